@@ -6,6 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from bcm.tables import numerals
+
 Array = NDArray[Any]
 
 
@@ -14,17 +16,33 @@ class ReadOptions:
     """What settles a file that could be read in two ways. Each is an argument of `data(...)`."""
 
     sheet: str | None = None
+    """The sheet of a workbook, or the object of an .rda file."""
     na: tuple[str, ...] | None = None
+    """More markers of a missing cell. With "" among them, the usual markers no longer count."""
     decimal: str | None = None
+    """The decimal mark: a point or a comma."""
+    dates: str | None = None
+    """The order of day, month and year: dmy, mdy or ymd."""
+    separator: str | None = None
+    """What stands between cells: one character, or tab or space."""
+    skip: str | None = None
+    """The number of lines above the header."""
+    encoding: str | None = None
+    """The encoding of a text file, such as cp1251."""
+
+
+def setting(option: str, value: str) -> str:
+    """How a hint spells an option, for the command line and for a spec."""
+    return f'--{option} {value or repr(value)} (or {option} = "{value}" in data(...))'
 
 
 @dataclass(frozen=True)
 class Table:
     """Named values, each typed when it is first asked for, so that unused columns cannot cause errors.
 
-    Numbers are float64 with NaN for a missing cell. TRUE and FALSE are numbers. Text has a NumPy `U`
-    dtype with "" for a missing cell. A value has one axis, unless it comes from JSON or a mapping,
-    where it may also be a scalar or a matrix, and lengths may differ.
+    Numbers are float64 with NaN for a missing cell. TRUE and FALSE are numbers, and so are dates, as
+    days since 1970-01-01. Text has a NumPy `U` dtype with "" for a missing cell. A value has one axis,
+    unless it comes from JSON or a mapping, where it may also be a scalar or a matrix, and lengths may differ.
     """
 
     source: str
@@ -32,7 +50,7 @@ class Table:
     names: tuple[str, ...]
     load: Callable[[str], Array]
     row_count: int | None
-    """None when the values do not all have one length."""
+    """None when the values, scalars aside, do not all have one length."""
     labels: Mapping[str, tuple[Array | None, Array | None]] = field(default_factory=dict)
     """The row and column labels of the matrices that have any."""
     _loaded: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
@@ -41,3 +59,15 @@ class Table:
         if name not in self._loaded:
             self._loaded[name] = self.load(name)
         return self._loaded[name]
+
+
+def why_text(values: Array) -> tuple[int, str] | None:
+    """The position and content of the first cell that keeps a column of mostly numbers from being numbers."""
+    cells: list[str] = values.ravel().tolist()
+    filled = [cell for cell in cells if cell and not numerals.is_gap(cell)]
+    words = min((numerals.misfits(filled, mark) for mark in numerals.MARKS), key=len)
+    if 2 * len(words) > len(filled):
+        return None
+    culprit = next(iter(words or filter(numerals.is_code, filled)), None)
+    culprit = culprit or next(filter(numerals.is_gap, cells), None)
+    return (cells.index(culprit), culprit) if culprit else None

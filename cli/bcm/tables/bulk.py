@@ -1,0 +1,94 @@
+"""Arrow as a shortcut through large text files. Whatever is not plain, it leaves to the general reader."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from bcm.tables import numerals
+from bcm.tables.cells import Column
+from bcm.tables.table import Array
+
+
+class Cells(Sequence[str]):
+    """A column of text that stays in Arrow's memory."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self.array[at].as_py()
+
+    def __iter__(self) -> Iterator[str]:
+        return (cell for chunk in self.array.chunks for cell in chunk.to_pylist())
+
+
+def split(text: bytes, separator: str, first_line: int, width: int) -> list[Cells] | None:
+    """The columns from `first_line` on, if each line is one full row."""
+    end = len(text)
+    while text[end - 1] in b"\r\n":
+        end -= 1
+    names = [str(at) for at in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(skip_rows=first_line - 1, column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+        # Arrow accepts a file that ends inside quotes.
+        next(
+            csv.reader([text[text.rfind(b"\n", 0, end) + 1 : end].decode()], delimiter=separator, strict=True)
+        )
+    except (ValueError, csv.Error):
+        return None
+    if table.num_rows != text.count(b"\n", 0, end) + 2 - first_line:
+        return None
+    blank = np.ones(table.num_rows, dtype=bool)
+    for column in table.columns:
+        if blank.any():
+            blank &= _to_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
+    padded_quotes = (b'"' in text and f'{separator} "'.encode() in text) or b'\n "' in text
+    if blank.any() or padded_quotes:
+        return None
+    return [Cells(column) for column in table.columns]
+
+
+def read(column: Column, cells: Sequence[str]) -> Array:
+    if isinstance(cells, Cells) and (values := _plain_numbers(column, cells.array)) is not None:
+        return column.from_numbers(values)
+    return column.from_text(cells)
+
+
+def _plain_numbers(column: Column, text: Any) -> Array | None:
+    mark = column.options.decimal or column.likely_mark
+    if mark != "." and pc.any(pc.match_substring(text, ".")).as_py():
+        return None
+    if mark == ",":
+        text = pc.replace_substring(text, ",", ".")
+    if (values := _cast(text)) is None:
+        gaps = pa.array(sorted(column.gaps(numerals.NUMBER_GAPS)))
+        values = _cast(pc.if_else(pc.is_in(text, gaps), "nan", text))
+    digits = pc.filter(text, pc.ascii_is_decimal(text))
+    if pc.any(pc.match_substring_regex(digits, "^0.|^.{16}")).as_py():  # these may be codes
+        return None
+    return values
+
+
+def _cast(text: Any) -> Array | None:
+    try:
+        return _to_numpy(pc.cast(text, pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _to_numpy(numbers: Any) -> Array:
+    """Arrow's own `to_numpy` imports pandas."""
+    return np.concatenate([np.from_dlpack(chunk) for chunk in numbers.chunks])

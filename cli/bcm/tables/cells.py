@@ -1,0 +1,141 @@
+"""From the cells of one column to numbers or text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from bcm.errors import InputError
+from bcm.tables import dates, numerals
+from bcm.tables.table import Array, ReadOptions, setting
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+_PROTECTED = re.compile(r"^'(?=[-=+@])")
+_TWO_LETTER_CODE = re.compile("[A-Z]{2}")
+
+
+def label(cell: object) -> str:
+    """A cell as text, without padding or the apostrophe that hides a formula's sign from spreadsheets."""
+    if isinstance(cell, float):
+        return "" if np.isnan(cell) else repr(float(cell)).removesuffix(".0")
+    return "" if cell is None else _PROTECTED.sub("", str(cell).strip())
+
+
+@dataclass(frozen=True)
+class Column:
+    """Types the cells of one column. Where they could be read in two ways, it asks."""
+
+    source: str
+    name: str
+    options: ReadOptions
+    likely_mark: str | None = "."
+    """The decimal mark that the rest of the file suggests."""
+
+    def gaps(self, usual: frozenset[str]) -> frozenset[str]:
+        """The markers of a missing cell."""
+        given = frozenset(marker.strip() for marker in self.options.na or ())
+        return given if "" in given else given | usual | {""}
+
+    def from_text(self, cells: Sequence[str]) -> Array:
+        """Cells of a text file, whose type can only be told from their look."""
+        cells = list(map(str.strip, cells))
+        values = self._as_numbers(cells) or self._as_dates(cells)
+        if values is not None:
+            return self.from_numbers(np.array([values.get(cell, np.nan) for cell in cells]))
+        labels = set(cells) - self.gaps(numerals.TEXT_GAPS)
+        # Among two-letter codes, NA is Namibia or North America.
+        if 2 * sum(bool(_TWO_LETTER_CODE.fullmatch(cell)) for cell in labels) > len(labels):
+            labels |= {"NA"} - self.gaps(frozenset())
+        spelling = {cell: label(cell) for cell in labels}
+        return np.array([spelling.get(cell, "") for cell in cells], dtype=str)
+
+    def from_numbers(self, values: Array) -> Array:
+        if values.dtype.kind in "iu" and any(numerals.is_code(str(n)) for n in values[values > 2**53]):
+            return values.astype(str)
+        values = values.astype(float)
+        mark = self.options.decimal or "."
+        for marker in self.gaps(frozenset()):
+            if not numerals.misfits([marker], mark):
+                values[values == numerals.parse(marker, mark)] = np.nan
+        return values
+
+    def from_labels(self, cells: Sequence[str | None]) -> Array:
+        """Cells that their source declares to be text, and that therefore stay text."""
+        gaps = self.gaps(frozenset())
+        return np.array(["" if cell is None or cell in gaps else cell for cell in cells], dtype=str)
+
+    def from_objects(self, cells: Sequence[Any]) -> Array:
+        """Cells that each have their own type, as in a spreadsheet. None is a missing cell."""
+        known = list(map(_number, cells))
+        text = [label(cell) if number is None else "" for cell, number in zip(cells, known, strict=True)]
+        if all(number is None for number in known):
+            return self.from_text([cell if isinstance(cell, str) else label(cell) for cell in cells])
+        values = self._as_numbers(text)
+        if values is None and any(isinstance(cell, date) for cell in cells):
+            values = self._as_dates(text)
+        if values is None:
+            gaps = self.gaps(numerals.TEXT_GAPS)
+            return np.array(["" if cell in gaps else cell for cell in map(label, cells)], dtype=str)
+        merged = [values.get(cell, np.nan) if n is None else n for cell, n in zip(text, known, strict=True)]
+        return self.from_numbers(np.array(merged))
+
+    def _filled(self, cells: list[str]) -> list[str]:
+        gaps = self.gaps(numerals.NUMBER_GAPS)
+        return [cell for cell in dict.fromkeys(cells) if cell not in gaps]
+
+    def _as_numbers(self, cells: list[str]) -> dict[str, float] | None:
+        filled = self._filled(cells)
+        if all(cell.lower() in _TRUTH for cell in filled):
+            return {"": np.nan} | {cell: _TRUTH[cell.lower()] for cell in filled}
+        marks = numerals.possible_marks(filled)
+        if not marks or any(map(numerals.is_code, filled)):
+            return None
+        mark = self.options.decimal or marks[0]
+        if mark not in marks:
+            cell = numerals.misfits(filled, mark)[0]
+            problem = f"is not a number if the decimal mark is '{mark}'"
+            raise self._error(cells, cell, problem, f"use {setting('decimal', marks[0])}")
+        if len(marks) > 1 and not self.options.decimal:
+            mark = self._settle_mark(cells, filled)
+        return {cell: numerals.parse(cell, mark) for cell in filled}
+
+    def _settle_mark(self, cells: list[str], filled: list[str]) -> str:
+        """Every cell is like 12, 1,234 or 1.234, so that the column alone cannot tell."""
+        for mark in numerals.MARKS:
+            if mark != self.likely_mark and (cell := next((c for c in filled if mark in c), None)):
+                other = "," if mark == "." else "."
+                fraction, whole = label(numerals.parse(cell, mark)), label(numerals.parse(cell, other))
+                hint = f"for {fraction} use {setting('decimal', mark)}; for {whole} use --decimal {other}"
+                raise self._error(cells, cell, f"could be {fraction} or {whole}", hint)
+        return self.likely_mark or "."
+
+    def _as_dates(self, cells: list[str]) -> dict[str, float] | None:
+        filled = self._filled(cells)
+        if not (found := dates.readings(filled, self.options.dates)):
+            return None
+        for cell, one, other in zip(filled, found[0], found[-1], strict=True):
+            if one != other:
+                hint = f"if the day comes first use {setting('dates', 'dmy')}; if the month does, --dates mdy"
+                raise self._error(cells, cell, "could be either of two dates", hint)
+        return dict(zip(filled, found[0], strict=True))
+
+    def _error(self, cells: list[str], cell: str, problem: str, hint: str) -> InputError:
+        place = f"row {cells.index(cell) + 1} of column '{self.name}' in {self.source}"
+        return InputError(f"'{cell}' in {place} {problem}", hint)
+
+
+def _number(cell: Any) -> float | None:
+    """The value of a cell that is a number by its type."""
+    if isinstance(cell, date):
+        return dates.days(cell)
+    if isinstance(cell, timedelta):
+        return cell / timedelta(days=1)
+    if not isinstance(cell, Number | np.bool_) or isinstance(cell, complex):
+        return None
+    if isinstance(cell, int | np.integer) and numerals.is_code(str(abs(cell))):
+        return None
+    return float(cell)  # type: ignore[arg-type]

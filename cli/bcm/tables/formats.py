@@ -1,0 +1,161 @@
+"""Formats that a library reads for us. Each library is imported when its format is met."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from bcm.errors import InputError, did_you_mean, listing
+from bcm.tables.cells import Column
+from bcm.tables.layout import HEAD_ROWS, Grid, find_header, is_blank
+from bcm.tables.objects import is_frame
+from bcm.tables.table import ReadOptions, setting
+
+MOST_UNPACKED_BYTES = 2**30
+COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
+WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET = b"PAR1\x15"
+R_WORKSPACE = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n")
+R_OBJECT = (b"X\n\0\0", b"A\n2\n19", b"A\n3\n26")
+
+
+@contextmanager
+def _reading_as(kind: str, source: str) -> Iterator[None]:
+    """The libraries raise errors of every type on a damaged file, and those in Rust panic."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        reason = str(error).partition("\n")[0][:200] or type(error).__name__
+        raise InputError(
+            f"cannot read {source} as {kind}: {reason}",
+            "is it damaged or cut short? Try saving it again, or as CSV",
+        ) from error
+
+
+def unpack(content: bytes, source: str) -> bytes:
+    """R compresses its files, and people compress large CSV files."""
+    for signature, module in COMPRESSIONS.items():
+        if content.startswith(signature):
+            with (
+                _reading_as("a compressed file", source),
+                __import__(module).open(io.BytesIO(content)) as file,
+            ):
+                content = file.read(MOST_UNPACKED_BYTES + 1)
+            if len(content) > MOST_UNPACKED_BYTES:
+                raise InputError(
+                    f"{source} unpacks to more than 1 GiB", "save only the columns that you need"
+                )
+            break
+    return content
+
+
+def decode(content: bytes, source: str, encoding: str | None) -> str:
+    from charset_normalizer import from_bytes
+
+    encodings = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
+    match = from_bytes(content, cp_isolation=encodings, threshold=100, preemptive_behaviour=False).best()
+    if match is None or "\0" in str(match):
+        raise InputError(
+            f"{source} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}",
+            f"bcm reads CSV, xlsx, Parquet, .rds, .rda and JSON. Name another encoding as in "
+            f"{setting('encoding', 'cp1251')}",
+        )
+    return str(match)
+
+
+def read_json(text: str, source: str) -> list[tuple[str, Any]]:
+    """The named values of a file in Stan's format, repeated names included."""
+    import json
+
+    class Members(list[tuple[str, Any]]):
+        pass
+
+    def restored(value: Any) -> Any:
+        """Stan spells the numbers that JSON lacks as strings."""
+        if isinstance(value, Members):
+            return dict(value)
+        if isinstance(value, list):
+            return list(map(restored, value))
+        special = isinstance(value, str) and value.lstrip("+-") in ("NaN", "Inf", "Infinity", "inf", "nan")
+        return float(value) if special else value
+
+    with _reading_as("JSON", source):
+        document = json.loads(text, object_pairs_hook=Members)
+        if isinstance(document, Members):
+            return [(name, restored(value)) for name, value in document]
+    raise InputError(
+        f"{source} is not in Stan's JSON format", 'it should look like {"N": 2, "y": [1.5, 2.5]}'
+    )
+
+
+def read_workbook(content: bytes, source: str, options: ReadOptions) -> Grid:
+    from python_calamine import CalamineWorkbook
+
+    with _reading_as("a workbook", source):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        names = book.sheet_names
+        if options.sheet is None:
+            names = [name for name in names if book.get_sheet_by_name(name).height] or names[:1]
+        sheet = book.get_sheet_by_name(_choose(names, options.sheet, "sheets", source))
+        rows = sheet.to_python(skip_empty_area=False)[int(options.skip or 0) :]
+    at = find_header(rows[:HEAD_ROWS]) if options.skip is None else 0
+    filled = [row for row in rows[at:] if not is_blank(row)]
+    if not filled:
+        raise InputError(f"the sheet '{sheet.name}' of {source} is empty")
+    top, *body = filled
+    if sum(not is_blank(cells) for cells in zip(*filled, strict=True)) == 1:  # an empty row is a missing cell
+        body = rows[rows.index(top) + 1 :]
+    return Grid(top, list(zip(*body, strict=True)) or [()] * len(top), Column.from_objects)
+
+
+def read_parquet(content: bytes, source: str) -> Any:
+    import pyarrow
+    import pyarrow.parquet
+
+    with _reading_as("Parquet", source):
+        table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
+        return table.to_pandas(integer_object_nulls=True)
+
+
+def read_r(content: bytes, source: str, options: ReadOptions) -> Any:
+    """A data frame or a mapping. Of a workspace, its one data frame or the object that `sheet` names."""
+    import rdata
+
+    # A Date already is a number of days.
+    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "POSIXct": lambda seconds, _: seconds / 86400}
+    is_workspace = content.startswith(R_WORKSPACE)
+    with _reading_as("an R file", source):
+        parsed = rdata.parser.parse_data(content, extension=".rda" if is_workspace else ".rds")
+        value = rdata.conversion.convert(parsed, classes, default_encoding="utf-8")
+        if is_workspace:
+            frames = [name for name in value if is_frame(value[name])]
+            if options.sheet is not None or frames or len(value) == 1:
+                names = frames if frames and options.sheet is None else list(value)
+                value = value[_choose(names, options.sheet, "objects", source)]
+        if isinstance(value, dict):
+            return {name: _from_r(member) for name, member in value.items()}
+        return _from_r(value)
+
+
+def _from_r(value: Any) -> Any:
+    """A matrix with dimnames arrives as an xarray."""
+    return value.to_pandas() if hasattr(value, "dims") and value.ndim == 2 else value
+
+
+def _choose(names: Sequence[str], wanted: str | None, kind: str, source: str) -> str:
+    if wanted is None:
+        if len(names) > 1:
+            raise InputError(
+                f"{source} holds several {kind}: {listing(names, most=15)}",
+                f"choose one, as in {setting('sheet', names[0])}",
+            )
+        return names[0]
+    if wanted in names:
+        return wanted
+    if wanted in (positions := [str(at) for at in range(1, len(names) + 1)]):
+        return names[positions.index(wanted)]
+    raise InputError(f"'{wanted}' is not among the {kind} of {source}", did_you_mean(wanted, names, kind))

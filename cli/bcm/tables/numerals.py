@@ -1,0 +1,56 @@
+"""How people write numbers, and the lack of one."""
+
+import re
+from collections.abc import Iterable
+
+MARKS = (".", ",")
+"""The decimal marks."""
+
+TEXT_GAPS = frozenset({"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null"})
+"""What marks a missing cell in any column."""
+NUMBER_GAPS = TEXT_GAPS | {"na", "Na", "NAN", "None", ".", "\\N"}
+"""What marks one among numbers, though it could be a label elsewhere."""
+
+_MINUS = "\N{MINUS SIGN}\N{EN DASH}"
+_SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_GROUPERS = {".": "," + _SPACERS, ",": "." + _SPACERS}
+_GRAMMAR = {
+    mark: re.compile(
+        rf"""[-+{_MINUS}]? (?: (?: \d+ (?:[{mark}]\d*)? | [{mark}]\d+ ) (?: e[-+{_MINUS}]?\d+ )?
+                             | [1-9]\d{{0,2}} (?: [{_GROUPERS[mark]}]\d{{3}} )+ (?:[{mark}]\d*)?
+                             | inf(?:inity)? )""",
+        re.ASCII | re.IGNORECASE | re.VERBOSE,
+    )
+    for mark in MARKS
+}
+_TO_PYTHON = {mark: str.maketrans(_MINUS + mark, "--.", _GROUPERS[mark]) for mark in MARKS}
+
+
+def is_gap(cell: str) -> bool:
+    return cell in NUMBER_GAPS
+
+
+def is_number(cell: str) -> bool:
+    return any(grammar.fullmatch(cell) for grammar in _GRAMMAR.values())
+
+
+def is_code(cell: str) -> bool:
+    """Whether these digits would lose something as a float, as 007 and a 19-digit identifier would."""
+    if not (cell.isascii() and cell.isdigit()):
+        return False
+    return f"{float(cell):.0f}" != cell
+
+
+def misfits(cells: Iterable[str], mark: str) -> list[str]:
+    """The cells that are not numbers when `mark` is the decimal mark."""
+    fits = _GRAMMAR[mark].fullmatch
+    return [cell for cell in cells if not fits(cell)]
+
+
+def possible_marks(cells: Iterable[str]) -> list[str]:
+    """The decimal marks under which every cell is a number. `cells` is gone through twice."""
+    return [mark for mark in MARKS if all(map(_GRAMMAR[mark].fullmatch, cells))]
+
+
+def parse(cell: str, mark: str) -> float:
+    return float(cell.translate(_TO_PYTHON[mark]))
