@@ -45,11 +45,20 @@ class _GuardedModel(cmdstanpy.CmdStanModel):
             with self._reporting:
                 self._on_line(line, idx + 1)
 
-        outcome = self._group.run(runset.cmd(idx), on_line=report)
+        executable, *arguments = runset.cmd(idx)
+        folder = Path(runset.csv_files[idx]).parent
+        command = [executable, *(_relative(argument, folder) for argument in arguments)]
+        outcome = self._group.run(command, folder, on_line=report)
         if outcome.status:
             self.failures.append(outcome)
         Path(runset.stdout_files[idx]).write_text(outcome.output)
         runset._set_retcode(idx, outcome.status)
+
+
+def _relative(argument: str, folder: Path) -> str:
+    """CmdStan splits file names at commas, and TMPDIR may hold one."""
+    name, is_path, path = argument.partition("=/")
+    return f"{name}={os.path.relpath(Path('/', path).resolve(), folder)}" if is_path else argument
 
 
 class CmdStanSession:
@@ -145,12 +154,11 @@ class CmdStanSession:
 
     def _laplace_hessian(self, point: Array, steps: Array) -> Array | None:
         """cmdstanpy runs `laplace` only from the output of `optimize`."""
-        values = self._constrain(point)
         # CmdStan takes the point on the constrained scale, which cannot hold one very near a bound.
-        if not np.all(np.abs(self._unconstrain(values) - point) <= steps / 1000):
+        if not np.all(np.abs(self._unconstrain(self._constrain(point)) - point) <= steps / 1000):
             return None
         with self._scratch() as folder:
-            (folder / "point.json").write_bytes(stan_json(values))
+            (folder / "point.json").write_bytes(stan_json(self._inits(point)))
             method = ("laplace", "mode=point.json", "jacobian=1", "draws=1", "calculate_lp=0")
             self._run(folder, *method, output=("diagnostic_file=hessian.json",))
             # The status does not matter: away from a mode the draw fails, after the Hessian is written.
@@ -184,7 +192,9 @@ class CmdStanSession:
             yield model, {"data": str(self._data), "output_dir": folder, "sig_figs": DIGITS}
 
     def _inits(self, point: Array) -> dict[str, Any]:
-        return {name: np.asarray(value).tolist() for name, value in self._constrain(point).items()}
+        """Leaves out empty parameters: JSON cannot give the shape of a matrix with no rows."""
+        values = self._constrain(point)
+        return {name: np.asarray(value).tolist() for name, value in values.items() if np.size(value)}
 
     def _shaped(self, fit: cmdstanpy.CmdStanMLE, name: str) -> Array:
         shape = self._program.shapes[name]

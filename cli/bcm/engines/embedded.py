@@ -82,7 +82,7 @@ class EmbeddedSession:
                 samples=plan.draws,
                 delta=plan.adapt_delta,
                 max_depth=plan.max_treedepth,
-                metric="dense_e" if np.ndim(metric) == 2 else "diag_e",
+                metric="dense_e" if metric is not None and metric.ndim == 2 else "diag_e",
                 inv_metric=metric,
                 adapt_engaged=plan.warmup > 0,
                 refresh=tally.refresh,
