@@ -54,11 +54,18 @@ def split(text: bytes, separator: str, first_line: int, width: int) -> list[Cell
     blank = np.ones(table.num_rows, dtype=bool)
     for column in table.columns:
         if blank.any():
-            blank &= _to_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
+            blank &= _is_blank(column)
     padded_quotes = (b'"' in text and f'{separator} "'.encode() in text) or b'\n "' in text
-    if blank.any() or padded_quotes:
+    padded_lines = separator == " " and (
+        b"\t" in text or any(_is_blank(column).any() for column in table.columns)
+    )
+    if blank.any() or padded_quotes or padded_lines:
         return None
     return [Cells(column) for column in table.columns]
+
+
+def _is_blank(text: Any) -> Array:
+    return _to_numpy(pc.binary_length(pc.utf8_trim_whitespace(text))) == 0
 
 
 def read(column: Column, cells: Sequence[str]) -> Array:
@@ -71,11 +78,10 @@ def _plain_numbers(column: Column, text: Any) -> Array | None:
     mark = column.options.decimal or column.likely_mark
     if mark != "." and pc.any(pc.match_substring(text, ".")).as_py():
         return None
-    if mark == ",":
-        text = pc.replace_substring(text, ",", ".")
-    if (values := _cast(text)) is None:
+    pointed = pc.replace_substring(text, ",", ".") if mark == "," else text
+    if (values := _cast(pointed)) is None:
         gaps = pa.array(sorted(column.gaps(numerals.NUMBER_GAPS)))
-        values = _cast(pc.if_else(pc.is_in(text, gaps), "nan", text))
+        values = _cast(pc.if_else(pc.is_in(text, gaps), "nan", pointed))
     digits = pc.filter(text, pc.ascii_is_decimal(text))
     if pc.any(pc.match_substring_regex(digits, "^0.|^.{16}")).as_py():  # these may be codes
         return None

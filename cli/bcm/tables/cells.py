@@ -15,7 +15,17 @@ from bcm.tables.table import Array, ReadOptions, setting
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PROTECTED = re.compile(r"^'(?=[-=+@])")
-_TWO_LETTER_CODE = re.compile("[A-Z]{2}")
+# ISO 3166 countries, the continents, and UK, EL and XK, which statistics offices use.
+_PLACES = """
+    AD AE AF AG AI AL AM AN AO AQ AR AS AT AU AW AX AZ BA BB BD BE BF BG BH BI BJ BL BM BN BO BQ BR BS
+    BT BV BW BY BZ CA CC CD CF CG CH CI CK CL CM CN CO CR CU CV CW CX CY CZ DE DJ DK DM DO DZ EC EE EG
+    EH EL ER ES ET EU FI FJ FK FM FO FR GA GB GD GE GF GG GH GI GL GM GN GP GQ GR GS GT GU GW GY HK HM
+    HN HR HT HU ID IE IL IM IN IO IQ IR IS IT JE JM JO JP KE KG KH KI KM KN KP KR KW KY KZ LA LB LC LI
+    LK LR LS LT LU LV LY MA MC MD ME MF MG MH MK ML MM MN MO MP MQ MR MS MT MU MV MW MX MY MZ NA NC NE
+    NF NG NI NL NO NP NR NU NZ OC OM PA PE PF PG PH PK PL PM PN PR PS PT PW PY QA RE RO RS RU RW SA SB
+    SC SD SE SG SH SI SJ SK SL SM SN SO SR SS ST SV SX SY SZ TC TD TF TG TH TJ TK TL TM TN TO TR TT TV
+    TW TZ UA UG UK UM US UY UZ VA VC VE VG VI VN VU WF WS XK YE YT ZA ZM ZW
+"""
 
 
 def label(cell: object) -> str:
@@ -47,8 +57,8 @@ class Column:
         if values is not None:
             return self.from_numbers(np.array([values.get(cell, np.nan) for cell in cells]))
         labels = set(cells) - self.gaps(numerals.TEXT_GAPS)
-        # Among two-letter codes, NA is Namibia or North America.
-        if 2 * sum(bool(_TWO_LETTER_CODE.fullmatch(cell)) for cell in labels) > len(labels):
+        # Among the codes of places, NA is Namibia or North America.
+        if len(labels.intersection(_PLACES.split())) > 0.8 * len(labels):
             labels |= {"NA"} - self.gaps(frozenset())
         spelling = {cell: label(cell) for cell in labels}
         return np.array([spelling.get(cell, "") for cell in cells], dtype=str)

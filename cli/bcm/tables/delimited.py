@@ -3,14 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
 from bcm.errors import InputError, counted
-from bcm.tables import numerals
 from bcm.tables.cells import Column
-from bcm.tables.layout import HEAD_ROWS, Grid, find_header, has_number, is_blank, usual_width
+from bcm.tables.layout import HEAD_ROWS, Grid, find_header, has_number, is_blank, mark_in_use, usual_width
 from bcm.tables.table import ReadOptions, setting
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -36,7 +35,9 @@ def read_grid(text: bytes, source: str, options: ReadOptions) -> Grid:
     if sample and _has_row_names(text, header, sample, separator):
         header = ["", *header]
     header = _fit_header(header, [cells for _, cells in sample])
-    likely_mark = _likely_mark(sample, separator)
+    # Semicolons are the habit of countries with decimal commas, so with them nothing is assumed.
+    usual_mark = None if separator == ";" else "."
+    likely_mark = "." if separator == "," else mark_in_use([cells for _, cells in sample], usual_mark)
     if len(text) >= BULK_BYTES and sample and len(header) > 1:
         from bcm.tables import bulk
 
@@ -78,7 +79,7 @@ def _find_separator(text: bytes, source: str, skip: int | None) -> str:
     """The one that splits the header, and most rows likewise. Spaces are the last resort."""
     agreement: dict[str, float] = {}
     for separator in "\t;|, ":
-        if separator.encode() not in text[:1_000_000] or (separator == " " and agreement):
+        if separator.encode() not in text[:1_000_000]:
             continue
         head: list[_Line] = []
         with suppress(InputError):  # the lines before a bad quote still count
@@ -86,12 +87,19 @@ def _find_separator(text: bytes, source: str, skip: int | None) -> str:
         if (at := _header_position(head, skip)) is None:
             continue
         header, body = head[at][1], [line for line in head[at + 1 :] if not is_blank(line[1])]
-        if separator == " " and not any(has_number(cells) and len(cells) > 1 for _, cells in body):
+        if separator == " " and not _is_spaced(header, body, agreement):
             continue
         if len(header) > 1 or (body and len(body[0][1]) == 2 and _is_quoted(text, body[0])):
             matching = sum(0 <= len(cells) - len(header) <= 1 for _, cells in body)
             agreement[separator] = (matching + 1) / len(head)
     return max(agreement, key=agreement.__getitem__, default=_NO_SEPARATOR)
+
+
+def _is_spaced(header: list[str], body: Sequence[_Line], rivals: Iterable[str]) -> bool:
+    """Spaces also stand in labels and pad cells, so it takes more to show that they separate."""
+    if any(rival == "\t" or rival in "".join(header) for rival in rivals):
+        return False
+    return any(len(cells) > 1 and has_number(cells) for _, cells in body)
 
 
 def _is_quoted(text: bytes, line: _Line) -> bool:
@@ -117,16 +125,6 @@ def _fit_header(header: list[str], rows: Sequence[list[str]]) -> list[str]:
     if is_blank(header[width:]) and all(is_blank(row[len(header) :]) for row in rows):
         return (header + [""] * width)[:width]
     return header
-
-
-def _likely_mark(sample: Sequence[_Line], separator: str) -> str | None:
-    if separator == ",":
-        return "."
-    marked = {cell.strip() for _, cells in sample for cell in cells if "." in cell or "," in cell}
-    seen = {marks[0] for cell in marked if len(marks := numerals.possible_marks([cell])) == 1}
-    if not seen:  # semicolons are the habit of countries with decimal commas
-        return None if separator == ";" else "."
-    return seen.pop() if len(seen) == 1 else None
 
 
 def _body(lines: Iterator[_Line], width: int, source: str, separator: str) -> list[list[str]]:

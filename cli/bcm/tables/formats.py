@@ -1,6 +1,7 @@
 """Formats that a library reads for us. Each library is imported when its format is met."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from typing import Any
 
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.tables.cells import Column
-from bcm.tables.layout import HEAD_ROWS, Grid, find_header, is_blank
+from bcm.tables.layout import HEAD_ROWS, Grid, find_header, is_blank, mark_in_use
 from bcm.tables.objects import is_frame
 from bcm.tables.table import ReadOptions, setting
 
@@ -17,7 +18,7 @@ COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
 WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET = b"PAR1\x15"
 R_WORKSPACE = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n")
-R_OBJECT = (b"X\n\0\0", b"A\n2\n19", b"A\n3\n26")
+R_OBJECT = re.compile(rb"X\n\0\0|A\n[23]\n\d{6}\n\d{6}\n")
 
 
 @contextmanager
@@ -57,7 +58,11 @@ def decode(content: bytes, source: str, encoding: str | None) -> str:
     from charset_normalizer import from_bytes
 
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
-    match = from_bytes(content, cp_isolation=encodings, threshold=100, preemptive_behaviour=False).best()
+    # The library scores samples as prose, which makes it take the UTF-8 of a lone ½ for Windows text.
+    # With next to nothing sampled, it takes the first encoding in which the whole file is valid.
+    match = from_bytes(
+        content, steps=1, chunk_size=1, threshold=100, cp_isolation=encodings, preemptive_behaviour=False
+    ).best()
     if match is None or "\0" in str(match):
         raise InputError(
             f"{source} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}",
@@ -109,7 +114,8 @@ def read_workbook(content: bytes, source: str, options: ReadOptions) -> Grid:
     top, *body = filled
     if sum(not is_blank(cells) for cells in zip(*filled, strict=True)) == 1:  # an empty row is a missing cell
         body = rows[rows.index(top) + 1 :]
-    return Grid(top, list(zip(*body, strict=True)) or [()] * len(top), Column.from_objects)
+    columns = list(zip(*body, strict=True)) or [()] * len(top)
+    return Grid(top, columns, Column.from_objects, mark_in_use(body[:HEAD_ROWS], "."))
 
 
 def read_parquet(content: bytes, source: str) -> Any:

@@ -1,5 +1,6 @@
 """Where the table is in a grid of cells, and what its columns are called."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 from bcm.errors import InputError, listing
 from bcm.tables import numerals
 from bcm.tables.cells import Column, label
-from bcm.tables.table import Array, ReadOptions, Table, setting, why_text
+from bcm.tables.table import Array, ReadOptions, Table, setting
 
 Row = Sequence[Any]
 Loader = Callable[[str], Array]
@@ -19,6 +20,8 @@ Loader = Callable[[str], Array]
 
 HEAD_ROWS = 100
 """How many rows are looked at to find the separator, the header and the decimal mark."""
+
+_SUMMARY = re.compile(r"(grand )?totals?\b|(sum|mean|average):?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,14 @@ def has_number(row: Row) -> bool:
     return any(numerals.is_number(cell) or numerals.is_gap(cell) for cell in map(label, row))
 
 
+def mark_in_use(rows: Sequence[Row], default: str | None) -> str | None:
+    """The decimal mark of the cells that leave no doubt about it, or None if they disagree."""
+    text = {cell.strip() for row in rows for cell in row if isinstance(cell, str)}
+    marked = (cell for cell in text if "." in cell or "," in cell)
+    seen = {marks[0] for cell in marked if len(marks := numerals.possible_marks([cell])) == 1}
+    return None if len(seen) > 1 else next(iter(seen), default)
+
+
 def find_header(head: Sequence[Row]) -> int | None:
     """The position of the first row that is neither empty nor a title."""
     filled = {at: count for at, row in enumerate(head) if (count := sum(bool(label(cell)) for cell in row))}
@@ -58,6 +69,8 @@ def find_header(head: Sequence[Row]) -> int | None:
     width = usual_width([head[at] for at in filled])
     full = max(count for at, count in filled.items() if len(head[at]) == width)
     for at, below in pairwise(filled):
+        if all(map(numerals.is_number, filter(None, map(label, head[at])))):  # a triangular matrix begins so
+            return at
         if 2 * filled[at] < full:
             continue
         if has_number(head[below]) and 2 * filled[below] >= full and not _is_comment(head[below]):
@@ -85,14 +98,30 @@ def table_of_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
         )
     if not row_count:
         raise InputError(f"{source} has no rows below its header ({listing(header)})")
+    summary = next(filter(_SUMMARY.match, (label(cells[-1]) for _, cells in columns)), None)
 
     def loader(cells: Sequence[Any]) -> Loader:
-        return lambda name: grid.read(Column(source, name, options, grid.likely_mark), cells)
+        def load(name: str) -> Array:
+            values = grid.read(Column(source, name, options, grid.likely_mark), cells)
+            if summary and _ends_in_summary(values):
+                raise InputError(
+                    f"the last row of {source} ('{summary}') sums up column '{name}'",
+                    "it is not an observation, so delete it from the file",
+                )
+            return values
+
+        return load
 
     loaders = [(name, loader(cells)) for name, (_, cells) in zip(header, columns, strict=True)]
     if not header[0] and _counts_rows(columns[0][1]):
         del loaders[0]
     return table_of_columns(loaders, source, row_count)
+
+
+def _ends_in_summary(values: Array) -> bool:
+    if values.dtype.kind != "f" or len(above := values[:-1][np.isfinite(values[:-1])]) < 2:
+        return False
+    return bool(np.isclose(values[-1], [above.sum(), above.mean()], rtol=1e-3, atol=0).any())
 
 
 def _counts_rows(cells: Sequence[Any]) -> bool:
@@ -133,45 +162,3 @@ def table_of_columns(
         return loaders[name](name)
 
     return Table(source, (*loaders, *shared), load_column, row_count, labels or {})
-
-
-def matrix_of_grid(grid: Grid, source: str, options: ReadOptions) -> tuple[Array, Array | None, Array | None]:
-    """A matrix has a header if its top row holds a word, or has a blank corner over the row labels."""
-    top, columns = zip(*grid.used_columns(), strict=True)
-    header = [label(cell) for cell in top]
-    has_header = not header[0] or any(map(_is_word, header[1:] or header))
-    has_labels = not header[0] or all(map(_is_word, map(label, columns[0] or top[:1])))
-    if has_header and not has_labels:  # numbers label the rows if the header repeats them
-        has_labels = header[1:] == [label(cell) for cell in columns[0]]
-    elif not has_header and _is_word(header[0]):
-        has_labels = True
-        has_header = not any(map(_is_word, map(label, columns[0])))
-    if not has_header:
-        columns = tuple([first, *cells] for first, cells in zip(top, columns, strict=True))
-    start = int(has_labels)
-    if len(columns) == start or not len(columns[0]):
-        raise InputError(f"{source} holds no numbers")
-    names = header if has_header else [str(at) for at in range(1, len(header) + 1)]
-    values = []
-    for name, cells in zip(names[start:], columns[start:], strict=True):
-        values.append(grid.read(Column(source, name, options, grid.likely_mark), cells))
-        require_numbers(values[-1], f"column '{name}' in {source}")
-    return (
-        np.column_stack(values),
-        np.array([label(cell) for cell in columns[0]]) if has_labels else None,
-        np.array(header[start:]) if has_header else None,
-    )
-
-
-def require_numbers(values: Array, place: str) -> None:
-    if values.dtype.kind == "U":
-        at, cell = why_text(values) or (0, values.flat[0])
-        row = np.unravel_index(at, values.shape)[0] + 1
-        raise InputError(
-            f"'{cell}' in row {row} of {place} is not a number",
-            "a matrix holds only numbers, apart from a header and a first column of labels",
-        )
-
-
-def _is_word(cell: str) -> bool:
-    return bool(cell) and not has_number([cell])

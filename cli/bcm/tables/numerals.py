@@ -8,7 +8,7 @@ MARKS = (".", ",")
 
 TEXT_GAPS = frozenset({"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null"})
 """What marks a missing cell in any column."""
-NUMBER_GAPS = TEXT_GAPS | {"na", "Na", "NAN", "None", ".", "\\N"}
+NUMBER_GAPS = TEXT_GAPS | {"na", "Na", "NAN", "-nan", "None", ".", "\\N"}
 """What marks one among numbers, though it could be a label elsewhere."""
 
 _MINUS = "\N{MINUS SIGN}\N{EN DASH}"

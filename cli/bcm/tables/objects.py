@@ -24,7 +24,7 @@ def table_of_object(value: Any, source: str, options: ReadOptions) -> Table:
     if not is_frame(value):
         raise InputError(
             f"{source} is of type {type(value).__name__}, which is not a table",
-            "give a data frame, or a mapping from names to values",
+            "give a data frame, or a mapping or R list from names to values",
         )
     levels = [(at, name) for at, name in enumerate(value.index.names) if name not in (None, *value.columns)]
     items = [(name, value.index.get_level_values(at)) for at, name in levels]
@@ -65,11 +65,10 @@ def _copy(value: Any) -> Array:
         return np.where(np.ma.getmaskarray(value), np.array(None), value.data.astype(object))
     if isinstance(dtype := getattr(value, "dtype", None), np.dtype) and dtype.kind in "biufmMU":
         return np.array(value)
-    array = np.empty(len(value), dtype=object) if isinstance(value, list | tuple) else np.empty(0)
     try:
         array = np.array(value, dtype=object)
     except ValueError:  # matrices of different shapes, which are refused when they are used
-        array.fill([])
+        return np.fromiter(value, dtype=object)
     if pandas := sys.modules.get("pandas"):
         array[pandas.isna(array)] = None
     return array

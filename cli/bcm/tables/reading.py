@@ -6,7 +6,8 @@ from typing import Any
 
 from bcm.errors import InputError
 from bcm.tables import dates, delimited, formats, numerals
-from bcm.tables.layout import Grid, matrix_of_grid, require_numbers, table_of_grid
+from bcm.tables.layout import Grid, table_of_grid
+from bcm.tables.matrix import matrix_of_grid, require_numbers
 from bcm.tables.objects import table_of_items, table_of_object
 from bcm.tables.table import Array, ReadOptions, Table
 
@@ -42,13 +43,13 @@ def table_from(value: object, source: str = "the data") -> Table:
     return table_of_object(value, source, _DEFAULTS)
 
 
-def _read(content: bytes, name: str, options: ReadOptions) -> Grid | Table | Any:
+def _read(content: bytes, name: str, options: ReadOptions) -> Any:
     """Cells still to be laid out, a finished table, or the object that R or Parquet stored."""
     _check(options)
     content = formats.unpack(content, name)
     if content.startswith(formats.WORKBOOK):
         return formats.read_workbook(content, name, options)
-    if content.startswith(formats.R_WORKSPACE + formats.R_OBJECT):
+    if content.startswith(formats.R_WORKSPACE) or formats.R_OBJECT.match(content):
         return formats.read_r(content, name, options)
     if options.sheet is not None:
         raise InputError(f"{name} has no sheets", "'sheet' is for workbooks and .rda files")

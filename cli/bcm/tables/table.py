@@ -33,7 +33,8 @@ class ReadOptions:
 
 def setting(option: str, value: str) -> str:
     """How a hint spells an option, for the command line and for a spec."""
-    return f'--{option} {value or repr(value)} (or {option} = "{value}" in data(...))'
+    word = value if len(value.split()) == 1 else f'"{value}"'
+    return f'--{option} {word} (or {option} = "{value}" in data(...))'
 
 
 @dataclass(frozen=True)
