@@ -93,6 +93,6 @@ def _drop_unquoted_path(prefix: Path) -> None:
 
 
 def _precompile_header(installation: Installation, prefix: Path) -> None:
-    announce("Precompiling Stan's headers, which halves the time of every later compile")
+    announce("Precompiling Stan's headers, which shortens every later compile")
     with workshop(prefix / "workshop", installation) as folder:
         make(folder, installation, f"PRECOMPILED_MODEL_HEADER={PRECOMPILED_HEADER}", PRECOMPILED_HEADER)
