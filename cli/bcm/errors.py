@@ -23,6 +23,10 @@ class InputError(BcmError):
     exit_status = 2
 
 
+class BcmWarning(UserWarning):
+    """What the command line would say on standard error, from the Python interface."""
+
+
 def closest(word: str, candidates: Iterable[str]) -> str | None:
     """The candidate of which `word` is most likely a misspelling."""
     import difflib

@@ -135,9 +135,7 @@ def test_each_chain_has_its_own_start(session, plan):
 
 
 def test_the_seed_decides_the_draws(session, plan):
-    first, again, other = (
-        session().sample(plan(seed=seed), ignore).values["s"] for seed in (0, 0, 2**32 - 1)
-    )
+    first, again, other = (session().sample(plan(seed=seed), ignore).values["s"] for seed in (0, 0, 2**32 - 1))
     assert_array_equal(first, again)
     assert not np.array_equal(first, other)
     assert not np.array_equal(first[0], first[1])

@@ -93,9 +93,7 @@ def test_stored_frames(stored, kind):
 
 
 def test_a_workspace_of_several_objects(stored):
-    content = stored(
-        "rda", {"a": pd.DataFrame({"x": [1.0]}), "b": pd.DataFrame({"x": [2.0]}), "m": np.eye(2)}
-    )
+    content = stored("rda", {"a": pd.DataFrame({"x": [1.0]}), "b": pd.DataFrame({"x": [2.0]}), "m": np.eye(2)})
     assert read_table(content, "f.rda", ReadOptions(sheet="b"))["x"].tolist() == [2]
     assert read_matrix(content, "f.rda", ReadOptions(sheet="m"))[0].tolist() == [[1, 0], [0, 1]]
     with pytest.raises(InputError, match="several objects: a and b"):
@@ -164,9 +162,7 @@ def test_later_changes_do_not_reach_the_table():
 
 def test_mapping():
     distances = pd.DataFrame([[0, 1]], index=["a"], columns=["a", "b"])
-    table = table_from(
-        {"N": np.int64(3), "D": distances, "m": np.ma.array([1, 2], mask=[0, 1]), "r": range(2)}
-    )
+    table = table_from({"N": np.int64(3), "D": distances, "m": np.ma.array([1, 2], mask=[0, 1]), "r": range(2)})
     assert_equal(contents(table), {"N": 3, "D": [[0, 1]], "m": [1, NAN], "r": [0, 1]})
     assert [labels.tolist() for labels in table.labels["D"]] == [["a"], ["a", "b"]]
 

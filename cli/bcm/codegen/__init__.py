@@ -1,0 +1,1 @@
+"""From a bound model to a Stan program: rewrites of the graph, then lowering, then templates."""

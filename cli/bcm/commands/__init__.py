@@ -1,0 +1,76 @@
+"""The command line. Its modules import Click alone, and each command imports what it needs when it runs."""
+
+import gc
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from bcm.commands import describing, drawing, evidence, fitting, machine, predicting, specs, summarising
+from bcm.errors import BcmError, InputError
+from bcm.version import __version__
+
+
+class _Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BcmError as error:
+            failure = error
+        except RecursionError:
+            failure = InputError("the spec's definitions nest too deeply", "simplify the longest chain of them.")
+        except MemoryError:
+            failure = BcmError("the machine ran out of memory", "ask for fewer draws or rows.")
+        except BrokenPipeError:
+            # Whoever was reading has seen enough. The files are already written.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except OSError as error:
+            failure = BcmError(str(error))
+        except KeyboardInterrupt:
+            click.echo("\ninterrupted", err=True)
+            ctx.exit(128 + signal.SIGINT)
+        click.echo(f"error: {failure}", err=True)
+        ctx.exit(failure.exit_status)
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="bcm")
+def cli() -> None:
+    """Fit Bayesian models that are written as in Statistical Rethinking.
+
+    MODEL is a spec file, a saved fit, or a name from 'bcm list'. Fits and tables go to results/.
+
+    \b
+    Examples:
+      bcm fit ttest-two-sample
+      bcm new height --data people.csv
+      bcm link height.bcm --at weight=30:70:9
+
+    \b
+    Exit status:
+      0 done   1 the fit or the machine failed   2 bad input   3 written, but not to be trusted
+    """
+
+
+for _module in (fitting, summarising, predicting, evidence, describing, drawing, specs, machine):
+    for _command in _module.COMMANDS:
+        cli.add_command(_command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Importing makes many objects and no garbage, and collecting them takes a tenth of a small fit's time.
+    gc.set_threshold(100_000)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        cli(prog_name="bcm")
+    finally:
+        gc.freeze()

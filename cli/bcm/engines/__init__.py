@@ -1,9 +1,8 @@
 """Running Stan programs. Each engine is imported only when it is asked for."""
 
+from bcm.choices import ENGINES
 from bcm.engines.base import Program, Session
 from bcm.errors import InputError, did_you_mean
-
-ENGINES = ("embedded", "cmdstan")
 
 
 def open_session(engine: str, program: Program) -> Session:

@@ -132,9 +132,7 @@ class CmdStanSession:
                 reason = run_failure(model.failures[0]) if model.failures else error
                 raise BcmError(f"sampling failed in CmdStan: {reason}") from error
         columns = fit.column_names
-        return gather_chains(
-            self._program.shapes, columns, table, lambda name: table[..., columns.index(name)]
-        )
+        return gather_chains(self._program.shapes, columns, table, lambda name: table[..., columns.index(name)])
 
     def close(self) -> None:
         self._folder.cleanup()

@@ -91,9 +91,7 @@ class EmbeddedSession:
             raise BcmError(f"sampling failed: {error}") from error
         finally:
             _listener.reset(listening)
-        chains = gather_chains(
-            self._shapes, fit.names, fit.draws(), lambda name: fit[name].reshape(-1, plan.draws)
-        )
+        chains = gather_chains(self._shapes, fit.names, fit.draws(), lambda name: fit[name].reshape(-1, plan.draws))
         if any(np.isnan(values).any() for values in chains.values.values()):
             # An error in generated quantities blanks the parameters as well.
             raise EngineRefusal("the embedded engine returned draws that are not numbers")

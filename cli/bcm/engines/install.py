@@ -62,9 +62,7 @@ def _fetch(prefix: Path, downloads: Path) -> None:
             gateway=rattler.Gateway(cache_dir=downloads / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(
-            records, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty()
-        )
+        await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty())
 
     try:
         if _in_event_loop():

@@ -1,0 +1,1 @@
+"""The four methods, from a bound model to a Fit."""

@@ -44,9 +44,7 @@ def split(text: bytes, separator: str, first_line: int, width: int) -> list[Cell
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
         # Arrow accepts a file that ends inside quotes.
-        next(
-            csv.reader([text[text.rfind(b"\n", 0, end) + 1 : end].decode()], delimiter=separator, strict=True)
-        )
+        next(csv.reader([text[text.rfind(b"\n", 0, end) + 1 : end].decode()], delimiter=separator, strict=True))
     except (ValueError, csv.Error):
         return None
     if table.num_rows != text.count(b"\n", 0, end) + 2 - first_line:
@@ -56,9 +54,7 @@ def split(text: bytes, separator: str, first_line: int, width: int) -> list[Cell
         if blank.any():
             blank &= _is_blank(column)
     padded_quotes = (b'"' in text and f'{separator} "'.encode() in text) or b'\n "' in text
-    padded_lines = separator == " " and (
-        b"\t" in text or any(_is_blank(column).any() for column in table.columns)
-    )
+    padded_lines = separator == " " and (b"\t" in text or any(_is_blank(column).any() for column in table.columns))
     if blank.any() or padded_quotes or padded_lines:
         return None
     return [Cells(column) for column in table.columns]

@@ -8,9 +8,7 @@ ORDERS = ("dmy", "mdy", "ymd")
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
-    spelling: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for spelling in (name, name[:3], name[:4])
+    spelling: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for spelling in (name, name[:3], name[:4])
 }
 _DATE = re.compile(
     r"(\d{1,4}|[a-z]{3,9})([-/. ]) ?(\d{1,2}|[a-z]{3,9})(?:\2|, )(\d{1,4})"

@@ -47,9 +47,7 @@ def unpack(content: bytes, source: str) -> bytes:
             ):
                 content = file.read(MOST_UNPACKED_BYTES + 1)
             if len(content) > MOST_UNPACKED_BYTES:
-                raise InputError(
-                    f"{source} unpacks to more than 1 GiB", "save only the columns that you need"
-                )
+                raise InputError(f"{source} unpacks to more than 1 GiB", "save only the columns that you need")
             break
     return content
 
@@ -92,9 +90,7 @@ def read_json(text: str, source: str) -> list[tuple[str, Any]]:
         document = json.loads(text, object_pairs_hook=Members)
         if isinstance(document, Members):
             return [(name, restored(value)) for name, value in document]
-    raise InputError(
-        f"{source} is not in Stan's JSON format", 'it should look like {"N": 2, "y": [1.5, 2.5]}'
-    )
+    raise InputError(f"{source} is not in Stan's JSON format", 'it should look like {"N": 2, "y": [1.5, 2.5]}')
 
 
 def read_workbook(content: bytes, source: str, options: ReadOptions) -> Grid:

@@ -28,11 +28,7 @@ def table_of_object(value: Any, source: str, options: ReadOptions) -> Table:
         )
     levels = [(at, name) for at, name in enumerate(value.index.names) if name not in (None, *value.columns)]
     items = [(name, value.index.get_level_values(at)) for at, name in levels]
-    if (
-        not levels
-        and value.index.inferred_type == "string"
-        and not all(map(str.isdigit, value.index.dropna()))
-    ):
+    if not levels and value.index.inferred_type == "string" and not all(map(str.isdigit, value.index.dropna())):
         items = [("", value.index)]
     return table_of_items([*items, *value.items()], source, options)
 

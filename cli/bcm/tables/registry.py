@@ -38,10 +38,7 @@ class Dataset:
 @cache
 def datasets() -> Mapping[str, Dataset]:
     entries = tomllib.loads((shipped("data") / "registry.toml").read_text(encoding="utf-8"))
-    return {
-        name: Dataset(name, **{**entry, "columns": tuple(entry["columns"])})
-        for name, entry in entries.items()
-    }
+    return {name: Dataset(name, **{**entry, "columns": tuple(entry["columns"])}) for name, entry in entries.items()}
 
 
 def is_at_hand(name: str) -> bool:

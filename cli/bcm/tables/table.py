@@ -62,6 +62,9 @@ class Table:
         return self._loaded[name]
 
 
+NO_TABLE = Table("no data", (), dict[str, Array]().__getitem__, None)
+
+
 def why_text(values: Array) -> tuple[int, str] | None:
     """The position and content of the first cell that keeps a column of mostly numbers from being numbers."""
     cells: list[str] = values.ravel().tolist()

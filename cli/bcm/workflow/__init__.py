@@ -1,0 +1,1 @@
+"""From files and names to fits: reading, saving, reusing and refitting."""

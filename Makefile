@@ -1,0 +1,61 @@
+# Every target sets up what it needs. ENGINE=cmdstan applies to demo and results.
+PYTHON ?= python3
+ENGINE ?= embedded
+MODELS ?= $(sort $(basename $(notdir $(wildcard templates/models/*.bcm))))
+BIN := .venv/bin
+BCM := $(BIN)/bcm
+READY := .venv/ready
+
+ifneq ($(wildcard ../shared/data),)
+export BCM_DATA_PATH ?= $(abspath ../shared/data)
+endif
+
+.PHONY: demo test test-all lint stan results bench bench-peers lock cmdstan bytecode
+
+demo: bytecode
+	$(BCM) fit ttest-two-sample --engine $(ENGINE)
+	$(BCM) sim ttest-two-sample --at group=oxygenated,plain
+
+test: bytecode cmdstan
+	$(BIN)/pytest -n auto -m "not slow"
+
+test-all: bytecode cmdstan
+	$(BIN)/pytest -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+stan: $(READY)
+	for model in $(MODELS); do $(BCM) stan $$model > stan/models/$$model.stan || exit; done
+
+results: bytecode
+	$(BCM) fit $(MODELS) --engine $(ENGINE)
+	$(BCM) compare
+	for model in $(MODELS); do $(BCM) report $$model || exit; done
+
+bench: bytecode
+	$(BIN)/python -m benchmarks $(ONLY)
+
+lock: $(READY)
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet -o requirements.lock
+
+ifeq ($(ENGINE),cmdstan)
+demo results: cmdstan
+endif
+
+cmdstan: $(READY)
+	$(BCM) setup
+
+# Where PYTHONDONTWRITEBYTECODE is set, nothing else would compile the checkout's own code.
+bytecode: $(READY)
+	@$(BIN)/python -m compileall -q cli
+
+$(READY): pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.lock -e .
+	touch $@

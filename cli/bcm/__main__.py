@@ -1,0 +1,3 @@
+from bcm.commands import main
+
+main()

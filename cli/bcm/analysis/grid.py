@@ -1,0 +1,208 @@
+"""The rows at which to predict: a grid from `--at`, a table from `--newdata`, or the fitted rows."""
+
+import csv
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bcm.errors import InputError, did_you_mean, listing
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
+from bcm.model.checker.names import folded
+from bcm.model.functions.elementwise import is_missing
+from bcm.model.graph import ROWS, Column
+from bcm.model.levels import labels_of, number_in, sorted_levels
+from bcm.model.notation import SOURCE_MARK, shown_name
+from bcm.model.predictors import Predictors
+from bcm.tables.table import Table
+
+MAX_GRID_ROWS = 10_000_000
+
+Values = str | float | Sequence[Any] | Array
+"""As typed after `--at x=`, or the values themselves."""
+
+
+@dataclass(frozen=True)
+class Where:
+    at: Mapping[str, Values] = field(default_factory=dict)
+    newdata: Table | None = None
+    rename: Mapping[str, str] = field(default_factory=dict)
+    new_levels: str | None = None
+    average: bool = False
+    """Over the fitted rows, for each setting of `at`."""
+
+    def __post_init__(self) -> None:
+        if self.newdata is not None and (self.at or self.average):
+            raise InputError("--newdata gives every predictor, so it goes with neither --at nor --average")
+        if self.rename and self.newdata is None:
+            raise InputError("--rename renames columns of --newdata, which is not given")
+        if self.new_levels not in (None, "draw", "mean"):
+            raise InputError(f"--new-levels is draw or mean, not '{self.new_levels}'")
+
+
+class Grid(NamedTuple):
+    given: dict[str, Array]
+    """By node."""
+    size: int
+    held: list[str]
+    """Those of `given` that the user did not choose, and that do not vary."""
+
+
+def fitted_inputs(bound: Bound, predictors: Predictors) -> dict[str, Array]:
+    return {name: bound.value(bound.model.ref(name)) for name in predictors.to_hold(())}
+
+
+def crossed(
+    bound: Bound,
+    predictors: Predictors,
+    at: Mapping[str, Values],
+    also_given: Sequence[str] = (),
+    hold: bool = True,
+) -> Grid:
+    """Every combination of the given values. The first varies slowest."""
+    axes = {node_named(bound, predictors, name): values for name, values in at.items()}
+    if twice := set(axes) & set(also_given):
+        raise InputError(f"'{shown_name(twice.pop())}' is given twice")
+    columns = {name: read_values(bound, name, values) for name, values in axes.items()}
+    to_hold = predictors.to_hold([*columns, *also_given])
+    if hold:
+        columns |= {name: _typical(bound, predictors, name, users) for name, users in to_hold.items()}
+    count = math.prod(map(len, columns.values()))
+    if count > MAX_GRID_ROWS:
+        sizes = " x ".join(f"{len(v):,} of {shown_name(name)}" for name, v in columns.items() if len(v) > 1)
+        raise InputError(f"the grid would have {count:,} rows ({sizes}), and the limit is {MAX_GRID_ROWS:,}")
+    positions = np.unravel_index(np.arange(count), [len(values) for values in columns.values()] or [1])
+    given = {name: values[at] for (name, values), at in zip(columns.items(), positions, strict=False)}
+    return Grid(given, count, [name for name in columns if name not in axes and len(columns[name]) == 1])
+
+
+def from_table(bound: Bound, predictors: Predictors, where: Where, also_given: Sequence[str] = ()) -> Grid:
+    """Source columns are used wherever the table has all those that a derived one needs."""
+    table = where.newdata
+    assert table is not None
+    for old in where.rename:
+        if old not in table.names:
+            raise InputError(f"{table.source} has no column '{old}'", did_you_mean(old, table.names, "columns"))
+    offered = {name: name for name in table.names if name not in where.rename}
+    offered |= {new: old for old, new in where.rename.items()}
+    loosely = {folded(name): column for name, column in offered.items()}
+
+    def column_for(name: str) -> str | None:
+        if name + SOURCE_MARK in bound.model.nodes:  # a file's x is the source column, not the redefined x
+            return None
+        if predictors.parents[name]:
+            return offered.get(shown_name(name))
+        spellings = [shown_name(name), _column_name(bound, name)]
+        return next(filter(None, [*map(offered.get, spellings), loosely.get(folded(spellings[0]))]), None)
+
+    def choose(name: str) -> dict[str, str | None]:
+        """The columns that give this name, with None for those that are absent."""
+        if name in also_given or predictors.is_row_number(name):
+            return {}
+        parts = {key: column for parent in predictors.parents[name] for key, column in choose(parent).items()}
+        is_computable = predictors.parents[name] and all(parts.values())
+        own = column_for(name)
+        return parts if is_computable or (parts and not own) else {name: own}
+
+    chosen = {key: column for name in predictors.used for key, column in choose(name).items()}
+    if absent := [shown_name(name) for name, column in chosen.items() if column is None]:
+        hint = f"nothing is held at its mean with --newdata. Its columns are {listing(list(offered), 12)}."
+        raise InputError(f"{table.source} has no column {listing([repr(name) for name in absent])}", hint)
+    predictors.to_hold([*chosen, *also_given])
+    given = {name: _as_fitted(bound, name, table[column]) for name, column in chosen.items() if column}
+    lengths = {len(values) for values in given.values()} or {table.row_count or 0}
+    if len(lengths) > 1 or 0 in lengths:
+        raise InputError(f"the columns of {table.source} must have one length, of 1 or more")
+    for name, values in given.items():
+        if (gaps := np.flatnonzero(is_missing(values).reshape(len(values), -1).any(axis=1))).size and _needs_all(
+            bound, name
+        ):
+            raise InputError(f"'{chosen[name]}' is missing in {table.source}, at row {listing((gaps + 1).tolist())}")
+    return Grid(given, lengths.pop(), [])
+
+
+def node_named(bound: Bound, predictors: Predictors, name: str) -> str:
+    relevant = predictors.relevant
+    spellings = {_column_name(bound, node): node for node in relevant} | {shown_name(node): node for node in relevant}
+    if name in spellings and len(bound.model.nodes[spellings[name]].dims) == 1:
+        return spellings[name]
+    single = [each for each, node in spellings.items() if len(bound.model.nodes[node].dims) == 1]
+    raise InputError(f"'{name}' is not a predictor here", did_you_mean(name, single, "predictors"))
+
+
+def read_values(bound: Bound, name: str, values: Values) -> Array:
+    return _as_fitted(bound, name, parse_values(shown_name(name), values, bound.model.ref(name).kind == "text"))
+
+
+def parse_values(name: str, values: Values, is_text: bool = False) -> Array:
+    """`from:to:count` or `a,b,c`. Text stays text here."""
+    if not isinstance(values, str):
+        array = np.atleast_1d(np.asarray(values))
+        parsed = array.astype(float) if array.dtype.kind in "biuf" else array.astype(str)
+    elif ":" in values and not is_text:
+        ends = [number_in(part) for part in values.split(":")]
+        if (
+            len(ends) != 3
+            or None in ends
+            or not (ends[2] or 0.5).is_integer()
+            or not 1 <= (ends[2] or 0) <= MAX_GRID_ROWS
+        ):
+            hint = f"a range is from:to:count, as in {name}=0:1:51, with a count up to {MAX_GRID_ROWS:,}."
+            raise InputError(f"cannot read {name}={values}", hint)
+        start, stop, count = (float(end or 0) for end in ends)
+        # Rounding gives 0.06 where the arithmetic gives 0.06000000000000001.
+        digits = 14 - math.ceil(math.log10(min(max(abs(start), abs(stop), 1e-200), 1e200)))
+        parsed = np.linspace(start, stop, int(count)).round(digits)
+    else:
+        parsed = np.array(
+            [cell.strip() for cell in next(csv.reader([values.replace("\n", " ").replace("\r", " ")]), [])],
+            dtype=str,
+        )
+    if parsed.ndim != 1 or not parsed.size or is_missing(parsed).any():
+        raise InputError(f"'{name}' needs a list of values, none of them empty")
+    return parsed
+
+
+def _as_fitted(bound: Bound, name: str, values: Array) -> Array:
+    """Text or numbers, whichever the fitted column is."""
+    ref = bound.model.ref(name)
+    if values.ndim != len(ref.dims) or values.shape[1:] != bound.shape(ref.dims[1:]):
+        shape = " by ".join(["rows", *map(str, bound.shape(ref.dims[1:]))])
+        raise InputError(f"'{shown_name(name)}' must have the shape {shape}, as in the fit")
+    if ref.kind == "text":
+        return np.array(labels_of(values), dtype=str)
+    if values.dtype.kind != "U":
+        return values
+    numbers = {text: number_in(text) if text else np.nan for text in np.unique(values).tolist()}
+    if words := [text for text, number in numbers.items() if number is None]:
+        raise InputError(f"'{shown_name(name)}' holds numbers, and '{words[0]}' is not one")
+    return np.array([numbers[text] for text in values.tolist()])
+
+
+def _typical(bound: Bound, predictors: Predictors, name: str, users: list[str]) -> Array:
+    """An index takes each of its levels, a count its rounded mean, and anything else its mean."""
+    ref = bound.model.ref(name)
+    values = bound.value(ref)
+    present = values[~is_missing(values).reshape(len(values), -1).any(axis=1)]
+    if ref.kind == "text":
+        return np.array(sorted_levels(np.unique(present).tolist()))
+    if values.ndim == 1:
+        distinct = np.unique(present)
+        levels = [len(np.unique(bound.value(bound.model.ref(user)))) for user in users if predictors.is_index(user)]
+        if predictors.is_index(name) or len(distinct) <= max(levels, default=0):
+            return distinct
+    mean = present.mean(axis=0, keepdims=True)
+    return mean.round() if any(map(predictors.is_count, [name, *users])) else mean
+
+
+def _needs_all(bound: Bound, name: str) -> bool:
+    """A column that was fitted with gaps has a spec that deals with them."""
+    return not (bound.size(ROWS) and is_missing(bound.value(bound.model.ref(name))).any())
+
+
+def _column_name(bound: Bound, name: str) -> str:
+    source = bound.model.nodes[name].expr  # type: ignore[union-attr]
+    return source.name if isinstance(source, Column) else shown_name(name)

@@ -1,0 +1,192 @@
+"""What `link`, `sim` and `contrast` each compute from a fit."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.errors import InputError, did_you_mean
+from bcm.inference.fit import Fit
+from bcm.language import syntax
+from bcm.language.expressions import parse_expression
+from bcm.language.source import Source, SpecError
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
+from bcm.model.data_checks import check_arguments
+from bcm.model.evaluate import Evaluator
+from bcm.model.graph import (
+    ROWS,
+    Codes,
+    Data,
+    Deterministic,
+    Dim,
+    Dims,
+    Expr,
+    Factor,
+    Model,
+    Parameter,
+    Ref,
+    Stack,
+)
+from bcm.model.latent import with_varying
+from bcm.model.notation import shown_name, written
+from bcm.model.predictors import Predictors
+from bcm.model.problem import prepare
+from bcm.model.simulate import draw_factor
+
+
+class Quantity(NamedTuple):
+    name: str
+    dims: Dims
+    needs: tuple[Expr, ...]
+    values: Callable[[Evaluator, np.random.Generator], Array]
+    """As (*dims, draw)."""
+    parts: tuple[str, ...] = ()
+    """Whole names for the elements of the last dimension, in place of `name[label]`."""
+    check: Callable[[Bound], None] = lambda _: None
+    """Refuses rows at which it cannot be computed."""
+
+
+def of_expression(name: str, expr: Expr) -> Quantity:
+    return Quantity(name, expr.dims, (expr,), lambda block, _: block(expr))
+
+
+def linear_models(model: Model, chosen: Collection[str] = ()) -> list[Quantity]:
+    """The named values that vary by row, and the likelihoods' unnamed arguments that do."""
+    named = [node for node in model.nodes.values() if isinstance(node, Deterministic) and "`" not in node.name]
+    named.sort(key=lambda node: node.span.start)
+    outcomes = {factor.name for factor in model.likelihoods}
+    found = [
+        of_expression(node.name, model.ref(node.name))
+        for node in named
+        if node.name in chosen or (node.dims[:1] == (ROWS,) and ROWS not in node.dims[1:] and node.name not in outcomes)
+    ]
+    for factor in _outcome_factors(model):
+        pairs = [(a, e) for a, e in zip(factor.distribution.arguments, factor.arguments, strict=True) if not e.is_data]
+        inline = [(a, e) for a, e in pairs if not isinstance(e, Ref) and e.dims == (ROWS,)]
+        if pairs and not any(ROWS in expr.dims for _, expr in pairs):
+            location = factor.arguments[(factor.distribution.location_scale or (0,))[0]]
+            inline = [(a, e) for a, e in pairs if e is location] or pairs[:1]
+        for argument, expr in inline:
+            name = expr.name if isinstance(expr, Ref) else argument.name
+            if not isinstance(expr, Ref) and (len(outcomes) > 1 or name in model.nodes):
+                name = f"{name} of {shown_name(factor.name)}"
+            found.append(of_expression(name, expr))
+    return _only(list({quantity.name: quantity for quantity in found}.values()), chosen, "linear models")
+
+
+def outcomes(bound: Bound, count: int, chosen: Collection[str] = ()) -> list[Quantity]:
+    lines: dict[str, list[Factor]] = {}
+    for factor in _outcome_factors(bound.model):
+        lines.setdefault(factor.name, []).append(factor)
+    found = [_outcome(bound, factors, count) for factors in lines.values()]
+    return _only(found, chosen, "outcomes")
+
+
+def intervened(bound: Bound, causes: Collection[str]) -> tuple[Bound, list[str]]:
+    """The model in which `causes` are set, and the outcomes that this changes, now parameters to be drawn."""
+    model = bound.model
+    changed, effects = set(causes), {}
+    for _ in model.likelihoods:
+        for factor in model.likelihoods:
+            inputs = Predictors(model, factor.inputs).relevant
+            if changed & set(inputs) and factor.name not in causes:
+                if not isinstance(factor.value, Ref) or factor.where:
+                    raise SpecError("an intervention cannot be carried through this line", factor.span)
+                changed.add(factor.name)
+                effects[factor.name] = Parameter(factor.name, factor.value.dims, factor.value.span)
+    model = with_varying(model, effects)
+    factors = [f._replace(observed=False) if f.name in effects else f for f in model.factors]
+    ordered = _in_dependency_order(replace(model, factors=tuple(factors)))
+    return bound.with_model(ordered), list(effects)
+
+
+def with_contrast(fit: Fit, expression: str) -> tuple[Fit, Quantity]:
+    """The fit with the expression as one more line of its spec, which checks it like any other."""
+    value = parse_expression(Source("contrast", expression))
+    name = syntax.Name("`contrast", value.span)
+    line = syntax.Assignment(name, value, value.span, block=name)
+    spec, constants, bound = fit.problem
+    problem = prepare(
+        spec._replace(statements=(*spec.statements, line)), bound.table, constants, bound.learnt, fit.is_prior
+    )
+    node = problem.model.nodes[name.name]
+    if isinstance(node, Data):
+        raise SpecError("this holds no parameter", value.span)
+    if any(problem.bound.shape(p.dims) != fit.draws[p.name].shape[:-1] for p in problem.model.parameters):
+        raise SpecError("this indexes a parameter by a column that has other levels", value.span)
+    return replace(fit, problem=problem), of_expression(expression.strip(), problem.model.ref(name.name))
+
+
+def _outcome_factors(model: Model) -> list[Factor]:
+    """In a model without data, the outcomes are the parameters on which nothing depends."""
+    parents = model.parameters_of(*(expr for factor in model.factors for expr in factor.inputs))
+    return model.likelihoods or [factor for factor in model.factors if factor.name not in parents]
+
+
+def _outcome(bound: Bound, factors: list[Factor], count: int) -> Quantity:
+    first = factors[0]
+    name, value = shown_name(first.name), first.value
+    needs = tuple(expr for factor in factors for expr in (*factor.inputs, *filter(None, [factor.where])))
+    draw = partial(_draw_outcome, factors, count)
+
+    def check(rows: Bound) -> None:
+        for factor in factors:
+            if factor.where and first.name in Predictors(rows.model, [factor.where]).relevant:
+                raise SpecError(
+                    f"'{name}' cannot be simulated, since its own value chooses the line", factor.where.span
+                )
+            check_arguments(rows, factor)
+
+    if first.distribution.outcomes and not first.distribution.ordered:
+        # Categories have no mean, so each gets a row: whether it is the one drawn.
+        categories: Dim = first.arguments[-1].dims[-1]
+        labels = bound.labels(value.among if isinstance(value, Codes) else categories)
+        codes = np.arange(1, len(labels) + 1)[:, None]
+
+        def is_drawn(block: Evaluator, rng: np.random.Generator) -> Array:
+            return (draw(block, rng)[..., None, :] == codes).astype(float)
+
+        parts = tuple(f"{name}[{label}]" for label in labels)
+        return Quantity(name, (*value.dims, categories), needs, is_drawn, parts, check)
+    parts = tuple(map(written, value.operands)) if isinstance(value, Stack) else ()
+    return Quantity(name, value.dims, needs, draw, parts, check)
+
+
+def _draw_outcome(factors: list[Factor], count: int, block: Evaluator, rng: np.random.Generator) -> Array:
+    drawn = np.full((), np.nan)
+    for factor in factors:
+        values = draw_factor(factor, block, rng, count)
+        drawn = np.where(block(factor.where) != 0, values, drawn) if factor.where else values
+    return drawn
+
+
+def _only(found: list[Quantity], chosen: Collection[str], kind: str) -> list[Quantity]:
+    names = [quantity.name for quantity in found]
+    for name in chosen:
+        if name not in names:
+            raise InputError(f"'{name}' is not among the {kind}", did_you_mean(name, names, kind))
+    if not found:
+        raise InputError(f"this model has no {kind}")
+    return [quantity for quantity in found if not chosen or quantity.name in chosen]
+
+
+def _in_dependency_order(model: Model) -> Model:
+    priors, nodes = model.priors, {}
+
+    def place(name: str, above: tuple[str, ...]) -> None:
+        node = model.nodes[name]
+        if name in above:
+            raise SpecError(f"'{shown_name(name)}' is among its own causes", node.span)
+        if name not in nodes:
+            roots = priors[name].inputs if isinstance(node, Parameter) else (node.expr,)
+            for expr in model.reach(roots, stop=lambda expr: isinstance(expr, Ref)):
+                if isinstance(expr, Ref):
+                    place(expr.name, (*above, name))
+            nodes[name] = node
+
+    for name in model.nodes:
+        place(name, ())
+    return replace(model, nodes=nodes)

@@ -1,0 +1,74 @@
+"""Evaluating a fit at chosen rows: per-row effects are drawn afresh there, and new levels if allowed."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from bcm.language.source import SpecError
+from bcm.model.arguments import Array
+from bcm.model.checker.formula import stan_arguments
+from bcm.model.data_checks import check_arguments, check_inputs
+from bcm.model.evaluate import Draws, Evaluator, Fresh
+from bcm.model.graph import ROWS, Factor
+from bcm.model.new_rows import NewRows
+from bcm.model.notation import shown_name
+from bcm.model.predictors import Predictors
+from bcm.model.simulate import draw_factor
+
+_DRAWS_FOR_A_MEAN = 200
+
+
+def evaluator_at(
+    rows: NewRows, predictors: Predictors, draws: Draws, new_levels: str | None, rng: np.random.Generator
+) -> Evaluator:
+    model, priors = rows.model, rows.model.priors
+    if new_levels:
+        rows.admit_new_levels(predictors.roots)
+    check_inputs(rows, predictors.roots)
+    needed, known = model.parameters_of(*predictors.roots), dict(draws)
+    count = Evaluator(rows, draws).draw_count
+    fresh: dict[str, Fresh] = {}
+    for parameter in model.parameters:
+        name = parameter.name
+        if name not in needed:
+            continue
+        if ROWS in parameter.dims and not (rows.same_units and name in draws):
+            _require_independent(priors[name], rows)
+            check_arguments(rows, priors[name])
+            fresh[name] = partial(_drawn, priors[name], rng, count)
+        elif rows.new_levels.keys() & set(parameter.dims):
+            _require_independent(priors[name], rows)
+            known[name] = _extended(priors[name], Evaluator(rows, known), new_levels == "mean", rng)
+    return Evaluator(rows, known, fresh)
+
+
+def _drawn(prior: Factor, rng: np.random.Generator, count: int, block: Evaluator) -> Array:
+    return draw_factor(prior, block, rng, count)
+
+
+def _require_independent(prior: Factor, rows: NewRows) -> None:
+    joint = prior.value.dims[len(prior.dims) :]
+    if ROWS in joint or rows.new_levels.keys() & set(joint):
+        message = f"the elements of '{shown_name(prior.name)}' are correlated, and nothing says how with new ones"
+        raise SpecError(message, prior.span)
+
+
+def _extended(prior: Factor, evaluate: Evaluator, at_mean: bool, rng: np.random.Generator) -> Array:
+    """The fitted levels' draws, followed by the new levels' from their prior."""
+    fitted, distribution = evaluate.draws[prior.name], prior.distribution
+    count = fitted.shape[-1]
+    if not at_mean:
+        values = draw_factor(prior, evaluate, rng, count)
+    elif prior.is_plain and (distribution.location_scale or distribution.stan_by_row):
+        location = evaluate(stan_arguments(prior)[(distribution.location_scale or (0,))[0]])
+        values = location + np.zeros((*evaluate.shape(prior.value.dims), count))
+    else:
+        values = sum(draw_factor(prior, evaluate, rng, count) / _DRAWS_FOR_A_MEAN for _ in range(_DRAWS_FOR_A_MEAN))  # type: ignore[assignment]
+    values[tuple(map(slice, fitted.shape))] = fitted
+    return values
+
+
+def repeated(setting: Mapping[str, Array], count: int) -> dict[str, Array]:
+    """One row's values, for each of `count` rows."""
+    return {name: np.broadcast_to(value, (count, *np.shape(value))) for name, value in setting.items()}

@@ -1,0 +1,89 @@
+"""The data block. Whatever needs no parameter is computed once, in NumPy, and passed in."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from bcm.codegen.naming import Namer, safe_comment
+from bcm.codegen.statements import Variable
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
+from bcm.model.graph import ROWS, Apply, Codes, Computed, Dim, Dims, Expr, PerLevel, Ref
+from bcm.model.notation import shown_name, written
+
+
+class DataBlock:
+    def __init__(self, bound: Bound, namer: Namer) -> None:
+        self.bound = bound
+        self.namer = namer
+        self.sizes: list[Variable] = []
+        self.variables: list[Variable] = []
+        self.values: dict[str, Array] = {}
+
+    def size(self, dim: Dim) -> str:
+        prefix = "K" if dim.kind in ("columns", "loose") else "N"
+        name = self.namer(dim, f"{prefix}_{dim.name}" if dim.name.replace(".", "_").isidentifier() else prefix)
+        if name not in self.values:
+            self.values[name] = np.asarray(self.bound.size(dim))
+            comment = "rows" if dim == ROWS else str(dim).replace(" of ", "s of ", 1)
+            self.sizes.append(Variable("int<lower=0>", name, comment=safe_comment(comment)))
+        return name
+
+    def real_type(self, dims: Dims, bounds: str = "") -> str:
+        sizes = ", ".join(map(self.size, dims))
+        return (f"real{bounds}", f"vector{bounds}[{sizes}]", f"matrix{bounds}[{sizes}]")[len(dims)]
+
+    def variable(self, expr: Expr, integer: bool = False) -> str:
+        """The name of a data expression, declared when first asked for."""
+        name = self.namer(self._key(expr, integer), _wanted_name(expr))
+        if name not in self.values:
+            value = self.bound.value(expr)
+            # Cells that a conditional line leaves out may be missing.
+            self.values[name] = np.nan_to_num(value).astype(np.int64) if integer else np.nan_to_num(value)
+            declared = self._integer_type(expr) if integer else self.real_type(expr.dims)
+            self.variables.append(Variable(declared, name, comment=safe_comment(self._comment(expr, name))))
+        return name
+
+    def positions(self, wanted: str, chosen: Array, comment: str) -> tuple[str, str]:
+        """The names of an index array of the chosen cells, and of its length."""
+        key = (wanted, chosen.tobytes())
+        name, count = self.namer(key, wanted), self.namer((key, "count"), f"N_{wanted}")
+        if name not in self.values:
+            self.values |= {count: np.asarray(np.count_nonzero(chosen)), name: np.flatnonzero(chosen) + 1}
+            self.sizes.append(Variable("int<lower=0>", count))
+            self.variables.append(Variable(f"array[{count}] int<lower=1>", name, comment=safe_comment(comment)))
+        return name, count
+
+    def _key(self, expr: Expr, integer: bool) -> Hashable:
+        if isinstance(expr, Codes):
+            return self._key(expr.operands[0], True), expr.among
+        if isinstance(expr, PerLevel):
+            return self._key(expr.operands[0], integer), expr.dims
+        if isinstance(expr, Ref):
+            return expr.name, integer
+        return expr, integer
+
+    def _integer_type(self, expr: Expr) -> str:
+        scalar = f"int<lower=1, upper={self.size(expr.among)}>" if isinstance(expr, Codes) else "int"
+        return f"array[{', '.join(map(self.size, expr.dims))}] {scalar}" if expr.dims else scalar
+
+    def _comment(self, expr: Expr, name: str) -> str:
+        text = written(expr)
+        if isinstance(expr, Computed):
+            return expr.comment
+        return "" if text == name else text
+
+
+def _wanted_name(expr: Expr) -> str:
+    if isinstance(expr, Ref | Computed):
+        return shown_name(expr.name)
+    if isinstance(expr, Codes) and not expr.dims:
+        return f"position_of_{written(expr)}"
+    names = [name for operand in expr.operands if (name := _wanted_name(operand)) != "value"]
+    if not names:
+        return "value"
+    if not isinstance(expr, Apply):
+        return names[0]
+    if expr.function.name.isidentifier():
+        return f"{expr.function.name}_{names[0]}"
+    return names[0].removesuffix("_term") + "_term"

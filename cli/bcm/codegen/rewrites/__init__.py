@@ -1,0 +1,48 @@
+"""Rewrites map a graph to an equivalent one that fits faster. They never see Stan text."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.codegen.rewrites.base import Applied, Skipped
+from bcm.codegen.rewrites.integrate import integrate_gaussians
+from bcm.codegen.rewrites.links import fuse_links
+from bcm.codegen.rewrites.noncentre import noncentre
+from bcm.model.binding import Bound
+from bcm.model.evaluate import Draws
+
+Rewrite = Callable[[Bound], Applied | Skipped]
+
+KEEP_THE_DENSITY: dict[str, Rewrite] = {"fused links": fuse_links}
+
+
+class Rewritten(NamedTuple):
+    bound: Bound
+    outcomes: dict[str, Applied | Skipped]
+
+    def recover(self, draws: Draws, rng: np.random.Generator) -> Draws:
+        """Draws of the user's parameters, from those of the rewritten model's."""
+        for outcome in reversed(self.outcomes.values()):
+            if isinstance(outcome, Applied) and outcome.recover:
+                draws = outcome.recover(draws, rng)
+        return draws
+
+    def did(self, rewrite: str) -> bool:
+        return isinstance(self.outcomes.get(rewrite), Applied)
+
+    def applied(self) -> list[str]:
+        return [f"{name} {each.summary}" for name, each in self.outcomes.items() if isinstance(each, Applied)]
+
+
+def rewrite(bound: Bound, method: str, literal: bool = False, centred: Collection[str] = ()) -> Rewritten:
+    rewrites = {"integrating out": partial(integrate_gaussians, method=method), **KEEP_THE_DENSITY}
+    if method == "sample":
+        rewrites["non-centring"] = partial(noncentre, centred=centred)
+    outcomes: dict[str, Applied | Skipped] = {}
+    for name, attempt in rewrites.items():
+        outcome = outcomes[name] = Skipped("--literal turns it off") if literal else attempt(bound)
+        if isinstance(outcome, Applied):
+            bound = outcome.bound
+    return Rewritten(bound, outcomes)

@@ -1,0 +1,93 @@
+"""`check`, `stan`, `list` and `new`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bcm.commands.options import command, fit_options, model_argument, output_options
+
+if TYPE_CHECKING:
+    from bcm.commands.session import Delivery, Session
+
+
+@command()
+@model_argument()
+@fit_options
+def check(model: str, session: "Session") -> None:
+    """Check a spec against its data, without fitting.
+
+    \b
+    Example:
+      bcm check height.bcm --data adults.csv
+    """
+    from bcm.workflow.checking import explain
+    from bcm.workflow.fitting import problem_for, settings_for
+
+    inputs = session.workspace.inputs(model, session.options)
+    click.echo(explain(problem_for(inputs, session.workspace.say), settings_for(inputs)), nl=False)
+
+
+@command()
+@model_argument()
+@fit_options
+def stan(model: str, session: "Session") -> None:
+    """Print a model's Stan program.
+
+    \b
+    Examples:
+      bcm stan ch08-rugged-slope
+      bcm stan height.bcm --literal > height.stan
+    """
+    from bcm.workflow.checking import program_of
+    from bcm.workflow.fitting import problem_for, settings_for
+
+    inputs = session.workspace.inputs(model, session.options)
+    click.echo(program_of(problem_for(inputs, session.workspace.say), settings_for(inputs)), nl=False)
+
+
+@command("list")
+@click.option("--data", "data_sets", is_flag=True, help="The example data sets instead.")
+@click.option("--fits", is_flag=True, help="The saved fits instead.")
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", default="results", help="Where fits are kept.")
+@output_options
+def list_models(data_sets: bool, fits: bool, out: Path, delivery: "Delivery") -> None:
+    """List the catalogue of example models.
+
+    \b
+    Examples:
+      bcm list
+      bcm list --data
+      bcm list --fits
+    """
+    from bcm.workflow import listings
+
+    result = listings.saved_fits(out) if fits else listings.data_sets() if data_sets else listings.models()
+    delivery(result, None, None)
+
+
+@command()
+@click.argument("name")
+@click.option("--from", "example", metavar="MODEL", help="Start from this model of the catalogue.")
+@click.option(
+    "--data",
+    type=click.Path(),
+    metavar="FILE",
+    help="Write a regression for this table, with priors on its scale.",
+)
+@click.option("--outcome", metavar="COLUMN", help="Of that regression. Default: the first column of numbers.")
+def new(name: str, example: str | None, data: str | None, outcome: str | None) -> None:
+    """Start a spec, NAME.bcm.
+
+    \b
+    Examples:
+      bcm new birds
+      bcm new height --data people.csv --outcome height
+      bcm new mine --from ch08-rugged-slope
+    """
+    from bcm.workflow.starter import start_spec
+
+    click.echo(start_spec(Path(name if name.endswith(".bcm") else f"{name}.bcm"), example, data, outcome))
+
+
+COMMANDS = (check, stan, list_models, new)

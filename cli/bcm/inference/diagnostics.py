@@ -1,0 +1,80 @@
+"""Whether chains can be trusted, and whether they are worth running again."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.engines.base import Chains
+from bcm.engines.convergence import convergence
+from bcm.errors import counted, listing
+from bcm.model.arguments import Array
+
+GOOD_RHAT, WORST_RHAT = 1.01, 1.05
+GOOD_ESS, LEAST_ESS = 400, 100
+MOST_DIVERGENT = 0.01
+
+
+class Diagnosis(NamedTuple):
+    names: list[str]
+    ess_bulk: Array
+    ess_tail: Array
+    rhat: Array
+    varies: Array
+    """False for constants, such as a correlation matrix's diagonal."""
+    divergent: int
+    saturated: int
+    total: int
+
+    @property
+    def least_ess(self) -> float:
+        return float(np.nan_to_num(self.ess_bulk[self.varies]).min(initial=np.inf))
+
+    @property
+    def worst_rhat(self) -> float:
+        return float(np.nan_to_num(self.rhat[self.varies], nan=np.inf).max(initial=1))
+
+    @property
+    def mixes(self) -> bool:
+        """Short chains are held to less, since running them again would not make them longer."""
+        shortness = max(1, 10 * GOOD_ESS / self.total)
+        return self.least_ess >= GOOD_ESS / shortness and self.worst_rhat <= 1 + (GOOD_RHAT - 1) * shortness
+
+    @property
+    def badness(self) -> tuple[bool, bool, bool, float]:
+        return bool(self.doubts()), not self.mixes, self.divergent > 0, -self.least_ess / (1 + self.divergent)
+
+    def summary(self) -> str:
+        return f"least ESS {self.least_ess:.0f}, R-hat {self.worst_rhat:.3f}, {counted(self.divergent, 'divergence')}"
+
+    def doubts(self) -> tuple[str, ...]:
+        return self._beyond(WORST_RHAT, LEAST_ESS, MOST_DIVERGENT)
+
+    def cautions(self) -> tuple[str, ...]:
+        found = () if self.doubts() else self._beyond(GOOD_RHAT, GOOD_ESS, 0)
+        if self.saturated > 0.05 * self.total:
+            found += (f"{self.saturated:,} of {self.total:,} draws were cut short by --max-treedepth",)
+        return found
+
+    def _beyond(self, rhat: float, ess: float, divergent: float) -> tuple[str, ...]:
+        found = []
+        if self.worst_rhat > rhat:
+            found.append(f"the chains disagree on {self._named(~(self.rhat <= rhat))}: R-hat is {self.worst_rhat:.3f}")
+        if self.least_ess < ess:
+            few = self._named(~(self.ess_bulk >= ess))
+            found.append(f"there are only {self.least_ess:.0f} effective draws of {few}. Raise --draws")
+        if self.divergent > divergent * self.total:
+            found.append(f"{self.divergent:,} of {self.total:,} draws diverged. Narrower priors often help")
+        return tuple(found)
+
+    def _named(self, chosen: Array) -> str:
+        return listing(np.array(self.names)[chosen & self.varies].tolist(), most=4)
+
+
+def diagnose(names: list[str], values: Array, chains: Chains, max_treedepth: int) -> Diagnosis:
+    """`values` is (element, draw), chain after chain."""
+    varies = np.ptp(values, axis=1) > 1e-14 * np.abs(values).max(axis=1)
+    ess_bulk, ess_tail, rhat = (
+        np.where(varies, column, np.nan) for column in convergence(values.reshape(-1, *chains.divergent.shape))
+    )
+    divergent, saturated = int(chains.divergent.sum()), int((chains.treedepth >= max_treedepth).sum())
+    return Diagnosis(names, ess_bulk, ess_tail, rhat, varies | ~varies.any(), divergent, saturated, values.shape[1])

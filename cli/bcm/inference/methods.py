@@ -1,0 +1,58 @@
+"""Running the chosen method, or drawing from the prior."""
+
+from dataclasses import replace
+
+from bcm.codegen.rewrites import Rewritten, rewrite
+from bcm.errors import InputError
+from bcm.inference.centring import first_centring
+from bcm.inference.fit import Fit, generator
+from bcm.inference.grid import grid, require_few_scalars
+from bcm.inference.laplace import laplace, optimize, require_joint_mode
+from bcm.inference.sample import sample
+from bcm.inference.settings import MAX_DRAW_CELLS, Settings
+from bcm.inference.target import open_target
+from bcm.model.coordinates import Coordinates
+from bcm.model.problem import Problem
+from bcm.model.simulate import complete_draws
+
+PRIOR_DRAWS = 4000
+
+
+def first_rewriting(problem: Problem, settings: Settings) -> Rewritten:
+    """The model that a fit would start with, refused if the method cannot take it."""
+    bound, method = problem.bound, settings.method
+    _require_room(problem, settings.chain_count * settings.draws_per_chain)
+    centred = first_centring(bound, settings) if method == "sample" else ()
+    rewritten = rewrite(bound, method, settings.literal, centred)
+    if method == "grid":
+        require_few_scalars(rewritten.bound)
+    elif method != "sample":
+        require_joint_mode(rewritten.bound, method)
+    return rewritten
+
+
+def run_method(problem: Problem, settings: Settings, engine: str) -> Fit:
+    blank = Fit(problem, settings, {})
+    if settings.method == "sample":
+        _require_room(problem, settings.chain_count * settings.draws_per_chain)
+        return sample(blank, engine)
+    rewritten = first_rewriting(problem, settings)
+    with open_target(rewritten, engine) as target:
+        fit = {"laplace": laplace, "optimize": optimize, "grid": grid}[settings.method](target, blank)
+    draws = rewritten.recover(fit.draws, generator(settings.seed, "recover"))
+    history = tuple(rewritten.applied())
+    return replace(fit, draws=draws, program=target.code, engine=target.session.version, history=history)
+
+
+def draw_prior(problem: Problem, settings: Settings) -> Fit:
+    count = settings.draws or PRIOR_DRAWS
+    _require_room(problem, count)
+    draws = complete_draws(problem.bound, {}, generator(settings.seed, "prior"), count)
+    return Fit(problem, settings, draws, is_prior=True)
+
+
+def _require_room(problem: Problem, draws: int) -> None:
+    size = Coordinates(problem.bound).size
+    if size * draws > MAX_DRAW_CELLS:
+        message = f"{draws:,} draws of {size:,} parameters are more than the limit of {MAX_DRAW_CELLS:,} numbers"
+        raise InputError(message, "ask for fewer with --draws.")

@@ -1,0 +1,160 @@
+"""Finishing a mode search with Newton steps, which no choice of units can mislead."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.engines.numerics import central_hessian
+from bcm.inference.target import Target
+from bcm.model.arguments import Array
+from bcm.model.structures import TRANSFORMS
+
+MAX_STEPS = 100
+_DIFFERENCE = 3e-3
+"""The step of a finite difference, in conditional standard deviations."""
+_CLOSE_ENOUGH = 1e-11
+"""Squared distance to the mode, in standard deviations."""
+_NOISE_FLOOR = 1e-4
+"""The same, where rounding stops all further progress."""
+_STEP_FRACTIONS = 0.4 ** np.arange(-1.0, 25)
+_LONGEST_BOUNDED_STEP = 4.0
+FLATTEST = 1e-12
+
+
+class Objective:
+    """The engine's log density, less the Jacobian of the bounds or of the structures if so asked."""
+
+    def __init__(self, target: Target, drop_bounds: bool = False, drop_structures: bool = False) -> None:
+        self.session, self.coordinates = target.session, target.coordinates
+        self.drop_bounds = drop_bounds
+        self.dropped_structures = [p for p in self.coordinates.parameters if p.structure and drop_structures]
+        self.is_bounded = np.zeros(self.coordinates.size, dtype=bool)
+        for parameter in self.coordinates.parameters:
+            is_open = (
+                not (parameter.lower or parameter.upper or parameter.structure) or parameter.structure == "ordered"
+            )
+            self.is_bounded[self.coordinates.slices[parameter.name]] = not is_open
+
+    def gradients(self, points: Array) -> tuple[Array, Array]:
+        values, gradients = self.session.gradients(points)
+        dropped, slopes = self._dropped(points)
+        return values - dropped, gradients - slopes
+
+    def precision(self, point: Array, steps: Array) -> Array:
+        """Minus the Hessian."""
+        hessian = self.session.hessian(point, steps)
+        if self.drop_bounds or self.dropped_structures:
+            hessian = hessian - central_hessian(self._dropped, point, steps)
+        return -hessian
+
+    def _dropped(self, points: Array) -> tuple[Array, Array]:
+        values, slopes = np.zeros(len(points)), np.zeros(points.shape)
+        if self.drop_bounds:
+            lower, upper = (np.isfinite(limit[:, 0]) for limit in self.coordinates.fixed_limits)
+            one_sided, both = points[:, lower != upper], points[:, lower & upper]
+            values += one_sided.sum(axis=1) - (np.logaddexp(0, both) + np.logaddexp(0, -both)).sum(axis=1)
+            slopes[:, lower != upper], slopes[:, lower & upper] = 1, -np.tanh(both / 2)
+        for parameter in self.dropped_structures:
+            assert parameter.structure
+            where, size = (
+                self.coordinates.slices[parameter.name],
+                self.coordinates.bound.size(parameter.dims[0]),
+            )
+            constrain, free = TRANSFORMS[parameter.structure].constrain, points[:, where].T
+            with np.errstate(all="ignore"):
+                values += constrain(free, size)[1]
+                for at, nudge in enumerate(1e-4 * np.eye(len(free))[..., None], start=where.start):
+                    slopes[:, at] = (constrain(free + nudge, size)[1] - constrain(free - nudge, size)[1]) / 2e-4
+        return values, slopes
+
+
+class Curvature:
+    """A precision matrix, rescaled to a unit diagonal so that its eigenvalues do not depend on units."""
+
+    def __init__(self, precision: Array) -> None:
+        self.is_finite = bool(np.isfinite(precision).all())
+        precision = np.nan_to_num(precision, posinf=0, neginf=0)
+        size = np.abs(np.diag(precision))
+        self.scales = 1 / np.sqrt(np.where(size > 1e-200, size, 1))
+        self.is_level = size <= 1e-200
+        self.eigenvalues, self.directions = np.linalg.eigh(precision * self.scales * self.scales[:, None])
+
+    @cached_property
+    def root(self) -> Array:
+        """R with R R' the covariance, made positive definite if it is not."""
+        return self.scales[:, None] * self.directions / np.sqrt(np.maximum(np.abs(self.eigenvalues), FLATTEST))
+
+    def distance(self, offset: Array) -> float:
+        """In standard deviations."""
+        return float(np.linalg.norm(np.sqrt(np.abs(self.eigenvalues)) * ((offset / self.scales) @ self.directions)))
+
+    @property
+    def log_volume(self) -> float:
+        return float(np.log(self.scales).sum() - np.log(np.maximum(np.abs(self.eigenvalues), FLATTEST)).sum() / 2)
+
+
+class Mode(NamedTuple):
+    point: Array
+    log_density: float
+    curvature: Curvature
+    converged: bool
+    on_bound: Array
+    """The coordinates that are running off toward a bound."""
+
+
+def climb(objective: Objective, start: Array, scales: Array | None = None) -> Mode:
+    """Damped Newton ascent. `scales` are the conditional standard deviations, if roughly known."""
+    point = start
+    (value,), (gradient,) = objective.gradients(point[None])
+    steps = _steps(objective, point, 1e-2 * (1 + np.abs(point)) if scales is None else scales)
+    converged = False
+    for _ in range(MAX_STEPS):
+        precision, curvature, steps = _measured(objective, point, steps)
+        # Toward a bound the unconstrained density flattens out, or rises for ever in a straight line.
+        on_bound = (
+            objective.is_bounded & (np.abs(np.diag(precision)) < 1e-6) & (gradient * point >= 0) & (np.abs(point) > 8)
+        )
+        free = ~on_bound
+        root = Curvature(precision[np.ix_(free, free)]).root if on_bound.any() else curvature.root
+        move = np.zeros_like(point)
+        move[free] = root @ (gradient[free] @ root)
+        remaining = float(gradient @ move)
+        if remaining < _CLOSE_ENOUGH:
+            converged = True
+            break
+        move /= max(1, np.abs(move[objective.is_bounded]).max(initial=0) / _LONGEST_BOUNDED_STEP)
+        if (reached := _line_search(objective, point, value, move)) is None:
+            converged = remaining < _NOISE_FLOOR
+            break
+        point, value, gradient = reached
+    on_bound |= objective.is_bounded & (np.abs(np.diag(precision)) < 1e-4) & (np.abs(point) > 4)
+    return Mode(point, float(value), curvature, converged, on_bound)
+
+
+def _steps(objective: Objective, point: Array, scales: Array) -> Array:
+    steps = _DIFFERENCE * np.where(objective.is_bounded, np.minimum(scales, 1), scales)
+    return np.maximum(steps, 1e-13 * np.abs(point))
+
+
+def _measured(objective: Objective, point: Array, steps: Array) -> tuple[Array, Curvature, Array]:
+    """The curvature, measured again until the differences' steps suit it."""
+    for _ in range(6):
+        precision = objective.precision(point, steps)
+        curvature = Curvature(precision)
+        fitting = _steps(objective, point, curvature.scales) if curvature.is_finite else steps / 100
+        fitting = np.minimum(fitting, 1e4 * steps)
+        suits = (fitting > steps / 3) & ((fitting < 100 * steps) | curvature.is_level)
+        steps = fitting
+        if suits.all():
+            break
+    return precision, curvature, steps
+
+
+def _line_search(objective: Objective, point: Array, value: float, move: Array) -> tuple[Array, float, Array] | None:
+    for fractions in np.split(_STEP_FRACTIONS, [3, 10]):
+        trials = point + fractions[:, None] * move
+        values, gradients = objective.gradients(trials)
+        if values[best := int(np.argmax(values))] > value:
+            return trials[best], values[best], gradients[best]
+    return None

@@ -1,0 +1,172 @@
+"""`sample`: NUTS from the Laplace approximation where that is sound, and again more safely if it falls short."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.codegen.rewrites import rewrite
+from bcm.codegen.rewrites.noncentre import can_be_noncentred
+from bcm.engines.base import SamplerPlan
+from bcm.inference.centring import first_centring, pinned_by_data, with_starts
+from bcm.inference.diagnostics import Diagnosis, diagnose
+from bcm.inference.fit import Fit, generator
+from bcm.inference.modes import find_modes, judge
+from bcm.inference.newton import Mode
+from bcm.inference.settings import Settings
+from bcm.inference.starts import chain_starts, usable
+from bcm.inference.target import CHECKED_POINTS, Target, open_target
+from bcm.model.arguments import Array
+from bcm.model.distributions.continuous import CUSTOM
+from bcm.model.elements import elements
+from bcm.model.hierarchy import pooled_priors
+from bcm.progress import progress_bar
+
+SHORT_WARMUP = 100
+"""Under 150, so Stan keeps the metric that it is given."""
+STANDARD_WARMUP = 1000
+MAX_TREEDEPTH = 10
+MAX_RUNS = 4
+_MOST_DENSE_COORDINATES = 1000
+_OVERDISPERSION = 2.0
+
+
+class _Attempt(NamedTuple):
+    centred: frozenset[str]
+    adapt_delta: float
+    from_laplace: bool
+
+
+class _Run(NamedTuple):
+    fit: Fit
+    diagnosis: Diagnosis
+
+
+def sample(blank: Fit, engine: str) -> Fit:
+    with ExitStack() as stack:
+        return _Sampler(blank, engine, stack).best_run()
+
+
+class _Sampler:
+    def __init__(self, blank: Fit, engine: str, stack: ExitStack) -> None:
+        self.blank, self.engine, self.stack = blank, engine, stack
+        self.settings: Settings = blank.settings
+        self.targets: dict[frozenset[str], Target] = {}
+        self.modes: list[Mode] = []
+        self.runs: dict[_Attempt, _Run] = {}
+
+    def best_run(self) -> Fit:
+        settings = self.settings
+        centred = first_centring(self.blank.bound, settings)
+        target = self._target(centred)
+        model = target.coordinates.bound.model
+        is_pooled = bool(pooled_priors(model)) or target.rewritten.did("non-centring")
+        is_mixture = any(factor.distribution is CUSTOM for factor in model.factors)
+        cautions: tuple[str, ...] = ()
+        from_laplace = False
+        if not (settings.literal or is_pooled or is_mixture or target.coordinates.size > _MOST_DENSE_COORDINATES):
+            self.modes = find_modes(target, settings)
+            verdict = judge(target, self.modes[0], self.modes[1:])
+            from_laplace = not verdict.doubts
+            cautions = verdict.cautions + tuple(doubt for doubt in verdict.doubts if "is flat along" in doubt)
+        attempt: _Attempt | None = _Attempt(centred, settings.adapt_delta or (0.9 if is_pooled else 0.8), from_laplace)
+        while attempt and len(self.runs) < MAX_RUNS:
+            run = self.runs[attempt] = self._run(attempt)
+            if run.diagnosis.mixes and not run.diagnosis.divergent:
+                break
+            attempt = next((each for each in self._safer(attempt, run) if each not in self.runs), None)
+        fit, diagnosis = kept = min(self.runs.values(), key=lambda run: run.diagnosis.badness)
+        history = [f"{'kept' if run is kept else 'set aside'}: {run.fit.history[-1]}" for run in self.runs.values()]
+        doubts = diagnosis.doubts()
+        if doubts and self.modes[1:]:
+            doubts += verdict.doubts
+        return replace(
+            fit,
+            history=(*fit.history[:-1], *history),
+            doubts=doubts,
+            cautions=cautions + diagnosis.cautions(),
+        )
+
+    def _safer(self, last: _Attempt, run: _Run) -> Iterator[_Attempt]:
+        """What to try next, most promising first. What the user fixed stays fixed."""
+        settings, bound = self.settings, self.blank.bound
+        if last.from_laplace and settings.warmup is not None:
+            standard = last
+        else:
+            standard = last._replace(from_laplace=False)
+        flexible = [] if settings.literal else can_be_noncentred(bound.model)
+        fixed = with_starts(flexible, settings)
+        if flexible:
+            yield standard._replace(centred=pinned_by_data(bound, run.fit.draws) & set(flexible) | fixed)
+        if run.diagnosis.divergent and settings.adapt_delta is None:
+            yield standard._replace(adapt_delta=0.95 if last.adapt_delta < 0.9 else 0.99)
+            if not run.diagnosis.doubts():
+                yield standard._replace(adapt_delta=0.999)
+        yield standard
+        if flexible:
+            yield standard._replace(centred=frozenset(flexible) - last.centred | fixed)
+
+    def _target(self, centred: frozenset[str]) -> Target:
+        if centred not in self.targets:
+            rewritten = rewrite(self.blank.bound, "sample", self.settings.literal, centred)
+            self.targets[centred] = self.stack.enter_context(open_target(rewritten, self.engine))
+        return self.targets[centred]
+
+    def _plan(self, target: Target, attempt: _Attempt, rng: np.random.Generator) -> SamplerPlan:
+        settings, count = self.settings, self.settings.chain_count
+        warmup, metric = STANDARD_WARMUP, None
+        if attempt.from_laplace:
+            root = self.modes[0].curvature.root
+            warmup, metric = SHORT_WARMUP, root @ root.T
+        if (attempt.from_laplace or self.modes[1:]) and not settings.init:
+            # Chains that start at different modes show, by R-hat, whether they can move between them.
+            starts = np.array([_near(target, self.modes[chain % len(self.modes)], rng) for chain in range(count)])
+        else:
+            starts = chain_starts(target, count, settings.init, rng)
+        return SamplerPlan(
+            starts,
+            warmup if settings.warmup is None else settings.warmup,
+            settings.draws_per_chain,
+            settings.seed,
+            attempt.adapt_delta,
+            settings.max_treedepth or MAX_TREEDEPTH,
+            metric,
+        )
+
+    def _run(self, attempt: _Attempt) -> _Run:
+        target, rng = self._target(attempt.centred), generator(self.settings.seed, "sample")
+        plan = self._plan(target, attempt, rng)
+        with progress_bar("Sampling again" if self.runs else "Sampling") as progress:
+            chains = target.session.sample(plan, progress)
+        sampled = {
+            name: np.reshape(chains.values[stan], (*chains.values[stan].shape[:-2], -1))
+            for name, stan in target.stan_names.items()
+        }
+        spaced = np.linspace(0, chains.divergent.size - 1, CHECKED_POINTS).astype(int)
+        target.check_density(target.coordinates.unconstrain({name: x[..., spaced] for name, x in sampled.items()}))
+        draws, bound = target.rewritten.recover(sampled, rng), self.blank.bound
+        diagnosis = diagnose(*elements(bound, draws, bound.model.reported), chains, plan.max_treedepth)
+        start = "from the Laplace approximation" if attempt.from_laplace else "from dispersed starts"
+        done = (
+            f"{len(plan.starts)} chains of {plan.draws:,} {start}, warm-up {plan.warmup:,}, adapt_delta "
+            f"{plan.adapt_delta}, max_treedepth {plan.max_treedepth}: {diagnosis.summary()}"
+        )
+        columns = zip(diagnosis.ess_bulk.tolist(), diagnosis.ess_tail.tolist(), diagnosis.rhat.tolist(), strict=True)
+        fit = replace(
+            self.blank,
+            draws=draws,
+            program=target.code,
+            engine=target.session.version,
+            convergence=dict(zip(diagnosis.names, columns, strict=True)),
+            sampler={"divergent": chains.divergent, "treedepth": chains.treedepth, "energy": chains.energy},
+            history=(*target.rewritten.applied(), done),
+        )
+        return _Run(fit, diagnosis)
+
+
+def _near(target: Target, mode: Mode, rng: np.random.Generator) -> Array:
+    """An overdispersed draw around the mode, pulled in until its density is finite."""
+    offset = _OVERDISPERSION * mode.curvature.root @ rng.standard_normal(len(mode.point))
+    return usable(target, mode.point + np.array([[1], [0.3], [0.1], [0]]) * offset)[0]

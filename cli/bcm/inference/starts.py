@@ -1,0 +1,104 @@
+"""Start values that nobody has to supply."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bcm.errors import BcmError, InputError, did_you_mean, listing
+from bcm.inference.target import Target
+from bcm.language.source import SpecError
+from bcm.model.arguments import Array
+from bcm.model.coordinates import Coordinates
+from bcm.model.density import log_density
+from bcm.model.elements import element_names
+from bcm.model.notation import shown_name
+from bcm.model.simulate import complete_draws
+
+_PRIOR_DRAWS = 31
+_RADII = (2, 0.1, 5, 10, 25)
+
+
+def dispersed_starts(target: Target, count: int, init: Mapping[str, float], rng: np.random.Generator) -> Array:
+    """Rows of points with a finite density: the middle of the prior, Stan's own starts, and prior draws."""
+    coordinates = target.coordinates
+    from_prior = _prior_points(coordinates, rng)
+    middle = np.median(from_prior, axis=0, keepdims=True)
+
+    def around(centre: Array | float, radius: float) -> Array:
+        return centre + rng.uniform(-radius, radius, (count, coordinates.size))
+
+    def interleaved(*groups: Array) -> Array:
+        return np.stack([group[:count] for group in groups], axis=1).reshape(-1, coordinates.size)
+
+    found = np.empty((0, coordinates.size))
+    batches = [np.concatenate([middle, interleaved(around(0, 2), np.resize(from_prior, (count, coordinates.size)))])]
+    batches[0] = batches[0][:count]
+    batches += [
+        from_prior,
+        *(interleaved(around(middle, radius), around(0, radius)) for radius in _RADII * 3),
+    ]
+    for batch in batches:
+        found = np.concatenate([found, usable(target, with_init(coordinates, batch, init))])
+        if len(found) >= count:
+            break
+    if not len(found):
+        raise _no_start(coordinates, with_init(coordinates, middle, init))
+    return np.resize(found, (count, coordinates.size))
+
+
+def chain_starts(target: Target, count: int, init: Mapping[str, float], rng: np.random.Generator) -> Array:
+    """Stan's own, within 2 of the origin, where those work. Wide priors would start chains too far out."""
+    points = with_init(target.coordinates, rng.uniform(-2, 2, (count, target.coordinates.size)), init)
+    found = usable(target, points)
+    if len(found) < count:
+        found = np.concatenate([found, dispersed_starts(target, count - len(found), init, rng)])
+    return found
+
+
+def usable(target: Target, points: Array) -> Array:
+    return points[np.isfinite(target.session.gradients(points)[0])]
+
+
+def with_init(coordinates: Coordinates, points: Array, init: Mapping[str, float]) -> Array:
+    """The points, with the parameters or elements of `init` set."""
+    if not init:
+        return points
+    draws = {name: values.copy() for name, values in coordinates.constrain(points.T)[0].items()}
+    places: dict[str, tuple[str, tuple[int, ...]]] = {}
+    for parameter in coordinates.parameters:
+        cells = np.ndindex(coordinates.bound.shape(parameter.dims))
+        places[shown_name(parameter.name)] = (parameter.name, ())
+        for label, cell in zip(element_names(coordinates.bound, parameter.name), cells, strict=True):
+            places[label] = (parameter.name, cell)
+    for label, value in sorted(init.items(), key=lambda item: len(item[0])):
+        if label not in places:
+            raise InputError(
+                f"--init names '{label}', which is no parameter", did_you_mean(label, places, "parameters")
+            )
+        name, cell = places[label]
+        draws[name][cell] = value
+    moved = coordinates.unconstrain(draws).T
+    if not np.isfinite(moved).all(axis=1).any():
+        raise InputError(f"--init puts {listing(list(init))} on or outside a bound")
+    return moved[np.isfinite(moved).all(axis=1)]
+
+
+def _prior_points(coordinates: Coordinates, rng: np.random.Generator) -> Array:
+    """Parameters that have no prior to draw from are put near the origin."""
+    fallback = rng.uniform(-2, 2, (coordinates.size, _PRIOR_DRAWS))
+    priors, near_origin = coordinates.bound.model.priors, coordinates.constrain(fallback)[0]
+    improper = {name: values for name, values in near_origin.items() if not priors[name].distribution.proper}
+    try:
+        points = coordinates.unconstrain(complete_draws(coordinates.bound, improper, rng, _PRIOR_DRAWS))
+    except SpecError:  # some draw put another prior's argument out of range
+        return fallback.T
+    return np.where(np.isfinite(points), points, fallback).T
+
+
+def _no_start(coordinates: Coordinates, points: Array) -> BcmError:
+    bound, draws = coordinates.bound, coordinates.constrain(points.T)[0]
+    for factor in bound.model.factors:
+        if not np.isfinite(log_density(bound, draws, [factor])).any():
+            hint = "is an argument out of its range, for want of a link? If not, give start values with --init."
+            return SpecError("this line has probability 0 at every start that was tried", factor.span, hint)
+    return BcmError("the gradient is not finite at any start that was tried", "give start values with --init.")

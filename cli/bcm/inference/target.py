@@ -1,0 +1,70 @@
+"""A rewritten model running on an engine, and the check that the engine runs it rightly."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.codegen.program import stan_program
+from bcm.codegen.rewrites import Rewritten
+from bcm.engines import open_session
+from bcm.engines.base import EngineRefusal, Program, Session
+from bcm.model.arguments import Array
+from bcm.model.coordinates import Coordinates
+from bcm.model.elements import element_names
+from bcm.model.notation import shown_name
+
+CHECKED_POINTS = 5
+
+
+class Target(NamedTuple):
+    rewritten: Rewritten
+    coordinates: Coordinates
+    session: Session
+    code: str
+    stan_names: Mapping[str, str]
+
+    def coordinate_names(self) -> list[str]:
+        """The element that each coordinate stands for, or the whole structure that it is a part of."""
+        coordinates, names = self.coordinates, []
+        for parameter in coordinates.parameters:
+            where = coordinates.slices[parameter.name]
+            if parameter.structure:
+                names += [shown_name(parameter.name)] * (where.stop - where.start)
+            else:
+                labels = np.array(element_names(coordinates.bound, parameter.name))
+                names += labels.reshape(coordinates.bound.shape(parameter.dims)).T.ravel().tolist()
+        return names
+
+    def check_density(self, points: Array) -> None:
+        """Stan drops constants, so its density and bcm's must differ by the same amount at every point."""
+        points = points[:, np.isfinite(points).all(axis=0)][:, :CHECKED_POINTS]
+        stans, own = self.session.gradients(points.T)[0], self.coordinates.log_density(points)
+        valid = np.isfinite(own)
+        gaps = stans[valid] - own[valid]
+        tolerance = 1e-4 + 1e-9 * np.abs(own[valid]).max(initial=0)
+        if not (valid.any() and np.isfinite(gaps).all() and np.ptp(gaps) <= tolerance):
+            raise EngineRefusal(
+                f"the density computed by {self.session.version} disagrees with bcm's own, so the fit was discarded",
+                "this is a fault in bcm or in the engine. Please report it, with the spec.",
+            )
+
+
+@contextmanager
+def open_target(rewritten: Rewritten, engine: str) -> Iterator[Target]:
+    bound = rewritten.bound
+    code, data, names = stan_program(bound)
+    coordinates = Coordinates(bound)
+
+    def constrain(point: Array) -> dict[str, Array]:
+        return {names[name]: value[..., 0] for name, value in coordinates.constrain(point[:, None])[0].items()}
+
+    def unconstrain(values: Mapping[str, Array]) -> Array:
+        return coordinates.unconstrain({name: np.asarray(values[stan])[..., None] for name, stan in names.items()})[
+            :, 0
+        ]
+
+    shapes = {names[parameter.name]: bound.shape(parameter.dims) for parameter in coordinates.parameters}
+    with closing(open_session(engine, Program(code, data, shapes, constrain, unconstrain))) as session:
+        yield Target(rewritten, coordinates, session, code, names)

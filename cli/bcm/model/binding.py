@@ -1,0 +1,216 @@
+"""A model bound to a table: its arrays, level tables and frozen summaries."""
+
+import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bcm.errors import InputError, did_you_mean, listing
+from bcm.language.source import SpecError
+from bcm.model.arguments import Array
+from bcm.model.extents import measure
+from bcm.model.functions.elementwise import logical_and
+from bcm.model.functions.record import Refusal
+from bcm.model.graph import (
+    ROWS,
+    Apply,
+    Codes,
+    Column,
+    Computed,
+    Dim,
+    Dims,
+    Expr,
+    Literal,
+    Model,
+    PerLevel,
+    Ref,
+    RowNumber,
+)
+from bcm.model.levels import encode
+from bcm.model.notation import written
+from bcm.model.operations import operate
+from bcm.tables.table import Table
+
+Learnt = dict[str, tuple[Array, ...]]
+"""What each summary or basis took from the fitted rows, keyed by its place in the spec."""
+
+
+class Bound:
+    """Evaluates the model's data, each expression once."""
+
+    def __init__(self, model: Model, table: Table, learnt: Learnt, kept: Array | None = None) -> None:
+        """`kept` holds the positions of the table's rows that are used, if not all are."""
+        self.model = model
+        self.table = table
+        self.learnt = learnt
+        self.kept = kept
+        self._values: dict[Expr, Array] = {}
+        self._measured: dict[Dim, tuple[int, list[str] | None] | None] = {}
+
+    def with_model(self, model: Model) -> "Bound":
+        """The same data under a rewritten graph."""
+        rebound = copy.copy(self)
+        rebound.model, rebound._measured = model, dict(self._measured)
+        return rebound
+
+    def value(self, expr: Expr) -> Array:
+        """Of a data expression, with no draw axis."""
+        if expr not in self._values:
+            try:
+                self._values[expr] = self._compute(expr)
+            except Refusal as refusal:
+                raise SpecError(str(refusal), expr.span) from None
+        return self._values[expr]
+
+    def size(self, dim: Dim) -> int:
+        if dim == ROWS and self.kept is not None:
+            return len(self.kept)
+        if dim == ROWS and self.table.row_count is not None:
+            return self.table.row_count
+        return self._measure(dim)[0]
+
+    def shape(self, dims: Dims) -> tuple[int, ...]:
+        return tuple(self.size(dim) for dim in dims)
+
+    def labels(self, dim: Dim) -> list[str]:
+        if dim == ROWS:
+            return list(map(str, self.source_rows.tolist()))
+        size, labels = self._measure(dim)
+        return [str(position) for position in range(1, size + 1)] if labels is None else labels
+
+    def check_lengths(self) -> None:
+        for dim in [*self.model.extents, *(dim for node in self.model.nodes.values() for dim in node.dims)]:
+            if dim in self.model.extents or dim != ROWS or self.table.row_count is None:
+                self._measure(dim)
+
+    @cached_property
+    def source_rows(self) -> Array:
+        """The number of each row in the user's table, from 1."""
+        return 1 + (np.arange(self.size(ROWS)) if self.kept is None else self.kept)
+
+    def places(self, dims: Dims, chosen: Array) -> str:
+        """Words for the chosen cells of a value, such as ` in rows 3 and 8`."""
+        if not dims:
+            return ""
+        positions = np.flatnonzero(chosen.reshape(len(chosen), -1).any(axis=1))
+        if dims[0] == ROWS:
+            return f" in row{'s' * (len(positions) > 1)} {listing(self.source_rows[positions].tolist())}"
+        return f" at {dims[0]} {listing(np.array(self.labels(dims[0]))[positions].tolist())}"
+
+    def _measure(self, dim: Dim) -> tuple[int, list[str] | None]:
+        if dim not in self._measured:
+            self._measured[dim] = None
+            self._measured[dim] = measure(self, dim)
+        if (measured := self._measured[dim]) is None:
+            span = self.model.extents[dim][0].expr.span
+            raise SpecError("the length of this depends on itself", span, "is it used beside one of its parts?")
+        return measured
+
+    def _compute(self, expr: Expr) -> Array:
+        match expr:
+            case Literal() | Computed():
+                return np.asarray(expr.value)
+            case Ref():
+                return self.value(self._defining(expr))
+            case Column():
+                values = self.table[expr.name]
+                for axis, dim in enumerate(expr.dims):
+                    if dim == ROWS and self.kept is not None:
+                        values = values.take(self.kept, axis)
+                return values
+            case RowNumber():
+                return np.arange(1.0, self.size(ROWS) + 1)
+            case Codes():
+                return self._codes(expr)
+            case PerLevel():
+                return self._per_level(expr)
+        return self._operate(expr)
+
+    def _defining(self, ref: Ref) -> Expr:
+        return self.model.nodes[ref.name].expr  # type: ignore[union-attr]
+
+    def _operate(self, expr: Expr) -> Array:
+        # Lengths are checked before NumPy can broadcast one of them away.
+        for dim in {dim for operand in expr.operands for dim in operand.dims if dim != ROWS}:
+            if dim not in self._measured:
+                self._measure(dim)
+        values = [self.value(operand) for operand in expr.operands]
+        if not (isinstance(expr, Apply) and (expr.function.plain or expr.learns)):
+            return operate(expr, [value[..., None] for value in values], self.size)[..., 0]
+        function = expr.function
+        for argument, value, operand in zip(function.arguments, values, expr.operands, strict=True):
+            if argument.setting and operand.kind != "text" and not argument.domain.holds(value):
+                raise SpecError(f"'{argument.name}' must be {argument.domain.words}, not {value:g}", operand.span)
+        if function.learn is None:
+            return operate(expr, values, self.size)
+        key = learnt_key(expr)
+        if key not in self.learnt:
+            with np.errstate(all="ignore"):
+                self.learnt[key] = function.learn(*values)
+        state: Any = self.learnt[key]
+        return state[0] if function.reduces else operate(expr, [state, *values], self.size)
+
+    def _codes(self, expr: Codes) -> Array:
+        (index,) = expr.operands
+        levels = self.labels(expr.among)
+        codes, unknown = encode(self.value(index), levels)
+        if unknown:
+            raise self.unknown_level(expr, unknown[0], levels)
+        return codes
+
+    def unknown_level(self, expr: Codes, label: str, levels: list[str]) -> InputError:
+        hint = did_you_mean(label, levels, "possible values")
+        return SpecError(f"there is no {expr.among} called '{label}'", expr.span, hint)
+
+    def missing_cells(self, column: Column, gaps: Array) -> InputError:
+        name = written(column)
+        hint = f"drop those rows with filter(!is.na({name})), or impute them with a line like {name} ~ dnorm(m, s)."
+        return SpecError(f"'{column.name}' is missing{self.places(column.dims, gaps)}", column.span, hint)
+
+    def _per_level(self, expr: PerLevel) -> Array:
+        values, codes = (self.value(operand) for operand in expr.operands)
+        known = ~np.isnan(codes)
+        values, positions = values[known], codes[known].astype(np.intp) - 1
+        by_level = np.full((self.size(expr.dims[0]), *values.shape[1:]), np.nan).astype(values.dtype)
+        by_level[positions] = values
+        differs = (by_level[positions] != values) & (values == values)
+        if differs.any():
+            level = self.labels(expr.dims[0])[positions[np.nonzero(differs)[0][0]]]
+            message = f"'{expr.span.text}' varies within the {expr.dims[0]} '{level}'"
+            raise SpecError(message, expr.span, "the prior of a level can use only what is constant within it.")
+        return by_level
+
+
+def learnt_key(call: Apply) -> str:
+    """Part of the saved format."""
+    return f"{call.function.name} at {call.span.start}: {call.span.text}"
+
+
+def bind(model: Model, table: Table, learnt: Learnt | None = None) -> Bound:
+    """Apply the filters. Summaries not in `learnt` are then learnt from the rows that are left."""
+    everything = Bound(model, table, {})
+    kept = _kept_rows(everything) if model.filters else None
+    bound = Bound(model, table, dict(learnt or {}), kept)
+    if ROWS in model.extents and not bound.size(ROWS):
+        raise InputError(f"{table.source} has no rows")
+    bound.check_lengths()
+    return bound
+
+
+def _kept_rows(everything: Bound) -> Array:
+    filters = everything.model.filters
+    keep = np.ones(everything.size(ROWS))
+    for condition in filters:
+        keep = logical_and(keep, everything.value(condition))
+        if not (keep != 0).any():
+            raise SpecError("no row is left after this filter", condition.span)
+    for condition in filters:
+        if (undecided := np.isnan(keep) & np.isnan(everything.value(condition))).any():
+            columns = (e for e in everything.model.reach([condition]) if isinstance(e, Column))
+            raise SpecError(
+                f"this condition is neither true nor false{everything.places((ROWS,), undecided)}",
+                condition.span,
+                f"cells are missing there. To drop those rows, add filter(!is.na({written(next(columns, condition))})).",
+            )
+    return np.flatnonzero(keep)

@@ -1,0 +1,144 @@
+"""The right of a `~`: a distribution, its arguments, and its truncation or censoring."""
+
+import math
+from dataclasses import replace
+
+from bcm.errors import closest
+from bcm.language import syntax
+from bcm.language.source import SpecError
+from bcm.model.arguments import CATEGORY, Argument, match_arguments
+from bcm.model.checker.names import Scope
+from bcm.model.distributions import DISTRIBUTIONS, variant_for
+from bcm.model.distributions.continuous import CUSTOM, FLAT, UNIFORM
+from bcm.model.distributions.record import Distribution
+from bcm.model.functions import FUNCTIONS
+from bcm.model.graph import Codes, Expr, Extent, Factor, Literal, Ref
+
+_CENSORING = (Argument("right", default=0), Argument("left", default=0))
+
+
+def distribution_of(statement: syntax.Sampling) -> tuple[Distribution, syntax.Call]:
+    call = statement.distribution
+    if isinstance(call, syntax.Name) and call.name in DISTRIBUTIONS:
+        call = syntax.Call(call, (), call.span)
+    if not isinstance(call, syntax.Call) or not call.function.name[0].isalpha():
+        hint = "write y ~ dnorm(mu, sigma), and define the mean on a line of its own: mu <- a + b * x"
+        raise SpecError("a distribution must follow '~'", call.span, hint)
+    name = call.function.name
+    if name not in DISTRIBUTIONS:
+        likely = f"d{name}" if f"d{name}" in DISTRIBUTIONS else closest(name, DISTRIBUTIONS)
+        hint = f"did you mean '{likely}'?" if likely else "docs/distributions.md lists them."
+        raise SpecError(f"there is no distribution '{name}'", call.function.span, hint)
+    return variant_for(name, len(call.arguments)), call
+
+
+class FactorChecker(Scope):
+    def likelihood(self, name: str, value: Expr, statement: syntax.Sampling) -> Factor:
+        distribution, _ = distribution_of(statement)
+        declared = self.declared_levels(value)
+        if distribution.variate.domain == CATEGORY:
+            value = self._categories(value, distribution)
+        self.locals = {"!Y": self.require_number(value)}
+        factor = self._unshaped(name, value, statement, observed=True)
+        self.locals = {}
+        if statement.condition:
+            factor = factor._replace(where=self.condition(statement.condition, "a condition"))
+        factor = self._conformed(factor)
+        if distribution.outcomes:
+            span = statement.distribution.span
+            categories = self.expand("length(y)" if declared else "max(y)", {"y": declared or value}, span)
+            count = self.expand(distribution.outcomes, {"categories": categories}, span)
+            self.shapes.measure(factor.arguments[-1].dims[-1], Extent("least", count))
+        return factor
+
+    def prior(self, value: Ref, statement: syntax.Sampling, index: Expr | None, whole: bool) -> Factor:
+        """The parameter's dimensions are those of `value` if `whole`; else the distribution adds to them."""
+        self.locals = {"!Y": value, value.name: value} if distribution_of(statement)[0] is CUSTOM else {}
+        factor = self._unshaped(value.name, value, statement, observed=False)
+        if index:
+            factor = factor.mapped(lambda expr: self.per_level(expr, index))
+        distribution = factor.distribution
+        arguments = distribution.arguments + (Argument("bound"),) * (len(factor.inputs) - len(factor.arguments))
+        core = distribution.variate.core
+        if not whole and not (value.dims and not index):
+            _, batch, letters = self.shapes.conform(arguments, factor.inputs, statement.distribution.span)
+            event = tuple(letters.get(letter) or self.shapes.loose(statement.distribution.span) for letter in core)
+            # `k[site] ~ multi_normal(0, K)` is one draw over the sites, not one for each.
+            spans_levels = len(core) == 1 and index and distribution.over_levels and not batch
+            factor = factor._replace(value=replace(value, dims=(value.dims or batch) + event * (not spans_levels)))
+        return self._conformed(factor)
+
+    def condition(self, node: syntax.Expression, owner: str) -> Expr:
+        condition = self.require_number(self.check(node))
+        if not condition.is_data:
+            raise SpecError(f"{owner} works on data, and this depends on a parameter", condition.span)
+        if len(condition.dims) > 1:
+            raise SpecError(f"{owner} needs one answer for each row, and this is a matrix", condition.span)
+        return condition
+
+    def _categories(self, value: Expr, distribution: Distribution) -> Expr:
+        if value.kind == "text" and not distribution.ordered:
+            return Codes(value.span, value.dims, self.levels_of(value), operands=(value,))
+        return self.position_index(value)
+
+    def _unshaped(self, name: str, value: Expr, statement: syntax.Sampling, observed: bool) -> Factor:
+        distribution, call = distribution_of(statement)
+        passed = [self.check(node) for node in match_arguments(call, distribution.arguments)]
+        arguments, _ = self.check_kinds(distribution.arguments, passed, call.function.name)
+        for argument, expr in zip(distribution.arguments, arguments, strict=True):
+            if argument.domain.integer and not expr.is_data:
+                raise SpecError(f"'{argument.name}' is a count, so it must be data", expr.span)
+        factor = Factor(name, value, distribution, tuple(arguments), statement.span, observed)
+        for modifier in statement.modifiers:
+            factor = self._modified(factor, modifier)
+        if distribution is FLAT and factor.lower and factor.upper:
+            return Factor(name, value, UNIFORM, (factor.lower, factor.upper), statement.span, observed)
+        if distribution.truncated_at_zero:
+            zero = Literal(call.span, (), 0.0)
+            lower = self.apply(FUNCTIONS["pmax"], [factor.lower, zero], call.span) if factor.lower else zero
+            factor = factor._replace(lower=lower)
+        return factor
+
+    def _modified(self, factor: Factor, modifier: syntax.Expression) -> Factor:
+        distribution = factor.distribution
+        if distribution.tail is None and distribution is not FLAT:
+            raise SpecError(f"{distribution.name} can be neither truncated nor censored", modifier.span)
+        match modifier:
+            case syntax.Index(syntax.Name("T"), (lower, upper)) if not (factor.lower or factor.upper):
+                return factor._replace(
+                    lower=self._bound(lower, -math.inf, distribution),
+                    upper=self._bound(upper, math.inf, distribution),
+                )
+            case syntax.Call(syntax.Name("censored")) if factor.observed and distribution.tail:
+                right, left = (self.condition(n, "censored") for n in match_arguments(modifier, _CENSORING))
+                at_least, at_most = (None if isinstance(e, Literal) and not e.value else e for e in (right, left))
+                return factor._replace(at_least=at_least, at_most=at_most)
+        hint = "write & T[0, ] for a lower bound, & T[, 1] for an upper, or on an outcome & censored(right = ...)."
+        raise SpecError("this is neither a truncation nor a censoring", modifier.span, hint)
+
+    def _bound(self, node: syntax.Expression | None, none: float, distribution: Distribution) -> Expr | None:
+        if node is None:
+            return None
+        bound = self.require_number(self.check(node))
+        if distribution.discrete and not bound.is_data:
+            raise SpecError("the bound of a count must be data", bound.span)
+        return None if bound.span.text.replace(" ", "") == ("Inf" if none > 0 else "-Inf") else bound
+
+    def _conformed(self, factor: Factor) -> Factor:
+        distribution, exprs = factor.distribution, factor.expressions
+        arguments = (distribution.variate, *distribution.arguments)
+        arguments += (Argument("bound"),) * (len(exprs) - len(arguments))
+        conformed, batch, _ = self.shapes.conform(arguments, exprs, factor.span)
+        if conformed[0] is not factor.value or batch != factor.dims:
+            wide = max(exprs[1:], key=lambda expr: len(expr.dims))
+            has = f"one value per {factor.dims[0]}" if factor.dims else "a single value"
+            raise SpecError(
+                f"'{wide.span.text}' has one value per {batch[-1]}, but '{factor.name}' is {has}", wide.span
+            )
+        changed = iter(conformed)
+        return factor._replace(
+            value=next(changed),
+            arguments=tuple(next(changed) for _ in factor.arguments),
+            lower=factor.lower and next(changed),
+            upper=factor.upper and next(changed),
+        )

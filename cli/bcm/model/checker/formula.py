@@ -1,0 +1,29 @@
+"""Building graph expressions from spec text, for rewrites."""
+
+from bcm.language import syntax
+from bcm.model.checker.expressions import ExpressionChecker
+from bcm.model.checker.shapes import Shapes
+from bcm.model.graph import Expr, Factor
+from bcm.tables.table import NO_TABLE
+
+
+class _Closed(ExpressionChecker):
+    def lookup(self, name: syntax.Name) -> Expr:
+        raise KeyError(name.name)
+
+    def knows(self, name: str) -> bool:
+        return name in self.locals
+
+
+def formula(text: str, /, **names: Expr) -> Expr:
+    """The expression `text`, over operands whose dimensions already agree."""
+    return _Closed(NO_TABLE, Shapes()).expand(text, names, next(iter(names.values())).span)
+
+
+def stan_arguments(factor: Factor) -> tuple[Expr, ...]:
+    """A factor's arguments as its distribution's Stan form takes them."""
+    distribution = factor.distribution
+    if distribution.stan_arguments is None:
+        return factor.arguments
+    names = {a.name: expr for a, expr in zip(distribution.arguments, factor.arguments, strict=True)}
+    return tuple(formula(text, **names) for text in distribution.stan_arguments)

@@ -1,0 +1,125 @@
+"""Which statements define which names."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from bcm.errors import InputError, did_you_mean
+from bcm.language.expressions import PRECEDENCE, parse_expression
+from bcm.language.source import Source, SpecError
+from bcm.language.syntax import (
+    Assignment,
+    Call,
+    Expression,
+    Index,
+    Name,
+    Number,
+    Passed,
+    Sampling,
+    Spec,
+    Text,
+    names_in,
+)
+from bcm.model.functions.elementwise import INVERSE_LINKS
+
+BUILT_IN = {"TRUE": 1.0, "FALSE": 0.0, "NA": float("nan"), "Inf": float("inf"), "pi": 3.141592653589793}
+ROW_INDEX = "i"
+
+
+class Target(NamedTuple):
+    """The left of a statement: `a`, `a[g]`, `c(a, b)` or `c(a, b)[g]`."""
+
+    names: tuple[Name, ...]
+    indices: tuple[Expression | None, ...]
+
+    @property
+    def element(self) -> Number | Text | None:
+        """The 1 of `v[1]`."""
+        only = self.indices[0] if len(self.indices) == 1 else None
+        return only if isinstance(only, Number | Text) else None
+
+
+class Assigned(NamedTuple):
+    target: Target
+    value: Expression
+    """With the inverse link applied."""
+    statement: Assignment
+
+
+class Sampled(NamedTuple):
+    target: Target
+    statement: Sampling
+
+
+class Roles(NamedTuple):
+    assigned: dict[str, Assigned]
+    sampled: dict[str, list[Sampled]]
+    used: dict[str, Name]
+    """The first use of each name, other than on the left of its own statement."""
+
+
+def assign_roles(spec: Spec, constants: Mapping[str, str]) -> Roles:
+    roles = Roles({}, {}, {})
+    read: list[Expression | None] = [call for call in spec.directives if call.function.name == "filter"]
+    for statement in spec.statements:
+        if isinstance(statement, Assignment):
+            assigned = _assigned(statement)
+            (name,) = assigned.target.names
+            if earlier := roles.assigned.get(name.name):
+                hint = f"line {earlier.statement.span.line} defines it too. Give one of them another name."
+                raise SpecError(f"'{name.name}' is defined twice", name.span, hint)
+            roles.assigned[name.name] = assigned
+            read += [statement.value, *assigned.target.indices]
+        else:
+            target = _target(statement.target)
+            for name in target.names:
+                roles.sampled.setdefault(name.name, []).append(Sampled(target, statement))
+            read += [statement.distribution, *statement.modifiers, *target.indices]
+    for expression in read:
+        for name in names_in(expression):
+            roles.used.setdefault(name.name, name)
+    _set_constants(roles.assigned, constants)
+    return roles
+
+
+def _assigned(statement: Assignment) -> Assigned:
+    left, value = statement.target, statement.value
+    if isinstance(left, Call) and left.function.name not in PRECEDENCE and left.function.name != "c":
+        link = left.function
+        if link.name not in INVERSE_LINKS or len(left.arguments) != 1:
+            hint = did_you_mean(link.name, INVERSE_LINKS, "links")
+            raise SpecError(f"'{left.span.text}' is not a link of one name", link.span, hint)
+        left = left.arguments[0].value
+        value = Call(Name(INVERSE_LINKS[link.name], link.span), (Passed(None, value),), value.span)
+    target = _target(left)
+    if len(target.names) > 1 or target.element:
+        raise SpecError("'<-' defines one whole name", left.span, "give each name a line of its own.")
+    return Assigned(target, value, statement)
+
+
+def _target(left: Expression) -> Target:
+    base, indices = (left.base, left.indices) if isinstance(left, Index) else (left, ())
+    is_list = isinstance(base, Call) and base.function.name == "c" and base.arguments
+    parts = [passed.value for passed in base.arguments] if isinstance(base, Call) and is_list else [base]
+    names = tuple(part for part in parts if isinstance(part, Name))
+    if len(names) < len(parts):
+        hint = f"to model an expression, name it first: z <- {left.span.text}"
+        raise SpecError("the left of a statement must be a name", left.span, hint)
+    return Target(names, indices)
+
+
+def _is_constant(value: Expression) -> bool:
+    return all(name.name in BUILT_IN for name in names_in(value))
+
+
+def _set_constants(assigned: dict[str, Assigned], constants: Mapping[str, str]) -> None:
+    settable = [name for name, definition in assigned.items() if _is_constant(definition.statement.value)]
+    for name, text in constants.items():
+        if name not in settable:
+            hint = did_you_mean(name, settable, "constants")
+            raise InputError(f"cannot set '{name}': the spec has no line like '{name} <- 1'", hint)
+        old = assigned[name].statement
+        if isinstance(old.value, Text):
+            value: Expression = Text(text, old.value.span)
+        elif not _is_constant(value := parse_expression(Source(f"--set {name}", text))):
+            raise SpecError(f"'{name}' must be set to a number", value.span)
+        assigned[name] = _assigned(old._replace(value=value))

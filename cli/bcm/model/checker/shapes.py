@@ -1,0 +1,104 @@
+"""Matching dimensions by name, and inferring those that a spec leaves unsaid."""
+
+from collections.abc import Sequence
+
+from bcm.language.source import Span, SpecError
+from bcm.model.arguments import Argument
+from bcm.model.graph import Broadcast, Dim, Dims, Expr, Extent, Ref
+
+
+class Reshaped(Exception):
+    """Something was learnt of a shape, so what has been typed so far is out of date."""
+
+
+class Shapes:
+    """What is known of dimensions. All but `extents` is kept from one pass of the checker to the next."""
+
+    def __init__(self) -> None:
+        self.extents: dict[Dim, list[Extent]] = {}
+        self.demanded: dict[str, Dims] = {}
+        """The dimensions of parameters that only their use reveals, such as `w` in `B %*% w`."""
+        self.shapeless: set[str] = set()
+        """The parameters that could be given some."""
+        self._merged: dict[Dim, Dim] = {}
+
+    def current(self, dim: Dim) -> Dim:
+        while dim in self._merged:
+            dim = self._merged[dim]
+        return dim
+
+    def loose(self, span: Span, part: int = 0) -> Dim:
+        return self.current(Dim("loose", span.text, 4 * span.start + part))
+
+    def measure(self, dim: Dim, extent: Extent) -> None:
+        self.extents.setdefault(dim, []).append(extent)
+
+    def merge(self, absorbed: Dim, kept: Dim) -> None:
+        if absorbed != kept:
+            self._merged[absorbed] = kept
+            raise Reshaped
+
+    def require_same(self, dim: Dim, expected: Dim, expr: Expr, other: Expr) -> None:
+        if dim.kind == "loose":
+            self.merge(dim, expected)
+        elif expected.kind == "loose":
+            self.merge(expected, dim)
+        elif dim != expected:
+            raise SpecError(
+                f"'{expr.span.text}' has one value per {dim}, but '{other.span.text}' has one per {expected}",
+                expr.span,
+                _mismatch_hint([(expr, dim), (other, expected)]),
+            )
+
+    def conform(
+        self, arguments: Sequence[Argument], operands: Sequence[Expr], site: Span
+    ) -> tuple[list[Expr], Dims, dict[str, Dim]]:
+        """Line operands up with arguments.
+
+        Returns the operands, the dimensions that they are mapped over, and what each core letter stands for.
+        """
+        pairs = list(zip(arguments, operands, strict=True))
+        owners: dict[str, tuple[Dim, Expr]] = {}
+        for argument, operand in pairs:
+            if len(operand.dims) >= len(argument.core):
+                for letter, dim in zip(argument.core[::-1], operand.dims[::-1], strict=False):
+                    expected, owner = owners.setdefault(letter, (dim, operand))
+                    self.require_same(dim, expected, operand, owner)
+        letters = {letter: dim for letter, (dim, _) in owners.items()}
+        filled = [self._with_core(argument, operand, letters, site) for argument, operand in pairs]
+        batches = [e.dims[: len(e.dims) - len(a.core)] for a, e in zip(arguments, filled, strict=True)]
+        if not filled:
+            return [], (), letters
+        batch, widest = max(zip(batches, filled, strict=True), key=lambda pair: len(pair[0]))
+        spread = [self._spread(e, own, batch, widest) for e, own in zip(filled, batches, strict=True)]
+        return spread, batch, letters
+
+    def _with_core(self, argument: Argument, operand: Expr, letters: dict[str, Dim], site: Span) -> Expr:
+        if len(operand.dims) >= len(argument.core):
+            return operand
+        dims = tuple(letters.setdefault(letter, self.loose(site, ord(letter) % 4)) for letter in argument.core)
+        if not operand.dims and argument.scalar_fills:
+            return Broadcast(operand.span, dims, operands=(operand,), kind=operand.kind)
+        if isinstance(operand, Ref) and operand.name in self.shapeless - self.demanded.keys():
+            self.demanded[operand.name] = dims
+            raise Reshaped
+        wanted = "a vector" if len(dims) == 1 else "a matrix"
+        has = "a vector" if operand.dims else "a single value"
+        raise SpecError(f"'{operand.span.text}' is {has}, and {wanted} is needed here", operand.span)
+
+    def _spread(self, operand: Expr, own: Dims, batch: Dims, widest: Expr) -> Expr:
+        if len(own) == len(batch) or (own and own[0] not in batch):
+            for dim, expected in zip(own, batch, strict=False):
+                self.require_same(dim, expected, operand, widest)
+        if len(own) in (0, len(batch)):
+            return operand
+        return Broadcast(operand.span, batch + operand.dims[len(own) :], operands=(operand,), kind=operand.kind)
+
+
+def _mismatch_hint(sides: list[tuple[Expr, Dim]]) -> str:
+    for expr, dim in sides:
+        if dim.kind == "levels" and isinstance(expr, Ref):
+            return f"did you mean {expr.span.text}[{dim.name}]?"
+    if any(dim.kind == "columns" for _, dim in sides):
+        return "a matrix times a vector is written with %*%."
+    return "values are matched by what they belong to, never by their number, and are not recycled."

@@ -1,0 +1,62 @@
+"""Refusing graphs that are well typed, but cannot be what was meant or cannot be fitted."""
+
+from bcm.errors import InputError, closest, listing
+from bcm.language.source import SpecError
+from bcm.model.checker.roles import Roles
+from bcm.model.graph import Apply, Factor, Model
+from bcm.model.notation import shown_name
+from bcm.tables.table import Table
+
+
+def check_soundness(model: Model, roles: Roles, table: Table, prior_only: bool) -> None:
+    if not model.factors:
+        raise InputError("the spec has no line with '~'", "a model needs one like: y ~ dnorm(mu, sigma)")
+    _check_repeats(model.likelihoods)
+    for factor in model.likelihoods:
+        if all(expr.is_data for expr in factor.inputs):
+            hint = "if it is meant as a parameter, give it another name than the data has."
+            message = f"'{factor.name}' is data, and no parameter is on the right of its line"
+            raise SpecError(message, factor.value.span, hint)
+    if model.likelihoods or not prior_only:
+        _check_all_informed(model, roles, table)
+        _check_differentiable(model)
+
+
+def _check_repeats(likelihoods: list[Factor]) -> None:
+    first: dict[str, Factor] = {}
+    for factor in likelihoods:
+        earlier = first.setdefault(factor.name, factor)
+        if earlier is not factor and not (earlier.where and factor.where):
+            hint = f"line {earlier.span.line} gives it one too, which would count its rows twice."
+            raise SpecError(f"'{factor.name}' has two likelihoods", factor.value.span, hint)
+
+
+def _check_all_informed(model: Model, roles: Roles, table: Table) -> None:
+    asked_for = [model.ref(name) for name, assigned in roles.assigned.items() if assigned.statement.block]
+    informed = model.parameters_of(*asked_for, *(e for factor in model.likelihoods for e in factor.inputs))
+    priors = model.priors
+    for parameter in reversed(model.parameters):
+        if parameter.name in informed and model.likelihoods:
+            informed |= model.parameters_of(*priors[parameter.name].inputs)
+            continue
+        # The last in order of dependency has nothing below it, so a misspelt outcome is found first.
+        name = shown_name(parameter.name)
+        if not table.names and not model.likelihoods:
+            hint = "name the data with data(...) or --data, or look at the prior with --prior."
+            raise SpecError(f"nothing is observed: there is no data for '{name}'", parameter.span, hint)
+        hint = f"use it, or remove its line. If it is an outcome: the columns are {listing(table.names, 12)}."
+        if likely := closest(name, [*table.names, *roles.assigned]):
+            hint = f"if it is an outcome, did you mean '{likely}'? If it is a parameter, use it or remove it."
+        raise SpecError(f"'{name}' is not in the data, and no outcome depends on it", parameter.span, hint)
+
+
+def _check_differentiable(model: Model) -> None:
+    for name, prior in model.priors.items():
+        if prior.distribution.discrete:
+            hint = "Stan fits only continuous parameters. If it is an outcome, check the column's name."
+            raise SpecError(f"'{name}' is not in the data, and it is a count", prior.value.span, hint)
+    roots = [expr for factor in model.factors for expr in factor.inputs]
+    for expr in model.reach(roots, stop=lambda expr: expr.is_data):
+        if isinstance(expr, Apply) and not expr.is_data and expr.function.stan is None:
+            hint = "it changes in jumps, which gradients cannot follow. It may be used on data, or after gq>."
+            raise SpecError(f"'{expr.function.name}' cannot be applied to parameters here", expr.span, hint)

@@ -1,0 +1,97 @@
+"""Bounding each parameter by its prior's support, its truncation, and the uses that it is put to."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bcm.language.source import SpecError
+from bcm.model.arguments import Domain
+from bcm.model.functions import FUNCTIONS
+from bcm.model.graph import Apply, Broadcast, Expr, Factor, Gather, Literal, Model, Parameter, Ref, Stack
+
+
+def add_supports(model: Model) -> Model:
+    needs: dict[str, list[Domain]] = {}
+    for expr, domain in _uses(model):
+        for name in _parameters_passed(model, expr, domain):
+            needs.setdefault(name, []).append(domain)
+    nodes = dict(model.nodes)
+    factors = []
+    for factor in model.factors:
+        parameter = nodes.get(factor.name)
+        if isinstance(parameter, Parameter) and not factor.observed:
+            nodes[factor.name], factor = _supported(parameter, factor, needs.get(factor.name, []))
+        factors.append(factor)
+    return replace(model, nodes=nodes, factors=tuple(factors))
+
+
+def _uses(model: Model) -> Iterator[tuple[Expr, Domain]]:
+    for factor in model.factors:
+        yield from zip(factor.arguments, (a.domain for a in factor.distribution.arguments), strict=True)
+    for expr in model.reach(e for factor in model.factors for e in factor.inputs):
+        if isinstance(expr, Apply):
+            yield from zip(expr.operands, (a.domain for a in expr.function.arguments), strict=True)
+
+
+def _parameters_passed(model: Model, expr: Expr, domain: Domain) -> Iterator[str]:
+    """The parameters that are themselves, in all their elements, what the expression holds."""
+    source = model.definition(expr)
+    if isinstance(source, Ref):
+        yield source.name
+    elif domain.structure:
+        return
+    elif isinstance(source, Broadcast | Stack):
+        for operand in source.operands:
+            yield from _parameters_passed(model, operand, domain)
+    elif isinstance(source, Gather):
+        base, *codes = source.operands
+        if all(code.dims for code in codes):
+            yield from _parameters_passed(model, base, domain)
+
+
+def _supported(parameter: Parameter, prior: Factor, needs: list[Domain]) -> tuple[Parameter, Factor]:
+    distribution = prior.distribution
+    support = distribution.variate.domain
+    wanted = parameter.structure or next((need.structure for need in needs if need.structure), None)
+    structure = support.structure or wanted
+    if structure:
+        return _structured(parameter._replace(structure=structure), prior, wanted), prior
+
+    def literal(value: float) -> Expr | None:
+        return Literal(prior.span, (), float(value)) if math.isfinite(value) else None
+
+    own_lower = literal(support.lower) if distribution.lower is None else prior.arguments[distribution.lower]
+    own_upper = literal(support.upper) if distribution.upper is None else prior.arguments[distribution.upper]
+    least = literal(max([need.lower for need in needs], default=-math.inf))
+    most = literal(min([need.upper for need in needs], default=math.inf))
+    # A bound that comes from use truncates the prior, so that its draws and its normaliser obey it too.
+    if _tighter("pmax", own_lower, least) is not own_lower:
+        prior = prior._replace(lower=_tighter("pmax", prior.lower, least))
+    if _tighter("pmin", own_upper, most) is not own_upper:
+        prior = prior._replace(upper=_tighter("pmin", prior.upper, most))
+    lower, upper = _tighter("pmax", own_lower, prior.lower), _tighter("pmin", own_upper, prior.upper)
+    return parameter._replace(lower=lower, upper=upper), prior
+
+
+def _structured(parameter: Parameter, prior: Factor, wanted: str | None) -> Parameter:
+    distribution, name = prior.distribution, parameter.name
+    own = distribution.variate.domain
+    if len(parameter.dims) != (2 if "corr" in str(parameter.structure) else 1):
+        raise SpecError(f"'{name}' must be one {parameter.structure}, not one for each level or row", prior.span)
+    if own.structure and wanted not in (None, own.structure):
+        raise SpecError(f"'{name}' must be a {wanted}, but {distribution.name} gives a {own.structure}", prior.span)
+    if own.structure or distribution.name == "dflat":
+        return parameter
+    if wanted not in ("ordered", "positive_ordered"):
+        raise SpecError(f"'{name}' must be a {wanted}, which {distribution.name} does not give", prior.span)
+    if prior.lower or prior.upper or distribution.upper is not None or math.isfinite(own.upper):
+        raise SpecError(f"'{name}' is ordered, so its prior cannot have bounds", prior.span, "use dnorm.")
+    return parameter._replace(structure="positive_ordered") if own.lower == 0 else parameter
+
+
+def _tighter(function: str, first: Expr | None, second: Expr | None) -> Expr | None:
+    if first is None or second is None:
+        return first or second
+    if isinstance(first, Literal) and isinstance(second, Literal):
+        return (max if function == "pmax" else min)(first, second, key=lambda bound: float(bound.value))
+    return Apply(first.span, first.dims or second.dims, FUNCTIONS[function], operands=(first, second))

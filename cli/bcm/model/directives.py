@@ -1,0 +1,104 @@
+"""The lines of a spec that are not the model: where its data is, and how it is fitted."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+from bcm.choices import METHODS
+from bcm.errors import did_you_mean
+from bcm.language.parser import FITTERS
+from bcm.language.source import Span, SpecError
+from bcm.language.syntax import Call, Expression, Name, Number, Spec, Text
+from bcm.tables.table import ReadOptions
+
+_DIRECTIVES = ("data", "filter", "method")
+_READ_OPTIONS = [field.name for field in dataclasses.fields(ReadOptions)]
+
+
+class DataName(NamedTuple):
+    name: str
+    is_registered: bool
+    span: Span
+
+
+@dataclasses.dataclass
+class Directives:
+    data: DataName | None = None
+    matrices: dict[str, DataName] = dataclasses.field(default_factory=dict)
+    reading: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """Fields of ReadOptions."""
+    method: str | None = None
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+
+def read_directives(spec: Spec) -> Directives:
+    found = Directives()
+    for call in spec.directives:
+        name = call.function.name
+        if name not in _DIRECTIVES:
+            hint = did_you_mean(name, _DIRECTIVES, "directives") + " Other lines need '~' or '<-'."
+            raise SpecError(f"there is no directive '{name}'", call.function.span, hint)
+        if not call.arguments:
+            raise SpecError(f"{name}(...) is empty", call.span)
+        if name == "data":
+            _read_data(call, found)
+        elif name == "method":
+            _read_method(call, found)
+        elif keyword := next((keyword for keyword, _ in call.arguments if keyword), None):
+            raise SpecError("filter takes conditions", keyword.span, f"to compare, write {keyword.name} == ...")
+    if spec.wrapper:
+        _read_wrapper(spec.wrapper, found)
+    return found
+
+
+def _read_data(call: Call, found: Directives) -> None:
+    for keyword, value in call.arguments:
+        if keyword and keyword.name == "na":
+            cells = [cell for _, cell in value.arguments] if _is_call(value, "c") else [value]  # type: ignore[union-attr]
+            found.reading["na"] = tuple(map(_setting, cells))
+        elif keyword and keyword.name in _READ_OPTIONS:
+            found.reading[keyword.name] = _setting(value)
+        elif not isinstance(value, Name | Text):
+            raise SpecError(
+                "this is not a data set's name", value.span, 'a file\'s name goes in quotes: data("my.csv").'
+            )
+        elif keyword:
+            found.matrices[keyword.name] = DataName(value[0], isinstance(value, Name), value.span)
+        elif found.data:
+            raise SpecError("a spec has one table", value.span, 'a matrix is added by name: data(Dmat = "file").')
+        else:
+            found.data = DataName(value[0], isinstance(value, Name), value.span)
+
+
+def _is_call(value: Expression, function: str) -> bool:
+    return isinstance(value, Call) and value.function.name == function
+
+
+def _setting(value: Expression) -> str:
+    if isinstance(value, Text):
+        return value.value
+    if isinstance(value, Number | Name) or _is_call(value, "negate"):
+        return value.span.text
+    raise SpecError("this must be text, in quotes", value.span)
+
+
+def _read_method(call: Call, found: Directives) -> None:
+    (keyword, value), *others = call.arguments
+    if others or keyword or found.method:
+        raise SpecError(
+            "a spec names one method, and nothing else", call.span, "other settings are options of bcm fit."
+        )
+    found.method = _setting(value)
+    if found.method not in METHODS:
+        hint = did_you_mean(found.method, METHODS, "methods")
+        raise SpecError(f"there is no method '{found.method}'", value.span, hint)
+
+
+def _read_wrapper(wrapper: Call, found: Directives) -> None:
+    fitter = wrapper.function.name
+    found.method = found.method or FITTERS[fitter]
+    for keyword, _ in wrapper.arguments:
+        if keyword and keyword.name in ("constraints", "types"):
+            hint = "write a bound on the prior's line instead: b ~ dnorm(0, 1) & T[0, ]"
+            raise SpecError(f"'{keyword.name}' changes the model, and is not read here", keyword.span, hint)
+    if wrapper.arguments:
+        found.notes.append(f"only the list of {fitter}(...) is read: data and settings come from bcm's options")

@@ -1,0 +1,160 @@
+"""Distributions of counts."""
+
+import numpy as np
+
+from bcm.model.arguments import (
+    BINARY,
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
+    PROBABILITY,
+    PROPORTION,
+    Argument,
+    Array,
+)
+from bcm.model.distributions.continuous import beta_tail, gamma_tail
+from bcm.model.distributions.record import Distribution
+from bcm.model.special import inv_logit, log1p_exp, log_beta, log_choose, log_gamma, times_log
+
+ANY_COUNT = Argument("y", COUNT)
+SIZE = Argument("size", COUNT, ("N", "n"))
+PROB = Argument("prob", PROBABILITY, ("p", "theta"))
+LAMBDA = Argument("lambda", NON_NEGATIVE, ("rate", "mu"))
+_LOG_ODDS = Argument("alpha")
+
+
+def count_tail(y: Array, upper: bool, inside: Array, most: Array | float = np.inf) -> Array:
+    """A tail that is `inside` for 0 <= y < most, and holds all or nothing beyond."""
+    everything, nothing = 0.0, -np.inf
+    below, above = (everything, nothing) if upper else (nothing, everything)
+    return np.where(y < 0, below, np.where(y >= most, above, inside))
+
+
+def _binomial_tail(y: Array, upper: bool, size: Array, p: Array) -> Array:
+    # P(Y > y) = I_p(y + 1, size - y)
+    return count_tail(y, upper, beta_tail(p, not upper, y + 1, size - y), size)
+
+
+def poisson_tail(y: Array, upper: bool, rate: Array) -> Array:
+    # More than y events by time 1, exactly when event y + 1 comes before it.
+    return count_tail(y, upper, gamma_tail(np.ones(()), not upper, y + 1, rate))
+
+
+def _gamma_poisson_log_density(y: Array, mu: Array, phi: Array) -> Array:
+    ways = log_gamma(y + phi) - log_gamma(phi) - log_gamma(y + 1)
+    return ways - phi * np.log1p(mu / phi) + times_log(y, mu / (mu + phi))
+
+
+def draw_poisson(rng: np.random.Generator, shape: tuple[int, ...], rate: Array) -> Array:
+    # NumPy refuses the huge rates that wide priors give; there the count is the rate, to 9 digits.
+    return np.where(rate < 1e18, rng.poisson(np.minimum(rate, 1e18), shape), rate)
+
+
+BERNOULLI_LOGIT = Distribution(
+    ("bernoulli_logit",),
+    "Bernoulli-logit",
+    Argument("y", BINARY),
+    (_LOG_ODDS,),
+    "bernoulli_logit",
+    lambda y, alpha: -log1p_exp((1 - 2 * y) * alpha),
+    lambda rng, shape, alpha: rng.random(shape) < inv_logit(alpha),
+)
+BERNOULLI = Distribution(
+    ("dbern", "bernoulli"),
+    "Bernoulli",
+    Argument("y", BINARY),
+    (PROB,),
+    "bernoulli",
+    lambda y, p: np.log(np.where(y == 1, p, 1 - p)),
+    lambda rng, shape, p: rng.random(shape) < p,
+    lambda y, upper, p: count_tail(y, upper, np.log(p if upper else 1 - p), 1),
+    linked=(0, "inv_logit", BERNOULLI_LOGIT),
+)
+BINOMIAL_LOGIT = Distribution(
+    ("binomial_logit",),
+    "Binomial-logit",
+    ANY_COUNT,
+    (SIZE, _LOG_ODDS),
+    "binomial_logit",
+    lambda y, n, alpha: log_choose(n, y) + y * alpha - n * log1p_exp(alpha),
+    lambda rng, shape, n, alpha: rng.binomial(n.astype(int), inv_logit(alpha), shape),
+    upper=0,
+)
+BINOMIAL = Distribution(
+    ("dbinom", "binomial"),
+    "Binomial",
+    ANY_COUNT,
+    (SIZE, PROB),
+    "binomial",
+    lambda y, n, p: log_choose(n, y) + times_log(y, p) + times_log(n - y, 1 - p),
+    lambda rng, shape, n, p: rng.binomial(n.astype(int), p, shape),
+    _binomial_tail,
+    upper=0,
+    linked=(1, "inv_logit", BINOMIAL_LOGIT),
+)
+POISSON_LOG = Distribution(
+    ("poisson_log",),
+    "Poisson-log",
+    ANY_COUNT,
+    (Argument("alpha"),),
+    "poisson_log",
+    lambda y, alpha: y * alpha - np.exp(alpha) - log_gamma(y + 1),
+    lambda rng, shape, alpha: draw_poisson(rng, shape, np.exp(alpha)),
+)
+POISSON = Distribution(
+    ("dpois", "poisson"),
+    "Poisson",
+    ANY_COUNT,
+    (LAMBDA,),
+    "poisson",
+    lambda y, rate: times_log(y, rate) - rate - log_gamma(y + 1),
+    draw_poisson,
+    poisson_tail,
+    linked=(0, "exp", POISSON_LOG),
+)
+BETA_BINOMIAL = Distribution(
+    ("beta_binomial",),
+    "Beta-binomial",
+    ANY_COUNT,
+    (SIZE, Argument("alpha", POSITIVE, ("shape1",)), Argument("beta", POSITIVE, ("shape2",))),
+    "beta_binomial",
+    lambda y, n, a, b: log_choose(n, y) + log_beta(y + a, n - y + b) - log_beta(a, b),
+    lambda rng, shape, n, a, b: rng.binomial(n.astype(int), rng.beta(a, b, shape)),
+    upper=0,
+    note="Stan's form, with the two shapes",
+)
+BETA_BINOMIAL2 = Distribution(
+    ("dbetabinom",),
+    "Beta-binomial",
+    ANY_COUNT,
+    (SIZE, Argument("prob", PROPORTION, ("p",)), Argument("theta", POSITIVE)),
+    "beta_binomial",
+    lambda y, n, p, theta: BETA_BINOMIAL.log_density(y, n, p * theta, (1 - p) * theta),
+    lambda rng, shape, n, p, theta: rng.binomial(n.astype(int), rng.beta(p * theta, (1 - p) * theta, shape)),
+    upper=0,
+    stan_arguments=("size", "prob * theta", "(1 - prob) * theta"),
+    note="mean `size * prob`; the shapes add up to `theta`",
+)
+GAMMA_POISSON = Distribution(
+    ("dgampois", "neg_binomial_2"),
+    "Gamma-Poisson",
+    ANY_COUNT,
+    (Argument("mu", POSITIVE, ("lambda",)), Argument("phi", POSITIVE, ("scale",))),
+    "neg_binomial_2",
+    _gamma_poisson_log_density,
+    lambda rng, shape, mu, phi: draw_poisson(rng, shape, rng.gamma(phi, mu / phi, shape)),
+    lambda y, upper, mu, phi: count_tail(y, upper, beta_tail(mu / (mu + phi), not upper, y + 1, phi)),
+    note="variance `mu + mu^2 / phi`, as in ulam and unlike quap",
+)
+
+COUNTS = (
+    BERNOULLI,
+    BERNOULLI_LOGIT,
+    BINOMIAL,
+    BINOMIAL_LOGIT,
+    BETA_BINOMIAL2,
+    BETA_BINOMIAL,
+    POISSON,
+    POISSON_LOG,
+    GAMMA_POISSON,
+)

@@ -1,0 +1,195 @@
+"""Distributions of a vector or a matrix. The axes are (..., element, draw) or (row, column, draw)."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bcm.model.arguments import POSITIVE, Argument, Array, Domain
+from bcm.model.distributions.categorical import SIMPLEX
+from bcm.model.distributions.record import Distribution
+from bcm.model.special import (
+    LOG_ROOT_TWO_PI,
+    cholesky,
+    diagonal,
+    log_beta,
+    log_gamma,
+    times_log,
+    times_own_transpose,
+)
+
+CORRELATIONS = Domain("a correlation matrix", open=True, structure="corr_matrix")
+CORRELATION_FACTOR = Domain("the Cholesky factor of a correlation matrix", open=True, structure="cholesky_factor_corr")
+
+_MEAN = Argument("mu", aliases=("Mu", "mean"), core="k", scalar_fills=True)
+_SCALES = Argument("sigma", POSITIVE, core="k")
+_RHO = Argument("Rho", CORRELATIONS, core="kk")
+_ETA = Argument("eta", POSITIVE)
+
+
+def _normal_log_density(y: Array, mu: Array, root: Array) -> Array:
+    residual = y - mu
+    size = root.shape[0]
+    by_draw = np.moveaxis(residual.reshape(-1, size, residual.shape[-1]), (0, 2), (2, 0))
+    valid = np.isfinite(root).all(axis=(0, 1)) & (diagonal(root) > 0).all(axis=0)
+    roots = np.moveaxis(np.where(valid, root, np.eye(size)[..., None]), -1, 0)
+    # One inverse serves every draw of a fixed covariance.
+    whitened = np.linalg.inv(roots) @ by_draw if len(roots) == 1 else np.linalg.solve(roots, by_draw)
+    squares = np.sum(whitened**2, axis=1).T.reshape(*residual.shape[:-2], -1)
+    return np.where(valid, -squares / 2 - np.log(diagonal(root)).sum(axis=0) - size * LOG_ROOT_TWO_PI, np.nan)
+
+
+def _normal(
+    names: tuple[str, ...],
+    arguments: tuple[Argument, ...],
+    root_text: str,
+    root: Callable[..., Array],
+    note: str,
+) -> Distribution:
+    """A form of the multivariate normal, given how its arguments make the covariance's Cholesky factor."""
+    has_mean = arguments[0] is _MEAN
+
+    def mean_and_root(*values: Array) -> tuple[Any, Array]:
+        return (values[0], root(*values[1:])) if has_mean else (0.0, root(*values))
+
+    def draw(rng: np.random.Generator, shape: tuple[int, ...], *values: Array) -> Array:
+        mu, factor = mean_and_root(*values)
+        return mu + np.einsum("jks,...ks->...js", factor, rng.standard_normal(shape))
+
+    return Distribution(
+        names,
+        "MVNormal",
+        Argument("y", core="k"),
+        arguments,
+        "multi_normal_cholesky",
+        lambda y, *values: _normal_log_density(y, *mean_and_root(*values)),
+        draw,
+        stan_arguments=("mu" if has_mean else "0 * sigma", root_text),
+        stan_by_row="multi_normal_cholesky_rows",
+        over_levels=_SCALES not in arguments,
+        note=note,
+    )
+
+
+def _scaled(sigma: Array, root: Array) -> Array:
+    return sigma[:, None] * root
+
+
+def _lkj_factor_log_density(root: Array, eta: Array) -> Array:
+    """Lewandowski, Kurowicka and Joe (2009), eq. 16, with the Jacobian from matrix to factor."""
+    size = root.shape[0]
+    powers = size - np.arange(1, size + 1)[:, None] + 2 * eta - 2
+    later = np.arange(size - 1, 0, -1)[:, None]
+    shape = eta + (later - 1) / 2
+    normaliser = np.sum(later * ((2 * shape - 1) * np.log(2) + log_beta(shape, shape)), axis=0)
+    return np.sum(powers * np.log(diagonal(root)), axis=0) - normaliser
+
+
+def log_factor_to_matrix(root: Array) -> Array:
+    """The log Jacobian from a Cholesky factor to its correlation matrix."""
+    return np.sum(np.arange(root.shape[0])[::-1, None] * np.log(diagonal(root)), axis=0)
+
+
+def _lkj_log_density(matrix: Array, eta: Array) -> Array:
+    root = cholesky(matrix)
+    return _lkj_factor_log_density(root, eta) - log_factor_to_matrix(root)
+
+
+def factor_from_partials(partials: Array) -> Array:
+    """The Cholesky factor whose partial correlations are those below the diagonal of `partials`."""
+    remaining = np.cumprod(1 - partials**2, axis=1)
+    before = np.concatenate([np.ones_like(remaining[:, :1]), remaining[:, :-1]], axis=1)
+    return (partials + np.eye(len(partials))[..., None]) * np.sqrt(before)
+
+
+def _draw_lkj_factor(rng: np.random.Generator, shape: tuple[int, ...], eta: Array) -> Array:
+    size = shape[0]
+    beta_shape = eta + np.maximum(size - 2 - np.arange(size), 0)[:, None] / 2
+    partials = 2 * rng.beta(beta_shape, beta_shape, shape) - 1
+    return factor_from_partials(partials * np.tri(size, k=-1)[..., None])
+
+
+def _dirichlet_log_density(y: Array, alpha: Array) -> Array:
+    return np.sum(times_log(alpha - 1, y) - log_gamma(alpha), axis=-2) + log_gamma(alpha.sum(axis=-2))
+
+
+def _draw_dirichlet(rng: np.random.Generator, shape: tuple[int, ...], alpha: Array) -> Array:
+    # Gamma(a) = Gamma(a + 1) U^(1 / a), in logs, since small shapes underflow.
+    logs = np.log(rng.standard_gamma(alpha + 1, shape)) + np.log(rng.random(shape)) / alpha
+    weights = np.exp(logs - logs.max(axis=-2, keepdims=True))
+    return weights / weights.sum(axis=-2, keepdims=True)
+
+
+_FROM_RHO = "diag_pre_multiply(sigma, cholesky_decompose(Rho))"
+
+MULTIVARIATE = (
+    _normal(
+        ("multi_normal",),
+        (_MEAN, _RHO, _SCALES),
+        _FROM_RHO,
+        lambda rho, sigma: _scaled(sigma, cholesky(rho)),
+        "correlations, then standard deviations",
+    ),
+    _normal(
+        ("dmvnorm", "multi_normal"),
+        (_MEAN, Argument("Sigma", aliases=("sigma",), core="kk")),
+        "cholesky_decompose(Sigma)",
+        cholesky,
+        "a covariance matrix",
+    ),
+    _normal(
+        ("dmvnorm2",),
+        (_MEAN, _SCALES, _RHO),
+        _FROM_RHO,
+        lambda sigma, rho: _scaled(sigma, cholesky(rho)),
+        "standard deviations, then correlations",
+    ),
+    _normal(
+        ("dmvnormNC",),
+        (_SCALES, _RHO),
+        _FROM_RHO,
+        lambda sigma, rho: _scaled(sigma, cholesky(rho)),
+        "`dmvnorm2` with mean 0",
+    ),
+    _normal(
+        ("multi_normal_cholesky",),
+        (_MEAN, Argument("L_Rho", CORRELATION_FACTOR, core="kk"), _SCALES),
+        "diag_pre_multiply(sigma, L_Rho)",
+        lambda root, sigma: _scaled(sigma, root),
+        "the correlations' Cholesky factor, then standard deviations",
+    ),
+    _normal(
+        ("multi_normal_cholesky",),
+        (_MEAN, Argument("L", core="kk")),
+        "L",
+        lambda root: root,
+        "the covariance's Cholesky factor",
+    ),
+    Distribution(
+        ("dlkjcorr", "lkj_corr"),
+        "LKJ",
+        Argument("y", CORRELATIONS, core="kk"),
+        (_ETA,),
+        "lkj_corr",
+        _lkj_log_density,
+        lambda rng, shape, eta: times_own_transpose(_draw_lkj_factor(rng, shape, eta)),
+    ),
+    Distribution(
+        ("lkj_corr_cholesky",),
+        "LKJ-Cholesky",
+        Argument("y", CORRELATION_FACTOR, core="kk"),
+        (_ETA,),
+        "lkj_corr_cholesky",
+        _lkj_factor_log_density,
+        _draw_lkj_factor,
+    ),
+    Distribution(
+        ("ddirichlet", "dirichlet"),
+        "Dirichlet",
+        Argument("y", SIMPLEX, core="k"),
+        (Argument("alpha", POSITIVE, core="k", scalar_fills=True),),
+        "dirichlet",
+        _dirichlet_log_density,
+        _draw_dirichlet,
+    ),
+)

@@ -1,0 +1,105 @@
+"""Evaluating expressions at draws of the parameters, a block of rows at a time."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
+from bcm.model.graph import ROWS, Apply, Deterministic, Dim, Dims, Expr, Gather, Ref
+from bcm.model.operations import operate
+
+Draws = Mapping[str, Array]
+"""Each parameter as (*dims, draw)."""
+
+BLOCK_CELLS = 2**17
+"""Rows times draws: small enough to stay in the processor's cache."""
+
+
+class Evaluator:
+    """Values over all rows, each computed once."""
+
+    rows = slice(None)
+
+    def __init__(self, bound: Bound, draws: Draws, fresh: Mapping[str, "Fresh"] | None = None) -> None:
+        """`fresh` says how to draw the per-row parameters that `draws` lacks."""
+        self.bound = bound
+        self.draws = draws
+        self.fresh = fresh or {}
+        self._drawn: dict[str, Array] = {}
+        self._values: dict[Expr, Array] = {}
+
+    @property
+    def draw_count(self) -> int:
+        return max((values.shape[-1] for values in self.draws.values()), default=1)
+
+    def __call__(self, expr: Expr) -> Array:
+        if expr not in self._values:
+            self._values[expr] = self._compute(expr)
+        return self._values[expr]
+
+    def size(self, dim: Dim) -> int:
+        return self.bound.size(dim)
+
+    def shape(self, dims: Dims) -> tuple[int, ...]:
+        return tuple(self.size(dim) for dim in dims)
+
+    def blocks(self, dims: Dims, cells: int = BLOCK_CELLS) -> Iterator["Evaluator"]:
+        """Evaluators that together cover a value with these dimensions."""
+        if dims[:1] != (ROWS,) or ROWS in dims[1:]:
+            yield self
+            return
+        count, *others = self.shape(dims)
+        step = max(1, cells // (self.draw_count * max(others, default=1)))
+        for start in range(0, count, step):
+            yield _Block(self, slice(start, min(start + step, count)))
+
+    def _compute(self, expr: Expr) -> Array:
+        if expr.is_data:
+            return self.bound.value(expr)[..., None]
+        if isinstance(expr, Ref):
+            node = self.bound.model.nodes[expr.name]
+            return self(node.expr) if isinstance(node, Deterministic) else self._parameter(expr.name)
+        return operate(expr, [self(operand) for operand in expr.operands], self.size)
+
+    def _parameter(self, name: str) -> Array:
+        if name not in self.fresh:
+            return self.draws[name]
+        if name not in self._drawn:
+            self._drawn[name] = self.fresh[name](self)
+        return self._drawn[name]
+
+
+Fresh = Callable[[Evaluator], Array]
+
+
+class _Block(Evaluator):
+    """Values whose first dimension is the rows, over some of them. All else comes from the whole."""
+
+    def __init__(self, whole: Evaluator, rows: slice) -> None:
+        super().__init__(whole.bound, whole.draws, whole.fresh)
+        self.whole = whole
+        self.rows = rows
+
+    def size(self, dim: Dim) -> int:
+        return self.rows.stop - self.rows.start if dim == ROWS else self.whole.size(dim)
+
+    def _compute(self, expr: Expr) -> Array:
+        if expr.dims[:1] != (ROWS,):
+            return self.whole(expr)
+        if expr.is_data or not self._is_by_row(expr):
+            return self.whole(expr)[self.rows]
+        return super()._compute(expr)
+
+    def _is_by_row(self, expr: Expr) -> bool:
+        """Whether each row of the value comes from that row of the operands alone."""
+        if ROWS in expr.dims[1:]:
+            return False
+        if isinstance(expr, Ref):
+            return expr.name in self.fresh or isinstance(self.bound.model.nodes[expr.name], Deterministic)
+        if isinstance(expr, Apply):
+            pairs = zip(expr.function.arguments, expr.operands, strict=True)
+            return not any(ROWS in operand.dims[len(operand.dims) - len(a.core) :] for a, operand in pairs)
+        if isinstance(expr, Gather):
+            return (
+                all(expr.operands[0].dims[axis] != ROWS for axis in expr.axes) and ROWS not in expr.operands[0].dims[1:]
+            )
+        return True

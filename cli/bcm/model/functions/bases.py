@@ -1,0 +1,3 @@
+from bcm.model.functions.record import Function
+
+BASES: tuple[Function, ...] = ()

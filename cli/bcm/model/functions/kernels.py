@@ -1,0 +1,3 @@
+from bcm.model.functions.record import Function
+
+KERNELS: tuple[Function, ...] = ()

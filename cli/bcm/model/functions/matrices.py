@@ -1,0 +1,105 @@
+"""Linear algebra. The axes are (row, column, draw) or (element, draw)."""
+
+import numpy as np
+
+from bcm.model.arguments import POSITIVE, Argument, Array
+from bcm.model.functions.record import Function
+from bcm.model.special import cholesky, log_softmax, times_own_transpose
+
+_VECTOR = Argument("x", core="n")
+_SQUARE = Argument("matrix", core="nn")
+_SCALES = Argument("sigma", POSITIVE, core="n")
+
+
+def _product(matrix: Array, vector: Array) -> Array:
+    if matrix.shape[-1] == 1:  # a matrix of data: one BLAS call for all draws
+        return matrix[..., 0] @ vector
+    return np.einsum("...ns,ns->...s", matrix, vector)
+
+
+MATRIX_PRODUCT = Function(
+    "%*%",
+    (Argument("left", core="mn"), Argument("right", core="nk")),
+    "matrix times matrix",
+    lambda left, right: np.einsum("mns,nks->mks", left, right),
+    "{} * {}",
+    core="mk",
+)
+
+MATRICES = (
+    Function(
+        "%*%",
+        (Argument("matrix", core="n"), Argument("vector", core="n")),
+        "matrix product",
+        _product,
+        "dot_product({}, {})",
+        ("dot_product",),
+        stan_by_row="{} * {}",
+    ),
+    Function(
+        "t",
+        (Argument("matrix", core="mn"),),
+        "transpose",
+        lambda x: x.swapaxes(0, 1),
+        "transpose({})",
+        ("transpose",),
+        core="nm",
+    ),
+    Function(
+        "cumulative_sum",
+        (_VECTOR,),
+        "running total",
+        lambda x: np.cumsum(x, axis=0),
+        "cumulative_sum({})",
+        ("cumsum",),
+        core="n",
+    ),
+    Function(
+        "softmax",
+        (_VECTOR,),
+        "exp(x) / sum(exp(x)), of a vector or of several scores",
+        lambda x: np.exp(log_softmax(x)),
+        "softmax({})",
+        core="n",
+        stan_by_row="softmax_by_row({})",
+    ),
+    Function(
+        "cholesky_decompose",
+        (_SQUARE,),
+        "lower Cholesky factor",
+        cholesky,
+        "cholesky_decompose({})",
+        core="nn",
+    ),
+    Function(
+        "Chol_to_Corr",
+        (_SQUARE,),
+        "a Cholesky factor times its transpose",
+        times_own_transpose,
+        "multiply_lower_tri_self_transpose({})",
+        ("multiply_lower_tri_self_transpose",),
+        core="nn",
+    ),
+    Function(
+        "diag_pre_multiply",
+        (Argument("sigma", core="n"), Argument("matrix", core="nk")),
+        "each row times its element of sigma",
+        lambda sigma, matrix: sigma[:, None] * matrix,
+        "diag_pre_multiply({}, {})",
+        core="nk",
+    ),
+    Function(
+        "quad_form_diag",
+        (_SQUARE, _SCALES),
+        "a covariance from correlations and standard deviations",
+        lambda matrix, sigma: sigma[:, None] * matrix * sigma,
+        "quad_form_diag({}, {})",
+        core="nn",
+    ),
+    Function(
+        "compose_noncentered",
+        (_SCALES, Argument("L", core="nn"), Argument("z", core="nk")),
+        "correlated effects from standard normal ones",
+        expansion="t(diag_pre_multiply(sigma, L) %*% z)",
+    ),
+)

@@ -1,0 +1,41 @@
+"""What bcm knows of one function or operator."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from bcm.model.arguments import Argument, Array, Kind
+
+
+class Refusal(Exception):
+    """Raised by a function that cannot work on the values given. The binder adds the place."""
+
+
+class Function(NamedTuple):
+    name: str
+    arguments: tuple[Argument, ...]
+    meaning: str
+    compute: Callable[..., Array] | None = None
+    """On arrays with a draw axis, or without one where `plain` is set."""
+    stan: str | None = None
+    """A format of the operands. Without it, the function has no place in the density of parameters."""
+    aliases: tuple[str, ...] = ()
+    result: Kind | None = "number"
+    """None for the kind of the operands that may be text."""
+    core: str = ""
+    """The result's trailing axes. A letter that no argument has is a new dimension."""
+    batches: bool = False
+    """Works row by row beside arguments that are taken whole. A new dimension is then a matrix's columns."""
+    reduces: bool = False
+    """Takes all elements of its first argument to one number."""
+    plain: bool = False
+    """Takes data alone, and no draw axis."""
+    learn: Callable[..., tuple[Array, ...]] | None = None
+    """What to freeze from the fitted rows. It comes first among the arguments of a plain `compute`."""
+    extrapolates: Callable[..., Array] | None = None
+    """From the arguments of `compute`, the rows that lie beyond what was learnt."""
+    expansion: str | None = None
+    """The spec text that the function is short for."""
+    stan_by_row: str | None = None
+    """The Stan form when the first operand is a matrix of the vectors that `stan` takes."""
+    vectorised: bool = True
+    """Whether the Stan form takes vectors, or needs a loop."""

@@ -1,0 +1,79 @@
+"""The fitted model bound to other rows. Summaries, bases and levels stay as they were learnt."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from bcm.errors import InputError, did_you_mean
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound, learnt_key
+from bcm.model.graph import ROWS, Apply, Codes, Column, Dim, Expr, PerLevel, Ref, RowNumber, Stack
+from bcm.model.levels import encode, sorted_levels
+from bcm.model.notation import written
+
+
+class NewRows(Bound):
+    def __init__(self, fitted: Bound, given: Mapping[str, Array], count: int, same_units: bool = False) -> None:
+        """With `same_units` these are the fitted rows themselves, with just the `given` values changed."""
+        super().__init__(fitted.model, fitted.table, fitted.learnt)
+        self.fitted = fitted
+        self.given = given
+        self.count = count
+        self.same_units = same_units
+        self.new_levels: dict[Dim, list[str]] = {}
+
+    def admit_new_levels(self, roots: Iterable[Expr]) -> None:
+        for expr in self.model.reach(roots, stop=self._is_settled):
+            if isinstance(expr, Codes) and ROWS in expr.dims and expr.among.kind == "levels":
+                unknown = encode(self.value(expr.operands[0]), self.fitted.labels(expr.among))[1]
+                if unknown:
+                    self.new_levels[expr.among] = sorted_levels(self.new_levels.get(expr.among, []) + unknown)
+
+    def extrapolated(self, roots: Iterable[Expr]) -> Array | None:
+        """The rows beyond the fitted range of some basis, or None if there is no basis."""
+        beyond = [
+            expr.function.extrapolates(self.learnt[learnt_key(expr)], *map(self.value, expr.operands))
+            for expr in self.model.reach(roots, stop=self._is_settled)
+            if isinstance(expr, Apply) and expr.function.extrapolates and ROWS in expr.dims
+        ]
+        return np.any(beyond, axis=0) if beyond else None
+
+    def size(self, dim: Dim) -> int:
+        return self.count if dim == ROWS else self.fitted.size(dim) + len(self.new_levels.get(dim, ()))
+
+    def labels(self, dim: Dim) -> list[str]:
+        return super().labels(dim) if dim == ROWS else self.fitted.labels(dim) + self.new_levels.get(dim, [])
+
+    @cached_property
+    def source_rows(self) -> Array:
+        return self.fitted.source_rows if self.same_units else np.arange(1, self.count + 1)
+
+    def unknown_level(self, expr: Codes, label: str, levels: list[str]) -> InputError:
+        hint = did_you_mean(label, levels, "fitted levels") + " For a new level, add --new-levels draw or mean."
+        return InputError(f"the fit has no level '{label}' of {written(expr)}", hint)
+
+    def missing_cells(self, column: Column, gaps: Array) -> InputError:
+        return InputError(f"'{written(column)}' is missing{self.places(column.dims, gaps)} of the new data")
+
+    def _is_settled(self, expr: Expr) -> bool:
+        return (expr.is_data and ROWS not in expr.dims) or (isinstance(expr, Ref) and expr.name in self.given)
+
+    def _measure(self, dim: Dim) -> tuple[int, list[str] | None]:
+        return self.size(dim), None
+
+    def _compute(self, expr: Expr) -> Array:
+        if isinstance(expr, Ref) and expr.name in self.given:
+            return self.given[expr.name]
+        if ROWS not in expr.dims and not self.new_levels.keys() & set(expr.dims):
+            return self.fitted.value(expr)
+        if isinstance(expr, PerLevel):
+            known = self.fitted.value(expr)
+            return np.concatenate([known, super()._compute(expr)[len(known) :]])
+        if isinstance(expr, RowNumber) and not self.same_units:
+            return self.fitted.size(ROWS) + super()._compute(expr)
+        if isinstance(expr, Column) or (isinstance(expr, Stack) and len(expr.dims) == 1):
+            if self.same_units and ROWS in expr.dims:
+                return self.fitted.value(expr)
+            raise InputError(f"'{written(expr)}' has no values for the new rows or levels")
+        return super()._compute(expr)

@@ -1,0 +1,92 @@
+"""Which named data a prediction needs, and how those names derive from each other."""
+
+from collections.abc import Collection, Iterable
+
+from bcm.errors import InputError, listing
+from bcm.model.graph import ROWS, Codes, Data, Expr, Model, Parameter, PerLevel, Ref, RowNumber
+from bcm.model.notation import shown_name
+
+
+class Predictors:
+    def __init__(self, model: Model, roots: Iterable[Expr], per_level: bool = False) -> None:
+        """With `per_level`, the predictors of the levels' own priors count too."""
+        self.model = model
+        self.per_level = per_level
+        self.roots = list(roots)
+        priors = model.priors
+        for parameter in reversed(model.parameters):
+            is_redrawn = ROWS in parameter.dims or (per_level and any(d.kind == "levels" for d in parameter.dims))
+            if is_redrawn and parameter.name in model.parameters_of(*self.roots):
+                self.roots += priors[parameter.name].inputs
+        self.used = self._names_in(self.roots)
+        self.parents: dict[str, list[str]] = {}
+        self.ancestors: dict[str, set[str]] = {}
+        for name, node in model.nodes.items():
+            if isinstance(node, Data) and ROWS in node.dims:
+                parents = self.parents[name] = self._names_in([node.expr])
+                self.ancestors[name] = set(parents).union(*(self.ancestors[parent] for parent in parents))
+
+    @property
+    def relevant(self) -> list[str]:
+        """Every name that could be given."""
+        reached = set(self.used).union(*(self.ancestors[name] for name in self.used))
+        return [name for name in self.parents if name in reached]
+
+    def sources(self, name: str) -> set[str]:
+        return {each for each in {name} | self.ancestors[name] if not self.parents[each]}
+
+    def is_index(self, name: str) -> bool:
+        indexes = (expr.operands[0] for expr in self.model.reach(self.roots) if isinstance(expr, Codes))
+        return any(name in self._names_in([index]) for index in indexes)
+
+    def is_count(self, name: str) -> bool:
+        return any(
+            name in self._names_in([expr])
+            for factor in self.model.factors
+            for argument, expr in zip(factor.distribution.arguments, factor.arguments, strict=True)
+            if argument.domain.integer
+        )
+
+    def is_row_number(self, name: str) -> bool:
+        """Made from `row_number()` alone, which new rows continue by themselves."""
+        reached = self.model.reach([self.model.ref(name)], stop=lambda expr: ROWS not in expr.dims)
+        return not self.parents[name] and any(isinstance(expr, RowNumber) for expr in reached)
+
+    def to_hold(self, given: Collection[str]) -> dict[str, list[str]]:
+        """The names still to be fixed, none of which says anything of another, each with those it stands in for."""
+        for name in given:
+            if both := self.ancestors[name] & set(given):
+                message = f"'{shown_name(name)}' is computed from '{shown_name(both.pop())}'"
+                raise InputError(message, "give only one of them.")
+        held: dict[str, list[str]] = {name: [] for name in self.used if name not in given}
+        while name := next((n for n in reversed(self.parents) if n in held and self._is_derived(n, held, given)), ""):
+            standing_for = [name, *held.pop(name)]
+            for parent in self.parents[name]:
+                if parent not in given:
+                    held.setdefault(parent, []).extend(standing_for)
+        fixed = set().union(*map(self.sources, held))
+        for name in given:
+            if self.sources(name) <= fixed:
+                sources = listing([shown_name(source) for source in sorted(self.sources(name))])
+                message = f"'{shown_name(name)}' comes from {sources}, which the model uses in another way too"
+                raise InputError(message, f"give {sources} instead.")
+        return held
+
+    def _is_derived(self, name: str, held: Collection[str], given: Collection[str]) -> bool:
+        node = self.model.nodes[name]
+        if not self.parents[name]:
+            return self.is_row_number(name)
+        shares_a_source = any(self.sources(name) & self.sources(other) for other in [*held, *given] if other != name)
+        is_ancestor = any(name in self.ancestors[other] for other in held)
+        return len(node.dims) > 1 or bool(self.ancestors[name] & set(given)) or (shares_a_source and not is_ancestor)
+
+    def _names_in(self, roots: Iterable[Expr]) -> list[str]:
+        """The row-wise data that the expressions name themselves."""
+
+        def stops(expr: Expr) -> bool:
+            if isinstance(expr, Ref):
+                return isinstance(self.model.nodes[expr.name], Data | Parameter)
+            return expr.is_data and ROWS not in expr.dims and not (self.per_level and isinstance(expr, PerLevel))
+
+        found = (e.name for e in self.model.reach(roots, stops) if isinstance(e, Ref) and e.is_data and ROWS in e.dims)
+        return list(dict.fromkeys(found))

@@ -1,0 +1,52 @@
+"""The phases from a spec and a table to a model that is ready to fit."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from bcm.errors import counted, listing
+from bcm.language.syntax import Spec
+from bcm.model.binding import Bound, Learnt, bind
+from bcm.model.checker import check_spec
+from bcm.model.data_checks import check_data, data_notes
+from bcm.model.graph import ROWS, Model
+from bcm.model.notation import shown_name
+from bcm.tables.table import Table
+
+
+class Problem(NamedTuple):
+    spec: Spec
+    constants: Mapping[str, str]
+    bound: Bound
+
+    @property
+    def model(self) -> Model:
+        return self.bound.model
+
+    def roles(self) -> str:
+        """One line on what was taken as outcomes, parameters and rows."""
+        bound, model = self.bound, self.model
+        outcomes = list(dict.fromkeys(shown_name(factor.name) for factor in model.likelihoods))
+        sized = [(shown_name(name), bound.shape(model.nodes[name].dims)) for name in model.reported]
+        parameters = [f"{name}[{'x'.join(map(str, shape))}]" if shape else name for name, shape in sized]
+        parts = [f"outcome{'s' * (len(outcomes) > 1)} {listing(outcomes) or 'none'}"]
+        parts.append(f"parameter{'s' * (len(parameters) > 1)} {listing(parameters, most=12)}")
+        if ROWS in model.extents:
+            used, offered = bound.size(ROWS), bound.table.row_count
+            parts.append(counted(used, "row") + (f" of {offered:,}" if offered not in (None, used) else ""))
+        return "; ".join(parts)
+
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys([*self.model.notes, *data_notes(self.bound)]))
+
+
+def prepare(
+    spec: Spec,
+    table: Table,
+    constants: Mapping[str, str],
+    learnt: Learnt | None = None,
+    prior_only: bool = False,
+) -> Problem:
+    """`learnt` is what a saved fit froze."""
+    bound = bind(check_spec(spec, table, constants, prior_only), table, learnt)
+    check_data(bound)
+    return Problem(spec, constants, bound)

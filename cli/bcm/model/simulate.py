@@ -1,0 +1,52 @@
+"""Drawing from factors: the prior, simulated outcomes, and effects of rows that were not fitted."""
+
+import numpy as np
+
+from bcm.language.source import SpecError
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
+from bcm.model.distributions.truncation import draw_between
+from bcm.model.evaluate import Draws, Evaluator
+from bcm.model.graph import Factor
+from bcm.model.notation import shown_name
+
+
+def draw_factor(factor: Factor, evaluate: Evaluator, rng: np.random.Generator, count: int) -> Array:
+    """`count` draws of the factor's value, as it is before any censoring."""
+    distribution, name = factor.distribution, shown_name(factor.name)
+    shape = (*evaluate.shape(factor.value.dims), count)
+    lower, upper = (evaluate(expr) if expr else None for expr in (factor.lower, factor.upper))
+    if distribution.draw is None:
+        raise SpecError(f"'{name}' cannot be simulated from {distribution.name}(...)", factor.span)
+    arguments = [evaluate(expr) for expr in factor.arguments]
+    for argument, expr, values in zip(distribution.arguments, factor.arguments, arguments, strict=True):
+        if not (allowed := argument.domain.holds(values)).all():
+            message = (
+                f"'{argument.name}' must be {argument.domain.words}, but some draws give {values[~allowed][0]:.3g}"
+            )
+            raise SpecError(message, expr.span, "a link such as log(...) <- keeps it in range; so may narrower priors.")
+    with np.errstate(all="ignore"):
+        return draw_between(distribution, rng, shape, arguments, lower, upper)
+
+
+def complete_draws(bound: Bound, known: Draws, rng: np.random.Generator, count: int) -> dict[str, Array]:
+    """The known draws, and for each other parameter draws from its prior given those before it."""
+    draws = dict(known)
+    evaluate, priors = Evaluator(bound, draws), bound.model.priors
+    for parameter in bound.model.parameters:
+        if parameter.name in draws:
+            continue
+        prior = priors[parameter.name]
+        values = draw_factor(prior, evaluate, rng, count)
+        if "ordered" in str(parameter.structure):
+            require_exchangeable(prior)
+            values.sort(axis=0)
+        draws[parameter.name] = values
+    return draws
+
+
+def require_exchangeable(prior: Factor) -> None:
+    """Sorting gives an ordered vector's prior, and K! its normaliser, only if its elements are alike."""
+    if varying := next((expr for expr in prior.arguments if expr.dims), None):
+        message = f"the elements of the ordered '{prior.name}' need one prior in common for this"
+        raise SpecError(message, varying.span)

@@ -1,0 +1,173 @@
+"""A Result as CSV, JSON, Markdown or a terminal table."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from bcm.analysis.result import Result
+from bcm.language.source import display_width
+from bcm.model.arguments import Array
+from bcm.model.levels import number_in
+from bcm.resources import template
+
+MOST_READABLE_ROWS = 10_000
+"""A longer table is whole only as CSV or JSON."""
+_TERMINAL_ROWS = 250
+_LONG_VECTOR = 30
+_CSV_CHUNK = 50_000
+_FIXED_DECIMALS = {
+    **dict.fromkeys(["ess_bulk", "ess_tail"], 0),
+    **dict.fromkeys(["weight", "max_k", "pareto_k"], 2),
+    **dict.fromkeys(["rhat", "p_positive"], 3),
+}
+_ESTIMATES = ("mean", "sd", "lower", "upper")
+
+
+def csv_chunks(result: Result) -> Iterator[str]:
+    """At full precision."""
+    columns = result.all_columns()
+    yield ",".join(map(_csv_text, columns)) + "\n"
+    for start in range(0, len(result), _CSV_CHUNK):
+        cells = [_csv_cells(values[start : start + _CSV_CHUNK]) for values in columns.values()]
+        yield "\n".join(map(",".join, zip(*cells, strict=True))) + "\n"
+
+
+def as_json(result: Result) -> str:
+    """One object for each row."""
+    columns = {name: values.tolist() for name, values in result.all_columns().items()}
+    rows = zip(*columns.values(), strict=True)
+    records = (
+        dict(zip(columns, [None if c != c or c in (math.inf, -math.inf) else c for c in row], strict=True))
+        for row in rows
+    )
+    return "[\n" + ",\n".join(json.dumps(record, ensure_ascii=False) for record in records) + "\n]\n"
+
+
+def as_markdown(result: Result, heading: bool = True) -> str:
+    shown = min(len(result), MOST_READABLE_ROWS)
+    header, rows, is_number = rounded(result, np.arange(shown))
+    return template("reports/table.md.jinja").render(
+        result=result,
+        heading=heading,
+        header=header,
+        rows=rows,
+        is_number=is_number,
+        left_out=len(result) - shown,
+        text=markdown_text,
+    )
+
+
+def as_terminal(result: Result) -> str:
+    chosen = _unfolded_rows(result)
+    header, rows, is_number = rounded(result, chosen)
+    lines = [[_one_line(cell) for cell in line] for line in (header, *rows)]
+    widths = [max(map(display_width, column)) for column in zip(*lines, strict=True)]
+
+    def aligned(line: list[str]) -> str:
+        padding = [" " * (width - display_width(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = (pad + cell if right else cell + pad for cell, pad, right in zip(line, padding, is_number, strict=True))
+        return "  ".join(cells).rstrip()
+
+    text = [aligned(lines[0])]
+    for line, skipped in zip(lines[1:], np.diff(chosen, prepend=-1) - 1, strict=True):
+        text += [f"... {skipped:,} more, in the CSV"] * bool(skipped) + [aligned(line)]
+    return "\n".join([*text, "", _one_line(result.caption), ""])
+
+
+FORMATS: dict[str, Callable[[Result], Iterator[str] | list[str]]] = {
+    "table": lambda result: [as_terminal(result)],
+    "csv": csv_chunks,
+    "md": lambda result: [as_markdown(result)],
+    "json": lambda result: [as_json(result)],
+}
+
+
+def markdown_text(text: str) -> str:
+    """Escaped so that it cannot become a link, emphasis, HTML, mathematics or a table's edge."""
+    return re.sub(r"[\\`*|<>$~&]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]|^[#+=]", r"\\\g<0>", _one_line(text))
+
+
+def rounded(result: Result, chosen: Array) -> tuple[list[str], list[tuple[str, ...]], list[bool]]:
+    """The header, the chosen rows rounded for reading, and which columns hold numbers."""
+    columns = {name: values[chosen] for name, values in result.columns.items()}
+    places = _places_by_row(columns) if set(_ESTIMATES) <= columns.keys() - set(result.inputs) else None
+    cells = []
+    for name, values in columns.items():
+        if values.dtype.kind != "f":
+            cells.append(list(map(str, values.tolist())))
+        elif name in result.inputs:
+            cells.append(
+                ["" if value != value else f"{value:.{15 if value % 1 == 0 else 6}g}" for value in values.tolist()]
+            )
+        elif places is not None and name in _ESTIMATES:
+            cells.append(list(map(_fixed, values.tolist(), places)))
+        else:
+            cells.append(_column(values, _FIXED_DECIMALS.get(name)))
+    return (
+        list(columns),
+        list(zip(*cells, strict=True)),
+        [values.dtype.kind in "fiu" for values in columns.values()],
+    )
+
+
+def _places_by_row(columns: dict[str, Array]) -> list[int]:
+    """Enough decimals for two digits of each sd. Rows share theirs where that costs little."""
+    scale = np.where(columns["sd"] > 1e-14 * np.abs(columns["mean"]), columns["sd"], np.abs(columns["mean"]) / 100)
+    with np.errstate(all="ignore"):
+        needed = np.nan_to_num(1 - np.floor(np.log10(scale)), nan=0, posinf=0, neginf=0).clip(0, 300)
+    shared = max(needed[needed <= 4].max(initial=0), 2 if needed.max(initial=0) > 0 else 0)
+    return np.maximum(needed, shared).astype(int).tolist()
+
+
+def _column(values: Array, decimals: int | None) -> list[str]:
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    if decimals is None and sizes.size and sizes.max() >= 1 and sizes.min() >= 0.01:
+        decimals = 1 if sizes.min() >= 1 else 2
+    if decimals is None:
+        return [
+            "" if value != value else f"{value:.3g}" if abs(value) < 1000 else _fixed(value, 0)
+            for value in values.tolist()
+        ]
+    return [_fixed(value, decimals) for value in values.tolist()]
+
+
+def _fixed(value: float, decimals: int) -> str:
+    if value != value:
+        return ""
+    if abs(value) >= 1e12 or (decimals > 7 and 0 < abs(value) < 1e-3):
+        digits = decimals + math.floor(math.log10(abs(value))) if math.isfinite(value) and decimals > 7 else 2
+        return f"{value:.{min(max(digits, 1), 15)}e}"
+    return f"{value:z.{min(decimals, 17)}f}"
+
+
+def _unfolded_rows(result: Result) -> Array:
+    """The ends of each long vector of parameters, or else of a long table."""
+    rows = np.arange(len(result))
+    if "parameter" in result.columns and "parameter" not in result.inputs:
+        vectors = np.array([name.partition("[")[0] for name in result.columns["parameter"].tolist()])
+        runs, longest = np.split(rows, np.flatnonzero(vectors[1:] != vectors[:-1]) + 1), _LONG_VECTOR
+    else:
+        runs, longest = [rows], _TERMINAL_ROWS
+    ends = longest // 6
+    return np.concatenate([run if len(run) <= longest else np.r_[run[:ends], run[-ends:]] for run in runs])
+
+
+def _one_line(text: str) -> str:
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def _csv_cells(values: Array) -> list[str]:
+    if values.dtype.kind == "f":
+        return ["" if text == "nan" else text.removesuffix(".0") for text in map(repr, values.tolist())]
+    cells = values.tolist()
+    written = {cell: _csv_text(cell) if isinstance(cell, str) else str(cell).upper() for cell in set(cells)}
+    return [written[cell] for cell in cells]
+
+
+def _csv_text(text: str) -> str:
+    if text.startswith(("=", "+", "-", "@", "\t", "\r")) and number_in(text) is None:
+        text = "'" + text  # a spreadsheet would run it as a formula
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[,";\n\r\t]|^NA$', text) else text

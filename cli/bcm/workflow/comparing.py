@@ -1,0 +1,66 @@
+"""Comparing saved fits: which can be scored, and keeping their scores for the next time."""
+
+import hashlib
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from bcm.analysis.compare import Entry, Scorer, entry
+from bcm.analysis.scores import FEWEST_DRAWS, Observations, Scores, score
+from bcm.errors import BcmError, InputError
+from bcm.files import replacing
+from bcm.inference.fit import Fit
+from bcm.version import __version__
+from bcm.workflow.folders import product
+from bcm.workflow.workspace import Saved, Workspace
+
+
+def scorable(
+    workspace: Workspace, open_fit: Callable[[str], Saved], outcome: str | None
+) -> tuple[list[Saved], list[Entry]]:
+    """Every saved fit that can be scored. The others are named, with the reason."""
+    fits, entries = [], []
+    for name in workspace.names():
+        try:
+            saved = open_fit(str(workspace.root / name))
+            if saved.fit.draw_count < FEWEST_DRAWS:
+                raise InputError(f"{name} has too few draws to score, by {saved.fit.settings.method}")
+            entries.append(entry(name, saved.fit, outcome))
+        except InputError as error:
+            workspace.say(
+                f"warning: {name} is left out: {error.message.removeprefix(f'{name}: ')}. {error.hint}".strip()
+            )
+        else:
+            fits.append(saved)
+    if not fits:
+        raise InputError(
+            f"there are no saved fits to compare in {workspace.root}", "fit some first, or name the models."
+        )
+    return fits, entries
+
+
+def cached_scorer(fits: list[Saved]) -> Scorer:
+    folders = {id(saved.fit): saved.folder for saved in fits}
+
+    def scorer(fit: Fit, observed: Observations, criterion: str) -> Scores:
+        digest = hashlib.sha256(repr((__version__, fit.problem.spec.source.text, observed.outcome, criterion)).encode())
+        for values in fit.draws.values():
+            digest.update(values[..., :8].tobytes() + values[..., -8:].tobytes())
+        name = f".scores-{digest.hexdigest()[:24]}.npz"
+        with (
+            suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
+            np.load(folders[id(fit)] / name) as kept,
+        ):
+            return Scores(kept["elpd"], kept["penalty"], kept.get("pareto_k"), tuple(kept["cautions"].tolist()))
+        scores = score(fit, observed, criterion)
+        with (
+            suppress(BcmError),
+            replacing(product(folders[id(fit)], name)) as scratch,
+            scratch.open("wb") as file,
+        ):
+            np.savez(file, **{key: value for key, value in scores._asdict().items() if value is not None})
+        return scores
+
+    return scorer

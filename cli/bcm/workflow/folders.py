@@ -1,0 +1,96 @@
+"""A fit's folder: the saved fit, and the files that are made from it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from bcm.analysis.intervals import Interval
+from bcm.analysis.precis import precis
+from bcm.analysis.result import Result
+from bcm.engines.locking import exclusively
+from bcm.errors import BcmError, InputError
+from bcm.files import replacing, write_text
+from bcm.output.tables import FORMATS
+from bcm.workflow.fitting import Made
+from bcm.workflow.saved import read_fit, write_fit
+
+FIT_FILE = "fit.zip"
+_MARK = ".bcm"
+"""Lists the files that bcm has made from the fit, so that a refit removes those and nothing of the user's."""
+_SUFFIXES = {".csv": "csv", ".md": "md", ".json": "json"}
+
+
+def holds_fit(folder: Path) -> bool:
+    try:
+        return (folder / FIT_FILE).is_file()
+    except OSError:  # a name that is too long, or a folder that may not be looked into
+        return False
+
+
+def open_folder(folder: Path) -> Made:
+    return read_fit(folder / FIT_FILE)
+
+
+def claim(folder: Path) -> None:
+    """Make sure that the folder is bcm's, or is empty and can become so."""
+    try:
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file, so a fit cannot go there", "choose another --name or --out.")
+        names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
+        if names and not names & {_MARK, FIT_FILE} and not (folder / _MARK).exists():
+            raise InputError(f"{folder} holds files, and is not a fit's folder", "choose another --name or --out.")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _MARK).touch()
+    except OSError as error:
+        raise BcmError(f"cannot write to {folder}: {error.strerror}") from error
+
+
+def save(folder: Path, made: Made) -> None:
+    """The fit is replaced in one step. Tables of the earlier fit go first, so that none outlives it."""
+    claim(folder)
+    with exclusively(folder / _MARK, f"saving {folder}"):
+        write_fit(folder / FIT_FILE, made, before_replacing=lambda: _remove_products(folder))
+        write_basics(folder, made)
+
+
+def write_basics(folder: Path, made: Made) -> None:
+    write_text(product(folder, "model.stan"), made.fit.program)
+    write_result(precis(made.fit, Interval()), [product(folder, f"precis{suffix}") for suffix in (".csv", ".md")])
+
+
+def product(folder: Path, name: str) -> Path:
+    """The path of a file to be made from the folder's fit."""
+    claim(folder)
+    if name not in _products(folder):
+        try:
+            with (folder / _MARK).open("a", encoding="utf-8") as mark:
+                mark.write(name + "\n")
+        except OSError as error:
+            raise BcmError(f"cannot write to {folder}: {error.strerror}") from error
+    return folder / name
+
+
+def table_paths(chosen: Path) -> list[Path]:
+    """A name with a table's suffix is that one file. Any other is the stem of a CSV and a Markdown file."""
+    if chosen.is_dir():
+        raise InputError(f"{chosen} is a folder", "-o names a file, such as table.csv.")
+    if chosen.suffix.lower() in _SUFFIXES or chosen.is_char_device() or chosen.is_fifo():
+        return [chosen]
+    return [chosen.with_name(chosen.name + suffix) for suffix in (".csv", ".md")]
+
+
+def write_result(result: Result, paths: Iterable[Path]) -> None:
+    for path in paths:
+        with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(FORMATS[_SUFFIXES.get(path.suffix.lower(), "csv")](result))
+
+
+def _products(folder: Path) -> list[str]:
+    return (folder / _MARK).read_text(encoding="utf-8", errors="replace").splitlines()
+
+
+def _remove_products(folder: Path) -> None:
+    made = set(_products(folder))
+    for path in folder.iterdir():
+        if path.name in made and path.name != FIT_FILE:
+            path.unlink(missing_ok=True)
+    (folder / _MARK).write_text("")

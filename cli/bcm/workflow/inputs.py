@@ -1,0 +1,190 @@
+"""Reading a spec and the data that it names, and noticing when they have changed."""
+
+import hashlib
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from bcm.errors import InputError, closest
+from bcm.language.parser import parse
+from bcm.language.source import Source, SpecError
+from bcm.language.syntax import Spec
+from bcm.model.directives import DataName, Directives, read_directives
+from bcm.tables.formats import decode
+from bcm.tables.reading import read_matrix, read_table, table_from
+from bcm.tables.registry import datasets, locate
+from bcm.tables.table import NO_TABLE, ReadOptions, Table
+from bcm.workflow.catalogue import catalogue
+
+_MOST_SPEC_BYTES = 1_000_000
+
+
+class Place(NamedTuple):
+    """Where a spec or a table comes from. What is `in memory` cannot be read again."""
+
+    kind: Literal["file", "catalogue", "registry", "memory"]
+    name: str
+
+    @property
+    def path(self) -> Path | None:
+        if self.kind == "catalogue":
+            return catalogue().get(self.name)
+        return Path(self.name) if self.kind == "file" else None
+
+    @property
+    def is_readable(self) -> bool:
+        return self.name in datasets() if self.kind == "registry" else bool(self.path and self.path.is_file())
+
+    def is_same(self, other: "Place") -> bool:
+        if self.kind == other.kind == "file":
+            return Path(self.name).resolve() == Path(other.name).resolve()
+        return self == other
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user said, over and above the spec."""
+
+    data: Any = None
+    """A Place, a path, a registered name, "-" for standard input, a DataFrame or a mapping."""
+    constants: Mapping[str, str] = field(default_factory=dict)
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+def read_file(path: Path, limit: int = -1) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(limit)
+    except (OSError, ValueError) as error:
+        beside = (
+            [each.name for each in path.parent.iterdir()]
+            if isinstance(error, FileNotFoundError) and path.parent.is_dir()
+            else []
+        )
+        likely = closest(path.name, beside)
+        hint = f"did you mean '{path.with_name(likely)}'?" if likely else ""
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}", hint) from None
+
+
+def read_spec(place: Place) -> Source:
+    path = place.path
+    assert path
+    content = read_file(path, _MOST_SPEC_BYTES)
+    try:
+        text = decode(content, str(path), None) if content else ""
+    except InputError:
+        raise InputError(f"{path} is not a text file, so it cannot be a spec") from None
+    return spec_source(path.name if place.kind == "catalogue" else str(path), text)
+
+
+def spec_source(name: str, text: str) -> Source:
+    return Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def data_place(data: Any) -> Place:
+    if isinstance(data, Place):
+        return data
+    if not isinstance(data, str | Path):
+        return Place("memory", "the data")
+    if data == "-":
+        return Place("memory", "standard input")
+    is_registered = isinstance(data, str) and not Path(data).is_file() and data in datasets()
+    return Place("registry" if is_registered else "file", str(data))
+
+
+def load_table(data: Any, reading: Mapping[str, Any]) -> Table:
+    """Any table that a user names: for `--newdata`, `describe` and the like."""
+    return _Content(data).table(ReadOptions(**reading))
+
+
+@cache
+def _standard_input() -> bytes:
+    return sys.stdin.buffer.read() if sys.stdin else b""
+
+
+class _Content:
+    def __init__(self, data: Any) -> None:
+        self.data, self.place = data, data_place(data)
+
+    @cached_property
+    def bytes(self) -> bytes:
+        kind, name = self.place
+        return _standard_input() if kind == "memory" else read_file(locate(name) if kind == "registry" else Path(name))
+
+    def digest(self) -> str | None:
+        if self.place.kind == "registry" and self.place.name in datasets():
+            return datasets()[self.place.name].sha256
+        return hashlib.sha256(self.bytes).hexdigest() if isinstance(self.data, str | Path | Place) else None
+
+    def table(self, options: ReadOptions) -> Table:
+        if isinstance(self.data, Table):
+            return self.data
+        if not isinstance(self.data, str | Path | Place):
+            return table_from(self.data)
+        return read_table(self.bytes, self.place.name, options)
+
+
+class Inputs:
+    """A spec with its data. Files are read once, and parsed only if a fit is needed."""
+
+    def __init__(self, place: Place, source: Source, options: Options) -> None:
+        self.place, self.options = place, options
+        self.spec: Spec = parse(source)
+        self.directives: Directives = read_directives(self.spec)
+        named = self.directives.data
+        main = options.data if options.data is not None else named and self._beside_spec(named)
+        self.main = None if main is None else _Content(main)
+        self.matrices = {key: _Content(self._beside_spec(name)) for key, name in self.directives.matrices.items()}
+        if options.reading and self.main is None:
+            raise InputError(f"--{next(iter(options.reading))} says how to read data, and there is none")
+
+    @property
+    def places(self) -> list[Place]:
+        return [content.place for content in filter(None, [self.main, *self.matrices.values()])]
+
+    @cached_property
+    def digests(self) -> list[str | None]:
+        try:
+            return [content.digest() for content in filter(None, [self.main, *self.matrices.values()])]
+        except InputError as error:
+            raise self._located(error) from None
+
+    @cached_property
+    def table(self) -> Table:
+        reading = ReadOptions(**{**self.directives.reading, **self.options.reading})
+        table = self.main.table(reading) if self.main else NO_TABLE
+        added = {
+            key: read_matrix(content.bytes, content.place.name)
+            for key, content in self.matrices.items()
+            if not (self.main and isinstance(self.main.data, Table) and key in table.names)
+        }
+        if not added:
+            return table
+        labels = {
+            key: (rows, columns) for key, (_, rows, columns) in added.items() if rows is not None or columns is not None
+        }
+        return replace(
+            table,
+            names=tuple(dict.fromkeys([*table.names, *added])),
+            load=lambda name: added[name][0] if name in added else table[name],
+            labels={**table.labels, **labels},
+        )
+
+    def _beside_spec(self, named: DataName) -> Place:
+        if named.is_registered:
+            if named.name not in datasets():
+                likely = closest(named.name, datasets())
+                hint = f"did you mean '{likely}'?" if likely else 'a file goes in quotes: data("my.csv").'
+                raise SpecError(f"there is no example data set '{named.name}'", named.span, hint)
+            return Place("registry", named.name)
+        folder = self.place.path.parent if self.place.path else Path()
+        return Place("file", str(folder / named.name))
+
+    def _located(self, error: InputError) -> InputError:
+        named = self.directives.data
+        is_specs = named and self.options.data is None and self.main and self.main.place.name in error.message
+        return SpecError(error.message, named.span, error.hint) if named and is_specs else error

@@ -1,0 +1,27 @@
+"""Columns that label rows. A saved fit keeps only what its model uses, so others come from the data's file."""
+
+from collections.abc import Sequence
+
+from bcm.errors import InputError, did_you_mean
+from bcm.inference.fit import Fit
+from bcm.model.arguments import Array
+from bcm.workflow.fitting import Made, Origin
+from bcm.workflow.inputs import Options
+from bcm.workflow.workspace import current_inputs
+
+
+def label_columns(fit: Fit, origin: Origin | None, names: Sequence[str]) -> dict[str, Array]:
+    """Each with a cell for every row of the source table."""
+    table = fit.bound.table
+    if origin and set(names) - set(table.names):
+        inputs = current_inputs(Made(fit, origin), Options())
+        if inputs.digests == origin.digests:
+            table = inputs.table
+    for name in names:
+        if name not in table.names:
+            raise InputError(
+                f"{table.source} has no column '{name}' at hand", did_you_mean(name, table.names, "columns")
+            )
+        if table[name].shape != (table.row_count,):
+            raise InputError(f"'{name}' does not have one value for each row")
+    return {name: table[name] for name in names}

@@ -1,0 +1,182 @@
+"""The saved fit: one zip file of JSON and NumPy arrays, which holds all that is needed to open it."""
+
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bcm.errors import InputError
+from bcm.files import replacing
+from bcm.inference.fit import Fit, Moments
+from bcm.inference.settings import Settings
+from bcm.language.parser import parse
+from bcm.language.source import Source
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
+from bcm.model.elements import element_names, elements
+from bcm.model.graph import Column, Data
+from bcm.model.problem import prepare
+from bcm.tables.table import Table
+from bcm.workflow.fitting import Made, Origin
+from bcm.workflow.inputs import Options, Place
+
+FORMAT = 1
+_MANIFEST = "fit.json"
+_ARRAY = "$array"
+
+
+class DamagedFit(InputError):
+    """A saved fit that cannot be read."""
+
+
+def write_fit(path: Path, made: Made, before_replacing: Callable[[], None]) -> None:
+    arrays: list[Array] = []
+
+    def set_aside(value: Any) -> Any:
+        arrays.append(np.asarray(value))
+        return {_ARRAY: f"arrays/{len(arrays)}.npy"}
+
+    manifest = json.dumps(_manifest(made, path.parent), default=set_aside, indent=1)
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.writestr(_MANIFEST, manifest)
+        for number, array in enumerate(arrays, start=1):
+            with archive.open(f"arrays/{number}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+        archive.close()
+        before_replacing()
+
+
+def read_fit(path: Path) -> Made:
+    try:
+        with zipfile.ZipFile(path) as archive:
+
+            def restored(entry: dict[str, Any]) -> Any:
+                if entry.keys() != {_ARRAY} or not isinstance(entry[_ARRAY], str):
+                    return entry
+                with archive.open(entry[_ARRAY]) as member:
+                    return np.lib.format.read_array(member, allow_pickle=False)
+
+            text = archive.read(_MANIFEST)
+            if (found := json.loads(text)["format"]) > FORMAT:
+                raise InputError(
+                    f"{path.parent} was saved by a newer bcm, in format {found}; this one reads up to {FORMAT}",
+                    "upgrade bcm to open it.",
+                )
+            return _made(json.loads(text, object_hook=restored), path.parent)
+    except (
+        OSError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+    ) as error:
+        message = f"the saved fit {path} is damaged ({type(error).__name__}: {error})"
+        raise DamagedFit(message, "run 'bcm fit' on its spec to make it again.") from None
+
+
+def _manifest(made: Made, folder: Path) -> dict[str, Any]:
+    fit, origin = made
+    bound, model, source = fit.bound, fit.problem.model, fit.problem.spec.source
+    # Only the columns that the model uses: a fit is often shared, and the others may be private.
+    used = [n.expr.name for n in model.nodes.values() if isinstance(n, Data) and isinstance(n.expr, Column)]
+    names, draws = elements(bound, fit.draws, [parameter.name for parameter in model.parameters])
+
+    def relative(place: Place) -> list[str]:
+        """To the fit's folder, so that a project can be moved or copied whole."""
+        if place.kind != "file":
+            return list(place)
+        return [place.kind, Path(os.path.relpath(Path(place.name).resolve(), folder.resolve())).as_posix()]
+
+    options = origin.options
+    return {
+        "format": FORMAT,
+        "versions": origin.versions,
+        "spec": {"name": Path(source.name).name, "text": source.text, "from": relative(origin.spec)},
+        "options": {
+            "data": options.data and relative(options.data),
+            "constants": dict(options.constants),
+            "reading": dict(options.reading),
+            "settings": dict(options.settings),
+        },
+        "settings": asdict(fit.settings),
+        "data": {
+            "from": list(map(relative, origin.data)),
+            "digests": origin.digests,
+            "name": Path(bound.table.source).name,
+            "rows": bound.table.row_count,
+            "columns": {name: np.asarray(bound.table[name]) for name in used},
+            "labels": {name: labels for name, labels in bound.table.labels.items() if name in used},
+        },
+        "learnt": {key: [np.asarray(part) for part in parts] for key, parts in bound.learnt.items()},
+        "elements": np.array(names),
+        "draws": draws,
+        "program": fit.program,
+        "engine": fit.engine,
+        "moments": fit.moments and fit.moments._asdict(),
+        "log_proposal": fit.log_proposal,
+        "convergence": {
+            "elements": np.array(list(fit.convergence), dtype=str),
+            "values": np.array(list(fit.convergence.values())),
+        },
+        "sampler": dict(fit.sampler),
+        "history": fit.history,
+        "cautions": fit.cautions,
+        "doubts": fit.doubts,
+    }
+
+
+def _made(manifest: dict[str, Any], folder: Path) -> Made:
+    def place(entry: list[Any]) -> Place:
+        kind, name = entry
+        return Place(kind, os.path.relpath(os.path.normpath(folder.resolve() / name)) if kind == "file" else name)
+
+    spec, data, given, measures = (manifest[key] for key in ("spec", "data", "options", "convergence"))
+    labels = {name: tuple(both) for name, both in data["labels"].items()}
+    table = Table(data["name"], tuple(data["columns"]), data["columns"].__getitem__, data["rows"], labels)
+    learnt = {key: tuple(parts) for key, parts in manifest["learnt"].items()}
+    problem = prepare(parse(Source(spec["name"], spec["text"])), table, given["constants"], learnt)
+    fit = Fit(
+        problem,
+        Settings(**manifest["settings"]),
+        _by_parameter(problem.bound, manifest["elements"].tolist(), manifest["draws"]),
+        manifest["program"],
+        manifest["engine"],
+        manifest["moments"] and Moments(**manifest["moments"]),
+        manifest["log_proposal"],
+        dict(zip(measures["elements"].tolist(), map(tuple, measures["values"].tolist()), strict=True)),
+        manifest["sampler"],
+        *(tuple(manifest[key]) for key in ("history", "cautions", "doubts")),  # type: ignore[arg-type]
+    )
+    reading = {key: tuple(value) if isinstance(value, list) else value for key, value in given["reading"].items()}
+    options = Options(given["data"] and place(given["data"]), given["constants"], reading, given["settings"])
+    return Made(
+        fit,
+        Origin(
+            place(spec["from"]),
+            options,
+            list(map(place, data["from"])),
+            data["digests"],
+            manifest["versions"],
+        ),
+    )
+
+
+def _by_parameter(bound: Bound, saved_names: list[str], draws: Array) -> dict[str, Array]:
+    """Matched by name, so that another version may order parameters and levels otherwise."""
+    parameters = bound.model.parameters
+    names = [name for parameter in parameters for name in element_names(bound, parameter.name)]
+    if names != saved_names:
+        rows = {name: row for row, name in enumerate(saved_names)}
+        draws = draws[[rows[name] for name in names]]
+    shapes = [bound.shape(parameter.dims) for parameter in parameters]
+    parts = np.split(draws, np.cumsum([np.prod(shape, dtype=int) for shape in shapes])[:-1])
+    return {p.name: part.reshape(*shape, -1) for p, part, shape in zip(parameters, parts, shapes, strict=True)}

@@ -1,0 +1,189 @@
+"""What MODEL means on the command line, and when a saved fit may stand for it."""
+
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from bcm.errors import InputError, closest
+from bcm.inference.fit import Fit
+from bcm.inference.settings import Settings
+from bcm.workflow.catalogue import catalogue
+from bcm.workflow.fitting import Made, Origin, Say, make_fit, problem_for, settings_for, versions_for
+from bcm.workflow.folders import claim, holds_fit, open_folder, save, write_basics
+from bcm.workflow.inputs import Inputs, Options, Place, data_place, read_spec
+from bcm.workflow.saved import DamagedFit
+
+
+class Saved(NamedTuple):
+    name: str
+    folder: Path
+    fit: Fit
+    origin: Origin
+
+
+class _Found(NamedTuple):
+    folder: Path
+    spec: Place | None
+    """None when MODEL names the saved fit itself."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    say: Say
+
+    def names(self) -> list[str]:
+        return sorted(path.name for path in self.root.iterdir() if holds_fit(path)) if self.root.is_dir() else []
+
+    def folder_for(self, model: str, name: str | None = None) -> Path:
+        return self._named(name) or self._find(model, spec_first=True).folder
+
+    def fit(self, model: str, options: Options, name: str | None = None) -> Saved:
+        """The spec's defaults and these options. A saved fit is reused only if all of it would be the same."""
+        found = self._find(model, spec_first=True)
+        folder = self._named(name) or found.folder
+        inputs = self._inputs(found, options)
+        settings = settings_for(inputs)
+        earlier = self._earlier(folder, inputs.place)
+        if earlier and not _change(earlier, inputs, settings) and earlier.origin.versions == versions_for(settings):
+            self.say(f"{folder.name}: up to date; {earlier.fit.problem.roles()}")
+            origin = earlier.origin._replace(options=_as_recorded(inputs.options, earlier), data=inputs.places)
+            if origin == earlier.origin:
+                write_basics(folder, earlier)
+            else:
+                save(folder, earlier := Made(earlier.fit, origin))
+            return Saved(folder.name, folder, *earlier)
+        return self._fit_anew(folder, inputs, settings)
+
+    def open(self, model: str, options: Options, name: str | None = None) -> Saved:
+        """The saved fit, refitted first if its spec or data has changed or the options differ from its own."""
+        found = self._find(model, spec_first=name is not None)
+        folder = self._named(name) or found.folder
+        earlier = self._earlier(folder, found.spec) if found.spec else open_folder(found.folder)
+        if earlier is None:
+            inputs = self._inputs(found, options)
+            return self._fit_anew(folder, inputs, settings_for(inputs))
+        inputs = current_inputs(earlier, options)
+        inherited = {**earlier.origin.options.settings, "engine": earlier.fit.settings.engine}
+        settings = settings_for(inputs, inherited)
+        kept = {key: getattr(settings, key) for key in (*inherited, *options.settings)}
+        inputs.options = replace(inputs.options, settings={key: x for key, x in kept.items() if x is not None})
+        reason = _change(earlier, inputs, settings)
+        if reason or (folder != found.folder and not found.spec):
+            self.say(f"{folder.name}: refitting, since {reason or 'it has a new name'}")
+            return self._fit_anew(folder, inputs, settings, earlier)
+        self.say(f"{folder.name}: using the saved fit ({shlex.join(option_words(earlier))})")
+        return Saved(folder.name, folder, *earlier)
+
+    def inputs(self, model: str, options: Options) -> Inputs:
+        """The spec and data that MODEL stands for, without any fit."""
+        found = self._find(model, spec_first=True)
+        return self._inputs(found, options) if found.spec else current_inputs(open_folder(found.folder), options)
+
+    def _inputs(self, found: _Found, options: Options) -> Inputs:
+        if found.spec:
+            return Inputs(found.spec, read_spec(found.spec), options)
+        earlier = open_folder(found.folder)
+        as_saved = replace(earlier.origin.options, constants={}, settings={})
+        return current_inputs(earlier._replace(origin=earlier.origin._replace(options=as_saved)), options)
+
+    def _earlier(self, folder: Path, spec: Place) -> Made | None:
+        """The fit in the folder, if it was made from this spec."""
+        if not holds_fit(folder):
+            return None
+        try:
+            earlier = open_folder(folder)
+        except DamagedFit as damage:
+            self.say(f"note: {damage.message}, so it is made again")
+            return None
+        if earlier.origin.spec.is_same(spec):
+            return earlier
+        self.say(
+            f"note: {folder} holds a fit of {earlier.origin.spec.name}, which this one replaces. --name keeps both"
+        )
+        return None
+
+    def _fit_anew(self, folder: Path, inputs: Inputs, settings: Settings, earlier: Made | None = None) -> Saved:
+        problem = problem_for(inputs, self.say)
+        claim(folder)
+        self.say(f"{folder.name}: {problem.roles()}; by {settings.method}")
+        made = make_fit(inputs, problem, settings, self.say)
+        if earlier and inputs.options.data is earlier.fit.bound.table:  # its file is out of reach, for now
+            old = earlier.origin
+            options = replace(made.origin.options, data=old.options.data)
+            made = Made(made.fit, made.origin._replace(options=options, data=old.data, digests=old.digests))
+        save(folder, made)
+        return Saved(folder.name, folder, *made)
+
+    def _named(self, name: str | None) -> Path | None:
+        if name is not None and (Path(name).name != name or name in ("", "..") or "\0" in name):
+            raise InputError(f"--name must be a plain name, not '{name}'", "--out chooses the folder that it goes in.")
+        return None if name is None else self.root / name
+
+    def _find(self, model: str, spec_first: bool) -> _Found:
+        path = Path(model)
+        if _is_file(path):
+            return _Found(self.root / (path.stem.strip(".") or "model"), Place("file", model))
+        specs = [_Found(self.root / model, Place("catalogue", model))] if model in catalogue() else []
+        if _is_file(beside := Path(f"{model}.bcm")):
+            specs.append(_Found(self.root / beside.stem, Place("file", str(beside))))
+        fits = [_Found(folder, None) for folder in (path, self.root / model) if model and holds_fit(folder)]
+        if found := specs + fits if spec_first else fits + specs:
+            return found[0] if found[0].folder.name else _Found(found[0].folder.resolve(), None)
+        likely = closest(model, [*catalogue(), *self.names(), *map(str, Path().glob("*.bcm"))])
+        hint = f"did you mean '{likely}'?" if likely else "'bcm list' shows the catalogue and the saved fits."
+        raise InputError(f"'{model}' is not a spec file, a saved fit or a model of the catalogue", hint)
+
+
+def current_inputs(earlier: Made, options: Options) -> Inputs:
+    """What a fit was made from, as it is now. The saved copies stand in for what cannot be read again."""
+    fit, origin = earlier
+    old = origin.options
+    source = read_spec(origin.spec) if origin.spec.is_readable else fit.problem.spec.source
+    reading = options.reading if options.data is not None else {**old.reading, **options.reading}
+    data = old.data if options.data is None else options.data
+    merged = Options(data, {**old.constants, **options.constants}, reading, options.settings)
+    inputs = Inputs(origin.spec, source, merged)
+    is_gone = any(not place.is_readable and any(map(place.is_same, origin.data)) for place in inputs.places)
+    if options.data is None and (is_gone or not inputs.places or origin.spec.kind == "memory") and not options.reading:
+        inputs = Inputs(origin.spec, source, replace(merged, data=fit.bound.table))
+    return inputs
+
+
+def option_words(made: Made) -> list[str]:
+    """The options of `bcm fit` that give this fit."""
+    options = made.origin.options
+    words = made.fit.settings.as_options() + (["--data", options.data.name] if options.data else [])
+    for name, value in options.reading.items():
+        words += [word for each in (value if isinstance(value, tuple) else [value]) for word in (f"--{name}", each)]
+    return words + [word for name, value in options.constants.items() for word in ("--set", f"{name}={value}")]
+
+
+def _change(earlier: Made, inputs: Inputs, settings: Settings) -> str | None:
+    fit, origin = earlier
+    if inputs.spec.source.text != fit.problem.spec.source.text:
+        return "the spec has changed"
+    if inputs.options.data is not fit.bound.table and (None in inputs.digests or inputs.digests != origin.digests):
+        return "the data has changed"
+    given = inputs.options
+    if (settings, given.constants, given.reading) != (
+        fit.settings,
+        origin.options.constants,
+        origin.options.reading,
+    ):
+        return "the settings differ"
+    return None
+
+
+def _as_recorded(options: Options, earlier: Made) -> Options:
+    if options.data is earlier.fit.bound.table:
+        return replace(options, data=earlier.origin.options.data)
+    return replace(options, data=None if options.data is None else data_place(options.data))
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.exists() and not path.is_dir()
+    except OSError:
+        return False
