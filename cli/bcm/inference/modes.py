@@ -66,9 +66,7 @@ def judge(target: Target, mode: Mode, rivals: list[Mode]) -> Verdict:
             "settle them. Remove a redundant term, centre the predictors, or narrow the priors"
         )
     elif weak.size:
-        cautions.append(
-            f"the data can hardly tell {involved} apart. Is a term redundant, or a predictor far from 0 and not centred?"
-        )
+        cautions.append(f"the data can hardly tell {involved} apart. Is a term redundant, or a predictor far from 0?")
     if rivals and _is_sound(mode):
         apart = np.abs(rivals[0].point - mode.point) / np.linalg.norm(curvature.root, axis=1)
         doubts.append(f"the posterior has several modes, which differ in {named(apart >= apart.max() / 3)}")

@@ -83,7 +83,9 @@ class Curvature:
     @cached_property
     def root(self) -> Array:
         """R with R R' the covariance, made positive definite if it is not."""
-        return self.scales[:, None] * self.directions / np.sqrt(np.maximum(np.abs(self.eigenvalues), FLATTEST))
+        # The symmetric root does not depend on the eigenvectors' arbitrary signs, so engines give the same draws.
+        spread = self.directions / np.sqrt(np.maximum(np.abs(self.eigenvalues), FLATTEST))
+        return self.scales[:, None] * spread @ self.directions.T
 
     def distance(self, offset: Array) -> float:
         """In standard deviations."""

@@ -92,10 +92,7 @@ class _Sampler:
     def _safer(self, last: _Attempt, run: _Run) -> Iterator[_Attempt]:
         """What to try next, most promising first. What the user fixed stays fixed."""
         settings, bound = self.settings, self.blank.bound
-        if last.from_laplace and settings.warmup is not None:
-            standard = last
-        else:
-            standard = last._replace(from_laplace=False)
+        standard = last._replace(from_laplace=last.from_laplace and settings.warmup is not None)
         flexible = [] if settings.literal else can_be_noncentred(bound.model)
         fixed = with_starts(flexible, settings)
         if flexible:

@@ -211,6 +211,6 @@ def _kept_rows(everything: Bound) -> Array:
             raise SpecError(
                 f"this condition is neither true nor false{everything.places((ROWS,), undecided)}",
                 condition.span,
-                f"cells are missing there. To drop those rows, add filter(!is.na({written(next(columns, condition))})).",
+                f"cells are missing there. To drop them, add filter(!is.na({written(next(columns, condition))})).",
             )
     return np.flatnonzero(keep)

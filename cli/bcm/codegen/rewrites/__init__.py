@@ -37,7 +37,7 @@ class Rewritten(NamedTuple):
 
 
 def rewrite(bound: Bound, method: str, literal: bool = False, centred: Collection[str] = ()) -> Rewritten:
-    rewrites = {"integrating out": partial(integrate_gaussians, method=method), **KEEP_THE_DENSITY}
+    rewrites: dict[str, Rewrite] = {"integrating out": partial(integrate_gaussians, method=method), **KEEP_THE_DENSITY}
     if method == "sample":
         rewrites["non-centring"] = partial(noncentre, centred=centred)
     outcomes: dict[str, Applied | Skipped] = {}
