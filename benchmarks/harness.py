@@ -1,0 +1,79 @@
+"""Timing whole processes."""
+
+import os
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+BCM = shlex.quote(str(Path(sys.executable).with_name("bcm")))
+PYTHON = shlex.quote(sys.executable)
+IMPORT_PANDAS = f'{PYTHON} -c "import pandas"'
+
+
+class Check(NamedTuple):
+    """A measured figure and its goal, if it has one."""
+
+    what: str
+    measured: float
+    at_most: float | None = None
+    at_least: float | None = None
+    detail: str = ""
+
+    @property
+    def holds(self) -> bool:
+        too_high = self.at_most is not None and not self.measured <= self.at_most
+        return not too_high and (self.at_least is None or self.measured >= self.at_least)
+
+
+class Usage(NamedTuple):
+    seconds: float
+    gigabytes: float
+    """The peak resident memory of the largest process."""
+    output: str
+
+
+def measure(command: str, folder: Path, allowed: tuple[int, ...] = (0,)) -> Usage:
+    output, errors = folder / "stdout.txt", folder / "stderr.txt"
+    with output.open("w") as out, errors.open("w") as err:
+        started = time.perf_counter()
+        process = subprocess.Popen(shlex.split(command), cwd=folder, stdout=out, stderr=err)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in allowed:
+        raise RuntimeError(f"{command} exited with {process.returncode}:\n{errors.read_text()[-2000:]}")
+    return Usage(seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6), output.read_text())
+
+
+def forget_fits(folder: Path) -> None:
+    shutil.rmtree(folder / "results", ignore_errors=True)
+
+
+def alternate(
+    commands: Mapping[str, str], folder: Path, rounds: int = 7, before: Callable[[Path], None] = forget_fits
+) -> dict[str, Usage]:
+    """The median run of each command. They take turns, so that a noisy spell falls on all alike."""
+    runs: dict[str, list[Usage]] = {name: [] for name in commands}
+    for _ in range(rounds):
+        for name, command in commands.items():
+            before(folder)
+            runs[name].append(measure(command, folder))
+    return {name: statistics.median_low(usages) for name, usages in runs.items()}
+
+
+def against_pandas(
+    goals: Mapping[str, float | None], folder: Path, rounds: int = 7, before: Callable[[Path], None] = forget_fits
+) -> list[Check]:
+    """Each `bcm` command line's time, as a multiple of the time to import pandas."""
+    times = alternate({"": IMPORT_PANDAS, **{line: f"{BCM} {line}" for line in goals}}, folder, rounds, before)
+    return [
+        Check(f"bcm {line} / import pandas", seconds / times[""].seconds, at_most=goal, detail=f"{seconds:.2f} s")
+        for line, goal in goals.items()
+        for seconds in [times[line].seconds]
+    ]
