@@ -1,0 +1,1 @@
+"""Pictures. `kinds.plot` draws any of them; `style` and `layout` are what they share."""

@@ -1,0 +1,103 @@
+"""Panels have the size that they ask for, and the figure grows around their labels, so nothing is clipped."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox
+
+from bcm.output.plots.style import ALARM, INK, MUTED, Picture, wrapped
+
+_MARGIN, _GAP, _NARROWEST = 0.18, 0.2, 4.5
+"""In inches, as are all lengths here."""
+_LEGEND_ROWS = 14
+
+
+def new_figure(
+    widths: Sequence[float], heights: Sequence[float], count: int | None = None
+) -> tuple[Figure, list[Axes]]:
+    """A grid with these columns and rows, and its first `count` panels in reading order. Call `finish` last."""
+    figure = Picture(figsize=(sum(widths), sum(heights)))
+    FigureCanvasAgg(figure)
+    edges: dict[str, Any] = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0, "hspace": 0}
+    grid = figure.add_gridspec(len(heights), len(widths), width_ratios=widths, height_ratios=heights, **edges)
+    return figure, [figure.add_subplot(grid[at]) for at in range(count or len(widths) * len(heights))]
+
+
+def flowing(count: int, columns: int | None = None) -> tuple[Figure, list[Axes]]:
+    """Equal panels, which get smaller as they get more."""
+    columns = columns or (2 if count == 4 else min(count, 3 if count <= 9 else 4 if count <= 16 else 6))
+    width, height = {1: (5.6, 3.6), 2: (3.9, 3.0), 3: (3.0, 2.5)}.get(columns, (2.3, 1.9))
+    return new_figure([width] * columns, [height] * math.ceil(count / columns), count)
+
+
+def add_legend(axes: Axes, entries: Sequence[tuple[Any, str]], title: str = "") -> None:
+    """To the right of the panel."""
+    legend = axes.legend(
+        [handle for handle, _ in entries],
+        ["label"] * len(entries),  # matplotlib drops those that begin with an underscore
+        title=wrapped(title, 24) or None,
+        loc="upper left",
+        bbox_to_anchor=(1.02, 1),
+        borderaxespad=0,
+        alignment="left",
+        ncols=math.ceil(len(entries) / _LEGEND_ROWS),
+    )
+    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
+        text.set_text(wrapped(label, 30))
+
+
+def finish(figure: Figure, title: str, caption: str = "", doubts: Sequence[str] = (), gap: float = _GAP) -> Figure:
+    """Space the panels by what their labels take, with the title and any doubts above and the caption below."""
+    panels = [(axes, spec) for axes in figure.axes if (spec := axes.get_subplotspec())]
+    grid = panels[0][1].get_gridspec()
+    widths, heights = np.array(grid.get_width_ratios()), np.array(grid.get_height_ratios())
+    (left, right), (above, below) = np.zeros((2, len(widths))), np.zeros((2, len(heights)))
+    for axes, spec in panels:
+        row, column = spec.rowspan.start, spec.colspan.start
+        inner, outer = _inches(figure, axes.bbox), _inches(figure, axes.get_tightbbox() or axes.bbox)
+        left[column], right[column] = max(left[column], inner.x0 - outer.x0), max(right[column], outer.x1 - inner.x1)
+        above[row], below[row] = max(above[row], outer.y1 - inner.y1), max(below[row], inner.y0 - outer.y0)
+    across, down = np.cumsum(left + widths + right + gap), np.cumsum(above + heights + below + gap)
+    room = max(across[-1] - gap, _NARROWEST)
+    heads = [_paragraph(figure, title, room, size=11.5, color=INK, weight="bold")] if title else []
+    heads += [_paragraph(figure, f"Not to be trusted: {doubt}.", room, size=9, color=ALARM) for doubt in doubts]
+    feet = [_paragraph(figure, caption, room, size=8, color=MUTED)] if caption else []
+    steps = [_extent(figure, text).height + 0.12 for text in heads] + [down[-1] - gap + 0.14]
+    steps += [_extent(figure, text).height for text in feet]
+    tops = _MARGIN + np.cumsum([0, *steps])
+    width, height = room + 2 * _MARGIN, tops[-1] + _MARGIN * bool(feet)
+    figure.set_size_inches(width, height)
+    for text, top in zip([*heads, *feet], np.delete(tops, len(heads)), strict=False):
+        text.set_position((_MARGIN / width, 1 - top / height))
+    for axes, spec in panels:
+        row, column = spec.rowspan.start, spec.colspan.start
+        x = _MARGIN + across[column] - gap - right[column] - widths[column]
+        y = height - (tops[len(heads)] + down[row] - gap - below[row])
+        axes.set_position((x / width, y / height, widths[column] / width, heights[row] / height))
+    return figure
+
+
+def _paragraph(figure: Figure, words: str, room: float, **font: Any) -> Text:
+    words = wrapped(words, 2000, 1)
+    text = figure.text(0, 0, words, va="top", linespacing=1.35, **font)
+    letters = len(words)
+    while (width := _extent(figure, text).width) > room and letters > 8:
+        letters = min(letters - 1, int(letters * room / width))
+        text.set_text(textwrap.fill(words, letters))
+    return text
+
+
+def _extent(figure: Figure, artist: Artist) -> Bbox:
+    return _inches(figure, artist.get_window_extent())
+
+
+def _inches(figure: Figure, box: Bbox) -> Bbox:
+    return box.transformed(figure.dpi_scale_trans.inverted())
