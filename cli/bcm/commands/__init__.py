@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from bcm.commands import describing, drawing, evidence, fitting, machine, predicting, specs, summarising
+from bcm.commands import describing, drawing, evidence, fitting, machine, predicting, refitting, specs, summarising
 from bcm.errors import BcmError, InputError
 from bcm.version import __version__
 
@@ -58,7 +58,7 @@ def cli() -> None:
     """
 
 
-for _module in (fitting, summarising, predicting, evidence, describing, drawing, specs, machine):
+for _module in (fitting, summarising, predicting, evidence, refitting, describing, drawing, specs, machine):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

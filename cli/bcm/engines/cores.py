@@ -13,6 +13,11 @@ def usable_cores() -> int:
     return min(allowed, _quota() or allowed)
 
 
+def threads_per_chain(chains: int) -> int:
+    """How many cores each chain can have to itself."""
+    return max(1, usable_cores() // chains)
+
+
 def _quota() -> int | None:
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         try:

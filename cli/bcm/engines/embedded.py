@@ -10,7 +10,7 @@ import numpy as np
 import stanli
 
 from bcm.engines.base import Array, Chains, EngineRefusal, Program, SamplerPlan
-from bcm.engines.cores import usable_cores
+from bcm.engines.cores import threads_per_chain, usable_cores
 from bcm.engines.numerics import central_hessian, gather_chains, mark_rejections, symmetrised
 from bcm.engines.stan_json import stan_json
 from bcm.engines.tally import Tally
@@ -41,6 +41,7 @@ class EmbeddedSession:
 
     def __init__(self, program: Program) -> None:
         self._shapes = program.shapes
+        self._can_share = "reduce_sum" in program.code
         try:
             # Its warnings are about its own speed, which the user can do nothing about.
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
@@ -76,6 +77,7 @@ class EmbeddedSession:
             fit = self._model.sample(
                 chains=len(plan.starts),
                 parallel_chains=min(len(plan.starts), usable_cores()),
+                threads_per_chain=threads_per_chain(len(plan.starts)) if self._can_share else 1,
                 inits=plan.starts,
                 seed=plan.seed,
                 warmup=plan.warmup,

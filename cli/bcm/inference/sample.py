@@ -10,6 +10,7 @@ import numpy as np
 from bcm.codegen.rewrites import rewrite
 from bcm.codegen.rewrites.noncentre import can_be_noncentred
 from bcm.engines.base import SamplerPlan
+from bcm.engines.cores import threads_per_chain
 from bcm.inference.centring import first_centring, pinned_by_data, with_starts
 from bcm.inference.diagnostics import Diagnosis, diagnose
 from bcm.inference.fit import Fit, generator
@@ -63,7 +64,7 @@ class _Sampler:
         target = self._target(centred)
         model = target.coordinates.bound.model
         is_pooled = bool(pooled_priors(model)) or target.rewritten.did("non-centring")
-        is_mixture = any(factor.distribution is CUSTOM for factor in model.factors)
+        is_mixture = any(factor.distribution is CUSTOM for factor in self.blank.bound.model.factors)
         cautions: tuple[str, ...] = ()
         from_laplace = False
         if not (settings.literal or is_pooled or is_mixture or target.coordinates.size > _MOST_DENSE_COORDINATES):
@@ -107,7 +108,8 @@ class _Sampler:
 
     def _target(self, centred: frozenset[str]) -> Target:
         if centred not in self.targets:
-            rewritten = rewrite(self.blank.bound, "sample", self.settings.literal, centred)
+            threads = threads_per_chain(self.settings.chain_count) if self.engine == "embedded" else 1
+            rewritten = rewrite(self.blank.bound, "sample", self.settings.literal, centred, threads)
             self.targets[centred] = self.stack.enter_context(open_target(rewritten, self.engine))
         return self.targets[centred]
 

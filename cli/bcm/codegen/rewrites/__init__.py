@@ -7,15 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.codegen.rewrites.base import Applied, Skipped
+from bcm.codegen.rewrites.glm import design_matrices
 from bcm.codegen.rewrites.integrate import integrate_gaussians
 from bcm.codegen.rewrites.links import fuse_links
+from bcm.codegen.rewrites.merge import merge_equal_rows
 from bcm.codegen.rewrites.noncentre import noncentre
+from bcm.codegen.rewrites.sufficient import sufficient_statistics
 from bcm.model.binding import Bound
 from bcm.model.evaluate import Draws
 
 Rewrite = Callable[[Bound], Applied | Skipped]
 
-KEEP_THE_DENSITY: dict[str, Rewrite] = {"fused links": fuse_links}
+KEEP_THE_DENSITY: dict[str, Rewrite] = {
+    "fused links": fuse_links,
+    "sufficient statistics": sufficient_statistics,
+    "merging equal rows": merge_equal_rows,
+    "design matrix": design_matrices,
+}
 
 
 class Rewritten(NamedTuple):
@@ -36,9 +44,13 @@ class Rewritten(NamedTuple):
         return [f"{name} {each.summary}" for name, each in self.outcomes.items() if isinstance(each, Applied)]
 
 
-def rewrite(bound: Bound, method: str, literal: bool = False, centred: Collection[str] = ()) -> Rewritten:
+def rewrite(
+    bound: Bound, method: str, literal: bool = False, centred: Collection[str] = (), threads: int = 1
+) -> Rewritten:
+    """`centred` names effects to leave centred, and `threads` is how many cores each chain can have."""
     rewrites: dict[str, Rewrite] = {"integrating out": partial(integrate_gaussians, method=method), **KEEP_THE_DENSITY}
     if method == "sample":
+        rewrites["design matrix"] = partial(design_matrices, threads=threads)
         rewrites["non-centring"] = partial(noncentre, centred=centred)
     outcomes: dict[str, Applied | Skipped] = {}
     for name, attempt in rewrites.items():

@@ -1,0 +1,136 @@
+"""bcm against PyMC with nutpie, NumPyro and hand-written Stan: the least bulk ESS per second of a whole process.
+
+WORKLOADS="rugged cherry" chooses among them, and CONTESTANTS="nutpie,numpyro dense" among the contestants.
+"""
+
+import io
+import os
+import shlex
+import shutil
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bcm.engines.compiler import compiled
+from bcm.engines.convergence import convergence
+from bcm.engines.toolchain import require_cmdstan
+from benchmarks.harness import BCM, Check, forget_fits, measure
+from benchmarks.peers.prepare import MODEL_OF
+from benchmarks.workloads import WORKLOADS, Workload
+
+PEERS = Path(__file__).parent / "peers"
+PEER_PYTHON = Path(sys.prefix) / "peers/bin/python"
+ROUNDS = 3
+LONG_RUN = 20.0
+"""Seconds. A peer that takes longer runs once: its compile cache and the machine's noise matter little there."""
+DEFAULT_PEERS = ("nutpie", "numpyro", "stan with compile")
+MOST_DENSE_PARAMETERS = 1000
+
+
+class Run(NamedTuple):
+    seconds: float
+    least_ess: float
+
+    @property
+    def rate(self) -> float:
+        return self.least_ess / self.seconds
+
+    def __str__(self) -> str:
+        return f"{self.least_ess:,.0f} in {self.seconds:.3g} s"
+
+
+def checks(folder: Path) -> Iterator[Check]:
+    os.environ["CMDSTAN"] = str(require_cmdstan().path)
+    for key in os.environ.get("WORKLOADS", "").split() or WORKLOADS:
+        workload = WORKLOADS[key]
+        runs = _contest(workload, folder)
+        ours, title = runs["bcm"], workload.title
+        for what, rivals, goal in (
+            ("best peer", DEFAULT_PEERS, workload.goal),
+            ("best peer with a dense or low-rank metric", ("nutpie low-rank", "numpyro dense"), None),
+        ):
+            if present := [name for name in rivals if name in runs]:
+                detail = "; ".join(f"{name} {runs[name]}" for name in ("bcm", *present))
+                yield Check(
+                    f"{title}: bcm / {what}", ours.rate / max(runs[n].rate for n in present), None, goal, detail
+                )
+        if {"stan", "bcm cmdstan"} <= runs.keys():
+            detail = f"bcm {runs['bcm cmdstan']}; stan {runs['stan']}"
+            yield Check(
+                f"{title}: on CmdStan / hand-written", runs["bcm cmdstan"].rate / runs["stan"].rate, None, 1, detail
+            )
+
+
+def _contest(workload: Workload, folder: Path) -> dict[str, Run]:
+    data = shlex.quote(str(workload.data(folder)))
+    executable, compile_seconds = _compile(workload, folder)
+
+    def peer(script: str, *more: object) -> str:
+        return shlex.join(
+            map(str, [PEER_PYTHON, PEERS / f"with_{script}.py", workload.peer_model, *shlex.split(data), *more])
+        )
+
+    ours = f"{BCM} fit {shlex.quote(str(workload.spec))} --data {data} --method sample --format csv"
+    commands = {
+        "bcm": ours,
+        "bcm cmdstan": f"{ours} --engine cmdstan",
+        "nutpie": peer("nutpie"),
+        "numpyro": peer("numpyro"),
+        "stan": peer("cmdstanpy", executable),
+        "nutpie low-rank": peer("nutpie", "low-rank"),
+        "numpyro dense": peer("numpyro", "dense"),
+    }
+    chosen = os.environ.get("CONTESTANTS", "").replace(",", "\n").splitlines()
+    runs: dict[str, list[Run]] = {name: [] for name in commands if not chosen or name in ("bcm", *chosen)}
+    reference = None
+    for round_number in range(ROUNDS + 1):  # the first round warms the caches
+        for name, done in runs.items():
+            if name.startswith("bcm"):
+                if round_number > 1 and done[-1].seconds > LONG_RUN:
+                    continue
+                forget_fits(folder)
+                usage = measure(f"{commands[name]} --seed {round_number + 1}", folder)
+                reference = _in_order(pd.read_csv(io.StringIO(usage.output)), workload.order)
+                done.append(Run(usage.seconds, reference["ess_bulk"].min()))
+            elif reference is not None and not (name == "numpyro dense" and len(reference) > MOST_DENSE_PARAMETERS):
+                if not done or done[-1].seconds < (LONG_RUN if round_number > 1 else 3 * LONG_RUN):
+                    seconds = measure(commands[name], folder).seconds
+                    done.append(Run(seconds, _checked_ess(name, np.load(folder / "draws.npy"), reference)))
+    medians = {name: _median(done[1:] or done) for name, done in runs.items() if done}
+    if stan := medians.get("stan"):
+        medians["stan with compile"] = stan._replace(seconds=stan.seconds + compile_seconds)
+    return medians
+
+
+def _median(runs: list[Run]) -> Run:
+    return Run(*map(statistics.median, zip(*runs, strict=True)))
+
+
+def _compile(workload: Workload, folder: Path) -> tuple[Path, float]:
+    """With the flags and precompiled headers that bcm's own programs get. An unused function defeats the cache."""
+    code = (PEERS / f"stan/{MODEL_OF.get(workload.peer_model, workload.peer_model)}.stan").read_text()
+    started = time.perf_counter()
+    executable = compiled(f"functions {{ void unused_{time.time_ns()}() {{}} }}\n{code}", require_cmdstan())
+    return Path(shutil.move(executable, folder / "hand-written")), time.perf_counter() - started
+
+
+def _in_order(precis: pd.DataFrame, order: str) -> pd.DataFrame:
+    names = precis["parameter"]
+    return pd.concat([precis[(names == name) | names.str.startswith(name + "[")] for name in order.split()])
+
+
+def _checked_ess(peer: str, draws: np.ndarray, reference: pd.DataFrame) -> float:
+    """By the estimator that bcm's own figure comes from, once the posteriors are seen to agree."""
+    ess = convergence(np.moveaxis(draws, -1, 0).astype(float))[0]
+    error = np.sqrt(1 / ess + 1 / reference["ess_bulk"].to_numpy())
+    shift = np.abs(draws.mean(axis=(0, 1), dtype=float) - reference["mean"]) / reference["sd"]
+    stretch = np.abs(np.log(draws.std(axis=(0, 1), dtype=float) / reference["sd"]))
+    if (off := (shift > 5.5 * error) | (stretch > 0.05 + 5.5 * error)).any():
+        raise RuntimeError(f"{peer} and bcm disagree on {reference['parameter'][off].tolist()[:5]}")
+    return float(ess.min())
