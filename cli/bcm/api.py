@@ -115,7 +115,8 @@ class Fitted:
         """In the form that the command line and `bcm.load` open."""
         if self.origin is None:
             raise InputError("draws from a prior are not saved", "they take no time to make again.")
-        folders.save(Path(folder), Made(self.fit, self.origin))
+        with folders.holding(Path(folder)):
+            folders.save(Path(folder), Made(self.fit, self.origin))
 
 
 def fit(spec: SpecLike, data: Any = None, *, set: Mapping[str, Any] | None = None, **options: Any) -> Fitted:

@@ -25,6 +25,8 @@ class Result:
     doubts: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
     """The columns that are the user's values and not estimates."""
+    readable: dict[str, list[str]] = field(default_factory=dict)
+    """Cells of number columns as people should read them, where rounding will not do."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))

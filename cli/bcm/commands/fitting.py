@@ -62,8 +62,7 @@ def fit(models: list[str], session: "Session", delivery: "Delivery", interval: "
         for name, part in results.items() if models[1:] and delivery.format == "table" else [("", whole)]:
             click.echo(name and f"\n{name}\n", nl=False)
             delivery.print(part)
-        if not failures:
-            warn(whole)
+        warn(whole, max(failures, default=0))
     if failures:
         raise click.exceptions.Exit(max(failures))
 

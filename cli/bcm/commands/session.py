@@ -105,10 +105,10 @@ class Delivery:
         sys.stdout.flush()
 
 
-def warn(outcome: Result | Fit) -> None:
+def warn(outcome: Result | Fit, worse_status: int = 0) -> None:
     for caution in outcome.cautions:
         say(f"warning: {caution}")
     for doubt in outcome.doubts:
         say(f"not to be trusted: {doubt}")
     if outcome.doubts:
-        raise click.exceptions.Exit(UNTRUSTED)
+        raise click.exceptions.Exit(worse_status or UNTRUSTED)

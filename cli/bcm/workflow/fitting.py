@@ -7,14 +7,11 @@ from typing import Any, NamedTuple
 
 from bcm.engines import engine_version
 from bcm.engines.base import EngineRefusal
-from bcm.errors import BcmError, listing
+from bcm.errors import BcmError
 from bcm.inference.fit import Fit
-from bcm.inference.methods import draw_prior, run_method
+from bcm.inference.methods import run_method
 from bcm.inference.settings import Settings, applies
-from bcm.language.syntax import Assignment, Spec, names_in
-from bcm.model.checker.roles import BUILT_IN, assign_roles
 from bcm.model.problem import Problem, prepare
-from bcm.tables.table import Table
 from bcm.version import __version__
 from bcm.workflow.inputs import Inputs, Options, Place, data_place
 
@@ -61,10 +58,14 @@ def problem_for(inputs: Inputs, say: Say) -> Problem:
 
 
 def make_fit(inputs: Inputs, problem: Problem, settings: Settings, say: Say) -> Made:
+    origin = origin_of(inputs, settings)
+    return Made(fit_problem(problem, settings, say), origin)
+
+
+def origin_of(inputs: Inputs, settings: Settings) -> Origin:
     given = inputs.options.data
     options = replace(inputs.options, data=None if given is None else data_place(given))
-    origin = Origin(inputs.place, options, inputs.places, inputs.digests, versions_for(settings))
-    return Made(fit_problem(problem, settings, say), origin)
+    return Origin(inputs.place, options, inputs.places, inputs.digests, versions_for(settings))
 
 
 def fit_problem(problem: Problem, settings: Settings, say: Say) -> Fit:
@@ -81,37 +82,3 @@ def fit_problem(problem: Problem, settings: Settings, say: Say) -> Fit:
     say(f"note: CmdStan takes over, since {reason}")
     fit = run_method(problem, settings, "cmdstan")
     return replace(fit, history=(f"CmdStan took over, since {reason}", *fit.history))
-
-
-def prior_for(inputs: Inputs, say: Say, rows: Table | None = None) -> Fit:
-    """Draws from the prior. A spec without data takes its predictors from `rows`."""
-    spec, table, constants = inputs.spec, inputs.table, inputs.options.constants
-    if rows is not None:
-        table = rows
-    elif not table.names:
-        spec, lacking = _without_columns(spec)
-        if lacking:
-            say(f"note: there is no data, so the lines that need {listing(lacking)} are left out")
-    settings = inputs.options.settings
-    for name in settings.keys() - {"seed", "draws"}:
-        say(f"note: the prior is drawn from directly, so --{name.replace('_', '-')} plays no part")
-    chosen = Settings(**{name: value for name, value in settings.items() if name in ("seed", "draws")})
-    return draw_prior(prepare(spec, table, constants, prior_only=True), chosen)
-
-
-def _without_columns(spec: Spec) -> tuple[Spec, list[str]]:
-    """The lines that need no column, and the names that the others lack."""
-    lacking: list[str] = []
-    while True:
-        roles = assign_roles(spec, {})
-        undefined = roles.used.keys() - {*roles.assigned, *roles.sampled, *BUILT_IN}
-        lacking = lacking or [name for name in roles.used if name in undefined]
-        kept = tuple(
-            line
-            for line in spec.statements
-            for parts in [(line.value,) if isinstance(line, Assignment) else (line.distribution, *line.modifiers)]
-            if not any(name.name in undefined for part in (line.target, *parts) for name in names_in(part))
-        )
-        if len(kept) in (0, len(spec.statements)):
-            return spec._replace(directives=()), lacking
-        spec = spec._replace(statements=kept)

@@ -1,6 +1,9 @@
 """A fit's folder: the saved fit, and the files that are made from it."""
 
-from collections.abc import Iterable
+import time
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bcm.analysis.intervals import Interval
@@ -8,7 +11,7 @@ from bcm.analysis.precis import precis
 from bcm.analysis.result import Result
 from bcm.engines.locking import exclusively
 from bcm.errors import BcmError, InputError
-from bcm.files import replacing, write_text
+from bcm.files import PARTIAL_SUFFIX, replacing, write_text
 from bcm.output.tables import FORMATS
 from bcm.workflow.fitting import Made
 from bcm.workflow.saved import read_fit, write_fit
@@ -16,6 +19,7 @@ from bcm.workflow.saved import read_fit, write_fit
 FIT_FILE = "fit.zip"
 _MARK = ".bcm"
 """Lists the files that bcm has made from the fit, so that a refit removes those and nothing of the user's."""
+_ABANDONED_AFTER = 3600
 _SUFFIXES = {".csv": "csv", ".md": "md", ".json": "json"}
 
 
@@ -24,6 +28,13 @@ def holds_fit(folder: Path) -> bool:
         return (folder / FIT_FILE).is_file()
     except OSError:  # a name that is too long, or a folder that may not be looked into
         return False
+
+
+def is_saved_fit(path: Path) -> bool:
+    """Whether a file of that name is bcm's, and not somebody's own archive."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return "fit.json" in archive.namelist()
+    return False
 
 
 def open_folder(folder: Path) -> Made:
@@ -36,7 +47,7 @@ def claim(folder: Path) -> None:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file, so a fit cannot go there", "choose another --name or --out.")
         names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
-        if names and not names & {_MARK, FIT_FILE} and not (folder / _MARK).exists():
+        if names and not (folder / _MARK).exists() and not (FIT_FILE in names and is_saved_fit(folder / FIT_FILE)):
             raise InputError(f"{folder} holds files, and is not a fit's folder", "choose another --name or --out.")
         folder.mkdir(parents=True, exist_ok=True)
         (folder / _MARK).touch()
@@ -44,12 +55,26 @@ def claim(folder: Path) -> None:
         raise BcmError(f"cannot write to {folder}: {error.strerror}") from error
 
 
-def save(folder: Path, made: Made) -> None:
-    """The fit is replaced in one step. Tables of the earlier fit go first, so that none outlives it."""
+def stamp(folder: Path) -> tuple[int, int] | None:
+    """Changes whenever the folder's fit is replaced."""
+    if not holds_fit(folder):
+        return None
+    status = (folder / FIT_FILE).stat()
+    return status.st_ino, status.st_mtime_ns
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """The right to replace the folder's fit."""
     claim(folder)
-    with exclusively(folder / _MARK, f"saving {folder}"):
-        write_fit(folder / FIT_FILE, made, before_replacing=lambda: _remove_products(folder))
-        write_basics(folder, made)
+    with exclusively(folder / _MARK, f"fitting {folder}"):
+        yield
+
+
+def save(folder: Path, made: Made) -> None:
+    """Into a folder that is held. The earlier fit's tables go first, so that none outlives it."""
+    write_fit(folder / FIT_FILE, made, before_replacing=lambda: _remove_products(folder))
+    write_basics(folder, made)
 
 
 def write_basics(folder: Path, made: Made) -> None:
@@ -91,6 +116,8 @@ def _products(folder: Path) -> list[str]:
 def _remove_products(folder: Path) -> None:
     made = set(_products(folder))
     for path in folder.iterdir():
-        if path.name in made and path.name != FIT_FILE:
-            path.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            is_abandoned = path.name.endswith(PARTIAL_SUFFIX) and time.time() - path.stat().st_mtime > _ABANDONED_AFTER
+            if is_abandoned or (path.name in made and path.name != FIT_FILE):
+                path.unlink()
     (folder / _MARK).write_text("")

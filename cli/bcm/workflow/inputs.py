@@ -138,9 +138,15 @@ class Inputs:
         named = self.directives.data
         main = options.data if options.data is not None else named and self._beside_spec(named)
         self.main = None if main is None else _Content(main)
-        self.matrices = {key: _Content(self._beside_spec(name)) for key, name in self.directives.matrices.items()}
+        matrices = {} if self.uses_saved_copy else self.directives.matrices
+        self.matrices = {key: _Content(self._beside_spec(name)) for key, name in matrices.items()}
         if options.reading and self.main is None:
             raise InputError(f"--{next(iter(options.reading))} says how to read data, and there is none")
+
+    @property
+    def uses_saved_copy(self) -> bool:
+        """Of the data, matrices included, that a fit kept."""
+        return isinstance(self.options.data, Table)
 
     @property
     def places(self) -> list[Place]:
@@ -157,11 +163,7 @@ class Inputs:
     def table(self) -> Table:
         reading = ReadOptions(**{**self.directives.reading, **self.options.reading})
         table = self.main.table(reading) if self.main else NO_TABLE
-        added = {
-            key: read_matrix(content.bytes, content.place.name)
-            for key, content in self.matrices.items()
-            if not (self.main and isinstance(self.main.data, Table) and key in table.names)
-        }
+        added = {key: read_matrix(content.bytes, content.place.name) for key, content in self.matrices.items()}
         if not added:
             return table
         labels = {

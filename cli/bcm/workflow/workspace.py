@@ -1,7 +1,10 @@
 """What MODEL means on the command line, and when a saved fit may stand for it."""
 
 import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,9 +12,9 @@ from bcm.errors import InputError, closest
 from bcm.inference.fit import Fit
 from bcm.inference.settings import Settings
 from bcm.workflow.catalogue import catalogue
-from bcm.workflow.fitting import Made, Origin, Say, make_fit, problem_for, settings_for, versions_for
-from bcm.workflow.folders import claim, holds_fit, open_folder, save, write_basics
-from bcm.workflow.inputs import Inputs, Options, Place, data_place, read_spec
+from bcm.workflow.fitting import Made, Origin, Say, make_fit, origin_of, problem_for, settings_for, versions_for
+from bcm.workflow.folders import holding, holds_fit, open_folder, save, stamp, write_basics
+from bcm.workflow.inputs import Inputs, Options, Place, read_spec
 from bcm.workflow.saved import DamagedFit
 
 
@@ -28,6 +31,26 @@ class _Found(NamedTuple):
     """None when MODEL names the saved fit itself."""
 
 
+class _Overtaken(Exception):
+    """Another process replaced the fit after it was looked at."""
+
+
+class _Seen(NamedTuple):
+    folder: Path
+    stamp: object
+
+    @classmethod
+    def of(cls, folder: Path) -> "_Seen":
+        return cls(folder, stamp(folder))
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with holding(self.folder):
+            if stamp(self.folder) != self.stamp:
+                raise _Overtaken
+            yield
+
+
 @dataclass(frozen=True)
 class Workspace:
     root: Path
@@ -41,29 +64,39 @@ class Workspace:
 
     def fit(self, model: str, options: Options, name: str | None = None) -> Saved:
         """The spec's defaults and these options. A saved fit is reused only if all of it would be the same."""
-        found = self._find(model, spec_first=True)
-        folder = self._named(name) or found.folder
-        inputs = self._inputs(found, options)
-        settings = settings_for(inputs)
-        earlier = self._earlier(folder, inputs.place)
-        if earlier and not _change(earlier, inputs, settings) and earlier.origin.versions == versions_for(settings):
-            self.say(f"{folder.name}: up to date; {earlier.fit.problem.roles()}")
-            origin = earlier.origin._replace(options=_as_recorded(inputs.options, earlier), data=inputs.places)
-            if origin == earlier.origin:
-                write_basics(folder, earlier)
-            else:
-                save(folder, earlier := Made(earlier.fit, origin))
-            return Saved(folder.name, folder, *earlier)
-        return self._fit_anew(folder, inputs, settings)
+        return _settled(partial(self._fit, model, options, name))
 
     def open(self, model: str, options: Options, name: str | None = None) -> Saved:
         """The saved fit, refitted first if its spec or data has changed or the options differ from its own."""
+        return _settled(partial(self._open, model, options, name))
+
+    def inputs(self, model: str, options: Options) -> Inputs:
+        """The spec and data that MODEL stands for, without any fit."""
+        found = self._find(model, spec_first=True)
+        return self._inputs(found, options) if found.spec else current_inputs(open_folder(found.folder), options)
+
+    def _fit(self, model: str, options: Options, name: str | None) -> Saved:
+        found = self._find(model, spec_first=True)
+        seen = _Seen.of(self._named(name) or found.folder)
+        folder, inputs = seen.folder, self._inputs(found, options)
+        settings = settings_for(inputs)
+        earlier = self._earlier(folder, inputs.place)
+        if not earlier or _change(earlier, inputs, settings) or earlier.origin.versions != versions_for(settings):
+            return self._fit_anew(seen, inputs, settings, None if found.spec else open_folder(found.folder))
+        made = _with_origin(earlier._replace(origin=origin_of(inputs, settings)), inputs, earlier)
+        with seen.held():
+            (write_basics if _is_same_origin(made.origin, earlier.origin) else save)(folder, made)
+        self.say(f"{folder.name}: up to date; {made.fit.problem.roles()}")
+        return Saved(folder.name, folder, *made)
+
+    def _open(self, model: str, options: Options, name: str | None) -> Saved:
         found = self._find(model, spec_first=name is not None)
-        folder = self._named(name) or found.folder
+        seen = _Seen.of(self._named(name) or found.folder)
+        folder = seen.folder
         earlier = self._earlier(folder, found.spec) if found.spec else open_folder(found.folder)
         if earlier is None:
             inputs = self._inputs(found, options)
-            return self._fit_anew(folder, inputs, settings_for(inputs))
+            return self._fit_anew(seen, inputs, settings_for(inputs), None)
         inputs = current_inputs(earlier, options)
         inherited = {**earlier.origin.options.settings, "engine": earlier.fit.settings.engine}
         settings = settings_for(inputs, inherited)
@@ -72,14 +105,9 @@ class Workspace:
         reason = _change(earlier, inputs, settings)
         if reason or (folder != found.folder and not found.spec):
             self.say(f"{folder.name}: refitting, since {reason or 'it has a new name'}")
-            return self._fit_anew(folder, inputs, settings, earlier)
+            return self._fit_anew(seen, inputs, settings, earlier)
         self.say(f"{folder.name}: using the saved fit ({shlex.join(option_words(earlier))})")
         return Saved(folder.name, folder, *earlier)
-
-    def inputs(self, model: str, options: Options) -> Inputs:
-        """The spec and data that MODEL stands for, without any fit."""
-        found = self._find(model, spec_first=True)
-        return self._inputs(found, options) if found.spec else current_inputs(open_folder(found.folder), options)
 
     def _inputs(self, found: _Found, options: Options) -> Inputs:
         if found.spec:
@@ -104,16 +132,12 @@ class Workspace:
         )
         return None
 
-    def _fit_anew(self, folder: Path, inputs: Inputs, settings: Settings, earlier: Made | None = None) -> Saved:
-        problem = problem_for(inputs, self.say)
-        claim(folder)
-        self.say(f"{folder.name}: {problem.roles()}; by {settings.method}")
-        made = make_fit(inputs, problem, settings, self.say)
-        if earlier and inputs.options.data is earlier.fit.bound.table:  # its file is out of reach, for now
-            old = earlier.origin
-            options = replace(made.origin.options, data=old.options.data)
-            made = Made(made.fit, made.origin._replace(options=options, data=old.data, digests=old.digests))
-        save(folder, made)
+    def _fit_anew(self, seen: _Seen, inputs: Inputs, settings: Settings, earlier: Made | None) -> Saved:
+        problem, folder = problem_for(inputs, self.say), seen.folder
+        with seen.held():
+            self.say(f"{folder.name}: {problem.roles()}; by {settings.method}")
+            made = _with_origin(make_fit(inputs, problem, settings, self.say), inputs, earlier)
+            save(folder, made)
         return Saved(folder.name, folder, *made)
 
     def _named(self, name: str | None) -> Path | None:
@@ -146,7 +170,7 @@ def current_inputs(earlier: Made, options: Options) -> Inputs:
     merged = Options(data, {**old.constants, **options.constants}, reading, options.settings)
     inputs = Inputs(origin.spec, source, merged)
     is_gone = any(not place.is_readable and any(map(place.is_same, origin.data)) for place in inputs.places)
-    if options.data is None and (is_gone or not inputs.places or origin.spec.kind == "memory") and not options.reading:
+    if options.data is None and (is_gone or origin.spec.kind == "memory") and not options.reading:
         inputs = Inputs(origin.spec, source, replace(merged, data=fit.bound.table))
     return inputs
 
@@ -164,7 +188,7 @@ def _change(earlier: Made, inputs: Inputs, settings: Settings) -> str | None:
     fit, origin = earlier
     if inputs.spec.source.text != fit.problem.spec.source.text:
         return "the spec has changed"
-    if inputs.options.data is not fit.bound.table and (None in inputs.digests or inputs.digests != origin.digests):
+    if not inputs.uses_saved_copy and (None in inputs.digests or inputs.digests != origin.digests):
         return "the data has changed"
     given = inputs.options
     if (settings, given.constants, given.reading) != (
@@ -176,10 +200,26 @@ def _change(earlier: Made, inputs: Inputs, settings: Settings) -> str | None:
     return None
 
 
-def _as_recorded(options: Options, earlier: Made) -> Options:
-    if options.data is earlier.fit.bound.table:
-        return replace(options, data=earlier.origin.options.data)
-    return replace(options, data=None if options.data is None else data_place(options.data))
+def _with_origin(made: Made, inputs: Inputs, earlier: Made | None) -> Made:
+    """A fit that fell back on the saved copy of the data still comes from the file that is out of reach."""
+    if not (earlier and inputs.uses_saved_copy):
+        return made
+    old = earlier.origin
+    options = replace(made.origin.options, data=old.options.data)
+    return made._replace(origin=made.origin._replace(options=options, data=old.data, digests=old.digests))
+
+
+def _is_same_origin(new: Origin, old: Origin) -> bool:
+    """But for the spelling of paths, and for options that only say what the defaults are anyway."""
+    same_places = len(new.data) == len(old.data) and all(map(Place.is_same, new.data, old.data))
+    return same_places and (new.options.data is None) == (old.options.data is None)
+
+
+def _settled(attempt: Callable[[], Saved]) -> Saved:
+    """Another bcm may have just made the very fit that is wanted, so each race ends in looking again."""
+    while True:
+        with suppress(_Overtaken):
+            return attempt()
 
 
 def _is_file(path: Path) -> bool:
