@@ -1,3 +1,75 @@
+"""`describe`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from bcm.commands.options import READING, bundled, command, given, interval_options, output_options, split_names
+from bcm.errors import InputError
+
+if TYPE_CHECKING:
+    from bcm.analysis.intervals import Interval
+    from bcm.commands.session import Delivery
+
+
+@command()
+@click.argument("data", type=click.Path(allow_dash=True))
+@click.option("--columns", metavar="NAMES", multiple=True, help="Only these: height,weight")
+@click.option("--missing", is_flag=True, help="The patterns of missing cells instead, with a picture.")
+@click.option("--mcar", is_flag=True, help="Little's test of whether they are missing completely at random.")
+@click.option("--picture", type=click.Path(path_type=Path), metavar="FILE", help="Of --missing: .png, .svg or .pdf.")
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", default="results", help="Where tables go.")
+@output_options
+@interval_options
+@bundled("reading", "Reading", given, *READING)
+def describe(
+    data: str,
+    columns: list[str],
+    missing: bool,
+    mcar: bool,
+    picture: Path | None,
+    out: Path,
+    delivery: "Delivery",
+    interval: "Interval",
+    reading: dict[str, Any],
+) -> None:
+    """Summarise a table's columns, or its missing cells.
+
+    DATA is a file, a name from 'bcm list --data', or - for standard input. A spec or a name from 'bcm list' stands
+    for the rows that its filters keep, with its derived columns.
+
+    \b
+    Examples:
+      bcm describe people.csv
+      bcm describe ch04-height
+      bcm describe penguins --missing --mcar
+    """
+    from bcm.analysis import describe as describing
+    from bcm.analysis.describe_mcar import mcar_test
+    from bcm.commands.session import Session, say
+    from bcm.workflow.describing import table_to_describe
+    from bcm.workflow.inputs import Options
+
+    if picture and not missing:
+        raise InputError("--picture goes with --missing")
+    if missing and mcar and (delivery.output or delivery.format in ("csv", "json")):
+        raise InputError("--missing and --mcar are two tables, and this output holds one", "ask for each in turn.")
+    session = Session(out, None, Options())
+    table, session.read = table_to_describe(data, reading, split_names(columns))
+    if missing:
+        from bcm.output.plots.missing import missing_picture
+        from bcm.output.plots.style import save
+
+        found, picture = describing.missingness(table), picture or out / "describe-missing.png"
+        session.require_not_input([picture])
+        save(missing_picture(found), picture)
+        delivery(found.result(), session, out, "describe-missing")
+        say(f"wrote {picture}")
+    if mcar:
+        delivery(mcar_test(table), session, out, "describe-mcar")
+    if not (missing or mcar):
+        delivery(describing.describe(table, interval), session, out, "describe")
+
+
+COMMANDS = (describe,)
