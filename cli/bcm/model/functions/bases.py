@@ -31,7 +31,7 @@ class Curves(NamedTuple):
 
 def _basis(learnt: tuple[Array, ...], x: Array, *_settings: Array) -> Array:
     curves = Curves(*learnt)
-    _require_room(x.size, curves.coefficients.shape[1])
+    require_room(x.size, curves.coefficients.shape[1])
     positions = (x - curves.ends[0]) / np.ptp(curves.ends)
     basis = curves.at(np.clip(positions, 0, 1))
     slopes = curves.at(_UNIT_RANGE, derivative=1)
@@ -45,7 +45,7 @@ def _beyond(learnt: tuple[Array, ...], x: Array, *_settings: Array) -> Array:
     return (x < lowest) | (x > highest)
 
 
-def _require_room(rows: int, columns: int) -> None:
+def require_room(rows: int, columns: int) -> None:
     if rows * columns > MAX_CELLS:
         raise Refusal(
             f"this basis would have {rows:,} rows by {columns:,} columns, and {MAX_CELLS:,} cells is the most"
@@ -60,7 +60,7 @@ def _positions(x: Array, setting: str, needed: int, columns: int) -> tuple[Array
         raise Refusal("a spline needs a column that varies, and this has " + ("one value", "none")[not distinct.size])
     if distinct.size < needed:
         raise Refusal(f"{setting} = {needed} is too many for a column with {distinct.size} distinct values")
-    _require_room(x.size, columns)
+    require_room(x.size, columns)
     return distinct[[0, -1]], (present - distinct[0]) / np.ptp(distinct)
 
 
@@ -145,7 +145,7 @@ def _bunched(k: int) -> Refusal:
 
 
 def _tensor(first: Array, second: Array) -> Array:
-    _require_room(len(first), first.shape[1] * second.shape[1])
+    require_room(len(first), first.shape[1] * second.shape[1])
     return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
 
 
