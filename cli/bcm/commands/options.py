@@ -181,7 +181,7 @@ output_options = bundled(
     (
         "--format",
         {
-            "type": click.Choice(["table", "csv", "md", "json"]),
+            "type": click.Choice(["table", "csv", "md", "json", "latex"]),
             "default": "table",
             "help": "Of standard output.",
         },

@@ -1,4 +1,4 @@
-"""A Result as CSV, JSON, Markdown or a terminal table."""
+"""A Result as CSV, JSON, Markdown, LaTeX or a terminal table."""
 
 import json
 import math
@@ -24,6 +24,16 @@ _FIXED_DECIMALS = {
     **dict.fromkeys(["rhat", "p_positive"], 3),
 }
 _ESTIMATES = ("mean", "sd", "lower", "upper")
+_LATEX = str.maketrans(
+    {mark: "\\" + mark for mark in "&%$#_{}"}
+    | {
+        mark: f"\\text{name}{{}}"
+        for mark, name in zip(
+            "\\~^<>|`", ["backslash", "asciitilde", "asciicircum", "less", "greater", "bar", "asciigrave"], strict=True
+        )
+    }
+    | {'"': r"\texttt{\char34}"}
+)
 
 
 def csv_chunks(result: Result) -> Iterator[str]:
@@ -60,6 +70,25 @@ def as_markdown(result: Result, heading: bool = True) -> str:
     )
 
 
+def as_latex(result: Result) -> str:
+    """A table to paste into a paper. It needs the package booktabs."""
+    shown = min(len(result), MOST_READABLE_ROWS)
+    header, rows, is_number = rounded(result, np.arange(shown))
+    notes = [result.title.rstrip(".") + "." * bool(result.title), result.caption]
+    notes += [f"{len(result) - shown:,} more rows are left out."] * (shown < len(result))
+    notes += [f"Not to be trusted: {doubt}." for doubt in result.doubts]
+    notes += [f"Caution: {caution}." for caution in result.cautions]
+    return template("reports/table.tex.jinja").render(
+        caption=latex_text(" ".join(filter(None, notes))),
+        alignment="".join("r" if right else "l" for right in is_number),
+        header=map(latex_text, header),
+        rows=[
+            [_latex_number(cell) if number else latex_text(cell) for cell, number in zip(row, is_number, strict=True)]
+            for row in rows
+        ],
+    )
+
+
 def as_terminal(result: Result) -> str:
     chosen = _unfolded_rows(result)
     header, rows, is_number = rounded(result, chosen)
@@ -81,6 +110,7 @@ FORMATS: dict[str, Callable[[Result], Iterator[str] | list[str]]] = {
     "table": lambda result: [as_terminal(result)],
     "csv": csv_chunks,
     "md": lambda result: [as_markdown(result)],
+    "latex": lambda result: [as_latex(result)],
     "json": lambda result: [as_json(result)],
 }
 
@@ -90,13 +120,26 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*|<>$~&]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]|^[#+=]", r"\\\g<0>", _one_line(text))
 
 
+def latex_text(text: str) -> str:
+    """Escaped so that it cannot become a command, a ligature, or an argument of the line break before it."""
+    return re.sub(r"^(?=[\[*(])|(?<=([-,']))(?=\1)", "{}", _one_line(text).strip().translate(_LATEX))
+
+
+def _latex_number(cell: str) -> str:
+    if power := re.fullmatch(r"(-?[\d.]+)e([-+]\d+)", cell):
+        return rf"${power[1]} \times 10^{{{int(power[2])}}}$"
+    return "$" + cell.replace("inf", r"\infty") + "$" if re.fullmatch(r"-[\d.]+|-?inf", cell) else latex_text(cell)
+
+
 def rounded(result: Result, chosen: Array) -> tuple[list[str], list[tuple[str, ...]], list[bool]]:
     """The header, the chosen rows rounded for reading, and which columns hold numbers."""
     columns = {name: values[chosen] for name, values in result.columns.items()}
     places = _places_by_row(columns) if set(_ESTIMATES) <= columns.keys() - set(result.inputs) else None
     cells = []
     for name, values in columns.items():
-        if values.dtype.kind != "f":
+        if name in result.readable:
+            cells.append([result.readable[name][row] for row in chosen])
+        elif values.dtype.kind != "f":
             cells.append(list(map(str, values.tolist())))
         elif name in result.inputs:
             cells.append(

@@ -1,0 +1,28 @@
+"""The options of the commands that make many fits."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from bcm.commands.options import bundled
+
+if TYPE_CHECKING:
+    from bcm.workflow.executor import Executor
+
+PIECES_FOLDER = ".pieces"
+
+
+def _executor(workers: int | None, scheduler: str | None) -> "Executor":
+    from bcm.commands.session import say
+    from bcm.workflow.executor import Executor
+
+    return Executor(workers, scheduler, click.get_current_context().params["out"] / PIECES_FOLDER, say)
+
+
+executor_options = bundled(
+    "executor",
+    "Many fits",
+    _executor,
+    ("--workers", {"type": int, "metavar": "N", "help": "Processes, of one core each. Default: one for each core."}),
+    ("--scheduler", {"metavar": "ADDRESS", "help": "Run on the Dask cluster at this address."}),
+)
