@@ -39,6 +39,7 @@ def fit(models: list[str], session: "Session", delivery: "Delivery", interval: "
     from bcm.analysis.precis import precis
     from bcm.analysis.result import stacked
     from bcm.commands.session import Subject, say, warn
+    from bcm.workflow.several import fit_each
 
     session.require_one_if_named(models)
     models = list(dict.fromkeys(models))
@@ -46,14 +47,12 @@ def fit(models: list[str], session: "Session", delivery: "Delivery", interval: "
     if shared := next((folder for folder in folders if folders.count(folder) > 1), None):
         raise InputError(f"two of these would be saved as {shared}", "fit them one at a time, with --name.")
     results, failures = {}, []
-    for model in models:
-        try:
-            saved = session.noting(session.workspace.fit(model, session.options, session.name))
-        except BcmError as error:
-            say(f"error: {error}")
-            failures.append(error.exit_status)
+    for saved in fit_each(session.workspace, models, session.options, session.name):
+        if isinstance(saved, BcmError):
+            say(f"error: {saved}")
+            failures.append(saved.exit_status)
             continue
-        result = results[saved.name] = precis(saved.fit, interval)
+        result = results[saved.name] = precis(session.noting(saved).fit, interval)
         if interval != type(interval)() and not delivery.output:
             delivery.write(result, session, Subject(saved.fit, saved.folder), "precis")
     if results:

@@ -191,7 +191,7 @@ output_options = bundled(
         {
             "type": click.Path(path_type=Path),
             "metavar": "FILE",
-            "help": "Write this .csv, .md or .json file instead.",
+            "help": "Write this .csv, .md, .json or .tex file instead.",
         },
     ),
 )
@@ -218,12 +218,21 @@ interval_options = bundled(
 )
 
 
-def _where(at: list[str], newdata: str | None, rename: list[str], new_levels: str | None, average: bool) -> Any:
+def _where(
+    at: list[str], newdata: str | None, rename: list[str], new_levels: str | None, average: bool, carry: list[str]
+) -> Any:
     from bcm.analysis.grid import Where
     from bcm.workflow.inputs import load_table
 
     table = None if newdata is None else load_table(newdata, {})
-    return Where(pairs("--at", at), table, pairs("--rename", rename), new_levels, average)
+    return Where(
+        pairs("--at", at),
+        table,
+        pairs("--rename", rename),
+        new_levels,
+        average,
+        *([tuple(split_names(carry))] if carry else []),
+    )
 
 
 where_options = bundled(
@@ -251,6 +260,10 @@ where_options = bundled(
         },
     ),
     ("--average", {"is_flag": True, "help": "Average over the fitted rows, with the --at values put in."}),
+    (
+        "--carry",
+        {"metavar": "NAME", "multiple": True, "help": "Simulate this predictor from its own line, and do not hold it."},
+    ),
 )
 
 prior_option = click.option("--prior", is_flag=True, help="From the prior, which needs no fit.")

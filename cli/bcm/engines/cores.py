@@ -10,7 +10,8 @@ CGROUP = Path("/sys/fs/cgroup")
 def usable_cores() -> int:
     """`os.cpu_count` gives the host's cores, even under `taskset` or a container's quota."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(allowed, _quota() or allowed)
+    asked = os.environ.get("BCM_CORES", "")
+    return min(allowed, _quota() or allowed, (int(asked) if asked.isdecimal() else 0) or allowed)
 
 
 def threads_per_chain(chains: int) -> int:

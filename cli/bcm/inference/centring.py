@@ -1,29 +1,40 @@
-"""Choosing, for each pooled effect, between the centred and the non-centred form."""
+"""Choosing, for each pooled effect, between the centred and the non-centred form.
+
+The centred form is the better one where the data pin each level down, and has a funnel where they do not.
+"""
+
+import math
 
 import numpy as np
 
+from bcm.codegen.rewrites.affine import Term, split
 from bcm.codegen.rewrites.noncentre import can_be_noncentred
 from bcm.inference.settings import Settings
+from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.evaluate import Draws
-from bcm.model.graph import ROWS, Codes
+from bcm.model.graph import ROWS, Apply, Factor
 from bcm.model.notation import shown_name
 
-_ROWS_THAT_PIN_A_LEVEL = 100
+_LEAST_F = 2.5
+_LEAST_STANDARD_ERRORS = 12
+_MOST_COLUMNS = 30
 _PINNED_SPREAD = 0.4
 
 
 def first_centring(bound: Bound, settings: Settings) -> frozenset[str]:
-    """The effects to leave centred: those whose levels have many rows, and those given a start value."""
-    model = bound.model
-    crowded = set()
-    for expr in model.reach(expr for factor in model.likelihoods for expr in factor.inputs):
-        if isinstance(expr, Codes) and expr.dims == (ROWS,):
-            counts = np.unique(bound.value(expr), return_counts=True)[1]
-            if np.median(counts) >= _ROWS_THAT_PIN_A_LEVEL:
-                crowded.add(expr.among)
-    names = can_be_noncentred(model)
-    return frozenset(name for name in names if crowded & set(model.nodes[name].dims[:1])) | with_starts(names, settings)
+    """The effects to leave centred: those whose levels plainly differ, and those given a start value."""
+    model, names = bound.model, can_be_noncentred(bound.model)
+    verdicts: dict[str, list[bool]] = {}
+    for factor in model.likelihoods if names else ():
+        terms = _terms(bound, factor)
+        pooled = [(t, own) for t in terms if t.codes and t.coefficient and (own := model.parameters_of(t.coefficient))]
+        if any(own.intersection(names) for _, own in pooled):
+            residuals = _residuals(bound, factor, terms)
+            for term, own in pooled:
+                for name in own.intersection(names):
+                    verdicts.setdefault(name, []).append(_levels_differ(bound, term, residuals))
+    return frozenset(name for name, each in verdicts.items() if all(each)) | with_starts(names, settings)
 
 
 def with_starts(names: list[str], settings: Settings) -> frozenset[str]:
@@ -31,14 +42,52 @@ def with_starts(names: list[str], settings: Settings) -> frozenset[str]:
     return frozenset(name for name in names if shown_name(name) in started)
 
 
-def pinned_by_data(bound: Bound, draws: Draws) -> frozenset[str]:
+def pinned_by_data(bound: Bound, draws: Draws, names: list[str]) -> frozenset[str]:
     """The effects whose posterior sd is small beside the differences between their levels."""
-    return frozenset(
-        name
-        for name in can_be_noncentred(bound.model)
-        if (values := draws[name]).ndim > 1
-        and np.all(
-            np.median((values - values.mean(axis=0)).std(axis=-1), axis=0)
-            < _PINNED_SPREAD * values.mean(axis=-1).std(axis=0)
-        )
-    )
+
+    def is_pinned(values: Array) -> bool:
+        within = np.median((values - values.mean(axis=0)).std(axis=-1), axis=0)
+        return bool(np.all(within < _PINNED_SPREAD * values.mean(axis=-1).std(axis=0)))
+
+    return frozenset(name for name in names if bound.model.nodes[name].dims and is_pinned(draws[name]))
+
+
+def _terms(bound: Bound, factor: Factor) -> list[Term]:
+    """Those of the likelihood's first linear model, inside its link."""
+    linear = next((expr for expr in factor.arguments if expr.dims == (ROWS,) and not expr.is_data), None)
+    if linear is None or not factor.value.is_data or factor.value.dims != (ROWS,) or factor.where:
+        return []
+    source = bound.model.definition(linear)
+    return split(
+        bound.model, source.operands[0] if isinstance(source, Apply) and len(source.operands) == 1 else source
+    ).terms
+
+
+def _residuals(bound: Bound, factor: Factor, terms: list[Term]) -> Array:
+    """Of the outcome, after least squares on the terms that have few columns."""
+    outcome = bound.value(factor.value)
+    if factor.distribution.discrete and factor.distribution.upper is not None:
+        outcome = outcome / np.maximum(bound.value(factor.arguments[factor.distribution.upper]), 1)
+    plain = [term.columns(bound) for term in terms if not term.codes and term.width(bound) <= _MOST_COLUMNS]
+    design = np.hstack([np.ones((len(outcome), 1)), *plain])
+    return outcome - design @ np.linalg.lstsq(design, outcome)[0]
+
+
+def _levels_differ(bound: Bound, term: Term, residuals: Array) -> bool:
+    """By the F ratio of an analysis of variance, which is about 1 + (true sd / standard error)^2."""
+    assert term.codes
+    positions, weights = bound.value(term.codes).astype(np.intp), term.weights(bound)
+
+    def within(values: Array) -> Array:
+        return values - (np.bincount(positions, values) / np.maximum(np.bincount(positions), 1))[positions]
+
+    if np.ptp(within(weights)) > 1e-9 * np.abs(weights).max():  # a slope, which the levels' means must not pass for
+        weights, residuals = within(weights), within(residuals)
+        residuals = residuals - weights * (weights @ residuals) / (weights @ weights)
+    information = np.bincount(positions, weights**2)
+    explained = np.bincount(positions, weights * residuals)[information > 0] ** 2 / information[information > 0]
+    levels, spare = len(explained), len(residuals) - len(explained)
+    if levels < 3 or spare < levels:
+        return False
+    ratio = explained.mean() / max((residuals @ residuals - explained.sum()) / spare, 1e-300)
+    return bool(ratio > _LEAST_F and (ratio - 1) * math.sqrt((levels - 1) / 2) > _LEAST_STANDARD_ERRORS)

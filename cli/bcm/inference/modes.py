@@ -10,6 +10,7 @@ from bcm.inference.newton import Mode, Objective, climb
 from bcm.inference.settings import Settings
 from bcm.inference.starts import dispersed_starts
 from bcm.inference.target import Target
+from bcm.model.arguments import Array
 from bcm.progress import progress_bar
 
 STARTS = 5
@@ -47,33 +48,29 @@ def find_modes(target: Target, settings: Settings) -> list[Mode]:
 
 
 def judge(target: Target, mode: Mode, rivals: list[Mode]) -> Verdict:
-    names = np.array(target.coordinate_names())
+    names, curvature = np.array(target.coordinate_names()), mode.curvature
 
-    def named(chosen: object) -> str:
-        return listing(list(dict.fromkeys(names[chosen].tolist())))  # type: ignore[call-overload]
+    def named(shares: Array, least: float) -> str:
+        return listing(list(dict.fromkeys(names[shares >= least * shares.max()].tolist())))
 
-    doubts, cautions = [], []
-    curvature = mode.curvature
-    weak = curvature.directions[:, curvature.eigenvalues < _WEAK_EIGENVALUE]
-    involved = named((weak**2).sum(axis=1) > 0.05 * (weak**2).sum(axis=1).max())
     if mode.on_bound.any():
-        doubts.append(f"the mode of {named(mode.on_bound)} is on a bound. Use --method sample")
-    elif not mode.converged:
-        doubts.append("the search did not reach a mode. Use --method sample, or give start values with --init")
-    elif not _is_sound(mode):
-        doubts.append(
-            f"the posterior is flat along {involved or named(slice(None))}, so the data and the priors do not "
-            "settle them. Remove a redundant term, centre the predictors, or narrow the priors"
-        )
-    elif weak.size:
-        cautions.append(f"the data can hardly tell {involved} apart. Is a term redundant, or a predictor far from 0?")
-    if rivals and _is_sound(mode):
-        apart = np.abs(rivals[0].point - mode.point) / np.linalg.norm(curvature.root, axis=1)
-        doubts.append(f"the posterior has several modes, which differ in {named(apart >= apart.max() / 3)}")
-    return Verdict(tuple(doubts), tuple(cautions))
+        return Verdict((f"the mode of {named(mode.on_bound, 1)} is on a bound. Use --method sample",))
+    if not mode.converged:
+        return Verdict(("the search did not reach a mode. Use --method sample, or give start values with --init",))
+    weak = curvature.directions[:, curvature.eigenvalues < _WEAK_EIGENVALUE]
+    involved = named((weak**2).sum(axis=1), 0.05)
+    if not _is_sound(mode):
+        cure = "Remove a redundant term, centre the predictors, or narrow the priors"
+        return Verdict((f"the posterior is flat along {involved}, which nothing settles. {cure}",))
+    caution = f"the data can hardly tell {involved} apart. Is a term redundant, or a predictor far from 0?"
+    verdict = Verdict(cautions=(caution,) if weak.size else ())
+    if not rivals:
+        return verdict
+    apart = np.abs(rivals[0].point - mode.point) / np.linalg.norm(curvature.root, axis=1)
+    return verdict._replace(doubts=(f"the posterior has several modes, which differ in {named(apart, 1 / 3)}",))
 
 
-def _is_known(point: np.ndarray, modes: list[Mode]) -> bool:
+def _is_known(point: Array, modes: list[Mode]) -> bool:
     return any(mode.converged and mode.curvature.distance(point - mode.point) < 0.5 for mode in modes)
 
 

@@ -14,7 +14,7 @@ from bcm.engines.cores import threads_per_chain
 from bcm.inference.centring import first_centring, pinned_by_data, with_starts
 from bcm.inference.diagnostics import Diagnosis, diagnose
 from bcm.inference.fit import Fit, generator
-from bcm.inference.modes import find_modes, judge
+from bcm.inference.modes import Verdict, find_modes, judge
 from bcm.inference.newton import Mode
 from bcm.inference.settings import Settings
 from bcm.inference.starts import chain_starts, usable
@@ -27,6 +27,7 @@ from bcm.progress import progress_bar
 
 SHORT_WARMUP = 100
 """Under 150, so Stan keeps the metric that it is given."""
+POOLED_WARMUP = 500
 STANDARD_WARMUP = 1000
 MAX_TREEDEPTH = 10
 MAX_RUNS = 4
@@ -37,6 +38,7 @@ _OVERDISPERSION = 2.0
 class _Attempt(NamedTuple):
     centred: frozenset[str]
     adapt_delta: float
+    warmup: int
     from_laplace: bool
 
 
@@ -56,23 +58,11 @@ class _Sampler:
         self.settings: Settings = blank.settings
         self.targets: dict[frozenset[str], Target] = {}
         self.modes: list[Mode] = []
+        self.verdict = Verdict()
         self.runs: dict[_Attempt, _Run] = {}
 
     def best_run(self) -> Fit:
-        settings = self.settings
-        centred = first_centring(self.blank.bound, settings)
-        target = self._target(centred)
-        model = target.coordinates.bound.model
-        is_pooled = bool(pooled_priors(model)) or target.rewritten.did("non-centring")
-        is_mixture = any(factor.distribution is CUSTOM for factor in self.blank.bound.model.factors)
-        cautions: tuple[str, ...] = ()
-        from_laplace = False
-        if not (settings.literal or is_pooled or is_mixture or target.coordinates.size > _MOST_DENSE_COORDINATES):
-            self.modes = find_modes(target, settings)
-            verdict = judge(target, self.modes[0], self.modes[1:])
-            from_laplace = not verdict.doubts
-            cautions = verdict.cautions + tuple(doubt for doubt in verdict.doubts if "is flat along" in doubt)
-        attempt: _Attempt | None = _Attempt(centred, settings.adapt_delta or (0.9 if is_pooled else 0.8), from_laplace)
+        attempt: _Attempt | None = self._first_attempt()
         while attempt and len(self.runs) < MAX_RUNS:
             run = self.runs[attempt] = self._run(attempt)
             if run.diagnosis.mixes and not run.diagnosis.divergent:
@@ -80,24 +70,39 @@ class _Sampler:
             attempt = next((each for each in self._safer(attempt, run) if each not in self.runs), None)
         fit, diagnosis = kept = min(self.runs.values(), key=lambda run: run.diagnosis.badness)
         history = [f"{'kept' if run is kept else 'set aside'}: {run.fit.history[-1]}" for run in self.runs.values()]
-        doubts = diagnosis.doubts()
-        if doubts and self.modes[1:]:
-            doubts += verdict.doubts
-        return replace(
-            fit,
-            history=(*fit.history[:-1], *history),
-            doubts=doubts,
-            cautions=cautions + diagnosis.cautions(),
-        )
+        doubts, cautions = diagnosis.doubts(), self.verdict.cautions + diagnosis.cautions()
+        if self.modes[1:]:
+            # Only chains that started at every mode, and then agreed, show that the sampler moves between them.
+            if doubts or self.settings.init or self.settings.chain_count < len(self.modes):
+                doubts += self.verdict.doubts
+        elif self.modes and self.modes[0].converged and not self.modes[0].on_bound.any():
+            cautions += self.verdict.doubts  # of a flat direction, which the chains may or may not have coped with
+        return replace(fit, history=(*fit.history[:-1], *history), doubts=doubts, cautions=cautions)
+
+    def _first_attempt(self) -> _Attempt:
+        settings, model = self.settings, self.blank.bound.model
+        centred = first_centring(self.blank.bound, settings)
+        target = self._target(centred)
+        has_funnel = target.rewritten.did("non-centring")
+        is_pooled = has_funnel or pooled_priors(target.coordinates.bound.model)
+        is_mixture = any(factor.distribution is CUSTOM for factor in model.factors)
+        warmup = POOLED_WARMUP if is_pooled and not settings.literal else STANDARD_WARMUP
+        if not (settings.literal or is_pooled or is_mixture or target.coordinates.size > _MOST_DENSE_COORDINATES):
+            self.modes = find_modes(target, settings)
+            self.verdict = judge(target, self.modes[0], self.modes[1:])
+            warmup = STANDARD_WARMUP if self.verdict.doubts else SHORT_WARMUP
+        adapt_delta = settings.adapt_delta or (0.9 if has_funnel else 0.8)
+        chosen = warmup if settings.warmup is None else settings.warmup
+        return _Attempt(centred, adapt_delta, chosen, from_laplace=warmup == SHORT_WARMUP)
 
     def _safer(self, last: _Attempt, run: _Run) -> Iterator[_Attempt]:
         """What to try next, most promising first. What the user fixed stays fixed."""
         settings, bound = self.settings, self.blank.bound
-        standard = last._replace(from_laplace=last.from_laplace and settings.warmup is not None)
-        flexible = [] if settings.literal else can_be_noncentred(bound.model)
+        standard = last._replace(warmup=STANDARD_WARMUP, from_laplace=False) if settings.warmup is None else last
+        flexible = [] if settings.literal else self._flexible(last)
         fixed = with_starts(flexible, settings)
-        if flexible:
-            yield standard._replace(centred=pinned_by_data(bound, run.fit.draws) & set(flexible) | fixed)
+        if flexible and (pinned := pinned_by_data(bound, run.fit.draws, flexible) | fixed) != last.centred:
+            yield standard._replace(centred=pinned)
         if run.diagnosis.divergent and settings.adapt_delta is None:
             yield standard._replace(adapt_delta=0.95 if last.adapt_delta < 0.9 else 0.99)
             if not run.diagnosis.doubts():
@@ -105,6 +110,11 @@ class _Sampler:
         yield standard
         if flexible:
             yield standard._replace(centred=frozenset(flexible) - last.centred | fixed)
+
+    def _flexible(self, attempt: _Attempt) -> list[str]:
+        """The effects that are sampled, and can be in either form."""
+        nodes = self._target(attempt.centred).coordinates.bound.model.nodes
+        return [name for name in can_be_noncentred(self.blank.bound.model) if name in nodes]
 
     def _target(self, centred: frozenset[str]) -> Target:
         if centred not in self.targets:
@@ -115,10 +125,7 @@ class _Sampler:
 
     def _plan(self, target: Target, attempt: _Attempt, rng: np.random.Generator) -> SamplerPlan:
         settings, count = self.settings, self.settings.chain_count
-        warmup, metric = STANDARD_WARMUP, None
-        if attempt.from_laplace:
-            root = self.modes[0].curvature.root
-            warmup, metric = SHORT_WARMUP, root @ root.T
+        root = self.modes[0].curvature.root if attempt.from_laplace else None
         if (attempt.from_laplace or self.modes[1:]) and not settings.init:
             # Chains that start at different modes show, by R-hat, whether they can move between them.
             starts = np.array([_near(target, self.modes[chain % len(self.modes)], rng) for chain in range(count)])
@@ -126,12 +133,12 @@ class _Sampler:
             starts = chain_starts(target, count, settings.init, rng)
         return SamplerPlan(
             starts,
-            warmup if settings.warmup is None else settings.warmup,
+            attempt.warmup,
             settings.draws_per_chain,
             settings.seed,
             attempt.adapt_delta,
             settings.max_treedepth or MAX_TREEDEPTH,
-            metric,
+            None if root is None else root @ root.T,
         )
 
     def _run(self, attempt: _Attempt) -> _Run:

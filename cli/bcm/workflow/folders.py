@@ -20,7 +20,7 @@ FIT_FILE = "fit.zip"
 _MARK = ".bcm"
 """Lists the files that bcm has made from the fit, so that a refit removes those and nothing of the user's."""
 _ABANDONED_AFTER = 3600
-_SUFFIXES = {".csv": "csv", ".md": "md", ".json": "json"}
+_SUFFIXES = {".csv": "csv", ".md": "md", ".json": "json", ".tex": "latex"}
 
 
 def holds_fit(folder: Path) -> bool:

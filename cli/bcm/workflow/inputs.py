@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TextIO
 
 from bcm.errors import InputError, closest
 from bcm.language.parser import parse
@@ -53,6 +53,11 @@ class Options:
     constants: Mapping[str, str] = field(default_factory=dict)
     reading: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        """JSON brings tuples back as lists."""
+        reading = {name: tuple(value) if isinstance(value, list) else value for name, value in self.reading.items()}
+        object.__setattr__(self, "reading", reading)
 
 
 def read_file(path: Path, limit: int = -1) -> bytes:
@@ -102,8 +107,9 @@ def load_table(data: Any, reading: Mapping[str, Any]) -> Table:
 
 
 @cache
-def _standard_input() -> bytes:
-    return sys.stdin.buffer.read() if sys.stdin else b""
+def _all_of(stream: TextIO | None) -> bytes:
+    """Several models may want what can be read only once."""
+    return stream.buffer.read() if stream else b""
 
 
 class _Content:
@@ -113,7 +119,7 @@ class _Content:
     @cached_property
     def bytes(self) -> bytes:
         kind, name = self.place
-        return _standard_input() if kind == "memory" else read_file(locate(name) if kind == "registry" else Path(name))
+        return _all_of(sys.stdin) if kind == "memory" else read_file(locate(name) if kind == "registry" else Path(name))
 
     def digest(self) -> str | None:
         if self.place.kind == "registry" and self.place.name in datasets():

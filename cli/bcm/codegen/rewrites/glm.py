@@ -11,6 +11,7 @@ from bcm.model.arguments import Argument, Array
 from bcm.model.binding import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.distributions import counts
+from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.record import Distribution
 from bcm.model.functions import FUNCTIONS
 from bcm.model.graph import ROWS, Apply, Broadcast, Expr, Factor, Literal
@@ -34,7 +35,7 @@ def design_matrices(bound: Bound, threads: int = 1) -> Applied | Skipped:
 def _gathered(draft: Draft, factor: Factor, threads: int) -> Replacement | Skipped:
     bound, distribution = draft.bound, factor.distribution
     position = next((at for at, e in enumerate(factor.arguments) if e.dims == (ROWS,) and not e.is_data), None)
-    if position is None or distribution.stan is None:
+    if position is None or distribution is CUSTOM:
         return Skipped("it has no linear model")
     linear = source = bound.model.definition(factor.arguments[position])
     link = source if isinstance(source, Apply) and source.function.name in ("exp", "inv_logit", "Phi") else None

@@ -14,6 +14,7 @@ from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.distributions import counts
+from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.graph import ROWS, Apply, Codes, Computed, Deterministic, Dim, Expr, Factor, Gather, Model, Ref
 from bcm.model.notation import shown_name, written
 from bcm.model.special import log_choose, log_gamma
@@ -38,8 +39,8 @@ def merge_equal_rows(bound: Bound) -> Applied | Skipped:
 def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
     bound, distribution = draft.bound, factor.distribution
     count, values = bound.size(ROWS), bound.value(factor.value)
-    if count < FEWEST_ROWS or distribution.stan is None:
-        return Skipped("there are too few rows to gain anything" if distribution.stan else "its density is custom")
+    if count < FEWEST_ROWS or distribution is CUSTOM:
+        return Skipped("there are too few rows to gain anything" if count < FEWEST_ROWS else "its density is custom")
     is_binomial = distribution.name in _BINOMIALS
     has_trials = is_binomial and len(factor.arguments) == 2
     trials = np.broadcast_to(bound.value(factor.arguments[0]) if has_trials else 1.0, count)

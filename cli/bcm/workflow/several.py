@@ -1,0 +1,40 @@
+"""Fitting several models at once. Each worker saves its own fit, so only messages come back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from bcm.errors import BcmError
+from bcm.workflow.executor import Executor
+from bcm.workflow.folders import open_folder
+from bcm.workflow.inputs import Options
+from bcm.workflow.workspace import Saved, Workspace
+
+
+def fit_each(
+    workspace: Workspace, models: Sequence[str], options: Options, name: str | None
+) -> Iterator[Saved | BcmError]:
+    """In order, with the error in the place of each that failed."""
+    if len(models) == 1 or options.data == "-":
+        for model in models:
+            try:
+                yield workspace.fit(model, options, name)
+            except BcmError as error:
+                yield error
+        return
+    shared = {"root": str(workspace.root), "options": asdict(options)}
+    for outcome in Executor().run(fit_piece, shared, models, "Fitting", chains=4):
+        if isinstance(outcome, BcmError):
+            yield outcome
+            continue
+        for message in outcome["said"]:
+            workspace.say(message)
+        folder = Path(outcome["folder"])
+        yield Saved(folder.name, folder, *open_folder(folder))
+
+
+def fit_piece(shared: dict[str, Any], model: str) -> dict[str, Any]:
+    said: list[str] = []
+    saved = Workspace(Path(shared["root"]), said.append).fit(model, Options(**shared["options"]))
+    return {"said": said, "folder": str(saved.folder)}
