@@ -1,1 +1,3 @@
 """Pictures. `kinds.plot` draws any of them; `style` and `layout` are what they share."""
+
+KINDS = ("precis", "trace", "pairs", "link", "sim", "contrast", "check", "compare", "pareto", "bf", "map", "basis")

@@ -1,0 +1,154 @@
+"""A predictor as something to draw along: its values worth showing, and what to call them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.analysis.grid import crossed
+from bcm.analysis.units import Units, own_units, source_units
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
+from bcm.model.functions.elementwise import is_missing
+from bcm.model.graph import ROWS, Apply, Codes, Column, Ref
+from bcm.model.levels import labels_of
+from bcm.model.notation import shown_name
+from bcm.model.predictors import Predictors
+
+FEW = 5
+"""So many values of a number can each have a colour or a panel."""
+
+
+class Variable(NamedTuple):
+    node: str
+    units: Units
+    fitted: Array
+    levels: Array | None = None
+    """For an index, text, or a number with two values."""
+    is_index: bool = False
+    renamed: dict[str, str] | None = None
+    """The source column's word for each level."""
+
+    @property
+    def name(self) -> str:
+        return self.units.name
+
+    @property
+    def present(self) -> Array:
+        return self.fitted[~is_missing(self.fitted)]
+
+    @property
+    def wants_log_axis(self) -> bool:
+        """The model takes its logarithm, and a plain axis would squeeze most rows into a corner."""
+        if self.levels is not None or not self.units.is_log:
+            return False
+        source = self.units.to_source(self.present)
+        return bool(source.max() > 30 * source.min())
+
+    def sweep(self, count: int) -> Array:
+        """Its levels, or its range in even steps."""
+        if self.levels is not None:
+            return self.levels
+        if self.units.is_log and not self.wants_log_axis:
+            source = self.units.to_source(self.present)
+            return self.units.to_model(np.linspace(source.min(), source.max(), count))
+        return np.linspace(self.present.min(), self.present.max(), count)
+
+    def few(self) -> Array:
+        """Its levels or values, or else a low, a middle and a high one."""
+        if self.levels is not None:
+            return self.levels
+        if len(distinct := np.unique(self.present)) <= FEW:
+            return distinct
+        spread = np.unique(np.quantile(self.present, [0.1, 0.5, 0.9], method="nearest"))
+        return spread if len(spread) > 1 else distinct[[0, -1]]
+
+    def words(self, values: Array) -> list[str]:
+        if self.levels is not None:
+            return [(self.renamed or {}).get(label, label) for label in labels_of(values)]
+        return distinct_figures(self.units.to_source(values))
+
+    def positions(self, values: Array, among: Array) -> Array:
+        """Which of `among` each value is, or for a number is nearest to; -1 for none."""
+        if self.levels is None:
+            order = np.argsort(among)
+            nearest = order[np.searchsorted((among[order][1:] + among[order][:-1]) / 2, values)]
+            return np.where(np.isnan(values), -1, nearest)
+        places = {level: at for at, level in enumerate(among.tolist())}
+        return np.array([places.get(value, -1) for value in values.tolist()])
+
+
+def distinct_figures(values: Array) -> list[str]:
+    """With three digits, or as many more as tell them apart."""
+    values = np.where(np.abs(values) < 1e-12 * np.abs(values).max(), 0, values)
+    for digits in range(3, 16):
+        texts = [f"{value:.{max(digits, len(f'{abs(value):.0f}'))}g}" for value in values.tolist()]
+        if len(set(texts)) == len(set(values.tolist())):
+            break
+    return texts
+
+
+def variable(bound: Bound, predictors: Predictors, node: str, model_units: bool = False) -> Variable:
+    ref = bound.model.ref(node)
+    others = list(predictors.to_hold([node]))
+    found = Variable(node, own_units(ref), bound.value(ref))
+    distinct = np.unique(found.present)
+    typical = crossed(bound, predictors, {}, others).given.get(node, distinct[:1]) if _stands(predictors, node) else ()
+    is_index = len(typical) > 1 or predictors.is_index(node) or ref.kind == "text"
+    if not is_index and len(distinct) > 2:
+        return found if model_units else found._replace(units=source_units(bound, ref))
+    found = found._replace(levels=_in_order(bound, predictors, node, typical if len(typical) > 1 else distinct))
+    found = found._replace(is_index=is_index)
+    return found if model_units or ref.kind == "text" else _in_source_words(bound, predictors, found)
+
+
+def drawable(bound: Bound, predictors: Predictors, given: Sequence[str]) -> list[str]:
+    """The predictors not yet given, apart from matrices, numbers of trials and those that never vary."""
+    free = [name for name in predictors.to_hold(given) if bound.model.nodes[name].dims == (ROWS,)]
+    free = [name for name in free if not predictors.is_count(name)]
+    columns = {name: bound.value(bound.model.ref(name)) for name in free}
+    return [name for name, values in columns.items() if len(np.unique(values[~is_missing(values)])) > 1]
+
+
+def predictor_names(bound: Bound, predictors: Predictors) -> set[str]:
+    """Every name that a user may give."""
+    nodes = [bound.model.ref(name) for name in predictors.relevant]
+    columns = [each for each in map(bound.model.definition, nodes) if isinstance(each, Column)]
+    return {shown_name(each.name) for each in (*nodes, *columns)}
+
+
+def interactions(predictors: Predictors) -> list[tuple[set[str], set[str]]]:
+    """The source columns on the two sides of each product."""
+    model = predictors.model
+    products = (e for e in model.reach(predictors.roots) if isinstance(e, Apply) and e.function.name == "*")
+    sides = (
+        [set().union(*map(predictors.sources, Predictors(model, [side]).used)) for side in product.operands]
+        for product in products
+        if all(ROWS in side.dims for side in product.operands)
+    )
+    return [(left, right) for left, right in sides]
+
+
+def _stands(predictors: Predictors, node: str) -> bool:
+    return node in predictors.to_hold(())
+
+
+def _in_order(bound: Bound, predictors: Predictors, node: str, levels: Array) -> Array:
+    """That of the precis, which `factor` may have declared."""
+    for expr in bound.model.reach(predictors.roots):
+        if isinstance(expr, Codes) and isinstance(index := expr.operands[0], Ref) and index.name == node:
+            places = {label: at for at, label in enumerate(bound.labels(expr.among))}
+            return levels[np.argsort([places.get(label, -1) for label in labels_of(levels)], kind="stable")]
+    return levels
+
+
+def _in_source_words(bound: Bound, predictors: Predictors, coded: Variable) -> Variable:
+    """A code that stands for one column, level for level, is shown as that column."""
+    source, *more = predictors.sources(coded.node)
+    values = bound.value(bound.model.ref(source))
+    if more or values.ndim > 1 or source == coded.node:
+        return coded
+    distinct, first = np.unique(values, return_index=True)
+    renamed = dict(zip(labels_of(coded.fitted[first]), labels_of(distinct), strict=True))
+    is_one_to_one = len(renamed) == len(distinct)
+    return coded._replace(units=Units(shown_name(source)), renamed=renamed) if is_one_to_one else coded

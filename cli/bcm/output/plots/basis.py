@@ -1,0 +1,59 @@
+"""`basis`: a spline's basis functions, and how their weights add them up to the curve."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bcm.analysis.intervals import Interval
+from bcm.analysis.variables import variable
+from bcm.errors import InputError
+from bcm.inference.fit import Fit
+from bcm.model.evaluate import Evaluator
+from bcm.model.graph import ROWS, Apply, Model
+from bcm.model.new_rows import NewRows
+from bcm.model.notation import written
+from bcm.model.predictors import Predictors
+from bcm.output.plots import marks
+from bcm.output.plots.layout import new_figure
+from bcm.output.plots.style import INK, looks, wrapped
+
+_POINTS = 400
+
+
+def spline_terms(model: Model) -> list[tuple[Apply, str]]:
+    """Each product of a basis in one predictor with its weights, and that predictor."""
+    found = []
+    for term in model.reach(expr for factor in model.factors for expr in factor.inputs):
+        if isinstance(term, Apply) and term.function.name == "%*%" and term.dims == (ROWS,):
+            matrix, weights = term.operands
+            is_basis = any(isinstance(expr, Apply) and expr.function.extrapolates for expr in model.reach([matrix]))
+            along = list(Predictors(model, [matrix]).to_hold(()))
+            if is_basis and len(along) == 1 and len(weights.dims) == 1:
+                found.append((term, along[0]))
+    return found
+
+
+def draw_bases(fit: Fit, interval: Interval, model_units: bool) -> tuple[Figure, str]:
+    bound, model = fit.bound, fit.problem.model
+    if not (terms := spline_terms(model)):
+        hint = "it draws B %*% w, with B from bspline or smooth_basis. For a surface, use --kind map."
+        raise InputError("--kind basis needs a spline in one predictor, and this model has none", hint)
+    figure, grid = new_figure([6.2 if len(terms) == 1 else 3.9] * len(terms), [1.3, 2.6])
+    for (term, node), above, below in zip(terms, grid, grid[len(terms) :], strict=False):
+        matrix, weights = term.operands
+        along = variable(bound, Predictors(model, [matrix]), node, model_units)
+        values = along.sweep(_POINTS)
+        evaluate = Evaluator(NewRows(bound, {node: values}, len(values)), fit.draws)
+        x, columns, means = along.units.to_source(values), evaluate(matrix)[..., 0], evaluate(weights).mean(axis=-1)
+        for column, weight, look in zip(columns.T, means, looks(len(means), ordered=True), strict=True):
+            shown = np.where(np.convolve(column != 0, np.ones(3), "same") > 0, column, np.nan)
+            above.plot(x, shown, color=look.color, linewidth=1.2, gid="basis")
+            below.plot(x, weight * shown, color=look.color, linewidth=1.1, gid="weighted")
+        mean, _, lower, upper = interval.summarise(evaluate(term)).T
+        below.fill_between(x, lower, upper, color=INK, alpha=0.12, linewidth=0)
+        below.plot(x, mean, color=INK, linewidth=2.2, gid="mean")
+        above.set_ylabel(wrapped(f"columns of {written(matrix)}", 16))
+        below.set_ylabel(wrapped(written(term)))
+        for axes in (above, below):
+            marks.label_axis(axes.xaxis, along.name, along.wants_log_axis)
+        above.set_xlabel("")
+    return figure, f"Below: each column times its mean weight, and in black their sum with its {interval} interval."

@@ -1,0 +1,135 @@
+"""`check`: whether data simulated from the model looks like the data."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from bcm.analysis.density import bandwidth, density, finite, shown_range
+from bcm.analysis.intervals import Interval
+from bcm.analysis.replication import Replication, binned_shares
+from bcm.output.plots import marks
+from bcm.output.plots.layout import flowing
+from bcm.output.plots.style import BLUE, INK, MUTED, ORANGE
+
+_MOST_BARS = 30
+_MOST_INTERVALS = 600
+_ENOUGH_FOR_A_CURVE = 8
+
+
+def draw_checks(checks: list[Replication], interval: Interval, lines: int, is_prior: bool) -> tuple[Figure, str]:
+    """The figure and its caption."""
+    paired = [not is_prior and _has_pairs(check) for check in checks]
+    figure, grid = flowing(len(checks) + sum(paired), 2 if all(paired) else None)
+    panels, key = iter(grid), []
+    for check, has_pairs in zip(checks, paired, strict=True):
+        axes = next(panels)
+        if is_prior or check.observed is None or len(check.observed) < _ENOUGH_FOR_A_CURVE:
+            key.append(_pooled(axes, check, interval))
+        else:
+            key.append(_counts(axes, check, interval) if check.is_discrete else _curves(axes, check, lines))
+        if check.categories:
+            marks.label_levels(axes, check.categories, start=1)
+        elif check.is_discrete:
+            axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+        marks.label_axis(axes.xaxis, check.units.name, check.units.is_log)
+        if has_pairs:
+            key.append((_calibration if check.is_few_valued else _against_predicted)(next(panels), check, interval))
+        key += ["The simulated values are not censored, and the observed ones are."] * check.is_censored
+    return figure, " ".join(dict.fromkeys(key))
+
+
+def _has_pairs(check: Replication) -> bool:
+    """Whether the rows' predictions differ by more than the noise of simulating them."""
+    if check.observed is None or len(check.observed) < 3 or check.categories:
+        return False
+    with np.errstate(all="ignore"):
+        early, late = (np.mean(half, axis=1) for half in np.array_split(check.simulated, 2, axis=1))
+        return bool(np.var(early + late) > 4 * np.var(early - late))
+
+
+def _pooled(axes: Axes, check: Replication, interval: Interval) -> str:
+    values = check.simulated.ravel()
+    marks.draw_density(axes, values[:: len(values) // 200_000 | 1], BLUE, interval, check.units)
+    key = f"Blue: simulated observations, with any shading their {interval} interval."
+    if check.observed is None:
+        return key
+    seen = check.units.to_source(np.unique(np.quantile(check.observed, np.linspace(0, 1, 300), method="nearest")))
+    axes.plot(
+        seen, np.full(len(seen), 0.03), "|", color=INK, ms=12, transform=axes.get_xaxis_transform(), gid="observed"
+    )
+    return f"{key} Black marks: the data."
+
+
+def _curves(axes: Axes, check: Replication, lines: int) -> str:
+    observed = check.observed
+    assert observed is not None
+    count = min(lines, check.simulated.shape[1])
+    chosen = check.simulated[:, np.linspace(0, check.simulated.shape[1] - 1, count).astype(int)]
+    ends = [*shown_range(finite(chosen if count else observed)), *shown_range(observed)]
+    grid, width = np.linspace(min(ends), max(ends), 200), bandwidth(observed)
+    x = check.units.to_source(grid)
+    curves = [np.column_stack([x, density(finite(draw), grid, width)]) for draw in chosen.T]
+    axes.add_collection(LineCollection(curves, color=BLUE, alpha=0.22, linewidth=0.7, gid="simulated"))
+    axes.plot(x, density(observed, grid, width), color=INK, linewidth=2, gid="observed")
+    axes.set(yticks=[], ylabel="density", ylim=(0, None))
+    return f"Black: the data. Blue: {count} data sets simulated from the model."
+
+
+def _counts(axes: Axes, check: Replication, interval: Interval) -> str:
+    observed, simulated = check.observed, check.simulated[:, :1000]
+    assert observed is not None
+    low, high = np.quantile(finite(simulated[:, :100]), [0.002, 0.99])
+    low, high = (
+        (1, len(check.categories))
+        if check.categories
+        else (min(low, observed.min()), max(high, np.quantile(observed, 0.97)))
+    )
+    low, high = np.floor(low), np.ceil(high)
+    step = 1 if check.categories else int(np.ceil((high - low + 1) / _MOST_BARS))
+    starts = np.arange(low, high + 1, step)
+    seen, *others = (
+        np.bincount(np.clip((finite(values) - low) // step, 0, len(starts) - 1).astype(int), minlength=len(starts))
+        for values in (observed, *simulated.T)
+    )
+    mean, _, lower, upper = interval.summarise(np.array(others, dtype=float).T).T
+    x = starts + (step - 1) / 2
+    axes.bar(x, seen, 0.85 * step, color="#cbd2d9", gid="observed")
+    axes.vlines(x, lower, upper, color=BLUE, linewidth=1.6, gid="interval")
+    axes.plot(x, mean, "o", color=BLUE, markersize=4, gid="simulated")
+    axes.set_ylabel("number of rows")
+    axes.grid(False, axis="x")
+    beyond = " The last bar holds all larger values." * bool(max(observed.max(), simulated.max()) >= starts[-1] + step)
+    return f"Grey bars: the data. Blue: simulated data sets, with {interval} intervals.{beyond}"
+
+
+def _against_predicted(axes: Axes, check: Replication, interval: Interval) -> str:
+    assert check.observed is not None
+    rows = np.unique(np.linspace(0, len(check.observed) - 1, _MOST_INTERVALS).astype(int))
+    observed, shown = check.observed[rows], check.units.to_source
+    _, _, lower, upper = interval.summarise(check.simulated[rows]).T
+    centre = shown(np.median(check.simulated[rows], axis=1))
+    axes.vlines(centre, shown(lower), shown(upper), color=BLUE, alpha=min(0.5, 2 / len(rows) ** 0.5), gid="interval")
+    inside = (lower <= observed) & (observed <= upper)
+    for chosen, color in ((inside, INK), (~inside, ORANGE)):
+        marks.dots(axes, centre[chosen], shown(observed[chosen]), color, len(rows), zorder=3, alpha=0.7)
+    for axis, role in ((axes.xaxis, "median predicted"), (axes.yaxis, "observed")):
+        marks.label_axis(axis, f"{role} {check.units.name}", check.units.is_log)
+    some = f" {len(rows)} of {len(check.observed):,} rows are drawn." if len(rows) < len(check.observed) else ""
+    return f"Right: each row's {interval} interval; orange observations lie outside theirs.{some}"
+
+
+def _calibration(axes: Axes, check: Replication, interval: Interval) -> str:
+    assert check.observed is not None
+    # Binned by one half of the draws and judged by the other, so that their noise does not sort the rows.
+    sorting, judging = np.array_split(check.simulated, 2, axis=1)
+    chance = sorting.mean(axis=1)
+    shares = np.array([binned_shares(chance, draw, 10)[1] for draw in (check.observed, *judging.T[:200])])
+    mean, _, lower, upper = interval.summarise(shares[1:].T).T
+    axes.axline((0, 0), slope=1, color=MUTED, linewidth=0.8, linestyle="--")
+    axes.vlines(mean, lower, upper, color=BLUE, alpha=0.4, linewidth=5, gid="interval")
+    axes.plot(mean, shares[0], "o", color=INK, markersize=5, gid="observed")
+    marks.label_axis(axes.xaxis, f"predicted P({check.units.name} = 1)")
+    axes.set_ylabel("observed share")
+    return f"Right: rows grouped by their predicted chance, with the {interval} interval of each group's share."

@@ -1,0 +1,221 @@
+"""`link`, `sim` and `contrast`: ribbons, lines and intervals along each predictor, over the data."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from bcm.analysis.effects import Panel, Series
+from bcm.analysis.intervals import Interval
+from bcm.analysis.replication import binned_shares
+from bcm.analysis.units import Units
+from bcm.analysis.variables import FEW
+from bcm.errors import InputError
+from bcm.model.arguments import Array
+from bcm.model.levels import labels_of
+from bcm.output.plots import marks
+from bcm.output.plots.layout import add_legend, flowing, new_figure
+from bcm.output.plots.style import INK, MUTED, Look, looks, wrapped
+
+_MANY_LEVELS = 12
+_MOST_NAMED_LEVELS = 80
+
+
+class Curves:
+    def __init__(self, interval: Interval, lines: int, is_prior: bool, is_contrast: bool, labels: Array | None) -> None:
+        """`labels` has a cell for each row of the source table."""
+        self.interval, self.lines, self.labels = interval, lines, labels
+        self.is_prior, self.is_contrast = is_prior, is_contrast
+        self.key: dict[str, None] = {}
+        """Sentences on how to read what was drawn."""
+
+    def draw(self, panels: Sequence[Panel], columns: int | None = None) -> Figure:
+        figure, grid = _figure_for(panels, columns)
+        leaders: dict[Units, Axes] = {}
+        for axes, panel in zip(grid, panels, strict=True):
+            if panel.x and leaders.setdefault(panel.y, axes) is not axes:
+                axes.sharey(leaders[panel.y])
+            axes.set_title(wrapped(panel.title, int(12 * axes.bbox.width / figure.dpi)))
+            (self._along if panel.x else self._densities)(axes, panel)
+        for axes, panel in zip(grid, panels, strict=True):
+            _label_axes(axes, panel)
+        if self.labels is not None:
+            for axes, panel in zip(grid, panels, strict=True):
+                self._label_furthest(axes, panel, self.labels)
+        _add_legends(grid, panels)
+        return figure
+
+    def _say(self, sentence: str) -> None:
+        self.key[sentence] = None
+
+    def _densities(self, axes: Axes, panel: Panel) -> None:
+        for series, look in zip(panel.series, _looks(panel), strict=True):
+            draws = _first(series.simulated, series.mean).ravel()
+            marks.draw_density(axes, draws, look.color, self.interval, panel.y)
+        if self.is_contrast and len(panel.series) == 1:
+            mean, _, lower, upper = self.interval.summarise(draws[None])[0]
+            self._say(f"The mean is {mean:.3g}, from {lower:.3g} to {upper:.3g}; {np.mean(draws > 0):.1%} is above 0.")
+        if self.is_contrast:
+            marks.zero_line(axes, vertical=True)
+        self._say(f"Shaded: the {self.interval} interval.")
+
+    def _along(self, axes: Axes, panel: Panel) -> None:
+        assert panel.x
+        count, is_levels = len(panel.series), panel.x.variable.levels is not None
+        is_joined = panel.is_curve and (len(panel.x.values) > FEW or self.lines > 0)
+        pitch = min(0.7 / count, 0.3) * is_levels
+        for at, (series, look) in enumerate(zip(panel.series, _looks(panel), strict=True)):
+            shift = (at - (count - 1) / 2) * pitch
+            x = _shown_x(panel, series.x) + shift
+            if self.lines:
+                self._draws(axes, panel, x, series, look, is_joined)
+            elif len(x):
+                (self._ribbons if is_joined else self._intervals)(axes, panel, x, series, look)
+            if not self.is_prior:
+                self._observations(axes, panel, series, look, shift, 0.3 * pitch)
+        seen = np.concatenate([series.seen_y for series in panel.series])
+        if self.is_prior and len(seen) and not panel.response.is_event:
+            for edge in panel.y.to_source(np.array([seen.min(), seen.max()])):
+                axes.axhline(edge, color=INK, linewidth=0.9, linestyle="--", zorder=4, gid="range")
+            self._say("Dashed: the least and the greatest observation.")
+        if self.is_contrast:
+            marks.zero_line(axes)
+
+    def _summaries(self, panel: Panel, series: Series) -> tuple[Array, Array | None, Array | None]:
+        """The line, and the two ends of the mean's and of the outcome's interval."""
+        inner, outer = (None if d is None else self.interval.summarise(d).T for d in (series.mean, series.simulated))
+        if inner is not None and not (inner[3] > inner[2]).any():
+            return panel.y.to_source(inner[0]), None, None if outer is None else panel.y.to_source(outer[2:])
+        ends = [None if each is None else panel.y.to_source(each[2:]) for each in (inner, outer)]
+        return panel.y.to_source(_first(inner, outer)[0]), ends[0], ends[1]
+
+    def _explain(self, mark: str, inner: Array | None, outer: Array | None, shades: tuple[str, str]) -> None:
+        what = "" if self.is_contrast else " of the mean"
+        parts = [f"{shades[0]}: the {self.interval} interval{what}."] if inner is not None else []
+        parts += [f"{shades[1]}: the {self.interval} interval of new observations."] if outer is not None else []
+        self._say(" ".join(parts) or f"{mark}: the mean.")
+
+    def _ribbons(self, axes: Axes, panel: Panel, x: Array, series: Series, look: Look) -> None:
+        line, inner, outer = self._summaries(panel, series)
+        crowding = 1 / math.sqrt(max(1, len(panel.series) / 2))
+        outer = outer if len(panel.series) <= FEW else None
+        for ends, alpha, gid in ((outer, 0.11, "prediction"), (inner, 0.3, "interval")):
+            if ends is not None:
+                axes.fill_between(x, *ends, color=look.color, alpha=alpha * crowding, linewidth=0, gid=gid, zorder=2.1)
+        axes.plot(x, line, color=look.color, linestyle=look.dashes, zorder=3, gid="mean")
+        self._explain("Line", inner, outer, ("Ribbon", "Pale ribbon"))
+
+    def _intervals(self, axes: Axes, panel: Panel, x: Array, series: Series, look: Look) -> None:
+        line, inner, outer = self._summaries(panel, series)
+        room = 72 * axes.bbox.width / axes.figure.dpi / (len(x) * len(panel.series))
+        size = float(np.clip(room / 2, 1, 6.5))
+        for ends, width, alpha, gid in ((outer, 1.5 * size, 0.16, "prediction"), (inner, size / 2.8, 1, "interval")):
+            if ends is not None:
+                axes.vlines(x, *ends, color=look.color, linewidth=width, alpha=alpha, zorder=3, gid=gid)
+        edge: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": size / 8}
+        axes.plot(x, line, look.marker, color=look.color, markersize=size, zorder=4, gid="mean", **edge)
+        self._explain("Large point", inner, outer, ("Bar", "Pale bar"))
+
+    def _draws(self, axes: Axes, panel: Panel, x: Array, series: Series, look: Look, is_joined: bool) -> None:
+        if series.mean is None:
+            raise InputError(f"'{panel.response.name}' has no formula for its mean", "use --lines 0, or --kind link.")
+        count = min(self.lines, series.mean.shape[1])
+        draws = panel.y.to_source(series.mean[:, np.linspace(0, series.mean.shape[1] - 1, count).astype(int)])
+        alpha = min(0.9, 2.2 / math.sqrt(count * len(panel.series)))
+        if is_joined:
+            lines = [np.column_stack([x, draw]) for draw in draws.T]
+            axes.add_collection(LineCollection(lines, color=look.color, alpha=alpha, linewidth=0.9, gid="draws"))
+            axes.autoscale_view()
+        else:
+            axes.plot(np.repeat(x, count), draws.ravel(), "_", color=look.color, alpha=alpha, markersize=9, gid="draws")
+        self._say(f"Lines: {count:,} draws" + ("." if self.is_contrast else " of the mean."))
+
+    def _observations(self, axes: Axes, panel: Panel, series: Series, look: Look, shift: float, jitter: float) -> None:
+        x, y = series.seen_x, series.seen_y
+        if not len(x):
+            return
+        if panel.response.is_event:
+            x, y, counts = binned_shares(x, y, len(x) if jitter else 10)
+            area = 12 + 45 * counts / counts.max() if len(x) <= _MANY_LEVELS else 10
+            style: dict[str, Any] = {"facecolors": "none", "edgecolors": look.color, "linewidths": 0.9}
+            axes.scatter(_shown_x(panel, x) + shift, y, area, zorder=5, gid="observed", **style)
+            self._say("Rings: observed shares.")
+            return
+        crowd = sum(len(each.seen_x) for each in panel.series)
+        color = look.color if len(panel.series) > 1 else MUTED
+        x = _shown_x(panel, x) + shift + jitter * _scatter(series.seen_rows)
+        marks.dots(axes, x, panel.y.to_source(y), color, crowd, marker=look.marker)
+
+    def _label_furthest(self, axes: Axes, panel: Panel, labels: Array) -> None:
+        drawn = [line for line in axes.lines if line.get_gid() == "observed"]
+        if not drawn:
+            raise InputError("--label names single observations, and this picture has none")
+        seen = [each for each in panel.series if len(each.seen_x)]
+        lines = [_first(each.mean, each.simulated).mean(axis=1) for each in seen]
+        gaps = [s.seen_y - np.interp(s.seen_x, s.x, line) for s, line in zip(seen, lines, strict=True)]
+        furthest = np.argsort(-np.abs(np.concatenate(gaps)))[: marks.MOST_LABELS]
+        x, y = np.concatenate([np.asarray(line.get_xydata()) for line in drawn])[furthest].T
+        rows = np.concatenate([each.seen_rows for each in seen])[furthest]
+        marks.label_points(axes, x, y, labels_of(labels[rows - 1]))
+        self._say("Named: the observations furthest from the mean.")
+
+
+def _first(preferred: Array | None, other: Array | None) -> Array:
+    found = other if preferred is None else preferred
+    assert found is not None
+    return found
+
+
+def _looks(panel: Panel) -> list[Look]:
+    return looks(len(panel.series), panel.is_ordered)
+
+
+def _scatter(rows: Array) -> Array:
+    """From -1 to 1, evenly and always alike."""
+    return 2 * (rows * 0.6180339887 % 1) - 1
+
+
+def _shown_x(panel: Panel, x: Array) -> Array:
+    assert panel.x
+    return x if panel.x.variable.levels is not None else panel.x.variable.units.to_source(x)
+
+
+def _level_count(panel: Panel) -> int:
+    return len(panel.x.values) if panel.x and panel.x.variable.levels is not None else 0
+
+
+def _figure_for(panels: Sequence[Panel], columns: int | None) -> tuple[Figure, list[Axes]]:
+    if (most := max(map(_level_count, panels))) <= _MANY_LEVELS:
+        return flowing(len(panels), columns)
+    width = 7.5 if most > _MOST_NAMED_LEVELS else float(np.clip(0.125 * most, 6.5, 9))
+    return new_figure([width], [2.3 if len(panels) > 1 else 3.2] * len(panels))
+
+
+def _label_axes(axes: Axes, panel: Panel) -> None:
+    if panel.x is None:
+        marks.label_axis(axes.xaxis, panel.y.name, panel.y.is_log)
+        return
+    variable, count = panel.x.variable, _level_count(panel)
+    marks.label_axis(axes.yaxis, panel.y.name, panel.y.is_log)
+    if count:
+        marks.label_levels(axes, variable.words(panel.x.values))
+    unnamed = f" ({count:,} levels, in order)" if count and not len(axes.get_xticks()) else ""
+    marks.label_axis(axes.xaxis, variable.name + unnamed, variable.wants_log_axis)
+    if panel.response.is_event or panel.response.trials:
+        low, high = axes.get_ylim()
+        axes.set_ylim(max(low, -0.03), min(high, 1.03))
+
+
+def _add_legends(grid: list[Axes], panels: Sequence[Panel]) -> None:
+    """One beside the first row if it serves all, and otherwise one beside each panel."""
+    keyed = [(axes, panel) for axes, panel in zip(grid, panels, strict=True) if panel.legend]
+    if len({(panel.legend, *(each.label for each in panel.series)) for _, panel in keyed}) == 1:
+        keyed = [([axes for axes in grid if axes.get_position().y1 > 0.999][-1], keyed[0][1])]
+    for axes, panel in keyed:
+        handles = [Line2D([], [], color=k.color, marker=k.marker, linestyle=k.dashes, ms=5) for k in _looks(panel)]
+        add_legend(axes, list(zip(handles, (each.label for each in panel.series), strict=True)), panel.legend)

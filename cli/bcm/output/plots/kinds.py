@@ -1,0 +1,259 @@
+"""`plot`: choosing the kind of picture, and bringing its numbers and its drawing together."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from bcm.analysis import compare as comparing
+from bcm.analysis import predict, responses
+from bcm.analysis.effects import MOST_PANELS, Panel, conditional_effects
+from bcm.analysis.precis import precis
+from bcm.analysis.quantities import with_contrast
+from bcm.analysis.replication import replicate
+from bcm.analysis.responses import Response
+from bcm.analysis.result import Result
+from bcm.analysis.scores import FEWEST_DRAWS, score
+from bcm.analysis.surface import surfaces
+from bcm.analysis.tabulate import interval_table
+from bcm.analysis.variables import drawable, predictor_names
+from bcm.analysis.views import Roles
+from bcm.errors import InputError, listing
+from bcm.inference.fit import Fit
+from bcm.inference.methods import run_method
+from bcm.inference.settings import Settings
+from bcm.model.arguments import Array
+from bcm.model.elements import element_names
+from bcm.model.graph import ROWS
+from bcm.model.levels import labels_of
+from bcm.model.predictors import Predictors
+from bcm.model.problem import Problem
+from bcm.output.plots import basis, bayes_factor, checks, draws, forest, maps, scores
+from bcm.output.plots.curves import Curves
+from bcm.output.plots.layout import finish
+from bcm.output.plots.request import Request
+from bcm.output.plots.style import styled
+
+USUAL_LINES = 50
+_FEW_PARAMETERS = 4
+
+Drawn = tuple[Figure, str]
+"""With its caption."""
+
+
+class Plot(NamedTuple):
+    figure: Figure
+    kind: str
+    verdict: Result
+    """A table without rows: the title, the caption, and what must be said wherever the picture goes."""
+
+
+class Aids(NamedTuple):
+    labels: Array | None = None
+    """The column that `label` names."""
+    scorer: comparing.Scorer = score
+    refit: Callable[[Problem, Settings], Fit] = lambda problem, settings: run_method(problem, settings, settings.engine)
+
+
+@dataclass(frozen=True)
+class _Job:
+    fits: Mapping[str, Fit]
+    request: Request
+    aids: Aids
+    cautions: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    @property
+    def fit(self) -> Fit:
+        return next(iter(self.fits.values()))
+
+    def entries(self) -> list[comparing.Entry]:
+        entries = [comparing.entry(name, fit, self.request.outcome) for name, fit in self.fits.items()]
+        comparing.require_same_observations(entries)
+        return entries
+
+
+def plot(fits: Mapping[str, Fit], request: Request, aids: Aids | None = None, bare: bool = False) -> Plot:
+    """A `bare` figure leaves its title and caption to the page that it is on."""
+    job = _Job(fits, replace(request, prior=any(fit.is_prior for fit in fits.values())), aids or Aids())
+    kind = job.request.known_kind or _most_useful(job)
+    job.request.require_suits(kind, len(fits))
+    for name, fit in fits.items():
+        prefix = f"{name}: " * (len(fits) > 1)
+        job.doubts.extend(prefix + doubt for doubt in fit.doubts)
+        job.cautions.extend(prefix + caution for caution in fit.cautions)
+    with styled():
+        figure, caption = _KINDS[kind](replace(job, request=replace(job.request, kind=kind)))
+        if job.request.prior:
+            caption = f"From the prior. {caption}"
+        elif kind != "precis" and any(fit.settings.method == "optimize" for fit in fits.values()):
+            caption = f"At the mode, without the parameters' uncertainty. {caption}"
+        caption = " ".join(caption.split())
+        title = (job.fit.problem.model.title if len(fits) == 1 else "") if request.title is None else request.title
+        figure = finish(figure, "") if bare else finish(figure, title, caption, job.doubts)
+    return Plot(figure, kind, Result(title, {}, caption, cautions=tuple(job.cautions), doubts=tuple(job.doubts)))
+
+
+def has_predictors(fit: Fit, of: list[Response]) -> bool:
+    return any(drawable(fit.bound, Predictors(fit.problem.model, each.needs), ()) for each in of)
+
+
+def curve_kind(fit: Fit) -> str:
+    return "sim" if all(factor.distribution.draw for factor in fit.problem.model.likelihoods) else "link"
+
+
+def _most_useful(job: _Job) -> str:
+    fit, request = job.fit, job.request
+    if len(job.fits) > 1 and not request.given:
+        try:
+            job.entries()
+        except InputError:
+            return "precis"
+        return "compare" if all(each.draw_count >= FEWEST_DRAWS for each in job.fits.values()) else "precis"
+    if not request.suits("precis") or has_predictors(fit, responses.outcome_responses(fit)):
+        return curve_kind(fit)
+    count = sum(len(element_names(fit.bound, name)) for name in fit.problem.model.reported)
+    return "pairs" if count <= _FEW_PARAMETERS and fit.draw_count > 1 and len(job.fits) == 1 else "precis"
+
+
+def _precis(job: _Job) -> Drawn:
+    """Of several models, each shows those of --pars that it has."""
+    tables, pars = {}, job.request.pars
+    for name, fit in job.fits.items():
+        own = [wanted for wanted in pars if _has(fit, wanted) or not any(_has(f, wanted) for f in job.fits.values())]
+        if own or not pars:
+            tables[name] = precis(fit, job.request.interval, own)
+    is_mode = all(fit.draw_count == 1 for fit in job.fits.values())
+    return forest.draw_forest(
+        tables
+    ), "Points: the mode." if is_mode else f"Means and {job.request.interval} intervals."
+
+
+def _has(fit: Fit, wanted: str) -> bool:
+    return wanted.partition("[")[0] in fit.problem.model.nodes
+
+
+def _responses(fit: Fit, request: Request) -> tuple[Fit, list[Response]]:
+    if request.expression:
+        fit, quantity = with_contrast(fit, request.expression)
+        if request.between:
+            sides = predict.Prediction(fit, [quantity], request.where, request.between).sides
+            first, second = (labels_of(value)[0] for side in sides for value in side.values())
+            quantity = quantity._replace(name=f"{quantity.name}: {request.between[0]} {first} minus {second}")
+        return fit, [responses.plain(fit.bound, quantity)]
+    if request.kind == "link":
+        return fit, responses.link_responses(fit, request.only, request.model_units)
+    return responses.for_simulation(fit), responses.outcome_responses(fit, request.only, request.model_units)
+
+
+def _that_use(fit: Fit, found: list[Response], request: Request) -> list[tuple[Response, Request]]:
+    """Of several responses, those that have the named predictors. Each takes what --at says of its own."""
+    known = [predictor_names(fit.bound, Predictors(fit.problem.model, each.needs)) for each in found]
+    wanted = {name for name in (request.x, request.y, request.color, request.facet) if name}
+    others = set().union(*known)
+    chosen = []
+    for each, own in zip(found, known, strict=True):
+        at = {name: values for name, values in request.where.at.items() if name in own or name not in others}
+        if wanted <= own and (own or not others):
+            chosen.append((each, replace(request, where=replace(request.where, at=at))))
+    return chosen or [(found[0], request)]
+
+
+def _curves(job: _Job) -> Drawn:
+    request, panels, captions = job.request, [], []
+    roles = Roles(request.x, request.color, request.facet)
+    for name, original in job.fits.items():
+        fit, found = _responses(original, request)
+        if request.expression and len(found[0].units) > 1 and ROWS not in found[0].needs[0].dims:
+            return _contrast_forest(job)
+        for response, own in _that_use(fit, found, request):
+            effects = conditional_effects(fit, response, own.where, roles, request.between, request.model_units)
+            panels += [_titled(panel, name if len(job.fits) > 1 else "") for panel in effects.panels]
+            captions.append(effects.caption)
+    if len(panels) > MOST_PANELS:
+        raise InputError(f"the picture would have {len(panels)} panels", "choose with --x or --only.")
+    if request.lines and not any(panel.x for panel in panels):
+        raise InputError("--lines needs a predictor to draw along, and none is left to vary")
+    usual = USUAL_LINES * (request.prior and all(panel.response.mean for panel in panels))
+    lines = usual if request.lines is None else request.lines
+    curves = Curves(request.interval, lines, request.prior, request.kind == "contrast", job.aids.labels)
+    titles = len({panel.title for panel in panels})
+    figure = curves.draw(panels, titles if len(job.fits) == 1 and 1 < titles <= 5 else None)
+    return figure, " ".join(dict.fromkeys([*curves.key, *captions]))
+
+
+def _titled(panel: Panel, model: str) -> Panel:
+    return panel._replace(title=": ".join(filter(None, (model, panel.title))))
+
+
+def _contrast_forest(job: _Job) -> Drawn:
+    request = job.request
+    if unused := [name for name in request.given if name not in ("expression", "prior", "prob", "interval")]:
+        raise InputError(
+            f"'{request.expression}' has no predictor, so {listing([f'--{n}' for n in unused])} cannot apply"
+        )
+    contrasts = {name: predict.contrast(fit, request.expression or "", request.where) for name, fit in job.fits.items()}
+    tables = {name: interval_table(contrast, request.interval) for name, contrast in contrasts.items()}
+    return forest.draw_forest(tables, "quantity"), f"Means and {request.interval} intervals."
+
+
+def _check(job: _Job) -> Drawn:
+    request = job.request
+    fit, found = _responses(job.fit, request)
+    replicated = [each for response in found for each in replicate(fit, response)]
+    if len(replicated) > MOST_PANELS // 2:
+        raise InputError(f"there are {len(replicated)} outcomes to check", "choose some with --only.")
+    if request.lines is not None and (request.prior or all(each.is_discrete for each in replicated)):
+        raise InputError("--lines counts the curves of a continuous outcome's posterior check, and this has none")
+    lines = USUAL_LINES if request.lines is None else request.lines
+    return checks.draw_checks(replicated, request.interval, lines, request.prior)
+
+
+def _compare(job: _Job) -> Drawn:
+    table = comparing.compare([job.entries()], job.request.criterion or "psis", job.aids.scorer)
+    job.cautions.extend(table.cautions)
+    return scores.draw_comparison(table)
+
+
+def _pareto(job: _Job) -> Drawn:
+    return scores.draw_pareto(comparing.pointwise(job.entries(), scorer=job.aids.scorer), job.aids.labels)
+
+
+def _map(job: _Job) -> Drawn:
+    fit, request = job.fit, job.request
+    outcomes = responses.outcome_responses(fit, (), request.model_units)
+    found = [each._replace(factors=()) if each.mean else each for each in outcomes]
+    if request.only:
+        named = [each for each in found if each.name in request.only]
+        others = [name for name in request.only if name not in [each.name for each in named]]
+        found = named + (responses.link_responses(fit, others, request.model_units) if others else [])
+    layers, captions = [], ["Dots: the fitted points."]
+    for response, own in _that_use(fit, found, request):
+        drawn, caption = surfaces(fit, response, own.where, (request.x, request.y), request.model_units)
+        layers += drawn
+        captions.append(caption)
+    return maps.draw_maps(layers), " ".join(dict.fromkeys(captions))
+
+
+def _bayes_factor(job: _Job) -> Drawn:
+    from bcm.analysis.bayes_factor.curves import density_curves, region_curves
+
+    null, restrict, refit = job.request.null, job.request.restrict, job.aids.refit
+    curves = density_curves(job.fit, null, refit) if null else region_curves(job.fit, restrict or "", refit)
+    job.doubts.extend(curves.doubts)
+    return bayes_factor.draw_bayes_factor(curves)
+
+
+_KINDS: dict[str, Callable[[_Job], Drawn]] = {
+    "precis": _precis,
+    "trace": lambda job: draws.draw_trace(job.fit, job.request.pars),
+    "pairs": lambda job: draws.draw_pairs(job.fit, job.request.pars, job.request.interval),
+    **dict.fromkeys(["link", "sim", "contrast"], _curves),
+    "check": _check,
+    "compare": _compare,
+    "pareto": _pareto,
+    "bf": _bayes_factor,
+    "map": _map,
+    "basis": lambda job: basis.draw_bases(job.fit, job.request.interval, job.request.model_units),
+}

@@ -1,0 +1,1 @@
+"""Reports: `sections` decides what they say, and `document` writes it as Markdown or HTML."""

@@ -1,0 +1,217 @@
+"""What a report says. A part that cannot be made gives its reason, and the rest goes on."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from bcm.analysis import compare as comparing
+from bcm.analysis.describe import describe
+from bcm.analysis.intervals import Interval
+from bcm.analysis.precis import precis
+from bcm.analysis.replication import replicate
+from bcm.analysis.responses import for_simulation, outcome_responses
+from bcm.analysis.result import Result
+from bcm.errors import InputError, listing
+from bcm.inference.fit import Fit
+from bcm.inference.methods import draw_prior
+from bcm.inference.settings import Settings
+from bcm.model.graph import ROWS, Column
+from bcm.model.notation import written
+from bcm.output.plots.basis import spline_terms
+from bcm.output.plots.kinds import Aids, curve_kind, has_predictors, plot
+from bcm.output.plots.request import Request
+from bcm.output.plots.style import rendered
+from bcm.output.report import diagnostics
+from bcm.output.report.document import Block, Report, Section, table_block
+from bcm.output.report.mathematics import data_lines, model_lines
+
+_PRIOR_DRAWS = 1000
+
+Part = Callable[[], Iterator[Block]]
+
+
+class Subject(NamedTuple):
+    """A fit, and what it does not know of its own making."""
+
+    fit: Fit
+    spec: str
+    sources: Sequence[str]
+    """A sentence for each file of data."""
+    command: str
+    versions: Sequence[str]
+    aids: Aids
+
+
+def report(subjects: Mapping[str, Subject], interval: Interval) -> Report:
+    several = len(subjects) > 1
+    doubts, cautions = (
+        tuple(f"{name}: " * several + text for name, each in subjects.items() for text in getattr(each.fit, kind))
+        for kind in ("doubts", "cautions")
+    )
+    verdict, lead = Result("", {}, cautions=cautions, doubts=doubts), [Block("doubt", doubt) for doubt in doubts]
+    if not several:
+        ((name, subject),) = subjects.items()
+        chapter = _Chapter(name, subject, interval)
+        return Report(chapter.title, [*lead, chapter.summary()], chapter.sections(), verdict)
+    sections = [_section("Comparison", lambda: _comparison(subjects))]
+    for number, (name, subject) in enumerate(subjects.items(), start=1):
+        chapter = _Chapter(name, subject, interval, f"{number}-")
+        heading = name if chapter.title == name else f"{name}: {chapter.title}"
+        sections.append(Section(heading, [*(Block("doubt", doubt) for doubt in subject.fit.doubts), chapter.summary()]))
+        sections += [section._replace(depth=3) for section in chapter.sections()]
+    return Report(listing(list(subjects)), lead, sections, verdict)
+
+
+def _section(title: str, *parts: Part) -> Section:
+    blocks: list[Block] = []
+    for part in parts:
+        try:
+            for block in part():
+                blocks.append(block)  # those before a refusal are kept
+        except InputError as refusal:
+            if (absent := Block("absent", refusal.message)) not in blocks:
+                blocks.append(absent)
+    return Section(title, blocks)
+
+
+def _picture(name: str, fits: Mapping[str, Fit], request: Request, aids: Aids) -> Block:
+    drawn = plot(fits, request, aids, bare=True)
+    return Block("picture", drawn.verdict.caption, name, png=rendered(drawn.figure))
+
+
+def _score_table(table: Result, *dropped: str) -> Iterator[Block]:
+    kept = {
+        name: values for name, values in table.columns.items() if name not in ("outcome", "rows", "group", *dropped)
+    }
+    yield table_block(replace(table, columns=kept))
+    yield from (Block("caution", caution) for caution in table.cautions)
+
+
+def _comparison(subjects: Mapping[str, Subject]) -> Iterator[Block]:
+    aids, entries = next(iter(subjects.values())).aids, []
+    for name, subject in subjects.items():
+        try:
+            entry = comparing.entry(name, subject.fit)
+            aids.scorer(entry.fit, entry.observed, "psis")
+            entries.append(entry)
+        except InputError as refusal:
+            yield Block("absent", f"{name}: {refusal.message.removeprefix(f'{name}: ')}")
+    groups = comparing.grouped(entries)
+    if len(groups) > 1:
+        reason = comparing.difference(groups[0][0], groups[1][0])
+        yield Block("text", f"Only models of the same observations can be compared: {reason}.")
+    for number, group in enumerate((group for group in groups if len(group) > 1), start=1):
+        table = comparing.compare([group], scorer=aids.scorer)
+        (best, second, *_), delta, error = (table.columns[name] for name in ("model", "delta", "delta_se"))
+        size = "more" if delta[1] > 2 * error[1] else "less"
+        yield Block(
+            "text",
+            f"{best} is expected to predict new rows of {group[0].observed.outcome} best. It leads {second} by "
+            f"{delta[1]:.1f}, which is {size} than twice the standard error of that difference, {error[1]:.1f}.",
+        )
+        yield from _score_table(table)
+        yield _picture(f"compare-{number}", {each.name: each.fit for each in group}, Request("compare"), aids)
+
+
+class _Chapter:
+    def __init__(self, name: str, subject: Subject, interval: Interval, prefix: str = "") -> None:
+        self.name, self.subject, self.interval, self.prefix = name, subject, interval, prefix
+        self.fit, self.model = subject.fit, subject.fit.problem.model
+        self.title = self.model.title or name
+
+    def summary(self) -> Block:
+        return Block("text", f"{self.name}: {self.fit.problem.roles()}; by {self.fit.settings.method}.")
+
+    def sections(self) -> list[Section]:
+        return [
+            _section("Model", self._mathematics),
+            _section("Data", self._data),
+            _section("Prior check", self._prior_check),
+            _section("Estimates", self._estimates, self._effects),
+            _section("Diagnostics", self._diagnostics),
+            _section("Posterior check", self._posterior_check),
+            _section("Out of sample", self._score),
+            _section("Reproducing this", self._reproduction),
+        ]
+
+    def _picture(self, name: str, kind: str, fit: Fit | None = None, **options: Any) -> Block:
+        aids = self.subject.aids if kind == "pareto" else self.subject.aids._replace(labels=None)
+        if kind not in ("trace", "pareto"):
+            options["interval"] = self.interval
+        return _picture(self.prefix + name, {self.name: fit or self.fit}, Request(kind, **options), aids)
+
+    def _mathematics(self) -> Iterator[Block]:
+        yield Block("math", lines=model_lines(self.model))
+        if derived := data_lines(self.model):
+            yield Block("text", "where")
+            yield Block("math", lines=derived)
+
+    def _data(self) -> Iterator[Block]:
+        bound, table = self.fit.bound, self.fit.bound.table
+        yield from (Block("text", source) for source in self.subject.sources or ["The data is written in the spec."])
+        if self.model.filters:
+            conditions = listing([written(condition) for condition in self.model.filters], 20)
+            yield Block("text", f"{bound.size(ROWS):,} of {table.row_count:,} rows are used: those where {conditions}.")
+        columns = {
+            node.expr.name: node.expr
+            for node in self.model.nodes.values()
+            if isinstance(getattr(node, "expr", None), Column)
+        }  # type: ignore[union-attr]
+        if columns:
+            count = table.row_count and bound.size(ROWS)
+            used = replace(table, names=tuple(columns), load=lambda name: bound.value(columns[name]), row_count=count)
+            yield table_block(describe(used, self.interval))
+        yield from (Block("caution", note) for note in self.fit.problem.notes())
+
+    def _prior_check(self) -> Iterator[Block]:
+        prior = draw_prior(self.fit.problem, Settings(seed=self.fit.settings.seed, draws=_PRIOR_DRAWS))
+        yield Block("text", "What the model expects before it sees the outcome.")
+        if has_predictors(prior, outcome_responses(prior)):
+            yield self._picture("prior", curve_kind(prior), prior)
+        yield self._picture("prior-check", "check", prior)
+
+    def _estimates(self) -> Iterator[Block]:
+        yield table_block(precis(self.fit, self.interval))
+        yield self._picture("precis", "precis")
+
+    def _effects(self) -> Iterator[Block]:
+        if has_predictors(self.fit, outcome_responses(self.fit)):
+            yield self._picture("effects", curve_kind(self.fit))
+        if spline_terms(self.model):
+            yield self._picture("basis", "basis")
+
+    def _diagnostics(self) -> Iterator[Block]:
+        fit = self.fit
+        yield from (Block("doubt", doubt) for doubt in fit.doubts)
+        yield from (Block("caution", caution) for caution in fit.cautions)
+        all_clear = " None of bcm's checks found a problem." * (not fit.doubts and not fit.cautions)
+        yield Block("text", diagnostics.method_words(fit) + all_clear)
+        if items := [*diagnostics.findings(fit), *(f"On the way: {step}." for step in fit.history)]:
+            yield Block("list", items=items)
+        if fit.settings.method == "sample":
+            yield self._picture("trace", "trace")
+
+    def _posterior_check(self) -> Iterator[Block]:
+        fit = for_simulation(self.fit)
+        for check in (each for response in outcome_responses(fit) for each in replicate(fit, response)):
+            if not check.is_few_valued and len(check.simulated) >= 10:
+                expected = f"{'at least' if check.is_discrete else 'about'} {100 * self.interval.prob:g}%"
+                yield Block(
+                    "text",
+                    f"{check.coverage(self.interval):.0%} of the observed values of {check.units.name} lie within their "
+                    f"own {self.interval} prediction interval. A model that fits gives {expected}.",
+                )
+        yield self._picture("check", "check")
+
+    def _score(self) -> Iterator[Block]:
+        table = comparing.compare([[comparing.entry(self.name, self.fit)]], scorer=self.subject.aids.scorer)
+        caption = (
+            "score is PSIS on the deviance scale, so lower is better. penalty is the effective number of parameters."
+        )
+        yield from _score_table(replace(table, caption=caption), "delta", "delta_se", "weight")
+        yield self._picture("pareto", "pareto")
+
+    def _reproduction(self) -> Iterator[Block]:
+        yield Block("code", self.subject.command, "sh")
+        yield Block("text", f"With {listing(self.subject.versions)}, from this spec:")
+        yield Block("code", self.subject.spec.strip(), "r")
