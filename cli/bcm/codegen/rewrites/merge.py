@@ -63,7 +63,10 @@ def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
     if is_binomial:
         all_trials = np.bincount(groups, trials)
         arguments = (computed(factor, "trials", (rows,), all_trials), rate)
-        merged = merged._replace(distribution=_BINOMIALS[distribution.name], arguments=arguments)
+        binomial = _BINOMIALS[distribution.name]
+        if binomial is counts.BINOMIAL_LOGIT and rate.dims:
+            binomial = binomial._replace(stan="binomial_logit_rows")
+        merged = merged._replace(distribution=binomial, arguments=arguments)
         constant = (log_choose(trials, values).sum() if has_trials else 0) - log_choose(all_trials, sums).sum()
     else:
         merged = merged._replace(arguments=(formula(_POISSONS[distribution.name], n=times, rate=rate),))
