@@ -1,0 +1,160 @@
+"""The prior and posterior of one tested number, with their heights at the null.
+
+The curves may be smoothed from draws. The two heights never are: they are integrals, like the Bayes factor.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.analysis.bayes_factor.equalities import Imposed, impose, solve
+from bcm.analysis.bayes_factor.hypotheses import BayesFactor, weigh
+from bcm.analysis.bayes_factor.linear import Linear, linear_forms, margin
+from bcm.analysis.bayes_factor.statements import read_statement
+from bcm.analysis.bayes_factor.surgery import Surgery
+from bcm.analysis.bayes_factor.table import ratio_text
+from bcm.errors import InputError
+from bcm.inference.evidence import Integrator, Refit, run_as_set
+from bcm.inference.fit import Fit, generator
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
+from bcm.model.coordinates import Coordinates
+from bcm.model.density import log_density
+from bcm.model.simulate import complete_draws
+
+_POINTS = 300
+_BINS = 400
+_PRIOR_CELLS = 4e6
+_RANGES = {"simplex": (0.0, 1.0), "corr_matrix": (-1.0, 1.0)}
+
+
+class Curves(NamedTuple):
+    name: str
+    x: Array
+    prior: Array
+    posterior: Array
+    null: float
+    prior_at_null: float
+    posterior_at_null: float
+    label: str
+    note: str
+    doubts: tuple[str, ...]
+
+
+def density_curves(fit: Fit, null: str, refit: Refit = run_as_set) -> Curves:
+    bound, _, equalities, pieces = read_statement(fit.problem, [null], "--null")
+    if len(equalities) != 1 or any(pieces):
+        raise InputError("this plot shows one equality of single numbers, such as delta=0", "bcm bf takes the others.")
+    factor, solution = weigh([(fit.problem.model.title, fit)], [null], [], refit), solve(bound, equalities)
+    imposed, (form,), (equality,) = impose(bound, solution), linear_forms(bound, equalities), equalities
+    assert form and factor.one.evidence.posterior
+    if not imposed.lost or (len(solution.values) > 1 and len(form.terms) > 1):
+        raise InputError("this plot cannot show a part of a joint prior", "bcm bf gives its Bayes factor.")
+    # With one element, that is the axis. With several, it is their sum as written.
+    pivot, is_single = next(iter(solution.values)), len(form.terms) == 1
+    slope = form.terms[pivot] if is_single else 1.0
+    value = 0.0 - form.constant / slope
+    log_prior, log_posterior, doubts = _heights(Integrator(fit, refit), imposed, factor)
+    with np.errstate(over="ignore"):
+        heights = np.exp([log_prior, log_posterior]) * abs(slope / form.terms[pivot])
+
+    rng, surgery = generator(fit.settings.seed, "curves"), Surgery(bound)
+    above = surgery.finish(equality[:2], likelihoods=[])
+    count = int(np.clip(_PRIOR_CELLS / Coordinates(above).size, 2000, 100_000))
+    draws, weights = factor.one.evidence.posterior()
+    posterior, prior = (
+        value + margin(above, equality, complete_draws(above, known, rng, size)) / slope
+        for known, size in ((draws, len(weights)), ({}, count))
+    )
+    alone = Surgery(bound)
+    own = (
+        alone.finish([alone.separate([pivot])[pivot]], likelihoods=[])
+        if is_single and alone.is_separable(pivot.parameter)
+        else None
+    )
+    limits = _limits(own) if own else _RANGES.get(str(surgery.parameter(pivot.parameter).structure), (-np.inf, np.inf))
+    x = _axis(posterior, weights, prior, value, limits)
+    if own and len(own.model.parameters) == 1:
+        prior_curve = np.exp(log_density(own, {own.model.parameters[0].name: x}))
+    else:
+        prior_curve = _smoothed(prior, np.ones(count), limits)(x)
+    note = ""
+    if abs(log_prior - log_posterior - factor.log) > 0.02 + 5 * factor.error:
+        note = (
+            f"The two heights are as {ratio_text(log_prior - log_posterior)} to 1. That is not the Bayes factor, "
+            "since it would also change the priors of the other parameters."
+        )
+    return Curves(
+        surgery.label(pivot) if is_single else _written(form, surgery),
+        x,
+        np.where(np.isfinite(prior_curve), prior_curve, np.nan),
+        _smoothed(posterior, weights, limits)(x),
+        value,
+        *heights.tolist(),
+        f"BF{'10' if factor.log >= 0 else '01'} = {ratio_text(abs(factor.log))}",
+        note,
+        factor.doubts + doubts,
+    )
+
+
+def _heights(integrator: Integrator, imposed: Imposed, factor: BayesFactor) -> tuple[float, float, tuple[str, ...]]:
+    """A density at the null is the evidence of the null model in which the lost prior counts as data."""
+    alone = imposed.surgery.finish(likelihoods=imposed.lost)
+    prior = integrator.evidence(alone, "prior height")
+    if not alone.model.parameters:
+        return prior.log, prior.log - factor.log, ()
+    lines = [*imposed.surgery.bound.model.likelihoods, *imposed.lost]
+    joint = integrator.evidence(imposed.surgery.finish(likelihoods=lines), "posterior height")
+    return prior.log, joint.log - factor.one.evidence.log, prior.doubts + joint.doubts
+
+
+def _limits(own: Bound) -> tuple[float, float]:
+    last = own.model.parameters[-1]
+    lower, upper = (float(own.value(end)) if end and end.is_data else None for end in (last.lower, last.upper))
+    return -math.inf if lower is None else lower, math.inf if upper is None else upper
+
+
+def _written(form: Linear, surgery: Surgery) -> str:
+    terms = (
+        f"{'-' if slope < 0 else '+'} {f'{abs(slope):g} ' * (abs(slope) != 1)}{surgery.label(element)}"
+        for element, slope in form.terms.items()
+    )
+    return " ".join(terms).removeprefix("+ ")
+
+
+def _quantiles(values: Array, weights: Array, shares: list[float]) -> Array:
+    order = np.argsort(values)
+    return np.interp(shares, np.cumsum(weights[order]) / weights.sum(), values[order])
+
+
+def _axis(posterior: Array, weights: Array, prior: Array, null: float, limits: tuple[float, float]) -> Array:
+    """Fine across the posterior. It takes in the prior's middle too, unless that would squeeze the rest to a line."""
+    low, high = _quantiles(posterior, weights, [0.001, 0.999])
+    first, last = min(low, null), max(high, null)
+    width, (prior_low, prior_high) = last - first, np.quantile(prior, [0.15, 0.85])
+    start = np.clip(prior_low, first - 2 * width, first - 0.1 * width)
+    stop = np.clip(prior_high, last + 0.1 * width, last + 2 * width)
+    x = np.concatenate([np.linspace(start, stop, _POINTS), np.linspace(low, high, _POINTS), [null]])
+    return np.unique(x.clip(*limits))
+
+
+def _smoothed(values: Array, weights: Array, limits: tuple[float, float]) -> Callable[[Array], Array]:
+    """A histogram smoothed by local lines, which unlike a plain kernel does not sag at a bound (Jones 1993)."""
+    low, lower_quartile, upper_quartile, high = _quantiles(values, weights, [1e-4, 0.25, 0.75, 1 - 1e-4])
+    spread = upper_quartile - lower_quartile
+    width = 0.7 * spread * (weights.sum() ** 2 / np.sum(weights**2)) ** -0.2
+    start = max(max(low, lower_quartile - 12 * spread) - 4 * width, limits[0])
+    stop = min(min(high, upper_quartile + 12 * spread) + 4 * width, limits[1])
+    masses, edges = np.histogram(values, _BINS, (start, stop), weights=weights / weights.sum())
+    centres, step = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
+
+    def density(x: Array) -> Array:
+        offsets = (centres - x.clip(start, stop)[:, None]) / max(width, step)
+        kernel = np.exp(-(offsets**2) / 2)
+        zeroth, first, second = ((kernel * offsets**power).sum(axis=1, keepdims=True) for power in range(3))
+        heights = (kernel * (second - first * offsets) / (zeroth * second - first**2)) @ masses / step
+        return np.where((x >= start) & (x <= stop), np.maximum(heights, 0), 0)
+
+    return density

@@ -1,0 +1,197 @@
+"""The model in which some parameters are fixed, or tied to others.
+
+A parameter that is solved for loses its prior, and every other line stays as it is written.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.analysis.bayes_factor.linear import Element, Linear, linear_forms
+from bcm.analysis.bayes_factor.statements import Comparison
+from bcm.analysis.bayes_factor.surgery import Surgery
+from bcm.codegen.rewrites.base import Applied
+from bcm.codegen.rewrites.noncentre import can_be_noncentred, noncentre
+from bcm.errors import listing
+from bcm.language.source import Span, SpecError
+from bcm.model.arguments import REAL, Array
+from bcm.model.binding import Bound
+from bcm.model.checker.formula import stan_arguments
+from bcm.model.coordinates import Coordinates
+from bcm.model.density import log_density
+from bcm.model.evaluate import Draws, Evaluator
+from bcm.model.graph import Broadcast, Expr, Factor, Parameter
+from bcm.model.levels import number_text
+from bcm.model.notation import shown_name
+from bcm.model.structures import TRANSFORMS
+
+_TRIAL_POINTS = 64
+_CORRELATIONS = "corr_matrix"
+
+
+class Solution(NamedTuple):
+    values: dict[Element, Linear]
+    """In terms of the elements that stay free."""
+    span: Span
+
+
+def solve(bound: Bound, equalities: Sequence[Comparison]) -> Solution:
+    """Gaussian elimination, for the first element written on which no other one's prior depends."""
+    surgery, values = Surgery(bound), dict[Element, Linear]()
+    forms = linear_forms(bound, equalities)
+    for form, equality in zip(forms, equalities, strict=True):
+        if form is None or not form.terms:
+            names = sorted(map(shown_name, bound.model.parameters_of(*map(bound.model.ref, equality[:2]))))
+            hint = f"it is computed from {listing(names)}. Fix one of those, or write the null as a second spec."
+            problem = "this is not a sum of parameters times numbers" if form is None else "this fixes no parameter"
+            raise SpecError(problem, equality.span, hint if form is None else "")
+    stated = [(form, each.span) for form, each in zip(forms, equalities, strict=True) if form]
+    involved = {element.parameter: span for form, span in stated for element in form.terms}
+    built_in = [(form, span) for name, span in involved.items() for form in _built_in(bound, surgery.parameter(name))]
+    for form, span in stated + built_in:
+        for element in [element for element in form.terms if element in values]:
+            form = form.given(element, values[element])
+        if not form.terms:
+            if abs(form.constant) > 1e-9:
+                raise SpecError(
+                    "no values of the parameters can satisfy this", span, "is it at odds with another part?"
+                )
+            continue
+        above = surgery.ancestors(need for element in form.terms for need in surgery.needs(element.parameter))
+        pivot = next(element for element in form.terms if element.parameter not in above)
+        value = form.solved_for(pivot)
+        values = {element: old.given(pivot, value) for element, old in values.items()} | {pivot: value}
+    for name, span in involved.items():
+        _require_whole_structure(bound, surgery.parameter(name), values, span)
+    return Solution(values, equalities[0].span)
+
+
+def _built_in(bound: Bound, parameter: Parameter) -> Iterator[Linear]:
+    """The equalities that a structure always satisfies."""
+    name, size = parameter.name, bound.size(parameter.dims[0]) if parameter.dims else 1
+    if parameter.structure == "simplex":
+        yield Linear(-1, {Element(name, cell): 1 for cell in range(size)})
+    if parameter.structure == _CORRELATIONS:
+        for row, column in itertools.combinations_with_replacement(range(size), 2):
+            above, below = Element(name, row * size + column), Element(name, column * size + row)
+            yield Linear(-1, {above: 1}) if above == below else Linear(0, {above: 1, below: -1})
+
+
+def _require_whole_structure(bound: Bound, parameter: Parameter, values: dict[Element, Linear], span: Span) -> None:
+    if not parameter.structure:
+        return
+    shape, name = bound.shape(parameter.dims), shown_name(parameter.name)
+    cells = [values.get(Element(parameter.name, cell)) for cell in range(math.prod(shape))]
+    if not all(cell and not cell.terms for cell in cells):
+        hint = "fix all of it, or write the null as a second spec, which says what prior the rest then has."
+        raise SpecError(f"'{name}' is one {parameter.structure}, so it cannot be fixed in part", span, hint)
+    fixed = np.array([cell.constant for cell in cells if cell]).reshape(*shape, 1)
+    with np.errstate(all="ignore"):
+        free = TRANSFORMS[parameter.structure].unconstrain(fixed)
+    if (fixed < 0).any() if parameter.structure == "simplex" else not np.isfinite(free).all():
+        raise SpecError(f"this is outside the support of '{name}', which is a {parameter.structure}", span)
+
+
+class Imposed(NamedTuple):
+    bound: Bound
+    remarks: list[str]
+    """On what the equalities mean for the other parameters."""
+    lost: list[Factor]
+    """The priors of what was solved for, as lines of data."""
+    surgery: Surgery
+
+
+def impose(bound: Bound, solution: Solution, keep: Sequence[str] = ()) -> Imposed:
+    surgery = Surgery(bound)
+    free = list(dict.fromkeys(element for value in solution.values.values() for element in value.terms))
+    structures = dict.fromkeys(e.parameter for e in solution.values if surgery.parameter(e.parameter).structure)
+    lost = [surgery.priors[name] for name in structures]
+    # A free element is used before the vector that holds it is whole, so it needs a node of its own.
+    names = surgery.separate([*solution.values, *(e for e in free if surgery.is_separable(e.parameter))])
+    sources = {element: surgery.remainder(element.parameter) for element in free} | names
+    limits = [(surgery.label(element), surgery.parameter(names[element])) for element in solution.values]
+    for element, value in solution.values.items():
+        lost += filter(None, [surgery.priors.get(names[element])])
+        surgery.define(names[element], surgery.expression(value, sources, names[element]))
+    checked = [name for _, p in limits for name in (p.name, *surgery.named(filter(None, (p.lower, p.upper))))]
+    _require_support(surgery.finish(checked, likelihoods=[]), limits, solution.span)
+    changed, collapsed = _without_spread(surgery.finish(keep), keep)
+    _require_density(changed, solution.span)
+    remarks = [f"keeping the prior of {listing([surgery.label(element) for element in free])}"] if free else []
+    if collapsed:
+        remarks.append(f"which leaves {listing(collapsed)} no spread")
+    return Imposed(changed, remarks, [prior._replace(observed=True) for prior in lost], surgery)
+
+
+def _trial_draws(bound: Bound) -> Draws:
+    """Values all over the parameters' ranges."""
+    coordinates = Coordinates(bound)
+    radii = np.geomspace(0.01, 30, _TRIAL_POINTS)
+    return coordinates.constrain(radii * np.random.default_rng(0).standard_normal((coordinates.size, len(radii))))[0]
+
+
+def _require_support(bound: Bound, limits: list[tuple[str, Parameter]], span: Span) -> None:
+    evaluate = Evaluator(bound, _trial_draws(bound))
+    for label, parameter in limits:
+        ref = bound.model.ref(parameter.name)
+        for limit, sign, word in ((parameter.lower, -1, "below"), (parameter.upper, 1, "above")):
+            if limit is None:
+                continue
+            beyond = sign * (evaluate(ref) - evaluate(limit)) > 0
+            if beyond.any() if limit.is_data else beyond.all():
+                edge = number_text(float(evaluate(limit)[0])) if limit.is_data else f"its bound, {limit.span.text}"
+                hint = "if two parameters are set equal, put the one with the narrower range on the right."
+                message = f"this is outside the support of {label}, which is never {word} {edge}"
+                raise SpecError(message, span, "" if ref.is_data else hint)
+
+
+def _without_spread(bound: Bound, keep: Sequence[str]) -> tuple[Bound, list[str]]:
+    """Effects whose scale is now 0 equal their mean. Where only some do, they are written as mean + scale * z."""
+    collapsed: list[str] = []
+    while True:
+        evaluate = Evaluator(bound, _trial_draws(bound))
+        zeros = {name: _zero_scales(prior, evaluate) for name, prior in bound.model.priors.items()}
+        name = next((name for name, (_, is_zero) in zeros.items() if is_zero.any()), None)
+        if name is None:
+            return bound, collapsed
+        (location, is_zero), surgery = zeros[name], Surgery(bound)
+        parameter = surgery.parameter(name)
+        if is_zero.all() and location and not (parameter.lower or parameter.upper or parameter.structure):
+            is_whole = location.dims == parameter.dims
+            surgery.define(
+                name, location if is_whole else Broadcast(location.span, parameter.dims, operands=(location,))
+            )
+        elif isinstance(standardised := noncentre(bound, set(can_be_noncentred(bound.model)) - {name}), Applied):
+            surgery = Surgery(standardised.bound)
+        else:
+            return bound, collapsed
+        collapsed.append(("" if is_zero.all() else "part of ") + surgery.title(name))
+        bound = surgery.finish(keep)
+
+
+def _zero_scales(prior: Factor, evaluate: Evaluator) -> tuple[Expr | None, Array]:
+    """The prior's location, and which of its scales are always 0."""
+    if positions := prior.distribution.location_scale:
+        return prior.arguments[positions[0]], (evaluate(prior.arguments[positions[1]]) == 0).all(axis=-1)
+    if prior.distribution.stan == "multi_normal_cholesky":
+        pairs = zip(prior.distribution.arguments, prior.arguments, strict=True)
+        spread = next((e for a, e in pairs if a.name == "sigma"), prior.arguments[-1])
+        values = evaluate(spread)
+        return stan_arguments(prior)[0], (values == 0).all(axis=tuple(range(1, values.ndim)))
+    return None, np.zeros((), dtype=bool)
+
+
+def _require_density(bound: Bound, span: Span) -> None:
+    draws = _trial_draws(bound)
+    evaluate = Evaluator(bound, draws)
+    for factor in bound.model.factors:
+        place = f"line {factor.span.line}, {factor.span.text}"
+        for argument, expr in zip(factor.distribution.arguments, factor.arguments, strict=True):
+            if expr.is_data and argument.domain != REAL and not argument.domain.holds(evaluate(expr)).all():
+                message = f"this is outside the support: '{argument.name}' must be {argument.domain.words} in {place}"
+                raise SpecError(message, span)
+        if all(expr.is_data for expr in factor.inputs) and not np.isfinite(log_density(bound, draws, [factor])).any():
+            raise SpecError(f"this makes the data impossible under {place}", span, "they refute it outright.")

@@ -1,0 +1,112 @@
+"""The evidence of a model: the integral of its normalised density over its parameters.
+
+The engines only show where the mass is. Every value that is summed comes from the NumPy density.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.codegen.rewrites import rewrite
+from bcm.engines.base import EngineRefusal
+from bcm.inference.evidence.importance import BAD_WEIGHTS, importance_sample
+from bcm.inference.evidence.integrand import FAIR_ERROR, Evidence, Inside, Integrand, Tamed
+from bcm.inference.fit import Fit, generator
+from bcm.inference.methods import run_method
+from bcm.inference.modes import find_modes, judge
+from bcm.inference.newton import Mode
+from bcm.inference.settings import Settings
+from bcm.inference.target import open_target
+from bcm.model.binding import Bound
+from bcm.model.density import log_density
+from bcm.model.distributions.continuous import CUSTOM
+from bcm.model.hierarchy import pooled_priors
+from bcm.model.problem import Problem
+
+Refit = Callable[[Problem, Settings], Fit]
+
+EXACT = "exact"
+_MOST_COORDINATES = 1500
+"""For the search for modes, which needs dense Hessians."""
+_MOST_SEARCHES = 60
+_SEARCH_WORK = 1e5
+_FEWEST_DRAWS_PER_CHAIN = 500
+_MOST_DRAWS, _MOST_DRAW_WORK = 100_000, 1e9
+
+
+def run_as_set(problem: Problem, settings: Settings) -> Fit:
+    return run_method(problem, settings, settings.engine)
+
+
+class Integrator(NamedTuple):
+    """Integrates a fitted model, and those made from it."""
+
+    fit: Fit
+    refit: Refit
+
+    def evidence(self, bound: Bound, purpose: str, inside: Inside | None = None, is_fitted: bool = False) -> Evidence:
+        """`purpose` picks the stream of random numbers. If `is_fitted`, the fit's draws are from this posterior."""
+        if not bound.model.parameters:
+            return Evidence(float(log_density(bound, {})[0]), 0.0, EXACT)
+        fit, rng = self.fit, generator(self.fit.settings.seed, f"evidence {purpose}")
+        has_draws = is_fitted and fit.settings.method == "sample" and bool(fit.draws)
+        known = fit if has_draws and fit.settings.draws_per_chain >= _FEWEST_DRAWS_PER_CHAIN else None
+        integrand = Integrand(rewrite(bound, "laplace", fit.settings.literal), inside)
+        modes, doubts = self._modes(integrand)
+        if modes:
+            spaced = known and {name: x[..., :: 1 + known.draw_count // 500] for name, x in known.draws.items()}
+            tamed = integrand if modes[1:] else Tamed(integrand, modes[0].point, modes[0].curvature.root)
+            found = importance_sample(tamed, modes, tamed.points(spaced) if spaced else None, rng)
+            # Chains cannot weigh separate modes against each other, so for those there is no better method.
+            if len(modes) > 1 or BAD_WEIGHTS not in found.doubts:
+                return found._replace(doubts=doubts + found.doubts)
+        return self._by_bridge(bound, known, integrand, rng)
+
+    def _settings(self, bound: Bound, draws: int | None = None) -> Settings:
+        """The fit's, but for those that cannot carry over to another model or to sampling."""
+        own = self.fit.settings
+        unbounded = {p.name for p in bound.model.parameters if not (p.lower or p.upper or p.dims)}
+        init = {name: value for name, value in own.init.items() if name in unbounded}
+        return replace(own, method="sample", draws=draws, init=init)
+
+    def _modes(self, integrand: Integrand) -> tuple[list[Mode], tuple[str, ...]]:
+        """Searches until fresh starts stop finding new ones. There are none if they would not describe the mass."""
+        bound = integrand.rewritten.bound
+        if pooled_priors(bound.model) or integrand.size > _MOST_COORDINATES:
+            return [], ()
+        settings, found, idle = self._settings(bound), list[Mode](), 0
+        is_mixture = any(factor.distribution is CUSTOM for factor in self.fit.problem.model.factors)
+        try:
+            with open_target(integrand.rewritten, "embedded") as target:
+                for search in range(_MOST_SEARCHES):
+                    afresh = replace(settings, seed=(settings.seed + 7919 * search) % 2**31)
+                    reached = find_modes(target, replace(afresh, init={}) if search else afresh)
+                    sound = [mode for mode in reached if not judge(target, mode, []).doubts]
+                    if not (found or sound):
+                        return [], ()
+                    new = [m for m in sound if all(k.curvature.distance(m.point - k.point) > 0.5 for k in found)]
+                    found, idle = found + new, 0 if new else idle + 1
+                    is_plain = len(found) == 1 and not is_mixture
+                    if idle >= (2 * (integrand.cost < _SEARCH_WORK) if is_plain else 4 + len(found)):
+                        return found, ()
+        except EngineRefusal:
+            return [], ()
+        return found, (f"the search found {len(found)} modes, and may have missed others",)
+
+    def _by_bridge(self, bound: Bound, known: Fit | None, integrand: Integrand, rng: np.random.Generator) -> Evidence:
+        from bcm.inference.evidence.bridge import bridge_sample
+
+        problem = self.fit.problem._replace(bound=bound)
+        fit = known or self.refit(problem, self._settings(bound))
+        most = integrand.affordable(_MOST_DRAW_WORK, fit.draw_count, _MOST_DRAWS)
+        while True:
+            found = bridge_sample(bound, fit, integrand.inside, rng)
+            # More draws also make a better proposal, so the error falls faster than their square root.
+            wanted = min(fit.draw_count * np.clip((found.error / FAIR_ERROR) ** 1.3, 2, 6), most)
+            is_hopeless = not math.isfinite(found.error) or (fit.doubts and fit is not known)
+            if is_hopeless or found.error < 1.4 * FAIR_ERROR or wanted < 1.5 * fit.draw_count:
+                return found
+            fit = self.refit(problem, self._settings(bound, math.ceil(wanted / fit.chain_count)))

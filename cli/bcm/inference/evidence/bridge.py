@@ -1,0 +1,105 @@
+"""Bridge sampling from posterior draws (Meng and Wong 1996), whose terms are bounded whatever the tails."""
+
+import math
+
+import numpy as np
+
+from bcm.codegen.rewrites import Rewritten, rewrite
+from bcm.codegen.rewrites.noncentre import can_be_noncentred
+from bcm.engines.convergence import convergence
+from bcm.inference.centring import pinned_by_data
+from bcm.inference.evidence.integrand import Evidence, Inside, Integrand, log_mean, rarely_inside
+from bcm.inference.evidence.warp import Warp
+from bcm.inference.fit import Fit
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
+from bcm.model.checker.formula import stan_arguments
+from bcm.model.evaluate import Draws, Evaluator
+
+METHOD = "bridge sampling"
+_PROPOSALS_PER_DRAW = 4
+_BATCH = 8192
+_MOST_SCALES = 12
+_LEAST_OVERLAP = 0.005
+
+
+def bridge_sample(bound: Bound, fit: Fit, inside: Inside | None, rng: np.random.Generator) -> Evidence:
+    """The first half of each chain shapes the proposal, and the second half meets it."""
+    centred = pinned_by_data(bound, fit.draws, can_be_noncentred(bound.model))
+    rewritten = rewrite(bound, "sample", fit.settings.literal, centred)
+    integrand = Integrand(rewritten, inside)
+    points = integrand.points(_with_standardised(bound, rewritten, fit.draws))
+    if not (np.isfinite(points).all() and points.std(axis=1).all()):
+        return Evidence(math.nan, math.inf, METHOD, (*fit.doubts, "the draws are stuck, or lie on a bound"))
+    halves = np.array_split(points.reshape(len(points), fit.chain_count, -1), 2, axis=2)
+    shaping, meeting = (half.reshape(len(points), -1) for half in halves)
+    proposal = Warp(shaping, _is_scale(integrand))
+
+    def log_ratios(points: Array) -> Array:
+        return integrand.log_density(points) - proposal.log_density(points)
+
+    batches = math.ceil(_PROPOSALS_PER_DRAW * meeting.shape[1] / _BATCH)
+    proposed = np.concatenate([log_ratios(proposal.draw(_BATCH, rng)) for _ in range(batches)])
+    log, error, overlap = _bridge(log_ratios(meeting).reshape(fit.chain_count, -1), proposed)
+    doubts = fit.doubts
+    if not overlap > _LEAST_OVERLAP:
+        doubts += ("the bridge's proposal hardly overlaps the posterior, so the stated error is too small",)
+    if inside:
+        within = inside(fit.draws).astype(float)
+        log += math.log(max(within.mean(), 1 / len(within)))
+        error = math.hypot(error, _error_of_chains(within.reshape(fit.chain_count, -1)))
+        doubts += rarely_inside(int(within.sum()))
+    return Evidence(log, error, METHOD, doubts, lambda: (fit.draws, np.ones(fit.draw_count)))
+
+
+def _bridge(posterior: Array, proposed: Array) -> tuple[float, float, float]:
+    """From log(p / q) at each kind of draw: log Z, its error (Frühwirth-Schnatter 2004), and how far p and q meet."""
+    effective = np.nan_to_num(convergence(posterior[None])[0][0], nan=posterior.size)
+    log_odds = math.log(min(effective, posterior.size) / len(proposed))
+    log = float(np.median(posterior))
+    for _ in range(1000):
+        # These are s1 p / (s1 p + s2 q Z) at the proposal's draws, and its complement at the posterior's.
+        upper = -np.logaddexp(0, log - proposed - log_odds)
+        lower = -np.logaddexp(0, posterior + log_odds - log)
+        (numerator, error), denominator = log_mean(upper), log_mean(lower.ravel())[0]
+        step = numerator - denominator - log_odds
+        if not abs(step) > 1e-9 or not math.isfinite(step):
+            break
+        log += step
+    return log, math.hypot(error, _error_of_chains(np.exp(lower - lower.max()))), math.exp(denominator)
+
+
+def _error_of_chains(terms: Array) -> float:
+    """The relative error of the mean of (chain, draw) terms."""
+    if not np.ptp(terms):
+        return 0.0 if terms.any() else math.inf
+    effective = np.nan_to_num(convergence(terms[None])[0][0], nan=1)
+    within = terms.var() / min(effective, terms.size)
+    # Chains that differ in how often they visit a tail show it in their means, and not always in the ESS.
+    between = terms.mean(axis=1).var(ddof=1) / len(terms) if len(terms) > 1 else 0.0
+    return math.sqrt(max(within, between)) / float(terms.mean())
+
+
+def _with_standardised(bound: Bound, rewritten: Rewritten, draws: Draws) -> Draws:
+    """The draws, and those of the z in each `a <- location + scale * z` that non-centring made."""
+    evaluate, model, found = Evaluator(bound, draws), rewritten.bound.model, dict(draws)
+    for z in (parameter for parameter in model.parameters if parameter.name not in draws):
+        name = list(model.nodes)[list(model.nodes).index(z.name) + 1]
+        prior = bound.model.priors[name]
+        if positions := prior.distribution.location_scale:
+            location, scale = (evaluate(prior.arguments[position]) for position in positions)
+            found[z.name] = (draws[name] - location) / scale
+        else:
+            location, root = map(evaluate, stan_arguments(prior))
+            by_draw = (draws[name] - location).T.reshape(evaluate.draw_count, len(root), -1)
+            found[z.name] = np.linalg.solve(np.moveaxis(root, -1, 0), by_draw).T.reshape(draws[name].shape)
+    return found
+
+
+def _is_scale(integrand: Integrand) -> Array:
+    """The few bounded coordinates, those of small parameters first. Scales are among them."""
+    coordinates, chosen = integrand.coordinates, np.zeros(integrand.size, dtype=bool)
+    places = [coordinates.slices[p.name] for p in coordinates.parameters if p.lower or p.upper or p.structure]
+    for place in sorted(places, key=lambda place: place.stop - place.start):
+        chosen[place] = chosen.sum() + place.stop - place.start <= _MOST_SCALES
+    return chosen

@@ -1,0 +1,145 @@
+"""Importance sampling from Student-t distributions around the modes: Z = E_q[p / q]."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.inference.evidence.integrand import FAIR_ERROR, FINE_ERROR, Evidence, Integrand, log_mean, rarely_inside
+from bcm.inference.newton import Mode
+from bcm.model.arguments import Array
+from bcm.model.evaluate import Draws
+from bcm.model.special import log_gamma, log_sum_exp
+from bcm.progress import progress_bar
+
+METHOD = "importance sampling"
+BAD_WEIGHTS = "the importance weights have a heavy tail, so the stated error is too small"
+_DEGREES = np.array([3.0, 15.0, 500.0])
+_LEAST_SHARES = np.array([0.08, 0.02, 0.02])
+"""The heavy-tailed part always stays, since it is what bounds the weights."""
+_CHEAP_WORK, _MOST_WORK, _BATCH_WORK = 6e7, 5e9, 2e7
+_MOST_DRAWS = 2_000_000
+_LEAST_EFFICIENCY = 0.03
+_HEAVY_TAIL = 0.45
+"""Weights have no variance once the index of their tail reaches 0.5."""
+
+
+class Mixture(NamedTuple):
+    centres: Array
+    roots: Array
+    shares: Array
+    """As (mode, degrees of freedom)."""
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        modes, tails = np.divmod(rng.choice(self.shares.size, count, p=self.shares.ravel()), len(_DEGREES))
+        stretch = np.sqrt(_DEGREES[tails] / rng.chisquare(_DEGREES[tails]))
+        points = rng.standard_normal((self.centres.shape[1], count)) * stretch
+        for mode, (centre, root) in enumerate(zip(self.centres, self.roots, strict=True)):
+            points[:, modes == mode] = centre[:, None] + root @ points[:, modes == mode]
+        return points
+
+    def log_parts(self, points: Array) -> Array:
+        """Each component's share times its density, as (mode, degrees of freedom, point)."""
+        size, nu = len(points), _DEGREES[:, None]
+        pairs = zip(self.centres, self.roots, strict=True)
+        squares = np.array([(np.linalg.solve(root, points - centre[:, None]) ** 2).sum(0) for centre, root in pairs])
+        normaliser = log_gamma((nu + size) / 2) - log_gamma(nu / 2) - size / 2 * np.log(nu * math.pi)
+        weights = np.log(self.shares) - np.linalg.slogdet(self.roots)[1][:, None]
+        return weights[..., None] + normaliser - (nu + size) / 2 * np.log1p(squares[:, None] / nu)
+
+    def log_density(self, points: Array) -> Array:
+        return log_sum_exp(self.log_parts(points).reshape(self.shares.size, -1), axis=0)
+
+    def adapted(self, points: Array, log_weights: Array, move: bool) -> "Mixture":
+        """A step of EM toward the weighted points (Cappé et al. 2008): for the shares, and for the shapes if `move`."""
+        owed = np.exp(self.log_parts(points) - self.log_density(points) + log_weights - log_sum_exp(log_weights))
+        centres, roots = self.centres.copy(), self.roots.copy()
+        for mode, weights in enumerate(owed.sum(axis=1)):
+            if not move or weights.sum() < 1e-3:
+                continue
+            weights, effective = weights / weights.sum(), weights.sum() ** 2 / np.sum(weights**2)
+            trust, identity = effective / (effective + 3 * len(points)), np.eye(len(points))
+            whitened = np.linalg.solve(roots[mode], points - centres[mode][:, None])
+            shift = whitened @ weights
+            spread = (whitened * weights) @ whitened.T - np.outer(shift, shift)
+            centres[mode] += trust * roots[mode] @ shift
+            roots[mode] = roots[mode] @ np.linalg.cholesky(trust * spread + (1 - trust) * identity)
+        masses = owed.sum(axis=(1, 2)) + 0.02 / len(centres)
+        # EM moves shares slowly, so its step is taken several times over.
+        gains = (owed.sum(axis=2) / self.shares + 1e-12) ** 6 * self.shares
+        return _with_shares(centres, roots, masses, gains / gains.sum(axis=1, keepdims=True) + _LEAST_SHARES)
+
+
+def _with_shares(centres: Array, roots: Array, masses: Array, by_tail: Array) -> Mixture:
+    shares = masses[:, None] * by_tail
+    return Mixture(centres, roots, shares / shares.sum())
+
+
+class _Trial(NamedTuple):
+    proposal: Mixture
+    points: Array
+    log_weights: Array
+
+    @property
+    def efficiency(self) -> float:
+        return 1 / (1 + len(self.log_weights) * log_mean(self.log_weights)[1] ** 2)
+
+
+def importance_sample(
+    integrand: Integrand, modes: Sequence[Mode], known: Array | None, rng: np.random.Generator
+) -> Evidence:
+    """`known` holds points drawn from the posterior, if there are any, to show mass that the proposal misses."""
+
+    def trial(proposal: Mixture, count: int) -> _Trial:
+        points = proposal.draw(count, rng)
+        return _Trial(proposal, points, integrand.log_density(points) - proposal.log_density(points))
+
+    log_masses = np.array([mode.log_density + mode.curvature.log_volume for mode in modes])
+    centres, roots = np.array([mode.point for mode in modes]), np.array([mode.curvature.root for mode in modes])
+    count = integrand.affordable(_BATCH_WORK, 300, 4000)
+    best = trial(_with_shares(centres, roots, np.exp(log_masses - log_masses.max()), np.ones(len(_DEGREES))), count)
+    for move in (True, False, True, True):
+        if best.efficiency > 0 and not (move and best.efficiency > 0.9):
+            adapted = trial(best.proposal.adapted(best.points, best.log_weights, move), count)
+            best = max(best, adapted, key=lambda each: each.efficiency)
+
+    # The estimate is from fresh draws, since the best trial was chosen partly for its luck.
+    log_weights, inside = np.empty(0), np.empty(0, dtype=bool)
+    cheap, most = (integrand.affordable(work, count, _MOST_DRAWS) for work in (_CHEAP_WORK, _MOST_WORK))
+    with progress_bar("Weighing the evidence") as progress:
+        while True:
+            count = int(np.clip(len(log_weights), count, max(count, 4e6 / integrand.size)))
+            _, points, more = trial(best.proposal, count)
+            within = integrand.inside(integrand.draws(points, rng)) if integrand.inside else np.ones(count, dtype=bool)
+            log_weights, inside = np.append(log_weights, more), np.append(inside, within)
+            log, error = log_mean(np.where(inside, log_weights, -np.inf))
+            goal = FINE_ERROR if len(inside) < cheap else FAIR_ERROR
+            if error <= goal or len(inside) >= most or best.efficiency < _LEAST_EFFICIENCY:
+                break
+            progress(max((goal / error) ** 2, len(inside) / most))
+
+    doubts = rarely_inside(int(inside.sum()))
+    if not inside.any():
+        log = log_mean(log_weights)[0] - math.log(len(inside))
+    if best.efficiency < _LEAST_EFFICIENCY or not tail_index(log_weights) < _HEAVY_TAIL:
+        doubts += (BAD_WEIGHTS,)
+    elif known is not None:
+        unseen = integrand.log_density(known) - best.proposal.log_density(known) > log_weights.max() + 0.5
+        doubts += (BAD_WEIGHTS,) * bool(unseen.sum() > 1)
+
+    def posterior() -> tuple[Draws, Array]:
+        _, points, log_weights = trial(best.proposal, integrand.affordable(5 * _BATCH_WORK, 1000, 200_000))
+        held = log_weights > log_weights.max() - 20
+        return integrand.draws(points[:, held], rng), np.exp(log_weights[held] - log_weights.max())
+
+    return Evidence(log, error, METHOD, doubts, posterior)
+
+
+def tail_index(log_weights: Array) -> float:
+    """Hill's (1975) estimate. It is taken at two depths, since a heavy tail may begin only far out."""
+    largest = np.sort(log_weights)[::-1]
+    depth = min(int(3 * math.sqrt(len(largest))), len(largest) // 5)
+    if not np.isfinite(largest[depth]):
+        return math.inf
+    return max(float(largest[:at].mean() - largest[at]) * (1 - 1 / math.sqrt(at)) for at in (depth, min(depth, 40)))

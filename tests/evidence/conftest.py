@@ -1,0 +1,30 @@
+import pytest
+from support import problem
+
+from bcm.analysis.bayes_factor.hypotheses import weigh
+from bcm.inference.evidence import run_as_set
+from bcm.inference.fit import Fit
+from bcm.inference.settings import Settings
+
+
+@pytest.fixture
+def weighed():
+    """The Bayes factor of one spec, or of a pair, without first fitting them."""
+
+    def factor(specs, data, null=None, restrict=None, seed=1):
+        specs = [specs] if isinstance(specs, str) else specs
+        fits = [(f"m{at}", Fit(problem(spec, data), Settings(seed=seed), {})) for at, spec in enumerate(specs, 1)]
+        return weigh(fits, [null] if null else [], [restrict] if restrict else [], run_as_set)
+
+    return factor
+
+
+@pytest.fixture
+def is_right():
+    """Within 2% of the truth, within four stated errors of it, and trusted."""
+
+    def check(factor, log_truth):
+        assert not factor.doubts
+        assert abs(factor.log - log_truth) < min(0.0198, 4 * factor.error + 1e-4), (factor.log, log_truth, factor.error)
+
+    return check
