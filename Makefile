@@ -1,5 +1,6 @@
 # Every target sets up what it needs. ENGINE=cmdstan applies to demo and results.
 PYTHON ?= python3
+PEER_PYTHON ?= 3.12
 ENGINE ?= embedded
 MODELS ?= $(sort $(basename $(notdir $(wildcard templates/models/*.bcm))))
 BIN := .venv/bin
@@ -10,7 +11,7 @@ ifneq ($(wildcard ../shared/data),)
 export BCM_DATA_PATH ?= $(abspath ../shared/data)
 endif
 
-.PHONY: demo test test-all lint stan results bench bench-peers lock cmdstan bytecode
+.PHONY: demo test test-all lint stan results bench lock cmdstan bytecode
 
 demo: bytecode
 	$(BCM) fit ttest-two-sample --engine $(ENGINE)
@@ -36,8 +37,14 @@ results: bytecode
 	$(BCM) compare
 	for model in $(MODELS); do $(BCM) report $$model || exit; done
 
-bench: bytecode
+# ONLY="startup scaling" chooses topics. The peers take most of an hour, and need Python 3.12.
+bench: bytecode cmdstan $(if $(filter against_peers,$(or $(ONLY),against_peers)),.venv/peers/ready)
 	$(BIN)/python -m benchmarks $(ONLY)
+
+.venv/peers/ready: benchmarks/peers/requirements.txt | $(READY)
+	$(BIN)/uv venv --quiet --allow-existing --python $(PEER_PYTHON) .venv/peers
+	$(BIN)/uv pip install --quiet --python .venv/peers --compile-bytecode -r $<
+	touch $@
 
 lock: $(READY)
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \

@@ -27,10 +27,12 @@ from benchmarks.workloads import WORKLOADS, Workload
 PEERS = Path(__file__).parent / "peers"
 PEER_PYTHON = Path(sys.prefix) / "peers/bin/python"
 ROUNDS = 3
-LONG_RUN = 20.0
+LONG_RUN = 10.0
 """Seconds. A peer that takes longer runs once: its compile cache and the machine's noise matter little there."""
 DEFAULT_PEERS = ("nutpie", "numpyro", "stan with compile")
-MOST_DENSE_PARAMETERS = 1000
+TIME_LIMIT = int(os.environ.get("PEER_SECONDS", "180"))
+MOST_ESS = 4000 * np.log10(4000)
+"""The estimator gives no more. A peer that is stopped is credited with it, so bcm's ratio is then a lower bound."""
 
 
 class Run(NamedTuple):
@@ -42,10 +44,14 @@ class Run(NamedTuple):
         return self.least_ess / self.seconds
 
     def __str__(self) -> str:
+        if self.seconds > TIME_LIMIT and self.least_ess == MOST_ESS:
+            return f"stopped at {TIME_LIMIT} s"
         return f"{self.least_ess:,.0f} in {self.seconds:.3g} s"
 
 
 def checks(folder: Path) -> Iterator[Check]:
+    if not PEER_PYTHON.exists():
+        sys.exit("the peers are not installed: 'make bench' does that")
     os.environ["CMDSTAN"] = str(require_cmdstan().path)
     for key in os.environ.get("WORKLOADS", "").split() or WORKLOADS:
         workload = WORKLOADS[key]
@@ -87,22 +93,23 @@ def _contest(workload: Workload, folder: Path) -> dict[str, Run]:
         "numpyro dense": peer("numpyro", "dense"),
     }
     chosen = os.environ.get("CONTESTANTS", "").replace(",", "\n").splitlines()
-    runs: dict[str, list[Run]] = {name: [] for name in commands if not chosen or name in ("bcm", *chosen)}
-    reference = None
+    runs: dict[str, list[Run]] = {
+        name: [] for name in commands if name not in workload.left_out and (not chosen or name in ("bcm", *chosen))
+    }
     for round_number in range(ROUNDS + 1):  # the first round warms the caches
         for name, done in runs.items():
+            if done and done[-1].seconds > (LONG_RUN if round_number > 1 else 3 * LONG_RUN):
+                continue
             if name.startswith("bcm"):
-                if round_number > 1 and done[-1].seconds > LONG_RUN:
-                    continue
                 forget_fits(folder)
                 usage = measure(f"{commands[name]} --seed {round_number + 1}", folder)
                 reference = _in_order(pd.read_csv(io.StringIO(usage.output)), workload.order)
                 done.append(Run(usage.seconds, reference["ess_bulk"].min()))
-            elif reference is not None and not (name == "numpyro dense" and len(reference) > MOST_DENSE_PARAMETERS):
-                if not done or done[-1].seconds < (LONG_RUN if round_number > 1 else 3 * LONG_RUN):
-                    seconds = measure(commands[name], folder).seconds
-                    done.append(Run(seconds, _checked_ess(name, np.load(folder / "draws.npy"), reference)))
-    medians = {name: _median(done[1:] or done) for name, done in runs.items() if done}
+            elif (seconds := measure(f"timeout {TIME_LIMIT} {commands[name]}", folder, (0, 124)).seconds) > TIME_LIMIT:
+                done.append(Run(seconds, MOST_ESS))
+            else:
+                done.append(Run(seconds, _checked_ess(name, np.load(folder / "draws.npy"), reference)))
+    medians = {name: _median(done[1:] or done) for name, done in runs.items()}
     if stan := medians.get("stan"):
         medians["stan with compile"] = stan._replace(seconds=stan.seconds + compile_seconds)
     return medians

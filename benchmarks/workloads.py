@@ -43,6 +43,7 @@ class Workload(NamedTuple):
     """bcm's effective draws per second, as a multiple of the best peer's."""
     order: str
     """bcm's parameters, in the order of the peers' draws."""
+    left_out: tuple[str, ...] = ()
 
 
 def _example(name: str) -> Callable[[Path], Path]:
@@ -80,7 +81,17 @@ WORKLOADS = {
         _SLOPES,
     ),
     "intercepts": Workload(
-        "5,000 varying intercepts", "intercepts", SPECS / "intercepts.bcm", groups_file, 2, "a a_bar b tau sigma"
+        "5,000 varying intercepts",
+        "intercepts",
+        SPECS / "intercepts.bcm",
+        groups_file,
+        2,
+        "a a_bar b tau sigma",
+        ("numpyro dense",),
     ),
-    "million": _LINEAR._replace(title="linear, 1,000,000 rows", data=partial(regression_file, rows=1_000_000)),
+    "million": _LINEAR._replace(
+        title="linear, 1,000,000 rows",
+        data=partial(regression_file, rows=1_000_000),
+        left_out=("nutpie low-rank", "numpyro dense"),
+    ),
 }
