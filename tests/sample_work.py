@@ -19,10 +19,8 @@ def scale(shared, piece):
     if piece == "die":
         os._exit(9)
     if piece == "hang":
-        while not (Path(shared["folder"]) / "go").exists():
-            time.sleep(0.02)
+        wait_for((Path(shared["folder"]) / "go").exists)
         piece = 0
-    time.sleep(shared.get("seconds", 0))
     return {"values": shared["values"] * piece}
 
 
@@ -30,3 +28,10 @@ def threads(shared, piece):
     from bcm.engines.cores import usable_cores
 
     return max([usable_cores(), *(library["num_threads"] for library in threadpoolctl.threadpool_info())])
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

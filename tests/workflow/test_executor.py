@@ -2,7 +2,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ from bcm.errors import BcmError, InputError
 from bcm.workflow.executor import Executor
 from bcm.workflow.executor_piece import Job, perform
 from bcm.workflow.packing import pack
+from sample_work import wait_for
 
 VALUES = np.array([0.1, np.pi])
 
@@ -26,13 +26,6 @@ def marks(folder):
     """Each piece that ran, with its process."""
     path = folder / "marks"
     return [line.split() for line in path.read_text().splitlines()] if path.exists() else []
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def is_running(pid):

@@ -1,7 +1,8 @@
 """`link`, `sim` and `contrast`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,13 +19,16 @@ from bcm.commands.options import (
     split_names,
     where_options,
 )
+from bcm.commands.scoring import scoring_options
+from bcm.errors import InputError
 
 if TYPE_CHECKING:
     from bcm.analysis.grid import Where
     from bcm.analysis.intervals import Interval
     from bcm.analysis.predict import Prediction
-    from bcm.commands.session import Delivery, Session
+    from bcm.commands.session import Delivery, Session, Subject
     from bcm.inference.fit import Fit
+    from bcm.workflow.executor import Executor
 
 _per_draw_option = click.option("--per-draw", is_flag=True, help="Every draw, and not their summary.")
 _only_option = click.option("--only", metavar="NAMES", multiple=True, help="Only these quantities.")
@@ -47,7 +51,7 @@ def _deliver(
     stem: str,
     predict: "Callable[[Fit, Where], Prediction]",
     also_at: dict[str, str],
-    model: str,
+    model: "str | Prediction",
     prior: bool,
     per_draw: bool,
     where: "Where",
@@ -57,18 +61,50 @@ def _deliver(
 ) -> None:
     from bcm.analysis.tabulate import draw_table, interval_table
 
-    subject = session.subject(model, prior, where if where.newdata else replace(where, at={**where.at, **also_at}))
-    prediction = predict(subject.fit, where)
+    home: Subject | Path
+    if isinstance(model, str):
+        home = session.subject(model, prior, where if where.newdata else replace(where, at={**where.at, **also_at}))
+        prediction = predict(home.fit, where)
+    else:
+        home, prediction = session.workspace.root, model
     result = draw_table(prediction) if per_draw else interval_table(prediction, interval, stem == "contrast")
-    delivery(result, session, subject, stem + "-draws" * per_draw)
+    delivery(result, session, home, stem + "-draws" * per_draw)
+
+
+def _one_or_mixed(
+    kind: str,
+    models: Sequence[str],
+    only: list[str],
+    scoring: dict[str, Any],
+    executor: "Executor",
+    shared: dict[str, Any],
+) -> "str | Prediction":
+    """The one model's name, or the prediction of several."""
+    if len(set(models)) == 1:
+        if scoring:
+            raise InputError(f"--{next(iter(scoring))} is for weighing several models, and there is one")
+        return models[0]
+    from bcm.workflow.averaging import averaged
+    from bcm.workflow.comparing import saved_comparison
+    from bcm.workflow.comparison import Scoring
+
+    if shared["prior"]:
+        raise InputError("weights come from fits, so --prior goes with one MODEL")
+    how = Scoring(**{"weights": "stacking", **scoring})
+    fits = shared["session"].open_all(models)
+    entries = [how.entry(saved.name, saved.fit) for saved in fits]
+    return averaged(kind, entries, shared["where"], only, lambda: saved_comparison(fits, entries, how, executor))
 
 
 @command()
-@model_argument()
+@model_argument(many=True)
 @_only_option
+@scoring_options
 @_prediction_options
-def link(only: list[str], **shared: Any) -> None:
+def link(models: list[str], only: list[str], scoring: dict[str, Any], executor: "Executor", **shared: Any) -> None:
     """Intervals of the linear models.
+
+    With several MODELs, of a mixture of their draws, by the weights of 'bcm compare'.
 
     \b
     Examples:
@@ -78,16 +114,22 @@ def link(only: list[str], **shared: Any) -> None:
     """
     from bcm.analysis import predict
 
-    _deliver("link", lambda fit, where: predict.link(fit, where, split_names(only)), {}, **shared)
+    model = _one_or_mixed("link", models, names := split_names(only), scoring, executor, shared)
+    _deliver("link", lambda fit, where: predict.link(fit, where, names), {}, model, **shared)
 
 
 @command()
-@model_argument()
+@model_argument(many=True)
 @_only_option
 @click.option("--do", metavar="NAME=VALUES", multiple=True, help="Set a cause, and simulate all that depends on it.")
+@scoring_options
 @_prediction_options
-def sim(only: list[str], do: list[str], **shared: Any) -> None:
+def sim(
+    models: list[str], only: list[str], do: list[str], scoring: dict[str, Any], executor: "Executor", **shared: Any
+) -> None:
     """Intervals of simulated outcomes.
+
+    With several MODELs, of a mixture of their draws, by the weights of 'bcm compare'.
 
     \b
     Examples:
@@ -98,7 +140,12 @@ def sim(only: list[str], do: list[str], **shared: Any) -> None:
     from bcm.analysis import predict
 
     causes = pairs("--do", do)
-    _deliver("sim", lambda fit, where: predict.sim(fit, where, split_names(only), causes), {}, **shared)
+    if causes and len(set(models)) > 1:
+        raise InputError(
+            "--do goes with one MODEL", "predicting well says nothing of which model has the causes right."
+        )
+    model = _one_or_mixed("sim", models, names := split_names(only), scoring, executor, shared)
+    _deliver("sim", lambda fit, where: predict.sim(fit, where, names, causes), {}, model, **shared)
 
 
 @command()

@@ -1,10 +1,9 @@
 """`precis` and `compare`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from bcm.choices import CRITERIA
 from bcm.commands.options import (
     command,
     fit_options,
@@ -14,11 +13,13 @@ from bcm.commands.options import (
     prior_option,
     split_names,
 )
+from bcm.commands.scoring import scoring_options
 from bcm.errors import InputError
 
 if TYPE_CHECKING:
     from bcm.analysis.intervals import Interval
     from bcm.commands.session import Delivery, Session
+    from bcm.workflow.executor import Executor
 
 
 @command()
@@ -65,18 +66,17 @@ def precis(
 
 @command()
 @model_argument(many=True, required=False)
-@click.option("--criterion", type=click.Choice(CRITERIA), default="psis", help="Default: psis.")
-@click.option("--outcome", metavar="NAME", help="The one to score, where there are several.")
 @click.option("--pointwise", is_flag=True, help="Each row's score, Pareto k and WAIC penalty.")
 @click.option("--label", metavar="COLUMN", multiple=True, help="Shown beside each row of --pointwise.")
+@scoring_options
 @output_options
 @fit_options
 def compare(
     models: list[str],
-    criterion: str,
-    outcome: str | None,
     pointwise: bool,
     label: list[str],
+    scoring: dict[str, Any],
+    executor: "Executor",
     session: "Session",
     delivery: "Delivery",
 ) -> None:
@@ -88,28 +88,30 @@ def compare(
     Examples:
       bcm compare
       bcm compare ch08-rugged-slope ch08-rugged-index --criterion waic
+      bcm compare ch08-rugged-slope ch08-rugged-index --criterion kfold --folds 20
       bcm compare ch08-rugged-slope --pointwise --label country
     """
-    from bcm.analysis import compare as comparing
-    from bcm.workflow.comparing import cached_scorer, scorable
-    from bcm.workflow.labels import label_columns
+    from bcm.analysis.compare import require_same_observations
+    from bcm.workflow.comparing import saved_comparison, scorable
+    from bcm.workflow.comparison import Scoring
 
     if label and not pointwise:
         raise InputError("--label goes with --pointwise")
-    root = session.workspace.root
+    if pointwise and "weights" in scoring:
+        raise InputError("--pointwise shows no weights, so it does not go with --weights")
+    how, root = Scoring(**scoring), session.workspace.root
     if models:
         fits = session.open_all(models)
-        entries = [comparing.entry(saved.name, saved.fit, outcome) for saved in fits]
-        comparing.require_same_observations(entries)
+        entries = [how.entry(saved.name, saved.fit) for saved in fits]
     else:
-        fits, entries = scorable(session.workspace, session.open, outcome)
-    scorer = cached_scorer(fits)
+        fits, entries = scorable(session.workspace, session.open, how.entry)
+    if models or pointwise:
+        require_same_observations(entries)
+    comparison = saved_comparison(fits, entries, how, executor)
     if pointwise:
-        comparing.require_same_observations(entries)
-        labels = label_columns(fits[0].fit, fits[0].origin, split_names(label))
-        delivery(comparing.pointwise(entries, criterion, labels, scorer), session, root, "compare-pointwise")
+        delivery(comparison.pointwise(split_names(label)), session, root, "compare-pointwise")
     else:
-        delivery(comparing.compare(comparing.grouped(entries), criterion, scorer), session, root, "compare")
+        delivery(comparison.table(), session, root, "compare")
 
 
 COMMANDS = (precis, compare)

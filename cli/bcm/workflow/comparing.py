@@ -7,18 +7,20 @@ from contextlib import suppress
 
 import numpy as np
 
-from bcm.analysis.compare import Entry, Scorer, entry
+from bcm.analysis.compare import Entry, Scorer
 from bcm.analysis.scores import FEWEST_DRAWS, Observations, Scores, score
 from bcm.errors import BcmError, InputError
 from bcm.files import replacing
 from bcm.inference.fit import Fit
 from bcm.version import __version__
+from bcm.workflow.comparison import Comparison, Scoring
+from bcm.workflow.executor import Executor
 from bcm.workflow.folders import product
 from bcm.workflow.workspace import Saved, Workspace
 
 
 def scorable(
-    workspace: Workspace, open_fit: Callable[[str], Saved], outcome: str | None
+    workspace: Workspace, open_fit: Callable[[str], Saved], entry: Callable[[str, Fit], Entry]
 ) -> tuple[list[Saved], list[Entry]]:
     """Every saved fit that can be scored. The others are named, with the reason."""
     fits, entries = [], []
@@ -27,7 +29,7 @@ def scorable(
             saved = open_fit(str(workspace.root / name))
             if saved.fit.draw_count < FEWEST_DRAWS:
                 raise InputError(f"{name} has too few draws to score, by {saved.fit.settings.method}")
-            entries.append(entry(name, saved.fit, outcome))
+            entries.append(entry(name, saved.fit))
         except InputError as error:
             workspace.say(
                 f"warning: {name} is left out: {error.message.removeprefix(f'{name}: ')}. {error.hint}".strip()
@@ -39,6 +41,10 @@ def scorable(
             f"there are no saved fits to compare in {workspace.root}", "fit some first, or name the models."
         )
     return fits, entries
+
+
+def saved_comparison(fits: list[Saved], entries: list[Entry], scoring: Scoring, executor: Executor) -> Comparison:
+    return Comparison(entries, scoring, executor, {saved.name: saved.origin for saved in fits}, cached_scorer(fits))
 
 
 def cached_scorer(fits: list[Saved]) -> Scorer:

@@ -22,7 +22,7 @@ def on_cluster(address: str, job: Job, tasks: dict[int, Task], say: Callable[[st
         try:
             _inspect_workers(client, job, say)
             futures = _submitted(client, job, tasks)
-            for future in as_completed(list(futures), loop=client.loop):
+            for future in as_completed(list(futures), loop=client.loop):  # type: ignore[no-untyped-call]
                 try:
                     reply = future.result()
                 except KilledWorker:
@@ -52,7 +52,7 @@ def _connect(address: str) -> Any:
 
 
 def _submitted(client: Any, job: Job, tasks: dict[int, Task]) -> dict[Any, int]:
-    run, futures = f"bcm-{os.urandom(8).hex()}", {}
+    run, futures = f"bcm-{os.urandom(8).hex()}", dict[Any, int]()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         for shared, batch in itertools.groupby(tasks, key=lambda at: tasks[at].shared):

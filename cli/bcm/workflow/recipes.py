@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from bcm.errors import BcmError
-from bcm.inference.fit import generator
+from bcm.inference.fit import Fit, generator
 from bcm.inference.settings import Settings
 from bcm.language.parser import parse
 from bcm.language.source import Source
 from bcm.model.graph import Column, Data
 from bcm.model.problem import Problem, prepare
 from bcm.tables.table import Table
-from bcm.workflow.fitting import versions_for
+from bcm.workflow.fitting import fit_problem, versions_for
 
 Recipe = dict[str, Any]
 
@@ -44,6 +44,10 @@ def from_recipe(given: Recipe, constants: Mapping[str, str] | None = None) -> tu
     table = Table(source, tuple(columns), columns.__getitem__, row_count, labels)
     spec = parse(Source(*given["spec"]))
     return prepare(spec, table, given["constants"] if constants is None else constants), settings
+
+
+def fit_quietly(problem: Problem, settings: Settings) -> Fit:
+    return fit_problem(problem, settings, say=lambda _: None)
 
 
 def seed_for(seed: int, piece: str) -> int:
