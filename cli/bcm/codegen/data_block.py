@@ -44,15 +44,18 @@ class DataBlock:
             self.variables.append(Variable(declared, name, comment=safe_comment(self._comment(expr, name))))
         return name
 
-    def positions(self, wanted: str, chosen: Array, comment: str) -> tuple[str, str]:
-        """The names of an index array of the chosen cells, and of its length."""
+    def positions(self, wanted: str, chosen: Array, comment: str) -> tuple[list[str], str]:
+        """The names of the chosen cells' index arrays, one for each axis, and of their number."""
         key = (wanted, chosen.tobytes())
-        name, count = self.namer(key, wanted), self.namer((key, "count"), f"N_{wanted}")
-        if name not in self.values:
-            self.values |= {count: np.asarray(np.count_nonzero(chosen)), name: np.flatnonzero(chosen) + 1}
+        count = self.namer((key, "count"), f"N_{wanted}")
+        names = [self.namer((key, axis), wanted) for axis in range(chosen.ndim)]
+        if count not in self.values:
+            self.values[count] = np.asarray(np.count_nonzero(chosen))
             self.sizes.append(Variable("int<lower=0>", count))
-            self.variables.append(Variable(f"array[{count}] int<lower=1>", name, comment=safe_comment(comment)))
-        return name, count
+            for name, indices in zip(names, np.argwhere(chosen).T, strict=True):
+                self.values[name] = indices + 1
+                self.variables.append(Variable(f"array[{count}] int<lower=1>", name, comment=safe_comment(comment)))
+        return names, count
 
     def _key(self, expr: Expr, integer: bool) -> Hashable:
         if isinstance(expr, Codes):

@@ -1,12 +1,14 @@
 """Graph expressions as Stan text: vectorised wherever Stan can, and in loops where it cannot."""
 
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from bcm.codegen.data_block import DataBlock
 from bcm.codegen.naming import Namer, safe_comment
 from bcm.codegen.statements import Assign, Nested, Statement, Variable
+from bcm.language.source import SpecError
 from bcm.model.binding import Bound
 from bcm.model.graph import (
     Apply,
@@ -28,6 +30,13 @@ _INFIX = {"{} + {}": SUM, "{} - {}": SUM, "{} * {}": PRODUCT, "{} / {}": PRODUCT
 
 Code = tuple[str, int]
 """Text, and how tightly it binds."""
+
+
+class At(NamedTuple):
+    """Where an expression is taken: at loop indices, or at the `many` cells of one index array."""
+
+    indices: list[str]
+    many: bool = False
 
 
 class Printer:
@@ -54,15 +63,15 @@ class Printer:
             return str(int(value.value))
         return self.data.variable(expr, integer=True)
 
-    def element(self, expr: Expr, at: list[str], integer: bool = False, above: int = 0) -> str:
-        """The expression's value at loop indices `at`. Its further axes stay whole, as a column vector."""
+    def element(self, expr: Expr, at: At, integer: bool = False, above: int = 0) -> str:
+        """Only the chosen cells are computed. Within a loop, further axes stay whole, as a column vector."""
         if not expr.dims:
             return self.integer(expr) if integer else self.whole(expr, above)
-        is_elementwise = isinstance(expr, Apply) and not any(a.core for a in expr.function.arguments)
-        if isinstance(expr, Apply) and is_elementwise and not expr.is_data and len(at) == len(expr.dims):
+        if is_by_cell(expr) and len(at.indices) == len(expr.dims) and not (at.many and needs_loop(expr)):
+            assert isinstance(expr, Apply)
             return _wrapped(self._apply(expr, at), above)
         name = self.integer(expr) if integer else self.named(expr)
-        return f"{name}[{', '.join(at)}]" + "'" * (len(expr.dims) > len(at))
+        return f"{name}[{', '.join(at.indices)}]" + "'" * (len(expr.dims) > len(at.indices) and not at.many)
 
     def named(self, expr: Expr) -> str:
         """A variable that holds the expression."""
@@ -70,6 +79,8 @@ class Printer:
             return self.data.variable(expr)
         if isinstance(expr, Ref):
             return self.whole(expr)
+        if self.inline:
+            raise SpecError("this cannot be part of a parameter's bound", expr.span, "write it as arithmetic.")
         return self._define(self.namer(expr, "term"), expr)
 
     def looped(self, dims: Dims, body: Statement) -> Statement:
@@ -83,9 +94,9 @@ class Printer:
     def _define(self, name: str, expr: Expr, comment: str = "") -> str:
         if name not in self._defined:
             declared = self.data.real_type(expr.dims)
-            if _needs_loop(expr):
+            if needs_loop(expr):
                 at = self.loop_indices(expr.dims)
-                fill = self.looped(expr.dims, Assign(f"{name}[{', '.join(at)}]", self.element(expr, at)))
+                fill = self.looped(expr.dims, Assign(f"{name}[{', '.join(at)}]", self.element(expr, At(at))))
                 self.statements += [Variable(declared, name, comment=comment), fill]
             else:
                 value = self.whole(expr)
@@ -108,27 +119,28 @@ class Printer:
                     self._define(name, node.expr, "" if name == written(expr) else safe_comment(written(expr)))
                 return name, ATOM
             case Gather():
-                return self._gather(expr), ATOM
+                return _postfixed(self._gather(expr))
             case Stack():
-                return self._stack(expr), ATOM
+                return _postfixed(self._stack(expr))
         assert isinstance(expr, Apply)
-        return (self.named(expr), ATOM) if _needs_loop(expr) else self._apply(expr, None)
+        return (self.named(expr), ATOM) if needs_loop(expr) else self._apply(expr, None)
 
-    def _apply(self, expr: Apply, at: list[str] | None) -> Code:
+    def _apply(self, expr: Apply, at: At | None) -> Code:
         function, operands = expr.function, expr.operands
         by_row = function.stan_by_row and len(operands[0].dims) > len(function.arguments[0].core)
         form = function.stan_by_row if by_row else function.stan
         assert form
         precedence = _INFIX.get(form, SIGN if form == "-{}" else ATOM)
         limits = {SIGN: [SIGN], ATOM: [0] * len(operands)}.get(precedence, [precedence - 1, precedence])
-        if at is None and function.name == "*" and all(operand.dims for operand in operands):
+        on_vectors = at is None or at.many
+        if on_vectors and function.name == "*" and all(operand.dims for operand in operands):
             form = "{} .* {}"
-        if at is None and function.name == "/" and operands[1].dims:
+        if on_vectors and function.name == "/" and operands[1].dims:
             form = "{} ./ {}"
         texts = [
             self.whole(operand, limit)
             if at is None and not argument.domain.integer
-            else self.element(operand, at or [], argument.domain.integer, limit)
+            else self.element(operand, at or At([]), argument.domain.integer, limit)
             for argument, operand, limit in zip(function.arguments, operands, limits, strict=True)
         ]
         return form.format(*texts), precedence
@@ -165,13 +177,25 @@ class Printer:
         return reduce("append_row({}, {})".format, vectors)
 
 
-def _needs_loop(expr: Expr) -> bool:
-    return isinstance(expr, Apply) and bool(expr.dims) and not expr.function.vectorised
+def is_by_cell(expr: Expr) -> bool:
+    """A function of parameters, each cell of which comes from that cell of its operands."""
+    if not isinstance(expr, Apply) or expr.is_data or expr.function.reduces:
+        return False
+    return not any(argument.core for argument in expr.function.arguments)
+
+
+def needs_loop(expr: Expr) -> bool:
+    return isinstance(expr, Apply) and not expr.is_data and bool(expr.dims) and not expr.function.vectorised
 
 
 def _number(value: float) -> Code:
     text = str(int(value)) if value == np.floor(value) and abs(value) < 2**31 else repr(value)
     return text, SIGN if value < 0 else ATOM
+
+
+def _postfixed(text: str) -> Code:
+    """Stan takes no index straight after a transpose."""
+    return text, SIGN if text.endswith("'") else ATOM
 
 
 def _wrapped(code: Code, above: int) -> str:

@@ -1,172 +1,96 @@
 """A factor as Stan statements: its density, its censored cells, and its truncation's normaliser."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
-import numpy as np
-
-from bcm.codegen.expressions import SIGN, Printer
-from bcm.codegen.naming import safe_comment
+from bcm.codegen.cells import Cells, Operand, Show
+from bcm.codegen.expressions import Printer
+from bcm.codegen.masses import add_log_mass
+from bcm.codegen.operands import argument_operands, argument_values, weighted
 from bcm.codegen.statements import Increment, Nested, Sample, Statement
 from bcm.model.arguments import Array
-from bcm.model.checker.formula import formula, stan_arguments
+from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
-from bcm.model.graph import Broadcast, Expr, Factor
-from bcm.model.notation import shown_name
-
-Show = Callable[[Expr, bool], str]
-"""The text of an operand, as an integer if so asked."""
-
-
-class _Cells(NamedTuple):
-    """Some of a factor's cells: the names of their index array and of its length."""
-
-    positions: str
-    size: str
+from bcm.model.distributions.record import ExtraZeros
+from bcm.model.graph import Expr, Factor
 
 
 def lower_factor(printer: Printer, factor: Factor) -> None:
-    _FactorLowering(printer, factor).emit()
+    def holds(condition: Expr) -> Array:
+        return printer.bound.value(condition) != 0
+
+    counted = Cells(printer, factor)
+    if factor.where:
+        counted = counted.where(holds(factor.where), "counted")
+    exact = counted
+    for censored in filter(None, (factor.at_least, factor.at_most)):
+        exact = exact.where(~holds(censored), "observed")
+    _add_density(exact)
+    if factor.at_least:
+        add_log_mass(counted.where(holds(factor.at_least), "right-censored"), factor.value, factor.upper, "censored")
+    if factor.at_most:
+        add_log_mass(counted.where(holds(factor.at_most), "left-censored"), factor.lower, factor.value, "censored")
+    # A normaliser that no parameter enters is a constant, which Stan can do without.
+    if (factor.lower or factor.upper) and factor.distribution.tail and not all(e.is_data for e in factor.inputs):
+        add_log_mass(counted, factor.lower, factor.upper, "the truncation's normaliser", subtract=True)
+    if factor.observed:
+        _enforce_moving_bounds(counted)
 
 
-class _FactorLowering:
-    def __init__(self, printer: Printer, factor: Factor) -> None:
-        self.printer = printer
-        self.factor = factor
-        self.distribution = distribution = factor.distribution
-        self.arguments = list(stan_arguments(factor))
-        self.integers = [a.domain.integer for a in distribution.arguments][: len(self.arguments)]
-        cores = [len(a.core) for a in distribution.arguments]
-        if distribution.stan_by_row:
-            cores, self.integers = [1, 2], [False, False]
-        self.cores = dict(zip(self.arguments, cores, strict=True)) | {factor.value: len(distribution.variate.core)}
+def _add_density(cells: Cells) -> None:
+    factor = cells.factor
+    if factor.distribution is CUSTOM:
+        cells.add_terms(factor.arguments[0], "custom")
+    elif factor.distribution.zeros:
+        _add_extra_zeros(cells, factor.distribution.zeros)
+    elif factor.distribution.stan:
+        _add_named_density(cells, factor.distribution.stan)
 
-    def emit(self) -> None:
-        factor, bound = self.factor, self.printer.bound
-        counted, at_least, at_most = (
-            np.broadcast_to(bound.value(mask) != 0 if mask else default, bound.shape(factor.dims))
-            for mask, default in ((factor.where, True), (factor.at_least, False), (factor.at_most, False))
-        )
-        is_partial = factor.where or factor.at_least or factor.at_most
-        self._density(self._cells("observed", counted & ~at_least & ~at_most) if is_partial else None)
-        if factor.at_least:
-            self._mass(factor.value, factor.upper, "", self._cells("right_censored", counted & at_least), "censored")
-        if factor.at_most:
-            self._mass(factor.lower, factor.value, "", self._cells("left_censored", counted & at_most), "censored")
-        # A normaliser that no parameter enters is a constant, which Stan can do without.
-        if (factor.lower or factor.upper) and self.distribution.tail and not all(e.is_data for e in factor.inputs):
-            cells = self._cells("counted", counted) if factor.where else None
-            self._mass(factor.lower, factor.upper, "-", cells, "the truncation's normaliser")
-        if factor.observed:
-            self._enforce_moving_bounds()
 
-    def _cells(self, role: str, chosen: Array) -> _Cells:
-        name = shown_name(self.factor.name)
-        return _Cells(
-            *self.printer.data.positions(f"{name}_{role}", chosen, f"where {name} is {role.replace('_', '-')}")
-        )
+def _add_extra_zeros(cells: Cells, zeros: ExtraZeros) -> None:
+    factor = cells.factor
+    is_zero, values = cells.printer.bound.value(factor.value) == 0, argument_values(factor)
+    positive = cells.where(~is_zero, "positive")
+    _add_density(positive._replace(factor=factor._replace(distribution=zeros.base, arguments=factor.arguments[1:])))
+    positive.add_terms(formula(zeros.above_zero, **values), "the chance of not being an extra zero")
+    cells.where(is_zero, "zero").add_terms(formula(zeros.at_zero, **values), "the chance of a zero")
 
-    def _is_batched(self, expr: Expr) -> bool:
-        return len(expr.dims) > self.cores.get(expr, 0)
 
-    def _density(self, cells: _Cells | None) -> None:
-        factor, distribution = self.factor, self.distribution
-        comment = safe_comment(factor.comment)
-        if distribution is CUSTOM:
-            self._custom(cells)
-            return
-        if distribution.stan is None:
-            return
-        name = distribution.stan
-        has_core = any(self.cores.values())
-        if factor.dims and distribution.stan_by_row and not factor.weight:
-            name, vectorised = distribution.stan_by_row, True
-            self.arguments[0] = self._filled(self.arguments[0], factor.value)
-        elif has_core and any(core and self._is_batched(expr) for expr, core in self.cores.items()):
+def _add_named_density(cells: Cells, name: str) -> None:
+    factor, distribution = cells.factor, cells.factor.distribution
+    variate = Operand(factor.value, distribution.discrete, len(distribution.variate.core))
+    arguments = argument_operands(factor)
+    vectorised = not (factor.weight and factor.weight.dims)
+    has_vector_per_cell = any(operand.core and operand.varies for operand in (variate, *arguments))
+    if has_vector_per_cell and not distribution.takes_design:
+        by_row = distribution.stan_by_row or distribution.stan_for_rows
+        if by_row and vectorised and len(factor.dims) == 1:
+            name, arguments[0] = by_row, cells.filled(arguments[0])
+        else:
             vectorised = False
-        else:
-            vectorised = distribution.vectorised and not factor.weight
-            if has_core and vectorised and not distribution.variate.core:
-                self.arguments = [e if self.cores[e] else self._filled(e, factor.value) for e in self.arguments]
+    elif distribution.ordered and vectorised:
+        arguments[0] = cells.filled(arguments[0])  # Stan does not repeat a single `phi`
 
-        def statement(show: Show) -> Statement:
-            variate, arguments = show(factor.value, distribution.discrete), self._shown_arguments(show)
-            if not factor.weight:
-                return Sample(variate, name, arguments)
-            suffix = "lupmf" if distribution.discrete else "lupdf"
-            return Increment(f"{show(factor.weight, False)} * {name}_{suffix}({variate} | {', '.join(arguments)})")
+    def statement(show: Show) -> Statement:
+        value, shown = show(variate), list(map(show, arguments))
+        if not factor.weight:
+            return Sample(value, name, shown)
+        suffix = "lupmf" if distribution.discrete else "lupdf"
+        return Increment(weighted(factor, show, f"{name}_{suffix}({value} | {', '.join(shown)})"))
 
-        self._add(statement, vectorised, cells, comment)
+    cells.add(statement, vectorised, factor.comment)
 
-    def _custom(self, cells: _Cells | None) -> None:
-        terms = self._filled(self.arguments[0], self.factor.value)
-        self._add(lambda show: Increment(show(terms, False)), False, cells, "custom")
 
-    def _filled(self, expr: Expr, like: Expr) -> Expr:
-        if expr.dims == like.dims:
-            return expr
-        filled = Broadcast(expr.span, like.dims, operands=(expr,))
-        self.cores[filled] = self.cores.get(expr, 0)
-        return filled
+def _enforce_moving_bounds(cells: Cells) -> None:
+    """A parameter's declaration keeps it within its bounds, but nothing else keeps a bound beyond the data."""
+    factor = cells.factor
+    for limit, text in ((factor.lower, "y - limit"), (factor.upper, "limit - y")):
+        if limit and not (limit.is_data and factor.value.is_data):
+            _require_room(cells, Operand(formula(text, y=factor.value, limit=limit)))
 
-    def _shown_arguments(self, show: Show) -> list[str]:
-        return [show(expr, integer) for expr, integer in zip(self.arguments, self.integers, strict=True)]
 
-    def _mass(self, lower: Expr | None, upper: Expr | None, sign: str, cells: _Cells | None, comment: str) -> None:
-        """Add or subtract log P(lower <= Y <= upper), once for each cell."""
-        distribution, discrete = self.distribution, self.distribution.discrete
-        if discrete:
-            lower, upper = (
-                lower and formula("ceiling(x) - 1", x=lower),
-                upper and formula("floor(x)", x=upper),
-            )
-        varies = any(self._is_batched(expr) for expr in (*self.arguments, lower, upper) if expr)
+def _require_room(cells: Cells, room: Operand) -> None:
+    vectorised = len(cells.factor.dims) == 1
 
-        def tail(show: Show, at: Expr, suffix: str) -> str:
-            texts = [show(at, discrete), *self._shown_arguments(show)]
-            if suffix == "lccdf" and distribution.stan_upper_tail:
-                return distribution.stan_upper_tail.format(*(t if t.isidentifier() else f"({t})" for t in texts))
-            return f"{distribution.stan}_{suffix}({texts[0]} | {', '.join(texts[1:])})"
+    def statement(show: Show) -> Statement:
+        least = f"min({show(room)})" if vectorised else show(room)
+        return Nested(f"if ({least} < 0)", Increment("negative_infinity()"))
 
-        def statement(show: Show) -> Statement:
-            if lower and upper:
-                mass = f"log_diff_exp({tail(show, upper, 'lcdf')}, {tail(show, lower, 'lcdf')})"
-            else:
-                mass = tail(show, lower, "lccdf") if lower else tail(show, upper or self.factor.value, "lcdf")
-            counts = [cells.size] if cells else list(map(self.printer.data.size, self.factor.dims))
-            return Increment(sign + " * ".join([*([] if varies else counts), mass]))
-
-        self._add(statement, not (varies and lower and upper), cells, comment)
-
-    def _enforce_moving_bounds(self) -> None:
-        """A parameter's declaration keeps it within its bounds, but nothing else keeps a bound beyond the data."""
-        factor = self.factor
-        for limit, text in ((factor.lower, "y - limit"), (factor.upper, "limit - y")):
-            if limit and not (limit.is_data and factor.value.is_data):
-                room = self.printer.whole(formula(f"min({text})" if factor.dims else text, y=factor.value, limit=limit))
-                self.printer.statements.append(Nested(f"if ({room} < 0)", Increment("negative_infinity()")))
-
-    def _add(
-        self, statement: Callable[[Show], Statement], vectorised: bool, cells: _Cells | None, comment: str
-    ) -> None:
-        printer, dims = self.printer, self.factor.dims
-        at = printer.loop_indices(dims)
-
-        def whole(expr: Expr, integer: bool) -> str:
-            selects = cells and self._is_batched(expr)
-            text = printer.integer(expr) if integer else printer.whole(expr, SIGN if selects else 0)
-            if len(dims) == 2 and expr.dims:
-                text = f"to_array_1d({text})" if integer else f"to_vector({text}')"
-            return f"{text}[{cells.positions}]" if cells and selects else text
-
-        def element(expr: Expr, integer: bool) -> str:
-            return printer.element(expr, at, integer) if self._is_batched(expr) else whole(expr, integer)
-
-        if vectorised or not dims:
-            made = statement(whole)
-            made = Nested(f"if ({cells.size} > 0)", made) if cells else made
-        elif cells:
-            made = Nested(f"for ({at[0]} in {cells.positions})", statement(element))
-        else:
-            made = printer.looped(dims, statement(element))
-        printer.statements.append(made._replace(comment=comment))
+    cells.add(statement, vectorised)

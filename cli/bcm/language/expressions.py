@@ -7,8 +7,8 @@ from bcm.language.syntax import Call, Expression, Index, Name, Number, Passed, T
 from bcm.language.tokens import Token, tokenize
 
 MAX_DEPTH = 300
-# Every later phase walks the tree by recursion, a few frames to a level.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 20 * MAX_DEPTH))
+# Every later phase walks the tree by recursion, a dozen frames to a level at most.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 40 * MAX_DEPTH))
 
 PRECEDENCE = {
     "|": 1,
@@ -28,6 +28,8 @@ _HINTS = {
     "<-": "for 'less than a negative number', put a space before the minus: x < -1.",
     "=": "to compare, write ==.",
     "{": "a spec has no braces: write one statement to a line.",
+    ">": "if this was copied from R's console, remove the prompts.",
+    "->": "the name goes on the left: mu <- a + b * x",
     "%": "the operators with a percent sign are %*%, %in%, %% and %/%.",
 }
 
@@ -37,6 +39,8 @@ class ExpressionParser:
         self.tokens, self.comments = tokenize(source)
         self.position = 0
         self.depth = 0
+        self.in_data_list = False
+        """There `d$x` is the column `x`."""
 
     def peek(self, ahead: int = 0) -> Token:
         return self.tokens[min(self.position + ahead, len(self.tokens) - 1)]
@@ -58,7 +62,7 @@ class ExpressionParser:
             return SpecError(f"expected {wanted}, but the spec ends here", token.span, hint)
         if token.kind == "symbol":
             hint = _HINTS.get(token.value, hint)
-        elif not token.starts_line:
+        elif not (token.starts_line or hint):
             hint = "is an operator such as * missing, or a comma? A name with spaces goes in `backticks`."
         return SpecError(f"expected {wanted}, but found {token.span.text!r}", token.span, hint)
 
@@ -68,7 +72,7 @@ class ExpressionParser:
             return token.span
         if self.peek().starts_line or self.at("~"):
             raise SpecError(f"this '{opening.value}' is never closed", opening.span, f"add a '{closing}'.")
-        raise self.unexpected(f"'{closing}'")
+        raise self.unexpected(f"'{closing}'", f"an earlier '{opening.value}' is still open." * self.at(")", "]"))
 
     def expression(self, above: int = 0) -> Expression:
         """An expression whose operators all bind more tightly than `above`."""
@@ -105,6 +109,7 @@ class ExpressionParser:
     def indices(self) -> tuple[Expression | None, ...]:
         opening = self.advance()
         if self.at("["):  # v[[1]] is v[1]
+            self._descend()
             indices = self.indices()
         else:
             indices = ()
@@ -137,6 +142,9 @@ class ExpressionParser:
             operand = self.expression(PRECEDENCE[operator])
             return operand if sign.value == "+" else _operation(operator, start, [operand], self.since(start))
         operand = self._primary()
+        if self.in_data_list and self.at("$") and self.peek(1).kind == "name":
+            self.advance()
+            operand = Name(self.name().name, self.since(start))
         while self.at("[") and not self.peek().starts_line:
             self._descend()
             operand = Index(operand, self.indices(), self.since(start))
@@ -155,7 +163,7 @@ class ExpressionParser:
             inner = self.expression()
             self.close(opening)
             return inner
-        raise self.unexpected("a name, a number or '('")
+        raise self.unexpected("a name, a number or '('", "is a term missing, or an operator left over?")
 
     def _call(self, function: Name) -> Call:
         opening = self.advance()
@@ -163,7 +171,11 @@ class ExpressionParser:
         if function.name.endswith(_DENSITY_SUFFIXES):  # Stan's normal_lpdf(y | mu, sigma)
             variate = (Passed(None, self.expression(PRECEDENCE["|"])),)
             self.accept("|", ",")
-        return Call(function, variate + self.arguments(opening), self.since(function.span))
+        outer = self.in_data_list
+        self.in_data_list |= function.name == "list"
+        arguments = self.arguments(opening)
+        self.in_data_list = outer
+        return Call(function, variate + arguments, self.since(function.span))
 
 
 def _operation(operator: str, place: Span, operands: list[Expression], span: Span) -> Call:

@@ -68,7 +68,9 @@ class _SpecParser(ExpressionParser):
         if self._at_call("alist"):
             self._alist()
             self.accept(",")
+        self.in_data_list = True
         self.wrapper = Call(fitter, self.arguments(opening), fitter.span)
+        self.in_data_list = False
         return True
 
     def _alist(self) -> None:
@@ -82,6 +84,9 @@ class _SpecParser(ExpressionParser):
 
     def _item(self) -> None:
         start = self.peek().span
+        if self._at_call("for", "while", "if"):
+            hint = "a line holds for all rows at once: mu <- a + b * x. To choose between values, use ifelse."
+            raise SpecError(f"a spec has no '{start.text}'", start, hint)
         block = None
         if self.peek().value in _BLOCKS and self.at(">", ahead=1):
             block = self.name()
@@ -109,9 +114,10 @@ class _SpecParser(ExpressionParser):
     def _declaration(self) -> Declaration | None:
         if self.peek().kind != "name" or not self.at("[", ":", ahead=1):
             return None
-        start = self.position
+        start, depth = self.position, self.depth
         type_name = self.name()
         lengths = self.indices() if self.at("[") else ()
+        self.depth = depth
         if self.accept(":"):
             return Declaration(type_name, tuple(length for length in lengths if length))
         self.position = start

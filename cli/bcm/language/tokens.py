@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 from bcm.language.source import Source, Span, SpecError
 
 MAX_SPEC_CHARACTERS = 200_000
+MAX_TOKENS = 20_000
+MAX_TOKEN_CHARACTERS = 1_000
 
 _DOUBLE_QUOTES = '"\u201c\u201d\u201e'
 _SINGLE_QUOTES = "'\u2018\u2019"
@@ -23,6 +25,7 @@ _TYPESET = str.maketrans(
         "\u2260": "!=",
     }
 )
+_NOT_A_SPEC = "is this a data file? Data is named by data(...) or --data."
 _SYNONYMS = {"**": "^", "&&": "&", "||": "|", "<<-": "<-", "%>%": "|>"}
 _LETTER = r"(?!\u02c6)[\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]"
 _TOKEN = re.compile(
@@ -32,10 +35,10 @@ _TOKEN = re.compile(
     | (?P<number>([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+{_MINUSES}]?[0-9]+)?L?)
     | (?P<name>({_LETTER})+)
     | `(?P<quoted_name>[^`\n]+)`
-    | (?P<text>"(\\["\\]|[^"\n])*" | '(\\['\\]|[^'\n])*'
+    | (?P<text>"(\\["\\]|[^"\n])*+" | '(\\['\\]|[^'\n])*+'
         | [{_DOUBLE_QUOTES}][^{_DOUBLE_QUOTES}\n]*[{_DOUBLE_QUOTES}]
         | [{_SINGLE_QUOTES}][^{_SINGLE_QUOTES}\n]*[{_SINGLE_QUOTES}])
-    | (?P<symbol><?<[-{_MINUSES}] | %[\w*/>]{{0,8}}% | [<>=!]= | \*\* | && | \|\| | \|> | .)
+    | (?P<symbol><?<[-{_MINUSES}] | %[\w*/>]{{0,8}}% | [<>=!]= | -> | \*\* | && | \|\| | \|> | .)
     """,
     re.VERBOSE,
 )
@@ -53,11 +56,7 @@ class Token(NamedTuple):
 def tokenize(source: Source) -> tuple[list[Token], list[str]]:
     """The tokens, closed by one of kind `end`, and the comments."""
     if len(source.text) > MAX_SPEC_CHARACTERS:
-        raise SpecError(
-            f"a spec may have at most {MAX_SPEC_CHARACTERS:,} characters",
-            Span(source, 0, 1),
-            "is this a data file? Data is named by data(...) or --data.",
-        )
+        raise SpecError(f"a spec may have at most {MAX_SPEC_CHARACTERS:,} characters", Span(source, 0, 1), _NOT_A_SPEC)
     tokens: list[Token] = []
     comments = []
     starts_line = True
@@ -68,6 +67,8 @@ def tokenize(source: Source) -> tuple[list[Token], list[str]]:
             comments.append(match[0].strip("# \t\r"))
         else:
             span = Span(source, *match.span())
+            if len(tokens) == MAX_TOKENS:
+                raise SpecError(f"a spec may have at most {MAX_TOKENS:,} names, numbers and symbols", span, _NOT_A_SPEC)
             tokens.append(Token(*_read(match, span), span, starts_line))
             starts_line = False
     end = tokens[-1].span.end if tokens else 0
@@ -76,6 +77,8 @@ def tokenize(source: Source) -> tuple[list[Token], list[str]]:
 
 def _read(match: re.Match[str], span: Span) -> tuple[Kind, str]:
     written = match[0]
+    if len(written) > MAX_TOKEN_CHARACTERS:
+        raise SpecError(f"a name, number or text may have at most {MAX_TOKEN_CHARACTERS:,} characters", span)
     match match.lastgroup:
         case "number":
             return "number", written.translate(_TYPESET).removesuffix("L")

@@ -58,10 +58,16 @@ class Argument(NamedTuple):
     """Says how the function works, and so is one constant."""
 
 
+def usage(function: str, arguments: Sequence[Argument]) -> str:
+    if function in ("max", "min"):
+        return f"write {function}(x) for one of all cells, or p{function}(x, y) cell by cell."
+    return f"write {function}({', '.join(argument.name for argument in arguments)})."
+
+
 def match_arguments(call: syntax.Call, arguments: Sequence[Argument]) -> list[syntax.Expression]:
     """What the call passes for each argument. As in R, names are matched first and then positions."""
     function = call.function.name
-    usage = f"write {function}({', '.join(argument.name for argument in arguments)})."
+    how = usage(function, arguments)
     by_name = {name: argument for argument in arguments for name in (argument.name, *argument.aliases)}
     given: dict[str, syntax.Expression] = {}
     for keyword, value in call.arguments:
@@ -69,20 +75,20 @@ def match_arguments(call: syntax.Call, arguments: Sequence[Argument]) -> list[sy
             continue
         if keyword.name not in by_name:
             likely = closest(keyword.name, by_name)
-            hint = f"did you mean '{likely}'?" if likely else usage
+            hint = f"did you mean '{likely}'?" if likely else how
             raise SpecError(f"{function} has no argument '{keyword.name}'", keyword.span, hint)
         if (name := by_name[keyword.name].name) in given:
-            raise SpecError(f"'{name}' is given twice", keyword.span, usage)
+            raise SpecError(f"'{name}' is given twice", keyword.span, how)
         given[name] = value
     unnamed = [value for keyword, value in call.arguments if keyword is None]
     remaining = [argument for argument in arguments if argument.name not in given]
     if len(unnamed) > len(remaining):
         message = f"{function} takes {counted(len(arguments), 'argument')}, not {len(call.arguments)}"
-        raise SpecError(message, unnamed[len(remaining)].span, usage)
+        raise SpecError(message, unnamed[len(remaining)].span, how)
     given.update((argument.name, value) for argument, value in zip(remaining, unnamed, strict=False))
     for argument in remaining[len(unnamed) :]:
         if argument.default is None:
-            raise SpecError(f"{function} needs its argument '{argument.name}'", call.span, usage)
+            raise SpecError(f"{function} needs its argument '{argument.name}'", call.span, how)
         if isinstance(argument.default, str):
             given[argument.name] = syntax.Text(argument.default, call.span)
         else:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from bcm.model.arguments import REAL, Array
+from bcm.model.batches import in_batches
 from bcm.model.binding import Bound
 from bcm.model.distributions.truncation import log_mass
 from bcm.model.evaluate import Draws, Evaluator
@@ -14,9 +15,14 @@ from bcm.model.graph import Factor, Parameter
 
 def log_density(bound: Bound, draws: Draws, factors: Iterable[Factor] | None = None) -> Array:
     """For each draw, the sum of the given factors, or of all. -inf outside the support."""
-    whole = Evaluator(bound, draws)
-    total = np.zeros(whole.draw_count)
-    for factor in bound.model.factors if factors is None else factors:
+    chosen = list(bound.model.factors if factors is None else factors)
+    batches = in_batches(bound, draws, [expr for factor in chosen for expr in factor.expressions])
+    return np.concatenate([_summed(chosen, Evaluator(bound, batch)) for _, batch in batches])
+
+
+def _summed(factors: Iterable[Factor], whole: Evaluator) -> Array:
+    bound, total = whole.bound, np.zeros(whole.draw_count)
+    for factor in factors:
         for block in whole.blocks(factor.dims):
             terms = log_terms(factor, block)
             with np.errstate(invalid="ignore"):

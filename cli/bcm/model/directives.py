@@ -4,13 +4,14 @@ import dataclasses
 from typing import Any, NamedTuple
 
 from bcm.choices import METHODS
-from bcm.errors import did_you_mean
+from bcm.errors import closest, did_you_mean, listing
 from bcm.language.parser import FITTERS
 from bcm.language.source import Span, SpecError
-from bcm.language.syntax import Call, Expression, Name, Number, Spec, Text
+from bcm.language.syntax import Call, Expression, Index, Name, Number, Sampling, Spec, Text
 from bcm.tables.table import ReadOptions
 
 _DIRECTIVES = ("data", "filter", "method")
+_ONLY_THE_MODEL = "a spec holds the model, with data(...), filter(...) and method(...). Remove other R code."
 _READ_OPTIONS = [field.name for field in dataclasses.fields(ReadOptions)]
 
 
@@ -35,10 +36,11 @@ def read_directives(spec: Spec) -> Directives:
     for call in spec.directives:
         name = call.function.name
         if name not in _DIRECTIVES:
-            hint = did_you_mean(name, _DIRECTIVES, "directives") + " Other lines need '~' or '<-'."
+            likely = closest(name, _DIRECTIVES)
+            hint = f"did you mean '{likely}'?" if likely else _ONLY_THE_MODEL
             raise SpecError(f"there is no directive '{name}'", call.function.span, hint)
         if not call.arguments:
-            raise SpecError(f"{name}(...) is empty", call.span)
+            raise SpecError(f"{name}(...) is empty", call.span, "remove it, or fill it in.")
         if name == "data":
             _read_data(call, found)
         elif name == "method":
@@ -46,14 +48,15 @@ def read_directives(spec: Spec) -> Directives:
         elif keyword := next((keyword for keyword, _ in call.arguments if keyword), None):
             raise SpecError("filter takes conditions", keyword.span, f"to compare, write {keyword.name} == ...")
     if spec.wrapper:
-        _read_wrapper(spec.wrapper, found)
+        _read_wrapper(spec, spec.wrapper, found)
     return found
 
 
 def _read_data(call: Call, found: Directives) -> None:
     for keyword, value in call.arguments:
         if keyword and keyword.name == "na":
-            cells = [cell for _, cell in value.arguments] if _is_call(value, "c") else [value]  # type: ignore[union-attr]
+            is_list = isinstance(value, Call) and value.function.name == "c"
+            cells = [cell for _, cell in value.arguments] if isinstance(value, Call) and is_list else [value]
             found.reading["na"] = tuple(map(_setting, cells))
         elif keyword and keyword.name in _READ_OPTIONS:
             found.reading[keyword.name] = _setting(value)
@@ -93,12 +96,20 @@ def _read_method(call: Call, found: Directives) -> None:
         raise SpecError(f"there is no method '{found.method}'", value.span, hint)
 
 
-def _read_wrapper(wrapper: Call, found: Directives) -> None:
+def _read_wrapper(spec: Spec, wrapper: Call, found: Directives) -> None:
     fitter = wrapper.function.name
     found.method = found.method or FITTERS[fitter]
-    for keyword, _ in wrapper.arguments:
-        if keyword and keyword.name in ("constraints", "types"):
-            hint = "write a bound on the prior's line instead: b ~ dnorm(0, 1) & T[0, ]"
-            raise SpecError(f"'{keyword.name}' changes the model, and is not read here", keyword.span, hint)
-    if wrapper.arguments:
-        found.notes.append(f"only the list of {fitter}(...) is read: data and settings come from bcm's options")
+    unread = []
+    for keyword, value in wrapper.arguments:
+        name = keyword.name if keyword else "data"
+        if name == "data" and isinstance(value, Index):
+            raise SpecError("rows are not chosen here", value.span, "add a line such as filter(age >= 18).")
+        if keyword and name == "types":
+            raise SpecError("'types' is not read", keyword.span, "declare them in the list: vector[3]:b ~ ...")
+        if name != "constraints" and not (name == "data" and (found.data or _is_call(value, "list"))):
+            unread.append(f"'{name}'")
+    if unread:
+        found.notes.append(f"{listing(unread)} of {fitter}(...) not read: data and settings come from bcm's options")
+    families = (line.distribution for line in spec.statements if isinstance(line, Sampling))
+    if FITTERS[fitter] == "laplace" and any(_is_call(family, "dgampois") for family in families):
+        found.notes.append(f"dgampois has variance mu + mu^2 / phi, as in ulam and unlike {fitter}")

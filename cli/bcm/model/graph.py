@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
 from typing import Literal as OneOf
+from typing import NamedTuple
 
 from bcm.language.source import Span
 from bcm.model.arguments import Array, Kind, Structure
@@ -40,11 +40,16 @@ class Expr:
     operands: "tuple[Expr, ...]" = field(default=(), kw_only=True)
     kind: Kind = field(default="number", kw_only=True)
     is_data: bool = field(default=True, kw_only=True)
-    """Depends on no parameter. Follows from the operands, where there are any."""
+    """Depends on no parameter."""
+    depth: int = field(default=1, kw_only=True)
+    terms: int = field(default=1, kw_only=True)
+    """With `depth`, its size when every name is written out. These three follow from the operands, if any."""
 
     def __post_init__(self) -> None:
         if self.operands:
             object.__setattr__(self, "is_data", all(operand.is_data for operand in self.operands))
+            object.__setattr__(self, "depth", 1 + max(operand.depth for operand in self.operands))
+            object.__setattr__(self, "terms", 1 + sum(operand.terms for operand in self.operands))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,6 +118,10 @@ class RowNumber(Expr):
 
 class Broadcast(Expr):
     """The operand, repeated along the dimensions that it lacks."""
+
+    @classmethod
+    def of(cls, value: Expr, dims: Dims) -> "Broadcast":
+        return cls(value.span, dims, operands=(value,), kind=value.kind)
 
 
 class Stack(Expr):
@@ -200,9 +209,22 @@ class Factor(NamedTuple):
         """Not truncated, censored, conditional or weighted."""
         return len(self.expressions) == 1 + len(self.arguments)
 
+    def with_expressions(self, expressions: Iterable[Expr]) -> "Factor":
+        """With these in place of its `expressions`."""
+        new = iter(expressions)
+        return self._replace(
+            value=next(new),
+            arguments=tuple(next(new) for _ in self.arguments),
+            lower=self.lower and next(new),
+            upper=self.upper and next(new),
+            where=self.where and next(new),
+            at_least=self.at_least and next(new),
+            at_most=self.at_most and next(new),
+            weight=self.weight and next(new),
+        )
+
     def mapped(self, change: Callable[[Expr], Expr]) -> "Factor":
-        single: dict[str, Any] = {key: change(e) for key, e in self._asdict().items() if isinstance(e, Expr)}
-        return self._replace(arguments=tuple(map(change, self.arguments)), **single)
+        return self.with_expressions([change(expr) for expr in self.expressions])
 
 
 class Extent(NamedTuple):
@@ -253,8 +275,11 @@ class Model:
 
 
 def reference(node: Node, span: Span) -> Ref:
-    kind = "number" if isinstance(node, Parameter) else node.expr.kind
-    return Ref(span, node.dims, node.name, kind=kind, is_data=isinstance(node, Data))
+    if isinstance(node, Parameter):
+        return Ref(span, node.dims, node.name, is_data=False)
+    expr = node.expr
+    is_data = isinstance(node, Data)
+    return Ref(span, node.dims, node.name, kind=expr.kind, is_data=is_data, depth=expr.depth + 1, terms=expr.terms)
 
 
 def definition(nodes: Mapping[str, Node], expr: Expr) -> Expr:

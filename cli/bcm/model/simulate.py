@@ -4,6 +4,7 @@ import numpy as np
 
 from bcm.language.source import SpecError
 from bcm.model.arguments import Array
+from bcm.model.batches import in_batches
 from bcm.model.binding import Bound
 from bcm.model.distributions.truncation import draw_between
 from bcm.model.evaluate import Draws, Evaluator
@@ -32,12 +33,14 @@ def draw_factor(factor: Factor, evaluate: Evaluator, rng: np.random.Generator, c
 def complete_draws(bound: Bound, known: Draws, rng: np.random.Generator, count: int) -> dict[str, Array]:
     """The known draws, and for each other parameter draws from its prior given those before it."""
     draws = dict(known)
-    evaluate, priors = Evaluator(bound, draws), bound.model.priors
+    priors = bound.model.priors
     for parameter in bound.model.parameters:
         if parameter.name in draws:
             continue
         prior = priors[parameter.name]
-        values = draw_factor(prior, evaluate, rng, count)
+        batches = in_batches(bound, draws, prior.inputs, count)
+        parts = [draw_factor(prior, Evaluator(bound, batch), rng, at.stop - at.start) for at, batch in batches]
+        values = np.concatenate(parts, axis=-1)
         if "ordered" in str(parameter.structure):
             require_exchangeable(prior)
             values.sort(axis=0)

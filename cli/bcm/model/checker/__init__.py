@@ -1,9 +1,11 @@
 """From a syntax tree to a model graph, explaining each mistake in the user's terms."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from bcm.language.syntax import Spec
 from bcm.model.checker.builder import GraphBuilder
+from bcm.model.checker.pasted import with_call_read
 from bcm.model.checker.roles import assign_roles
 from bcm.model.checker.shapes import Reshaped, Shapes
 from bcm.model.checker.soundness import check_soundness
@@ -14,15 +16,16 @@ from bcm.tables.table import Table
 
 def check_spec(spec: Spec, table: Table, constants: Mapping[str, str], prior_only: bool = False) -> Model:
     """`constants` replace the spec's. A `prior_only` model need not observe anything."""
+    spec, notes = with_call_read(spec, table.names)
     roles = assign_roles(spec, constants)
     shapes = Shapes()
     while True:
         # A use can reveal the shape of something already typed. Each pass starts knowing one fact more.
         try:
-            model = GraphBuilder(roles, table, shapes).build(spec)
+            model = GraphBuilder(spec, roles, table, shapes).build()
         except Reshaped:
-            shapes.extents.clear()
+            shapes.start_over()
         else:
             break
     check_soundness(model, roles, table, prior_only)
-    return add_supports(model)
+    return add_supports(replace(model, notes=(*notes, *model.notes)))

@@ -1,12 +1,12 @@
 """Turning statements into nodes and factors. Links, lists of names and declarations end here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
-from bcm.errors import did_you_mean
 from bcm.language import syntax
 from bcm.language.source import Span, SpecError
-from bcm.model.arguments import Structure
+from bcm.model.checker.declarations import Declared, declared, indexed
 from bcm.model.checker.factors import FactorChecker, distribution_of
 from bcm.model.checker.roles import Assigned, Roles, Sampled
 from bcm.model.checker.shapes import Shapes
@@ -16,8 +16,6 @@ from bcm.model.graph import (
     Broadcast,
     Data,
     Deterministic,
-    Dim,
-    Dims,
     Expr,
     Extent,
     Factor,
@@ -33,44 +31,49 @@ from bcm.model.graph import (
 from bcm.model.levels import number_text
 from bcm.tables.table import Table
 
-_TYPES: dict[str, tuple[int, Structure | None]] = {
-    "real": (0, None),
-    "int": (0, None),
-    "vector": (1, None),
-    "row_vector": (1, None),
-    "matrix": (2, None),
-    "simplex": (1, "simplex"),
-    "ordered": (1, "ordered"),
-    "positive_ordered": (1, "positive_ordered"),
-    "corr_matrix": (2, "corr_matrix"),
-    "cholesky_factor_corr": (2, "cholesky_factor_corr"),
-}
-
 
 class GraphBuilder(FactorChecker):
-    def __init__(self, roles: Roles, table: Table, shapes: Shapes) -> None:
+    def __init__(self, spec: syntax.Spec, roles: Roles, table: Table, shapes: Shapes) -> None:
         super().__init__(roles, table, shapes)
+        self.spec = spec
+        self.source = spec.source
         self.factors: list[Factor] = []
+        self.filters: list[Expr] = []
         self.reported: list[str] = []
 
-    def build(self, spec: syntax.Spec) -> Model:
-        for assigned in self.roles.assigned.values():
-            self.bare_labels = assigned.statement.span.source != spec.source
-            self.lookup(assigned.target.names[0])
-        lines = {line.statement.span: line for lines in self.roles.sampled.values() for line in lines}
-        for line in lines.values():
-            self._add_line(line)
-        filters = [self._filter(p.value) for c in spec.directives if c.function.name == "filter" for p in c.arguments]
+    def build(self) -> Model:
+        lines = {line.statement.target.span: line for lines in self.roles.sampled.values() for line in lines}
+        filters = (call for call in self.spec.directives if call.function.name == "filter")
+        self._attempt_all(
+            [
+                *(partial(self.lookup, assigned.target.names[0]) for assigned in self.roles.assigned.values()),
+                *(partial(self._add_line, line) for line in lines.values()),
+                *(partial(self._add_filter, passed.value) for call in filters for passed in call.arguments),
+            ]
+        )
         self._choose_rows()
+        self.shapes.settle_numbered()
         return Model(
-            spec.title,
+            self.spec.title,
             self.nodes,
             tuple(sorted(self.factors, key=lambda factor: factor.span.start)),
             {dim: tuple(extents) for dim, extents in self.shapes.extents.items()},
-            tuple(filters),
+            tuple(self.filters),
             tuple(sorted(self.reported + self._left_over(), key=lambda name: self.nodes[name].span.start)),
             tuple(self.notes),
         )
+
+    def _attempt_all(self, steps: Iterable[Callable[[], object]]) -> None:
+        """A mistake is held back, since a later line may reveal a shape with which it is none."""
+        mistakes = []
+        for step in steps:
+            try:
+                step()
+            except SpecError as mistake:
+                mistakes.append(mistake)
+                self.unwind()
+        if mistakes:
+            raise mistakes[0]
 
     def define(self, name: syntax.Name) -> None:
         if assigned := self.roles.assigned.get(name.name):
@@ -79,26 +82,23 @@ class GraphBuilder(FactorChecker):
         first, *others = lines = self.roles.sampled[name.name]
         if all(line.target.element for line in lines):
             self._define_by_element(name.name, lines)
-            return
-        if others:
-            hint = f"line {first.statement.span.line} gives it one too."
+        elif others:
+            hint = f"line {first.statement.span.line} gives it one too. Remove one of them."
             raise SpecError(f"'{name.name}' has two priors", others[0].statement.target.span, hint)
-        own = next(each for each in first.target.names if each.name == name.name)
-        if self._is_joint(first):
+        elif self._is_joint(first) or self._is_cutpoints(first):
             self._define_jointly(first)
         else:
-            self._add_parameter(own.name, own.span, first, first.target.indices)
-            self.reported.append(own.name)
+            shape = declared(self, first.statement.declaration)
+            self._add_parameter(first.name.name, first.name.span, first, first.target.indices, shape)
+            self.reported.append(name.name)
 
     def _assign(self, assigned: Assigned) -> None:
         (name,) = assigned.target.names
         value = self.check(assigned.value)
-        _, index = self._indexed_dims(assigned.target.indices)
-        if index:
+        if index := indexed(self, assigned.target.indices).index:
             value = self.per_level(value, index)
-        if (declaration := assigned.statement.declaration) and (dims := self._declared(declaration)[0]):
-            if not value.dims:
-                value = Broadcast(value.span, dims, operands=(value,), kind=value.kind)
+        if dims := declared(self, assigned.statement.declaration).dims:
+            value = value if value.dims else Broadcast.of(value, dims)
             if len(value.dims) < len(dims):
                 raise SpecError(f"'{name.name}' is declared a matrix, but this is a vector", value.span)
             for dim, actual in zip(dims[::-1], value.dims[::-1], strict=False):
@@ -108,21 +108,21 @@ class GraphBuilder(FactorChecker):
             self.reported.append(name.name)
 
     def _add_line(self, line: Sampled) -> None:
-        names = line.target.names
-        indices = [index for index in line.target.indices if not self.is_explicit_row(index)]
+        """Looking a parameter up defines it, prior and all. What is left to add here is the likelihoods."""
+        names, left = line.target.names, line.statement.target.span
         values = [self.lookup(name) for name in names]
         for name, value in zip(names, values, strict=True):
             if name.name in self.roles.assigned and not value.is_data:
                 defined = self.roles.assigned[name.name].statement.span.line
                 hint = f"line {defined} defines it from parameters. Put the priors on those."
                 raise SpecError(f"'{name.name}' has both a definition and a prior", name.span, hint)
-            if value.is_data and indices:
+            if value.is_data and not all(map(self.is_explicit_row, line.target.indices)):
                 hint = "if it is meant as a parameter, give it another name."
-                raise SpecError(f"'{name.name}' is data, so it takes no index here", line.statement.target.span, hint)
+                raise SpecError(f"'{name.name}' is data, so it takes no index here", left, hint)
         if self._is_joint(line) and len({value.is_data for value in values}) > 1:
-            raise SpecError("these must be all data, or all parameters", line.statement.target.span)
+            raise SpecError("these must be all data, or all parameters", left, "is a column's name misspelt?")
         if self._is_joint(line) and values[0].is_data:
-            values = [self.stack(values, line.statement.target.span)]
+            values = [self.stack(values, left)]
         for value in values:
             if value.is_data:
                 label = value.name if isinstance(value, Ref) else value.span.text
@@ -132,28 +132,23 @@ class GraphBuilder(FactorChecker):
         """`c(a, b) ~ multi_normal(...)` is one vector; `c(a, b) ~ dnorm(...)` is two priors."""
         return len(line.target.names) > 1 and len(distribution_of(line.statement)[0].variate.core) == 1
 
+    def _is_cutpoints(self, line: Sampled) -> bool:
+        """`c(a, b) ~ dnorm(...)` is one ordered vector after all, beside `dordlogit(phi, c(a, b))`."""
+        return tuple(name.name for name in line.target.names) in self.roles.cutpoints
+
     def _add_parameter(
-        self,
-        name: str,
-        span: Span,
-        line: Sampled,
-        indices: Sequence[syntax.Expression | None],
-        components: Dims = (),
+        self, name: str, span: Span, line: Sampled, indices: Sequence[syntax.Expression | None], shape: Declared
     ) -> Ref:
         statement = line.statement
         if statement.condition:
             hint = "a condition chooses rows of an outcome. Is the column's name misspelt?"
             raise SpecError(f"'{name}' is a parameter, so it takes no condition", statement.condition.span, hint)
-        dims, index = self._indexed_dims(indices)
-        declared, structure = self._declared(statement.declaration)
-        dims += components or declared
-        if not dims:
-            self.shapes.shapeless.add(name)
-            dims = tuple(map(self.shapes.current, self.shapes.demanded.get(name, ())))
-        factor = self.prior(Ref(span, dims, name, is_data=False), statement, index, bool(components or declared))
+        dims, index = indexed(self, indices)
+        dims = dims + shape.dims or self.shapes.from_use(name)
+        factor = self.prior(Ref(span, dims, name, is_data=False), statement, index, whole=bool(shape.dims))
         if len(factor.value.dims) > 2:
-            raise SpecError(f"'{name}' would have three dimensions, and two is the most", span)
-        self.nodes[name] = Parameter(name, factor.value.dims, span, structure=structure)
+            raise SpecError(f"'{name}' would have three dimensions, and two is the most", span, "split it.")
+        self.nodes[name] = Parameter(name, factor.value.dims, span, structure=shape.structure)
         self.factors.append(factor)
         return reference(self.nodes[name], span)
 
@@ -161,83 +156,44 @@ class GraphBuilder(FactorChecker):
         names, span = line.target.names, line.statement.target.span
         components = self.shapes.loose(span)
         self.shapes.measure(components, Extent("length", Literal(span, (), float(len(names)))))
+        shape = Declared((components,), "ordered" if self._is_cutpoints(line) else None)
         together = "_".join(name.name for name in names) + "`joint"
-        joint = self._add_parameter(together, span, line, line.target.indices, (components,))
+        joint = self._add_parameter(together, span, line, line.target.indices, shape)
         for position, name in enumerate(names, start=1):
-            if len(self.roles.sampled[name.name]) > 1 or name.name in self.roles.assigned:
-                raise SpecError(f"'{name.name}' is defined by another line too", name.span)
+            is_taken = name.name in self.roles.assigned or self.is_column(name.name)
+            if is_taken or len(self.roles.sampled[name.name]) > 1:
+                hint = "the names of one joint prior must all be new parameters."
+                raise SpecError(f"'{name.name}' is data, or is defined by another line too", name.span, hint)
             part = self.gather(joint, {len(joint.dims) - 1: Literal(name.span, (), float(position))}, name.span)
             self.nodes[name.name] = Deterministic(name.name, part, name.span)
             self.reported.append(name.name)
 
     def _define_by_element(self, name: str, lines: list[Sampled]) -> None:
         """`v[1] ~ ...` and `v[2] ~ ...` are two scalar parameters, and `v` is their vector."""
-        by_label: dict[str, tuple[Expr, Expr]] = {}
+        parts: dict[str, Expr] = {}
         for line in lines:
             assert line.target.element
             value, span = line.target.element.value, line.statement.target.span
             label = value if isinstance(value, str) else number_text(value)
-            if label in by_label:
-                raise SpecError(f"'{name}[{label}]' has two priors", span)
-            scalar = line._replace(statement=line.statement._replace(declaration=None))
-            parameter = self._add_parameter(f"{name}[{label}]", span, scalar, ())
-            by_label[label] = (Literal(span, (), label, kind="text"), parameter)
-            self.reported.append(parameter.name)
-        ordered = sorted(by_label, key=lambda label: (len(label), label))
-        labels, parts = zip(*(by_label[label] for label in ordered), strict=True)
-        vector = self.stack(parts, lines[0].target.names[0].span)
-        self.shapes.measure(vector.dims[-1], Extent("labels", replace(vector, operands=labels, kind="text")))
+            if label in parts:
+                raise SpecError(f"'{name}[{label}]' has two priors", span, "remove one of them.")
+            parts[label] = self._add_parameter(f"{name}[{label}]", span, line, (), Declared())
+            self.reported.append(f"{name}[{label}]")
+        labels = sorted(parts, key=lambda label: (len(label), label))
+        vector = self.stack([parts[label] for label in labels], lines[0].name.span)
+        texts = tuple(Literal(vector.span, (), label, kind="text") for label in labels)
+        self.shapes.measure(vector.dims[-1], Extent("labels", replace(vector, operands=texts, kind="text")))
         self.nodes[name] = Deterministic(name, vector, vector.span)
 
-    def _indexed_dims(self, indices: Sequence[syntax.Expression | None]) -> tuple[Dims, Expr | None]:
-        """The dimensions that `[g, h]` on the left stands for, and the index if there is just one."""
-        dims: list[Dim] = []
-        groupings = []
-        for node in filter(None, indices):
-            index = RowNumber(node.span, (ROWS,)) if self.is_explicit_row(node) else self.check(node)
-            if len(index.dims) != 1:
-                raise SpecError("an index on the left must be a column", node.span)
-            if isinstance(self.definition(index), RowNumber):
-                dims.append(ROWS)
-            else:
-                dims.append(self.levels_of(index))
-                groupings.append(index)
-        return tuple(dims), groupings[0] if len(groupings) == 1 else None
-
-    def _declared(self, declaration: syntax.Declaration | None) -> tuple[Dims, Structure | None]:
-        if declaration is None:
-            return (), None
-        kind = declaration.type
-        if kind.name not in _TYPES:
-            raise SpecError(f"there is no type '{kind.name}'", kind.span, did_you_mean(kind.name, _TYPES, "types"))
-        rank, structure = _TYPES[kind.name]
-        square = rank == 2 and structure is not None
-        lengths = declaration.lengths
-        if rank and len(lengths) != (1 if square else rank):
-            example = "[rows, columns]" if kind.name == "matrix" else "[length]"
-            raise SpecError(f"write {kind.name}{example}:", kind.span)
-        dims = tuple(self.shapes.loose(length.span) for length in lengths)
-        for dim, node in zip(dims, lengths, strict=True):
-            # ulam fills in a length such as N that the data does not hold; here the use decides it.
-            if not isinstance(node, syntax.Name) or self.knows(node.name):
-                self.shapes.measure(dim, self._declared_extent(self.check(node)))
-        return dims * 2 if square else dims, structure
-
-    def _declared_extent(self, length: Expr) -> Extent:
-        if not length.is_data or len(length.dims) > 1:
-            raise SpecError("a length must be one number, known from the data", length.span)
-        return Extent("levels", length) if length.dims else Extent("length", self.require_number(length))
-
-    def _filter(self, node: syntax.Expression) -> Expr:
+    def _add_filter(self, node: syntax.Expression) -> None:
         condition = self.condition(node, "filter")
         for dim in condition.dims:
             self.shapes.require_same(dim, ROWS, condition, RowNumber(condition.span, (ROWS,)))
-        compared = reach(self.nodes, [condition], _tests_for_missing)
-        for used in compared:
+        for used in reach(self.nodes, [condition], _tests_for_missing):
             if isinstance(used, Ref) and any(map(is_summary, reach(self.nodes, [used], is_summary))):
                 message = f"'{used.span.text}' is computed from the rows that this filter chooses"
                 raise SpecError(message, used.span, "filter on the source column, and give the result a new name.")
-        return condition
+        self.filters.append(condition)
 
     def _choose_rows(self) -> None:
         """Where the data is not one table, the rows are those of an outcome."""

@@ -1,18 +1,21 @@
 """The right of a `~`: a distribution, its arguments, and its truncation or censoring."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bcm.errors import closest
 from bcm.language import syntax
 from bcm.language.source import SpecError
-from bcm.model.arguments import CATEGORY, Argument, match_arguments
+from bcm.model.arguments import CATEGORY, PROPORTION, Argument, match_arguments, usage
+from bcm.model.checker.indexing import DATA_ONLY
 from bcm.model.checker.names import Scope
-from bcm.model.distributions import DISTRIBUTIONS, variant_for
+from bcm.model.distributions import DISTRIBUTIONS, form_of
 from bcm.model.distributions.continuous import CUSTOM, FLAT, UNIFORM
 from bcm.model.distributions.record import Distribution
 from bcm.model.functions import FUNCTIONS
-from bcm.model.graph import Codes, Expr, Extent, Factor, Literal, Ref
+from bcm.model.graph import Apply, Expr, Extent, Factor, Gather, Literal, Ref
+from bcm.model.notation import shown_name
 
 _CENSORING = (Argument("right", default=0), Argument("left", default=0))
 
@@ -21,15 +24,17 @@ def distribution_of(statement: syntax.Sampling) -> tuple[Distribution, syntax.Ca
     call = statement.distribution
     if isinstance(call, syntax.Name) and call.name in DISTRIBUTIONS:
         call = syntax.Call(call, (), call.span)
-    if not isinstance(call, syntax.Call) or not call.function.name[0].isalpha():
+    if not isinstance(call, syntax.Call) or call.function.name in FUNCTIONS:
         hint = "write y ~ dnorm(mu, sigma), and define the mean on a line of its own: mu <- a + b * x"
         raise SpecError("a distribution must follow '~'", call.span, hint)
     name = call.function.name
     if name not in DISTRIBUTIONS:
         likely = f"d{name}" if f"d{name}" in DISTRIBUTIONS else closest(name, DISTRIBUTIONS)
         hint = f"did you mean '{likely}'?" if likely else "docs/distributions.md lists them."
+        if "mix" in name:
+            hint = "write a mixture as custom(log_mix(p, normal_lpdf(y | m1, s), normal_lpdf(y | m2, s)))."
         raise SpecError(f"there is no distribution '{name}'", call.function.span, hint)
-    return variant_for(name, len(call.arguments)), call
+    return form_of(call), call
 
 
 class FactorChecker(Scope):
@@ -38,9 +43,8 @@ class FactorChecker(Scope):
         declared = self.declared_levels(value)
         if distribution.variate.domain == CATEGORY:
             value = self._categories(value, distribution)
-        self.locals = {"!Y": self.require_number(value)}
-        factor = self._unshaped(name, value, statement, observed=True)
-        self.locals = {}
+        with self.naming({"!Y": self.require_number(value)}):
+            factor = self._unshaped(name, value, statement, observed=True)
         if statement.condition:
             factor = factor._replace(where=self.condition(statement.condition, "a condition"))
         factor = self._conformed(factor)
@@ -53,33 +57,32 @@ class FactorChecker(Scope):
 
     def prior(self, value: Ref, statement: syntax.Sampling, index: Expr | None, whole: bool) -> Factor:
         """The parameter's dimensions are those of `value` if `whole`; else the distribution adds to them."""
-        self.locals = {"!Y": value, value.name: value} if distribution_of(statement)[0] is CUSTOM else {}
-        factor = self._unshaped(value.name, value, statement, observed=False)
+        distribution, call = distribution_of(statement)
+        with self.naming({"!Y": value, value.name: value} if distribution is CUSTOM else {}):
+            factor = self._unshaped(value.name, value, statement, observed=False)
         if index:
             factor = factor.mapped(lambda expr: self.per_level(expr, index))
-        distribution = factor.distribution
-        arguments = distribution.arguments + (Argument("bound"),) * (len(factor.inputs) - len(factor.arguments))
-        core = distribution.variate.core
-        if not whole and not (value.dims and not index):
-            _, batch, letters = self.shapes.conform(arguments, factor.inputs, statement.distribution.span)
-            event = tuple(letters.get(letter) or self.shapes.loose(statement.distribution.span) for letter in core)
-            # `k[site] ~ multi_normal(0, K)` is one draw over the sites, not one for each.
-            spans_levels = len(core) == 1 and index and distribution.over_levels and not batch
-            factor = factor._replace(value=replace(value, dims=(value.dims or batch) + event * (not spans_levels)))
+        if not whole and (index or not value.dims):
+            arguments = _padded(factor.distribution.arguments, len(factor.inputs))
+            _, batch, letters = self.shapes.conform(arguments, factor.inputs, call.span)
+            event = tuple(letters.get(letter) or self.shapes.loose(call.span) for letter in distribution.variate.core)
+            if index and distribution.over_levels and not batch:
+                event = ()  # `k[site] ~ multi_normal(0, K)` is one draw over the sites, not one for each
+            factor = factor._replace(value=replace(value, dims=(value.dims or batch) + event))
         return self._conformed(factor)
 
     def condition(self, node: syntax.Expression, owner: str) -> Expr:
         condition = self.require_number(self.check(node))
         if not condition.is_data:
-            raise SpecError(f"{owner} works on data, and this depends on a parameter", condition.span)
+            raise SpecError(f"{owner} works on data, and this depends on a parameter", condition.span, DATA_ONLY)
         if len(condition.dims) > 1:
             raise SpecError(f"{owner} needs one answer for each row, and this is a matrix", condition.span)
         return condition
 
     def _categories(self, value: Expr, distribution: Distribution) -> Expr:
-        if value.kind == "text" and not distribution.ordered:
-            return Codes(value.span, value.dims, self.levels_of(value), operands=(value,))
-        return self.position_index(value)
+        if distribution.ordered:
+            self.require_order(value)
+        return self.codes_of(value, value.span) if value.kind == "text" or self.declared_levels(value) else value
 
     def _unshaped(self, name: str, value: Expr, statement: syntax.Sampling, observed: bool) -> Factor:
         distribution, call = distribution_of(statement)
@@ -87,7 +90,11 @@ class FactorChecker(Scope):
         arguments, _ = self.check_kinds(distribution.arguments, passed, call.function.name)
         for argument, expr in zip(distribution.arguments, arguments, strict=True):
             if argument.domain.integer and not expr.is_data:
-                raise SpecError(f"'{argument.name}' is a count, so it must be data", expr.span)
+                raise SpecError(f"'{argument.name}' is a count, so it must be data", expr.span, DATA_ONLY)
+        if distribution.stan_by_row:
+            _require_shared_covariance(distribution, arguments)
+        if call.function.name == "beta_binomial" and not any(keyword for keyword, _ in call.arguments):
+            self._require_shape(arguments[1])
         factor = Factor(name, value, distribution, tuple(arguments), statement.span, observed)
         for modifier in statement.modifiers:
             factor = self._modified(factor, modifier)
@@ -99,10 +106,21 @@ class FactorChecker(Scope):
             factor = factor._replace(lower=lower)
         return factor
 
+    def _require_shape(self, second: Expr) -> None:
+        """ulam gives Stan's name `beta_binomial` the arguments of `dbetabinom`."""
+        source = self.definition(second)
+        source = source.operands[0] if isinstance(source, Gather) else source
+        lines = self.roles.sampled.get(source.name, []) if isinstance(source, Ref) else []
+        is_linked = isinstance(source, Apply) and source.function.name in ("inv_logit", "Phi", "inv_cloglog")
+        if is_linked or any(distribution_of(line.statement)[0].variate.domain == PROPORTION for line in lines):
+            hint = "write dbetabinom(size, prob, theta). If it is meant as a shape, name it: alpha = ..."
+            raise SpecError("this is a probability, and beta_binomial takes Stan's two shapes", second.span, hint)
+
     def _modified(self, factor: Factor, modifier: syntax.Expression) -> Factor:
         distribution = factor.distribution
         if distribution.tail is None and distribution is not FLAT:
-            raise SpecError(f"{distribution.name} can be neither truncated nor censored", modifier.span)
+            hint = "docs/distributions.md marks those that can."
+            raise SpecError(f"{distribution.name} can be neither truncated nor censored", modifier.span, hint)
         match modifier:
             case syntax.Index(syntax.Name("T"), (lower, upper)) if not (factor.lower or factor.upper):
                 return factor._replace(
@@ -121,24 +139,29 @@ class FactorChecker(Scope):
             return None
         bound = self.require_number(self.check(node))
         if distribution.discrete and not bound.is_data:
-            raise SpecError("the bound of a count must be data", bound.span)
+            raise SpecError("the bound of a count must be data", bound.span, DATA_ONLY)
         return None if bound.span.text.replace(" ", "") == ("Inf" if none > 0 else "-Inf") else bound
 
     def _conformed(self, factor: Factor) -> Factor:
         distribution, exprs = factor.distribution, factor.expressions
-        arguments = (distribution.variate, *distribution.arguments)
-        arguments += (Argument("bound"),) * (len(exprs) - len(arguments))
+        arguments = _padded((distribution.variate, *distribution.arguments), len(exprs))
         conformed, batch, _ = self.shapes.conform(arguments, exprs, factor.span)
         if conformed[0] is not factor.value or batch != factor.dims:
             wide = max(exprs[1:], key=lambda expr: len(expr.dims))
-            has = f"one value per {factor.dims[0]}" if factor.dims else "a single value"
-            raise SpecError(
-                f"'{wide.span.text}' has one value per {batch[-1]}, but '{factor.name}' is {has}", wide.span
-            )
-        changed = iter(conformed)
-        return factor._replace(
-            value=next(changed),
-            arguments=tuple(next(changed) for _ in factor.arguments),
-            lower=factor.lower and next(changed),
-            upper=factor.upper and next(changed),
-        )
+            has = f"has one value per {factor.dims[0]}" if factor.dims else "is a single value"
+            message = f"'{wide.span.text}' has one value per {batch[-1]}, but '{shown_name(factor.name)}' {has}"
+            raise SpecError(message, wide.span, "is an index missing, or %*% for a matrix times a vector?")
+        return factor.with_expressions(conformed)
+
+
+def _require_shared_covariance(distribution: Distribution, arguments: Sequence[Expr]) -> None:
+    for argument, expr in zip(distribution.arguments, arguments, strict=True):
+        if len(expr.dims) > len(argument.core) and not argument.scalar_fills:
+            is_square = expr.dims[0] == expr.dims[1]
+            hint = usage(distribution.name, distribution.arguments) if is_square else "only the mean may differ by row."
+            raise SpecError(f"'{argument.name}' of {distribution.name} is one vector, not a matrix", expr.span, hint)
+
+
+def _padded(arguments: tuple[Argument, ...], count: int) -> tuple[Argument, ...]:
+    """Bounds and conditions line up as further arguments, of one number for each cell."""
+    return arguments + (Argument("bound"),) * (count - len(arguments))

@@ -1,6 +1,7 @@
 """Building graph expressions from spec text, for rewrites."""
 
 from bcm.language import syntax
+from bcm.language.source import Span
 from bcm.model.checker.expressions import ExpressionChecker
 from bcm.model.checker.shapes import Shapes
 from bcm.model.graph import Expr, Factor
@@ -13,6 +14,9 @@ class _Closed(ExpressionChecker):
 
     def knows(self, name: str) -> bool:
         return name in self.locals
+
+    def source_column(self, column: str, named_by: Expr, span: Span) -> Expr:
+        raise KeyError(column)
 
 
 def formula(text: str, /, **names: Expr) -> Expr:

@@ -1,27 +1,35 @@
 """What square brackets mean: levels of an index, elements, and subsets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from bcm.errors import counted
 from bcm.language import syntax
-from bcm.language.source import Span, SpecError
+from bcm.language.source import Source, Span, SpecError
 from bcm.model import graph
 from bcm.model.checker.roles import ROW_INDEX
 from bcm.model.checker.shapes import Shapes
 from bcm.model.functions.summaries import SUBSET
-from bcm.model.graph import ROWS, Apply, Codes, Dim, Expr, Extent, Gather, Node, PerLevel, Ref, RowNumber
+from bcm.model.graph import ROWS, Apply, Codes, Dim, Expr, Extent, Gather, Literal, Node, PerLevel, Ref, RowNumber
 from bcm.model.notation import written
 from bcm.tables.table import Table
 
+DATA_ONLY = "use a column or a constant here."
+
 
 class Indexer(ABC):
+    """The base of the checker. Each class built on it adds one layer: kinds, calls, names, factors, statements."""
+
     def __init__(self, table: Table, shapes: Shapes) -> None:
         self.table = table
         self.shapes = shapes
         self.nodes: dict[str, Node] = {}
-        self.locals: dict[str, Expr] = {}
+        self.locals: Mapping[str, Expr] = {}
+        self.depth = 0
+        self.source: Source | None = None
+        """That of the spec. An expression from elsewhere, such as a contrast, only reads the model."""
 
     @abstractmethod
     def check(self, node: syntax.Expression) -> Expr: ...
@@ -31,6 +39,18 @@ class Indexer(ABC):
 
     @abstractmethod
     def knows(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def source_column(self, column: str, named_by: Expr, span: Span) -> Expr: ...
+
+    @contextmanager
+    def naming(self, names: Mapping[str, Expr]) -> Iterator[None]:
+        """These names come before the spec's own for a while."""
+        outer, self.locals = self.locals, names
+        try:
+            yield
+        finally:
+            self.locals = outer
 
     def definition(self, expr: Expr) -> Expr:
         return graph.definition(self.nodes, expr)
@@ -47,12 +67,16 @@ class Indexer(ABC):
         }
         if not chosen:
             return base
-        name = base.span.text
+        name, first = base.span.text, chosen.get(0)
+        if len(indices) == 1 and isinstance(first, Literal) and first.kind == "number" and span.source == self.source:
+            self.shapes.note_numbered(base, first)
         if not base.dims:
             hint = f"to have one for each group, write its prior as {span.text} ~ ..."
-            raise SpecError(f"'{name}' is a single value, so it has no index", span, "" if base.is_data else hint)
+            by_group = not base.is_data and any(index.dims for index in chosen.values())
+            raise SpecError(f"'{name}' is a single value, so it has no index", span, hint if by_group else "remove it.")
         if len(indices) > len(base.dims):
-            raise SpecError(f"'{name}' has {counted(len(base.dims), 'dimension')}, not {len(indices)}", span)
+            hint = "give it the same indexes here as on the line that defines it."
+            raise SpecError(f"'{name}' has {counted(len(base.dims), 'dimension')}, not {len(indices)}", span, hint)
         if base.is_data and len(base.dims) == 1 and chosen[0].kind == "logical":
             return self._subset(base, chosen[0], span)
         return self.gather(base, chosen, span)
@@ -79,7 +103,8 @@ class Indexer(ABC):
         return Gather(span, dims, tuple(codes), operands=(base, *codes.values()), kind=base.kind)
 
     def levels_of(self, index: Expr) -> Dim:
-        dim = self.shapes.current(Dim("levels", written(self._usable(index))))
+        name = written(self._usable(index))
+        dim = self.shapes.current(Dim("levels", f"as.integer({name})" if isinstance(index, Codes) else name))
         declared = self.declared_levels(index)
         self.shapes.measure(dim, Extent("labels", declared) if declared else Extent("levels", index))
         return dim
@@ -88,11 +113,12 @@ class Indexer(ABC):
         source = self.definition(index)
         return source.operands[1] if isinstance(source, Apply) and source.function.name == "factor" else None
 
-    def position_index(self, value: Expr) -> Expr:
-        """An ordered use of a column: numbers are their own positions, and text needs a declared order."""
-        if self.declared_levels(value):
-            return Codes(value.span, value.dims, self.levels_of(value), operands=(value,))
-        if value.kind == "text":
+    def codes_of(self, index: Expr, span: Span) -> Codes:
+        return Codes(span, index.dims, self.levels_of(index), operands=(index,))
+
+    def require_order(self, value: Expr) -> Expr:
+        """For an ordered use of a column: numbers have an order, and text needs a declared one."""
+        if value.kind == "text" and not self.declared_levels(value):
             hint = f'declare it: {value.span.text} <- factor({value.span.text}, levels = c("low", "high"))'
             raise SpecError(f"'{value.span.text}' is text, and its order is not known", value.span, hint)
         return value
@@ -108,8 +134,7 @@ class Indexer(ABC):
             if dims == base.dims and [written(code) for code in codes] == [written(index)]:
                 return base
         if expr.is_data:
-            grouping = Codes(index.span, index.dims, levels, operands=(index,))
-            return PerLevel(expr.span, dims, operands=(expr, grouping), kind=expr.kind)
+            return PerLevel(expr.span, dims, operands=(expr, self.codes_of(index, index.span)), kind=expr.kind)
         source = self.definition(expr)
         if isinstance(source, Ref):
             raise SpecError(f"'{expr.span.text}' has one value per row, not one per {levels}", expr.span)
@@ -119,12 +144,10 @@ class Indexer(ABC):
 
     def _index_value(self, node: syntax.Expression, base: Expr, axis: int) -> Expr:
         by_levels = axis < len(base.dims) and base.dims[axis].kind == "levels"
-        if self.bare_labels and by_levels and isinstance(node, syntax.Name) and not self.knows(node.name):
-            node = syntax.Text(node.name, node.span)
+        is_foreign = node.span.source != self.source
+        if by_levels and is_foreign and isinstance(node, syntax.Name) and not self.knows(node.name):
+            node = syntax.Text(node.name, node.span)  # a contrast may write `a[Adelie]`, as tables do
         return self.check(node)
-
-    bare_labels = False
-    """Whether `a[Adelie]` may name a level, as tables do."""
 
     def _share_levels(self, levels: Dim, among: Dim) -> None:
         if among.kind == "loose":
@@ -133,7 +156,7 @@ class Indexer(ABC):
 
     def _usable(self, index: Expr) -> Expr:
         if not index.is_data:
-            raise SpecError("an index must be data, and this depends on a parameter", index.span)
+            raise SpecError("an index must be data, and this depends on a parameter", index.span, DATA_ONLY)
         if len(index.dims) > 1:
             raise SpecError("an index is one column, and this is a matrix", index.span)
         return index

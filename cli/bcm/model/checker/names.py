@@ -2,18 +2,21 @@
 
 import re
 from abc import abstractmethod
+from functools import cached_property
 
-from bcm.errors import closest, listing
+from bcm.errors import closest, did_you_mean, listing
 from bcm.language import syntax
-from bcm.language.source import SpecError
+from bcm.language.source import Span, SpecError
+from bcm.model.arguments import Kind
 from bcm.model.checker.expressions import ExpressionChecker
 from bcm.model.checker.roles import BUILT_IN, Roles
 from bcm.model.checker.shapes import Shapes
-from bcm.model.graph import ROWS, Column, Data, Dim, Dims, Expr, Extent, Literal, reference
+from bcm.model.graph import ROWS, Column, Data, Dim, Dims, Expr, Extent, Literal, Ref, reference
+from bcm.model.levels import number_in
 from bcm.model.notation import SOURCE_MARK
 from bcm.tables.table import Table
 
-MAX_CHAIN = 100
+_SELF_HINT = "is another name meant here? Only a column can be redefined from itself."
 
 
 class Scope(ExpressionChecker):
@@ -24,6 +27,9 @@ class Scope(ExpressionChecker):
         self.roles = roles
         self.notes: list[str] = []
         self._defining: list[str] = []
+        self._alike: dict[str, list[str]] = {}
+        for column in table.names:
+            self._alike.setdefault(folded(column), []).append(column)
 
     @abstractmethod
     def define(self, name: syntax.Name) -> None:
@@ -35,17 +41,32 @@ class Scope(ExpressionChecker):
     def lookup(self, name: syntax.Name) -> Expr:
         is_own_source = self._defining[-1:] == [name.name] and name.name in self.roles.assigned
         if is_own_source and (column := self.column_named(name.name)):
-            return self._column(column, name)
+            return self._column(column, name, is_redefined=True)
         if name.name in self.roles.assigned or (name.name in self.roles.sampled and not self.is_column(name.name)):
             if name.name not in self.nodes:
                 self._define_once(name)
             return reference(self.nodes[name.name], name.span)
         if name.name in BUILT_IN and name.name not in self.table.names:
-            kind = "logical" if name.name in ("TRUE", "FALSE") else "number"
-            return Literal(name.span, (), BUILT_IN[name.name], kind=kind)  # type: ignore[arg-type]
+            kind: Kind = "logical" if name.name in ("TRUE", "FALSE") else "number"
+            return Literal(name.span, (), BUILT_IN[name.name], kind=kind)
         if column := self.column_named(name.name):
             return self._column(column, name)
         raise SpecError(f"'{name.name}' is neither a column nor a parameter", name.span, self._hint(name.name))
+
+    def source_column(self, column: str, named_by: Expr, span: Span) -> Expr:
+        """The table's column, whatever the spec means by that name. A numeral is that number."""
+        if found := self.column_named(column):
+            return self._column(found, syntax.Name(column, span), is_redefined=column in self.roles.assigned)
+        if (number := number_in(column)) is not None:
+            return Literal(span, (), number)
+        hint = f"name one with --set {named_by.name}=COLUMN: " if isinstance(named_by, Ref) else ""
+        hint += did_you_mean(column, self.table.names, "columns")
+        raise SpecError(f"the data has no column '{column}'", span, hint)
+
+    def unwind(self) -> None:
+        """Forget the definitions that a mistake cut short."""
+        self._defining.clear()
+        self.depth = 0
 
     def is_column(self, name: str) -> bool:
         """Whether the left of a `~` is a column. One that nothing uses could only be a misspelt outcome."""
@@ -54,7 +75,7 @@ class Scope(ExpressionChecker):
     def column_named(self, name: str) -> str | None:
         if name in self.table.names:
             return name
-        alike = [column for column in self.table.names if folded(column) == folded(name)]
+        alike = self._alike.get(folded(name), [])
         # Beside a column `A` that the spec names exactly, `a` is a parameter whose prior was forgotten.
         if len(alike) != 1 or alike[0] in self.roles.used or alike[0] in self.roles.sampled:
             return None
@@ -63,24 +84,21 @@ class Scope(ExpressionChecker):
     def _define_once(self, name: syntax.Name) -> None:
         if name.name in self._defining:
             cycle = [*self._defining[self._defining.index(name.name) :], name.name]
-            raise SpecError(f"'{name.name}' depends on itself", name.span, " needs ".join(cycle) + ".")
-        if len(self._defining) > MAX_CHAIN:
-            raise SpecError(f"definitions may build on each other at most {MAX_CHAIN} deep", name.span)
+            hint = f"{cycle[0]} needs {', which needs '.join(cycle[1:])}."
+            raise SpecError(f"'{name.name}' depends on itself", name.span, hint if cycle[2:] else _SELF_HINT)
         self._defining.append(name.name)
-        outer, self.locals = self.locals, {}
-        self.define(name)
-        self.locals = outer
+        with self.naming({}):
+            self.define(name)
         self._defining.pop()
 
-    def _column(self, column: str, name: syntax.Name) -> Expr:
+    def _column(self, column: str, name: syntax.Name, is_redefined: bool = False) -> Expr:
         spelt = name.name
-        is_redefined = spelt in self.roles.assigned
         key = spelt + SOURCE_MARK if is_redefined else spelt
         if key not in self.nodes:
             if column != spelt:
                 self.notes.append(f"'{spelt}' is taken to be the column '{column}'")
-            kind = "text" if self.table[column].dtype.kind == "U" else "number"
-            expr = Column(name.span, self._column_dims(column, name), column, kind=kind)  # type: ignore[arg-type]
+            kind: Kind = "text" if self.table[column].dtype.kind == "U" else "number"
+            expr = Column(name.span, self._column_dims(column, name), column, kind=kind)
             for axis, dim in enumerate(expr.dims):
                 self.shapes.measure(dim, Extent("axis", expr, axis))
             self.nodes[key] = Data(key, expr, name.span)
@@ -93,8 +111,23 @@ class Scope(ExpressionChecker):
         own = self.shapes.current(Dim("loose", column, -1))
         if len(shape) == 2 and shape[0] == shape[1]:
             return own, own
-        first = ROWS if shape[:1] == (self.table.row_count,) and column not in self.table.labels else own
+        first = ROWS if shape[:1] == (self._row_count,) and column not in self.table.labels else own
         return (first, self.shapes.current(Dim("columns", column)))[: len(shape)]
+
+    @cached_property
+    def _row_count(self) -> int | None:
+        """Where the data's values differ in length, that of a column behind the outcomes."""
+        if self.table.row_count is not None:
+            return self.table.row_count
+        pending, seen = sorted(self.roles.sampled, reverse=True), set()
+        while pending:
+            name = pending.pop()
+            if name in self.table.names and self.table[name].ndim:
+                return len(self.table[name])
+            if name in self.roles.assigned and name not in seen:
+                seen.add(name)
+                pending += [used.name for used in syntax.names_in(self.roles.assigned[name].value)]
+        return None
 
     def _hint(self, name: str) -> str:
         prior = "If it is a parameter, give it a prior."
@@ -102,7 +135,7 @@ class Scope(ExpressionChecker):
             return f"did you mean {'the column ' * (likely in self.table.names)}'{likely}'? {prior}"
         if not self.table.names:
             return f"if it is a column, name the data with data(...) or --data. {prior}"
-        return f"{prior} The columns are {listing(self.table.names, most=12)}."
+        return f"if it is a parameter, give it a prior. The columns are {listing(self.table.names, most=12)}."
 
 
 def folded(name: str) -> str:

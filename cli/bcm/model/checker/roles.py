@@ -1,6 +1,7 @@
 """Which statements define which names."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from bcm.errors import InputError, did_you_mean
@@ -19,9 +20,10 @@ from bcm.language.syntax import (
     Text,
     names_in,
 )
+from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.functions.elementwise import INVERSE_LINKS
 
-BUILT_IN = {"TRUE": 1.0, "FALSE": 0.0, "NA": float("nan"), "Inf": float("inf"), "pi": 3.141592653589793}
+BUILT_IN = {"TRUE": 1.0, "FALSE": 0.0, "NA": math.nan, "Inf": math.inf, "pi": math.pi}
 ROW_INDEX = "i"
 
 
@@ -46,6 +48,8 @@ class Assigned(NamedTuple):
 
 
 class Sampled(NamedTuple):
+    name: Name
+    """Which of the target's names this is the line of."""
     target: Target
     statement: Sampling
 
@@ -55,10 +59,12 @@ class Roles(NamedTuple):
     sampled: dict[str, list[Sampled]]
     used: dict[str, Name]
     """The first use of each name, other than on the left of its own statement."""
+    cutpoints: set[tuple[str, ...]]
+    """The lists of names that an ordered distribution takes as its cutpoints."""
 
 
 def assign_roles(spec: Spec, constants: Mapping[str, str]) -> Roles:
-    roles = Roles({}, {}, {})
+    roles = Roles({}, {}, {}, set())
     read: list[Expression | None] = [call for call in spec.directives if call.function.name == "filter"]
     for statement in spec.statements:
         if isinstance(statement, Assignment):
@@ -70,10 +76,12 @@ def assign_roles(spec: Spec, constants: Mapping[str, str]) -> Roles:
             roles.assigned[name.name] = assigned
             read += [statement.value, *assigned.target.indices]
         else:
-            target = _target(statement.target)
+            target = target_of(statement.target)
             for name in target.names:
-                roles.sampled.setdefault(name.name, []).append(Sampled(target, statement))
-            read += [statement.distribution, *statement.modifiers, *target.indices]
+                roles.sampled.setdefault(name.name, []).append(Sampled(name, target, statement))
+            roles.cutpoints.update(_listed_cutpoints(statement.distribution))
+            read += [statement.distribution, *statement.modifiers, statement.condition, *target.indices]
+        read += statement.declaration.lengths if statement.declaration else ()
     for expression in read:
         for name in names_in(expression):
             roles.used.setdefault(name.name, name)
@@ -90,16 +98,29 @@ def _assigned(statement: Assignment) -> Assigned:
             raise SpecError(f"'{left.span.text}' is not a link of one name", link.span, hint)
         left = left.arguments[0].value
         value = Call(Name(INVERSE_LINKS[link.name], link.span), (Passed(None, value),), value.span)
-    target = _target(left)
+    target = target_of(left)
     if len(target.names) > 1 or target.element:
         raise SpecError("'<-' defines one whole name", left.span, "give each name a line of its own.")
     return Assigned(target, value, statement)
 
 
-def _target(left: Expression) -> Target:
+def _listed_cutpoints(distribution: Expression) -> Iterator[tuple[str, ...]]:
+    if isinstance(distribution, Call) and (record := DISTRIBUTIONS.get(distribution.function.name)) and record.ordered:
+        for _, value in distribution.arguments:
+            if len(parts := _listed(value)) > 1 and all(isinstance(part, Name) for part in parts):
+                yield tuple(name.name for name in names_in(value))
+
+
+def _listed(value: Expression) -> list[Expression]:
+    """The parts of `c(...)`, or else the value alone."""
+    if isinstance(value, Call) and value.function.name == "c" and value.arguments:
+        return [passed.value for passed in value.arguments]
+    return [value]
+
+
+def target_of(left: Expression) -> Target:
     base, indices = (left.base, left.indices) if isinstance(left, Index) else (left, ())
-    is_list = isinstance(base, Call) and base.function.name == "c" and base.arguments
-    parts = [passed.value for passed in base.arguments] if isinstance(base, Call) and is_list else [base]
+    parts = _listed(base)
     names = tuple(part for part in parts if isinstance(part, Name))
     if len(names) < len(parts):
         hint = f"to model an expression, name it first: z <- {left.span.text}"

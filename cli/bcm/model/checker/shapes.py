@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 from bcm.language.source import Span, SpecError
 from bcm.model.arguments import Argument
-from bcm.model.graph import Broadcast, Dim, Dims, Expr, Extent, Ref
+from bcm.model.graph import ROWS, Broadcast, Dim, Dims, Expr, Extent, Literal, Ref
+
+MAX_STEPS = 500_000
+"""Expressions checked, over all passes."""
 
 
 class Reshaped(Exception):
@@ -12,15 +15,54 @@ class Reshaped(Exception):
 
 
 class Shapes:
-    """What is known of dimensions. All but `extents` is kept from one pass of the checker to the next."""
+    """What is known of dimensions. Merges and demands are kept from one pass of the checker to the next."""
 
     def __init__(self) -> None:
         self.extents: dict[Dim, list[Extent]] = {}
-        self.demanded: dict[str, Dims] = {}
-        """The dimensions of parameters that only their use reveals, such as `w` in `B %*% w`."""
-        self.shapeless: set[str] = set()
-        """The parameters that could be given some."""
         self._merged: dict[Dim, Dim] = {}
+        self._shapeless: set[str] = set()
+        """The parameters whose own line gives no shape."""
+        self._demanded: dict[str, Dims] = {}
+        """The dimensions that their use reveals, as for `w` in `B %*% w`."""
+        self._numbered: dict[Dim, list[Literal]] = {}
+        """For dimensions revealed by nothing but `b[1]` and `b[2]`, those indices."""
+        self._steps = 0
+
+    def start_over(self) -> None:
+        self.extents.clear()
+
+    def spend(self, span: Span) -> None:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            raise SpecError("this spec has too many vectors to work out their shapes", span, "simplify it.")
+
+    def from_use(self, parameter: str) -> Dims:
+        self._shapeless.add(parameter)
+        return tuple(map(self.current, self._demanded.get(parameter, ())))
+
+    def demand(self, expr: Expr, dims: Dims) -> None:
+        """Gives a parameter these dimensions, if it is still free to take them."""
+        if isinstance(expr, Ref) and expr.name in self._shapeless and expr.name not in self._demanded:
+            self._demanded[expr.name] = dims
+            raise Reshaped
+
+    def note_numbered(self, vector: Expr, position: Literal) -> None:
+        """`b[2]` shows that `b` is a vector, and at least that long."""
+        if not vector.dims:
+            dim = self.loose(position.span)
+            self._numbered[dim] = []
+            self.demand(vector, (dim,))
+        elif isinstance(vector, Ref) and (dims := self._demanded.get(vector.name)) and dims[0] in self._numbered:
+            self._numbered[dims[0]].append(position)
+
+    def settle_numbered(self) -> None:
+        """Where nothing else gives such a vector's length, its highest index does."""
+        for dim, positions in self._numbered.items():
+            if positions and self.current(dim) == ROWS:
+                hint = "give it an index wherever it is used, or nowhere."
+                raise SpecError("this parameter is used both with an index and without", positions[0].span, hint)
+            if positions and self.current(dim) not in self.extents:
+                self.measure(self.current(dim), Extent("length", max(positions, key=lambda at: float(at.value))))
 
     def current(self, dim: Dim) -> Dim:
         while dim in self._merged:
@@ -78,10 +120,8 @@ class Shapes:
             return operand
         dims = tuple(letters.setdefault(letter, self.loose(site, ord(letter) % 4)) for letter in argument.core)
         if not operand.dims and argument.scalar_fills:
-            return Broadcast(operand.span, dims, operands=(operand,), kind=operand.kind)
-        if isinstance(operand, Ref) and operand.name in self.shapeless - self.demanded.keys():
-            self.demanded[operand.name] = dims
-            raise Reshaped
+            return Broadcast.of(operand, dims)
+        self.demand(operand, dims)
         wanted = "a vector" if len(dims) == 1 else "a matrix"
         has = "a vector" if operand.dims else "a single value"
         raise SpecError(f"'{operand.span.text}' is {has}, and {wanted} is needed here", operand.span)
@@ -92,7 +132,7 @@ class Shapes:
                 self.require_same(dim, expected, operand, widest)
         if len(own) in (0, len(batch)):
             return operand
-        return Broadcast(operand.span, batch + operand.dims[len(own) :], operands=(operand,), kind=operand.kind)
+        return Broadcast.of(operand, batch + operand.dims[len(own) :])
 
 
 def _mismatch_hint(sides: list[tuple[Expr, Dim]]) -> str:

@@ -12,9 +12,10 @@ def check_soundness(model: Model, roles: Roles, table: Table, prior_only: bool) 
     if not model.factors:
         raise InputError("the spec has no line with '~'", "a model needs one like: y ~ dnorm(mu, sigma)")
     _check_repeats(model.likelihoods)
-    for factor in model.likelihoods:
+    # One that other lines use is the likelier slip: a parameter with the name of a column.
+    for factor in sorted(model.likelihoods, key=lambda factor: factor.name not in roles.used):
         if all(expr.is_data for expr in factor.inputs):
-            hint = "if it is meant as a parameter, give it another name than the data has."
+            hint = "if it is meant as a parameter, give it a name that no column has."
             message = f"'{factor.name}' is data, and no parameter is on the right of its line"
             raise SpecError(message, factor.value.span, hint)
     if model.likelihoods or not prior_only:
@@ -52,11 +53,18 @@ def _check_all_informed(model: Model, roles: Roles, table: Table) -> None:
 
 def _check_differentiable(model: Model) -> None:
     for name, prior in model.priors.items():
-        if prior.distribution.discrete:
+        if prior.distribution.discrete or prior.distribution.zeros:
             hint = "Stan fits only continuous parameters. If it is an outcome, check the column's name."
-            raise SpecError(f"'{name}' is not in the data, and it is a count", prior.value.span, hint)
+            message = f"'{name}' is not in the data, and {prior.distribution.name} is not continuous"
+            raise SpecError(message, prior.value.span, hint)
     roots = [expr for factor in model.factors for expr in factor.inputs]
     for expr in model.reach(roots, stop=lambda expr: expr.is_data):
-        if isinstance(expr, Apply) and not expr.is_data and expr.function.stan is None:
-            hint = "it changes in jumps, which gradients cannot follow. It may be used on data, or after gq>."
+        if isinstance(expr, Apply) and _jumps(expr):
+            hint = "gradients cannot follow its jumps. Use it on data or after gq>; write a hinge as pmax(x - k, 0)."
             raise SpecError(f"'{expr.function.name}' cannot be applied to parameters here", expr.span, hint)
+
+
+def _jumps(call: Apply) -> bool:
+    if call.function.name == "ifelse":
+        return not call.operands[0].is_data and call.operands[0].kind != "logical"
+    return not call.is_data and call.function.stan is None

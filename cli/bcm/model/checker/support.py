@@ -1,13 +1,37 @@
 """Bounding each parameter by its prior's support, its truncation, and the uses that it is put to."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from bcm.language.source import SpecError
-from bcm.model.arguments import Domain
+from bcm.model.arguments import Domain, Structure
+from bcm.model.distributions.continuous import FLAT
 from bcm.model.functions import FUNCTIONS
-from bcm.model.graph import Apply, Broadcast, Expr, Factor, Gather, Literal, Model, Parameter, Ref, Stack
+from bcm.model.graph import (
+    Apply,
+    Broadcast,
+    Expr,
+    Factor,
+    Gather,
+    Literal,
+    Model,
+    Node,
+    Parameter,
+    Ref,
+    Stack,
+    definition,
+)
+from bcm.model.notation import shown_name
+
+_STRUCTURES: dict[Structure, tuple[str, str]] = {
+    "ordered": ("an ordered vector", "dnorm"),
+    "positive_ordered": ("a positive ordered vector", "dexp"),
+    "simplex": ("a simplex", "ddirichlet"),
+    "corr_matrix": ("a correlation matrix", "dlkjcorr"),
+    "cholesky_factor_corr": ("a correlation matrix's Cholesky factor", "lkj_corr_cholesky"),
+}
+"""What each is called, and its usual prior."""
 
 
 def add_supports(model: Model) -> Model:
@@ -22,7 +46,24 @@ def add_supports(model: Model) -> Model:
         if isinstance(parameter, Parameter) and not factor.observed:
             nodes[factor.name], factor = _supported(parameter, factor, needs.get(factor.name, []))
         factors.append(factor)
+    for factor in model.likelihoods:
+        nodes.update((parameter.name, parameter) for parameter in _kept_beyond_data(factor, nodes))
     return replace(model, nodes=nodes, factors=tuple(factors))
+
+
+def _kept_beyond_data(likelihood: Factor, nodes: Mapping[str, Node]) -> Iterator[Parameter]:
+    """In `y ~ dunif(0, top)`, `top` is at least `max(y)`. The posterior says so already; the sampler must be told."""
+    if not likelihood.is_plain or not likelihood.value.is_data:
+        return
+    distribution = likelihood.distribution
+    for position, summary in ((distribution.lower, "min"), (distribution.upper, "max")):
+        limit = None if position is None else definition(nodes, likelihood.arguments[position])
+        if isinstance(limit, Ref) and not limit.dims and isinstance(parameter := nodes[limit.name], Parameter):
+            edge = Apply(likelihood.value.span, (), FUNCTIONS[summary], operands=(likelihood.value,))
+            if summary == "min":
+                yield parameter._replace(upper=_tighter("pmin", parameter.upper, edge))
+            else:
+                yield parameter._replace(lower=_tighter("pmax", parameter.lower, edge))
 
 
 def _uses(model: Model) -> Iterator[tuple[Expr, Domain]]:
@@ -69,23 +110,31 @@ def _supported(parameter: Parameter, prior: Factor, needs: list[Domain]) -> tupl
         prior = prior._replace(lower=_tighter("pmax", prior.lower, least))
     if _tighter("pmin", own_upper, most) is not own_upper:
         prior = prior._replace(upper=_tighter("pmin", prior.upper, most))
+    if (prior.lower or prior.upper) and distribution.proper and not distribution.tail:
+        message = f"the use of '{parameter.name}' bounds it, and {distribution.name} cannot be truncated"
+        raise SpecError(message, prior.span, "use it through a link, as in exp(...) or inv_logit(...).")
     lower, upper = _tighter("pmax", own_lower, prior.lower), _tighter("pmin", own_upper, prior.upper)
     return parameter._replace(lower=lower, upper=upper), prior
 
 
-def _structured(parameter: Parameter, prior: Factor, wanted: str | None) -> Parameter:
-    distribution, name = prior.distribution, parameter.name
+def _structured(parameter: Parameter, prior: Factor, wanted: Structure | None) -> Parameter:
+    assert parameter.structure
+    distribution, name = prior.distribution, shown_name(parameter.name)
     own = distribution.variate.domain
-    if len(parameter.dims) != (2 if "corr" in str(parameter.structure) else 1):
-        raise SpecError(f"'{name}' must be one {parameter.structure}, not one for each level or row", prior.span)
-    if own.structure and wanted not in (None, own.structure):
-        raise SpecError(f"'{name}' must be a {wanted}, but {distribution.name} gives a {own.structure}", prior.span)
-    if own.structure or distribution.name == "dflat":
+    words, usual_prior = _STRUCTURES[wanted or parameter.structure]
+    is_given = wanted in (None, own.structure) if own.structure else "ordered" in str(wanted) or distribution is FLAT
+    if not is_given:
+        message = f"'{name}' must be {words}, which {distribution.name} does not give"
+        raise SpecError(message, prior.span, f"give it the prior {usual_prior}(...).")
+    if len(parameter.dims) != (2 if "corr" in parameter.structure else 1):
+        hint = "give each group a parameter of its own name."
+        raise SpecError(f"'{name}' must be {words}, not one for each level or row", prior.span, hint)
+    if own.structure or distribution is FLAT:
         return parameter
-    if wanted not in ("ordered", "positive_ordered"):
-        raise SpecError(f"'{name}' must be a {wanted}, which {distribution.name} does not give", prior.span)
-    if prior.lower or prior.upper or distribution.upper is not None or math.isfinite(own.upper):
+    if prior.lower or prior.upper or (distribution.lower, distribution.upper) != (None, None) or own.upper < math.inf:
         raise SpecError(f"'{name}' is ordered, so its prior cannot have bounds", prior.span, "use dnorm.")
+    if parameter.structure == "positive_ordered" and own.lower < 0:
+        raise SpecError(f"'{name}' is positive, and {distribution.name} is not", prior.span, "use dexp or dlnorm.")
     return parameter._replace(structure="positive_ordered") if own.lower == 0 else parameter
 
 

@@ -12,8 +12,8 @@ from bcm.model.arguments import (
     Argument,
     Array,
 )
-from bcm.model.distributions.continuous import beta_tail, gamma_tail
-from bcm.model.distributions.record import Distribution
+from bcm.model.distributions.positive import beta_tail, gamma_tail
+from bcm.model.distributions.record import Distribution, restated
 from bcm.model.special import inv_logit, log1p_exp, log_beta, log_choose, log_gamma, times_log
 
 ANY_COUNT = Argument("y", COUNT)
@@ -113,7 +113,7 @@ POISSON = Distribution(
     linked=(0, "exp", POISSON_LOG),
 )
 BETA_BINOMIAL = Distribution(
-    ("beta_binomial",),
+    ("beta_binomial", "dbetabinom"),
     "Beta-binomial",
     ANY_COUNT,
     (SIZE, Argument("alpha", POSITIVE, ("shape1",)), Argument("beta", POSITIVE, ("shape2",))),
@@ -121,22 +121,18 @@ BETA_BINOMIAL = Distribution(
     lambda y, n, a, b: log_choose(n, y) + log_beta(y + a, n - y + b) - log_beta(a, b),
     lambda rng, shape, n, a, b: rng.binomial(n.astype(int), rng.beta(a, b, shape)),
     upper=0,
-    note="Stan's form, with the two shapes",
+    note="Stan's form; as `dbetabinom`, only with the shapes named",
 )
-BETA_BINOMIAL2 = Distribution(
-    ("dbetabinom",),
-    "Beta-binomial",
-    ANY_COUNT,
+BETA_BINOMIAL2 = restated(
+    BETA_BINOMIAL,
+    ("dbetabinom", "betabinomial"),
     (SIZE, Argument("prob", PROPORTION, ("p",)), Argument("theta", POSITIVE)),
-    "beta_binomial",
-    lambda y, n, p, theta: BETA_BINOMIAL.log_density(y, n, p * theta, (1 - p) * theta),
-    lambda rng, shape, n, p, theta: rng.binomial(n.astype(int), rng.beta(p * theta, (1 - p) * theta, shape)),
-    upper=0,
-    stan_arguments=("size", "prob * theta", "(1 - prob) * theta"),
-    note="mean `size * prob`; the shapes add up to `theta`",
+    lambda n, p, theta: (n, p * theta, (1 - p) * theta),
+    ("size", "prob * theta", "(1 - prob) * theta"),
+    "mean `size * prob`; the shapes add up to `theta`",
 )
 GAMMA_POISSON = Distribution(
-    ("dgampois", "neg_binomial_2"),
+    ("dgampois", "neg_binomial_2", "gammapoisson"),
     "Gamma-Poisson",
     ANY_COUNT,
     (Argument("mu", POSITIVE, ("lambda",)), Argument("phi", POSITIVE, ("scale",))),
@@ -145,6 +141,31 @@ GAMMA_POISSON = Distribution(
     lambda rng, shape, mu, phi: draw_poisson(rng, shape, rng.gamma(phi, mu / phi, shape)),
     lambda y, upper, mu, phi: count_tail(y, upper, beta_tail(mu / (mu + phi), not upper, y + 1, phi)),
     note="variance `mu + mu^2 / phi`, as in ulam and unlike quap",
+)
+_SUCCESSES, _SUCCESS = Argument("size", POSITIVE), Argument("prob", PROPORTION)
+NEGATIVE_BINOMIAL = restated(
+    GAMMA_POISSON._replace(title="Negative binomial"),
+    ("dnbinom",),
+    (_SUCCESSES, _SUCCESS),
+    lambda size, p: (size * (1 - p) / p, size),
+    ("size * (1 - prob) / prob", "size"),
+    "failures before `size` successes, as in R",
+)
+NEGATIVE_BINOMIAL_BY_MEAN = restated(
+    GAMMA_POISSON._replace(title="Negative binomial"),
+    ("dnbinom",),
+    (_SUCCESSES, Argument("mu", POSITIVE)),
+    lambda size, mu: (mu, size),
+    ("mu", "size"),
+    "only with `mu =` named; `dgampois(mu, size)`",
+)
+GEOMETRIC = restated(
+    GAMMA_POISSON._replace(title="Geometric"),
+    ("dgeom",),
+    (_SUCCESS,),
+    lambda p: ((1 - p) / p, np.ones(())),
+    ("(1 - prob) / prob", "1"),
+    "failures before the first success, as in R",
 )
 
 COUNTS = (
@@ -157,4 +178,7 @@ COUNTS = (
     POISSON,
     POISSON_LOG,
     GAMMA_POISSON,
+    NEGATIVE_BINOMIAL,
+    NEGATIVE_BINOMIAL_BY_MEAN,
+    GEOMETRIC,
 )

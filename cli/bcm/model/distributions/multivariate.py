@@ -1,7 +1,6 @@
 """Distributions of a vector or a matrix. The axes are (..., element, draw) or (row, column, draw)."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -49,7 +48,7 @@ def _normal(
     """A form of the multivariate normal, given how its arguments make the covariance's Cholesky factor."""
     has_mean = arguments[0] is _MEAN
 
-    def mean_and_root(*values: Array) -> tuple[Any, Array]:
+    def mean_and_root(*values: Array) -> tuple[Array | float, Array]:
         return (values[0], root(*values[1:])) if has_mean else (0.0, root(*values))
 
     def draw(rng: np.random.Generator, shape: tuple[int, ...], *values: Array) -> Array:
@@ -166,7 +165,7 @@ MULTIVARIATE = (
         "the covariance's Cholesky factor",
     ),
     Distribution(
-        ("dlkjcorr", "lkj_corr"),
+        ("dlkjcorr", "lkj_corr", "lkjcorr"),
         "LKJ",
         Argument("y", CORRELATIONS, core="kk"),
         (_ETA,),
@@ -175,7 +174,7 @@ MULTIVARIATE = (
         lambda rng, shape, eta: times_own_transpose(_draw_lkj_factor(rng, shape, eta)),
     ),
     Distribution(
-        ("lkj_corr_cholesky",),
+        ("lkj_corr_cholesky", "lkjcorrchol"),
         "LKJ-Cholesky",
         Argument("y", CORRELATION_FACTOR, core="kk"),
         (_ETA,),

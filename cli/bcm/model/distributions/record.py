@@ -6,6 +6,17 @@ from typing import NamedTuple
 from bcm.model.arguments import Argument, Array
 
 
+class ExtraZeros(NamedTuple):
+    """A density as spec text over the arguments' names, in the two parts that Stan takes as vectors."""
+
+    base: "Distribution"
+    """Takes all arguments but the first."""
+    at_zero: str
+    """The log probability of 0."""
+    above_zero: str
+    """What is added to the log density of `base` elsewhere."""
+
+
 class Distribution(NamedTuple):
     names: tuple[str, ...]
     """R's first."""
@@ -34,8 +45,13 @@ class Distribution(NamedTuple):
     """The name in Stan when the variate is a matrix with one draw in each row."""
     stan_upper_tail: str | None = None
     """A format of the bound and the arguments, where Stan's own `lccdf` loses digits."""
-    vectorised: bool = True
-    """Whether the Stan form takes vectors, or needs a loop."""
+    stan_cdf: str | None = None
+    """Spec text over `y` and the arguments, where Stan's own is wrong outside the support."""
+    stan_for_rows: str | None = None
+    """The name in Stan when a vector argument differs from row to row, and so is a matrix."""
+    takes_design: bool = False
+    """The Stan form itself takes such a matrix, and its other arguments as they are."""
+    zeros: ExtraZeros | None = None
     linked: "tuple[int, str, Distribution] | None" = None
     """An argument, an inverse link, and the same density with that argument on the link's scale."""
     outcomes: str | None = None
@@ -49,6 +65,10 @@ class Distribution(NamedTuple):
     @property
     def name(self) -> str:
         return self.names[0]
+
+    @property
+    def keywords(self) -> set[str]:
+        return {name for argument in self.arguments for name in (argument.name, *argument.aliases)}
 
     @property
     def discrete(self) -> bool:
@@ -66,3 +86,25 @@ class Distribution(NamedTuple):
         if self.upper is not None:
             inside = inside & (y <= arguments[self.upper])
         return inside
+
+
+def restated(
+    base: Distribution,
+    names: tuple[str, ...],
+    arguments: tuple[Argument, ...],
+    convert: Callable[..., tuple[Array | float, ...]],
+    in_stan: tuple[str, ...],
+    note: str,
+) -> Distribution:
+    """`base` under other arguments. `convert` gives its own from them, and `in_stan` is that as spec text."""
+    log_density, draw, tail = base.log_density, base.draw, base.tail
+    assert draw
+    return base._replace(
+        names=names,
+        arguments=arguments,
+        log_density=lambda y, *values: log_density(y, *convert(*values)),
+        draw=lambda rng, shape, *values: draw(rng, shape, *convert(*values)),
+        tail=(lambda y, upper, *values: tail(y, upper, *convert(*values))) if tail else None,
+        stan_arguments=in_stan,
+        note=note,
+    )

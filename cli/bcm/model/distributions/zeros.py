@@ -3,15 +3,16 @@
 import numpy as np
 
 from bcm.model.arguments import NON_NEGATIVE, PROBABILITY, Argument, Array
-from bcm.model.distributions.continuous import GAMMA2, LOGNORMAL
 from bcm.model.distributions.counts import BINOMIAL, GAMMA_POISSON, POISSON
-from bcm.model.distributions.record import Distribution
+from bcm.model.distributions.positive import GAMMA2, LOGNORMAL
+from bcm.model.distributions.record import Distribution, ExtraZeros
 from bcm.model.distributions.truncation import draw_between
 
 _ZERO = np.zeros(())
+_LOG_CHANCE_OF_ZERO = {"dpois": "-lambda", "dbinom": "size * log1m(prob)", "dgampois": "-phi * log1p(mu / phi)"}
 
 
-def _with_zeros(base: Distribution, name: str, stan: str, hurdle: bool) -> Distribution:
+def _with_zeros(base: Distribution, *names: str, hurdle: bool) -> Distribution:
     """Zero with probability p, and otherwise `base`: all of it, or past a hurdle only its positive part."""
     loses_zero = hurdle and base.discrete
 
@@ -25,23 +26,25 @@ def _with_zeros(base: Distribution, name: str, stan: str, hurdle: bool) -> Distr
         ordinary = draw_between(base, rng, shape, arguments, np.ones(()) if loses_zero else None, None)
         return np.where(rng.random(shape) < p, 0, ordinary)
 
-    taken = {alias for argument in base.arguments for alias in (argument.name, *argument.aliases)}
+    own_zero = _LOG_CHANCE_OF_ZERO.get(base.name)
+    at_zero = "log(p_zero)" if hurdle else f"log(p_zero + (1 - p_zero) * exp({own_zero}))"
+    above_zero = f"log1m(p_zero) - log(-expm1({own_zero}))" if loses_zero else "log1m(p_zero)"
     return Distribution(
-        (name, stan),
+        names,
         f"{'Hurdle' if hurdle else 'Zero-inflated'} {base.title}",
         base.variate if base.discrete else Argument("y", NON_NEGATIVE),
-        (Argument("p_zero", PROBABILITY, tuple(a for a in ("p", "prob") if a not in taken)), *base.arguments),
-        stan,
+        (Argument("p_zero", PROBABILITY, tuple(a for a in ("p", "prob") if a not in base.keywords)), *base.arguments),
+        None,
         log_density,
         draw,
         upper=None if base.upper is None else base.upper + 1,
-        vectorised=False,
+        zeros=ExtraZeros(base, at_zero, above_zero),
         note=f"0 with probability `p_zero`, otherwise `{base.name}`" + " above 0" * loses_zero,
     )
 
 
 ZERO_HEAVY = (
-    _with_zeros(POISSON, "dzipois", "zero_inflated_poisson", hurdle=False),
+    _with_zeros(POISSON, "dzipois", "zero_inflated_poisson", "zipoisson", hurdle=False),
     _with_zeros(BINOMIAL, "dzibinom", "zero_inflated_binomial", hurdle=False),
     _with_zeros(GAMMA_POISSON, "dzigampois", "zero_inflated_neg_binomial_2", hurdle=False),
     _with_zeros(POISSON, "dhurdlepois", "hurdle_poisson", hurdle=True),

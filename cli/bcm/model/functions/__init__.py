@@ -3,10 +3,22 @@
 from bcm.model.functions.bases import BASES
 from bcm.model.functions.densities import DENSITIES
 from bcm.model.functions.elementwise import ELEMENTWISE, OPERATORS
+from bcm.model.functions.groups import GROUPS
 from bcm.model.functions.kernels import KERNELS
 from bcm.model.functions.matrices import MATRICES
 from bcm.model.functions.missing import MISSING
 from bcm.model.functions.summaries import SUMMARIES, VECTORS
 
-ALL_FUNCTIONS = (*OPERATORS, *ELEMENTWISE, *SUMMARIES, *VECTORS, *MATRICES, *BASES, *KERNELS, *MISSING, *DENSITIES)
+ALL_FUNCTIONS = (
+    *OPERATORS,
+    *ELEMENTWISE,
+    *SUMMARIES,
+    *VECTORS,
+    *GROUPS,
+    *MATRICES,
+    *BASES,
+    *KERNELS,
+    *MISSING,
+    *DENSITIES,
+)
 FUNCTIONS = {name: function for function in ALL_FUNCTIONS for name in (function.name, *function.aliases)}

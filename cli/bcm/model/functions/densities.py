@@ -13,15 +13,8 @@ from bcm.model.special import log_diff_exp
 _A, _B = Argument("a"), Argument("b")
 
 MIXTURES = (
-    Function("log_sum_exp", (_A, _B), "log(exp(a) + exp(b))", np.logaddexp, "log_sum_exp({}, {})", vectorised=False),
-    Function(
-        "log_diff_exp",
-        (_A, _B),
-        "log(exp(a) - exp(b))",
-        log_diff_exp,
-        "log_diff_exp({}, {})",
-        vectorised=False,
-    ),
+    Function("log_sum_exp", (_A, _B), "log(exp(a) + exp(b))", np.logaddexp, "log_sum_exp({}, {})"),
+    Function("log_diff_exp", (_A, _B), "log(exp(a) - exp(b))", log_diff_exp, "log_diff_exp({}, {})"),
     Function(
         "log_mix",
         (Argument("p", PROBABILITY), _A, _B),

@@ -101,6 +101,7 @@ ELEMENTWISE = (
     _unary("tanh", "hyperbolic tangent", np.tanh),
     _unary("logit", "log(x / (1 - x))", logit, "qlogis"),
     _unary("inv_logit", "1 / (1 + exp(-x))", inv_logit, "logistic", "plogis"),
+    Function("cloglog", (X,), "log(-log(1 - x))", expansion="log(-log1m(x))"),
     _unary("inv_cloglog", "1 - exp(-exp(x))", lambda x: -np.expm1(-np.exp(x))),
     _unary("Phi", "standard normal CDF", lambda x: scipy_special().ndtr(x), "pnorm"),
     _unary("inv_Phi", "standard normal quantile", lambda x: scipy_special().ndtri(x), "qnorm"),
@@ -113,7 +114,6 @@ ELEMENTWISE = (
     Function("sign", (X,), "-1, 0 or 1", np.sign),
     Function("round", (X, Argument("digits", default=0, setting=True)), "rounded, halves to even", _round),
     Function("is.na", (_ANY_X,), "the cell is missing", is_missing, result="logical"),
-    Function("complete.cases", (_ANY_X,), "the cell is not missing", expansion="!is.na(x)"),
     Function(
         "ifelse",
         (
@@ -130,4 +130,4 @@ ELEMENTWISE = (
     ),
 )
 
-INVERSE_LINKS = {"log": "exp", "logit": "inv_logit", "probit": "Phi", "cloglog": "inv_cloglog"}
+INVERSE_LINKS = {"log": "exp", "logit": "inv_logit", "probit": "Phi", "cloglog": "inv_cloglog", "exp": "log"}

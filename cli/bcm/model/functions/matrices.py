@@ -89,6 +89,14 @@ MATRICES = (
         core="nk",
     ),
     Function(
+        "diag_matrix",
+        (_VECTOR,),
+        "a square matrix with x on its diagonal",
+        lambda x: np.eye(len(x))[..., None] * x,
+        "diag_matrix({})",
+        core="nn",
+    ),
+    Function(
         "quad_form_diag",
         (_SQUARE, _SCALES),
         "a covariance from correlations and standard deviations",

@@ -11,6 +11,8 @@ from bcm.model.functions.elementwise import X, is_missing
 from bcm.model.functions.record import Function, Refusal
 from bcm.model.levels import number_in
 
+MAX_MADE_LENGTH = 100_000
+
 _VECTOR = Argument("x", core="n")
 
 
@@ -37,22 +39,22 @@ def _summary(
 def _factor(values: Array, levels: Array) -> Array:
     strays = values[~np.isin(values, levels) & ~is_missing(values)]
     if strays.size:
-        raise Refusal(f"the value '{strays[0]}' is not among the levels given")
+        raise Refusal(f"the value '{strays[0]}' is not among the levels given. Add it, or filter its rows out")
     if np.unique(levels).size < levels.size:
         raise Refusal("a level is given twice")
     return values
 
 
 def _sequence(start: Array, stop: Array) -> Array:
-    if not abs(stop - start) <= 1e7:
-        raise Refusal("a range may have at most 10,000,000 elements")
+    if not abs(stop - start) < MAX_MADE_LENGTH:
+        raise Refusal(f"a range may have at most {MAX_MADE_LENGTH:,} elements. To number rows, use row_number()")
     step = 1.0 if stop >= start else -1.0
     return start + step * np.arange(np.floor(abs(stop - start)) + 1)
 
 
 def _repeat(values: Array, times: Array) -> Array:
-    if not 0 < times * values.size <= 1e7:
-        raise Refusal("rep makes from 1 to 10,000,000 elements")
+    if not (times >= 1 and 0 < times * values.size <= MAX_MADE_LENGTH):
+        raise Refusal(f"rep makes from 1 to {MAX_MADE_LENGTH:,} elements")
     return np.tile(values, int(times))
 
 
@@ -107,6 +109,15 @@ VECTORS = (
         plain=True,
     ),
     Function(
+        "unique",
+        (Argument("x", core="n", takes="any"),),
+        "the distinct values, sorted",
+        np.unique,
+        result=None,
+        core="k",
+        plain=True,
+    ),
+    Function(
         ":",
         (Argument("from", setting=True), Argument("to", setting=True)),
         "a range, in steps of 1",
@@ -119,7 +130,6 @@ VECTORS = (
         (Argument("x", core="n", scalar_fills=True, takes="any"), Argument("times", setting=True)),
         "x repeated",
         _repeat,
-        aliases=("rep_vector",),
         result=None,
         core="k",
         plain=True,

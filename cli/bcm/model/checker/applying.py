@@ -1,0 +1,98 @@
+"""Building typed expressions from typed operands: applying a function, and joining values."""
+
+from collections.abc import Mapping, Sequence
+
+from bcm.language import syntax
+from bcm.language.expressions import parse_expression
+from bcm.language.source import Source, Span, SpecError
+from bcm.model.arguments import Argument
+from bcm.model.checker.indexing import DATA_ONLY
+from bcm.model.checker.kinds import KindChecker, common_kind
+from bcm.model.functions import FUNCTIONS
+from bcm.model.functions.matrices import MATRIX_PRODUCT
+from bcm.model.functions.record import Function
+from bcm.model.graph import Apply, Broadcast, Dim, Expr, Extent, Stack
+
+
+class Applier(KindChecker):
+    def apply(self, function: Function, operands: Sequence[Expr], span: Span) -> Expr:
+        if function.name in ("*", "%*%"):
+            function = _product_meant(function, *operands)
+        if function.name in ("<", "<=", ">", ">="):  # day > "2020-01-31"
+            operands = [self.converted(operand, as_text=False) or operand for operand in operands]
+        operands, kind = self.check_kinds(function.arguments, operands, function.name)
+        if function.plain and (varying := next((operand for operand in operands if not operand.is_data), None)):
+            raise SpecError(f"{function.name} works on data, and this depends on a parameter", varying.span, DATA_ONLY)
+        if function.reduces:
+            return _summary(function, operands, span)
+        if function.plain:
+            operands = list(map(self._as_vector, function.arguments, operands))
+        operands, batch, letters = self.shapes.conform(function.arguments, operands, span)
+        if batch and letters and not (function.batches or function.stan_by_row):
+            raise SpecError(f"{function.name} cannot be taken for each {batch[0]}", span)
+        if function.expansion:
+            names = (argument.name for argument in function.arguments)
+            return self.expand(function.expansion, dict(zip(names, operands, strict=True)), span)
+        fresh = {letter: self._new_dim(function.batches, span) for letter in function.core if letter not in letters}
+        dims = batch + tuple((letters | fresh)[letter] for letter in function.core)
+        if len(dims) > 2:
+            raise SpecError("this would have three dimensions, and two is the most", span)
+        result = Apply(span, dims, function, operands=tuple(operands), kind=function.result or kind)
+        for dim in fresh.values():
+            self.shapes.measure(dim, Extent("axis", result, dims.index(dim)))
+        return result
+
+    def expand(self, text: str, names: Mapping[str, Expr], span: Span) -> Expr:
+        """Spec text over the given names, as if it had been written at `span`."""
+        with self.naming(names):
+            return self.check(_moved(parse_expression(Source("bcm", text)), span))
+
+    def stack(self, parts: Sequence[Expr], span: Span, as_columns: bool = False, end_to_end: bool = False) -> Expr:
+        """`c(...)` joins values end to end, but sets those of rows or levels side by side, as `cbind` does."""
+        if not parts:
+            raise SpecError("there is nothing to join here", span)
+        parts = self.of_one_kind(parts)
+        along = [part for part in parts if part.dims]
+        if end_to_end or not (as_columns or any(part.dims[0].kind in ("rows", "levels") for part in along)):
+            if matrix := next((part for part in along if len(part.dims) == 2), None):
+                raise SpecError("matrices are joined side by side, with cbind", matrix.span)
+            along = []
+        for part in along:
+            self.shapes.require_same(part.dims[0], along[0].dims[0], part, along[0])
+        batch = along[0].dims[:1] if along else ()
+        if as_columns and not batch:
+            raise SpecError("cbind needs a column among its arguments", span, "single values are joined by c().")
+        if batch:
+            parts = [part if part.dims else Broadcast.of(part, batch) for part in parts]
+        result = Stack(span, (*batch, self._new_dim(as_columns, span)), operands=tuple(parts), kind=common_kind(parts))
+        self.shapes.measure(result.dims[-1], Extent("axis", result))
+        return result
+
+    def _as_vector(self, argument: Argument, operand: Expr) -> Expr:
+        single = len(argument.core) == 1 and argument.scalar_fills and not operand.dims
+        return self.stack([operand], operand.span) if single else operand
+
+    def _new_dim(self, of_columns: bool, span: Span) -> Dim:
+        return self.shapes.current(Dim("columns", span.text)) if of_columns else self.shapes.loose(span)
+
+
+def _summary(function: Function, operands: Sequence[Expr], span: Span) -> Expr:
+    if not operands[0].dims and not operands[0].is_data:
+        raise SpecError(f"{function.name} summarises a vector, and this is a single value", operands[0].span)
+    return Apply(span, (), function, operands=tuple(operands))
+
+
+def _product_meant(function: Function, left: Expr, right: Expr) -> Function:
+    """ulam writes matrix products with `*`. It is taken so where the cells cannot be paired off."""
+    if function.name == "*":
+        pairs_off = right.dims == left.dims[: len(right.dims)] and len(set(left.dims)) == len(left.dims)
+        if len(left.dims) < 2 or not right.dims or pairs_off:
+            return function
+    return MATRIX_PRODUCT if len(right.dims) == 2 else FUNCTIONS["%*%"]
+
+
+def _moved(node: syntax.Expression, span: Span) -> syntax.Expression:
+    if isinstance(node, syntax.Call):
+        arguments = tuple(passed._replace(value=_moved(passed.value, span)) for passed in node.arguments)
+        return syntax.Call(node.function._replace(span=span), arguments, span)
+    return node._replace(span=span)
