@@ -24,9 +24,9 @@ class Entry(NamedTuple):
     observed: Observations
 
 
-def entry(name: str, fit: Fit, outcome: str | None = None) -> Entry:
+def entry(name: str, fit: Fit, outcome: str | None = None, conditional: bool = False) -> Entry:
     try:
-        return Entry(name, fit, observations(fit, outcome))
+        return Entry(name, fit, observations(fit, outcome, conditional))
     except InputError as error:
         raise InputError(f"{name}: {error.message}", error.hint) from None
 
@@ -89,6 +89,9 @@ def compare(groups: list[list[Entry]], criterion: str = "psis", scorer: Scorer =
     )
     key = {"criterion": f"{label} deviance", "weighting": "exp(-delta / 2)"}
     entries = [each for group in groups for each in group]
+    if any(each.observed.conditional for each in entries):
+        caption += " Each row is scored given the fitted values of its own unknowns."
+        key["criterion"] = f"conditional {label} deviance"
     return Result(f"Comparison by {label}", columns, caption, key, tuple(cautions), doubts_of(entries))
 
 

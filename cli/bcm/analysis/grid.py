@@ -33,6 +33,18 @@ class Where:
     new_levels: str | None = None
     average: bool = False
     """Over the fitted rows, for each setting of `at`."""
+    carry: Sequence[str] = ()
+    """Predictors to simulate from their own lines."""
+
+    def names(self, between: tuple[str, Values] | None = None) -> set[str]:
+        """Of all that is given, without regard to case or dots."""
+        columns = [self.rename.get(name, name) for name in self.newdata.names] if self.newdata is not None else []
+        return {folded(name) for name in (*self.at, *columns, *(between[:1] if between else ()))}
+
+    @property
+    def is_new(self) -> bool:
+        """Whether the rows are other units than the fitted ones."""
+        return bool(self.at or self.newdata is not None) and not self.average
 
     def __post_init__(self) -> None:
         if self.newdata is not None and (self.at or self.average):
@@ -144,6 +156,8 @@ def parse_values(name: str, values: Values, is_text: bool = False) -> Array:
         parsed = array.astype(float) if array.dtype.kind in "biuf" else array.astype(str)
     elif ":" in values and not is_text:
         ends = [number_in(part) for part in values.split(":")]
+        if len(ends) == 2 and all(end is not None and end.is_integer() for end in ends):  # R's steps of 1
+            ends.append(abs(ends[1] - ends[0]) + 1)  # type: ignore[operator]
         if (
             len(ends) != 3
             or None in ends

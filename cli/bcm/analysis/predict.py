@@ -2,22 +2,27 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from bcm.analysis.carrying import to_carry, with_simulated
 from bcm.analysis.grid import Grid, Values, Where, crossed, fitted_inputs, from_table, node_named, read_values
+from bcm.analysis.kriging import MOST_JOINT_POINTS, Kriging, new_sites, require_no_distances, sites_by_coordinates
 from bcm.analysis.quantities import (
+    CONTRAST,
     Quantity,
-    intervened,
+    affected,
     linear_models,
     of_expression,
     outcomes,
     with_contrast,
 )
-from bcm.analysis.scenario import evaluator_at, repeated
+from bcm.analysis.scenario import admit, evaluator_at, repeated
 from bcm.errors import InputError, listing
 from bcm.inference.fit import Fit, generator
 from bcm.model.arguments import Array
+from bcm.model.binding import Bound
 from bcm.model.elements import element_names
 from bcm.model.evaluate import Evaluator
 from bcm.model.graph import ROWS
@@ -25,8 +30,11 @@ from bcm.model.levels import labels_of
 from bcm.model.new_rows import NewRows
 from bcm.model.notation import shown_name
 from bcm.model.predictors import Predictors
+from bcm.model.processes import Process
 
 PLUG_IN_DRAWS = 4000
+_KRIGED_CELLS = 10_000_000
+"""Rows times draws of a Gaussian process that are held at once."""
 
 
 @dataclass
@@ -39,11 +47,15 @@ class Prediction:
     between: tuple[str, Values] | None = None
     """A predictor and two values: each quantity is then its value at the first minus that at the second."""
     caption: str = ""
+    fitted: Bound | None = None
+    """The graph that was fitted, where `fit` holds a variant of it."""
 
     def __post_init__(self) -> None:
         bound, where = self.fit.bound, self.where
         needs = [expr for quantity in self.quantities for expr in quantity.needs]
-        self.predictors = predictors = Predictors(bound.model, needs, per_level=bool(where.new_levels))
+        self.sites = sites_by_coordinates(bound.model, needs, where.names(self.between))
+        self.new_levels = where.new_levels or ("draw" if self.sites else None)
+        self.predictors = predictors = Predictors(bound.model, needs, per_level=bool(self.new_levels))
         self.sides: list[dict[str, Array]] = [{}]
         if self.between:
             name = node_named(bound, predictors, self.between[0])
@@ -55,14 +67,19 @@ class Prediction:
             self.caption += f"At {shown_name(name)} = {first}, minus at {second}. "
         has_rows = any(ROWS in quantity.dims for quantity in self.quantities)
         self.at_fitted_rows = not (where.at or where.newdata is not None or self.between or where.average)
+        also_given = [*self.sides[0], *self.sites]
+        if not self.at_fitted_rows:
+            require_no_distances(bound.model, predictors)
         if where.newdata is not None:
-            self.grid = from_table(bound, predictors, where, list(self.sides[0]))
+            self.grid = from_table(bound, predictors, where, also_given)
         elif self.at_fitted_rows and has_rows:
             self.grid = Grid(fitted_inputs(bound, predictors), bound.size(ROWS), [])
         else:
-            self.grid = crossed(bound, predictors, where.at, list(self.sides[0]), hold=not where.average)
+            self.grid = crossed(bound, predictors, where.at, also_given, hold=not where.average)
         if held := [shown_name(name) for name in self.grid.held]:
             self.caption += f"Held at the mean: {listing(held, most=20)}. "
+        if predictors.processes and not self.at_fitted_rows and self.grid.size > MOST_JOINT_POINTS:
+            self.caption += f"Beyond {MOST_JOINT_POINTS:,} points, a Gaussian process is drawn at each by itself. "
         self.caption += "Averaged over the fitted rows. " * where.average
 
     @property
@@ -77,40 +94,75 @@ class Prediction:
     def extrapolated(self) -> Array | None:
         if self.at_fitted_rows or self.where.average:
             return None
-        marks = [self._rows(side).extrapolated(self.predictors.roots) for side in self.sides]
+        marks = [rows.extrapolated(self.predictors.roots) for rows in self._sides(slice(None))]
         return None if marks[0] is None else np.any(np.array(marks), axis=0)
 
     def blocks(self, quantity: Quantity) -> Iterator[Array]:
         """The draws as (row, element, draw), for consecutive rows."""
         if not self.where.average:
-            yield from self._contrasted(quantity, [self._rows(side) for side in self.sides])
+            step = self.grid.size
+            if self._processes_of(quantity) and step > (
+                most := max(MOST_JOINT_POINTS, _KRIGED_CELLS // self.fit.draw_count)
+            ):
+                for rows in self._sides(slice(None)):  # so that a refusal counts rows from the first
+                    admit(rows, self.predictors, self.new_levels)
+                step = most
+            for start in range(0, self.grid.size, step):
+                yield from self._contrasted(quantity, self._sides(slice(start, start + step)), start)
             return
         bound = self.fit.bound
         for row in range(self.grid.size):
             setting = {name: values[row] for name, values in self.grid.given.items()}
             count = bound.size(ROWS)
-            rows = [NewRows(bound, repeated(setting | side, count), count, same_units=True) for side in self.sides]
-            yield sum(block.sum(axis=0, keepdims=True) / count for block in self._contrasted(quantity, rows))  # type: ignore[misc]
+            sides = [NewRows(bound, repeated(setting | side, count), count, same_units=True) for side in self.sides]
+            yield sum(block.sum(axis=0, keepdims=True) / count for block in self._contrasted(quantity, sides, row))  # type: ignore[misc]
 
-    def _rows(self, side: Mapping[str, Array]) -> NewRows:
-        count = self.grid.size
-        given = {} if self.at_fitted_rows else self.grid.given | repeated(side, count)
-        return NewRows(self.fit.bound, given, count, same_units=self.at_fitted_rows)
+    def _sides(self, part: slice) -> list[NewRows]:
+        count = len(range(self.grid.size)[part])
+        if self.at_fitted_rows:
+            return [NewRows(self.fit.bound, {}, count, same_units=True)]
+        shared = {name: values[part] for name, values in self.grid.given.items()}
+        sides = [shared | repeated(side, count) for side in self.sides]
+        for site, coordinates in self.sites.items():
+            for given in sides:
+                given[site] = new_sites(self.fit.bound, site, NewRows(self.fit.bound, given, count), coordinates)
+        return [NewRows(self.fit.bound, given, count) for given in sides]
 
-    def _contrasted(self, quantity: Quantity, sides: list[NewRows]) -> Iterator[Array]:
-        for first, *second in zip(*(self._draws(quantity, rows) for rows in sides), strict=True):
+    def _processes_of(self, quantity: Quantity) -> list[Process]:
+        if self.at_fitted_rows or not self.predictors.processes:
+            return []
+        return Predictors(self.fit.bound.model, quantity.needs, self.predictors.per_level).processes
+
+    @cached_property
+    def _kriging(self) -> Kriging:
+        count = self.fit.bound.size(ROWS) * self.grid.size if self.where.average else self.grid.size
+        return Kriging(self.fit, self.fitted or self.fit.bound, self.predictors.processes, count * len(self.sides))
+
+    def _contrasted(self, quantity: Quantity, sides: list[NewRows], start: int) -> Iterator[Array]:
+        # Each quantity and each side restarts the streams, so that all see the same fresh effects.
+        fit, part = self.fit, f" from {start}" * bool(start and not self.where.average)
+        if self.at_fitted_rows:
+            wholes = [Evaluator(fit.bound, fit.draws)]
+        else:
+            predictors, draws, deviations = self.predictors, fit.draws, [dict[str, Array]() for _ in sides]
+            if predictors.processes:
+                predictors = Predictors(fit.bound.model, quantity.needs, predictors.per_level)
+                for rows in sides:
+                    admit(rows, predictors, self.new_levels)
+                draws, deviations = self._kriging.draws, self._kriging.deviations(sides, predictors.processes, part)
+            wholes = [
+                evaluator_at(
+                    rows, predictors, draws, self.new_levels, generator(fit.settings.seed, "effects" + part), own
+                )
+                for rows, own in zip(sides, deviations, strict=True)
+            ]
+        streams = (self._draws(quantity, whole, rows, part) for whole, rows in zip(wholes, sides, strict=True))
+        for first, *second in zip(*streams, strict=True):
             yield first - second[0] if second else first
 
-    def _draws(self, quantity: Quantity, rows: NewRows) -> Iterator[Array]:
-        # Each quantity and each side restarts the streams, so that all see the same fresh effects.
-        fit = self.fit
-        if self.at_fitted_rows:
-            whole = Evaluator(fit.bound, fit.draws)
-        else:
-            effects = generator(fit.settings.seed, "effects")
-            whole = evaluator_at(rows, self.predictors, fit.draws, self.where.new_levels, effects)
+    def _draws(self, quantity: Quantity, whole: Evaluator, rows: NewRows, part: str) -> Iterator[Array]:
         quantity.check(whole.bound)
-        rng = generator(fit.settings.seed, f"outcome {quantity.name}")
+        rng = generator(self.fit.settings.seed, f"outcome {quantity.name}{part}")
         if quantity.dims[:1] != (ROWS,):
             values = quantity.values(whole, rng)
             flat = values.reshape(1, -1, values.shape[-1])
@@ -122,8 +174,16 @@ class Prediction:
             yield values.reshape(len(values), -1, values.shape[-1])
 
 
+def as_written(fit: Fit) -> Fit:
+    """For new rows, which have no missing cells."""
+    return replace(fit, problem=fit.problem._replace(bound=fit.problem.unimputed))
+
+
 def link(fit: Fit, where: Where, only: Collection[str] = ()) -> Prediction:
-    return Prediction(fit, linear_models(fit.problem.model, only), where)
+    names = [quantity.name for quantity in linear_models(_suited(fit, where).problem.model, only)]
+    variant, _, caption = _carrying(fit, where)
+    found = [quantity for quantity in linear_models(variant.problem.model, only) if quantity.name in names]
+    return Prediction(variant, found, where, caption=caption, fitted=fit.bound)
 
 
 def sim(fit: Fit, where: Where, only: Collection[str] = (), do: Mapping[str, Values] | None = None) -> Prediction:
@@ -131,21 +191,49 @@ def sim(fit: Fit, where: Where, only: Collection[str] = (), do: Mapping[str, Val
         draws = {name: np.broadcast_to(mode, (*mode.shape[:-1], PLUG_IN_DRAWS)) for name, mode in fit.draws.items()}
         caution = "these are simulated at the mode, without the parameters' uncertainty. Use --method laplace for that"
         fit = replace(fit, draws=draws, cautions=(*fit.cautions, caution))
-    if not do:
-        return Prediction(fit, outcomes(fit.bound, fit.draw_count, only), where)
-    if twice := do.keys() & where.at.keys():
-        raise InputError(f"'{twice.pop()}' is given by both --do and --at")
-    model = fit.problem.model
-    everything = Predictors(model, [expr for factor in model.likelihoods for expr in factor.inputs])
-    bound, effects = intervened(fit.bound, [node_named(fit.bound, everything, name) for name in do])
-    shown = [of_expression(name, bound.model.ref(name)) for name in effects if not only or name in only]
-    if not shown:
-        raise InputError(f"--do changes {listing(effects)}, and not {listing(list(only))}")
-    fit = replace(fit, problem=fit.problem._replace(bound=bound))
-    caption = f"With {listing(list(do))} set, and all that depends on it simulated. "
-    return Prediction(fit, shown, replace(where, at={**do, **where.at}), caption=caption)
+    if do:
+        return _intervention(fit, where, only, do)
+    names = [quantity.name for quantity in outcomes(_suited(fit, where).bound, fit.draw_count, only)]
+    joint = [line.name for line in fit.problem.model.likelihoods if line.value.dims == (ROWS,) and not line.dims]
+    variant, drawn, caption = _carrying(fit, where, joint if where.is_new else ())
+    found = {name: of_expression(name, variant.bound.model.ref(name)) for name in drawn}
+    if left := [name for name in names if name not in found]:
+        found |= {quantity.name: quantity for quantity in outcomes(variant.bound, fit.draw_count, left)}
+    return Prediction(variant, [found[name] for name in names], where, caption=caption, fitted=fit.bound)
 
 
 def contrast(fit: Fit, expression: str, where: Where, between: tuple[str, Values] | None = None) -> Prediction:
     fit, quantity = with_contrast(fit, expression)
-    return Prediction(fit, [quantity], where, between)
+    variant, _, caption = _carrying(fit, where, between=between)
+    quantity = of_expression(quantity.name, variant.problem.model.ref(CONTRAST))
+    return Prediction(variant, [quantity], where, between, caption, fit.bound)
+
+
+def _suited(fit: Fit, where: Where, between: object = None) -> Fit:
+    return as_written(fit) if where.is_new or (between and not where.average) else fit
+
+
+def _carrying(
+    fit: Fit, where: Where, also: Collection[str] = (), between: tuple[str, Values] | None = None
+) -> tuple[Fit, list[str], str]:
+    """The fit for these rows, the outcomes that it simulates, and a caption."""
+    variant = _suited(fit, where, between)
+    carried = to_carry(fit.problem.unimputed.model, where, between)
+    drawn = list(dict.fromkeys([*carried, *also]))
+    caption = f"Simulated from its own line: {listing(carried)}. " if carried else ""
+    return with_simulated(variant, Evaluator(fit.bound, fit.draws), drawn), drawn, caption
+
+
+def _intervention(fit: Fit, where: Where, only: Collection[str], do: Mapping[str, Values]) -> Prediction:
+    if twice := do.keys() & where.at.keys():
+        raise InputError(f"'{twice.pop()}' is given by both --do and --at")
+    where, bound = replace(where, at={**do, **where.at}), fit.problem.unimputed
+    everything = Predictors(bound.model, [expr for factor in bound.model.likelihoods for expr in factor.inputs])
+    effects = affected(bound.model, [node_named(bound, everything, name) for name in do])
+    drawn = list(dict.fromkeys([*effects, *to_carry(bound.model, where)]))
+    variant = with_simulated(as_written(fit), Evaluator(fit.bound, fit.draws), drawn)
+    shown = [of_expression(name, variant.bound.model.ref(name)) for name in effects if not only or name in only]
+    if not shown:
+        raise InputError(f"--do changes {listing(effects)}, and not {listing(list(only))}")
+    caption = f"With {listing(list(do))} set, and all that depends on it simulated. "
+    return Prediction(variant, shown, where, caption=caption, fitted=fit.bound)

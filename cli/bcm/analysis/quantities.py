@@ -13,6 +13,7 @@ from bcm.language import syntax
 from bcm.language.expressions import parse_expression
 from bcm.language.source import Source, SpecError
 from bcm.model.arguments import Array
+from bcm.model.batches import in_batches
 from bcm.model.binding import Bound
 from bcm.model.data_checks import check_arguments
 from bcm.model.evaluate import Evaluator
@@ -30,11 +31,14 @@ from bcm.model.graph import (
     Ref,
     Stack,
 )
-from bcm.model.latent import with_varying
+from bcm.model.imputation import whole_line
+from bcm.model.latent import FROZEN, in_dependency_order, require_following, with_varying
 from bcm.model.notation import shown_name, written
 from bcm.model.predictors import Predictors
 from bcm.model.problem import prepare
 from bcm.model.simulate import draw_factor
+
+CONTRAST = "`contrast"
 
 
 class Quantity(NamedTuple):
@@ -58,14 +62,17 @@ def linear_models(model: Model, chosen: Collection[str] = ()) -> list[Quantity]:
     named = [node for node in model.nodes.values() if isinstance(node, Deterministic) and "`" not in node.name]
     named.sort(key=lambda node: node.span.start)
     outcomes = {factor.name for factor in model.likelihoods}
+    named = [node for node in named if node.name in chosen or node.name + FROZEN not in model.nodes]
     found = [
         of_expression(node.name, model.ref(node.name))
         for node in named
         if node.name in chosen or (node.dims[:1] == (ROWS,) and ROWS not in node.dims[1:] and node.name not in outcomes)
     ]
-    for factor in _outcome_factors(model):
+    for factor in outcome_factors(model):
         pairs = [(a, e) for a, e in zip(factor.distribution.arguments, factor.arguments, strict=True) if not e.is_data]
-        inline = [(a, e) for a, e in pairs if not isinstance(e, Ref) and e.dims == (ROWS,)]
+        inline = [(a, e) for a, e in pairs if _is_unnamed_by_row(model, e)]
+        if factor.distribution.variate.core and factor.value.dims == (ROWS,):
+            pairs = pairs[:-1]  # a covariance between the rows is no linear model
         if pairs and not any(ROWS in expr.dims for _, expr in pairs):
             location = factor.arguments[(factor.distribution.location_scale or (0,))[0]]
             inline = [(a, e) for a, e in pairs if e is location] or pairs[:1]
@@ -74,39 +81,54 @@ def linear_models(model: Model, chosen: Collection[str] = ()) -> list[Quantity]:
             if not isinstance(expr, Ref) and (len(outcomes) > 1 or name in model.nodes):
                 name = f"{name} of {shown_name(factor.name)}"
             found.append(of_expression(name, expr))
+    if not model.likelihoods:
+        found += [of_expression(node.name, model.ref(node.name)) for node in named if node.name in model.reported]
     return _only(list({quantity.name: quantity for quantity in found}.values()), chosen, "linear models")
+
+
+def _is_unnamed_by_row(model: Model, expr: Expr) -> bool:
+    is_linear_model = isinstance(expr, Ref) and isinstance(model.nodes[expr.name], Deterministic)
+    return expr.dims[:1] == (ROWS,) and ROWS not in expr.dims[1:] and not is_linear_model
 
 
 def outcomes(bound: Bound, count: int, chosen: Collection[str] = ()) -> list[Quantity]:
     lines: dict[str, list[Factor]] = {}
-    for factor in _outcome_factors(bound.model):
+    for factor in outcome_factors(bound.model):
         lines.setdefault(factor.name, []).append(factor)
     found = [_outcome(bound, factors, count) for factors in lines.values()]
     return _only(found, chosen, "outcomes")
 
 
-def intervened(bound: Bound, causes: Collection[str]) -> tuple[Bound, list[str]]:
-    """The model in which `causes` are set, and the outcomes that this changes, now parameters to be drawn."""
-    model = bound.model
-    changed, effects = set(causes), {}
+def affected(model: Model, causes: Collection[str]) -> list[str]:
+    """The outcomes that setting the causes changes."""
+    changed, effects = set(causes), []
     for _ in model.likelihoods:
         for factor in model.likelihoods:
             inputs = Predictors(model, factor.inputs).relevant
             if changed & set(inputs) and factor.name not in causes:
-                if not isinstance(factor.value, Ref) or factor.where:
-                    raise SpecError("an intervention cannot be carried through this line", factor.span)
                 changed.add(factor.name)
-                effects[factor.name] = Parameter(factor.name, factor.value.dims, factor.value.span)
-    model = with_varying(model, effects)
-    factors = [f._replace(observed=False) if f.name in effects else f for f in model.factors]
-    ordered = _in_dependency_order(replace(model, factors=tuple(factors)))
-    return bound.with_model(ordered), list(effects)
+                effects.append(factor.name)
+    return list(dict.fromkeys(effects))
+
+
+def simulated(bound: Bound, names: Collection[str]) -> Bound:
+    """The model in which these outcomes are parameters, to be drawn from their lines."""
+    model, parameters = bound.model, {}
+    for factor in model.likelihoods:
+        if factor.name in names:
+            if not isinstance(factor.value, Ref) or factor.where:
+                raise SpecError("simulated values cannot be carried through this line", factor.span)
+            parameters[factor.name] = Parameter(factor.name, factor.value.dims, factor.value.span)
+    model = with_varying(model, parameters)
+    require_following(model)
+    factors = [f._replace(observed=False) if f.name in names else f for f in model.factors]
+    return bound.with_model(in_dependency_order(replace(model, factors=tuple(factors))))
 
 
 def with_contrast(fit: Fit, expression: str) -> tuple[Fit, Quantity]:
     """The fit with the expression as one more line of its spec, which checks it like any other."""
     value = parse_expression(Source("contrast", expression))
-    name = syntax.Name("`contrast", value.span)
+    name = syntax.Name(CONTRAST, value.span)
     line = syntax.Assignment(name, value, value.span, block=name)
     spec, constants, bound = fit.problem
     problem = prepare(
@@ -117,20 +139,26 @@ def with_contrast(fit: Fit, expression: str) -> tuple[Fit, Quantity]:
         raise SpecError("this holds no parameter", value.span)
     if any(problem.bound.shape(p.dims) != fit.draws[p.name].shape[:-1] for p in problem.model.parameters):
         raise SpecError("this indexes a parameter by a column that has other levels", value.span)
-    return replace(fit, problem=problem), of_expression(expression.strip(), problem.model.ref(name.name))
+    is_compound = isinstance(value, syntax.Call) and not value.function.name[0].isalpha()
+    label = f"({expression.strip()})" if is_compound and set(node.dims) - {ROWS} else expression.strip()
+    return replace(fit, problem=problem), of_expression(label, problem.model.ref(name.name))
 
 
-def _outcome_factors(model: Model) -> list[Factor]:
+def outcome_factors(model: Model) -> list[Factor]:
     """In a model without data, the outcomes are the parameters on which nothing depends."""
     parents = model.parameters_of(*(expr for factor in model.factors for expr in factor.inputs))
-    return model.likelihoods or [factor for factor in model.factors if factor.name not in parents]
+    return [whole_line(model, factor) for factor in model.likelihoods] or [
+        factor for factor in model.factors if factor.name not in parents
+    ]
 
 
 def _outcome(bound: Bound, factors: list[Factor], count: int) -> Quantity:
     first = factors[0]
     name, value = shown_name(first.name), first.value
     needs = tuple(expr for factor in factors for expr in (*factor.inputs, *filter(None, [factor.where])))
-    draw = partial(_draw_outcome, factors, count)
+    draw: Callable[[Evaluator, np.random.Generator], Array] = partial(_draw_outcome, factors, count)
+    if value.dims == (ROWS,) and not first.dims:
+        draw = _drawn_whole(first, count)
 
     def check(rows: Bound) -> None:
         for factor in factors:
@@ -155,11 +183,28 @@ def _outcome(bound: Bound, factors: list[Factor], count: int) -> Quantity:
     return Quantity(name, value.dims, needs, draw, parts, check)
 
 
+def _drawn_whole(factor: Factor, count: int) -> Callable[[Evaluator, np.random.Generator], Array]:
+    """An outcome that is one draw over all rows is made at the first block, and handed out from there."""
+    kept: list[Array] = []
+
+    def draw(block: Evaluator, rng: np.random.Generator) -> Array:
+        if not getattr(block.rows, "start", 0):
+            batches = in_batches(block.bound, block.draws, factor.inputs, count)
+            parts = [draw_factor(factor, Evaluator(block.bound, part), rng, at.stop - at.start) for at, part in batches]
+            kept[:] = [np.concatenate(parts, axis=-1)]
+        return kept[0][block.rows]
+
+    return draw
+
+
 def _draw_outcome(factors: list[Factor], count: int, block: Evaluator, rng: np.random.Generator) -> Array:
     drawn = np.full((), np.nan)
     for factor in factors:
         values = draw_factor(factor, block, rng, count)
-        drawn = np.where(block(factor.where) != 0, values, drawn) if factor.where else values
+        if factor.where:
+            core_axes = [-1 - at for at in range(len(factor.distribution.variate.core))]
+            values = np.where(np.expand_dims(block(factor.where) != 0, core_axes), values, drawn)
+        drawn = values
     return drawn
 
 
@@ -173,20 +218,4 @@ def _only(found: list[Quantity], chosen: Collection[str], kind: str) -> list[Qua
     return [quantity for quantity in found if not chosen or quantity.name in chosen]
 
 
-def _in_dependency_order(model: Model) -> Model:
-    priors, nodes = model.priors, {}
-
-    def place(name: str, above: tuple[str, ...]) -> None:
-        node = model.nodes[name]
-        if name in above:
-            raise SpecError(f"'{shown_name(name)}' is among its own causes", node.span)
-        if name not in nodes:
-            roots = priors[name].inputs if isinstance(node, Parameter) else (node.expr,)
-            for expr in model.reach(roots, stop=lambda expr: isinstance(expr, Ref)):
-                if isinstance(expr, Ref):
-                    place(expr.name, (*above, name))
-            nodes[name] = node
-
-    for name in model.nodes:
-        place(name, ())
-    return replace(model, nodes=nodes)
+_outcome_factors = outcome_factors

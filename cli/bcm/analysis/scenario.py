@@ -20,20 +20,30 @@ _DRAWS_FOR_A_MEAN = 200
 
 
 def evaluator_at(
-    rows: NewRows, predictors: Predictors, draws: Draws, new_levels: str | None, rng: np.random.Generator
+    rows: NewRows,
+    predictors: Predictors,
+    draws: Draws,
+    new_levels: str | None,
+    rng: np.random.Generator,
+    deviations: Mapping[str, Array] | None = None,
 ) -> Evaluator:
-    model, priors = rows.model, rows.model.priors
-    if new_levels:
-        rows.admit_new_levels(predictors.roots)
-    check_inputs(rows, predictors.roots)
-    needed, known = model.parameters_of(*predictors.roots), dict(draws)
+    """`deviations` holds, for each Gaussian process that is needed at new points, its draws there less its mean."""
+    model, priors, deviations = rows.model, rows.model.priors, deviations or {}
+    admit(rows, predictors, new_levels)
+    needed = model.parameters_of(*predictors.roots)
+    known = dict(draws)
     count = Evaluator(rows, draws).draw_count
     fresh: dict[str, Fresh] = {}
     for parameter in model.parameters:
         name = parameter.name
         if name not in needed:
             continue
-        if ROWS in parameter.dims and not (rows.same_units and name in draws):
+        if name in deviations:
+            values = (
+                Evaluator(rows, known, fresh)(priors[name].arguments[0])[-len(deviations[name]) :] + deviations[name]
+            )
+            known[name] = values if ROWS in parameter.dims else np.concatenate([known[name], values])
+        elif ROWS in parameter.dims and not (rows.same_units and name in draws):
             _require_independent(priors[name], rows)
             check_arguments(rows, priors[name])
             fresh[name] = partial(_drawn, priors[name], rng, count)
@@ -41,6 +51,13 @@ def evaluator_at(
             _require_independent(priors[name], rows)
             known[name] = _extended(priors[name], Evaluator(rows, known), new_levels == "mean", rng)
     return Evaluator(rows, known, fresh)
+
+
+def admit(rows: NewRows, predictors: Predictors, new_levels: str | None) -> None:
+    """Refuses rows that lack something, after taking in their new levels if that is allowed."""
+    if new_levels:
+        rows.admit_new_levels(predictors.roots)
+    check_inputs(rows, predictors.roots)
 
 
 def _drawn(prior: Factor, rng: np.random.Generator, count: int, block: Evaluator) -> Array:

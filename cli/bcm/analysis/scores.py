@@ -1,27 +1,33 @@
 """Each observation's out-of-sample score under one fit, by PSIS or WAIC."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from bcm.analysis.correlated_rows import conditional_terms, is_joint_over_rows, joint_normal
 from bcm.analysis.precis import require_spread
+from bcm.analysis.private_unknowns import integrated_terms, private_unknowns, with_rows_for_lone_levels
+from bcm.analysis.reweighting import BAD_K as BAD_K
+from bcm.analysis.reweighting import smoothed_weights, toward_posterior
 from bcm.codegen.rewrites.links import with_fused_link
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.inference.fit import Fit
 from bcm.model.arguments import Array
-from bcm.model.density import log_density, log_terms
+from bcm.model.density import log_terms
 from bcm.model.evaluate import Evaluator
+from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph import ROWS, Codes, Factor, Model
+from bcm.model.latent import frozen
 from bcm.model.notation import shown_name
 from bcm.model.predictors import Predictors
 from bcm.model.special import log_sum_exp
 from bcm.progress import progress_bar
 
-BAD_K = 0.7
 FEWEST_DRAWS = 100
+_MOST_ROWS_ALL_SMOOTHED = 5000
+"""With more, ratios that all lie within a factor e of each other are not smoothed."""
 
 
 class Observations(NamedTuple):
@@ -35,6 +41,8 @@ class Observations(NamedTuple):
     rows: Array
     """Numbers in the source table."""
     source_rows: int | None
+    conditional: bool = False
+    """Given the fitted values of what belongs to each row alone, as rethinking has it."""
 
 
 class Scores(NamedTuple):
@@ -46,28 +54,50 @@ class Scores(NamedTuple):
     cautions: tuple[str, ...] = ()
 
 
-def observations(fit: Fit, outcome: str | None = None) -> Observations:
+def observations(fit: Fit, outcome: str | None = None, conditional: bool = False) -> Observations:
     bound, model = fit.bound, fit.problem.model
-    name = _scored_outcome(model, outcome)
-    factors = [with_fused_link(model, factor) for factor in model.likelihoods if shown_name(factor.name) == name]
-    value, shape = factors[0].value, bound.shape(factors[0].dims)
-    counted = np.any([np.broadcast_to(bound.value(f.where) != 0 if f.where else True, shape) for f in factors], axis=0)
-    counted = counted.reshape(-1)
+    name = _scored_outcome(fit.problem.unimputed.model, outcome)
+    factors = _lines_of(model, name)
+    value = frozen(model.nodes, factors[0].value)
+    dims = value.dims if is_joint_over_rows(factors[0]) else factors[0].dims
+    masks = [np.broadcast_to(bound.value(f.where) != 0 if f.where else True, bound.shape(dims)) for f in factors]
+    counted = np.any(masks, axis=0).reshape(-1)
     values = bound.value(value.operands[0] if isinstance(value, Codes) else value).reshape(len(counted), -1)
-    rows = bound.source_rows if factors[0].dims == (ROWS,) else np.arange(1, len(counted) + 1)
-    return Observations(name, factors, counted, values[counted], rows[counted], bound.table.row_count)
+    counted &= ~is_missing(values).any(axis=1)
+    rows = bound.source_rows if dims == (ROWS,) else np.arange(1, len(counted) + 1)
+    return Observations(name, factors, counted, values[counted], rows[counted], bound.table.row_count, conditional)
 
 
 def log_likelihoods(fit: Fit, observed: Observations) -> Iterator[Array]:
     """As (observation, draw), a block at a time."""
-    start = 0
+    done = 0
     with progress_bar("Scoring") as progress:
-        for block in Evaluator(fit.bound, fit.draws).blocks(observed.factors[0].dims):
-            first, *others = (log_terms(factor, block) for factor in observed.factors)
-            terms = sum(others, first).reshape(-1, fit.draw_count)
-            counted = observed.counted[start : start + len(terms)]
+        for terms in _terms(fit, observed):
+            yield terms
+            progress((done := done + len(terms)) / len(observed.rows))
+
+
+def _terms(fit: Fit, observed: Observations) -> Iterator[Array]:
+    if joint := joint_normal(fit.bound, observed.factors[0], observed.conditional):
+        yield conditional_terms(joint, fit.draws, observed.counted)
+        return
+    if not observed.conditional:
+        bound, draws = with_rows_for_lone_levels(fit.bound, fit.draws)
+        factors = observed.factors if bound is fit.bound else _lines_of(bound.model, observed.outcome)
+        if unknowns := private_unknowns(bound, factors):
+            yield from integrated_terms(bound, draws, factors, unknowns, observed.counted)
+            return
+    start = 0
+    for block in Evaluator(fit.bound, fit.draws).blocks(observed.factors[0].dims):
+        first, *others = (log_terms(factor, block) for factor in observed.factors)
+        terms = sum(others, first).reshape(-1, fit.draw_count)
+        counted, start = observed.counted[start : start + len(terms)], start + len(terms)
+        if counted.any():
             yield terms if counted.all() else terms[counted]
-            progress((start := start + len(terms)) / len(observed.counted))
+
+
+def _lines_of(model: Model, outcome: str) -> list[Factor]:
+    return [with_fused_link(model, factor) for factor in model.likelihoods if shown_name(factor.name) == outcome]
 
 
 def score(fit: Fit, observed: Observations, criterion: str) -> Scores:
@@ -86,14 +116,15 @@ def _waic(fit: Fit, observed: Observations) -> Scores:
 
 def _psis(fit: Fit, observed: Observations) -> Scores:
     """Vehtari, Gelman and Gabry (2017), with the correction of Magnusson et al. (2019) for approximate draws."""
-    log_ratio, cautions = _posterior_over_proposal(fit)
+    fit, log_ratio, cautions = toward_posterior(fit)
     posterior = smoothed_weights(log_ratio[None], 1.0)[0]
+    least_range = float(len(observed.rows) > _MOST_ROWS_ALL_SMOOTHED)
     ess = [bulk for bulk, _, _ in fit.convergence.values() if bulk > 0]
     efficiency = float(np.clip(np.median(ess) / fit.draw_count, 0.05, 1)) if ess else 1.0
     parts = []
     for terms in log_likelihoods(fit, observed):
         # Smoothed apart from the correction, so that k speaks of the row's influence alone.
-        weights, k = smoothed_weights(-terms, efficiency)
+        weights, k = smoothed_weights(-terms, efficiency, least_range)
         weights += posterior
         elpd = log_sum_exp(weights + terms) - log_sum_exp(weights)
         parts.append((elpd, log_sum_exp(posterior + terms) - elpd, k))
@@ -101,34 +132,8 @@ def _psis(fit: Fit, observed: Observations) -> Scores:
     return Scores(elpd, penalty, k, cautions)
 
 
-def smoothed_weights(log_ratios: Array, efficiency: float) -> tuple[Array, Array]:
-    """Normalised Pareto-smoothed log weights for each row, and its k: NaN where there is no tail to fit."""
-    from arviz_stats.base import array_stats
-
-    weights, k = log_ratios - log_sum_exp(log_ratios)[:, None], np.full(len(log_ratios), np.nan)
-    for row, ratios in enumerate(log_ratios):
-        if np.isposinf(ratios).any() or np.isnan(ratios).any():
-            weights[row], k[row] = np.log((ratios != ratios) | np.isposinf(ratios)), np.inf
-            continue
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                weights[row], k[row] = array_stats.psislw(-ratios, r_eff=efficiency)  # it negates them again
-        except ValueError:  # its tail is constant
-            continue
-    return weights, k
-
-
 def _posterior_over_proposal(fit: Fit) -> tuple[Array, tuple[str, ...]]:
-    uncorrected = np.zeros(fit.draw_count)
-    if fit.settings.method != "laplace":
-        return uncorrected, ()
-    if fit.log_proposal is not None:
-        log_ratio = log_density(fit.bound, fit.draws) - fit.log_proposal
-        if np.ptp(log_ratio) < 1e-3:
-            return uncorrected, ()
-        if smoothed_weights(log_ratio[None], 1.0)[1][0] < BAD_K:
-            return log_ratio, ()
-    return uncorrected, ("the score is that of the quadratic approximation, uncorrected. Use --method sample",)
+    return toward_posterior(fit, redraw=False)[1:]
 
 
 def _scored_outcome(model: Model, wanted: str | None) -> str:

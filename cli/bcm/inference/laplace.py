@@ -14,7 +14,7 @@ from bcm.language.source import SpecError
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.coordinates import Coordinates, from_interval, to_interval
-from bcm.model.hierarchy import pooled_priors
+from bcm.model.hierarchy import effects_without_a_mode
 from bcm.model.notation import shown_name
 
 MAX_COORDINATES = 5000
@@ -24,11 +24,13 @@ _POOR_SHIFT = 0.5
 _POOR_EFFICIENCY = 0.05
 
 
-def require_joint_mode(bound: Bound, method: str) -> None:
+def require_joint_mode(bound: Bound, method: str, not_integrated: str) -> None:
+    """`not_integrated` says why effects that would need it are still there."""
     cure = "use --method sample."
-    for prior in pooled_priors(bound.model):
-        message = f"the scale of '{shown_name(prior.name)}' is itself estimated, so {method} has no useful mode to find"
-        raise SpecError(message, prior.span, cure)
+    for name, reason in effects_without_a_mode(bound.model).items():
+        message = f"{reason.format(shown_name(name))}, so {method} has no useful mode to find"
+        hint = f"{cure} It could not be integrated out: {not_integrated}."
+        raise SpecError(message, bound.model.priors[name].span, hint)
     coordinates = Coordinates(bound)
     if not coordinates.has_fixed_limits:
         raise InputError(f"{method} cannot take a parameter whose bound depends on another", cure)

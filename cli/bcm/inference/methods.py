@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from bcm.codegen.rewrites import Rewritten, rewrite
+from bcm.codegen.rewrites.base import Skipped
 from bcm.errors import InputError
 from bcm.inference.centring import first_centring
 from bcm.inference.fit import Fit, generator
@@ -14,6 +15,7 @@ from bcm.inference.target import open_target
 from bcm.model.coordinates import Coordinates
 from bcm.model.problem import Problem
 from bcm.model.simulate import complete_draws
+from bcm.model.spectra import basis_cautions
 
 PRIOR_DRAWS = 4000
 
@@ -27,11 +29,18 @@ def first_rewriting(problem: Problem, settings: Settings) -> Rewritten:
     if method == "grid":
         require_few_scalars(rewritten.bound)
     elif method != "sample":
-        require_joint_mode(rewritten.bound, method)
+        attempt = rewritten.outcomes["integrating out"]
+        reason = attempt.reason if isinstance(attempt, Skipped) else "it is not a Gaussian effect in a Gaussian mean"
+        require_joint_mode(rewritten.bound, method, reason)
     return rewritten
 
 
 def run_method(problem: Problem, settings: Settings, engine: str) -> Fit:
+    fit = _run(problem, settings, engine)
+    return replace(fit, cautions=(*fit.cautions, *basis_cautions(problem.bound, fit.draws)))
+
+
+def _run(problem: Problem, settings: Settings, engine: str) -> Fit:
     blank = Fit(problem, settings, {})
     if settings.method == "sample":
         _require_room(problem, settings.chain_count * settings.draws_per_chain)

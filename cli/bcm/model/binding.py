@@ -1,15 +1,17 @@
 """A model bound to a table: its arrays, level tables and frozen summaries."""
 
 import copy
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bcm.errors import InputError, did_you_mean, listing
-from bcm.language.source import SpecError
+from bcm.language.source import Span, SpecError
 from bcm.model.arguments import Array
 from bcm.model.extents import measure
+from bcm.model.functions.bases import MAX_CELLS
 from bcm.model.functions.elementwise import logical_and
 from bcm.model.functions.record import Refusal
 from bcm.model.graph import (
@@ -32,12 +34,18 @@ from bcm.model.notation import written
 from bcm.model.operations import operate
 from bcm.tables.table import Table
 
+_MOST_BYTES = 2e9
+
 Learnt = dict[str, tuple[Array, ...]]
 """What each summary or basis took from the fitted rows, keyed by its place in the spec."""
 
 
 class Bound:
     """Evaluates the model's data, each expression once."""
+
+    before_imputing: "Bound | None" = None
+    basis_sds: tuple[Apply, ...] = ()
+    """The calls of `basis_sd_*`, as they were written."""
 
     def __init__(self, model: Model, table: Table, learnt: Learnt, kept: Array | None = None) -> None:
         """`kept` holds the positions of the table's rows that are used, if not all are."""
@@ -46,6 +54,7 @@ class Bound:
         self.learnt = learnt
         self.kept = kept
         self._values: dict[Expr, Array] = {}
+        self._bytes_made = 0
         self._measured: dict[Dim, tuple[int, list[str] | None] | None] = {}
 
     def with_model(self, model: Model) -> "Bound":
@@ -61,6 +70,12 @@ class Bound:
                 self._values[expr] = self._compute(expr)
             except Refusal as refusal:
                 raise SpecError(str(refusal), expr.span) from None
+            if ROWS not in expr.dims and not isinstance(expr, Ref | Column | Computed):
+                self._bytes_made += self._values[expr].nbytes
+            if self._bytes_made > _MOST_BYTES:
+                raise SpecError(
+                    "with this, the spec's constants take more than 2 GB", expr.span, "use shorter vectors."
+                )
         return self._values[expr]
 
     def size(self, dim: Dim) -> int:
@@ -83,6 +98,13 @@ class Bound:
         for dim in [*self.model.extents, *(dim for node in self.model.nodes.values() for dim in node.dims)]:
             if dim in self.model.extents or dim != ROWS or self.table.row_count is None:
                 self._measure(dim)
+        for node in self.model.nodes.values():
+            self._require_room(node.dims, node.span)
+
+    def _require_room(self, dims: Dims, span: Span) -> None:
+        """Pairs of rows have a limit of their own."""
+        if len(dims) == 2 and ROWS not in dims[1:] and math.prod(shape := self.shape(dims)) > MAX_CELLS:
+            raise SpecError(f"this would be {shape[0]:,} by {shape[1]:,}, and {MAX_CELLS:,} cells is the most", span)
 
     @cached_property
     def source_rows(self) -> Array:
@@ -135,6 +157,8 @@ class Bound:
         for dim in {dim for operand in expr.operands for dim in operand.dims if dim != ROWS}:
             if dim not in self._measured:
                 self._measure(dim)
+        if not isinstance(expr, Apply):
+            self._require_room(expr.dims, expr.span)
         values = [self.value(operand) for operand in expr.operands]
         if not (isinstance(expr, Apply) and (expr.function.plain or expr.learns)):
             return operate(expr, [value[..., None] for value in values], self.size)[..., 0]
@@ -204,7 +228,7 @@ def _kept_rows(everything: Bound) -> Array:
     for condition in filters:
         keep = logical_and(keep, everything.value(condition))
         if not (keep != 0).any():
-            raise SpecError("no row is left after this filter", condition.span)
+            raise SpecError("no row is left after this filter", condition.span, "it keeps the rows where it holds.")
     for condition in filters:
         if (undecided := np.isnan(keep) & np.isnan(everything.value(condition))).any():
             columns = (e for e in everything.model.reach([condition]) if isinstance(e, Column))

@@ -9,7 +9,8 @@ from bcm.language.source import SpecError
 from bcm.model.arguments import REAL, Array, Domain
 from bcm.model.binding import Bound
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph import Apply, Column, Dims, Expr, Factor, Ref, is_summary
+from bcm.model.functions.missing import FILLED
+from bcm.model.graph import ROWS, Apply, Column, Dims, Expr, Factor, Ref, is_summary
 from bcm.model.levels import near_identical, number_text
 from bcm.model.notation import written
 
@@ -17,7 +18,7 @@ from bcm.model.notation import written
 def check_data(bound: Bound) -> None:
     model = bound.model
     for node in model.nodes.values():
-        if (ref := model.ref(node.name)).is_data:
+        if (ref := model.ref(node.name)).is_data and ROWS not in ref.dims[1:]:  # pairs of rows may not be needed
             bound.value(ref)
     check_inputs(bound, [expr for factor in model.factors for expr in factor.expressions[1:]])
     for factor in model.factors:
@@ -32,8 +33,11 @@ def check_data(bound: Bound) -> None:
 
 def check_inputs(bound: Bound, roots: list[Expr]) -> None:
     """All the data that the expressions use is there, and finite."""
-    for expr in bound.model.reach(roots, stop=lambda expr: expr.is_data):
-        if expr.is_data:
+    for expr in bound.model.reach(roots, stop=lambda expr: expr.is_data or _is_imputed(expr)):
+        if _is_imputed(expr):
+            known = expr.operands[0]
+            _require_finite(bound, known, ~is_missing(bound.value(known)))
+        elif expr.is_data:
             _require_finite(bound, expr)
         elif isinstance(expr, Apply):
             for argument, operand in zip(expr.function.arguments, expr.operands, strict=True):
@@ -42,6 +46,10 @@ def check_inputs(bound: Bound, roots: list[Expr]) -> None:
                     _require_in(bound, operand, argument.domain, f"'{argument.name}' of {expr.function.name}")
                 elif argument.domain.integer:
                     raise SpecError(f"'{argument.name}' is a count, so it must be data", operand.span)
+
+
+def _is_imputed(expr: Expr) -> bool:
+    return isinstance(expr, Apply) and expr.function is FILLED
 
 
 def check_arguments(bound: Bound, factor: Factor) -> None:
@@ -104,21 +112,23 @@ def _any_by_row(cells: Array) -> Array:
     return np.asarray(cells.any(axis=1)) if cells.ndim == 2 else cells
 
 
-def _require_in(bound: Bound, expr: Expr, domain: Domain, subject: str, among: Array | bool = True) -> None:
+def _require_in(
+    bound: Bound, expr: Expr, domain: Domain, subject: str, among: Array | bool = True, hint: str = ""
+) -> None:
     values = bound.value(expr)
-    _refuse(bound, expr, ~domain.holds(values) & among, f"{subject} must be {domain.words}")
+    _refuse(bound, expr, ~domain.holds(values) & among, f"{subject} must be {domain.words}", hint)
     if domain.structure == "simplex" and not np.allclose(values.sum(axis=-1), 1, rtol=0, atol=1e-8):
         raise SpecError(f"{subject} must be {domain.words}", expr.span, "divide them by their sum.")
     if domain.structure == "ordered" and (np.diff(values) <= 0).any():
         raise SpecError(f"{subject} must be {domain.words}", expr.span)
 
 
-def _refuse(bound: Bound, expr: Expr, bad: Array, rule: str) -> None:
+def _refuse(bound: Bound, expr: Expr, bad: Array, rule: str, hint: str) -> None:
     if bad.any():
         first = np.broadcast_to(bound.value(expr), bad.shape)[bad][0]
         others = "is" if bad.sum() == 1 else "is not, starting with"
         place = bound.places(expr.dims, bad)
-        raise SpecError(f"{rule}, but{place} it {others} {number_text(first)}", expr.span)
+        raise SpecError(f"{rule}, but{place} it {others} {number_text(first)}", expr.span, hint)
 
 
 def _require_order(bound: Bound, lower: Expr, upper: Expr, factor: Factor) -> None:
@@ -135,13 +145,14 @@ def _check_outcome(bound: Bound, factor: Factor) -> None:
     among = _chosen(bound, factor, outcome.dims)
     _require_finite(bound, outcome, among)
     subject = f"under {distribution.name}, '{factor.name}'"
-    _require_in(bound, outcome, distribution.variate.domain, subject, among)
+    hint = "filter those rows out, or choose another distribution."
+    _require_in(bound, outcome, distribution.variate.domain, subject, among, hint)
     own = [None if at is None else factor.arguments[at] for at in (distribution.lower, distribution.upper)]
     for limits, sign, words in (((own[0], factor.lower), -1, "least"), ((own[1], factor.upper), 1, "most")):
         for limit in limits:
             if limit and limit.is_data:
                 beyond = (sign * (values - bound.value(limit)) > 0) & among
-                _refuse(bound, outcome, beyond, f"{subject} must be at {words} {written(limit)}")
+                _refuse(bound, outcome, beyond, f"{subject} must be at {words} {written(limit)}", hint)
 
 
 def _chosen(bound: Bound, factor: Factor, dims: Dims) -> Array | bool:
@@ -155,12 +166,18 @@ def _check_conditions(bound: Bound) -> None:
     """The conditional lines of an outcome take each of its cells exactly once."""
     lines: dict[str, list[Factor]] = {}
     for factor in bound.model.likelihoods:
-        if factor.where:
+        if factor.where and factor.dims:
             lines.setdefault(factor.name, []).append(factor)
         if factor.at_least and factor.at_most and (bound.value(factor.at_least) * bound.value(factor.at_most)).any():
-            raise SpecError("a value cannot be censored on both sides", factor.at_most.span)
+            raise SpecError(
+                "a value cannot be censored on both sides", factor.at_most.span, "left and right must not both hold."
+            )
     for name, factors in lines.items():
         dims, last = factors[0].dims, factors[-1]
         times = np.zeros(bound.shape(dims)) + sum(_chosen(bound, factor, dims) for factor in factors)
         if (times > 1).any():
-            raise SpecError(f"two conditions on '{name}' both hold{bound.places(dims, times > 1)}", last.span)
+            raise SpecError(
+                f"two conditions on '{name}' both hold{bound.places(dims, times > 1)}",
+                last.span,
+                "each row may have one line.",
+            )

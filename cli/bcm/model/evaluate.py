@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+import numpy as np
+
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
-from bcm.model.graph import ROWS, Apply, Deterministic, Dim, Dims, Expr, Gather, Ref
+from bcm.model.graph import ROWS, Apply, Codes, Deterministic, Dim, Dims, Expr, Gather, Ref
+from bcm.model.levels import encode
 from bcm.model.operations import operate
 
 Draws = Mapping[str, Array]
@@ -17,7 +20,7 @@ BLOCK_CELLS = 2**17
 class Evaluator:
     """Values over all rows, each computed once."""
 
-    rows = slice(None)
+    rows: slice | Array = slice(None)
 
     def __init__(self, bound: Bound, draws: Draws, fresh: Mapping[str, "Fresh"] | None = None) -> None:
         """`fresh` says how to draw the per-row parameters that `draws` lacks."""
@@ -29,7 +32,8 @@ class Evaluator:
 
     @property
     def draw_count(self) -> int:
-        return max((values.shape[-1] for values in self.draws.values()), default=1)
+        # Draws that are made on demand come last, and need not be made for this.
+        return next((count for values in self.draws.values() if (count := values.shape[-1]) > 1), 1)
 
     def __call__(self, expr: Expr) -> Array:
         if expr not in self._values:
@@ -52,12 +56,30 @@ class Evaluator:
         for start in range(0, count, step):
             yield _Block(self, slice(start, min(start + step, count)))
 
+    def extended(self, draws: Draws) -> "Evaluator":
+        """With more parameters, keeping what has been computed without them."""
+        wider = Evaluator(self.bound, {**self.draws, **draws}, self.fresh)
+        wider._values = dict(self._values)
+        return wider
+
+    def at(self, rows: slice | Array, given: Mapping[str, Array] | None = None) -> "Evaluator":
+        """Over some rows, at which the `given` names have other values."""
+        return _Block(self, rows, given)
+
     def _compute(self, expr: Expr) -> Array:
         if expr.is_data:
             return self.bound.value(expr)[..., None]
         if isinstance(expr, Ref):
             node = self.bound.model.nodes[expr.name]
             return self(node.expr) if isinstance(node, Deterministic) else self._parameter(expr.name)
+        if isinstance(expr, Codes):
+            return encode(self(expr.operands[0]), self.bound.labels(expr.among))[0]
+        if isinstance(expr, Gather):
+            base, *codes = expr.operands
+            if not all(code.is_data for code in codes):
+                return _gathered_by_draw(self(base), expr.axes, [self(code) for code in codes])
+            if base.dims == (ROWS,) and codes[0].dims and not isinstance(self, _Block):
+                return self.at(self(codes[0])[:, 0].astype(np.intp) - 1)(base)
         return operate(expr, [self(operand) for operand in expr.operands], self.size)
 
     def _parameter(self, name: str) -> Array:
@@ -71,18 +93,31 @@ class Evaluator:
 Fresh = Callable[[Evaluator], Array]
 
 
+def _gathered_by_draw(base: Array, axes: tuple[int, ...], codes: list[Array]) -> Array:
+    """Indexing by an imputed category, which differs from draw to draw."""
+    base = base.swapaxes(0, 1) if axes == (1,) else base
+    draws = np.arange(base.shape[-1])
+    picked = base[(*(code.astype(np.intp) - 1 for code in codes), ..., draws)]
+    return picked if base.ndim == len(codes) + 1 else picked.swapaxes(-1, -2)
+
+
 class _Block(Evaluator):
     """Values whose first dimension is the rows, over some of them. All else comes from the whole."""
 
-    def __init__(self, whole: Evaluator, rows: slice) -> None:
+    def __init__(self, whole: Evaluator, rows: slice | Array, given: Mapping[str, Array] | None = None) -> None:
         super().__init__(whole.bound, whole.draws, whole.fresh)
         self.whole = whole
         self.rows = rows
+        self.given = given or {}
 
     def size(self, dim: Dim) -> int:
-        return self.rows.stop - self.rows.start if dim == ROWS else self.whole.size(dim)
+        if dim != ROWS:
+            return self.whole.size(dim)
+        return self.rows.stop - self.rows.start if isinstance(self.rows, slice) else len(self.rows)
 
     def _compute(self, expr: Expr) -> Array:
+        if isinstance(expr, Ref) and expr.name in self.given:
+            return self.given[expr.name]
         if expr.dims[:1] != (ROWS,):
             return self.whole(expr)
         if expr.is_data or not self._is_by_row(expr):

@@ -33,12 +33,12 @@ def measure(bound: "Bound", dim: Dim) -> tuple[int, list[str] | None]:
         if size not in (None, len(labels)):
             raise SpecError(f"there are {len(labels)} levels, but this gives {size}", stated[0][1].expr.span)
         size = len(labels)
-    for extent in extents:
-        if extent.by == "least":
-            least = _length(bound, extent)
-            if size is not None and size < least:
-                raise SpecError(f"the outcome needs {least} values here, and there are {size}", extent.expr.span)
-            size = size or least
+    if needs := [(_length(bound, extent), extent) for extent in extents if extent.by == "least"]:
+        least, extent = max(needs, key=lambda need: need[0])
+        if size is not None and size < least:
+            message = f"the outcome's categories need {least} cutpoints or scores here, not {size}"
+            raise SpecError(message, extent.expr.span)
+        size = size or least
     if size is None:
         owner = next(node for node in bound.model.nodes.values() if dim in node.dims)
         hint = f"declare it, as in vector[3]:{owner.span.text} ~ ..."
@@ -49,10 +49,11 @@ def measure(bound: "Bound", dim: Dim) -> tuple[int, list[str] | None]:
 def _length(bound: "Bound", extent: Extent) -> int:
     expr = extent.expr
     if isinstance(expr, Stack) and extent.by == "axis":
-        return sum(bound.size(part.dims[-1]) if len(part.dims) == len(expr.dims) else 1 for part in expr.operands)
-    value = bound.value(expr)
-    if extent.by == "axis":
-        return value.shape[extent.axis]
+        value = np.array(sum(bound.size(e.dims[-1]) if len(e.dims) == len(expr.dims) else 1 for e in expr.operands))
+    elif extent.by == "axis":
+        return bound.value(expr).shape[extent.axis]
+    else:
+        value = bound.value(expr)
     if not 1 <= value <= MAX_LENGTH or value != np.floor(value):
         raise SpecError(f"this gives a length of {value:g}", expr.span, f"a length is from 1 to {MAX_LENGTH:,}.")
     return int(value)

@@ -8,7 +8,8 @@ import numpy as np
 from bcm.errors import InputError, did_you_mean
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound, learnt_key
-from bcm.model.graph import ROWS, Apply, Codes, Column, Dim, Expr, PerLevel, Ref, RowNumber, Stack
+from bcm.model.graph import ROWS, Apply, Codes, Column, Computed, Dim, Expr, PerLevel, Ref, RowNumber, Stack
+from bcm.model.imputation import SLOT
 from bcm.model.levels import encode, sorted_levels
 from bcm.model.notation import written
 
@@ -70,6 +71,8 @@ class NewRows(Bound):
         if isinstance(expr, PerLevel):
             known = self.fitted.value(expr)
             return np.concatenate([known, super()._compute(expr)[len(known) :]])
+        if isinstance(expr, Computed) and expr.name == SLOT and not self.same_units:
+            return np.ones(self.count)
         if isinstance(expr, RowNumber) and not self.same_units:
             return self.fitted.size(ROWS) + super()._compute(expr)
         if isinstance(expr, Column) or (isinstance(expr, Stack) and len(expr.dims) == 1):

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterable
 
 from bcm.errors import InputError, listing
+from bcm.model.checker.names import folded
 from bcm.model.graph import ROWS, Codes, Data, Expr, Model, Parameter, PerLevel, Ref, RowNumber
 from bcm.model.notation import shown_name
+from bcm.model.processes import Process, processes
 
 
 class Predictors:
@@ -13,11 +15,15 @@ class Predictors:
         self.model = model
         self.per_level = per_level
         self.roots = list(roots)
-        priors = model.priors
+        priors, spatial = model.priors, processes(model)
+        self.processes: list[Process] = []
+        """Those that are needed at new points."""
         for parameter in reversed(model.parameters):
             is_redrawn = ROWS in parameter.dims or (per_level and any(d.kind == "levels" for d in parameter.dims))
             if is_redrawn and parameter.name in model.parameters_of(*self.roots):
-                self.roots += priors[parameter.name].inputs
+                if process := spatial.get(parameter.name):
+                    self.processes.append(process)
+                self.roots += (process.mean, *process.coordinates) if process else priors[parameter.name].inputs
         self.used = self._names_in(self.roots)
         self.parents: dict[str, list[str]] = {}
         self.ancestors: dict[str, set[str]] = {}
@@ -34,6 +40,10 @@ class Predictors:
 
     def sources(self, name: str) -> set[str]:
         return {each for each in {name} | self.ancestors[name] if not self.parents[each]}
+
+    def is_among(self, name: str, given: Collection[str]) -> bool:
+        """Whether it, or something that it is computed from, is among names that have been `folded`."""
+        return any(folded(shown_name(each)) in given for each in {name, *self.ancestors[name]})
 
     def is_index(self, name: str) -> bool:
         indexes = (expr.operands[0] for expr in self.model.reach(self.roots) if isinstance(expr, Codes))

@@ -1,6 +1,6 @@
 """The phases from a spec and a table to a model that is ready to fit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from bcm.errors import counted, listing
@@ -9,7 +9,11 @@ from bcm.model.binding import Bound, Learnt, bind
 from bcm.model.checker import check_spec
 from bcm.model.data_checks import check_data, data_notes
 from bcm.model.graph import ROWS, Model
+from bcm.model.imputation import impute, imputed_columns
+from bcm.model.merging import without_merges, without_plain_merges
 from bcm.model.notation import shown_name
+from bcm.model.processes import check_distances, with_distances_by_level
+from bcm.model.spectra import with_spectra
 from bcm.tables.table import Table
 
 
@@ -17,6 +21,11 @@ class Problem(NamedTuple):
     spec: Spec
     constants: Mapping[str, str]
     bound: Bound
+
+    @property
+    def unimputed(self) -> Bound:
+        """The graph as written, in which a column with missing cells is data like any other."""
+        return self.bound.before_imputing or self.bound
 
     @property
     def model(self) -> Model:
@@ -36,7 +45,12 @@ class Problem(NamedTuple):
         return "; ".join(parts)
 
     def notes(self) -> list[str]:
-        return list(dict.fromkeys([*self.model.notes, *data_notes(self.bound)]))
+        return list(dict.fromkeys([*self.model.notes, *data_notes(self.unimputed), *self._imputed()]))
+
+    def _imputed(self) -> Iterator[str]:
+        for column in imputed_columns(self.model):
+            cells = counted(self.bound.size(self.model.nodes[column.parameter].dims[0]), "missing cell")
+            yield f"'{shown_name(column.name)}' has {cells}, imputed as {shown_name(column.parameter)}[ROW]"
 
 
 def prepare(
@@ -47,6 +61,10 @@ def prepare(
     prior_only: bool = False,
 ) -> Problem:
     """`learnt` is what a saved fit froze."""
-    bound = bind(check_spec(spec, table, constants, prior_only), table, learnt)
+    plain_spec, named = without_plain_merges(spec)
+    model, also_named, priors = without_merges(check_spec(plain_spec, table, constants, prior_only))
+    unimputed = with_spectra(bind(with_distances_by_level(model), table, learnt))
+    bound = impute(unimputed, named | also_named, priors)
     check_data(bound)
+    check_distances(bound)
     return Problem(spec, constants, bound)

@@ -11,6 +11,7 @@ from bcm.codegen.rewrites.glm import design_matrices
 from bcm.codegen.rewrites.integrate import integrate_gaussians
 from bcm.codegen.rewrites.links import fuse_links
 from bcm.codegen.rewrites.merge import merge_equal_rows
+from bcm.codegen.rewrites.missing import settle_missing
 from bcm.codegen.rewrites.noncentre import noncentre
 from bcm.codegen.rewrites.sufficient import sufficient_statistics
 from bcm.model.binding import Bound
@@ -53,6 +54,8 @@ def rewrite(
         rewrites["design matrix"] = partial(design_matrices, threads=threads)
         rewrites["non-centring"] = partial(noncentre, centred=centred)
     outcomes: dict[str, Applied | Skipped] = {}
+    if isinstance(settled := settle_missing(bound), Applied):  # not optional, since Stan has no discrete parameters
+        outcomes["missing cells"], bound = settled, settled.bound
     for name, attempt in rewrites.items():
         outcome = outcomes[name] = Skipped("--literal turns it off") if literal else attempt(bound)
         if isinstance(outcome, Applied):

@@ -1,0 +1,1 @@
+"""The algebra of integrating Gaussian effects out of a Gaussian likelihood."""

@@ -1,0 +1,4 @@
+// The exponential covariance at distances D, with delta added to each variance.
+matrix cov_GPL1(matrix D, real etasq, real rhosq, real delta) {
+  return add_diag(etasq * exp(-rhosq * D), delta);
+}
