@@ -9,12 +9,12 @@ def finite(values: Array) -> Array:
     return values[np.isfinite(values)]
 
 
-def shown_range(values: Array) -> tuple[float, float]:
+def shown_range(values: Array, slack: float = 1) -> tuple[float, float]:
     """All of them, short of a heavy tail that would flatten the rest."""
     if not values.size:
         return 0.0, 1.0
     least, low, high, most = np.quantile(values, [0, 0.05, 0.95, 1])
-    reach = high - low or most - least
+    reach = slack * (high - low) or most - least
     if not reach:
         return least - max(0.5, abs(least) * 1e-6), most + max(0.5, abs(most) * 1e-6)
     return max(least, low - reach), min(most, high + reach)
@@ -30,8 +30,10 @@ def bandwidth(values: Array) -> float:
 def density(values: Array, grid: Array, width: float | None = None) -> Array:
     """A Gaussian kernel estimate on an even grid. It is mirrored at the ends, so that it does not sag at a bound."""
     step, size = grid[1] - grid[0], len(grid)
-    counts = np.histogram(values, size, (grid[0] - step / 2, grid[-1] + step / 2))[0] / (len(values) * step)
+    places = np.rint((values[(grid[0] <= values) & (values <= grid[-1])] - grid[0]) / step).astype(int)
+    counts = np.bincount(places, minlength=size) / (len(values) * step)
+    counts[[0, -1]] *= 2  # half of each end's bin is outside
     spread = max((bandwidth(values) if width is None else width) / step, 0.8)
     reach = min(size - 1, int(4 * spread) + 1)
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / spread) ** 2)
-    return np.convolve(np.pad(counts, reach, "symmetric"), kernel / kernel.sum(), "valid")
+    return np.convolve(np.pad(counts, reach, "reflect"), kernel / kernel.sum(), "valid")

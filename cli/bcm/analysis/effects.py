@@ -10,15 +10,15 @@ from bcm.analysis.grid import Values, Where
 from bcm.analysis.predict import Prediction
 from bcm.analysis.quantities import Quantity
 from bcm.analysis.responses import Response, thinned
+from bcm.analysis.targets import Target
 from bcm.analysis.units import Units
 from bcm.analysis.views import Axis, Planner, Roles, Rows, View
 from bcm.errors import InputError
-from bcm.inference.fit import Fit, generator
+from bcm.inference.fit import generator
 from bcm.model.arguments import Array
 from bcm.model.evaluate import Evaluator
 from bcm.model.graph import ROWS
 from bcm.model.notation import shown_name
-from bcm.model.predictors import Predictors
 
 MOST_PANELS, MOST_COLOURS = 48, 28
 _CELLS, _FEWEST_DRAWS = 12_000_000, 400
@@ -40,6 +40,13 @@ class Series(NamedTuple):
     seen_rows: Array
     """Numbers in the source table."""
 
+    def at(self, level: int) -> "Series":
+        ours, near = self.x == level, self.seen_x == level
+        mean, simulated = (None if draws is None else draws[ours] for draws in (self.mean, self.simulated))
+        return Series(
+            self.label, self.x[ours], mean, simulated, self.seen_x[near], self.seen_y[near], self.seen_rows[near]
+        )
+
 
 class Panel(NamedTuple):
     title: str
@@ -60,24 +67,20 @@ class Effects(NamedTuple):
 
 
 def conditional_effects(
-    fit: Fit,
-    response: Response,
-    where: Where,
-    roles: Roles,
-    between: tuple[str, Values] | None = None,
-    model_units: bool = False,
+    target: Target, where: Where, roles: Roles, between: tuple[str, Values] | None = None, model_units: bool = False
 ) -> Effects:
-    if where.average:  # the mean of many outcomes is no prediction of one
-        response = response._replace(factors=() if response.mean else response.factors)
-    predictors = Predictors(fit.problem.model, response.needs, per_level=bool(where.new_levels))
-    planner = Planner(fit.bound, predictors, where, between and between[0], model_units)
+    target = target.at(where)
+    if where.average and target.response.mean:  # the mean of many outcomes is no prediction of one
+        target = target._replace(response=target.response._replace(factors=()))
+    response = target.response
+    planner = Planner(target.fit.bound, response.needs, where, roles, between and between[0], model_units)
     views = planner.views(roles, may_colour=not response.categories)
     _require_room(views, response)
     panels, used = [], []
     for view in views:
         used.append(rows := planner.rows([*filter(None, (view.facet, view.color, view.x)), *view.fixed]))
-        panels += _panels(planner, view, response, rows, *draws_at(fit, response, rows, where, between))
-    caption = planner.caption(used)
+        panels += _panels(planner, view, response, rows, *_draws_at(target, rows, where, between))
+    caption = f"{planner.caption(used)} {target.caption}"
     numeric = (axis.variable for view in views for axis in (view.color, view.facet) if axis)
     if response.observed is not None and any(each.levels is None and len(set(each.present)) > 5 for each in numeric):
         caption += " Each observation goes with the nearest value."
@@ -85,7 +88,7 @@ def conditional_effects(
 
 
 def prediction_at(
-    fit: Fit, quantities: list[Quantity], rows: Rows, where: Where, between: tuple[str, Values] | None = None
+    target: Target, quantities: list[Quantity], rows: Rows, where: Where, between: tuple[str, Values] | None = None
 ) -> Prediction:
     grid = rows.expanded()
     if where.newdata is None:
@@ -93,24 +96,26 @@ def prediction_at(
         where = replace(
             where, at={shown_name(name): cells[:1] for name, cells in grid.given.items() if cells.ndim == 1}
         )
-    prediction = Prediction(fit, quantities, where, between)
+    prediction = Prediction(target.fit, quantities, where, between, fitted=target.original.bound)
     prediction.grid, prediction.at_fitted_rows = grid, False
     return prediction
 
 
-def draws_at(
-    fit: Fit, response: Response, rows: Rows, where: Where, between: tuple[str, Values] | None = None
+def _draws_at(
+    target: Target, rows: Rows, where: Where, between: tuple[str, Values] | None = None
 ) -> tuple[Array | None, Array | None]:
     """The mean and the simulated outcomes, each as (setting, element, draw)."""
-    count = rows.settings.size * len(rows.weights)
+    response, fit, count = target.response, target.fit, rows.settings.size * len(rows.weights)
     if count > _MOST_ROWS:
         raise InputError(f"a picture has no room for {count:,} rows", "choose fewer with --at, or use --kind map.")
     work = count * len(response.units) * (fit.bound.size(ROWS) if where.average else 1)
     fit = thinned(fit, max(_FEWEST_DRAWS, _CELLS // work))
     simulated = response.simulated(fit)
-    if simulated and count <= _MOST_PAIRED_ROWS and not where.average:
+    if simulated and response.factors and count <= _MOST_PAIRED_ROWS and not where.average:
         simulated = _with_shared_noise(simulated, fit.settings.seed)
-    prediction = prediction_at(fit, list(filter(None, (response.mean, simulated))), rows, where, between)
+    prediction = prediction_at(
+        target._replace(fit=fit), list(filter(None, (response.mean, simulated))), rows, where, between
+    )
     # A mean is averaged over the mixed levels. An outcome belongs to one of them, at random.
     picked = generator(fit.settings.seed, "levels").choice(len(rows.weights), fit.draw_count, p=rows.weights)
     by_chance = np.arange(len(rows.weights))[:, None] == picked
@@ -174,10 +179,9 @@ def _panels(
         near = np.flatnonzero(
             belongs & (seen_facet == in_facet) & (seen_color == in_color) & ~np.isnan(seen[:, element])
         )
-        ours = (None if draws is None else draws[chosen, element] for draws in (mean, simulated))
-        return Series(
-            label, x[chosen], *ours, seen_x[near], seen[near, element], bound.source_rows[near] if len(seen) else near
-        )  # type: ignore[call-arg]
+        inner, outer = (None if draws is None else draws[chosen, element] for draws in (mean, simulated))
+        numbers = bound.source_rows[near] if len(seen) else near
+        return Series(label, x[chosen], inner, outer, seen_x[near], seen[near, element], numbers)
 
     is_curve = bool(view.x and view.x.variable.levels is None and _is_swept(planner, view))
     titles = [f"{view.facet.variable.name} = {word}" for word in _words(view.facet)] if view.facet else [""]

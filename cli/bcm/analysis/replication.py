@@ -39,8 +39,9 @@ class Replication(NamedTuple):
 
 
 def replicate(fit: Fit, response: Response) -> list[Replication]:
-    factors = outcome_lines(fit.problem.model, response.name)
-    first, bound = factors[0], fit.bound
+    """`response` is of the model as written. Imputed cells take part as predictors, and are not checked."""
+    bound = fit.problem.unimputed
+    first, *_ = factors = outcome_lines(bound.model, response.name)
     rows = bound.size(ROWS) if ROWS in first.value.dims else 1
     fit = thinned(fit, max(_FEWEST_DRAWS, _CELLS // (rows * len(response.units))))
     quantity = response._replace(factors=tuple(factors), trials=None).simulated(fit)

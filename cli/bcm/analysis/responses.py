@@ -8,7 +8,7 @@ import numpy as np
 
 from bcm.analysis import predict
 from bcm.analysis.grid import Where
-from bcm.analysis.quantities import Quantity, _outcome_factors, linear_models, of_expression, outcomes
+from bcm.analysis.quantities import Quantity, linear_models, of_expression, outcome_factors, outcomes
 from bcm.analysis.units import Units, own_units, source_units
 from bcm.inference.fit import Fit
 from bcm.model.arguments import BINARY, Array
@@ -20,7 +20,7 @@ from bcm.model.graph import ROWS, Codes, Expr, Factor, Model, Stack
 from bcm.model.notation import shown_name, written
 
 MEANS = {
-    **dict.fromkeys(["dgamma2", "dgampois", "dmvnorm", "dmvnorm2", "multi_normal_cholesky"], "mu"),
+    **dict.fromkeys(["dgamma2", "dgampois", "dmvnorm", "dmvnorm2", "multi_normal", "multi_normal_cholesky"], "mu"),
     **dict.fromkeys(["dbern", "dbinom", "dbetabinom", "dbeta2"], "prob"),
     **dict.fromkeys(["bernoulli_logit", "binomial_logit"], "inv_logit(alpha)"),
     **dict.fromkeys(["dzigampois", "dzagamma2"], "(1 - p_zero) * mu"),
@@ -32,6 +32,9 @@ MEANS = {
     "dweibull": "scale * exp(lgamma(1 + 1 / shape))",
     "dexgauss": "mu + 1 / lambda",
     "beta_binomial": "alpha / (alpha + beta)",
+    "dchisq": "df",
+    "dgeom": "(1 - prob) / prob",
+    "dnbinom": "size * (1 - prob) / prob",
     "dpois": "lambda",
     "poisson_log": "exp(alpha)",
     "dzipois": "(1 - p_zero) * lambda",
@@ -58,10 +61,12 @@ class Response(NamedTuple):
     """Observed as 0 or 1, so that only shares of many rows say anything."""
     categories: tuple[str, ...] = ()
     is_ordered: bool = False
+    drawn: Quantity | None = None
+    """In place of `factors`, where the graph itself draws it."""
 
     def simulated(self, fit: Fit) -> Quantity | None:
         if not self.factors:
-            return None
+            return self.drawn
         (counts,), trials = outcomes(fit.bound, fit.draw_count, [self.name]), self.trials
         if trials is None:
             return counts
@@ -70,7 +75,7 @@ class Response(NamedTuple):
     @property
     def needs(self) -> list[Expr]:
         inputs = [expr for f in self.factors for expr in (*f.inputs, *filter(None, [f.where]))]
-        return [*(self.mean.needs if self.mean else ()), *inputs]
+        return [*(expr for each in (self.mean, self.drawn) if each for expr in each.needs), *inputs]
 
 
 def for_simulation(fit: Fit) -> Fit:
@@ -100,7 +105,10 @@ def link_responses(fit: Fit, only: Collection[str] = (), model_units: bool = Fal
         for each in outcome_responses(fit, (), model_units)
         if each.mean and len(each.units) == 1
     }
-    return [means.get(written(q.needs[0])) or plain(fit.bound, q) for q in linear_models(fit.problem.model, only)]
+    model = fit.problem.model
+    densities = [expr for factor in model.likelihoods if not factor.distribution.proper for expr in factor.arguments]
+    found = [each for each in linear_models(model, only) if only or each.needs[0] not in densities]
+    return [means.get(written(each.needs[0])) or plain(fit.bound, each) for each in found or linear_models(model)]
 
 
 def plain(bound: Bound, quantity: Quantity) -> Response:
@@ -108,7 +116,7 @@ def plain(bound: Bound, quantity: Quantity) -> Response:
 
 
 def outcome_lines(model: Model, name: str) -> list[Factor]:
-    return [factor for factor in _outcome_factors(model) if shown_name(factor.name) == name]
+    return [factor for factor in outcome_factors(model) if shown_name(factor.name) == name]
 
 
 def observed_values(bound: Bound, factors: Collection[Factor]) -> Array | None:
@@ -154,7 +162,7 @@ def _outcome(bound: Bound, simulated: Quantity, factors: list[Factor], model_uni
         )
     sizes = [_trials(factor) for factor in factors]
     mean = _joined_mean(factors) if len(factors) == 1 or not any(sizes) else None
-    found = Response(name, [], mean and of_expression(name, mean), observed, tuple(factors))
+    found = Response(name, [], of_expression(name, mean) if mean else None, observed, tuple(factors))
     trials = sizes[0] if len(factors) == 1 else None
     if mean and (distribution.variate.domain == BINARY or (trials and (bound.value(trials) == 1).all())):
         return found._replace(units=[Units(f"P({name} = 1)")], factors=(), is_event=True)

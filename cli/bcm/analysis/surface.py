@@ -1,22 +1,27 @@
 """A prediction over two coordinates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bcm.analysis.effects import prediction_at
-from bcm.analysis.grid import Where
+from bcm.analysis.grid import Where, node_named, read_values
 from bcm.analysis.intervals import Interval
-from bcm.analysis.responses import Response, thinned
+from bcm.analysis.quantities import outcome_factors
+from bcm.analysis.responses import thinned
+from bcm.analysis.targets import Target
 from bcm.analysis.units import Units
 from bcm.analysis.variables import Variable
-from bcm.analysis.views import Axis, Planner
+from bcm.analysis.views import Planner
 from bcm.errors import InputError, listing
-from bcm.inference.fit import Fit
 from bcm.model.arguments import Array
-from bcm.model.graph import ROWS, Apply, Stack
+from bcm.model.binding import Bound
+from bcm.model.graph import ROWS, Apply, Expr, Model
+from bcm.model.notation import shown_name
 from bcm.model.predictors import Predictors
+from bcm.model.processes import processes
 
 _POINTS = 70
 _CELLS, _FEWEST_DRAWS = 20_000_000, 400
@@ -35,39 +40,72 @@ class Surface(NamedTuple):
     fitted_x: Array
     fitted_y: Array
     observed: Array | None
+
+
+class Plan(NamedTuple):
+    x: str
+    y: str
+    where: Where
+    """It gives the values of both."""
     is_spatial: bool
     """The two enter the model together, as places do."""
 
 
-def surfaces(
-    fit: Fit, response: Response, where: Where, named: tuple[str | None, str | None], model_units: bool
-) -> tuple[list[Surface], str]:
+def plan_map(bound: Bound, where: Where, named: tuple[str | None, str | None]) -> Plan:
+    """The coordinates are those named, then those that --at sweeps, then a spatial pair, then the only two numbers."""
+    needs = [expr for factor in outcome_factors(bound.model) for expr in factor.inputs]
+    every = Predictors(bound.model, needs, per_level=True)
+
+    def sources(names: Iterable[str]) -> set[str]:
+        return set().union(*(every.sources(node_named(bound, every, name)) for name in names))
+
+    given = list(dict.fromkeys(filter(None, named)))
+    swept = [
+        name for name, values in where.at.items() if len(read_values(bound, node_named(bound, every, name), values)) > 1
+    ]
+    taken = list(dict.fromkeys([*given, *swept]))
+    pair = next((pair for pair in spatial_pairs(bound.model) if sources(taken) <= sources(pair)), ())
+    planner = Planner(bound, needs, Where(where.at), [*taken, *pair], None, model_units=False)
+    free = (planner.variable(node) for node in planner.free(list(map(planner.node, taken))))
+    spare = [name for name in pair if not sources([name]) & sources(taken)] or [
+        shown_name(each.node) for each in free if each.levels is None
+    ]
+    names = taken if len(taken) >= 2 else taken + spare
+    if len(names) != 2 or len(given) < len(list(filter(None, named))):
+        hint = f"choose two of {listing(names, 12)} with --x and --y; --at gives the others one value each."
+        raise InputError("a map needs two coordinates that vary", hint if len(names) > 2 else "")
+    x, y = (name or names.pop(len(given)) for name in named)
+    axes = {name: planner.axis(planner.node(name), _POINTS) for name in (x, y)}
+    for axis in axes.values():
+        if axis.variable.levels is not None or len(axis.values) < 2:
+            raise InputError(f"'{axis.variable.name}' is not a number with a range, so it cannot be a coordinate")
+    at = {**where.at, **{name: axis.values for name, axis in axes.items()}}
+    return Plan(x, y, replace(where, at=at) if where.newdata is None else where, bool(pair))
+
+
+def surfaces(target: Target, plan: Plan, model_units: bool) -> tuple[list[Surface], str]:
     """One for each element of the response, and a caption."""
+    where, target = plan.where, target.at(plan.where)
+    response, fit = target.response, target.fit
     if len(response.units) > _MOST_SURFACES:
         raise InputError(f"'{response.name}' would take {len(response.units)} maps", "choose another with --only.")
-    predictors = Predictors(fit.problem.model, response.needs, per_level=bool(where.new_levels))
-    planner = Planner(fit.bound, predictors, where, None, model_units)
-    nodes = _coordinates(planner, [name and planner.node(name) for name in named])
-    across, up = (planner.axis(node, _POINTS) for node in nodes)
-    rows = planner.rows([across, up, *(planner.axis(node) for node in planner.chosen if node not in nodes)])
-    for axis in (across, up):
-        _require_range(axis)
+    planner = Planner(fit.bound, response.needs, where, (), None, model_units)
+    rows = planner.rows([planner.axis(node) for node in planner.chosen])
     fit = thinned(fit, max(_FEWEST_DRAWS, _CELLS // (rows.settings.size * len(rows.weights))))
     quantity = response.mean or response.simulated(fit)
     assert quantity
-    mean, sd = _moments(prediction_at(fit, [quantity], rows, where).blocks(quantity), rows.weights)
-    pair = across.variable, up.variable
+    mean, sd = _moments(prediction_at(target._replace(fit=fit), [quantity], rows, where).blocks(quantity), rows.weights)
+    pair = planner.variable(planner.node(plan.x)), planner.variable(planner.node(plan.y))
     x, y = (each.units.to_source(planner.values_in(rows.settings, each.node)) for each in pair)
     fitted_x, fitted_y = (each.units.to_source(each.fitted) for each in pair)
-    is_spatial = set(nodes) in _pairs(planner)
     found = []
     for element, units in enumerate(response.units):
         if units.is_log:  # an sd has no one size on the source's scale
             units = Units(f"log({units.name})", units.offset, units.scale)
         seen = None if response.observed is None or fit.is_prior else units.to_source(response.observed[:, element])
         summary = units.to_source(mean[:, element]), sd[:, element] / abs(units.scale)
-        found.append(Surface(units.name, pair, x, y, *summary, fitted_x, fitted_y, seen, is_spatial))
-    return found, planner.caption([rows])
+        found.append(Surface(units.name, pair, x, y, *summary, fitted_x, fitted_y, seen))
+    return found, f"{planner.caption([rows])} {target.caption}"
 
 
 def _moments(blocks: Iterator[Array], weights: Array) -> tuple[Array, Array]:
@@ -82,34 +120,13 @@ def _moments(blocks: Iterator[Array], weights: Array) -> tuple[Array, Array]:
     return mean, sd
 
 
-def _pairs(planner: Planner) -> list[set[str]]:
-    """Predictors that go into one matrix two by two: a distance, a tensor or a basis of both."""
-    model, predictors = planner.bound.model, planner.predictors
-    candidates = [*planner.chosen, *planner.free([])]
-    found = []
-    for expr in model.reach(predictors.roots):
-        if isinstance(expr, Apply | Stack) and expr.is_data and len(expr.dims) == 2 and ROWS in expr.dims:
-            sources = set().union(*map(predictors.sources, Predictors(model, [expr]).used))
-            found.append({node for node in candidates if predictors.sources(node) <= sources})
-    return [pair for pair in found if len(pair) == 2]
-
-
-def _coordinates(planner: Planner, named: list[str | None]) -> list[str]:
-    given = [node for node in named if node]
-    swept = [node for node, values in planner.chosen.items() if len(values) > 1 and node not in given]
-    numbers = [node for node in planner.free(given) if planner.variable(node).levels is None]
-    taken = {*given, *swept}
-    paired = next((pair for pair in _pairs(planner) if taken <= pair), None)
-    others = swept + [node for node in numbers if len(taken) < 2 and (paired is None or node in paired)]
-    if len(set(given)) + len(others) != 2 or len(set(given)) < len(given):
-        names = listing([planner.variable(node).name for node in [*given, *swept, *numbers]], 12)
-        hint = (
-            f"name them with --x and --y, from {names}." if len(given + others) > 2 else "--kind sim takes any number."
-        )
-        raise InputError("a map needs exactly two coordinates that vary", hint)
-    return [node or others.pop(0) for node in named]
-
-
-def _require_range(axis: Axis) -> None:
-    if axis.variable.levels is not None or len(axis.values) < 2:
-        raise InputError(f"'{axis.variable.name}' is not a number with a range, so it cannot be a map's coordinate")
+def spatial_pairs(model: Model) -> list[tuple[str, str]]:
+    """Predictors that go into one matrix two by two: the distances of a process, a tensor or a basis of both."""
+    inputs = [expr for factor in model.factors for expr in factor.inputs]
+    groups: list[list[Expr]] = [
+        [e] for e in model.reach(inputs) if isinstance(e, Apply) and e.is_data and len(e.dims) == 2 and ROWS in e.dims
+    ]
+    groups += [list(process.coordinates) for process in processes(model).values()]
+    found = (Predictors(model, group, per_level=True).to_hold(()) for group in groups)
+    pairs = (list(map(shown_name, names)) for names in found if all(model.nodes[n].dims == (ROWS,) for n in names))
+    return list(dict.fromkeys((names[0], names[1]) for names in pairs if len(names) == 2))

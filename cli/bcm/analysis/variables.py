@@ -88,14 +88,22 @@ def distinct_figures(values: Array) -> list[str]:
     return texts
 
 
-def variable(bound: Bound, predictors: Predictors, node: str, model_units: bool = False) -> Variable:
+def variable(
+    bound: Bound, predictors: Predictors, node: str, model_units: bool = False, asked: Array | None = None
+) -> Variable:
+    """Two values make a number a pair of levels, unless others are `asked` for or there is no data."""
     ref = bound.model.ref(node)
     others = list(predictors.to_hold([node]))
     found = Variable(node, own_units(ref), bound.value(ref))
     distinct = np.unique(found.present)
-    typical = crossed(bound, predictors, {}, others).given.get(node, distinct[:1]) if _stands(predictors, node) else ()
+    typical = (
+        crossed(bound, predictors, {}, others).given.get(node, distinct[:1])
+        if node in predictors.to_hold(())
+        else distinct[:1]
+    )
     is_index = len(typical) > 1 or predictors.is_index(node) or ref.kind == "text"
-    if not is_index and len(distinct) > 2:
+    is_pair = len(distinct) <= 2 and bound.model.likelihoods and (asked is None or np.isin(asked, distinct).all())
+    if not is_index and not is_pair:
         return found if model_units else found._replace(units=source_units(bound, ref))
     found = found._replace(levels=_in_order(bound, predictors, node, typical if len(typical) > 1 else distinct))
     found = found._replace(is_index=is_index)
@@ -114,23 +122,20 @@ def predictor_names(bound: Bound, predictors: Predictors) -> set[str]:
     """Every name that a user may give."""
     nodes = [bound.model.ref(name) for name in predictors.relevant]
     columns = [each for each in map(bound.model.definition, nodes) if isinstance(each, Column)]
-    return {shown_name(each.name) for each in (*nodes, *columns)}
+    return {*map(shown_name, predictors.relevant), *(column.name for column in columns)}
 
 
 def interactions(predictors: Predictors) -> list[tuple[set[str], set[str]]]:
     """The source columns on the two sides of each product."""
     model = predictors.model
-    products = (e for e in model.reach(predictors.roots) if isinstance(e, Apply) and e.function.name == "*")
+    reached = model.reach(expr for factor in model.factors for expr in factor.inputs)
+    products = (e for e in reached if isinstance(e, Apply) and e.function.name == "*")
     sides = (
         [set().union(*map(predictors.sources, Predictors(model, [side]).used)) for side in product.operands]
         for product in products
         if all(ROWS in side.dims for side in product.operands)
     )
     return [(left, right) for left, right in sides]
-
-
-def _stands(predictors: Predictors, node: str) -> bool:
-    return node in predictors.to_hold(())
 
 
 def _in_order(bound: Bound, predictors: Predictors, node: str, levels: Array) -> Array:
@@ -150,5 +155,7 @@ def _in_source_words(bound: Bound, predictors: Predictors, coded: Variable) -> V
         return coded
     distinct, first = np.unique(values, return_index=True)
     renamed = dict(zip(labels_of(coded.fitted[first]), labels_of(distinct), strict=True))
-    is_one_to_one = len(renamed) == len(distinct)
-    return coded._replace(units=Units(shown_name(source)), renamed=renamed) if is_one_to_one else coded
+    if len(renamed) < len(distinct):
+        return coded
+    levels = coded.fitted[first]
+    return coded._replace(units=Units(shown_name(source)), levels=levels[~np.isnan(levels)], renamed=renamed)

@@ -1,16 +1,19 @@
 """Choosing what each panel shows: a predictor along its axis, one by colour and one by facet."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from bcm.analysis.grid import Grid, Where, crossed, from_table, node_named, read_values
+from bcm.analysis.kriging import sites_by_coordinates
 from bcm.analysis.variables import FEW, Variable, drawable, interactions, variable
 from bcm.errors import InputError, listing
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
+from bcm.model.checker.names import folded
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph import Apply
+from bcm.model.graph import ROWS, Apply, Expr
 from bcm.model.new_rows import NewRows
 from bcm.model.notation import shown_name
 from bcm.model.predictors import Predictors
@@ -56,12 +59,25 @@ class Rows(NamedTuple):
 
 
 class Planner:
-    def __init__(self, bound: Bound, predictors: Predictors, where: Where, between: str | None, model_units: bool):
-        self.bound, self.predictors, self.where, self.model_units = bound, predictors, where, model_units
-        self.between = [self.node(between)] if between else []
-        self.chosen = {self.node(name): values for name, values in where.at.items()}
-        self.chosen = {node: read_values(bound, node, values) for node, values in self.chosen.items()}
-        self.table = None if where.newdata is None else from_table(bound, predictors, where, self.between)
+    def __init__(
+        self,
+        bound: Bound,
+        needs: list[Expr],
+        where: Where,
+        named: Iterable[str | None],
+        between: str | None,
+        model_units: bool,
+    ) -> None:
+        sites = sites_by_coordinates(
+            bound.model, needs, where.names() | {folded(name) for name in (*named, between) if name}
+        )
+        self.predictors = predictors = Predictors(bound.model, needs, per_level=bool(where.new_levels or sites))
+        self.bound, self.where, self.model_units = bound, where, model_units
+        self.implied = [*sites, *([self.node(between)] if between else [])]
+        """Those that a prediction sets by itself."""
+        at = {self.node(name): values for name, values in where.at.items()}
+        self.chosen = {node: read_values(bound, node, values) for node, values in at.items()}
+        self.table = None if where.newdata is None else from_table(bound, predictors, where, self.implied)
         self.left_out: list[str] = []
         self._variables: dict[str, Variable] = {}
 
@@ -70,11 +86,11 @@ class Planner:
 
     def variable(self, node: str) -> Variable:
         if node not in self._variables:
-            self._variables[node] = variable(self.bound, self.predictors, node, self.model_units)
+            self._variables[node] = variable(self.bound, self.predictors, node, self.model_units, self.chosen.get(node))
         return self._variables[node]
 
     def free(self, named: list[str]) -> list[str]:
-        given = list(dict.fromkeys([*named, *self.chosen, *self.between]))
+        given = list(dict.fromkeys([*named, *self.chosen, *self.implied]))
         return drawable(self.bound, self.predictors, given)
 
     def values_in(self, grid: Grid, node: str) -> Array:
@@ -95,7 +111,7 @@ class Planner:
     def views(self, roles: Roles, may_colour: bool) -> list[View]:
         x, color, facet = (name and self.node(name) for name in roles)
         named = [node for node in (x, color, facet) if node]
-        if twice := [node for node in named if [*named, *self.between].count(node) > 1]:
+        if twice := [node for node in named if [*named, *self.implied].count(node) > 1]:
             raise InputError(f"'{shown_name(twice[0])}' is given twice", "a predictor can play one part in a picture.")
         free = self.free(named)
         several = [node for node, values in self.chosen.items() if len(values) > 1 and node not in named]
@@ -124,7 +140,7 @@ class Planner:
         at = {shown_name(axis.variable.node): axis.values for axis in axes}
         free = [] if self.where.average else self.free([axis.variable.node for axis in axes])
         indexes = [each for each in map(self.variable, free) if each.is_index]
-        given = [*self.between, *(each.node for each in indexes)]
+        given = [*self.implied, *(each.node for each in indexes)]
         settings = crossed(self.bound, self.predictors, at, given, hold=not self.where.average)
         if not indexes:
             return Rows(settings, {}, np.ones(1))
@@ -148,6 +164,10 @@ class Planner:
         if mixed := {self.variable(node).name: None for rows in used for node in rows.mixed}:
             parts.append(f"Averaged over {listing(list(mixed))}, as often as in the data, where not shown.")
         parts += ["Averaged over the fitted rows."] * self.where.average
+        model = self.bound.model
+        own = (name for name in sorted(model.parameters_of(*self.predictors.roots)) if ROWS in model.nodes[name].dims)
+        if per_row := [shown_name(name) for name in own if ROWS in model.priors[name].dims and not self.where.average]:
+            parts.append(f"A new row has its own {listing(per_row)}, and the intervals include that.")
         if self.left_out:
             parts.append(f"For {listing(self.left_out)}, use --x.")
         return " ".join(parts)
@@ -177,6 +197,6 @@ class Planner:
         for each in (self.variable(other) for other in free if other != node):
             interacts, count = bool(partners & sources(each.node)), len(each.few())
             is_apt = each.levels is not None or (interacts and own.levels is None)
-            if is_apt and count <= _MOST_DEFAULT_COLOURS:
+            if is_apt and count <= (_MOST_DEFAULT_COLOURS if interacts or own.levels is None else 3):
                 ranks[each.node] = (not interacts, count)
         return min(ranks, key=ranks.__getitem__, default=None)

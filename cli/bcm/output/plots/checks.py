@@ -52,7 +52,7 @@ def _has_pairs(check: Replication) -> bool:
 def _pooled(axes: Axes, check: Replication, interval: Interval) -> str:
     values = check.simulated.ravel()
     marks.draw_density(axes, values[:: len(values) // 200_000 | 1], BLUE, interval, check.units)
-    key = f"Blue: simulated observations, with any shading their {interval} interval."
+    key = "Blue: simulated observations." + f" Shaded: their {interval} interval." * (axes.get_ylabel() == "density")
     if check.observed is None:
         return key
     seen = check.units.to_source(np.unique(np.quantile(check.observed, np.linspace(0, 1, 300), method="nearest")))
@@ -67,7 +67,7 @@ def _curves(axes: Axes, check: Replication, lines: int) -> str:
     assert observed is not None
     count = min(lines, check.simulated.shape[1])
     chosen = check.simulated[:, np.linspace(0, check.simulated.shape[1] - 1, count).astype(int)]
-    ends = [*shown_range(finite(chosen if count else observed)), *shown_range(observed)]
+    ends = [*shown_range(finite(chosen if count else observed)), *shown_range(observed, slack=3)]
     grid, width = np.linspace(min(ends), max(ends), 200), bandwidth(observed)
     x = check.units.to_source(grid)
     curves = [np.column_stack([x, density(finite(draw), grid, width)]) for draw in chosen.T]
@@ -80,11 +80,11 @@ def _curves(axes: Axes, check: Replication, lines: int) -> str:
 def _counts(axes: Axes, check: Replication, interval: Interval) -> str:
     observed, simulated = check.observed, check.simulated[:, :1000]
     assert observed is not None
-    low, high = np.quantile(finite(simulated[:, :100]), [0.002, 0.99])
+    low, high = np.quantile(finite(simulated[:, :100]), [0.002, 0.97])
     low, high = (
         (1, len(check.categories))
         if check.categories
-        else (min(low, observed.min()), max(high, np.quantile(observed, 0.97)))
+        else (min(low, observed.min()), max(high, np.quantile(observed, 0.95)))
     )
     low, high = np.floor(low), np.ceil(high)
     step = 1 if check.categories else int(np.ceil((high - low + 1) / _MOST_BARS))
@@ -100,7 +100,8 @@ def _counts(axes: Axes, check: Replication, interval: Interval) -> str:
     axes.plot(x, mean, "o", color=BLUE, markersize=4, gid="simulated")
     axes.set_ylabel("number of rows")
     axes.grid(False, axis="x")
-    beyond = " The last bar holds all larger values." * bool(max(observed.max(), simulated.max()) >= starts[-1] + step)
+    is_cut = max(observed.max(), simulated.max()) >= starts[-1] + step or simulated.min() < low
+    beyond = " The outer bars hold all values beyond them." * bool(is_cut)
     return f"Grey bars: the data. Blue: simulated data sets, with {interval} intervals.{beyond}"
 
 
@@ -127,7 +128,7 @@ def _calibration(axes: Axes, check: Replication, interval: Interval) -> str:
     chance = sorting.mean(axis=1)
     shares = np.array([binned_shares(chance, draw, 10)[1] for draw in (check.observed, *judging.T[:200])])
     mean, _, lower, upper = interval.summarise(shares[1:].T).T
-    axes.axline((0, 0), slope=1, color=MUTED, linewidth=0.8, linestyle="--")
+    axes.axline((mean[0], mean[0]), slope=1, color=MUTED, linewidth=0.8, linestyle="--")
     axes.vlines(mean, lower, upper, color=BLUE, alpha=0.4, linewidth=5, gid="interval")
     axes.plot(mean, shares[0], "o", color=INK, markersize=5, gid="observed")
     marks.label_axis(axes.xaxis, f"predicted P({check.units.name} = 1)")

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from bcm.analysis.effects import Panel, Series
 from bcm.analysis.intervals import Interval
@@ -31,11 +32,17 @@ class Curves:
         """`labels` has a cell for each row of the source table."""
         self.interval, self.lines, self.labels = interval, lines, labels
         self.is_prior, self.is_contrast = is_prior, is_contrast
+        self.legends: dict[str, dict[str, Look]] = {}
         self.key: dict[str, None] = {}
         """Sentences on how to read what was drawn."""
 
     def draw(self, panels: Sequence[Panel], columns: int | None = None) -> Figure:
         figure, grid = _figure_for(panels, columns)
+        for panel in panels:
+            if panel.legend:
+                self.legends[panel.legend] = dict(
+                    zip((each.label for each in panel.series), _looks(panel), strict=True)
+                )
         leaders: dict[Units, Axes] = {}
         for axes, panel in zip(grid, panels, strict=True):
             if panel.x and leaders.setdefault(panel.y, axes) is not axes:
@@ -68,16 +75,19 @@ class Curves:
         assert panel.x
         count, is_levels = len(panel.series), panel.x.variable.levels is not None
         is_joined = panel.is_curve and (len(panel.x.values) > FEW or self.lines > 0)
-        pitch = min(0.7 / count, 0.3) * is_levels
-        for at, (series, look) in enumerate(zip(panel.series, _looks(panel), strict=True)):
-            shift = (at - (count - 1) / 2) * pitch
-            x = _shown_x(panel, series.x) + shift
+        pitch = min(0.8 / count, 0.6) * is_levels
+        apart = (
+            0.2 * pitch * (not self.is_prior and not panel.response.is_event and panel.response.observed is not None)
+        )
+        for series, look, place in self._styled(panel):
+            shift = (place - (count - 1) / 2) * pitch
+            x = _shown_x(panel, series.x) + shift + apart
             if self.lines:
                 self._draws(axes, panel, x, series, look, is_joined)
             elif len(x):
                 (self._ribbons if is_joined else self._intervals)(axes, panel, x, series, look)
             if not self.is_prior:
-                self._observations(axes, panel, series, look, shift, 0.3 * pitch)
+                self._observations(axes, panel, series, look, shift - apart, 0.16 * pitch)
         seen = np.concatenate([series.seen_y for series in panel.series])
         if self.is_prior and len(seen) and not panel.response.is_event:
             for edge in panel.y.to_source(np.array([seen.min(), seen.max()])):
@@ -85,6 +95,17 @@ class Curves:
             self._say("Dashed: the least and the greatest observation.")
         if self.is_contrast:
             marks.zero_line(axes)
+
+    def _styled(self, panel: Panel) -> list[tuple[Series, Look, int]]:
+        """With each one's place within a level. A colour that the figure's legend explains means nothing else."""
+        assert panel.x
+        if panel.legend or not self.legends:
+            return list(zip(panel.series, _looks(panel), range(len(panel.series)), strict=True))
+        (whole,), variable = panel.series, panel.x.variable
+        known = self.legends.get(variable.name, {})
+        if variable.levels is None or not set(words := variable.words(panel.x.values)) <= known.keys():
+            return [(whole, Look(INK), 0)]
+        return [(whole.at(place), known[word], 0) for place, word in enumerate(words)]
 
     def _summaries(self, panel: Panel, series: Series) -> tuple[Array, Array | None, Array | None]:
         """The line, and the two ends of the mean's and of the outcome's interval."""
@@ -94,11 +115,10 @@ class Curves:
         ends = [None if each is None else panel.y.to_source(each[2:]) for each in (inner, outer)]
         return panel.y.to_source(_first(inner, outer)[0]), ends[0], ends[1]
 
-    def _explain(self, mark: str, inner: Array | None, outer: Array | None, shades: tuple[str, str]) -> None:
-        what = "" if self.is_contrast else " of the mean"
-        parts = [f"{shades[0]}: the {self.interval} interval{what}."] if inner is not None else []
-        parts += [f"{shades[1]}: the {self.interval} interval of new observations."] if outer is not None else []
-        self._say(" ".join(parts) or f"{mark}: the mean.")
+    def _explain(self, inner: Array | None, outer: Array | None) -> None:
+        self._say("The mean." if inner is None else f"The mean, with its {self.interval} interval.")
+        if outer is not None:
+            self._say(f"Pale: the {self.interval} interval of new observations.")
 
     def _ribbons(self, axes: Axes, panel: Panel, x: Array, series: Series, look: Look) -> None:
         line, inner, outer = self._summaries(panel, series)
@@ -107,19 +127,21 @@ class Curves:
         for ends, alpha, gid in ((outer, 0.11, "prediction"), (inner, 0.3, "interval")):
             if ends is not None:
                 axes.fill_between(x, *ends, color=look.color, alpha=alpha * crowding, linewidth=0, gid=gid, zorder=2.1)
+        if len(series.seen_x) > 2000:
+            axes.plot(x, line, color="white", linewidth=3.4, zorder=2.9)
         axes.plot(x, line, color=look.color, linestyle=look.dashes, zorder=3, gid="mean")
-        self._explain("Line", inner, outer, ("Ribbon", "Pale ribbon"))
+        self._explain(inner, outer)
 
     def _intervals(self, axes: Axes, panel: Panel, x: Array, series: Series, look: Look) -> None:
         line, inner, outer = self._summaries(panel, series)
-        room = 72 * axes.bbox.width / axes.figure.dpi / (len(x) * len(panel.series))
+        room = 72 * axes.bbox.width / axes.figure.dpi / (max(len(x), _level_count(panel)) * len(panel.series))
         size = float(np.clip(room / 2, 1, 6.5))
         for ends, width, alpha, gid in ((outer, 1.5 * size, 0.16, "prediction"), (inner, size / 2.8, 1, "interval")):
             if ends is not None:
                 axes.vlines(x, *ends, color=look.color, linewidth=width, alpha=alpha, zorder=3, gid=gid)
         edge: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": size / 8}
         axes.plot(x, line, look.marker, color=look.color, markersize=size, zorder=4, gid="mean", **edge)
-        self._explain("Large point", inner, outer, ("Bar", "Pale bar"))
+        self._explain(inner, outer)
 
     def _draws(self, axes: Axes, panel: Panel, x: Array, series: Series, look: Look, is_joined: bool) -> None:
         if series.mean is None:
@@ -147,7 +169,7 @@ class Curves:
             self._say("Rings: observed shares.")
             return
         crowd = sum(len(each.seen_x) for each in panel.series)
-        color = look.color if len(panel.series) > 1 else MUTED
+        color = look.color if self.legends and look.color != INK else MUTED
         x = _shown_x(panel, x) + shift + jitter * _scatter(series.seen_rows)
         marks.dots(axes, x, panel.y.to_source(y), color, crowd, marker=look.marker)
 
@@ -155,7 +177,7 @@ class Curves:
         drawn = [line for line in axes.lines if line.get_gid() == "observed"]
         if not drawn:
             raise InputError("--label names single observations, and this picture has none")
-        seen = [each for each in panel.series if len(each.seen_x)]
+        seen = [each for each, _, _ in self._styled(panel) if len(each.seen_x)]
         lines = [_first(each.mean, each.simulated).mean(axis=1) for each in seen]
         gaps = [s.seen_y - np.interp(s.seen_x, s.x, line) for s, line in zip(seen, lines, strict=True)]
         furthest = np.argsort(-np.abs(np.concatenate(gaps)))[: marks.MOST_LABELS]
@@ -198,7 +220,10 @@ def _figure_for(panels: Sequence[Panel], columns: int | None) -> tuple[Figure, l
 
 def _label_axes(axes: Axes, panel: Panel) -> None:
     if panel.x is None:
-        marks.label_axis(axes.xaxis, panel.y.name, panel.y.is_log)
+        is_mean = (
+            panel.response.observed is not None and panel.series[0].simulated is None and not panel.response.is_event
+        )
+        marks.label_axis(axes.xaxis, "mean of " * is_mean + panel.y.name, panel.y.is_log)
         return
     variable, count = panel.x.variable, _level_count(panel)
     marks.label_axis(axes.yaxis, panel.y.name, panel.y.is_log)
@@ -206,9 +231,26 @@ def _label_axes(axes: Axes, panel: Panel) -> None:
         marks.label_levels(axes, variable.words(panel.x.values))
     unnamed = f" ({count:,} levels, in order)" if count and not len(axes.get_xticks()) else ""
     marks.label_axis(axes.xaxis, variable.name + unnamed, variable.wants_log_axis)
+    if not count and not variable.wants_log_axis and _is_whole(variable.units.to_source(variable.present)):
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     if panel.response.is_event or panel.response.trials:
         low, high = axes.get_ylim()
         axes.set_ylim(max(low, -0.03), min(high, 1.03))
+    elif _has_long_tail(panel):
+        marks.square_root_scale(axes)
+        marks.label_axis(axes.yaxis, f"{panel.y.name} (square-root scale)")
+
+
+def _is_whole(values: Array) -> bool:
+    return bool(np.allclose(values, values.round(), rtol=1e-12, atol=1e-9))
+
+
+def _has_long_tail(panel: Panel) -> bool:
+    """A few large counts would press all the others into the floor."""
+    if (observed := panel.response.observed) is None or panel.y != Units(panel.y.name) or np.isnan(observed).all():
+        return False
+    least, most, largest = np.nanquantile(observed, [0, 0.9, 1])
+    return bool(least >= 0 and largest > 10 * most > 0)
 
 
 def _add_legends(grid: list[Axes], panels: Sequence[Panel]) -> None:

@@ -73,13 +73,13 @@ def draw_pairs(fit: Fit, pars: Sequence[str], interval: Interval) -> tuple[Figur
             x, y = draws[column], draws[row]
             marks.dots(axes, x[::step], y[::step], BLUE, markersize=2, gid="draws")
             marks.dots(axes, x[divergent], y[divergent], ALARM, markersize=3, gid="divergent")
-            axes.set(ylim=limits[row], ylabel="" if column else wrapped(names[row], int(12 * side), 3))
+            axes.set(ylim=limits[row])
             axes.yaxis.set_major_locator(MaxNLocator(4))
         axes.set(xlim=limits[column], xlabel=wrapped(names[column], int(12 * side), 3) if row == count - 1 else "")
         axes.xaxis.set_major_locator(MaxNLocator(3 if count > 2 else 5))
         axes.tick_params(labelbottom=row == count - 1, labelleft=not column, labelsize=8 if count < 4 else 7)
-        if column and column == row:
-            axes.set_ylabel("")
+        if count > 1:
+            axes.set_ylabel("" if column else wrapped(names[row], int(12 * side), 3))
     key = f"Shaded: the {interval} interval." + " Numbers are correlations." * (count > 1)
     return figure, key + " Red draws diverged." * bool(len(divergent)) + caption
 

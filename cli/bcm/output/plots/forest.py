@@ -11,7 +11,7 @@ from bcm.analysis.result import Result
 from bcm.model.arguments import Array
 from bcm.output.plots import marks
 from bcm.output.plots.layout import add_legend, new_figure
-from bcm.output.plots.style import Look, looks, wrapped
+from bcm.output.plots.style import Look, looks, shortened, wrapped
 
 _MOST_NAMED = 80
 """A longer vector is sorted by its means, without names."""
@@ -75,7 +75,7 @@ def _draw_strip(axes: Axes, names: list[str], models: list[Estimates], styles: l
         names = sorted(names, key=lambda name: -next(model[name][0] for model in models if name in model))
         axes.set(yticks=[], ylabel=wrapped(f"{names[0].partition('[')[0]}: {count:,} elements, sorted"))
     else:
-        labels = [wrapped(name, 52, 1) for name in names]
+        labels = shortened(names, 52)
         axes.set_yticks(range(count), labels, fontsize=9 if count <= 30 else 7.5)
     for at, (model, look) in enumerate(zip(models, styles, strict=True)):
         y = np.arange(count) + (at - (len(models) - 1) / 2) * 0.7 / len(models)

@@ -1,6 +1,6 @@
 """`plot`: choosing the kind of picture, and bringing its numbers and its drawing together."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,14 +9,15 @@ from matplotlib.figure import Figure
 from bcm.analysis import compare as comparing
 from bcm.analysis import predict, responses
 from bcm.analysis.effects import MOST_PANELS, Panel, conditional_effects
+from bcm.analysis.grid import Where
 from bcm.analysis.precis import precis
-from bcm.analysis.quantities import with_contrast
+from bcm.analysis.quantities import CONTRAST, of_expression, outcomes, with_contrast
 from bcm.analysis.replication import replicate
-from bcm.analysis.responses import Response
 from bcm.analysis.result import Result
 from bcm.analysis.scores import FEWEST_DRAWS, score
-from bcm.analysis.surface import surfaces
+from bcm.analysis.surface import plan_map, surfaces
 from bcm.analysis.tabulate import interval_table
+from bcm.analysis.targets import Target, targets
 from bcm.analysis.variables import drawable, predictor_names
 from bcm.analysis.views import Roles
 from bcm.errors import InputError, listing
@@ -95,8 +96,8 @@ def plot(fits: Mapping[str, Fit], request: Request, aids: Aids | None = None, ba
     return Plot(figure, kind, Result(title, {}, caption, cautions=tuple(job.cautions), doubts=tuple(job.doubts)))
 
 
-def has_predictors(fit: Fit, of: list[Response]) -> bool:
-    return any(drawable(fit.bound, Predictors(fit.problem.model, each.needs), ()) for each in of)
+def has_predictors(fit: Fit) -> bool:
+    return any(drawable(t.fit.bound, Predictors(t.fit.problem.model, t.response.needs), ()) for t in _outcomes(fit))
 
 
 def curve_kind(fit: Fit) -> str:
@@ -111,7 +112,7 @@ def _most_useful(job: _Job) -> str:
         except InputError:
             return "precis"
         return "compare" if all(each.draw_count >= FEWEST_DRAWS for each in job.fits.values()) else "precis"
-    if not request.suits("precis") or has_predictors(fit, responses.outcome_responses(fit)):
+    if not request.suits("precis") or has_predictors(fit):
         return curve_kind(fit)
     count = sum(len(element_names(fit.bound, name)) for name in fit.problem.model.reported)
     return "pairs" if count <= _FEW_PARAMETERS and fit.draw_count > 1 and len(job.fits) == 1 else "precis"
@@ -134,41 +135,48 @@ def _has(fit: Fit, wanted: str) -> bool:
     return wanted.partition("[")[0] in fit.problem.model.nodes
 
 
-def _responses(fit: Fit, request: Request) -> tuple[Fit, list[Response]]:
+def _targets(fit: Fit, request: Request) -> list[Target]:
     if request.expression:
-        fit, quantity = with_contrast(fit, request.expression)
+        original, (fit, quantity) = fit, with_contrast(fit, request.expression)
+        name = quantity.name
         if request.between:
-            sides = predict.Prediction(fit, [quantity], request.where, request.between).sides
+            sides = predict.contrast(original, request.expression, request.where, request.between).sides
             first, second = (labels_of(value)[0] for side in sides for value in side.values())
-            quantity = quantity._replace(name=f"{quantity.name}: {request.between[0]} {first} minus {second}")
-        return fit, [responses.plain(fit.bound, quantity)]
+            name += f", at {request.between[0]} {first} minus {second}"
+        return targets(fit, lambda f: [responses.plain(f.bound, of_expression(name, f.problem.model.ref(CONTRAST)))])
     if request.kind == "link":
-        return fit, responses.link_responses(fit, request.only, request.model_units)
-    return responses.for_simulation(fit), responses.outcome_responses(fit, request.only, request.model_units)
+        return targets(fit, lambda f: responses.link_responses(f, request.only, request.model_units))
+    return _outcomes(responses.for_simulation(fit), request.only, request.model_units)
 
 
-def _that_use(fit: Fit, found: list[Response], request: Request) -> list[tuple[Response, Request]]:
+def _outcomes(fit: Fit, only: Sequence[str] = (), model_units: bool = False) -> list[Target]:
+    found = targets(fit, lambda variant: responses.outcome_responses(variant, (), model_units))
+    chosen = [each.name for each in outcomes(found[0].fit.bound, 1, only)]
+    return [each for each in found if each.response.name in chosen]
+
+
+def _that_use(found: list[Target], request: Request) -> list[tuple[Target, Where]]:
     """Of several responses, those that have the named predictors. Each takes what --at says of its own."""
-    known = [predictor_names(fit.bound, Predictors(fit.problem.model, each.needs)) for each in found]
+    placed = [each.at(request.where) for each in found]
+    known = [predictor_names(t.fit.bound, Predictors(t.fit.problem.model, t.response.needs, True)) for t in placed]
     wanted = {name for name in (request.x, request.y, request.color, request.facet) if name}
-    others = set().union(*known)
-    chosen = []
+    others, chosen = set().union(*known), []
     for each, own in zip(found, known, strict=True):
         at = {name: values for name, values in request.where.at.items() if name in own or name not in others}
         if wanted <= own and (own or not others):
-            chosen.append((each, replace(request, where=replace(request.where, at=at))))
-    return chosen or [(found[0], request)]
+            chosen.append((each, replace(request.where, at=at)))
+    return chosen or [(found[0], request.where)]
 
 
 def _curves(job: _Job) -> Drawn:
     request, panels, captions = job.request, [], []
     roles = Roles(request.x, request.color, request.facet)
-    for name, original in job.fits.items():
-        fit, found = _responses(original, request)
-        if request.expression and len(found[0].units) > 1 and ROWS not in found[0].needs[0].dims:
+    for name, fit in job.fits.items():
+        found = _targets(fit, request)
+        if request.expression and len(found[0].response.units) > 1 and ROWS not in found[0].response.needs[0].dims:
             return _contrast_forest(job)
-        for response, own in _that_use(fit, found, request):
-            effects = conditional_effects(fit, response, own.where, roles, request.between, request.model_units)
+        for target, where in _that_use(found, request):
+            effects = conditional_effects(target, where, roles, request.between, request.model_units)
             panels += [_titled(panel, name if len(job.fits) > 1 else "") for panel in effects.panels]
             captions.append(effects.caption)
     if len(panels) > MOST_PANELS:
@@ -200,8 +208,7 @@ def _contrast_forest(job: _Job) -> Drawn:
 
 def _check(job: _Job) -> Drawn:
     request = job.request
-    fit, found = _responses(job.fit, request)
-    replicated = [each for response in found for each in replicate(fit, response)]
+    replicated = [each for target in _targets(job.fit, request) for each in replicate(target.original, target.response)]
     if len(replicated) > MOST_PANELS // 2:
         raise InputError(f"there are {len(replicated)} outcomes to check", "choose some with --only.")
     if request.lines is not None and (request.prior or all(each.is_discrete for each in replicated)):
@@ -221,19 +228,18 @@ def _pareto(job: _Job) -> Drawn:
 
 
 def _map(job: _Job) -> Drawn:
-    fit, request = job.fit, job.request
-    outcomes = responses.outcome_responses(fit, (), request.model_units)
-    found = [each._replace(factors=()) if each.mean else each for each in outcomes]
+    request, found = job.request, _outcomes(job.fit, (), job.request.model_units)
     if request.only:
-        named = [each for each in found if each.name in request.only]
-        others = [name for name in request.only if name not in [each.name for each in named]]
-        found = named + (responses.link_responses(fit, others, request.model_units) if others else [])
+        found = [each for each in found if each.response.name in request.only]
+        others = [name for name in request.only if name not in [each.response.name for each in found]]
+        found += _targets(job.fit, replace(request, kind="link", only=others)) if others else []
     layers, captions = [], ["Dots: the fitted points."]
-    for response, own in _that_use(fit, found, request):
-        drawn, caption = surfaces(fit, response, own.where, (request.x, request.y), request.model_units)
+    plan = plan_map(job.fit.problem.unimputed, request.where, (request.x, request.y))
+    for target, where in _that_use(found, replace(request, x=plan.x, y=plan.y, where=plan.where)):
+        drawn, caption = surfaces(target, plan._replace(where=where), request.model_units)
         layers += drawn
         captions.append(caption)
-    return maps.draw_maps(layers), " ".join(dict.fromkeys(captions))
+    return maps.draw_maps(layers, plan.is_spatial), " ".join(dict.fromkeys(captions))
 
 
 def _bayes_factor(job: _Job) -> Drawn:
@@ -255,5 +261,5 @@ _KINDS: dict[str, Callable[[_Job], Drawn]] = {
     "pareto": _pareto,
     "bf": _bayes_factor,
     "map": _map,
-    "basis": lambda job: basis.draw_bases(job.fit, job.request.interval, job.request.model_units),
+    "basis": lambda job: basis.draw_bases(predict.as_written(job.fit), job.request.interval, job.request.model_units),
 }

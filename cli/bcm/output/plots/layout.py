@@ -11,11 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from bcm.output.plots.style import ALARM, INK, MUTED, Picture, wrapped
+from bcm.output.plots.style import ALARM, INK, MUTED, Picture, shortened, wrapped
 
-_MARGIN, _GAP, _NARROWEST = 0.18, 0.2, 4.5
+_MARGIN, _GAP, _NARROWEST, _DIGIT = 0.18, 0.2, 4.5, 0.075
 """In inches, as are all lengths here."""
 _LEGEND_ROWS = 14
 
@@ -50,8 +51,8 @@ def add_legend(axes: Axes, entries: Sequence[tuple[Any, str]], title: str = "") 
         alignment="left",
         ncols=math.ceil(len(entries) / _LEGEND_ROWS),
     )
-    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-        text.set_text(wrapped(label, 30))
+    for text, label in zip(legend.get_texts(), shortened([label for _, label in entries], 30, 2), strict=True):
+        text.set_text(label)
 
 
 def finish(figure: Figure, title: str, caption: str = "", doubts: Sequence[str] = (), gap: float = _GAP) -> Figure:
@@ -62,6 +63,7 @@ def finish(figure: Figure, title: str, caption: str = "", doubts: Sequence[str] 
     (left, right), (above, below) = np.zeros((2, len(widths))), np.zeros((2, len(heights)))
     for axes, spec in panels:
         row, column = spec.rowspan.start, spec.colspan.start
+        _thin_ticks(axes)
         inner, outer = _inches(figure, axes.bbox), _inches(figure, axes.get_tightbbox() or axes.bbox)
         left[column], right[column] = max(left[column], inner.x0 - outer.x0), max(right[column], outer.x1 - inner.x1)
         above[row], below[row] = max(above[row], outer.y1 - inner.y1), max(below[row], inner.y0 - outer.y0)
@@ -83,6 +85,18 @@ def finish(figure: Figure, title: str, caption: str = "", doubts: Sequence[str] 
         y = height - (tops[len(heads)] + down[row] - gap - below[row])
         axes.set_position((x / width, y / height, widths[column] / width, heights[row] / height))
     return figure
+
+
+def _thin_ticks(axes: Axes) -> None:
+    """matplotlib counts on numbers of three or four digits."""
+    if isinstance(locator := axes.xaxis.get_major_locator(), MaxNLocator):
+        room = axes.bbox.width / axes.figure.dpi
+        for bins in (6, 4, 3, 2):
+            ticks = [tick for tick in locator() if min(axes.get_xlim()) <= tick <= max(axes.get_xlim())]
+            longest = max(map(len, axes.xaxis.get_major_formatter().format_ticks(ticks)), default=0)
+            if len(ticks) * (longest + 2) * _DIGIT <= room:
+                break
+            locator.set_params(nbins=bins)
 
 
 def _paragraph(figure: Figure, words: str, room: float, **font: Any) -> Text:

@@ -16,10 +16,10 @@ from bcm.output.plots.style import wrapped
 _SIDE = 3.4
 
 
-def draw_maps(surfaces: list[Surface]) -> Figure:
+def draw_maps(surfaces: list[Surface], to_scale: bool) -> Figure:
     """One row for each."""
     first = surfaces[0]
-    shape = np.ptp(first.y) / np.ptp(first.x) if first.is_spatial else 1.0
+    shape = np.ptp(first.y) / np.ptp(first.x) if to_scale else 1.0
     shape = shape if 0.2 < shape < 5 else 1.0
     width = min(_SIDE / shape**0.5, 5)
     columns = 1 if np.isnan(first.sd).all() else 2
@@ -43,7 +43,7 @@ def _draw_layer(axes: Axes, surface: Surface, values: Array, colours: str, obser
         layer = axes.pcolormesh(xs, ys, cells, shading="nearest", rasterized=True, gid="surface", **shading)
     else:
         area = np.clip(30_000 / len(values), 1, 90)
-        layer = axes.scatter(surface.x, surface.y, area, values, "s", linewidths=0, gid="surface", **shading)
+        layer = axes.scatter(surface.x, surface.y, area, values, marker="s", linewidths=0, gid="surface", **shading)
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
     count = len(surface.fitted_x)
     if observed is None or count > 3000:
@@ -56,4 +56,4 @@ def _draw_layer(axes: Axes, surface: Surface, values: Array, colours: str, obser
         marks.label_axis(axis, variable.name, variable.wants_log_axis)
     inch = axes.figure.dpi / axes.bbox.width
     bar = axes.figure.colorbar(layer, cax=axes.inset_axes((1 + 0.1 * inch, 0, 0.13 * inch, 1)))
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.text import Annotation, Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox
 
@@ -15,10 +14,12 @@ from bcm.analysis.density import density, finite, shown_range
 from bcm.analysis.intervals import Interval
 from bcm.analysis.units import Units
 from bcm.model.arguments import Array
-from bcm.output.plots.style import INK, MUTED, wrapped
+from bcm.output.plots.style import INK, MUTED, shortened, wrapped
 
 MOST_LABELS = 6
-_LABEL_PLACES = [(dx * reach, dy * reach) for reach in (1, 3, 5) for dx in (5, -5) for dy in (4, -4)]
+_SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+_LABEL_STYLE: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 7.5, "zorder": 7, "gid": "label"}
+_LEADER = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.6, "shrinkA": 0}
 
 
 def dots(axes: Axes, x: Array, y: Array, color: str, crowd: int = 0, **style: Any) -> None:
@@ -58,10 +59,18 @@ def label_axis(axis: Axis, name: str, is_log: bool = False) -> None:
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
     low, high = sorted(axis.get_view_interval())
     decades = math.log10(high / low)
-    subs = (1.0, 2.0, 5.0) if decades < 1.8 else (1.0, 3.0) if decades < 2.8 else (1.0,)
+    crowding = decades * (1.3 if axis.axis_name == "x" else 1)  # type: ignore[attr-defined]
+    subs = (1.0, 2.0, 5.0) if crowding < 1.8 else (1.0, 3.0) if crowding < 3 else (1.0,)
     axis.set_major_locator(MaxNLocator(4) if decades < 0.8 else LogLocator(subs=subs, numticks=6))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.8g}" if 1e-4 <= value < 1e7 else f"{value:.3g}"))
+
+
+def square_root_scale(axes: Axes) -> None:
+    axes.set_yscale("function", functions=(lambda y: np.sign(y) * np.abs(y) ** 0.5, lambda root: root * abs(root)))
+    top = axes.get_ylim()[1]
+    rounds = np.outer(10.0 ** (math.floor(math.log10(top)) + np.arange(-2, 1)), [1, 2, 5]).ravel()
+    axes.set(yticks=[0, *rounds[(top / 40 < rounds) & (rounds < top)]], ylim=(-0.0005 * top, top))
 
 
 def label_levels(axes: Axes, labels: Sequence[str], start: int = 0) -> None:
@@ -78,34 +87,31 @@ def label_levels(axes: Axes, labels: Sequence[str], start: int = 0) -> None:
     else:
         turn: dict[str, Any] = {"rotation": 90, "fontsize": 7} if pitch < 0.22 else {"rotation": 40, "fontsize": 8}
         turn |= {"ha": "right", "va": "center", "rotation_mode": "anchor"}
-        axes.set_xticks(places, [wrapped(label, 44, 1) for label in labels], **turn)
+        axes.set_xticks(places, shortened(labels, 44), **turn)
 
 
 def label_points(axes: Axes, x: Array, y: Array, texts: Sequence[str]) -> None:
-    """Each beside its point, inside the panel and clear of the others. Call it once the limits are final."""
+    """Each beside its point, clear of the other labels and over as few dots as may be. The limits must be final."""
     axes.autoscale_view()
-    taken = [Bbox([point - 5, point + 5]) for point in axes.transData.transform(np.column_stack([x, y]))]
-    for *point, text in zip(x, y, texts, strict=True):
-        for dx, dy in _LABEL_PLACES:
-            note = axes.annotate(
-                wrapped(text, 28, 1),
-                tuple(point),
-                (dx, dy),
-                textcoords="offset points",
-                ha="left" if dx > 0 else "right",
-                va="bottom" if dy > 0 else "top",
-                fontsize=7.5,
-                color=INK,
-                arrowprops={"arrowstyle": "-", "color": MUTED, "linewidth": 0.5, "shrinkA": 0} if abs(dx) > 5 else None,
-            )
-            box = _text_box(note)
-            if axes.bbox.count_contains(box.corners()) == 4 and not box.count_overlaps(taken):
-                taken.append(box)
-                break
+    crowd = axes.transData.transform(np.concatenate([np.asarray(line.get_xydata()) for line in axes.lines]))
+    axes.plot(x, y, "o", color=INK, markerfacecolor="none", markersize=5.5, markeredgewidth=0.8, zorder=6)
+    anchors, scale = axes.transData.transform(np.column_stack([x, y])), axes.figure.dpi / 72
+    taken = [Bbox([anchor - 3 * scale, anchor + 3 * scale]) for anchor in anchors]
+    for point, anchor, text in zip(zip(x, y, strict=True), anchors, texts, strict=True):
+        note = axes.annotate(wrapped(text, 28, 1), point, (0, 0), textcoords="offset points", **_LABEL_STYLE)
+        half = np.array(note.get_window_extent().size) / 2 + scale
+        centres = [side * (half + reach * scale) for reach in (4, 12, 22) for side in _SIDES]
+        boxes = [Bbox([anchor + centre - half, anchor + centre + half]) for centre in centres]
+        costs = {
+            at: box.count_contains(crowd) + at / 6
+            for at, box in enumerate(boxes)
+            if axes.bbox.count_contains(box.corners()) == 4 and not box.count_overlaps(taken)
+        }
+        if not costs:
             note.remove()
-
-
-def _text_box(note: Annotation) -> Bbox:
-    """Without its leader line."""
-    note.get_window_extent()  # places it
-    return Text.get_window_extent(note)
+            continue
+        taken.append(boxes[best := min(costs, key=costs.__getitem__)])
+        note.set_position(tuple(centres[best] / scale))
+        if best >= len(_SIDES):
+            near = (centres[best] - np.sign(centres[best]) * half) / scale
+            axes.annotate("", point, tuple(near), textcoords="offset points", arrowprops=_LEADER)

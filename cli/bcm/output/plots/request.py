@@ -9,7 +9,7 @@ from bcm.errors import InputError, did_you_mean, listing
 
 MOST_LINES = 1000
 
-_ROWS = ("at", "newdata", "new_levels")
+_ROWS = ("at", "newdata", "new_levels", "carry")
 _CURVES = ("x", "color", "facet", "lines", "prior", "prob", "interval", "model_units", "average", *_ROWS)
 _TAKES = {
     "precis": ("pars", "prior", "prob", "interval"),

@@ -27,7 +27,7 @@ def draw_comparison(table: Result) -> tuple[Figure, str]:
     axes.set_yticks(y, [wrapped(name) for name in names.tolist()])
     axes.set_xlabel(f"{table.key['criterion']} (lower is better)")
     weights.barh(y, weight, 0.4, color=BLUE, alpha=0.3)
-    for place, share in zip(y, weight, strict=True):
+    for place, share in enumerate(weight):
         weights.text(0.04, place, f"{share:.2f}", va="center")
     weights.set(xlim=(0, 1), xticks=[0, 1], yticks=[], xlabel="weight")
     for each in (axes, weights):

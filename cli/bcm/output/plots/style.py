@@ -3,7 +3,7 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -31,7 +31,7 @@ _FALLBACK_FONTS = (
     *("Hiragino Sans", "PingFang SC", "Arial Unicode MS", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic"),
     *("Noto Sans Devanagari", "Noto Sans Thai", "Nirmala UI"),
 )
-_SETTINGS = {
+_SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # a user's $ is a dollar
     "text.color": INK,
     "font.size": 9,
@@ -62,13 +62,13 @@ _SETTINGS = {
 class Look(NamedTuple):
     color: str
     marker: str = "o"
-    dashes: str = "-"
+    dashes: Any = "-"
 
 
 def looks(count: int, ordered: bool = False) -> list[Look]:
     """One for each level. Where the colours run out, markers and dashes tell the levels apart."""
     if ordered and count > 2:
-        shades = mpl.colormaps["viridis"](np.linspace(0.05, 0.85, count))
+        shades = mpl.colormaps["viridis"](np.linspace(0.08, 0.76, count))
         return [Look(to_hex(shade), _MARKERS[at % len(_MARKERS)]) for at, shade in enumerate(shades)]
     rounds = (divmod(at, len(PALETTE)) for at in range(count))
     return [Look(PALETTE[at], _MARKERS[turn % len(_MARKERS)], _DASHES[turn % len(_DASHES)]) for turn, at in rounds]
@@ -82,12 +82,20 @@ def wrapped(text: str, width: int = 36, lines: int = 2) -> str:
     return "\n".join(textwrap.wrap(text, width))
 
 
+def shortened(texts: Sequence[str], width: int, lines: int = 1) -> list[str]:
+    """As `wrapped`, but never so short that two of them read alike."""
+    while len(set(labels := [wrapped(text, width, lines) for text in texts])) < len(set(texts)):
+        if (width := 2 * width) > 2 * max(map(len, texts)):
+            break
+    return labels
+
+
 @contextmanager
 def styled() -> Iterator[None]:
     """Build figures inside this. It also works as a decorator: `@styled()`."""
     with mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()
-        mpl.rcParams.update({**_SETTINGS, "font.family": _fonts()})  # type: ignore[arg-type]
+        mpl.rcParams.update(_SETTINGS | {"font.family": _fonts()})
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         yield
 

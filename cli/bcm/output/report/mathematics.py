@@ -79,9 +79,10 @@ def _row(*parts: Math) -> Math:
     return Math(" ".join(part.tex.strip() for part in parts), f"<mrow>{''.join(part.mathml for part in parts)}</mrow>")
 
 
-def _sign(symbol: str) -> Math:
+def _sign(symbol: str, form: str = "") -> Math:
     tex, character = _SIGNS.get(symbol, (symbol, symbol))
-    return Math(tex, f"<mo>{html.escape(character)}</mo>")
+    attribute = f' form="{form}"' if form else ""
+    return Math(tex, f"<mo{attribute}>{html.escape(character)}</mo>")
 
 
 def _word(text: str) -> Math:
@@ -148,7 +149,8 @@ def _expression(expr: Expr, by_row: bool, above: int = 0) -> Math:
     match expr:
         case Literal(value=str(text)):
             return _word(f"“{text}”")
-        case Literal(value=float(value)):
+        case Literal():
+            value = float(expr.value)
             return _fenced(_number(value)) if value < 0 and above >= PRECEDENCE["+"] else _number(value)
         case Ref() | Column() | Computed():
             return _symbol(expr.name, _row_index(expr.dims, by_row))
@@ -213,7 +215,7 @@ def _terms(expr: Expr) -> list[Math]:
     """Those of a sum, each after the first with its sign."""
     if isinstance(expr, Apply) and expr.function.name in ("+", "-"):
         left, right = expr.operands
-        return [*_terms(left), _row(_sign(expr.function.name), _expression(right, True, PRECEDENCE["+"]))]
+        return [*_terms(left), _row(_sign(expr.function.name, "infix"), _expression(right, True, PRECEDENCE["+"]))]
     return [_expression(expr, True)]
 
 

@@ -8,14 +8,16 @@ from bcm.analysis import compare as comparing
 from bcm.analysis.describe import describe
 from bcm.analysis.intervals import Interval
 from bcm.analysis.precis import precis
+from bcm.analysis.predict import as_written
 from bcm.analysis.replication import replicate
 from bcm.analysis.responses import for_simulation, outcome_responses
 from bcm.analysis.result import Result
+from bcm.analysis.surface import spatial_pairs
 from bcm.errors import InputError, listing
 from bcm.inference.fit import Fit
 from bcm.inference.methods import draw_prior
 from bcm.inference.settings import Settings
-from bcm.model.graph import ROWS, Column
+from bcm.model.graph import ROWS, Column, Data
 from bcm.model.notation import written
 from bcm.output.plots.basis import spline_terms
 from bcm.output.plots.kinds import Aids, curve_kind, has_predictors, plot
@@ -116,7 +118,7 @@ def _comparison(subjects: Mapping[str, Subject]) -> Iterator[Block]:
 class _Chapter:
     def __init__(self, name: str, subject: Subject, interval: Interval, prefix: str = "") -> None:
         self.name, self.subject, self.interval, self.prefix = name, subject, interval, prefix
-        self.fit, self.model = subject.fit, subject.fit.problem.model
+        self.fit, self.model = subject.fit, subject.fit.problem.unimputed.model
         self.title = self.model.title or name
 
     def summary(self) -> Block:
@@ -136,7 +138,7 @@ class _Chapter:
 
     def _picture(self, name: str, kind: str, fit: Fit | None = None, **options: Any) -> Block:
         aids = self.subject.aids if kind == "pareto" else self.subject.aids._replace(labels=None)
-        if kind not in ("trace", "pareto"):
+        if kind not in ("trace", "pareto", "map"):
             options["interval"] = self.interval
         return _picture(self.prefix + name, {self.name: fit or self.fit}, Request(kind, **options), aids)
 
@@ -147,26 +149,24 @@ class _Chapter:
             yield Block("math", lines=derived)
 
     def _data(self) -> Iterator[Block]:
-        bound, table = self.fit.bound, self.fit.bound.table
+        bound, table = self.fit.problem.unimputed, self.fit.bound.table
         yield from (Block("text", source) for source in self.subject.sources or ["The data is written in the spec."])
         if self.model.filters:
             conditions = listing([written(condition) for condition in self.model.filters], 20)
             yield Block("text", f"{bound.size(ROWS):,} of {table.row_count:,} rows are used: those where {conditions}.")
-        columns = {
-            node.expr.name: node.expr
-            for node in self.model.nodes.values()
-            if isinstance(getattr(node, "expr", None), Column)
-        }  # type: ignore[union-attr]
+        definitions = (node.expr for node in self.model.nodes.values() if isinstance(node, Data))
+        columns = {expr.name: expr for expr in definitions if isinstance(expr, Column)}
         if columns:
             count = table.row_count and bound.size(ROWS)
             used = replace(table, names=tuple(columns), load=lambda name: bound.value(columns[name]), row_count=count)
-            yield table_block(describe(used, self.interval))
-        yield from (Block("caution", note) for note in self.fit.problem.notes())
+            summary = describe(used, self.interval)
+            yield table_block(replace(summary, caption=f"The columns and rows in use. {self.interval.caption}"))
+        yield from (Block("text", f"Note: {note}.") for note in self.fit.problem.notes())
 
     def _prior_check(self) -> Iterator[Block]:
         prior = draw_prior(self.fit.problem, Settings(seed=self.fit.settings.seed, draws=_PRIOR_DRAWS))
         yield Block("text", "What the model expects before it sees the outcome.")
-        if has_predictors(prior, outcome_responses(prior)):
+        if has_predictors(prior):
             yield self._picture("prior", curve_kind(prior), prior)
         yield self._picture("prior-check", "check", prior)
 
@@ -175,8 +175,10 @@ class _Chapter:
         yield self._picture("precis", "precis")
 
     def _effects(self) -> Iterator[Block]:
-        if has_predictors(self.fit, outcome_responses(self.fit)):
+        if has_predictors(self.fit):
             yield self._picture("effects", curve_kind(self.fit))
+        if spatial_pairs(self.model):
+            yield self._picture("map", "map")
         if spline_terms(self.model):
             yield self._picture("basis", "basis")
 
@@ -193,21 +195,19 @@ class _Chapter:
 
     def _posterior_check(self) -> Iterator[Block]:
         fit = for_simulation(self.fit)
-        for check in (each for response in outcome_responses(fit) for each in replicate(fit, response)):
+        for check in (each for response in outcome_responses(as_written(fit)) for each in replicate(fit, response)):
             if not check.is_few_valued and len(check.simulated) >= 10:
                 expected = f"{'at least' if check.is_discrete else 'about'} {100 * self.interval.prob:g}%"
                 yield Block(
                     "text",
-                    f"{check.coverage(self.interval):.0%} of the observed values of {check.units.name} lie within their "
-                    f"own {self.interval} prediction interval. A model that fits gives {expected}.",
+                    f"{check.coverage(self.interval):.0%} of the values of {check.units.name} lie within "
+                    f"their own {self.interval} prediction interval. A model that fits gives {expected}.",
                 )
         yield self._picture("check", "check")
 
     def _score(self) -> Iterator[Block]:
         table = comparing.compare([[comparing.entry(self.name, self.fit)]], scorer=self.subject.aids.scorer)
-        caption = (
-            "score is PSIS on the deviance scale, so lower is better. penalty is the effective number of parameters."
-        )
+        caption = "score is the PSIS deviance, so lower is better. penalty is the effective number of parameters."
         yield from _score_table(replace(table, caption=caption), "delta", "delta_se", "weight")
         yield self._picture("pareto", "pareto")
 
