@@ -6,9 +6,10 @@ from bcm.language.source import Source, Span, SpecError
 from bcm.language.syntax import Call, Expression, Index, Name, Number, Passed, Text
 from bcm.language.tokens import Token, tokenize
 
-MAX_DEPTH = 300
+MAX_DEPTH = 250
+"""About what the embedded engine can take in one statement."""
 # Every later phase walks the tree by recursion, a dozen frames to a level at most.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 40 * MAX_DEPTH))
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 50 * MAX_DEPTH))
 
 PRECEDENCE = {
     "|": 1,

@@ -34,6 +34,18 @@ class Domain(NamedTuple):
         return inside & (values == np.floor(values)) if self.integer else inside
 
 
+def has_structure(domain: Domain, values: Array) -> Array:
+    """For each vector or matrix of values with a draw axis, to Stan's tolerance."""
+    match domain.structure:
+        case "simplex":
+            return np.abs(values.sum(axis=-2) - 1) <= 1e-8
+        case "ordered":
+            return np.asarray((np.diff(values, axis=-2) > 0).all(axis=-2))
+        case "corr_matrix":
+            return np.asarray((np.abs(np.einsum("kks->ks", values) - 1) <= 1e-8).all(axis=0))
+    return np.ones((), bool)
+
+
 REAL = Domain("a finite number", open=True)
 POSITIVE = Domain("above 0", 0, open=True)
 NON_NEGATIVE = Domain("0 or more", 0)
@@ -92,5 +104,5 @@ def match_arguments(call: syntax.Call, arguments: Sequence[Argument]) -> list[sy
         if isinstance(argument.default, str):
             given[argument.name] = syntax.Text(argument.default, call.span)
         else:
-            given[argument.name] = syntax.Number(argument.default, call.span)
+            given[argument.name] = syntax.Number(float(argument.default), call.span)
     return [given[argument.name] for argument in arguments]

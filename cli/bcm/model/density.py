@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bcm.model.arguments import REAL, Array
+from bcm.model.arguments import REAL, Array, has_structure
 from bcm.model.batches import in_batches
 from bcm.model.binding import Bound
 from bcm.model.distributions.truncation import log_mass
@@ -25,7 +25,7 @@ def _summed(factors: Iterable[Factor], whole: Evaluator) -> Array:
     for factor in factors:
         for block in whole.blocks(factor.dims):
             terms = log_terms(factor, block)
-            with np.errstate(invalid="ignore"):
+            with np.errstate(all="ignore"):
                 total += terms.reshape(-1, terms.shape[-1]).sum(axis=0)
         node = bound.model.nodes.get(factor.name)
         if isinstance(node, Parameter) and "ordered" in str(node.structure):
@@ -68,6 +68,7 @@ def _conditions(factor: Factor, evaluate: Evaluator) -> Iterable[Array]:
     for argument, expr in zip(distribution.arguments, factor.arguments, strict=True):
         if not expr.is_data and argument.domain != REAL:
             yield throughout(argument.domain.holds(evaluate(expr)), argument.core)
+            yield has_structure(argument.domain, evaluate(expr))
     if distribution.lower is not None or distribution.upper is not None or not factor.value.is_data:
         supported = distribution.supports(value, [evaluate(expr) for expr in factor.arguments])
         yield throughout(supported, distribution.variate.core)

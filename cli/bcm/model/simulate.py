@@ -3,7 +3,7 @@
 import numpy as np
 
 from bcm.language.source import SpecError
-from bcm.model.arguments import Array
+from bcm.model.arguments import Array, has_structure
 from bcm.model.batches import in_batches
 from bcm.model.binding import Bound
 from bcm.model.distributions.truncation import draw_between
@@ -21,11 +21,12 @@ def draw_factor(factor: Factor, evaluate: Evaluator, rng: np.random.Generator, c
         raise SpecError(f"'{name}' cannot be simulated from {distribution.name}(...)", factor.span)
     arguments = [evaluate(expr) for expr in factor.arguments]
     for argument, expr, values in zip(distribution.arguments, factor.arguments, arguments, strict=True):
+        rule = f"'{argument.name}' must be {argument.domain.words}"
         if not (allowed := argument.domain.holds(values)).all():
-            message = (
-                f"'{argument.name}' must be {argument.domain.words}, but some draws give {values[~allowed][0]:.3g}"
-            )
-            raise SpecError(message, expr.span, "a link such as log(...) <- keeps it in range; so may narrower priors.")
+            hint = "a link such as log(...) <- keeps it in range; so may narrower priors."
+            raise SpecError(f"{rule}, but some draws give {values[~allowed][0]:.3g}", expr.span, hint)
+        if not has_structure(argument.domain, values).all():
+            raise SpecError(f"{rule}, and in some draws it is not", expr.span)
     with np.errstate(all="ignore"):
         return draw_between(distribution, rng, shape, arguments, lower, upper)
 

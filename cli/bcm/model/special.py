@@ -74,10 +74,12 @@ def times_own_transpose(matrix: Array) -> Array:
 
 
 def cholesky(matrix: Array) -> Array:
-    """Of each draw of a (row, column, draw) array; NaN for those that are not positive definite."""
+    """Of each draw of a (row, column, draw) array; NaN for those that are not symmetric and positive definite."""
     try:
-        return np.moveaxis(np.linalg.cholesky(np.moveaxis(matrix, -1, 0)), 0, -1)
+        root = np.moveaxis(np.linalg.cholesky(np.moveaxis(matrix, -1, 0)), 0, -1)
     except np.linalg.LinAlgError:
         if matrix.shape[-1] == 1:
             return np.full(matrix.shape, np.nan)
         return np.concatenate([cholesky(half) for half in np.array_split(matrix, 2, axis=-1)], axis=-1)
+    root[..., (np.abs(matrix - matrix.swapaxes(0, 1)) > 1e-8).any(axis=(0, 1))] = np.nan
+    return root

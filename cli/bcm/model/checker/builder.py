@@ -14,6 +14,7 @@ from bcm.model.graph import (
     ROWS,
     Apply,
     Broadcast,
+    Column,
     Data,
     Deterministic,
     Expr,
@@ -71,7 +72,7 @@ class GraphBuilder(FactorChecker):
                 step()
             except SpecError as mistake:
                 mistakes.append(mistake)
-                self.unwind()
+                self.unwind(mistake)
         if mistakes:
             raise mistakes[0]
 
@@ -189,6 +190,10 @@ class GraphBuilder(FactorChecker):
         condition = self.condition(node, "filter")
         for dim in condition.dims:
             self.shapes.require_same(dim, ROWS, condition, RowNumber(condition.span, (ROWS,)))
+        made = {extent.expr for extent in self.shapes.extents.get(ROWS, ()) if not isinstance(extent.expr, Column)}
+        if stray := next((e for e in reach(self.nodes, [condition], lambda _: False) if e in made), None):
+            hint = "to keep rows with any of several values, write x %in% c(...)."
+            raise SpecError("this is a list of values, not a column", stray.span, hint)
         for used in reach(self.nodes, [condition], _tests_for_missing):
             if isinstance(used, Ref) and any(map(is_summary, reach(self.nodes, [used], is_summary))):
                 message = f"'{used.span.text}' is computed from the rows that this filter chooses"

@@ -61,7 +61,7 @@ class FactorChecker(Scope):
         with self.naming({"!Y": value, value.name: value} if distribution is CUSTOM else {}):
             factor = self._unshaped(value.name, value, statement, observed=False)
         if index:
-            factor = factor.mapped(lambda expr: self.per_level(expr, index))
+            factor = factor.mapped(lambda expr: expr if expr is value else self.per_level(expr, index))
         if not whole and (index or not value.dims):
             arguments = _padded(factor.distribution.arguments, len(factor.inputs))
             _, batch, letters = self.shapes.conform(arguments, factor.inputs, call.span)

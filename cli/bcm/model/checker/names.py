@@ -27,6 +27,7 @@ class Scope(ExpressionChecker):
         self.roles = roles
         self.notes: list[str] = []
         self._defining: list[str] = []
+        self._failed: dict[str, SpecError] = {}
         self._alike: dict[str, list[str]] = {}
         for column in table.names:
             self._alike.setdefault(folded(column), []).append(column)
@@ -63,8 +64,9 @@ class Scope(ExpressionChecker):
         hint += did_you_mean(column, self.table.names, "columns")
         raise SpecError(f"the data has no column '{column}'", span, hint)
 
-    def unwind(self) -> None:
-        """Forget the definitions that a mistake cut short."""
+    def unwind(self, mistake: SpecError) -> None:
+        """The definitions that a mistake cut short are not tried again."""
+        self._failed |= dict.fromkeys(self._defining, mistake)
         self._defining.clear()
         self.depth = 0
 
@@ -82,6 +84,8 @@ class Scope(ExpressionChecker):
         return alike[0]
 
     def _define_once(self, name: syntax.Name) -> None:
+        if name.name in self._failed:
+            raise self._failed[name.name].with_traceback(None)
         if name.name in self._defining:
             cycle = [*self._defining[self._defining.index(name.name) :], name.name]
             hint = f"{cycle[0]} needs {', which needs '.join(cycle[1:])}."

@@ -6,7 +6,7 @@ from bcm.language.source import Span, SpecError
 from bcm.model.arguments import Argument
 from bcm.model.graph import ROWS, Broadcast, Dim, Dims, Expr, Extent, Literal, Ref
 
-MAX_STEPS = 500_000
+MAX_STEPS = 200_000
 """Expressions checked, over all passes."""
 
 

@@ -31,6 +31,7 @@ def _normal_log_density(y: Array, mu: Array, root: Array) -> Array:
     size = root.shape[0]
     by_draw = np.moveaxis(residual.reshape(-1, size, residual.shape[-1]), (0, 2), (2, 0))
     valid = np.isfinite(root).all(axis=(0, 1)) & (diagonal(root) > 0).all(axis=0)
+    valid &= ~root[np.triu_indices(size, 1)].any(axis=0)
     roots = np.moveaxis(np.where(valid, root, np.eye(size)[..., None]), -1, 0)
     # One inverse serves every draw of a fixed covariance.
     whitened = np.linalg.inv(roots) @ by_draw if len(roots) == 1 else np.linalg.solve(roots, by_draw)
