@@ -1,10 +1,10 @@
 import pytest
-from support import problem
 
 from bcm.analysis.bayes_factor.hypotheses import weigh
 from bcm.inference.evidence import run_as_set
 from bcm.inference.fit import Fit
 from bcm.inference.settings import Settings
+from support import problem
 
 
 @pytest.fixture

@@ -153,11 +153,26 @@ def test_pooled_binomial_by_bridge_sampling(weighed, is_right):
     assert factor.method == "bridge sampling"
 
 
-def test_sd_of_zero_for_one_of_two_correlated_effects(weighed, is_right):
+def test_sd_of_zero_for_one_of_two_correlated_effects(weighed):
     lines = "y ~ dnorm(a[g] + b[g] * x, 1)\nc(a, b)[g] ~ multi_normal(c(0, 0), Rho, s)\ns ~ dexp(1)\nRho ~ lkj_corr(2)"
     factor = weighed(lines, THREE | {"x": np.linspace(-1, 1, 22)}, "s[2]=0")
     truth = log_integral(lambda s: gaussian(THREE["y"], s**2 * DESIGN @ DESIGN.T) - s, 0, 15, 601)
     assert factor.zero.evidence.log == pytest.approx(truth, abs=0.02)
+
+
+def test_sd_of_zero_for_one_of_three_correlated_effects(weighed):
+    x = np.linspace(-1, 1, 22)
+    spec = (
+        "y ~ dnorm(a[g] + b[g] * x + d[g] * x^2, 1)\nc(a, b, d)[g] ~ multi_normal(c(0, 0, 0), Rho, c(1, 0.5, s))\n"
+        "s ~ dexp(1)\nRho ~ lkj_corr(2)"
+    )
+
+    def given(r):  # under LKJ(2) in three dimensions, each correlation is a Beta(2.5, 2.5) on (-1, 1)
+        covariance = DESIGN @ DESIGN.T * (1 + r * (x + x[:, None]) / 2 + np.outer(x, x) / 4)
+        return gaussian(THREE["y"], covariance) + stats.beta.logpdf(r, 2.5, 2.5, -1, 2)
+
+    factor = weighed(spec, THREE | {"x": x}, "s=0")
+    assert factor.zero.evidence.log == pytest.approx(log_integral(given, -0.999, 0.999, 101), abs=0.02)
 
 
 def test_correlation_of_zero(weighed, is_right):
@@ -283,3 +298,40 @@ def test_equality_and_order_in_one_hypothesis(weighed, is_right):
     inside = stats.norm.logcdf((high.mean() - low.mean()) / math.hypot(high.std(), low.std()))
     truth = gaussian(y[tied], 4.0) + gaussian(y[~tied], 4.0) + inside + math.log(2) - gaussian(y, 0.0)
     is_right(weighed(GROUPS, THREE, "a=0", "a[Adelie]=a[x-2]<a[John Foy]"), truth)
+
+
+def test_missing_predictor_is_integrated_out(weighed, is_right):
+    x = np.array([0.3, np.nan, 1.1, -0.2, np.nan, 0.9, -1.2, 0.1, 1.5, -0.4])
+    known, specs = (
+        ~np.isnan(x),
+        [f"y ~ dnorm({mean}, 1)\nx ~ dnorm(0, 1.5 + 0 * b)\nb ~ dnorm(0, 1)" for mean in ("b * x", "b")],
+    )
+
+    def given(b):
+        return stats.norm.logpdf(Y, b * np.nan_to_num(x), np.hypot(1, 1.5 * b * ~known)).sum()
+
+    whole = log_integral(lambda b: given(b) + stats.norm.logpdf(b), -4, 4, 201)
+    factor = weighed(specs[0], {"x": x, "y": Y}, "b=0")
+    is_right(factor, whole - given(0))
+    assert factor.one.evidence.log == pytest.approx(whole + stats.norm.logpdf(x[known], 0, 1.5).sum(), abs=0.02)
+    is_right(weighed(specs, {"x": x, "y": Y}), whole - gaussian(Y, 1.0))
+
+
+def test_missing_category_is_summed_out(weighed, is_right):
+    x = np.array([1, np.nan, 1, 0, np.nan, 1, 0, 0, 1, 0])
+    known = ~np.isnan(x)
+
+    def given(b):
+        mixed = np.log(0.3 * stats.norm.pdf(Y[~known], b) + 0.7 * stats.norm.pdf(Y[~known]))
+        return stats.norm.logpdf(Y[known], b * x[known]).sum() + mixed.sum()
+
+    factor = weighed("y ~ dnorm(b * x, 1)\nx ~ dbern(0.3 + 0 * b)\nb ~ dnorm(0, 1)", {"x": x, "y": Y}, "b=0")
+    is_right(factor, log_integral(lambda b: given(b) + stats.norm.logpdf(b), -4, 4, 201) - given(0))
+
+
+def test_gaussian_process_against_none(weighed, is_right):
+    x = np.linspace(0, 3, 10)
+    spec = "y ~ dnorm(k, 1)\nD <- distance(x, 0 * x)\nk ~ multi_normal(0, cov_GPL2(D, eta, 0.7, 0.01))\neta ~ dexp(1)"
+    kernel = np.exp(-0.7 * (x - x[:, None]) ** 2)
+    whole = log_integral(lambda eta: gaussian(Y, eta * kernel + 0.01 * np.eye(10)) - eta, 0, 15, 601)
+    is_right(weighed(spec, {"x": x, "y": Y}, "eta=0"), whole - gaussian(Y, 0.01 * np.eye(10)))

@@ -10,25 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcm.analysis.bayes_factor.collapse import collapse, trial_draws
 from bcm.analysis.bayes_factor.linear import Element, Linear, linear_forms
 from bcm.analysis.bayes_factor.statements import Comparison
 from bcm.analysis.bayes_factor.surgery import Surgery
-from bcm.codegen.rewrites.base import Applied
-from bcm.codegen.rewrites.noncentre import can_be_noncentred, noncentre
 from bcm.errors import listing
 from bcm.language.source import Span, SpecError
-from bcm.model.arguments import REAL, Array
+from bcm.model.arguments import REAL
 from bcm.model.binding import Bound
-from bcm.model.checker.formula import stan_arguments
-from bcm.model.coordinates import Coordinates
 from bcm.model.density import log_density
-from bcm.model.evaluate import Draws, Evaluator
-from bcm.model.graph import Broadcast, Expr, Factor, Parameter
+from bcm.model.evaluate import Evaluator
+from bcm.model.graph import Factor, Parameter
 from bcm.model.levels import number_text
 from bcm.model.notation import shown_name
 from bcm.model.structures import TRANSFORMS
 
-_TRIAL_POINTS = 64
 _CORRELATIONS = "corr_matrix"
 
 
@@ -118,7 +114,7 @@ def impose(bound: Bound, solution: Solution, keep: Sequence[str] = ()) -> Impose
         surgery.define(names[element], surgery.expression(value, sources, names[element]))
     checked = [name for _, p in limits for name in (p.name, *surgery.named(filter(None, (p.lower, p.upper))))]
     _require_support(surgery.finish(checked, likelihoods=[]), limits, solution.span)
-    changed, collapsed = _without_spread(surgery.finish(keep), keep)
+    changed, collapsed = collapse(surgery.finish(keep), keep)
     _require_density(changed, solution.span)
     remarks = [f"keeping the prior of {listing([surgery.label(element) for element in free])}"] if free else []
     if collapsed:
@@ -126,15 +122,8 @@ def impose(bound: Bound, solution: Solution, keep: Sequence[str] = ()) -> Impose
     return Imposed(changed, remarks, [prior._replace(observed=True) for prior in lost], surgery)
 
 
-def _trial_draws(bound: Bound) -> Draws:
-    """Values all over the parameters' ranges."""
-    coordinates = Coordinates(bound)
-    radii = np.geomspace(0.01, 30, _TRIAL_POINTS)
-    return coordinates.constrain(radii * np.random.default_rng(0).standard_normal((coordinates.size, len(radii))))[0]
-
-
 def _require_support(bound: Bound, limits: list[tuple[str, Parameter]], span: Span) -> None:
-    evaluate = Evaluator(bound, _trial_draws(bound))
+    evaluate = Evaluator(bound, trial_draws(bound))
     for label, parameter in limits:
         ref = bound.model.ref(parameter.name)
         for limit, sign, word in ((parameter.lower, -1, "below"), (parameter.upper, 1, "above")):
@@ -148,44 +137,8 @@ def _require_support(bound: Bound, limits: list[tuple[str, Parameter]], span: Sp
                 raise SpecError(message, span, "" if ref.is_data else hint)
 
 
-def _without_spread(bound: Bound, keep: Sequence[str]) -> tuple[Bound, list[str]]:
-    """Effects whose scale is now 0 equal their mean. Where only some do, they are written as mean + scale * z."""
-    collapsed: list[str] = []
-    while True:
-        evaluate = Evaluator(bound, _trial_draws(bound))
-        zeros = {name: _zero_scales(prior, evaluate) for name, prior in bound.model.priors.items()}
-        name = next((name for name, (_, is_zero) in zeros.items() if is_zero.any()), None)
-        if name is None:
-            return bound, collapsed
-        (location, is_zero), surgery = zeros[name], Surgery(bound)
-        parameter = surgery.parameter(name)
-        if is_zero.all() and location and not (parameter.lower or parameter.upper or parameter.structure):
-            is_whole = location.dims == parameter.dims
-            surgery.define(
-                name, location if is_whole else Broadcast(location.span, parameter.dims, operands=(location,))
-            )
-        elif isinstance(standardised := noncentre(bound, set(can_be_noncentred(bound.model)) - {name}), Applied):
-            surgery = Surgery(standardised.bound)
-        else:
-            return bound, collapsed
-        collapsed.append(("" if is_zero.all() else "part of ") + surgery.title(name))
-        bound = surgery.finish(keep)
-
-
-def _zero_scales(prior: Factor, evaluate: Evaluator) -> tuple[Expr | None, Array]:
-    """The prior's location, and which of its scales are always 0."""
-    if positions := prior.distribution.location_scale:
-        return prior.arguments[positions[0]], (evaluate(prior.arguments[positions[1]]) == 0).all(axis=-1)
-    if prior.distribution.stan == "multi_normal_cholesky":
-        pairs = zip(prior.distribution.arguments, prior.arguments, strict=True)
-        spread = next((e for a, e in pairs if a.name == "sigma"), prior.arguments[-1])
-        values = evaluate(spread)
-        return stan_arguments(prior)[0], (values == 0).all(axis=tuple(range(1, values.ndim)))
-    return None, np.zeros((), dtype=bool)
-
-
 def _require_density(bound: Bound, span: Span) -> None:
-    draws = _trial_draws(bound)
+    draws = trial_draws(bound)
     evaluate = Evaluator(bound, draws)
     for factor in bound.model.factors:
         place = f"line {factor.span.line}, {factor.span.text}"
@@ -193,5 +146,6 @@ def _require_density(bound: Bound, span: Span) -> None:
             if expr.is_data and argument.domain != REAL and not argument.domain.holds(evaluate(expr)).all():
                 message = f"this is outside the support: '{argument.name}' must be {argument.domain.words} in {place}"
                 raise SpecError(message, span)
-        if all(expr.is_data for expr in factor.inputs) and not np.isfinite(log_density(bound, draws, [factor])).any():
+        is_settled = all(expr.is_data for expr in factor.expressions)
+        if is_settled and not np.isfinite(log_density(bound, draws, [factor])).any():
             raise SpecError(f"this makes the data impossible under {place}", span, "they refute it outright.")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.bayes_factor.linear import Element, Linear, linear_forms, margin
+from bcm.analysis.bayes_factor.linear import Linear, linear_forms, margin
 from bcm.analysis.bayes_factor.statements import Piece
 from bcm.analysis.bayes_factor.surgery import Surgery
 from bcm.errors import InputError
@@ -151,7 +151,7 @@ def _prior_mass(integrator: Integrator, cut: _Cut, purpose: str) -> Evidence:
         total = np.zeros(1)
         for name in cut.bounded:
             for factor, sign in ((within[name], 1), (priors[name], -1)):
-                ends = [limit and evaluate(limit) for limit in (factor.lower, factor.upper)]
+                ends = [evaluate(limit) if limit else None for limit in (factor.lower, factor.upper)]
                 if factor.lower or factor.upper:
                     with np.errstate(all="ignore"):
                         total = total + sign * log_mass(factor.distribution, [*map(evaluate, factor.arguments)], *ends)

@@ -2,12 +2,17 @@
 
 import numpy as np
 
-from bcm.analysis.compare import Entry, difference, entry
+from bcm.analysis.compare import Entry, difference
+from bcm.analysis.scores import Observations
 from bcm.errors import InputError, listing
 from bcm.inference.fit import Fit, generator
 from bcm.language.source import SpecError
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.evaluate import Evaluator
+from bcm.model.functions.elementwise import is_missing
+from bcm.model.graph import ROWS, Codes, Expr, Factor
 from bcm.model.notation import shown_name
 from bcm.model.simulate import complete_draws, require_exchangeable
 
@@ -16,7 +21,7 @@ _PRIOR_DRAWS = 200
 
 
 def require_proper_priors(fit: Fit) -> None:
-    model = fit.problem.model
+    model = fit.problem.unimputed.model
     for name, prior in model.priors.items():
         if not prior.distribution.proper:
             kind = "not known to integrate to 1" if prior.distribution is CUSTOM else "improper"
@@ -31,7 +36,7 @@ def require_proper_priors(fit: Fit) -> None:
 
 def wasted_prior(fit: Fit) -> list[str]:
     """Prior mass at which a likelihood is undefined counts against the model, which its author may not intend."""
-    bound, cautions = fit.bound, []
+    bound, cautions = fit.problem.unimputed, []
     try:
         draws = complete_draws(bound, {}, generator(fit.settings.seed, "wasted"), _PRIOR_DRAWS)
     except SpecError as error:
@@ -84,21 +89,32 @@ def require_same_data(fits: list[tuple[str, Fit]]) -> list[str]:
 
 def _observed_columns(name: str, fit: Fit) -> list[Entry]:
     """A joint outcome gives one for each of its parts, so that it can be set against separate lines."""
-    outcomes = dict.fromkeys(shown_name(factor.name) for factor in fit.problem.model.likelihoods)
-    return [
-        whole._replace(observed=whole.observed._replace(values=values[:, None]))
-        for whole in (entry(name, fit, outcome) for outcome in outcomes)
-        for values in whole.observed.values.T
-    ]
+    bound, lines, columns = fit.problem.unimputed, dict[str, list[Factor]](), []
+    for factor in bound.model.likelihoods:
+        lines.setdefault(shown_name(factor.name), []).append(factor)
+    for outcome, factors in lines.items():
+        value = factors[0].value
+        cells = np.atleast_1d(bound.value(value.operands[0] if isinstance(value, Codes) else value))
+        rows = bound.source_rows if value.dims[:1] == (ROWS,) else np.arange(1, len(cells) + 1)
+        for values in cells.reshape(len(cells), -1).T:
+            counted = ~is_missing(values) & np.any([_holds(bound, factor.where, True) for factor in factors], axis=0)
+            observed = Observations(
+                outcome, factors, counted, values[counted, None], rows[counted], bound.table.row_count
+            )
+            columns.append(Entry(name, fit, observed))
+    return columns
+
+
+def _holds(bound: Bound, condition: Expr | None, otherwise: bool) -> Array:
+    return np.asarray(bound.value(condition) != 0 if condition else otherwise)
 
 
 def _other_censoring(first: Entry, second: Entry) -> str | None:
-    def sides(each: Entry) -> np.ndarray:
-        marks = np.zeros(len(each.observed.counted))
+    def sides(each: Entry) -> Array:
+        bound, marks = each.fit.problem.unimputed, np.zeros(len(each.observed.counted))
         for factor in each.observed.factors:
-            chosen = each.fit.bound.value(factor.where) != 0 if factor.where else True
-            for condition, sign in ((factor.at_least, 1), (factor.at_most, -1)):
-                marks += sign * np.ravel((each.fit.bound.value(condition) != 0) & chosen) if condition else 0
+            side = 1.0 * _holds(bound, factor.at_least, False) - _holds(bound, factor.at_most, False)
+            marks += side * _holds(bound, factor.where, True)
         return marks[each.observed.counted]
 
     if np.array_equal(sides(first), sides(second)):

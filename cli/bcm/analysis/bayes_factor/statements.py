@@ -53,7 +53,7 @@ def read_statement(problem: Problem, texts: Sequence[str], option: str) -> State
     reader = _Reader()
     for condition in conditions:
         reader.name_sides(condition)
-    spec, constants, fitted = problem
+    spec, constants, fitted = problem.spec, problem.constants, problem.bound
     extended = spec._replace(statements=(*spec.statements, *reader.lines.values()))
     bound = reader.bound = prepare(extended, fitted.table, constants, fitted.learnt).bound
     if any(bound.shape(bound.model.nodes[p.name].dims) != fitted.shape(p.dims) for p in fitted.model.parameters):

@@ -23,14 +23,13 @@ from bcm.model.graph import (
     Factor,
     Gather,
     Literal,
-    Node,
     Parameter,
     Ref,
     Stack,
     reach,
     reference,
-    substitute,
 )
+from bcm.model.latent import changed
 from bcm.model.notation import shown_name
 
 
@@ -97,8 +96,8 @@ class Surgery:
             return _gather(expr, [places[axis] for axis in axes], dims)
 
         def part(new: str, cells: Array, dims: Dims) -> Ref:
-            limits = (limit and picked(limit, cells, dims) for limit in (whole.lower, whole.upper))
-            self.nodes[new] = Parameter(new, dims, span, *limits)
+            lower, upper = (limit and picked(limit, cells, dims) for limit in (whole.lower, whole.upper))
+            self.nodes[new] = Parameter(new, dims, span, lower, upper)
             value = reference(self.nodes[new], span)
             if is_separable:
                 self.priors[new] = prior.mapped(lambda expr: picked(expr, cells, dims))._replace(name=new, value=value)
@@ -168,39 +167,20 @@ class Surgery:
         likelihoods = self.bound.model.likelihoods if likelihoods is None else likelihoods
         used = self.ancestors([*keep, *self.named(e for factor in likelihoods for e in factor.expressions)])
         wanted = [name for name, node in self.nodes.items() if name in used or isinstance(node, Data)]
-        nodes: dict[str, Node] = {}
-        known: dict[Expr, Expr] = {}
-
-        def settled(expr: Expr) -> Expr:
-            """With what now depends on no parameter marked as data. What was shared stays shared."""
-            if expr not in known:
-                if isinstance(expr, Ref) and not expr.is_data and isinstance(nodes.get(expr.name), Data):
-                    known[expr] = replace(expr, is_data=True)
-                else:
-                    known[expr] = substitute(expr, lambda part: None if part is expr else settled(part))
-            return known[expr]
-
-        for name in TopologicalSorter({name: self.needs(name) for name in wanted}).static_order():
-            node = self.nodes[name]
-            if isinstance(node, Parameter):
-                lower, upper = (limit and settled(limit) for limit in (node.lower, node.upper))
-                nodes[name] = node._replace(lower=lower, upper=upper)
-            else:
-                value = settled(node.expr)
-                nodes[name] = (Data if value.is_data else Deterministic)(name, value, node.span)
-        priors = [prior for name, prior in self.priors.items() if name in used]
-        factors: list[Factor] = [factor.mapped(settled) for factor in (*likelihoods, *priors)]
+        order = TopologicalSorter({name: self.needs(name) for name in wanted}).static_order()
+        nodes = {name: self.nodes[name] for name in order}
+        factors = (*likelihoods, *(prior for name, prior in self.priors.items() if name in used))
         reported = tuple(name for name, node in nodes.items() if isinstance(node, Parameter))
-        model = replace(self.bound.model, nodes=nodes, factors=tuple(factors), extents=self.extents, reported=reported)
-        changed = self.bound.with_model(model)
-        changed.learnt = dict(changed.learnt)  # a sum of fixed elements is now a summary, which the fit must not keep
-        return changed
+        model = replace(self.bound.model, nodes=nodes, factors=factors, extents=self.extents, reported=reported)
+        bound = self.bound.with_model(changed(model, lambda _: None))  # what no parameter reaches is now data
+        bound.learnt = dict(bound.learnt)  # a sum of fixed elements is now a summary, which the fit must not keep
+        return bound
 
 
 def _rest_of(name: str) -> str:
     return f"{shown_name(name)}`rest of {name}"
 
 
-def _gather(base: Expr, places: Iterable[Array], dims: Dims) -> Expr:
+def _gather(base: Expr, places: Iterable[Array | np.intp], dims: Dims) -> Expr:
     codes = tuple(Computed(base.span, dims, "position", np.asarray(each + 1.0)) for each in places)
     return Gather(base.span, dims, tuple(range(len(codes))), operands=(base, *codes))

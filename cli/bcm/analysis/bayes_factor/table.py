@@ -56,8 +56,8 @@ def _with_constant(fits: list[tuple[str, Fit]], name: str, text: str) -> list[tu
     having = [fit for _, fit in fits if name in assign_roles(fit.problem.spec, {}).assigned] or [fits[0][1]]
 
     def changed(fit: Fit) -> Fit:
-        spec, constants, bound = fit.problem
-        return Fit(prepare(spec, bound.table, {**constants, name: text}), fit.settings, {})
+        constants = {**fit.problem.constants, name: text}
+        return Fit(prepare(fit.problem.spec, fit.bound.table, constants), fit.settings, {})
 
     return [(label, changed(fit) if any(fit is each for each in having) else fit) for label, fit in fits]
 

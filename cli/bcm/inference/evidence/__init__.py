@@ -13,7 +13,7 @@ import numpy as np
 from bcm.codegen.rewrites import rewrite
 from bcm.engines.base import EngineRefusal
 from bcm.inference.evidence.importance import BAD_WEIGHTS, importance_sample
-from bcm.inference.evidence.integrand import FAIR_ERROR, Evidence, Inside, Integrand, Tamed
+from bcm.inference.evidence.integrand import FAIR_ERROR, Evidence, Inside, Integrand, Tamed, evenly_weighted
 from bcm.inference.fit import Fit, generator
 from bcm.inference.methods import run_method
 from bcm.inference.modes import find_modes, judge
@@ -23,7 +23,7 @@ from bcm.inference.target import open_target
 from bcm.model.binding import Bound
 from bcm.model.density import log_density
 from bcm.model.distributions.continuous import CUSTOM
-from bcm.model.hierarchy import pooled_priors
+from bcm.model.hierarchy import effects_without_a_mode
 from bcm.model.problem import Problem
 
 Refit = Callable[[Problem, Settings], Fit]
@@ -31,7 +31,7 @@ Refit = Callable[[Problem, Settings], Fit]
 EXACT = "exact"
 _MOST_COORDINATES = 1500
 """For the search for modes, which needs dense Hessians."""
-_MOST_SEARCHES = 60
+_MOST_SEARCHES, _MOST_MODES = 60, 30
 _SEARCH_WORK = 1e5
 _FEWEST_DRAWS_PER_CHAIN = 500
 _MOST_DRAWS, _MOST_DRAW_WORK = 100_000, 1e9
@@ -49,12 +49,15 @@ class Integrator(NamedTuple):
 
     def evidence(self, bound: Bound, purpose: str, inside: Inside | None = None, is_fitted: bool = False) -> Evidence:
         """`purpose` picks the stream of random numbers. If `is_fitted`, the fit's draws are from this posterior."""
-        if not bound.model.parameters:
-            return Evidence(float(log_density(bound, {})[0]), 0.0, EXACT)
         fit, rng = self.fit, generator(self.fit.settings.seed, f"evidence {purpose}")
         has_draws = is_fitted and fit.settings.method == "sample" and bool(fit.draws)
         known = fit if has_draws and fit.settings.draws_per_chain >= _FEWEST_DRAWS_PER_CHAIN else None
-        integrand = Integrand(rewrite(bound, "laplace", fit.settings.literal), inside)
+        integrand = Integrand(rewrite(bound, "laplace", fit.settings.literal or not bound.model.parameters), inside)
+        if inside and not integrand.size:  # all was integrated out, and no draws are left to count
+            integrand = Integrand(rewrite(bound, "laplace", literal=True), inside)
+        if not integrand.size:
+            log = float(log_density(integrand.rewritten.bound, {})[0])
+            return Evidence(log, 0.0, EXACT, (), lambda: evenly_weighted(known or self._sample(bound)))
         modes, doubts = self._modes(integrand)
         if modes:
             spaced = known and {name: x[..., :: 1 + known.draw_count // 500] for name, x in known.draws.items()}
@@ -64,6 +67,9 @@ class Integrator(NamedTuple):
             if len(modes) > 1 or BAD_WEIGHTS not in found.doubts:
                 return found._replace(doubts=doubts + found.doubts)
         return self._by_bridge(bound, known, integrand, rng)
+
+    def _sample(self, bound: Bound, draws: int | None = None) -> Fit:
+        return self.refit(self.fit.problem._replace(bound=bound), self._settings(bound, draws))
 
     def _settings(self, bound: Bound, draws: int | None = None) -> Settings:
         """The fit's, but for those that cannot carry over to another model or to sampling."""
@@ -75,7 +81,7 @@ class Integrator(NamedTuple):
     def _modes(self, integrand: Integrand) -> tuple[list[Mode], tuple[str, ...]]:
         """Searches until fresh starts stop finding new ones. There are none if they would not describe the mass."""
         bound = integrand.rewritten.bound
-        if pooled_priors(bound.model) or integrand.size > _MOST_COORDINATES:
+        if effects_without_a_mode(bound.model) or integrand.size > _MOST_COORDINATES:
             return [], ()
         settings, found, idle = self._settings(bound), list[Mode](), 0
         is_mixture = any(factor.distribution is CUSTOM for factor in self.fit.problem.model.factors)
@@ -92,6 +98,8 @@ class Integrator(NamedTuple):
                     is_plain = len(found) == 1 and not is_mixture
                     if idle >= (2 * (integrand.cost < _SEARCH_WORK) if is_plain else 4 + len(found)):
                         return found, ()
+                    if len(found) > _MOST_MODES:
+                        break
         except EngineRefusal:
             return [], ()
         return found, (f"the search found {len(found)} modes, and may have missed others",)
@@ -99,14 +107,13 @@ class Integrator(NamedTuple):
     def _by_bridge(self, bound: Bound, known: Fit | None, integrand: Integrand, rng: np.random.Generator) -> Evidence:
         from bcm.inference.evidence.bridge import bridge_sample
 
-        problem = self.fit.problem._replace(bound=bound)
-        fit = known or self.refit(problem, self._settings(bound))
+        fit = known or self._sample(bound)
         most = integrand.affordable(_MOST_DRAW_WORK, fit.draw_count, _MOST_DRAWS)
         while True:
-            found = bridge_sample(bound, fit, integrand.inside, rng)
+            found = bridge_sample(integrand, fit, rng)
             # More draws also make a better proposal, so the error falls faster than their square root.
             wanted = min(fit.draw_count * np.clip((found.error / FAIR_ERROR) ** 1.3, 2, 6), most)
             is_hopeless = not math.isfinite(found.error) or (fit.doubts and fit is not known)
             if is_hopeless or found.error < 1.4 * FAIR_ERROR or wanted < 1.5 * fit.draw_count:
                 return found
-            fit = self.refit(problem, self._settings(bound, math.ceil(wanted / fit.chain_count)))
+            fit = self._sample(bound, math.ceil(wanted / fit.chain_count))

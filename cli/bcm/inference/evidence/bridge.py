@@ -4,17 +4,19 @@ import math
 
 import numpy as np
 
-from bcm.codegen.rewrites import Rewritten, rewrite
-from bcm.codegen.rewrites.noncentre import can_be_noncentred
+from bcm.codegen.rewrites import Rewritten
+from bcm.codegen.rewrites.base import Applied
+from bcm.codegen.rewrites.noncentre import can_be_noncentred, noncentre
 from bcm.engines.convergence import convergence
 from bcm.inference.centring import pinned_by_data
-from bcm.inference.evidence.integrand import Evidence, Inside, Integrand, log_mean, rarely_inside
+from bcm.inference.evidence.integrand import Evidence, Integrand, evenly_weighted, log_mean, rarely_inside
 from bcm.inference.evidence.warp import Warp
 from bcm.inference.fit import Fit
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.checker.formula import stan_arguments
 from bcm.model.evaluate import Draws, Evaluator
+from bcm.model.graph import Model
 
 METHOD = "bridge sampling"
 _PROPOSALS_PER_DRAW = 4
@@ -23,12 +25,13 @@ _MOST_SCALES = 12
 _LEAST_OVERLAP = 0.005
 
 
-def bridge_sample(bound: Bound, fit: Fit, inside: Inside | None, rng: np.random.Generator) -> Evidence:
+def bridge_sample(centred: Integrand, fit: Fit, rng: np.random.Generator) -> Evidence:
     """The first half of each chain shapes the proposal, and the second half meets it."""
-    centred = pinned_by_data(bound, fit.draws, can_be_noncentred(bound.model))
-    rewritten = rewrite(bound, "sample", fit.settings.literal, centred)
-    integrand = Integrand(rewritten, inside)
-    points = integrand.points(_with_standardised(bound, rewritten, fit.draws))
+    bound, inside, integrand = centred.rewritten.bound, centred.inside, centred
+    pinned = pinned_by_data(bound, fit.draws, can_be_noncentred(bound.model))
+    if isinstance(standardised := noncentre(bound, pinned), Applied):
+        integrand = Integrand(Rewritten(standardised.bound, {}), None)
+    points = integrand.points(_with_standardised(bound, integrand.rewritten.bound.model, fit.draws))
     if not (np.isfinite(points).all() and points.std(axis=1).all()):
         return Evidence(math.nan, math.inf, METHOD, (*fit.doubts, "the draws are stuck, or lie on a bound"))
     halves = np.array_split(points.reshape(len(points), fit.chain_count, -1), 2, axis=2)
@@ -49,7 +52,7 @@ def bridge_sample(bound: Bound, fit: Fit, inside: Inside | None, rng: np.random.
         log += math.log(max(within.mean(), 1 / len(within)))
         error = math.hypot(error, _error_of_chains(within.reshape(fit.chain_count, -1)))
         doubts += rarely_inside(int(within.sum()))
-    return Evidence(log, error, METHOD, doubts, lambda: (fit.draws, np.ones(fit.draw_count)))
+    return Evidence(log, error, METHOD, doubts, lambda: evenly_weighted(fit))
 
 
 def _bridge(posterior: Array, proposed: Array) -> tuple[float, float, float]:
@@ -80,9 +83,9 @@ def _error_of_chains(terms: Array) -> float:
     return math.sqrt(max(within, between)) / float(terms.mean())
 
 
-def _with_standardised(bound: Bound, rewritten: Rewritten, draws: Draws) -> Draws:
+def _with_standardised(bound: Bound, model: Model, draws: Draws) -> Draws:
     """The draws, and those of the z in each `a <- location + scale * z` that non-centring made."""
-    evaluate, model, found = Evaluator(bound, draws), rewritten.bound.model, dict(draws)
+    evaluate, found = Evaluator(bound, draws), {p.name: draws[p.name] for p in model.parameters if p.name in draws}
     for z in (parameter for parameter in model.parameters if parameter.name not in draws):
         name = list(model.nodes)[list(model.nodes).index(z.name) + 1]
         prior = bound.model.priors[name]

@@ -19,7 +19,7 @@ _DEGREES = np.array([3.0, 15.0, 500.0])
 _LEAST_SHARES = np.array([0.08, 0.02, 0.02])
 """The heavy-tailed part always stays, since it is what bounds the weights."""
 _CHEAP_WORK, _MOST_WORK, _BATCH_WORK = 6e7, 5e9, 2e7
-_MOST_DRAWS = 2_000_000
+_FEWEST_DRAWS, _MOST_DRAWS = 300, 2_000_000
 _LEAST_EFFICIENCY = 0.03
 _HEAVY_TAIL = 0.45
 """Weights have no variance once the index of their tail reaches 0.5."""
@@ -97,7 +97,7 @@ def importance_sample(
 
     log_masses = np.array([mode.log_density + mode.curvature.log_volume for mode in modes])
     centres, roots = np.array([mode.point for mode in modes]), np.array([mode.curvature.root for mode in modes])
-    count = integrand.affordable(_BATCH_WORK, 300, 4000)
+    count = integrand.affordable(_BATCH_WORK, _FEWEST_DRAWS, 4000)
     best = trial(_with_shares(centres, roots, np.exp(log_masses - log_masses.max()), np.ones(len(_DEGREES))), count)
     for move in (True, False, True, True):
         if best.efficiency > 0 and not (move and best.efficiency > 0.9):
@@ -106,7 +106,7 @@ def importance_sample(
 
     # The estimate is from fresh draws, since the best trial was chosen partly for its luck.
     log_weights, inside = np.empty(0), np.empty(0, dtype=bool)
-    cheap, most = (integrand.affordable(work, count, _MOST_DRAWS) for work in (_CHEAP_WORK, _MOST_WORK))
+    cheap, most = (integrand.affordable(work, count, _MOST_DRAWS // len(modes)) for work in (_CHEAP_WORK, _MOST_WORK))
     with progress_bar("Weighing the evidence") as progress:
         while True:
             count = int(np.clip(len(log_weights), count, max(count, 4e6 / integrand.size)))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.codegen.rewrites import Rewritten
+from bcm.inference.fit import Fit
 from bcm.model.arguments import Array
 from bcm.model.coordinates import Coordinates
 from bcm.model.evaluate import Draws
@@ -94,6 +95,10 @@ class Tamed(Integrand):
 
     def points(self, draws: Draws) -> Array:
         return self._through(np.arcsinh, super().points(draws))
+
+
+def evenly_weighted(fit: Fit) -> tuple[Draws, Array]:
+    return fit.draws, np.ones(fit.draw_count)
 
 
 def rarely_inside(count: int) -> tuple[str, ...]:
