@@ -6,7 +6,8 @@ import numpy as np
 
 from bcm.codegen.rewrites.base import Applied
 from bcm.codegen.rewrites.gaussian.algebra import forgiving_cholesky, multiply, solve_lower
-from bcm.codegen.rewrites.integrate import Integration, integrations
+from bcm.codegen.rewrites.gaussian.integration import Integration
+from bcm.codegen.rewrites.integrate import integrations
 from bcm.codegen.rewrites.missing import settle_missing
 from bcm.inference.fit import Fit, generator
 from bcm.language.source import SpecError

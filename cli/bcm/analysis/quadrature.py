@@ -12,7 +12,7 @@ import numpy as np
 from bcm.model.arguments import Array
 
 MOST_DIMENSIONS = 5
-_RULES = {1: (1.0, 12, 6), 2: (1.5, 4, 2), 3: (1.5, 3, 0), 4: (1.5, 2, 0), 5: (1.5, 2, 0)}
+_RULES = {1: (0.8, 15, 6), 2: (1.5, 4, 2), 3: (1.5, 3, 0), 4: (1.5, 2, 0), 5: (1.5, 2, 0)}
 """By dimension: the step in standard deviations, how many are taken each way, and how often it may be halved."""
 _STRETCH = 3.0
 _TOLERANCE = 0.01
@@ -44,19 +44,19 @@ def log_integral(log_density: LogDensity, start: Array, scales: Array) -> Array:
 
     coarse = added(nodes(even=True))
     total = coarse + added(nodes(even=False))
-    # A rule of twice the step is itself off by 1% on a bell curve at step 2, and by far more at step 3.
-    settled = len(start) == 1 and _agree(total, 2 * coarse, 3 * _TOLERANCE)
+    # In more dimensions the step is too long for a rule of twice it to be a test.
+    settled = len(start) == 1 and _agree(total, 2 * coarse)
     for _ in range(0 if settled else halvings):
         step, reach, coarse = step / 2, 2 * reach, total
         total = coarse / 2 ** len(start) + added(nodes(even=False))
-        if _agree(total, coarse, _TOLERANCE):
+        if _agree(total, coarse):
             break
     return height + np.log(total) + np.log(np.abs(np.linalg.det(np.moveaxis(root, (0, 1), (-2, -1)))))
 
 
-def _agree(first: Array, second: Array, tolerance: float) -> bool:
+def _agree(first: Array, second: Array) -> bool:
     """For every row, on average over its draws."""
-    return bool(np.nan_to_num(np.abs(np.log(first / second))).mean(axis=-1).max() < tolerance)
+    return bool(np.nan_to_num(np.abs(np.log(first / second))).mean(axis=-1).max() < _TOLERANCE)
 
 
 def _peak(log_density: LogDensity, point: Array, scales: Array) -> tuple[Array, Array]:

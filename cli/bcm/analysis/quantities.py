@@ -68,7 +68,10 @@ def linear_models(model: Model, chosen: Collection[str] = ()) -> list[Quantity]:
         for node in named
         if node.name in chosen or (node.dims[:1] == (ROWS,) and ROWS not in node.dims[1:] and node.name not in outcomes)
     ]
+    predictors = {name.removesuffix(FROZEN) for f in model.likelihoods for name in Predictors(model, f.inputs).relevant}
     for factor in outcome_factors(model):
+        if factor.name in predictors and not chosen and len(outcomes - predictors) > 0:
+            continue
         pairs = [(a, e) for a, e in zip(factor.distribution.arguments, factor.arguments, strict=True) if not e.is_data]
         inline = [(a, e) for a, e in pairs if _is_unnamed_by_row(model, e)]
         if factor.distribution.variate.core and factor.value.dims == (ROWS,):
@@ -216,6 +219,3 @@ def _only(found: list[Quantity], chosen: Collection[str], kind: str) -> list[Qua
     if not found:
         raise InputError(f"this model has no {kind}")
     return [quantity for quantity in found if not chosen or quantity.name in chosen]
-
-
-_outcome_factors = outcome_factors

@@ -1,7 +1,7 @@
 """Evaluating a fit at chosen rows: per-row effects are drawn afresh there, and new levels if allowed."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,13 +10,42 @@ from bcm.model.arguments import Array
 from bcm.model.checker.formula import stan_arguments
 from bcm.model.data_checks import check_arguments, check_inputs
 from bcm.model.evaluate import Draws, Evaluator, Fresh
-from bcm.model.graph import ROWS, Factor
+from bcm.model.graph import ROWS, Apply, Expr, Factor
+from bcm.model.latent import FROZEN
 from bcm.model.new_rows import NewRows
 from bcm.model.notation import shown_name
 from bcm.model.predictors import Predictors
 from bcm.model.simulate import draw_factor
 
 _DRAWS_FOR_A_MEAN = 200
+
+
+class _AtNewRows(Evaluator):
+    """What sums up a linear model over the rows, such as `mean(mu)`, stays that of the fitted rows."""
+
+    bound: NewRows
+
+    @cached_property
+    def _fitted(self) -> Evaluator:
+        fitted, nodes = self.bound.fitted, self.bound.model.nodes
+        simulated = [p.name for p in fitted.model.parameters if p.name + FROZEN in nodes]
+        observed = {name: fitted.value(fitted.model.ref(name + FROZEN))[..., None] for name in simulated}
+        own = {
+            name: values[tuple(map(slice, fitted.shape(nodes[name].dims)))]
+            for name, values in self.draws.items()
+            if name in nodes
+        }
+        return Evaluator(fitted, own | observed)
+
+    def _compute(self, expr: Expr) -> Array:
+        if expr.is_data or not any(ROWS in operand.dims for operand in expr.operands):
+            return super()._compute(expr)
+        if ROWS not in expr.dims:
+            check_inputs(self.bound.fitted, [expr])
+            return self._fitted(expr)
+        if isinstance(expr, Apply) and expr.function.core and expr.dims[-1] == ROWS and not self.bound.same_units:
+            raise SpecError("this ties each fitted row to the others, so it has no value at new rows", expr.span)
+        return super()._compute(expr)
 
 
 def evaluator_at(
@@ -40,7 +69,7 @@ def evaluator_at(
             continue
         if name in deviations:
             values = (
-                Evaluator(rows, known, fresh)(priors[name].arguments[0])[-len(deviations[name]) :] + deviations[name]
+                _AtNewRows(rows, known, fresh)(priors[name].arguments[0])[-len(deviations[name]) :] + deviations[name]
             )
             known[name] = values if ROWS in parameter.dims else np.concatenate([known[name], values])
         elif ROWS in parameter.dims and not (rows.same_units and name in draws):
@@ -49,8 +78,8 @@ def evaluator_at(
             fresh[name] = partial(_drawn, priors[name], rng, count)
         elif rows.new_levels.keys() & set(parameter.dims):
             _require_independent(priors[name], rows)
-            known[name] = _extended(priors[name], Evaluator(rows, known), new_levels == "mean", rng)
-    return Evaluator(rows, known, fresh)
+            known[name] = _extended(priors[name], _AtNewRows(rows, known), new_levels == "mean", rng)
+    return _AtNewRows(rows, known, fresh)
 
 
 def admit(rows: NewRows, predictors: Predictors, new_levels: str | None) -> None:

@@ -132,10 +132,6 @@ def _psis(fit: Fit, observed: Observations) -> Scores:
     return Scores(elpd, penalty, k, cautions)
 
 
-def _posterior_over_proposal(fit: Fit) -> tuple[Array, tuple[str, ...]]:
-    return toward_posterior(fit, redraw=False)[1:]
-
-
 def _scored_outcome(model: Model, wanted: str | None) -> str:
     names = list(dict.fromkeys(shown_name(factor.name) for factor in model.likelihoods))
     if wanted is not None:

@@ -7,11 +7,13 @@ import numpy as np
 
 from bcm.errors import InputError, listing
 from bcm.inference.fit import Fit, Moments, generator
-from bcm.inference.modes import Verdict, find_modes, judge
+from bcm.inference.modes import Verdict, judge
 from bcm.inference.newton import Mode, Objective, climb
 from bcm.inference.target import CHECKED_POINTS, Target
+from bcm.inference.thrifty import thrifty_modes
 from bcm.language.source import SpecError
 from bcm.model.arguments import Array
+from bcm.model.batches import largest_matrix
 from bcm.model.binding import Bound
 from bcm.model.coordinates import Coordinates, from_interval, to_interval
 from bcm.model.hierarchy import effects_without_a_mode
@@ -78,7 +80,7 @@ def laplace(target: Target, blank: Fit) -> Fit:
 
 def _own_scale_mode(target: Target, blank: Fit, drop_structures: bool) -> tuple[Mode, Mode, Verdict]:
     """The mode without the Jacobian, the one with it from which that was reached, and the verdict."""
-    first, *rivals = find_modes(target, blank.settings)
+    first, *rivals = thrifty_modes(target, blank.settings)
     rng = generator(blank.settings.seed, "check")
     spread = np.minimum(first.curvature.scales, np.where(Objective(target).is_bounded, 1, np.inf))[:, None]
     offsets = spread * rng.standard_normal((len(spread), CHECKED_POINTS)) * np.linspace(0, 1, CHECKED_POINTS)
@@ -115,6 +117,7 @@ def _importance_check(target: Target, points: Array, log_proposal: Array) -> tup
     """Weighting draws by posterior over proposal shows how far the true means lie from the approximation's."""
     bound = target.coordinates.bound
     cells = sum(math.prod(bound.shape(expr.dims)) for factor in bound.model.factors for expr in factor.expressions)
+    cells += largest_matrix(bound, [expr for factor in bound.model.factors for expr in factor.expressions])
     count = int(np.clip(_CHECKED_CELLS / cells, 100, 2000))
     points = points[:, :count]
     if points.shape[1] < 100:

@@ -12,8 +12,10 @@ from bcm.model.graph import ROWS, Expr, Parameter
 
 FEWEST_GROUPS = 64
 _BATCH_CELLS = 2**20
+_SHORTEST_BATCH = 100
+"""NumPy is slow along a short last axis, but not along one of length 1."""
 _SMALL_MATRIX = 400
-_AFFORDABLE_OPERATIONS = 1e10
+_AFFORDABLE_OPERATIONS = 2e9
 _MOST_STRETCH = 1.5
 
 
@@ -38,7 +40,7 @@ def in_batches(
 
 
 def affordable_groups(cells: int, operations: float = 0) -> int:
-    """How many times a matrix of so many cells can be made and factorised, and `operations` done, in about a second."""
+    """How many times a matrix of so many cells can be made and factorised, and `operations` done, in well under a second."""
     return max(FEWEST_GROUPS, int(_AFFORDABLE_OPERATIONS / (1 + cells**1.5 + 100 * cells + operations)))
 
 
@@ -72,7 +74,8 @@ def in_groups(
 
 
 def _sliced(draws: Draws, count: int, cells: int) -> Iterator[tuple[slice, Draws]]:
-    step = max(1, _BATCH_CELLS // max(cells, 1))
+    step = _BATCH_CELLS // max(cells, 1)
+    step = step if step >= _SHORTEST_BATCH else 1
     for start in range(0, count, step):
         at = slice(start, min(start + step, count))
         yield at, {name: values[..., at] if values.shape[-1] > 1 else values for name, values in draws.items()}

@@ -183,11 +183,15 @@ class Bound:
             raise self.unknown_level(expr, unknown[0], levels)
         return codes
 
+    def is_given(self, expr: Expr) -> bool:
+        """Whether it is a name whose values were given in place of its definition."""
+        return False
+
     def unknown_level(self, expr: Codes, label: str, levels: list[str]) -> InputError:
         hint = did_you_mean(label, levels, "possible values")
         return SpecError(f"there is no {expr.among} called '{label}'", expr.span, hint)
 
-    def missing_cells(self, column: Column, gaps: Array) -> InputError:
+    def missing_cells(self, column: Column | Ref, gaps: Array) -> InputError:
         name = written(column)
         hint = f"drop those rows with filter(!is.na({name})), or impute them with a line like {name} ~ dnorm(m, s)."
         return SpecError(f"'{column.name}' is missing{self.places(column.dims, gaps)}", column.span, hint)

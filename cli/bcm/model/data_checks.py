@@ -89,11 +89,11 @@ def _blame(bound: Bound, expr: Expr, bad: Array) -> InputError:
     """Follow bad cells back to the column or the operation that they come from."""
     by_row = _any_by_row(bad)
     culprit = expr
-    for part in bound.model.reach([expr], stop=is_summary):
-        if part.dims[:1] in (expr.dims[:1], ()) and not isinstance(part, Ref):
+    for part in bound.model.reach([expr], stop=lambda part: is_summary(part) or bound.is_given(part)):
+        if part.dims[:1] in (expr.dims[:1], ()) and (bound.is_given(part) or not isinstance(part, Ref)):
             values = bound.value(part)
             own = _any_by_row(_is_bad(values))
-            if isinstance(part, Column) and (gaps := own & by_row & _any_by_row(is_missing(values))).any():
+            if isinstance(part, Column | Ref) and (gaps := own & by_row & _any_by_row(is_missing(values))).any():
                 return bound.missing_cells(part, gaps)
             if (own & by_row).any():
                 culprit, bad = part, own & by_row if part.dims else own

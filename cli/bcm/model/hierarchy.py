@@ -2,6 +2,7 @@
 
 from bcm.model.arguments import REAL
 from bcm.model.graph import ROWS, Apply, Broadcast, Expr, Factor, Gather, Literal, Model, Parameter, Ref
+from bcm.model.imputation import is_missing_cells
 from bcm.model.processes import is_call, is_spatial
 
 _PRODUCTS = ("*", "%*%", "diag_pre_multiply")
@@ -20,10 +21,12 @@ def effects_without_a_mode(model: Model) -> dict[str, str]:
     """The parameters whose joint mode with the others would mislead, each with the reason."""
     found = {}
     for name, prior in model.priors.items():
-        if any(dim.kind == "subset" and dim.name.startswith("missing_") for dim in prior.value.dims):
+        if any(map(is_missing_cells, prior.value.dims)):
             found[name] = "'{}' has an unknown for each missing cell"
-        elif is_spatial(model, prior.arguments[-1]) if prior.distribution.over_levels else False:
+        elif prior.distribution.over_levels and is_spatial(model, prior.arguments[-1]):
             found[name] = "'{}' is a Gaussian process"
+    if len(found) == len(model.parameters):  # with nothing else to estimate, their mode is as good as any
+        found = {}
     scaled = [prior.name for prior in pooled_priors(model)] + _scaled_by_hand(model)
     return found | dict.fromkeys(scaled, "the scale of '{}' is itself estimated")
 

@@ -23,7 +23,6 @@ from bcm.model.graph import (
     Broadcast,
     Codes,
     Computed,
-    Data,
     Deterministic,
     Dim,
     Expr,
@@ -42,6 +41,7 @@ from bcm.model.latent import FROZEN, cannot_follow, frozen, in_dependency_order,
 from bcm.model.levels import number_in
 from bcm.model.notation import shown_name
 
+_CELLS = "missing_"
 SLOT = "slot"
 """The name of the array that gives each row its place among the imputed cells."""
 
@@ -63,6 +63,10 @@ def imputed_columns(model: Model) -> list[Imputed]:
         for node in model.nodes.values()
         if isinstance(node, Deterministic) and isinstance(node.expr, Apply) and node.expr.function is FILLED
     ]
+
+
+def is_missing_cells(dim: Dim) -> bool:
+    return dim.kind == "subset" and dim.name.startswith(_CELLS)
 
 
 def whole_line(model: Model, factor: Factor) -> Factor:
@@ -126,7 +130,7 @@ class _Imputer:
         label = self.named.get(name, f"{shown_name(name)}_impute")
         if label in self.model.nodes:
             raise SpecError(f"'{label}' is needed for the missing cells of '{name}'", self.model.nodes[label].span)
-        cells = Dim("subset", f"missing_{shown_name(name)}", len(self.extents))
+        cells = Dim("subset", _CELLS + shown_name(name), len(self.extents))
         self.extents[cells] = (Extent("labels", Computed(span, (cells,), "row", bound.source_rows[gaps] * 1.0)),)
         is_unordered = line.distribution.outcomes and (not line.distribution.ordered or isinstance(line.value, Codes))
         parameter = Parameter(label + "`code" * bool(is_unordered), (cells,), span)
@@ -232,7 +236,6 @@ def _is_undefined(bound: Bound, column: Ref) -> bool:
 
 def _require_imputable(bound: Bound, column: Ref, line: Factor, gaps: Array) -> None:
     name, distribution = shown_name(column.name), line.distribution
-    assert isinstance(bound.model.nodes[column.name], Data)
     if gaps.all():
         raise SpecError(f"every cell of '{name}' is missing, so there is nothing to impute it from", column.span)
     is_joint_but_not_normal = distribution.variate.core and distribution.stan != "multi_normal_cholesky"

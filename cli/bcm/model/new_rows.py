@@ -54,11 +54,14 @@ class NewRows(Bound):
         hint = did_you_mean(label, levels, "fitted levels") + " For a new level, add --new-levels draw or mean."
         return InputError(f"the fit has no level '{label}' of {written(expr)}", hint)
 
-    def missing_cells(self, column: Column, gaps: Array) -> InputError:
+    def missing_cells(self, column: Column | Ref, gaps: Array) -> InputError:
         return InputError(f"'{written(column)}' is missing{self.places(column.dims, gaps)} of the new data")
 
+    def is_given(self, expr: Expr) -> bool:
+        return isinstance(expr, Ref) and expr.name in self.given
+
     def _is_settled(self, expr: Expr) -> bool:
-        return (expr.is_data and ROWS not in expr.dims) or (isinstance(expr, Ref) and expr.name in self.given)
+        return (expr.is_data and ROWS not in expr.dims) or self.is_given(expr)
 
     def _measure(self, dim: Dim) -> tuple[int, list[str] | None]:
         return self.size(dim), None

@@ -24,7 +24,20 @@ from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.evaluate import Draws, Evaluator
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.record import Function
-from bcm.model.graph import ROWS, Apply, Computed, Data, Deterministic, Expr, Factor, Gather, Node, Ref
+from bcm.model.graph import (
+    ROWS,
+    Apply,
+    Computed,
+    Data,
+    Deterministic,
+    Expr,
+    Factor,
+    Gather,
+    Model,
+    Node,
+    Parameter,
+    Ref,
+)
 from bcm.model.imputation import Imputed, at_rows, categories, imputed_columns, whole_line
 from bcm.model.latent import changed
 from bcm.model.notation import shown_name
@@ -53,10 +66,10 @@ def settle_missing(bound: Bound) -> Applied | Skipped:
     summed = [c for c in columns if c not in later and model.priors[c.parameter].distribution.discrete]
     gone = {column.parameter for column in (*later, *summed)}
     draft = Draft(bound)
-    factors = [factor for factor in model.factors if factor.name not in gone]
+    replacements = {column.name: _for_stan(bound, column, column.parameter in gone) for column in columns}
+    factors = [_without_gaps(model, factor, replacements) for factor in model.factors if factor.name not in gone]
     factors, mixtures = _summed_out(draft, summed, factors) if summed else (factors, [])
     nodes = {name: node for name, node in model.nodes.items() if name not in gone}
-    replacements = {column.name: _for_stan(bound, column, column.parameter in gone) for column in columns}
     kept = changed(
         replace(model, nodes=nodes, factors=tuple(factors), extents=draft.extents), lambda _: None, replacements
     )
@@ -81,6 +94,15 @@ def settle_missing(bound: Bound) -> Applied | Skipped:
     }
     said = [f"{listing([shown_name(c.name) for c in each])} {words}" for words, each in kinds.items() if each]
     return Applied(settled, "of " + "; of ".join(said), recover if gone else None)
+
+
+def _without_gaps(model: Model, factor: Factor, columns: Mapping[str, Node]) -> Factor:
+    """Stan checks the cells that a line leaves out too, so they must hold something that it allows."""
+    if (whole := whole_line(model, factor)) is factor:
+        return factor
+    column = columns[factor.name]
+    assert not isinstance(column, Parameter)
+    return factor._replace(value=whole.value if column.expr.is_data else column.expr.operands[0])
 
 
 def _for_stan(bound: Bound, column: Imputed, is_gone: bool) -> Node:

@@ -23,10 +23,21 @@ class Curves(NamedTuple):
     """One column for each curve."""
 
     def at(self, positions: Array, derivative: int = 0) -> Array:
-        from scipy.interpolate import BSpline
-
-        degree = len(self.knots) - len(self.coefficients) - 1
-        return BSpline(self.knots, self.coefficients, degree)(positions, derivative)
+        """By the Cox-de Boor recursion, since SciPy's takes longer to import than a spline takes to fit."""
+        knots, degree = self.knots, len(self.knots) - len(self.coefficients) - 1
+        last = len(self.coefficients) - 1
+        spans = np.clip(np.searchsorted(knots, positions, side="right") - 1, degree, last)[:, None]
+        weights = np.where(np.isnan(positions), np.nan, 1)[:, None]
+        for order in range(1, degree + 1):
+            starts = spans + np.arange(1 - order, 1)
+            left, right = knots[starts], knots[starts + order]
+            is_slope = order > degree - derivative
+            rising, falling = (order, -order) if is_slope else (positions[:, None] - left, right - positions[:, None])
+            shares = weights / (right - left)
+            weights = np.pad(shares * rising, ((0, 0), (1, 0))) + np.pad(shares * falling, ((0, 0), (0, 1)))
+        return np.asarray(
+            sum(weights[:, [at]] * self.coefficients[spans[:, 0] - degree + at] for at in range(degree + 1))
+        )
 
 
 def _basis(learnt: tuple[Array, ...], x: Array, *_settings: Array) -> Array:

@@ -168,7 +168,6 @@ class ByEffects(Form):
         else:
             self.precision = self.data("ones", (self.rows,), np.ones(self.count))
             self.overall = self.named("precision", formula("1 / square(x)", x=line.sd))
-        self._grams: dict[tuple[int, ...], Expr] = {}
         order, one = self.sources, Literal(line.factor.span, (), 1.0)
         blocks = {(a, b): self._block(a, b) for at, a in enumerate(order) for b in order[at:]}
         shifts = {source: self._shift(source) for source in order}

@@ -10,7 +10,9 @@ from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.graph import Apply, Broadcast, Dim, Expr, Gather, Literal, Ref
-from bcm.model.notation import written
+from bcm.model.notation import shown_name, written
+
+_LINEAR_IN = {"*": (0, 1), "%*%": (0, 1), "/": (0,), "diag_pre_multiply": (1,)}
 
 
 class Unsuited(Exception):
@@ -24,6 +26,11 @@ class Source(NamedTuple):
     dim: Dim
     axis: int | None = None
     position: int = 0
+
+    @property
+    def part(self) -> tuple[slice | int, ...]:
+        """Its index in the parameter."""
+        return () if self.axis is None else (*[slice(None)] * self.axis, self.position)
 
 
 class Loading(NamedTuple):
@@ -43,6 +50,17 @@ class Loading(NamedTuple):
     @property
     def is_mapped(self) -> bool:
         return self.codes is not None or self.matrix is not None
+
+
+def by_source(loadings: list[Loading]) -> dict[Source, list[Loading]]:
+    grouped: dict[Source, list[Loading]] = {}
+    for each in loadings:
+        grouped.setdefault(each.source, []).append(each)
+    for source, own in grouped.items():
+        axes = {other.axis for other in grouped if other.name == source.name}
+        if len(axes) > 1 or len({each.root for each in own}) > 1:
+            raise Unsuited(f"'{shown_name(source.name)}' enters the mean in two unlike ways")
+    return grouped
 
 
 def times(first: Expr | None, second: Expr | None) -> Expr | None:
@@ -72,11 +90,8 @@ class Linear:
         if len(source.dims) != 1 + bool(part):
             raise _not_linear(expr)
         if isinstance(source, Ref):
-            return [
-                Loading(
-                    Source(source.name, source.dims[1 - part[0]], *part) if part else Source(source.name, *source.dims)
-                )
-            ]  # type: ignore[arg-type]
+            axis, position = part or (None, 0)
+            return [Loading(Source(source.name, source.dims[int(axis == 0)], axis, position))]
         if isinstance(source, Gather):
             return self._indexed(source, part)
         if not isinstance(source, Apply):
@@ -89,14 +104,10 @@ class Linear:
             return [loading for side in sides for loading in side]
         if name == "t" and part:
             return self.loadings(operands[0], (1 - part[0], part[1]))
-        varying = [self.involves(operand) for operand in operands]
-        if (
-            sum(varying) > 1
-            or name not in ("*", "/", "%*%", "diag_pre_multiply")
-            or (name != "*" and name != "%*%" and varying[name == "/"])
-        ):
+        varying = [at for at, operand in enumerate(operands) if self.involves(operand)]
+        if len(varying) > 1 or varying[0] not in _LINEAR_IN.get(name, ()):
             raise _not_linear(expr)
-        effect, other = operands if varying[0] else operands[::-1]
+        effect, other = operands[varying[0]], operands[1 - varying[0]]
         if name == "%*%":
             return self._product(source, effect, other, part)
         if part and (len(other.dims) == 2 or (name == "diag_pre_multiply" and part[0] == 0)):
@@ -182,7 +193,9 @@ class Linear:
         loadings = self.loadings(effect)
         if side == 0 or any(each.is_mapped for each in loadings):
             raise _not_linear(product)
-        is_root = other.dims[0] == other.dims[1] and not any(each.scale or each.root for each in loadings)
+        is_root = other.dims[0] == other.dims[1] and not any(
+            each.root or (each.scale and each.scale.dims) for each in loadings
+        )
         if not (is_root or other.is_data):
             raise _not_linear(product)
         return [
