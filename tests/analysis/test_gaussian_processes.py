@@ -8,7 +8,11 @@ from scipy.spatial.distance import cdist
 
 import bcm
 from bcm.analysis import kriging
+from bcm.analysis.grid import Where
+from bcm.analysis.intervals import Interval
+from bcm.analysis.predict import link
 from bcm.analysis.scores import log_likelihoods, observations
+from bcm.analysis.tabulate import interval_table
 from bcm.errors import InputError
 from bcm.model import batches
 from bcm.model.evaluate import Evaluator
@@ -245,7 +249,7 @@ def test_other_predictors_are_held_unless_they_are_carried():
     fitted = fit(spec, DATA, method="laplace")
     d = fitted.fit.draws
     assert fitted.sim({"x": [9]}, only=["z", "w"])["w"][0] == pytest.approx(DATA["w"].mean())
-    carried = fitted.link({"x": [9]}, carry=["w"])
+    carried = interval_table(link(fitted.fit, Where({"x": [9]}, carry=["w"])), Interval()).to_frame()
     variance = np.var(9 * d["a"] * d["c"]) + np.mean((d["c"] * d["t"]) ** 2)
     assert_matches(carried, np.mean(9 * d["a"] * d["c"]), [[variance]])
 

@@ -6,7 +6,11 @@ from scipy import integrate, special, stats
 
 import bcm
 from bcm.analysis.scores import log_likelihoods, observations
+from bcm.codegen.rewrites import rewrite
 from bcm.errors import InputError
+from bcm.inference.target import open_target
+from bcm.model.density import log_density
+from bcm.model.simulate import complete_draws
 from support import estimates, fit, problem
 
 _RNG = np.random.default_rng(11)
@@ -133,11 +137,6 @@ def test_a_missing_category_is_summed_out(lines, labels, engine_or_slow):
 
 
 def test_the_summed_density_is_the_sum_of_the_whole_one():
-    from bcm.codegen.rewrites import rewrite
-    from bcm.inference.target import open_target
-    from bcm.model.density import log_density
-    from bcm.model.simulate import complete_draws
-
     spec = """y ~ dordlogit(a * g + b * x + e[h], cuts)
     x ~ dstudent(4, nu[g], 1)
     g ~ dbern(inv_logit(a * (h == "u")))
@@ -160,6 +159,8 @@ def test_the_summed_density_is_the_sum_of_the_whole_one():
     ]
     expected = special.logsumexp([log_density(bound, case, factors) for case in cases], axis=0)
     np.testing.assert_allclose(log_density(rewritten.bound, draws), expected)
+    left = {parameter.name: draws[parameter.name] for parameter in rewritten.bound.model.parameters}
+    assert np.isfinite(log_density(bound, rewritten.recover(left, rng))).all()
     with open_target(rewritten, "embedded") as target:
         target.check_density(rng.normal(0, 0.5, (target.coordinates.size, 4)))
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcm.analysis.result import Result
-from bcm.analysis.scores import BAD_K, Observations, Scores, observations, score
+from bcm.analysis.reweighting import UNCORRECTED
+from bcm.analysis.scores import BAD_K, Observations, Scores, observations, score, uncorrected_score
 from bcm.choices import CRITERIA
 from bcm.errors import InputError, counted, did_you_mean, listing
 from bcm.inference.fit import Fit
@@ -69,12 +70,21 @@ def grouped(entries: list[Entry]) -> list[list[Entry]]:
     return groups
 
 
+def treated_alike(group: list[Entry], scores: Mapping[str, Scores]) -> dict[str, Scores]:
+    """If one quadratic approximation's PSIS cannot be corrected then none is, lest that alone decide the order."""
+    if not any(UNCORRECTED in scores[each.name].cautions for each in group):
+        return {}
+    corrected = [e for e in group if e.fit.settings.method == "laplace" and UNCORRECTED not in scores[e.name].cautions]
+    return {each.name: uncorrected_score(each.fit, each.observed) for each in corrected}
+
+
 def compare(groups: list[list[Entry]], criterion: str = "psis", scorer: Scorer = score) -> Result:
     """Differences and weights are within each group."""
     _require_criterion(criterion)
     parts, cautions = [], []
     for number, group in enumerate(groups, start=1):
         scores = {each.name: scorer(each.fit, each.observed, criterion) for each in group}
+        scores |= treated_alike(group, scores)
         observed = group[0].observed
         about: dict[str, Any] = {"outcome": observed.outcome, "rows": len(observed.rows), "group": number}
         parts.append(_ranked(scores) | {key: np.repeat(value, len(group)) for key, value in about.items()})

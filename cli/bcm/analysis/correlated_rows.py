@@ -48,7 +48,7 @@ def conditional_terms(joint: Joint, draws: Draws, counted: Array) -> Array:
     shared, needed = sorted(model.parameters_of(joint.root)), model.parameters_of(*joint[1:])
     terms = np.empty((kept.sum(), Evaluator(bound, draws).draw_count))
     known = {name: draws[name] for name in needed}
-    for members, part in in_groups(bound, known, shared, 4 * affordable_groups(size**2), size**2):
+    for members, part in in_groups(bound, known, shared, 2 * affordable_groups(size**2), size**2):
         evaluate = Evaluator(bound, part)
         root = evaluate(joint.root)
         if not kept.all():

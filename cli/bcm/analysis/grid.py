@@ -209,6 +209,7 @@ def _typical(bound: Bound, predictors: Predictors, name: str, users: list[str]) 
         if predictors.is_index(name) or len(distinct) <= max(levels, default=0):
             return distinct
     mean = present.mean(axis=0, keepdims=True)
+    mean[np.abs(mean) < 1e-12 * np.ptp(present)] = 0  # as that of a centred column is, but for rounding
     return mean.round() if any(map(predictors.is_count, [name, *users])) else mean
 
 

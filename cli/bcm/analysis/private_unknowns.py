@@ -21,7 +21,7 @@ from bcm.model.coordinates import from_interval, to_interval
 from bcm.model.density import log_terms
 from bcm.model.evaluate import BLOCK_CELLS, Draws, Evaluator
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph import ROWS, Expr, Factor, Gather, Parameter, Ref, reference
+from bcm.model.graph import ROWS, Expr, Factor, Gather, Parameter, Ref, Stack, reference
 from bcm.model.imputation import categories, imputed_columns, whole_line
 from bcm.model.latent import changed
 from bcm.model.notation import shown_name
@@ -103,8 +103,7 @@ def private_unknowns(bound: Bound, outcome: list[Factor]) -> list[Unknown]:
                 options = Evaluator(bound, cells).at(slice(0, 1))(column.by_row)[0]
             found.append(Unknown(column.name, line, gaps, options))
         elif prior.dims[:1] == (ROWS,) and prior.distribution.proper:
-            line = prior
-            found.append(Unknown(parameter.name, line, np.ones(bound.size(ROWS), dtype=bool)))
+            found.append(Unknown(parameter.name, line := prior, np.ones(bound.size(ROWS), dtype=bool)))
         else:
             continue
         reached |= model.parameters_of(*line.inputs, line.value)
@@ -150,7 +149,8 @@ class _Rows:
 
     def __init__(self, whole: Evaluator, rows: Array, unknowns: list[Unknown]) -> None:
         self.whole, self.rows, self.fitted = whole, rows, whole.at(rows)
-        self.discrete = [each for each in unknowns if each.options is not None]
+        self.discrete = {each.name: each.options for each in unknowns if each.options is not None}
+        self.priors = [each.line for each in unknowns if not isinstance(each.line.value, Stack)]
         self.continuous = [each for each in unknowns if each.options is None]
         self.shapes = {each.name: self.fitted(whole.bound.model.ref(each.name)).shape for each in self.continuous}
         self.limits = {each.name: self._limits(each) for each in self.continuous}
@@ -158,20 +158,14 @@ class _Rows:
     def conditional(self, outcome: list[Factor], others: list[Factor]) -> Array:
         if not (self.discrete or self.continuous):
             return np.asarray(sum(log_terms(factor, self.fitted) for factor in outcome))
-        is_normalised = (
-            len(others) == len(self.discrete) + len(self.continuous)
-            and all(line.value.dims == (ROWS,) or not line.observed for line in others)
-            and len({each.line.name for each in (*self.discrete, *self.continuous)}) == len(others)
-        )
+        is_normalised = all(line in self.priors for line in others)
         return self._total([*outcome, *others]) - (0 if is_normalised else self._total(others))
 
     def _total(self, factors: list[Factor]) -> Array:
         totals = []
-        for combination in itertools.product(*(each.options for each in self.discrete)):  # type: ignore[misc]
-            given = {
-                each.name: np.full((len(self.rows), 1), value)
-                for each, value in zip(self.discrete, combination, strict=True)
-            }
+        for combination in itertools.product(*self.discrete.values()):
+            cells = (np.full((len(self.rows), 1), value) for value in combination)
+            given = dict(zip(self.discrete, cells, strict=True))
             density: Callable[[Array], Array] = partial(self._log_density, factors, given)
             totals.append(log_integral(density, *self._start()) if self.continuous else density(np.empty(0)))
         return log_sum_exp(np.array(np.broadcast_arrays(*totals)), axis=0)

@@ -10,7 +10,7 @@ from bcm.analysis.correlated_rows import conditional_terms, is_joint_over_rows, 
 from bcm.analysis.precis import require_spread
 from bcm.analysis.private_unknowns import integrated_terms, private_unknowns, with_rows_for_lone_levels
 from bcm.analysis.reweighting import BAD_K as BAD_K
-from bcm.analysis.reweighting import smoothed_weights, toward_posterior
+from bcm.analysis.reweighting import UNCORRECTED, smoothed_weights, toward_posterior
 from bcm.codegen.rewrites.links import with_fused_link
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.inference.fit import Fit
@@ -105,7 +105,7 @@ def score(fit: Fit, observed: Observations, criterion: str) -> Scores:
     if fit.draw_count < FEWEST_DRAWS:
         raise InputError(f"scores need {FEWEST_DRAWS} draws or more, not {fit.draw_count}", "raise --draws.")
     with np.errstate(all="ignore"):
-        return _waic(fit, observed) if criterion == "waic" else _psis(fit, observed)
+        return _waic(fit, observed) if criterion == "waic" else _psis(observed, *toward_posterior(fit))
 
 
 def _waic(fit: Fit, observed: Observations) -> Scores:
@@ -114,18 +114,25 @@ def _waic(fit: Fit, observed: Observations) -> Scores:
     return Scores(totals - math.log(fit.draw_count) - penalty, penalty)
 
 
-def _psis(fit: Fit, observed: Observations) -> Scores:
+def uncorrected_score(fit: Fit, observed: Observations) -> Scores:
+    """PSIS of a quadratic approximation, as if it were the posterior."""
+    with np.errstate(all="ignore"):
+        return _psis(observed, fit, np.zeros(fit.draw_count), (UNCORRECTED,))
+
+
+def _psis(observed: Observations, fit: Fit, log_ratio: Array, cautions: tuple[str, ...]) -> Scores:
     """Vehtari, Gelman and Gabry (2017), with the correction of Magnusson et al. (2019) for approximate draws."""
-    fit, log_ratio, cautions = toward_posterior(fit)
-    posterior = smoothed_weights(log_ratio[None], 1.0)[0]
+    posterior = smoothed_weights(log_ratio[None], 1.0, 1e-3)[0]
     least_range = float(len(observed.rows) > _MOST_ROWS_ALL_SMOOTHED)
     ess = [bulk for bulk, _, _ in fit.convergence.values() if bulk > 0]
     efficiency = float(np.clip(np.median(ess) / fit.draw_count, 0.05, 1)) if ess else 1.0
     parts = []
     for terms in log_likelihoods(fit, observed):
-        # Smoothed apart from the correction, so that k speaks of the row's influence alone.
-        weights, k = smoothed_weights(-terms, efficiency, least_range)
-        weights += posterior
+        if fit.log_proposal is None:
+            weights, k = smoothed_weights(log_ratio - terms, efficiency, least_range)
+        else:  # smoothed apart from the correction, so that k speaks of the row's influence alone
+            weights, k = smoothed_weights(-terms, efficiency, least_range)
+            weights += posterior
         elpd = log_sum_exp(weights + terms) - log_sum_exp(weights)
         parts.append((elpd, log_sum_exp(posterior + terms) - elpd, k))
     elpd, penalty, k = map(np.concatenate, zip(*parts, strict=True))

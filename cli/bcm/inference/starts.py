@@ -21,7 +21,7 @@ _RADII = (2, 0.1, 5, 10, 25)
 def dispersed_starts(target: Target, count: int, init: Mapping[str, float], rng: np.random.Generator) -> Array:
     """Rows of points with a finite density: the middle of the prior, Stan's own starts, and prior draws."""
     coordinates = target.coordinates
-    from_prior = _prior_points(coordinates, rng)
+    from_prior = prior_points(coordinates, rng)
     middle = np.median(from_prior, axis=0, keepdims=True)
 
     def around(centre: Array | float, radius: float) -> Array:
@@ -83,7 +83,7 @@ def with_init(coordinates: Coordinates, points: Array, init: Mapping[str, float]
     return moved[np.isfinite(moved).all(axis=1)]
 
 
-def _prior_points(coordinates: Coordinates, rng: np.random.Generator) -> Array:
+def prior_points(coordinates: Coordinates, rng: np.random.Generator) -> Array:
     """Parameters that have no prior to draw from are put near the origin."""
     fallback = rng.uniform(-2, 2, (coordinates.size, _PRIOR_DRAWS))
     priors, near_origin = coordinates.bound.model.priors, coordinates.constrain(fallback)[0]

@@ -6,7 +6,7 @@ from bcm.inference.fit import generator
 from bcm.inference.modes import find_modes
 from bcm.inference.newton import Curvature, Mode
 from bcm.inference.settings import Settings
-from bcm.inference.starts import _prior_points
+from bcm.inference.starts import prior_points
 from bcm.inference.target import Target
 from bcm.model.arguments import Array
 from bcm.model.batches import largest_matrix
@@ -26,7 +26,7 @@ def thrifty_modes(target: Target, settings: Settings) -> list[Mode]:
     bound = target.coordinates.bound
     if settings.init or largest_matrix(bound, (e for f in bound.model.factors for e in f.expressions)) < _COSTLY_CELLS:
         return find_modes(target, settings)
-    candidates = _prior_points(target.coordinates, generator(settings.seed, "starts"))
+    candidates = prior_points(target.coordinates, generator(settings.seed, "starts"))
     first, *others = candidates[np.argsort(-target.coordinates.log_density(candidates.T))[:_STARTS]]
     best = _ascend(target, first)
     if best and all(_ascend(target, start, best) is best for start in others):

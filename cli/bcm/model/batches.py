@@ -21,11 +21,8 @@ _MOST_STRETCH = 1.5
 
 def largest_matrix(bound: Bound, exprs: Iterable[Expr]) -> int:
     """The cells of the largest that depends on parameters, and cannot be taken a block of rows at a time."""
-    reached = bound.model.reach(exprs, stop=lambda expr: expr.is_data)
-    matrices = (
-        e.dims for e in reached if len(e.dims) == 2 and not e.is_data and (e.dims[0] != ROWS or ROWS in e.dims[1:])
-    )
-    return max((math.prod(bound.shape(dims)) for dims in matrices), default=0)
+    matrices = (e.dims for e in bound.model.reach(exprs, lambda e: e.is_data) if len(e.dims) == 2 and not e.is_data)
+    return max((math.prod(bound.shape(dims)) for dims in matrices if dims[0] != ROWS or dims[1] == ROWS), default=0)
 
 
 def in_batches(
@@ -40,7 +37,7 @@ def in_batches(
 
 
 def affordable_groups(cells: int, operations: float = 0) -> int:
-    """How many times a matrix of so many cells can be made and factorised, and `operations` done, in well under a second."""
+    """How many factorisations of a matrix of so many cells, each with `operations` more, take under a second."""
     return max(FEWEST_GROUPS, int(_AFFORDABLE_OPERATIONS / (1 + cells**1.5 + 100 * cells + operations)))
 
 

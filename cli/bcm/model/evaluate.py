@@ -1,6 +1,7 @@
 """Evaluating expressions at draws of the parameters, a block of rows at a time."""
 
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -96,8 +97,8 @@ Fresh = Callable[[Evaluator], Array]
 def _gathered_by_draw(base: Array, axes: tuple[int, ...], codes: list[Array]) -> Array:
     """Indexing by an imputed category, which differs from draw to draw."""
     base = base.swapaxes(0, 1) if axes == (1,) else base
-    draws = np.arange(base.shape[-1])
-    picked = base[(*(code.astype(np.intp) - 1 for code in codes), ..., draws)]
+    index: list[Any] = [*(code.astype(np.intp) - 1 for code in codes), ..., np.arange(base.shape[-1])]
+    picked = base[tuple(index)]
     return picked if base.ndim == len(codes) + 1 else picked.swapaxes(-1, -2)
 
 

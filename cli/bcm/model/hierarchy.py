@@ -46,7 +46,7 @@ def _scales(factor: Factor) -> list[Expr]:
 
 def _scaled_by_hand(model: Model) -> list[str]:
     """Non-centred effects, as in `z[g] * tau`. At the joint mode `tau` is far too large."""
-    anchored, found = _anchored(model), []
+    anchored, found = _anchored(model), list[str]()
     for expr in model.reach((e for factor in model.factors for e in factor.inputs), stop=lambda e: e.is_data):
         if is_call(expr, *_PRODUCTS):
             for scale, effect in (expr.operands, expr.operands[::-1]):

@@ -59,7 +59,7 @@ class Imputed(NamedTuple):
 
 def imputed_columns(model: Model) -> list[Imputed]:
     return [
-        Imputed(node.name, *model.parameters_of(node.expr.operands[1]), *node.expr.operands)  # type: ignore[call-arg]
+        Imputed(node.name, model.parameters_of(node.expr).pop(), *node.expr.operands)
         for node in model.nodes.values()
         if isinstance(node, Deterministic) and isinstance(node.expr, Apply) and node.expr.function is FILLED
     ]
@@ -99,8 +99,8 @@ def impute(bound: Bound, named: Mapping[str, str], priors: Mapping[str, Factor])
     for line in bound.model.likelihoods:
         for column in _columns_of(line):
             imputer.add(column, line)
-    for column, prior in priors.items():
-        imputer.add(bound.model.ref(column), prior)
+    for name, prior in priors.items():
+        imputer.add(bound.model.ref(name), prior)
     return imputer.finished() if imputer.lines else bound
 
 

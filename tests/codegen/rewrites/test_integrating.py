@@ -42,7 +42,8 @@ SPELLINGS = {
     "wide basis": "mu <- m + (gp_basis(x, k = 50) %*% u) * w\nu ~ dnorm(0, tau)",
     "curved rest": "mu <- exp(m * x) * (1 + a[g])\na[g] ~ dnorm(0, tau)",
     "per row": "mu <- u * w + a[g]\nu[i] ~ dnorm(m * x, tau)\na[g] ~ dnorm(0, tau)",
-    "process": "mu <- k * x + a[g]\nk ~ multi_normal(m, cov_matern32(distance(x, w), tau, 1, 0.01))\na[g] ~ dnorm(0, tau)",
+    "process": "mu <- k * x + a[g]\nk ~ multi_normal(m, cov_matern32(distance(x, w), tau, 1, 0.01))\n"
+    "a[g] ~ dnorm(0, tau)",
     "process by site": "mu <- m + k[g]\nk[g] ~ multi_normal(0, cov_GPL1(distance(place), tau, 1, 0.01))",
 }
 

@@ -39,7 +39,7 @@ from bcm.model.graph import (
     Ref,
 )
 from bcm.model.imputation import Imputed, at_rows, categories, imputed_columns, whole_line
-from bcm.model.latent import changed
+from bcm.model.latent import changed, frozen
 from bcm.model.notation import shown_name
 from bcm.model.simulate import complete_draws
 
@@ -135,7 +135,8 @@ def _summed_out(draft: Draft, columns: list[Imputed], factors: list[Factor]) -> 
             line, counted = own_lines.get(column.name, factor), gaps[column.name]
             left = ~mixed[counted]
         else:
-            line, counted = factor, bound.value(factor.where) != 0 if factor.where else np.ones_like(mixed)
+            line = factor._replace(value=frozen(model.nodes, factor.value))
+            counted = bound.value(factor.where) != 0 if factor.where else np.ones_like(mixed)
             left = counted & ~mixed
         if line.dims != (ROWS,) or not line._replace(where=None).is_plain:
             raise _cannot_sum(columns, factor)
@@ -160,7 +161,7 @@ def _mixture(
     own: Mapping[str, Factor],
 ) -> _Mixture:
     bound, model, first = draft.bound, draft.bound.model, own[lacking[0].name]
-    options = [values for column in lacking if (values := categories(bound, own[column.name])) is not None]
+    options = [each for column in lacking if (each := categories(bound, own[column.name])) is not None]
     if (count := math.prod(map(len, options))) > MOST_COMBINATIONS:
         message = f"the missing categories of row {bound.source_rows[rows[0]]} have {count:,} combinations"
         raise SpecError(message, first.span, f"at most {MOST_COMBINATIONS} can be summed over.")

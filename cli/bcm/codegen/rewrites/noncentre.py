@@ -42,7 +42,7 @@ def noncentre(bound: Bound, centred: Collection[str]) -> Applied | Skipped:
         if name in chosen:
             standard = Parameter(f"{shown_name(name)}_z`noncentred", node.dims, node.span)
             z = Ref(node.span, node.dims, standard.name, is_data=False)
-            value, priors[name] = _standardised(model.priors[name], z)
+            value, priors[name] = standardised(model.priors[name], z)
             nodes |= {standard.name: standard, name: Deterministic(name, value, node.span)}
         else:
             nodes[name] = node
@@ -56,7 +56,7 @@ def noncentre(bound: Bound, centred: Collection[str]) -> Applied | Skipped:
     return Applied(rewritten, f"for {listing([shown_name(name) for name in chosen])}", recover)
 
 
-def _standardised(prior: Factor, z: Ref) -> tuple[Expr, Factor]:
+def standardised(prior: Factor, z: Ref) -> tuple[Expr, Factor]:
     zero, one = Literal(prior.span, (), 0.0), Literal(prior.span, (), 1.0)
     standard = prior._replace(
         name=z.name, value=z, comment=f"non-centred: this gives {shown_name(prior.name)} its prior"

@@ -2,15 +2,20 @@
 
 import numpy as np
 
-from bcm.model.arguments import Argument
+from bcm.model.arguments import Argument, Array
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.record import Function
+
+
+def _filled(known: Array, imputed: Array) -> Array:
+    return np.where(is_missing(known), imputed, known)
+
 
 FILLED = Function(
     "filled",
     (Argument("x", takes="any"), Argument("imputed", takes="any")),
     "x, and where that is missing the imputed value",
-    lambda known, imputed: np.where(is_missing(known), imputed, known),
+    _filled,
     result=None,
 )
 

@@ -237,11 +237,10 @@ class ByEffects(Form):
             assert term.coefficient
             known = np.broadcast_to(self.bound.value(term.weight), self.count) if term.weight else np.ones(self.count)
             if term.coefficient.dims:
-                codes = term.codes and self.bound.value(term.codes).astype(np.intp) - 1
-                matrix = term.matrix and self.bound.value(term.matrix)
-                gram = self._gram(
-                    each, Loading(Source("", term.coefficient.dims[0]), codes=codes, matrix=matrix, known=known)
-                )  # type: ignore[arg-type]
+                codes = self.bound.value(term.codes).astype(np.intp) - 1 if term.codes else None
+                matrix = self.bound.value(term.matrix) if term.matrix else None
+                fixed = Loading(Source("", term.coefficient.dims[0]), codes=codes, matrix=matrix, known=known)
+                gram = self._gram(each, fixed)
                 part = (algebra.product if len(gram.dims) == 2 else algebra.by_rows)(gram, term.coefficient)
             else:
                 column = self.data("x", (self.rows,), known * self.bound.value(weights))

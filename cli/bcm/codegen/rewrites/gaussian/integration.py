@@ -14,7 +14,7 @@ from bcm.codegen.rewrites.building import Draft, computed, total
 from bcm.codegen.rewrites.gaussian import algebra
 from bcm.codegen.rewrites.gaussian.forms import ByEffects, ByRows, Form, Line, Sources, is_sparse
 from bcm.codegen.rewrites.gaussian.loadings import Linear, Loading, Unsuited, by_source, picked, times
-from bcm.codegen.rewrites.noncentre import _standardised
+from bcm.codegen.rewrites.noncentre import standardised
 from bcm.model.arguments import Array
 from bcm.model.batches import in_groups, largest_matrix
 from bcm.model.binding import Bound
@@ -177,7 +177,7 @@ def _standard_form(bound: Bound, effects: Collection[str]) -> Bound:
     for name, node in model.nodes.items():
         if name in effects:
             standard = Parameter(f"{name}`standard", node.dims, node.span)
-            value, priors[name] = _standardised(model.priors[name], reference(standard, node.span))
+            value, priors[name] = standardised(model.priors[name], reference(standard, node.span))
             nodes |= {standard.name: standard, name: Deterministic(name, value, node.span)}
         else:
             nodes[name] = node
