@@ -11,9 +11,9 @@ from support import problem
 def weighed():
     """The Bayes factor of one spec, or of a pair, without first fitting them."""
 
-    def factor(specs, data, null=None, restrict=None, seed=1):
+    def factor(specs, data, null=None, restrict=None, **settings):
         specs = [specs] if isinstance(specs, str) else specs
-        fits = [(f"m{at}", Fit(problem(spec, data), Settings(seed=seed), {})) for at, spec in enumerate(specs, 1)]
+        fits = [(f"m{at}", Fit(problem(spec, data), Settings(**settings), {})) for at, spec in enumerate(specs, 1)]
         return weigh(fits, [null] if null else [], [restrict] if restrict else [], run_as_set)
 
     return factor

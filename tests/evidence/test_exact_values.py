@@ -139,7 +139,7 @@ def test_group_level_sd_of_zero(weighed, is_right):
     assert "leaves a no spread" in factor.zero.words
 
 
-def test_pooled_binomial_by_bridge_sampling(weighed, is_right):
+def test_pooled_binomial_by_bridge_sampling(weighed, is_right, engine_or_slow):
     wins = np.array([2, 9, 5, 7, 1, 6, 8, 4])
     spec = "w ~ dbinom(10, p)\nlogit(p) <- a[g]\na[g] ~ dnorm(0.2, tau)\ntau ~ dexp(1)"
     z, weights = special.roots_hermitenorm(400)
@@ -148,7 +148,7 @@ def test_pooled_binomial_by_bridge_sampling(weighed, is_right):
         terms = stats.binom.pmf(wins[:, None], 10, special.expit(0.2 + tau * z)) @ weights / math.sqrt(2 * math.pi)
         return np.log(terms).sum()
 
-    factor = weighed(spec, {"w": wins, "g": np.arange(8)}, "tau=0")
+    factor = weighed(spec, {"w": wins, "g": np.arange(8)}, "tau=0", engine=engine_or_slow)
     is_right(factor, log_integral(lambda tau: given(tau) - tau, 0, 8, 201) - given(0))
     assert factor.method == "bridge sampling"
 
@@ -271,6 +271,23 @@ def test_order_of_three(weighed, is_right, order, stretch):
 def test_order_with_a_tiny_prior_probability(weighed, is_right):
     data = {"y": np.repeat(np.arange(12.0), 100) - 6, "g": np.repeat(np.arange(12), 100)}
     is_right(weighed(GROUPS, data, restrict="<".join(f"a[{k}]" for k in range(12))), math.lgamma(13))
+
+
+def test_order_of_separate_parameters_with_gaps(weighed, is_right):
+    """For uniform priors on (0, 10), gaps of 1 between six leave the volume of an order on (0, 5)."""
+    spec = "y ~ dnorm(x %*% c(a, b, d, e, f, h), 0.01)\nc(a, b, d, e, f, h) ~ dunif(0, 10)"
+    data = {"y": np.tile(1 + 1.5 * np.arange(6), 2), "x": np.tile(np.eye(6), (2, 1))}
+    is_right(weighed(spec, data, restrict="a<b-1<d-2<e-3<f-4<h-5"), math.lgamma(7) + 6 * math.log(2))
+
+
+def test_curved_ridge_with_two_modes(weighed):
+    """Neither method suits it well. The value is right, and an error that is too small must be owned up to."""
+    grid, mean = np.linspace(-8, 8, 1601), Y.mean() + 1
+    joint = np.exp(-5 * (np.outer(grid, grid) - mean) ** 2) * np.outer(*[stats.norm.pdf(grid, 0, 2)] * 2)
+    factor = weighed("y ~ dnorm(a * b, 1)\nc(a, b) ~ dnorm(0, 2)", {"y": Y + 1}, "a=0")
+    miss = abs(factor.log - math.log(joint.sum() * 0.01**2) - 5 * mean**2)
+    assert miss < 0.0198
+    assert factor.doubts or miss < 4 * factor.error
 
 
 def test_restriction_that_is_not_linear(weighed, is_right):

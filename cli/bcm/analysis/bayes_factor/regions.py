@@ -56,7 +56,7 @@ def restricted_evidence(integrator: Integrator, bound: Bound, pieces: list[Piece
     for at, piece in enumerate(pieces):
         if (cut := _cut(bound, piece, as_bounds=True)) is None:
             continue
-        prior.append(_prior_mass(integrator, cut, f"{purpose} prior {at}"))
+        prior.append(_one_of_all_orders(bound, piece) or _prior_mass(integrator, cut, f"{purpose} prior {at}"))
         if prior[-1].log == -math.inf:
             continue
         if _is_better_counted(integrator, bound, piece):
@@ -135,6 +135,20 @@ def _tightest(limits: list[Linear], sign: int) -> list[Linear]:
 def _extreme(exprs: list[Expr], sign: int) -> Expr | None:
     text = "pmax(a, b)" if sign > 0 else "pmin(a, b)"
     return reduce(lambda a, b: formula(text, a=a, b=b), exprs) if exprs else None
+
+
+def _one_of_all_orders(bound: Bound, piece: Piece) -> Evidence | None:
+    """The prior probability of a chain of K elements that are alike beforehand is 1 / K!. It has no cycle."""
+    pairs = []
+    for form in linear_forms(bound, piece):
+        if not form or form.constant or len(form.terms) != 2 or sum(form.terms.values()):
+            return None
+        pairs.append(sorted(form.terms, key=form.terms.__getitem__))
+    smaller, larger = (set(side) for side in zip(*pairs, strict=True))
+    name, *others = {element.parameter for element in smaller | larger}
+    is_chain = len(smaller) == len(larger) == len(pairs) == len(smaller | larger) - 1
+    are_alike = Surgery(bound).is_separable(name) and not any(expr.dims for expr in bound.model.priors[name].inputs)
+    return Evidence(-math.lgamma(len(pairs) + 2), 0.0, EXACT) if is_chain and are_alike and not others else None
 
 
 def _prior_mass(integrator: Integrator, cut: _Cut, purpose: str) -> Evidence:

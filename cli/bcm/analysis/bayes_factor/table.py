@@ -70,6 +70,7 @@ def _table(factors: list[BayesFactor], reading: str) -> Result:
     columns["log_evidence1"] = np.array([each.one.evidence.log for each in factors])
     columns["log_evidence0"] = np.array([each.zero.evidence.log for each in factors])
     readable = {name: [f"{x:.3f}" for x in columns[name]] for name in columns if name.startswith("log_")}
+    readable["log_error"] = [f"{error:.2g}" for error in errors]
     readable |= {"bf10": [*map(ratio_text, logs)], "bf01": [*map(ratio_text, -logs)]}
     key = {"h1": factors[0].one.words, "h0": factors[0].zero.words}
     caption = f"H1: {key['h1']}. H0: {key['h0']}. {reading} log_error is the Monte Carlo standard error of log_bf10."

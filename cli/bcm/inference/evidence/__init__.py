@@ -59,14 +59,18 @@ class Integrator(NamedTuple):
             log = float(log_density(integrand.rewritten.bound, {})[0])
             return Evidence(log, 0.0, EXACT, (), lambda: evenly_weighted(known or self._sample(bound)))
         modes, doubts = self._modes(integrand)
-        if modes:
-            spaced = known and {name: x[..., :: 1 + known.draw_count // 500] for name, x in known.draws.items()}
-            tamed = integrand if modes[1:] else Tamed(integrand, modes[0].point, modes[0].curvature.root)
-            found = importance_sample(tamed, modes, tamed.points(spaced) if spaced else None, rng)
-            # Chains cannot weigh separate modes against each other, so for those there is no better method.
-            if len(modes) > 1 or BAD_WEIGHTS not in found.doubts:
-                return found._replace(doubts=doubts + found.doubts)
-        return self._by_bridge(bound, known, integrand, rng)
+        if not modes:
+            return self._by_bridge(bound, known, integrand, rng)
+        spaced = known and {name: x[..., :: 1 + known.draw_count // 500] for name, x in known.draws.items()}
+        tamed = integrand if modes[1:] else Tamed(integrand, modes[0].point, modes[0].curvature.root)
+        found = importance_sample(tamed, modes, tamed.points(spaced) if spaced else None, rng)
+        if BAD_WEIGHTS in found.doubts and not doubts:
+            bridged = self._by_bridge(bound, known, integrand, rng)
+            # Chains may all stay in one of several modes, so then they count only if they confirm the weights.
+            agrees = abs(bridged.log - found.log) < min(3 * math.hypot(bridged.error, found.error), 0.05)
+            if not modes[1:] or (agrees and not bridged.doubts):
+                return bridged
+        return found._replace(doubts=doubts + found.doubts)
 
     def _sample(self, bound: Bound, draws: int | None = None) -> Fit:
         return self.refit(self.fit.problem._replace(bound=bound), self._settings(bound, draws))

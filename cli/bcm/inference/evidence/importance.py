@@ -21,6 +21,7 @@ _LEAST_SHARES = np.array([0.08, 0.02, 0.02])
 _CHEAP_WORK, _MOST_WORK, _BATCH_WORK = 6e7, 5e9, 2e7
 _FEWEST_DRAWS, _MOST_DRAWS = 300, 2_000_000
 _LEAST_EFFICIENCY = 0.03
+_CONTROLLABLE_ERROR = 0.1
 _HEAVY_TAIL = 0.45
 """Weights have no variance once the index of their tail reaches 0.5."""
 
@@ -80,10 +81,27 @@ class _Trial(NamedTuple):
     proposal: Mixture
     points: Array
     log_weights: Array
+    controls: Array
+    """Ratios of the proposal's parts to the whole, less the mean that they are known to have."""
 
     @property
     def efficiency(self) -> float:
         return 1 / (1 + len(self.log_weights) * log_mean(self.log_weights)[1] ** 2)
+
+    @property
+    def error(self) -> float:
+        return _controlled_mean(self.log_weights, self.controls)[1]
+
+
+def _controlled_mean(log_weights: Array, controls: Array) -> tuple[float, float]:
+    """`log_mean`, less the noise that the controls explain (Owen and Zhou 2000). For a normal that is nearly all."""
+    log, error = log_mean(log_weights)
+    if error > _CONTROLLABLE_ERROR:
+        return log, error
+    weights = np.exp(log_weights - log)
+    slopes = np.linalg.lstsq((controls - controls.mean(axis=1, keepdims=True)).T, weights)[0]
+    rest = weights - slopes @ controls
+    return log + math.log(rest.mean()), float(rest.std() / rest.mean() / math.sqrt(len(rest)))
 
 
 def importance_sample(
@@ -93,27 +111,31 @@ def importance_sample(
 
     def trial(proposal: Mixture, count: int) -> _Trial:
         points = proposal.draw(count, rng)
-        return _Trial(proposal, points, integrand.log_density(points) - proposal.log_density(points))
+        by_tail = log_sum_exp(proposal.log_parts(points), axis=0)
+        log_proposal = log_sum_exp(by_tail, axis=0)
+        controls = np.exp(by_tail - log_proposal) - proposal.shares.sum(axis=0)[:, None]
+        return _Trial(proposal, points, integrand.log_density(points) - log_proposal, controls[1:])
 
     log_masses = np.array([mode.log_density + mode.curvature.log_volume for mode in modes])
     centres, roots = np.array([mode.point for mode in modes]), np.array([mode.curvature.root for mode in modes])
     count = integrand.affordable(_BATCH_WORK, _FEWEST_DRAWS, 4000)
     best = trial(_with_shares(centres, roots, np.exp(log_masses - log_masses.max()), np.ones(len(_DEGREES))), count)
     for move in (True, False, True, True):
-        if best.efficiency > 0 and not (move and best.efficiency > 0.9):
+        if FAIR_ERROR / 2 < best.error < math.inf:
             adapted = trial(best.proposal.adapted(best.points, best.log_weights, move), count)
-            best = max(best, adapted, key=lambda each: each.efficiency)
+            best = min(best, adapted, key=lambda each: each.error)
 
     # The estimate is from fresh draws, since the best trial was chosen partly for its luck.
-    log_weights, inside = np.empty(0), np.empty(0, dtype=bool)
+    log_weights, inside, controls = np.empty(0), np.empty(0, dtype=bool), best.controls[:, :0]
     cheap, most = (integrand.affordable(work, count, _MOST_DRAWS // len(modes)) for work in (_CHEAP_WORK, _MOST_WORK))
     with progress_bar("Weighing the evidence") as progress:
         while True:
             count = int(np.clip(len(log_weights), count, max(count, 4e6 / integrand.size)))
-            _, points, more = trial(best.proposal, count)
+            _, points, more, more_controls = trial(best.proposal, count)
             within = integrand.inside(integrand.draws(points, rng)) if integrand.inside else np.ones(count, dtype=bool)
             log_weights, inside = np.append(log_weights, more), np.append(inside, within)
-            log, error = log_mean(np.where(inside, log_weights, -np.inf))
+            controls = np.hstack([controls, more_controls])
+            log, error = _controlled_mean(np.where(inside, log_weights, -np.inf), controls)
             goal = FINE_ERROR if len(inside) < cheap else FAIR_ERROR
             if error <= goal or len(inside) >= most or best.efficiency < _LEAST_EFFICIENCY:
                 break
@@ -129,7 +151,7 @@ def importance_sample(
         doubts += (BAD_WEIGHTS,) * bool(unseen.sum() > 1)
 
     def posterior() -> tuple[Draws, Array]:
-        _, points, log_weights = trial(best.proposal, integrand.affordable(5 * _BATCH_WORK, 1000, 200_000))
+        _, points, log_weights, _ = trial(best.proposal, integrand.affordable(5 * _BATCH_WORK, 1000, 200_000))
         held = log_weights > log_weights.max() - 20
         return integrand.draws(points[:, held], rng), np.exp(log_weights[held] - log_weights.max())
 
