@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from bcm.analysis.ranks import Uniformity, cumulative_counts, ranks_of
-from bcm.inference.methods import first_rewriting
+from bcm.inference.methods import draw_prior, first_rewriting
 from bcm.inference.settings import Settings
 from bcm.model import synthetic
 from bcm.workflow.calibrating import LIKELIHOOD, calibrate
 from bcm.workflow.executor import Executor
-from support import printed, problem
+from support import fit, printed, problem
 
 LINE = "y ~ dnorm(a + b * x, 1); c(a, b) ~ dnorm(0, 1)"
 MODELS = {
@@ -29,6 +29,12 @@ MODELS = {
     "ordered": ("k ~ dordlogit(b * x, cuts); b ~ dnorm(0, 1); cuts ~ dnorm(0, 1.5)", 20, None),
     "censored": ("t ~ dexp(rate) & censored(right = hit); rate ~ dgamma(2, 2)", 20, None),
     "truncated": ("t ~ dstudent(4, m, 1) & T[0, ]; m ~ dnorm(0, 1)", 15, None),
+    "summed out": ("y ~ dnorm(2 * b * maybe, 1); maybe ~ dbern(p); p ~ dbeta(2, 2); b ~ dnorm(0, 1)", 8, None),
+    "process": (
+        "y ~ dnorm(f, s); f ~ multi_normal(0, cov_GPL2(distance(x), 1, 1, 0.01)); s ~ dgamma(4, 4)",
+        6,
+        "integrating out",
+    ),
     "imputed": ("y ~ dnorm(b * gappy, 1); gappy ~ dnorm(m, 1); c(b, m) ~ dnorm(0, 0.5)", 10, None),
 }
 
@@ -43,11 +49,13 @@ def design(count):
         "n": cycle % 7,
         "k": 1 + cycle % 3,
     }
-    return pd.DataFrame(columns).assign(hit=cycle % 2, g=cycle % 4, gappy=np.where(cycle < 2, np.nan, x))
+    return pd.DataFrame(columns).assign(
+        hit=cycle % 2, g=cycle % 4, maybe=np.where(cycle < 3, np.nan, cycle % 2), gappy=np.where(cycle < 2, np.nan, x)
+    )
 
 
 def verdicts(spec, count=20, runs=100, **settings):
-    table = calibrate(problem(spec, design(count)), Settings(**settings), Executor(1), runs).table
+    table = calibrate(fit(spec, design(count), **settings).fit, Executor(1), runs).table
     return table.to_frame().set_index("parameter").verdict, table
 
 
@@ -76,14 +84,12 @@ def test_a_wrong_simulator_is_caught(monkeypatch, change, verdict):
 
 
 def test_a_fit_that_ignores_the_data_is_caught_by_the_likelihood(monkeypatch):
-    from bcm.inference.methods import draw_prior
-
-    monkeypatch.setattr("bcm.workflow.calibrating.fit_quietly", draw_prior)
+    monkeypatch.setattr("bcm.workflow.calibrating.run_method", lambda problem, how, _: draw_prior(problem, how))
     assert verdicts(LINE, method="laplace")[0].to_dict() == {"a": "passes", "b": "passes", LIKELIHOOD: "too low"}
 
 
 def test_runs_that_a_wild_prior_spoils_are_counted_and_left_out():
-    _, table = verdicts("n ~ dpois(exp(a)); a ~ dnorm(19, 3)", runs=40, method="laplace")
+    _, table = verdicts("n ~ dpois(exp(a)); a ~ dnorm(10, 40)", runs=40, method="laplace")
     assert 10 <= table.columns["runs"][0] < 36
     assert "runs failed" in table.doubts[0] and "too large to fit" in table.doubts[0]
 

@@ -97,7 +97,11 @@ def test_an_interrupted_script_leaves_no_worker_and_resumes(tmp_path, ending):
     how = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(Path(sample_work.__file__).parent)}, "text": True}
     command = [sys.executable, "unguarded.py"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **how) as script:
-        wait_for(lambda: len(list(tmp_path.glob("kept/*/*.zip"))) == 3 and len(marks(tmp_path)) == 4)
+        wait_for(
+            lambda: (
+                sum(path.stat().st_size > 0 for path in tmp_path.glob("kept/*/*")) == 3 and len(marks(tmp_path)) == 4
+            )
+        )
         script.send_signal(ending)
     wait_for(lambda: not any(is_running(pid) for _, pid in marks(tmp_path)))
     (tmp_path / "go").touch()

@@ -116,20 +116,30 @@ CASES = {
         "--folds 3 --method laplace",
         lambda d: line(d.x) + 0.64 * np.eye(len(d)),
     ),
+    "levels that are alone among the held-out rows": (
+        "y ~ dnorm(a[g], 1); a[g] ~ dnorm(0, 2)",
+        "--folds 8 --method laplace",
+        lambda d: 4 * (distances(d.u) == 0) + np.eye(len(d)),
+    ),
+    "a level for each row": (
+        "y ~ dnorm(a + e[x], 1); e[x] ~ dnorm(0, 3); a ~ dnorm(0, 2)",
+        "--folds 3 --method laplace",
+        lambda d: 4 + 10 * np.eye(len(d)),
+    ),
     "a mean over all the rows' linear models": (
         "mu <- b * x; y ~ dnorm(a + mu - mean(mu), 1); c(a, b) ~ dnorm(0, 2)",
         "--by g --method laplace",
         lambda d: line(d.x - d.x.mean()),
     ),
     "a process over the rows": (
-        "D <- distance(x); y ~ dnorm(k, 1); k ~ multi_normal(0, cov_GPL2(D, 1, 0.5, 0.01))",
+        "D <- distance(x); y ~ dnorm(a + k, 1); a ~ dnorm(0, 1); k ~ multi_normal(0, cov_GPL2(D, 1, 0.5, 0.01))",
         "--folds 3 --method laplace",
-        lambda d: np.exp(-0.5 * distances(d.x) ** 2) + 1.01 * np.eye(len(d)),
+        lambda d: np.exp(-0.5 * distances(d.x) ** 2) + 1 + 1.01 * np.eye(len(d)),
     ),
     "a process over levels": (
-        "D <- distance(u); y ~ dnorm(k[g], 1); k[g] ~ multi_normal(0, cov_GPL2(D, 1, 0.5, 0.01))",
+        "D <- distance(u); y ~ dnorm(a + k[g], 1); a ~ dnorm(0, 1); k[g] ~ multi_normal(0, cov_GPL2(D, 1, 0.5, 0.01))",
         "--by g --method laplace",
-        lambda d: np.exp(-0.5 * distances(d.u) ** 2) + 0.01 * (distances(d.u) == 0) + np.eye(len(d)),
+        lambda d: np.exp(-0.5 * distances(d.u) ** 2) + 1 + 0.01 * (distances(d.u) == 0) + np.eye(len(d)),
     ),
 }
 
@@ -150,6 +160,16 @@ def test_a_held_out_row_keeps_what_another_line_says_of_its_unknown(compare, dat
     np.testing.assert_allclose(rows.score, exact, atol=0.06)
 
 
+def test_conditional_scores_are_not_taken_from_the_cache_of_the_others(compare, data):
+    spec = "i <- row_number(); y ~ dnorm(a + e[i], 1); e[i] ~ dnorm(0, 2); a ~ dnorm(0, 2)"
+    usual, conditional = (
+        compare(spec, data, f"--criterion waic --method laplace {flag}") for flag in ("", "--conditional")
+    )
+    exact = exact_scores(data.y, np.arange(COUNT), lambda _: 4 + 5 * np.eye(COUNT)).sum()
+    assert usual.score[0] == pytest.approx(exact, abs=0.3) and abs(conditional.score[0] - exact) > 3
+    assert conditional.criterion[0] == "conditional WAIC deviance"
+
+
 def test_missing_outcomes_are_not_dealt_into_folds(compare, data):
     data.loc[[2, 9], "y"] = np.nan
     rows = compare(LINE, data, "--criterion kfold --folds 3 --pointwise --method laplace --draws 40000")
@@ -162,6 +182,7 @@ def test_missing_outcomes_are_not_dealt_into_folds(compare, data):
     [
         (LINE, "--folds 3", "goes with --criterion kfold"),
         (LINE, "--criterion waic --refit", "goes with --criterion psis"),
+        (LINE, "--refit --conditional", "goes with neither"),
         (LINE, "--criterion kfold --folds 1", "2 or more"),
         (LINE, "--criterion kfold --folds 5 --by g", "5 folds cannot be made from 4 values of g"),
         (LINE, "--criterion kfold --by kep", "did you mean 'keep'"),

@@ -1,9 +1,11 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from bcm.analysis.reweighting import UNCORRECTED
 from bcm.workflow.sweeping import split_values
 from support import printed
 
@@ -74,3 +76,21 @@ def test_values_are_parted_at_the_outer_commas():
         "O'Hara",
         'c("p","q")',
     ]
+
+
+@pytest.mark.parametrize("line", ["sweep m.bcm --set width=1,2", "compare one two --criterion kfold --folds 3"])
+def test_if_one_approximation_cannot_be_corrected_then_none_is(run, monkeypatch, line):
+    def correct(fit):
+        """Weights that would spoil the score of one model, and none for the other."""
+        is_poor = fit.problem.constants["width"] == "2"
+        return fit, 40.0 * fit.draws["b"] * (not is_poor), (UNCORRECTED,) * is_poor
+
+    run("fit m.bcm --set width=1 --name one")
+    run("fit m.bcm --set width=2 --name two")
+    expected = printed(run(f"{line} --workers 1 --format csv")).score
+    shutil.rmtree("results/.pieces")
+    for module in ("analysis.scores", "workflow.holding_out"):
+        monkeypatch.setattr(f"bcm.{module}.toward_posterior", correct)
+    result = run(f"{line} --workers 1 --format csv")
+    assert result.stderr.count(UNCORRECTED) == 2
+    np.testing.assert_allclose(printed(result).score, expected, atol=0.01)

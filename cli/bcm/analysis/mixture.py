@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.analysis.grid import Grid, Where, crossed, node_named
+from bcm.analysis.grid import Grid, Values, Where, node_named
 from bcm.analysis.predict import Prediction
 from bcm.analysis.quantities import Quantity
 from bcm.analysis.result import Result
@@ -21,12 +21,12 @@ Predict = Callable[[Fit, Where], Prediction]
 
 def aligned(fits: Mapping[str, Fit], predict: Predict, where: Where) -> dict[str, Prediction]:
     """Each model's prediction of the quantities that all have, at the same rows."""
-    parts = {name: _named(name, predict, fit, where) for name, fit in fits.items()}
+    parts = {name: _at_own_predictors(name, predict, fit, where) for name, fit in fits.items()}
     _keep_common_quantities(parts)
     first, *others = parts.values()
     for name in where.at:
-        if not any(_takes(part, name) for part in parts.values()):
-            node_named(first.fit.bound, first.predictors, name)
+        if not any(name in part.where.at for part in parts.values()):
+            node_named(first.fit.bound, first.predictors, name)  # refuses it
     if first.at_fitted_rows or where.newdata is not None:
         if any(part.grid.size != first.grid.size for part in others):
             raise InputError("these models were fitted to different rows", "choose rows with --at or --newdata.")
@@ -98,25 +98,22 @@ class Mixture(Prediction):
             yield mixed
 
 
-def _named(name: str, predict: Predict, fit: Fit, where: Where) -> Prediction:
+class _NoValues(dict[str, Values]):
+    """An `at` that asks for a grid, and not for the fitted rows, although it sets nothing."""
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def _at_own_predictors(name: str, predict: Predict, fit: Fit, where: Where) -> Prediction:
     """A model is given only those of the values that it has a use for."""
     try:
-        unplaced = predict(fit, Where(new_levels=where.new_levels))
-        at = {key: values for key, values in where.at.items() if _takes(unplaced, key)}
-        prediction = predict(fit, replace(where, at=at))
-        if where.at and not at and not where.average:
-            prediction.at_fitted_rows = False
-            prediction.grid = crossed(fit.bound, prediction.predictors, {})
-        return prediction
+        return predict(fit, where)
     except InputError as error:
+        if unused := next((key for key in where.at if error.message.startswith(f"'{key}' is not a predictor")), None):
+            at = {key: values for key, values in where.at.items() if key != unused}
+            return _at_own_predictors(name, predict, fit, replace(where, at=at or _NoValues()))
         raise InputError(f"{name}: {error.message}", error.hint) from None
-
-
-def _takes(prediction: Prediction, name: str) -> bool:
-    try:
-        return bool(node_named(prediction.fit.bound, prediction.predictors, name))
-    except InputError:
-        return False
 
 
 def _keep_common_quantities(parts: Mapping[str, Prediction]) -> None:

@@ -1,5 +1,6 @@
 """`calibrate`, `sensitivity` and `sweep`."""
 
+import importlib
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,7 +48,7 @@ def calibrate(
       bcm calibrate ch08-rugged-slope --runs 200
       bcm calibrate ch08-rugged-slope --method sample --workers 4
     """
-    from bcm.commands.session import Subject, say, warn
+    from bcm.commands.session import say, warn
     from bcm.errors import InputError
     from bcm.workflow import calibrating
 
@@ -57,9 +58,10 @@ def calibrate(
         from bcm.output.plots.style import image_format
 
         image_format(plot)
-    saved = session.open(model)
-    subject = Subject(saved.fit, saved.folder)
-    calibration = calibrating.calibrate(saved.fit.problem, saved.fit.settings, executor, runs)
+    subject = session.subject(model, prior=False)
+    if not no_plot:
+        executor = replace(executor, meanwhile=lambda: importlib.import_module("bcm.output.plots.calibration"))
+    calibration = calibrating.calibrate(subject.fit, executor, runs)
     delivery.write(calibration.table, session, subject, "calibrate")
     if not no_plot:
         from bcm.output.plots.calibration import calibration_plot

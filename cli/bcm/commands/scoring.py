@@ -22,5 +22,6 @@ def scoring_options(function: Command) -> Command:
             {"type": click.Choice(["akaike", "stacking"]), "help": "Default: akaike to compare, stacking to predict."},
         ),
         ("--outcome", {"metavar": "NAME", "help": "The one to score, where there are several."}),
+        ("--conditional", {"is_flag": True, "help": "Score each row given its own unknowns, as rethinking does."}),
     )
     return declare(executor_options(function))

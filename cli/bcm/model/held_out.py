@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.errors import InputError
+from bcm.errors import InputError, listing
 from bcm.language.source import SpecError
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound, Learnt, learnt_key
 from bcm.model.graph import ROWS, Apply, Codes, Computed, Expr, Factor, Gather, Model, Ref
+from bcm.model.imputation import imputed_columns
 from bcm.model.notation import shown_name
 from bcm.model.problem import Problem
 
@@ -28,14 +29,25 @@ class Split(NamedTuple):
     """Which of its outcome's cells are to be predicted."""
 
 
-def require_separable(lines: Sequence[Factor]) -> None:
+def require_separable(model: Model, lines: Sequence[Factor]) -> None:
     """`lines` are those of the outcome, here and below."""
     line = lines[0]
+    hint = "use --criterion psis, without --refit."
     if len(line.dims) != 1:
-        hint = "use --criterion psis, without --refit."
         raise SpecError(
             f"this line does not take '{shown_name(line.name)}' row by row, so none can be held out", line.span, hint
         )
+    if line.name in (summed := summed_together(model)):
+        message = f"the missing cells of {listing(summed)} are summed out together, so '{line.name}' cannot be held out"
+        raise SpecError(message, line.span, hint)
+
+
+def summed_together(model: Model) -> list[str]:
+    """Discrete predictors with missing cells, if there are several. Each one's sum reads the others as observed."""
+    used = model.parameters_of(*(expr for factor in model.factors for expr in factor.inputs))
+    discrete = {name for name in used if model.priors[name].distribution.discrete}
+    names = [column.name for column in imputed_columns(model) if column.parameter in discrete]
+    return names if names[1:] else []
 
 
 def split(problem: Problem, lines: Sequence[Factor], held: Array, relearn: bool) -> Split:
@@ -44,7 +56,7 @@ def split(problem: Problem, lines: Sequence[Factor], held: Array, relearn: bool)
     rows, is_by_row = np.flatnonzero(~held), lines[0].dims == (ROWS,)
     if relearn and is_by_row:
         whole = _Relearning(whole, _of_the_outcome(whole, lines), rows)
-    if is_by_row and _rows_are_independent(model):
+    if is_by_row and _rows_are_independent(whole):
         training, testing = (problem._replace(bound=_cut(whole, each)) for each in (rows, np.flatnonzero(held)))
         return Split(training, testing, held[held])
     masked = (_without(whole, f, held) if f.observed and f.name == lines[0].name else f for f in model.factors)
@@ -122,8 +134,14 @@ def _expressions(model: Model) -> set[Expr]:
     )
 
 
-def _rows_are_independent(model: Model) -> bool:
-    if len({line.name for line in model.likelihoods}) > 1 or any(ROWS in each.dims for each in model.parameters):
+def _rows_are_independent(bound: Bound) -> bool:
+    """And have no unknowns of their own, whether by row or by an index with a level for each."""
+    model = bound.model
+    if len({line.name for line in model.likelihoods}) > 1 or any(
+        dim == ROWS or (dim.kind == "levels" and bound.size(dim) == bound.size(ROWS))
+        for each in model.parameters
+        for dim in each.dims
+    ):
         return False
     return not any(map(_mixes_rows, _expressions(model)))
 

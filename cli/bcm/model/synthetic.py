@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.errors import BcmError
+from bcm.errors import BcmError, InputError, listing
 from bcm.language.source import SpecError
 from bcm.model.arguments import Array
 from bcm.model.evaluate import Draws, Evaluator
 from bcm.model.graph import Computed, Factor
+from bcm.model.held_out import summed_together
 from bcm.model.notation import shown_name
 from bcm.model.problem import Problem
 from bcm.model.simulate import draw_factor
@@ -18,6 +19,9 @@ _LARGEST_COUNT = 2**31 - 1
 
 
 def require_simulable(problem: Problem) -> None:
+    if summed := summed_together(problem.model):
+        message = f"the missing cells of {listing(summed)} are summed out together, so they cannot be simulated afresh"
+        raise InputError(message, "keep the gaps of one, and drop the others' with filter(...).")
     for factor in problem.model.factors:
         name = shown_name(factor.name)
         if factor.distribution.draw is None:

@@ -8,8 +8,10 @@ import numpy as np
 
 from bcm.analysis.calibration import Calibration, judged
 from bcm.analysis.ranks import RANKED_DRAWS, ranks_of
+from bcm.engines import engine_version
 from bcm.errors import BcmError, InputError
 from bcm.inference.fit import Fit, generator
+from bcm.inference.methods import run_method
 from bcm.inference.settings import Settings
 from bcm.model.arguments import Array
 from bcm.model.density import log_density
@@ -19,7 +21,7 @@ from bcm.model.simulate import complete_draws
 from bcm.model.synthetic import require_simulable, with_simulated_outcomes
 from bcm.workflow.executor import Executor
 from bcm.workflow.executor_piece import reason
-from bcm.workflow.recipes import Recipe, fit_quietly, from_recipe, recipe, seed_for
+from bcm.workflow.recipes import Recipe, from_recipe, recipe, seed_for
 
 DEFAULT_RUNS = 200
 FEWEST_RUNS, MOST_RUNS = 10, 100_000
@@ -30,7 +32,12 @@ _SHORT_RUN, _LONG_RUN = 1000, 8000
 _MOST_FAILED = 0.1
 
 
-def calibrate(problem: Problem, settings: Settings, executor: Executor, runs: int = DEFAULT_RUNS) -> Calibration:
+def calibrate(fit: Fit, executor: Executor, runs: int = DEFAULT_RUNS) -> Calibration:
+    """By the method and on the engine that made the fit. The other engine never takes over a run."""
+    if fit.is_prior:
+        raise InputError("calibration takes a fit, and these are draws from a prior")
+    engine = "embedded" if fit.engine == engine_version("embedded") else "cmdstan"
+    problem, settings = fit.problem, replace(fit.settings, engine=engine)
     if not (isinstance(runs, int) and FEWEST_RUNS <= runs <= MOST_RUNS):
         raise InputError(f"--runs must be a whole number from {FEWEST_RUNS} to {MOST_RUNS:,}, not {runs}")
     if settings.chain_count * settings.draws_per_chain < RANKED_DRAWS:
@@ -74,9 +81,9 @@ def _run(given: Recipe, number: int) -> dict[str, Any]:
 def _independent_enough(problem: Problem, settings: Settings) -> Fit:
     """With enough draws to be independent once thinned. Otherwise ranks would pile up at the ends."""
     if settings.draws or settings.method != "sample":
-        return fit_quietly(problem, replace(settings, draws=settings.draws or RANKED_DRAWS))
+        return run_method(problem, replace(settings, draws=settings.draws or RANKED_DRAWS), settings.engine)
     for total in (_SHORT_RUN, _LONG_RUN):
-        fit = fit_quietly(problem, replace(settings, draws=max(total // settings.chain_count, 100)))
+        fit = run_method(problem, replace(settings, draws=max(total // settings.chain_count, 100)), settings.engine)
         if not any(ess < 1.2 * RANKED_DRAWS for bulk, tail, _ in fit.convergence.values() for ess in (bulk, tail)):
             break
     return fit

@@ -51,9 +51,10 @@ def cached_scorer(fits: list[Saved]) -> Scorer:
     folders = {id(saved.fit): saved.folder for saved in fits}
 
     def scorer(fit: Fit, observed: Observations, criterion: str) -> Scores:
-        digest = hashlib.sha256(repr((__version__, fit.problem.spec.source.text, observed.outcome, criterion)).encode())
-        for values in fit.draws.values():
-            digest.update(values[..., :8].tobytes() + values[..., -8:].tobytes())
+        asked = (__version__, fit.problem.spec.source.text, observed.outcome, observed.conditional, criterion)
+        # One parameter's draws tell fits apart. Those of a process are not made unless they are needed.
+        simplest = min(fit.problem.model.parameters, key=lambda parameter: len(parameter.dims))
+        digest = hashlib.sha256(repr(asked).encode() + fit.draws[simplest.name][..., -8:].tobytes())
         name = f".scores-{digest.hexdigest()[:24]}.npz"
         with (
             suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),

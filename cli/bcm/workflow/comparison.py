@@ -9,6 +9,7 @@ from bcm.analysis import compare as ranking
 from bcm.analysis.compare import Entry, Scorer
 from bcm.analysis.folds import deal
 from bcm.analysis.result import Result
+from bcm.analysis.reweighting import UNCORRECTED
 from bcm.analysis.scores import BAD_K, Observations, Scores, score
 from bcm.analysis.stacking import stacking_weights
 from bcm.choices import CRITERIA
@@ -18,7 +19,7 @@ from bcm.model.arguments import Array
 from bcm.model.graph import ROWS, Data
 from bcm.workflow.executor import Executor
 from bcm.workflow.fitting import Origin
-from bcm.workflow.holding_out import held_out_scores
+from bcm.workflow.holding_out import HeldOut, refit_without
 from bcm.workflow.labels import label_columns
 
 WEIGHTINGS = ("akaike", "stacking")
@@ -33,6 +34,7 @@ class Scoring:
     refit: bool = False
     weights: str = "akaike"
     outcome: str | None = None
+    conditional: bool = False
 
     def __post_init__(self) -> None:
         criteria = (*CRITERIA, "kfold")
@@ -48,9 +50,13 @@ class Scoring:
             raise InputError(f"--folds must be a whole number of 2 or more, not {self.folds}")
         if self.refit and self.criterion != "psis":
             raise InputError("--refit replaces terms of PSIS, so it goes with --criterion psis")
+        if self.conditional and (self.refit or self.criterion == "kfold"):
+            raise InputError(
+                "a refit does not see the row that it scores, so --conditional goes with neither kfold nor --refit"
+            )
 
     def entry(self, name: str, fit: Fit) -> Entry:
-        return ranking.entry(name, fit, self.outcome)
+        return ranking.entry(name, fit, self.outcome, self.conditional)
 
 
 class Comparison:
@@ -70,6 +76,8 @@ class Comparison:
         self.is_kfold = scoring.criterion == "kfold"
         at_once = "waic" if self.is_kfold else scoring.criterion  # k-fold takes its fit in sample from WAIC
         self.scores = {each.name: scorer(each.fit, each.observed, at_once) for each in entries}
+        for group in self.groups:
+            self.scores |= ranking.treated_alike(group, self.scores)
         self.doubts: list[str] = []
         self.folds: dict[str, Array] = {}
         """For each observation of each fit, the refit that holds it out, or -1."""
@@ -161,14 +169,30 @@ class Comparison:
             for folds in [self.folds[each.name]]
         ]
         # PSIS holds the summaries fixed, so the terms that stand in for its own do too.
-        found = held_out_scores(plans, self.is_kfold, executor, "Cross-validating" if self.is_kfold else "Refitting")
-        for each, (elpd, cautions, doubts) in zip(self.entries, found, strict=True):
-            old = self.scores[each.name]
-            pareto_k = np.full(len(elpd), np.nan)
-            if not self.is_kfold:
-                assert old.pareto_k is not None
-                is_kept = np.isnan(elpd)
-                elpd, pareto_k = np.where(is_kept, old.elpd, elpd), np.where(is_kept, old.pareto_k, np.nan)
-                cautions, self.folds[each.name] = old.cautions + cautions, np.where(is_kept, -1, self.folds[each.name])
-            self.scores[each.name] = Scores(elpd, old.elpd + old.penalty - elpd, pareto_k, cautions)
-            self.doubts += [f"{each.name}: {doubt}" for doubt in doubts]
+        found = refit_without(plans, self.is_kfold, executor, "Cross-validating" if self.is_kfold else "Refitting")
+        refits = {each.name: held_out for each, held_out in zip(self.entries, found, strict=True)}
+        for group in self.groups:
+            # Quadratic approximations are all corrected or none is, lest that alone decide their order.
+            if self.is_kfold:
+                corrected = all(refits[each.name].can_be_corrected for each in group)
+            else:
+                corrected = not any(UNCORRECTED in self.scores[each.name].cautions for each in group)
+            for each in group:
+                self._take(each, refits[each.name], corrected)
+
+    def _take(self, entry: Entry, refits: HeldOut, corrected: bool) -> None:
+        name, old = entry.name, self.scores[entry.name]
+        elpd, cautions, doubts = refits.scores(corrected)
+        pareto_k = np.full(len(elpd), np.nan)
+        if old.pareto_k is not None:
+            is_kept = np.isnan(elpd)
+            elpd, pareto_k = np.where(is_kept, old.elpd, elpd), np.where(is_kept, old.pareto_k, np.nan)
+            self.folds[name] = np.where(is_kept, -1, self.folds[name])
+            cautions += old.cautions
+            cautions += ("some refits could not be corrected. Use --method sample",) * (
+                corrected > refits.can_be_corrected
+            )
+        elif not corrected and entry.fit.settings.method == "laplace":
+            cautions += (UNCORRECTED,)
+        self.scores[name] = Scores(elpd, old.elpd + old.penalty - elpd, pareto_k, cautions)
+        self.doubts += [f"{name}: {doubt}" for doubt in doubts]

@@ -9,7 +9,6 @@ from typing import Any
 
 from bcm.engines.cores import usable_cores
 from bcm.errors import BcmError, InputError
-from bcm.files import replacing
 from bcm.progress import progress_bar
 from bcm.version import __version__
 from bcm.workflow.executor_piece import Job, Replies, Task, outcome_of
@@ -30,6 +29,8 @@ class Executor:
     keep: Path | None = None
     """The folder in which finished pieces are kept."""
     say: Callable[[str], None] = lambda _: None
+    meanwhile: Callable[[], object] = lambda: None
+    """Called once, if this process would otherwise only wait for its pool."""
 
     def __post_init__(self) -> None:
         if self.workers is not None and not (isinstance(self.workers, int) and 1 <= self.workers <= MOST_WORKERS):
@@ -68,8 +69,7 @@ class Executor:
                 for done, (at, reply) in enumerate(replies, start=1):
                     outcomes[at] = outcome_of(reply)
                     if (path := paths[at]) and not isinstance(outcomes[at], BcmError):
-                        with replacing(path) as scratch:
-                            scratch.write_bytes(reply)
+                        _keep(path, reply)
                     progress(done / len(pending))
         in_order = (outcomes[at] for at in range(len(tasks)))
         return [[next(in_order) for _ in pieces] for _, pieces in batches]
@@ -82,11 +82,20 @@ class Executor:
         count = min(self.workers or usable_cores(), len(pending))
         # Chains side by side give the same draws. Threads within a chain would add up in another order.
         cores = 1 if self.workers else min(usable_cores() // count, chains)
-        return on_this_machine(job._replace(cores=cores), pending, count, at_once=self.workers is not None)
+        return on_this_machine(job._replace(cores=cores), pending, count, self.workers is not None, self.meanwhile)
 
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
+
+
+def _keep(path: Path, reply: bytes) -> None:
+    """A write that is cut short fails its checksum, and that piece is done again. So none waits for the disk."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(reply)
+    except OSError as error:
+        raise BcmError(f"cannot write to {path.parent}: {error.strerror}") from error
 
 
 def _kept(path: Path) -> list[Any]:

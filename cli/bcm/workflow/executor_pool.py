@@ -15,6 +15,7 @@ import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO
@@ -32,7 +33,9 @@ _AS_BEFORE = b"="
 _LENGTH = struct.Struct("!Q")
 
 
-def on_this_machine(job: Job, tasks: dict[int, Task], count: int, at_once: bool) -> Replies:
+def on_this_machine(
+    job: Job, tasks: dict[int, Task], count: int, at_once: bool, meanwhile: Callable[[], object]
+) -> Replies:
     """Unless the pool starts `at_once`, this process works until it is ready."""
     pool = _Pool(job, tasks)
     delay = 0 if at_once else TRIVIAL_SECONDS
@@ -40,14 +43,16 @@ def on_this_machine(job: Job, tasks: dict[int, Task], count: int, at_once: bool)
     try:
         for feeder in feeders:
             feeder.start()
-        for _ in tasks:
-            is_free = not feeders or not (at_once or pool.is_ready)
-            if is_free and (taken := pool.take()):
-                yield taken[0], perform(job, *taken[1])
-            elif isinstance(reply := pool.replies.get(), BcmError):
+        left = len(tasks)
+        while not (feeders and (at_once or pool.is_ready)) and (taken := pool.take()):
+            yield taken[0], perform(job, *taken[1])
+            left -= 1
+        if left:
+            meanwhile()
+        for _ in range(left):
+            if isinstance(reply := pool.replies.get(), BcmError):
                 raise reply
-            else:
-                yield reply
+            yield reply
     finally:
         pool.close()
 

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcm.analysis.compare import Entry
-from bcm.analysis.scores import _posterior_over_proposal, log_likelihoods, observations
+from bcm.analysis.correlated_rows import joint_normal
+from bcm.analysis.reweighting import UNCORRECTED, toward_posterior
+from bcm.analysis.scores import Observations, log_likelihoods, observations
 from bcm.errors import BcmError, InputError, counted, listing
 from bcm.inference.fit import Fit
 from bcm.model.arguments import Array
@@ -21,13 +23,40 @@ _FEWEST_EFFECTIVE_DRAWS = 5
 
 
 class HeldOut(NamedTuple):
-    elpd: Array
-    """NaN for an observation that was not held out, or whose fit failed."""
-    cautions: tuple[str, ...]
-    doubts: tuple[str, ...]
+    """The refits of one model."""
+
+    rows: Array
+    folds: list[Array]
+    outcomes: list[Any]
+    notes: list[str]
+
+    @property
+    def can_be_corrected(self) -> bool:
+        """False if some quadratic approximation is too poor to be reweighted."""
+        return not any(UNCORRECTED in each["cautions"] for each in self.outcomes if not isinstance(each, BcmError))
+
+    def scores(self, corrected: bool) -> tuple[Array, tuple[str, ...], tuple[str, ...]]:
+        """With cautions and doubts. NaN for an observation that was not held out, or whose fit failed."""
+        elpd, effective = found = np.full((2, len(self.rows)), np.nan)
+        reports: dict[str, list[str]] = {"failed": [], "cannot be trusted": []}
+        for fold, outcome in zip(self.folds, self.outcomes, strict=True):
+            without = f"without {_rows(self.rows[fold])}"
+            if isinstance(outcome, BcmError):
+                reports["failed"].append(f"{without}, {reason(outcome)}")
+            else:
+                found[:, fold] = outcome["corrected" if corrected else "plain"]
+                reports["cannot be trusted"] += [f"{without}, {text}" for text in outcome["doubts"][:1]]
+        total = counted(len(self.folds), "refit")
+        doubts = [f"{len(each):,} of {total} {kind}: {each[0]}" for kind, each in reports.items() if each]
+        unlikely = {
+            "no draw gives any chance to held-out {}": np.isneginf(elpd),
+            "only a few draws give much chance to held-out {}. Raise --draws": effective < _FEWEST_EFFECTIVE_DRAWS,
+        }
+        cautions = [words.format(_rows(self.rows[chosen])) for words, chosen in unlikely.items() if chosen.any()]
+        return elpd, (*self.notes, *cautions), tuple(doubts)
 
 
-def held_out_scores(
+def refit_without(
     plans: Sequence[tuple[Entry, list[Array]]], relearn: bool, executor: Executor, label: str
 ) -> list[HeldOut]:
     """Each entry comes with its folds, which hold positions among its observations."""
@@ -35,7 +64,7 @@ def held_out_scores(
     for (name, fit, observed), folds in plans:
         cells = [np.flatnonzero(observed.counted)[fold] for fold in folds]
         if folds:
-            require_separable(observed.factors)
+            require_separable(fit.problem.model, observed.factors)
         try:
             unseen = {
                 index
@@ -53,32 +82,13 @@ def held_out_scores(
     failures = [each for batch in outcomes for each in batch if isinstance(each, BcmError)]
     if relearn and len(failures) == sum(map(len, outcomes)):
         raise type(failures[0])(f"every fold failed, the first since {failures[0]}")
-    return [_gathered(*plan, found, note) for plan, found, note in zip(plans, outcomes, notes, strict=True)]
+    return [
+        HeldOut(each.observed.rows, folds, *rest) for (each, folds), *rest in zip(plans, outcomes, notes, strict=True)
+    ]
 
 
-def _gathered(entry: Entry, folds: list[Array], outcomes: list[Any], cautions: list[str]) -> HeldOut:
-    rows, doubts = entry.observed.rows, list[str]()
-    elpd, effective = np.full((2, len(rows)), np.nan)
-    reports: dict[str, list[str]] = {"failed": [], "are in doubt": [], "have a caution": []}
-    for fold, outcome in zip(folds, outcomes, strict=True):
-        without = f"without row{'s' * (len(fold) > 1)} {listing(rows[fold].tolist(), most=3)}"
-        if isinstance(outcome, BcmError):
-            reports["failed"].append(f"{without}, {reason(outcome)}")
-            continue
-        elpd[fold], effective[fold] = outcome["elpd"], outcome["effective"]
-        reports["are in doubt"] += [f"{without}, {text}" for text in outcome["doubts"][:1]]
-        reports["have a caution"] += [f"{without}, {text}" for text in outcome["cautions"][:1]]
-    for kind, found in reports.items():
-        if found:
-            report = f"{len(found):,} of {counted(len(folds), 'refit')} {kind}: {found[0]}"
-            (cautions if kind == "have a caution" else doubts).append(report)
-    for words, chosen in (
-        ("has no chance at all once held out", np.isneginf(elpd)),
-        ("is so unexpected that its score rests on a few draws. Raise --draws", effective < _FEWEST_EFFECTIVE_DRAWS),
-    ):
-        if chosen.any():
-            cautions.append(f"{'each of rows' if chosen.sum() > 1 else 'row'} {listing(rows[chosen].tolist())} {words}")
-    return HeldOut(elpd, tuple(cautions), tuple(doubts))
+def _rows(numbers: Array) -> str:
+    return f"row{'s' * (len(numbers) > 1)} {listing(numbers.tolist(), most=4)}"
 
 
 def _score_fold(given: Recipe, cells: Array) -> dict[str, Any]:
@@ -87,16 +97,26 @@ def _score_fold(given: Recipe, cells: Array) -> dict[str, Any]:
     observed = observations(Fit(problem, settings, {}), given["outcome"])
     training, testing, held = split(problem, observed.factors, _marks(observed.counted, cells), given["relearn"])
     fit = fit_quietly(training, settings)
-    tested = replace(fit, problem=testing)
-    parts = []
+    # A row's private unknowns are integrated out, for less noise. But among the held-out rows alone, a level might
+    # seem private that is not; and integrating a process out would condition it on the other held-out rows.
+    as_drawn = len(held) < len(observed.counted) or bool(joint_normal(testing.bound, observed.factors[0], False))
+    scored = observations(replace(fit, problem=testing), given["outcome"], as_drawn)._replace(counted=held)
     with np.errstate(all="ignore"):
-        log_weights, cautions = _posterior_over_proposal(fit)
-        for terms in log_likelihoods(tested, observations(tested, given["outcome"])._replace(counted=held)):
-            weighted = np.nan_to_num(terms + log_weights, nan=-np.inf, neginf=-np.inf)
-            total = log_sum_exp(weighted)
-            parts.append((total - log_sum_exp(log_weights[None]), np.exp(2 * total - log_sum_exp(2 * weighted))))
-    elpd, effective = map(np.concatenate, zip(*parts, strict=True))
-    return {"elpd": elpd, "effective": effective, "doubts": fit.doubts, "cautions": cautions}
+        reweighted, log_weights, cautions = toward_posterior(fit)
+        corrected = plain = _predictive(replace(reweighted, problem=testing), scored, log_weights)
+        if log_weights.any():
+            plain = _predictive(replace(fit, problem=testing), scored, np.zeros(fit.draw_count))
+    return {"corrected": corrected, "plain": plain, "doubts": fit.doubts, "cautions": cautions}
+
+
+def _predictive(fit: Fit, scored: Observations, log_weights: Array) -> Array:
+    """Each observation's log predictive density, and the effective number of draws behind that."""
+    parts = []
+    for terms in log_likelihoods(fit, scored):
+        weighted = np.nan_to_num(terms + log_weights, nan=-np.inf, neginf=-np.inf)
+        total = log_sum_exp(weighted)
+        parts.append([total - log_sum_exp(log_weights), np.exp(2 * total - log_sum_exp(2 * weighted))])
+    return np.hstack(parts)
 
 
 def _marks(like: Array, cells: Array) -> Array:

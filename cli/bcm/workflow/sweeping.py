@@ -10,7 +10,8 @@ import numpy as np
 
 from bcm.analysis import compare as ranking
 from bcm.analysis.result import Result
-from bcm.analysis.scores import FEWEST_DRAWS, Scores, score
+from bcm.analysis.reweighting import UNCORRECTED
+from bcm.analysis.scores import FEWEST_DRAWS, Scores, score, uncorrected_score
 from bcm.errors import BcmError, InputError
 from bcm.inference.fit import Fit
 from bcm.inference.settings import Settings
@@ -69,7 +70,7 @@ def sweep(
             entries.append(ranking.entry(label, Fit(problem, settings, {}), outcome))
         except InputError as error:
             failures[label] = error
-    scores: dict[int, Scores] = {}
+    scores: dict[int, list[Scores]] = {}
     if entries:
         problems = [each.fit.problem for each in entries]
         shared: Recipe = recipe(settings, *problems) | {"constants": {}, "criterion": criterion, "outcome": outcome}
@@ -80,11 +81,15 @@ def sweep(
         }
         done = [(each, found) for each, found in zip(entries, outcomes, strict=True) if each.name not in failures]
         entries = [each._replace(fit=replace(each.fit, doubts=tuple(found["doubts"]))) for each, found in done]
-        scores = {id(each.observed): Scores(*found["scores"]) for each, found in done}
+        scores = {id(each.observed): [Scores(*one) for one in found["scores"]] for each, found in done}
     if not entries:
         raise next(iter(failures.values()))
     groups = ranking.grouped(entries)
-    ranked = ranking.compare(groups, criterion, lambda _, observed, __: scores[id(observed)])
+    taken: dict[int, Scores] = {}
+    for group in groups:  # as in `compare`, quadratic approximations are all corrected or none is
+        plain = any(UNCORRECTED in scores[id(each.observed)][0].cautions for each in group)
+        taken |= {id(each.observed): scores[id(each.observed)][-1 if plain else 0] for each in group}
+    ranked = ranking.compare(groups, criterion, lambda _, observed, __: taken[id(observed)])
     cautions = ("the settings change what is scored, so only scores in one group can be compared",) * (len(groups) > 1)
     doubts = tuple(f"{label} failed: {reason(error)}" for label, error in failures.items())
     columns, shown = _by_combination(ranked, combinations, failures)
@@ -115,4 +120,7 @@ def _by_combination(
 def _score(given: Recipe, constants: dict[str, str]) -> dict[str, Any]:
     fit = fit_quietly(*from_recipe(given, constants))
     observed = ranking.entry("", fit, given["outcome"]).observed
-    return {"scores": score(fit, observed, given["criterion"]), "doubts": fit.doubts}
+    scores = [score(fit, observed, given["criterion"])]
+    if (fit.settings.method, given["criterion"]) == ("laplace", "psis") and UNCORRECTED not in scores[0].cautions:
+        scores.append(uncorrected_score(fit, observed))
+    return {"scores": scores, "doubts": fit.doubts}
