@@ -34,17 +34,22 @@ from bcm.tables.reading import table_from
 from families import SHAPED, SHAPED_DATA
 
 TABLE = table_from(SHAPED_DATA | {"h": ["a", "b", "c"] * 4, "gappy": [1.0, np.nan, 3] * 4})
-SOUND_SPECS = [
-    *(spec.replace("; ", "\n") for specs in SHAPED.values() for spec in specs),
-    'filter(h != "c", !is.na(gappy))\nz <- standardize(x)\nu ~ dnorm(a[h] + b * z, s)\na[h] ~ dnorm(0, s)\nc(b, s) ~ dexp(1)',
-    "m <- ulam(alist(\nY ~ dpois(r) & T[1, 9],\nlog(r) <- b[1] + b[2] * x[i],\nb ~ dnorm(0, 1)\n), data = list(Y = d$g))",
-    "kind ~ dzibinom(p, 5, q)\nlogit(q) <- cbind(x, u) %*% b\nb ~ dnorm(0, 1)\np ~ dbeta(2, 2)\ngq> t <- sum(b) > 0",
-    "u ~ dnorm(sum(e[1:g]), 1) & censored(right = x > 0)\nvector[4]:e <<- append_row(0, d)\nsimplex[3]:d ~ ddirichlet(2)",
-    'f <- factor(h, levels = c("c", "b", "a"))\nf ~ dordlogit(a[g, kind], k)\nmatrix[g, kind]:a ~ dnorm(0, 1)\nk ~ dnorm(0, 2)',
-    "u ~ dnorm(t, s1)\nvector[N]:t ~ dnorm(b * gappy, 1)\ngappy ~ dnorm(b, 2)\nb ~ dstudent(3, 0, mean(x[h == 'a']) + 2)",
-    "u ~ dnorm(e[g, 1], 1)\nmatrix[g, 2]:e <- compose_noncentered(rep_vector(s, 2), L, z)\nmatrix[2, g]:z ~ dnorm(0, 1)\n"
-    "s ~ dexp(1)\nL ~ lkj_corr_cholesky(2)",
+_OTHER_FEATURES = [
+    'filter(h != "c", !is.na(gappy)); z <- standardize(x); u ~ dnorm(a[h] + b * z, s); a[h] ~ dnorm(0, s); '
+    "c(b, s) ~ dexp(1)",
+    "m <- ulam(alist(; Y ~ dpois(r) & T[1, 9],; log(r) <- b[1] + b[2] * x[i],; b ~ dnorm(0, 1); ), "
+    "data = list(Y = d$g))",
+    "kind ~ dzibinom(p, 5, q); logit(q) <- cbind(x, u) %*% b; b ~ dnorm(0, 1); p ~ dbeta(2, 2); gq> t <- sum(b) > 0",
+    "u ~ dnorm(sum(e[1:g]), 1) & censored(right = x > 0); vector[4]:e <<- append_row(0, d); "
+    "simplex[3]:d ~ ddirichlet(2)",
+    'f <- factor(h, levels = c("c", "b", "a")); f ~ dordlogit(a[g, kind], k); matrix[g, kind]:a ~ dnorm(0, 1); '
+    "k ~ dnorm(0, 2)",
+    "u ~ dnorm(t, s1); vector[N]:t ~ dnorm(b * gappy, 1); gappy ~ dnorm(b, 2); "
+    'b ~ dstudent(3, 0, mean(x[h == "a"]) + 2)',
+    "u ~ dnorm(e[g, 1], 1); matrix[g, 2]:e <- compose_noncentered(rep_vector(s, 2), L, z); "
+    "matrix[2, g]:z ~ dnorm(0, 1); s ~ dexp(1); L ~ lkj_corr_cholesky(2)",
 ]
+SOUND_SPECS = [spec.replace("; ", "\n") for specs in (*SHAPED.values(), _OTHER_FEATURES) for spec in specs]
 _TOKEN = re.compile(r"[\w.]+|<<?-|%\S+%|[=!<>]=|\"\w*\"|\n|\S")
 _NAMES = [*DISTRIBUTIONS, *SPECIAL_FORMS, *(name for name in FUNCTIONS if not name.endswith(("df", "mf")))]
 _ATOMS = [*TABLE.names, "0", "1", "2", "-1", "0.5", "1e308", "NA", "Inf", "TRUE", '"a"', '""', "i", "c(1, 2)", "1:3"]

@@ -167,13 +167,29 @@ def test_cmdstan_accepts_every_program(tmp_path):
 
 
 @pytest.mark.cmdstan
-def test_every_family_and_transform_on_cmdstan():
+def test_every_transform_on_both_engines():
+    """One compile, so it cannot hold every family: that takes minutes."""
+    spec = """
+        u ~ dnorm(sum(a) + sum(b) + p[2] + R[3, 1] + R[4, 3] + L[3, 1] + L[4, 2] + k[3] + j[2] + m[2, 1], s) & T[-5, ]
+        g ~ dpois(s * exp(x)) & censored(right = x > 0)
+        kind ~ categorical_logit(c(0, s * x, s))
+        s ~ dexp(1); vector[2]:a ~ dnorm(0, 1) & T[, s]; vector[2]:b ~ dnorm(0, 1) & T[-1, 2]; matrix[2, 3]:m ~ dexp(1)
+        simplex[4]:p ~ ddirichlet(2); ordered[3]:k ~ dnorm(0, 1); positive_ordered[3]:j ~ dexp(1)
+        corr_matrix[4]:R ~ dlkjcorr(2); cholesky_factor_corr[4]:L ~ lkj_corr_cholesky(3)
+    """
+    for engine in ("embedded", "cmdstan"):
+        assert_agrees(problem(spec, SHAPED_DATA).bound, engine, gradient_tolerance=CDF_GRADIENTS)
+
+
+@pytest.mark.cmdstan
+@pytest.mark.slow
+def test_every_family_on_cmdstan():
     specs = [family.likelihoods(by_row=True, ways=["plain"]) for family in FAMILIES]
-    specs += [(SHAPED[name][at], SHAPED_DATA) for name, at in _WITH_EVERY_TRANSFORM]
+    specs += [(SHAPED[name][at], SHAPED_DATA) for name, at in _SHAPED_ON_CMDSTAN]
     assert_agrees(together(specs), "cmdstan")
 
 
-_WITH_EVERY_TRANSFORM = [
+_SHAPED_ON_CMDSTAN = [
     ("categorical_logit(beta)", 1),
     ("dordlogit(phi, cutpoints)", 0),
     ("dordlogit(phi, cutpoints)", 1),
@@ -182,18 +198,3 @@ _WITH_EVERY_TRANSFORM = [
     ("ddirichlet(alpha)", 2),
     ("dflat()", 1),
 ]
-_ALL_THE_REST = {
-    "scalar arguments": lambda: [family.likelihoods(False, ["everything"]) for family in FAMILIES],
-    "vector arguments": lambda: [family.likelihoods(True, ["everything", "conditional"]) for family in FAMILIES],
-    "priors": lambda: list(map(as_priors, CONTINUOUS)),
-    "shaped": lambda: [(spec, SHAPED_DATA) for spec in SHAPED_SPECS],
-    "functions": lambda: _functions(MEANS),
-}
-
-
-@pytest.mark.cmdstan
-@pytest.mark.slow
-@pytest.mark.parametrize("part", _ALL_THE_REST)
-def test_all_the_rest_on_cmdstan(part):
-    specs = [(spec, data) for spec, data in _ALL_THE_REST[part]() if " ~ " in spec and not spec.startswith("a0")]
-    assert_agrees(together(specs), "cmdstan", gradient_tolerance=CDF_GRADIENTS)

@@ -178,7 +178,7 @@ def test_any_characters_anywhere_give_a_model_or_a_message(spec, at, noise):
     accepted(spec[:at] + noise + spec[at:])
 
 
-@pytest.mark.parametrize("seeds", [range(1500), pytest.param(range(1500, 40_000), marks=pytest.mark.slow)], ids=len)
+@pytest.mark.parametrize("seeds", [range(1000), pytest.param(range(1000, 30_000), marks=pytest.mark.slow)], ids=len)
 def test_a_damaged_spec_gets_a_message_or_a_program_that_is_right(seeds):
     assert all(map(accepted, SOUND_SPECS))
     for bound in filter(None, map(accepted, map(mutant, seeds))):

@@ -41,7 +41,7 @@ class Cells(NamedTuple):
         return np.ones(self.printer.bound.shape(self.factor.dims), bool) if self.chosen is None else self.chosen
 
     @property
-    def count(self) -> str:
+    def size(self) -> str:
         if self.chosen is not None:
             return self._positions()[1]
         return " * ".join(map(self.printer.data.size, self.factor.dims))
@@ -54,7 +54,7 @@ class Cells(NamedTuple):
         if not dims or (vectorised and (self.chosen is None or len(dims) == 1)):
             made = statement(self._all_at_once)
             # The embedded engine refuses an outcome of length 0.
-            made = made if self.chosen is None else Nested(f"if ({self.count} > 0)", made)
+            made = made if self.chosen is None else Nested(f"if ({self.size} > 0)", made)
         else:
             made = self._looped(statement)
         self.printer.statements.append(made._replace(comment=safe_comment(comment)))
@@ -69,7 +69,7 @@ class Cells(NamedTuple):
             if terms.dims and vectorised:
                 return Increment(f"sum({show(Operand(terms))})")
             if vectorised and self.factor.dims:
-                return Increment(f"{self.count} * {self.printer.whole(terms, SIGN)}")
+                return Increment(f"{self.size} * {self.printer.whole(terms, SIGN)}")
             return Increment(show(Operand(terms)))
 
         self.add(statement, vectorised, comment)

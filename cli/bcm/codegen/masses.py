@@ -68,7 +68,7 @@ def _add_tails(cells: Cells, low: Operand | None, high: Operand | None, sign: st
         else:
             assert high
             mass = tail(show, high, "lcdf")
-        times = f"{cells.count} * " if factor.dims and vectorised and not varies else ""
+        times = f"{cells.size} * " if factor.dims and vectorised and not varies else ""
         return Increment(sign + times + weighted(factor, show, mass))
 
     cells.add(statement, vectorised, comment)

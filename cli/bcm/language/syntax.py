@@ -82,6 +82,13 @@ class Spec(NamedTuple):
     """The `quap(...)` or `ulam(...)` around a pasted list, with its other arguments."""
 
 
+def listed(value: Expression) -> list[Expression]:
+    """The parts of `c(...)`, or else the value alone."""
+    if isinstance(value, Call) and value.function.name == "c" and value.arguments:
+        return [passed.value for passed in value.arguments]
+    return [value]
+
+
 def names_in(expression: Expression | None) -> Iterator[Name]:
     pending = [expression]
     while pending:

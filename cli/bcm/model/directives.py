@@ -7,7 +7,7 @@ from bcm.choices import METHODS
 from bcm.errors import closest, did_you_mean, listing
 from bcm.language.parser import FITTERS
 from bcm.language.source import Span, SpecError
-from bcm.language.syntax import Call, Expression, Index, Name, Number, Sampling, Spec, Text
+from bcm.language.syntax import Call, Expression, Index, Name, Number, Sampling, Spec, Text, listed
 from bcm.tables.table import ReadOptions
 
 _DIRECTIVES = ("data", "filter", "method")
@@ -55,9 +55,7 @@ def read_directives(spec: Spec) -> Directives:
 def _read_data(call: Call, found: Directives) -> None:
     for keyword, value in call.arguments:
         if keyword and keyword.name == "na":
-            is_list = isinstance(value, Call) and value.function.name == "c"
-            cells = [cell for _, cell in value.arguments] if isinstance(value, Call) and is_list else [value]
-            found.reading["na"] = tuple(map(_setting, cells))
+            found.reading["na"] = tuple(map(_setting, listed(value)))
         elif keyword and keyword.name in _READ_OPTIONS:
             found.reading[keyword.name] = _setting(value)
         elif not isinstance(value, Name | Text):

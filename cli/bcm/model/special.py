@@ -25,6 +25,12 @@ def log_gamma(x: Array) -> Array:
     return np.vectorize(math.lgamma, otypes=[float])(positive)
 
 
+def log_normal_cdf(z: Array) -> Array:
+    if np.size(z) > _WORTH_IMPORTING_SCIPY or (np.abs(z) > 5).any():
+        return scipy_special().log_ndtr(z)
+    return np.log(np.vectorize(math.erfc, otypes=[float])(-z / math.sqrt(2)) / 2)
+
+
 def log_beta(a: Array, b: Array) -> Array:
     return log_gamma(a) + log_gamma(b) - log_gamma(a + b)
 

@@ -96,7 +96,7 @@ class GraphBuilder(FactorChecker):
     def _assign(self, assigned: Assigned) -> None:
         (name,) = assigned.target.names
         value = self.check(assigned.value)
-        if index := indexed(self, assigned.target.indices).index:
+        if index := indexed(self, assigned.target.indices).grouping:
             value = self.per_level(value, index)
         if dims := declared(self, assigned.statement.declaration).dims:
             value = value if value.dims else Broadcast.of(value, dims)

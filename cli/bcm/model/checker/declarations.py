@@ -23,8 +23,8 @@ class Declared(NamedTuple):
 
 class Indexed(NamedTuple):
     dims: Dims = ()
-    index: Expr | None = None
-    """The grouping column, if there is just one."""
+    grouping: Expr | None = None
+    """The index, if there is just one."""
 
 
 def declared(scope: Scope, declaration: syntax.Declaration | None) -> Declared:

@@ -15,8 +15,9 @@ _CONSTRAINT = re.compile(rf"\s*(?:lower{_BOUND},?\s*)?(?:upper{_BOUND})?", re.AS
 def with_call_read(spec: Spec, columns: Collection[str]) -> tuple[Spec, list[str]]:
     """The spec with both as statements, and notes on those that were added."""
     given = {key.name: value for key, value in spec.wrapper.arguments if key} if spec.wrapper else {}
-    lists = [given.get("data"), *(each.value for each in spec.statements if _is_data_list(each))]
-    spec = spec._replace(statements=tuple(each for each in spec.statements if not _is_data_list(each)))
+    apart = [each for each in spec.statements if isinstance(each, Assignment) and _entries(each.value)]
+    lists = [given.get("data"), *(each.value for each in apart)]
+    spec = spec._replace(statements=tuple(each for each in spec.statements if each not in apart))
     if not any(lists) and "constraints" not in given:
         return spec, []
     roles = assign_roles(spec, {})
@@ -37,13 +38,10 @@ def with_call_read(spec: Spec, columns: Collection[str]) -> tuple[Spec, list[str
     return spec._replace(statements=(*statements, *added)), notes
 
 
-def _is_data_list(statement: Assignment | Sampling) -> bool:
-    return isinstance(statement, Assignment) and bool(_entries(statement.value))
-
-
 def _entries(value: Expression | None) -> list[tuple[Name, Expression]]:
-    is_list = isinstance(value, Call) and value.function.name == "list"
-    return [(key, each) for key, each in value.arguments if key] if isinstance(value, Call) and is_list else []
+    if isinstance(value, Call) and value.function.name == "list":
+        return [(key, each) for key, each in value.arguments if key]
+    return []
 
 
 def _adds_to(columns: Collection[str], name: Name, value: Expression) -> bool:

@@ -18,6 +18,7 @@ from bcm.language.syntax import (
     Sampling,
     Spec,
     Text,
+    listed,
     names_in,
 )
 from bcm.model.distributions import DISTRIBUTIONS
@@ -107,20 +108,13 @@ def _assigned(statement: Assignment) -> Assigned:
 def _listed_cutpoints(distribution: Expression) -> Iterator[tuple[str, ...]]:
     if isinstance(distribution, Call) and (record := DISTRIBUTIONS.get(distribution.function.name)) and record.ordered:
         for _, value in distribution.arguments:
-            if len(parts := _listed(value)) > 1 and all(isinstance(part, Name) for part in parts):
+            if len(parts := listed(value)) > 1 and all(isinstance(part, Name) for part in parts):
                 yield tuple(name.name for name in names_in(value))
-
-
-def _listed(value: Expression) -> list[Expression]:
-    """The parts of `c(...)`, or else the value alone."""
-    if isinstance(value, Call) and value.function.name == "c" and value.arguments:
-        return [passed.value for passed in value.arguments]
-    return [value]
 
 
 def target_of(left: Expression) -> Target:
     base, indices = (left.base, left.indices) if isinstance(left, Index) else (left, ())
-    parts = _listed(base)
+    parts = listed(base)
     names = tuple(part for part in parts if isinstance(part, Name))
     if len(names) < len(parts):
         hint = f"to model an expression, name it first: z <- {left.span.text}"

@@ -6,7 +6,7 @@ import numpy as np
 
 from bcm.model.arguments import POSITIVE, REAL, Argument, Array
 from bcm.model.distributions.record import Distribution
-from bcm.model.special import LOG_ROOT_TWO_PI, log1p_exp, log_diff_exp, log_gamma, scipy_special
+from bcm.model.special import LOG_ROOT_TWO_PI, log1p_exp, log_diff_exp, log_gamma, log_normal_cdf, scipy_special
 
 ANY_REAL = Argument("y", REAL)
 MEAN = Argument("mu", REAL, ("mean", "location"))
@@ -29,7 +29,7 @@ def normal_log_density(y: Array, mu: Array, sigma: Array) -> Array:
 
 
 def normal_tail(y: Array, upper: bool, mu: Array, sigma: Array) -> Array:
-    return scipy_special().log_ndtr(_toward_tail((y - mu) / sigma, upper))
+    return log_normal_cdf(_toward_tail((y - mu) / sigma, upper))
 
 
 def _student_log_density(y: Array, nu: Array, mu: Array, sigma: Array) -> Array:
@@ -45,7 +45,7 @@ def _laplace_tail(y: Array, upper: bool, mu: Array, scale: Array) -> Array:
 def _log_delayed(y: Array, mu: Array, sigma: Array, rate: Array) -> Array:
     """log P(N <= y < N + E), for normal N and exponential E."""
     z, spread = (y - mu) / sigma, rate * sigma
-    return spread * (spread / 2 - z) + scipy_special().log_ndtr(z - spread)
+    return spread * (spread / 2 - z) + log_normal_cdf(z - spread)
 
 
 def _ex_gaussian_tail(y: Array, upper: bool, mu: Array, sigma: Array, rate: Array) -> Array:

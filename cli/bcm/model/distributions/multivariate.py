@@ -49,8 +49,8 @@ def _normal(
     """A form of the multivariate normal, given how its arguments make the covariance's Cholesky factor."""
     has_mean = arguments[0] is _MEAN
 
-    def mean_and_root(*values: Array) -> tuple[Array | float, Array]:
-        return (values[0], root(*values[1:])) if has_mean else (0.0, root(*values))
+    def mean_and_root(*values: Array) -> tuple[Array, Array]:
+        return (values[0], root(*values[1:])) if has_mean else (np.zeros(()), root(*values))
 
     def draw(rng: np.random.Generator, shape: tuple[int, ...], *values: Array) -> Array:
         mu, factor = mean_and_root(*values)

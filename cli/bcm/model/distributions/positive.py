@@ -18,8 +18,9 @@ def gamma_tail(y: Array, upper: bool, shape: Array, rate: Array) -> Array:
 
 
 def beta_tail(y: Array, upper: bool, a: Array, b: Array) -> Array:
-    special = scipy_special()
-    return np.log((special.betaincc if upper else special.betainc)(a, b, np.clip(y, 0, 1)))
+    y = np.clip(y, 0, 1)
+    # By symmetry, since SciPy's betaincc can be a hundred times slower.
+    return np.log(scipy_special().betainc(b, a, 1 - y) if upper else scipy_special().betainc(a, b, y))
 
 
 def _from_survival(log_survival: Array, upper: bool) -> Array:

@@ -68,7 +68,7 @@ def _inverted(
     low, high = np.maximum(low, -limit), np.minimum(high, limit)
     target = np.log(rng.random(low.shape)) + log_mass(distribution, arguments, low, high)
     left, right = np.arcsinh(low), np.arcsinh(high)
-    for _ in range(64):
+    for _ in range(40 if distribution.discrete else 64):
         middle = (left + right) / 2
         reached = log_mass(distribution, arguments, low, np.sinh(middle)) >= target
         left, right = np.where(reached, left, middle), np.where(reached, middle, right)

@@ -1,7 +1,7 @@
 """Every function of the language, by each of its names."""
 
 from bcm.model.functions.bases import BASES
-from bcm.model.functions.densities import DENSITIES
+from bcm.model.functions.densities import DENSITIES, MIXTURES
 from bcm.model.functions.elementwise import ELEMENTWISE, OPERATORS
 from bcm.model.functions.groups import GROUPS
 from bcm.model.functions.kernels import KERNELS
@@ -9,16 +9,16 @@ from bcm.model.functions.matrices import MATRICES
 from bcm.model.functions.missing import MISSING
 from bcm.model.functions.summaries import SUMMARIES, VECTORS
 
-ALL_FUNCTIONS = (
-    *OPERATORS,
-    *ELEMENTWISE,
-    *SUMMARIES,
-    *VECTORS,
-    *GROUPS,
-    *MATRICES,
-    *BASES,
-    *KERNELS,
-    *MISSING,
-    *DENSITIES,
-)
+SECTIONS = {
+    "Operators": OPERATORS,
+    "Cell by cell": (*ELEMENTWISE, *MIXTURES),
+    "Summaries": SUMMARIES,
+    "Vectors, levels and missing cells": (*VECTORS, *GROUPS, *MISSING),
+    "Matrices": MATRICES,
+    "Bases": BASES,
+    "Space": KERNELS,
+}
+"""As the reference page lists them."""
+
+ALL_FUNCTIONS = (*(function for section in SECTIONS.values() for function in section), *DENSITIES)
 FUNCTIONS = {name: function for function in ALL_FUNCTIONS for name in (function.name, *function.aliases)}

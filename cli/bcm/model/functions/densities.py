@@ -44,7 +44,7 @@ def _functions_of(distribution: Distribution) -> Iterator[Function]:
         yield Function(name, (variate, *distribution.arguments), "as in Stan", compute, stan, vectorised=False)
 
 
-DENSITIES = MIXTURES + tuple(
+DENSITIES = tuple(
     function
     for each in ALL_DISTRIBUTIONS
     if each.stan in each.names and not each.stan_arguments and not any(a.core for a in (each.variate, *each.arguments))
