@@ -99,6 +99,15 @@ def test_groups_coded_as_numbers():
     assert estimates(fit("ttest-two-sample", data, set={"first": "10"}))["mean"]["delta"] > 1
 
 
+def test_row_without_a_score_adds_no_evidence(run):
+    table = SCORES[:14].set_axis(["group", "score"], axis=1)
+    table.loc[14] = ["drug", np.nan]
+    table.to_csv("own.csv", index=False)
+    done = run("bf ttest-two-sample --data own.csv --null delta=0 --format csv")
+    assert "1 missing cell" in done.stderr
+    assert printed(done).log_bf10[0] == pytest.approx(two_groups("drug", "placebo"), abs=0.015)
+
+
 def test_row_without_a_group_is_not_dropped(run):
     SCORES[:14].set_axis(["group", "score"], axis=1).assign(group=[*SCORES.arm[:13], ""]).to_csv("own.csv", index=False)
     assert "row 14" in run("bf ttest-two-sample --data own.csv --null delta=0", status=2).stderr
