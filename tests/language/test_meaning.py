@@ -201,6 +201,12 @@ def test_prior_draws_honour_names_and_bounds_and_ignore_the_outcome():
     assert draws.equals(bcm.prior(spec, DATA | {"y": 9 * X}).draws())
 
 
+def test_numbered_elements_are_bounded_only_if_all_are_scales():
+    scales = bcm.prior("y ~ dnorm(0, s[1]); x ~ dnorm(0, s[2]); s ~ dcauchy(0, 1)", DATA).draws()
+    assert stats.kstest(scales["s[2]"], stats.halfcauchy.cdf).pvalue > 0.001
+    assert problem("y ~ dnorm(v[1], v[2]); v ~ dnorm(0, 1)", DATA).model.nodes["v"].lower is None
+
+
 def test_a_truncated_outcome_has_one_density_in_fit_sim_and_compare():
     y = stats.truncnorm(0.5, np.inf, -0.5).ppf(np.linspace(0.001, 0.999, 2000))
     fitted = fit("y ~ dnorm(m, 1) & T[0, ]; m ~ dnorm(0, 10)", {"y": y}, method="laplace", draws=400)

@@ -24,6 +24,8 @@ class Dim(NamedTuple):
 
     def __str__(self) -> str:
         phrases = {"rows": "row", "levels": "level of", "columns": "column of"}
+        if self.kind == "loose" and self.name.isdecimal():  # named after a length or a position
+            return "element"
         return f"{phrases.get(self.kind, 'element of')} {self.name}".strip()
 
 

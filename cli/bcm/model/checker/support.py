@@ -35,10 +35,7 @@ _STRUCTURES: dict[Structure, tuple[str, str]] = {
 
 
 def add_supports(model: Model) -> Model:
-    needs: dict[str, list[Domain]] = {}
-    for expr, domain in _uses(model):
-        for name in _parameters_passed(model, expr, domain):
-            needs.setdefault(name, []).append(domain)
+    needs = _needs(model)
     nodes = dict(model.nodes)
     factors = []
     for factor in model.factors:
@@ -74,11 +71,29 @@ def _uses(model: Model) -> Iterator[tuple[Expr, Domain]]:
             yield from zip(expr.operands, (a.domain for a in expr.function.arguments), strict=True)
 
 
-def _parameters_passed(model: Model, expr: Expr, domain: Domain) -> Iterator[str]:
-    """The parameters that are themselves, in all their elements, what the expression holds."""
+def _needs(model: Model) -> dict[str, list[Domain]]:
+    """For each parameter, the domains of the arguments that it is passed to as it is."""
+    needs: dict[str, list[Domain]] = {}
+    by_element: dict[tuple[str, Domain], set[Ref]] = {}
+    for expr, domain in _uses(model):
+        for ref, is_whole in _parameters_passed(model, expr, domain):
+            if is_whole:
+                needs.setdefault(ref.name, []).append(domain)
+            else:
+                by_element.setdefault((ref.name, domain), set()).add(ref)
+    # `s[1]` as a scale bounds all of `s` only if no element is put to another use.
+    mentions = [e for e in model.reach(e for factor in model.factors for e in factor.inputs) if isinstance(e, Ref)]
+    for (name, domain), refs in by_element.items():
+        if all(ref in refs for ref in mentions if ref.name == name):
+            needs.setdefault(name, []).append(domain)
+    return needs
+
+
+def _parameters_passed(model: Model, expr: Expr, domain: Domain) -> Iterator[tuple[Ref, bool]]:
+    """The parameters that are themselves what the expression holds, and whether in all their elements."""
     source = model.definition(expr)
     if isinstance(source, Ref):
-        yield source.name
+        yield source, True
     elif domain.structure:
         return
     elif isinstance(source, Broadcast | Stack):
@@ -88,6 +103,8 @@ def _parameters_passed(model: Model, expr: Expr, domain: Domain) -> Iterator[str
         base, *codes = source.operands
         if all(code.dims for code in codes):
             yield from _parameters_passed(model, base, domain)
+        elif isinstance(base, Ref):
+            yield base, False
 
 
 def _supported(parameter: Parameter, prior: Factor, needs: list[Domain]) -> tuple[Parameter, Factor]:
