@@ -29,8 +29,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-stan: $(READY)
+# The files that are generated and committed. A test fails when one is stale.
+stan: bytecode
 	for model in $(MODELS); do $(BCM) stan $$model > stan/models/$$model.stan || exit; done
+	$(BIN)/python -m bcm.model.reference > docs/distributions.md
 
 results: bytecode
 	$(BCM) fit $(MODELS) --engine $(ENGINE)
@@ -54,7 +56,8 @@ ifeq ($(ENGINE),cmdstan)
 demo results: cmdstan
 endif
 
-cmdstan: $(READY)
+cmd# The files that are generated and committed. A test fails when one is stale.
+stan: bytecode
 	$(BCM) setup
 
 # Where PYTHONDONTWRITEBYTECODE is set, nothing else would compile the checkout's own code.

@@ -4,26 +4,32 @@
 >>> fit.precis()
 """
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from bcm.errors import BcmError, BcmWarning, InputError
 from bcm.version import __version__
 
 if TYPE_CHECKING:
-    from bcm.api import Fitted, check, compare, fit, load, prior, stan
+    from bcm.api.fitted import Fitted
+    from bcm.api.several import bf, compare, link, plot, report, sim
+    from bcm.api.specs import check, describe, fit, load, prior, stan, sweep
 
-__all__ = [
-    "BcmError",
-    "BcmWarning",
-    "Fitted",
-    "InputError",
-    "__version__",
+__all__ = ["BcmError", "BcmWarning", "Fitted", "InputError", "__version__"]
+__all__ += [
+    "bf",
     "check",
     "compare",
+    "describe",
     "fit",
+    "link",
     "load",
+    "plot",
     "prior",
+    "report",
+    "sim",
     "stan",
+    "sweep",
 ]
 
 
@@ -31,9 +37,8 @@ def __getattr__(name: str) -> Any:
     """The interface is loaded on first use, so that `bcm --help` need not wait for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'bcm' has no attribute '{name}'")
-    import importlib
-
-    return getattr(importlib.import_module("bcm.api"), name)
+    specs, several = (importlib.import_module(f"bcm.api.{module}") for module in ("specs", "several"))
+    return getattr(specs if hasattr(specs, name) else several, name)
 
 
 def __dir__() -> list[str]:

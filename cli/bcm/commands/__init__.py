@@ -71,6 +71,8 @@ def main() -> None:
     # Importing makes many objects and no garbage, and collecting them takes a tenth of a small fit's time.
     gc.set_threshold(100_000)
     owning_the_process()
+    # Chains and workers already fill the cores, and OpenBLAS's own threads crawl when they must share them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         cli(prog_name="bcm")

@@ -231,7 +231,7 @@ def _where(
         pairs("--rename", rename),
         new_levels,
         average,
-        *([tuple(split_names(carry))] if carry else []),
+        tuple(split_names(carry)),
     )
 
 

@@ -105,6 +105,7 @@ class Mode(NamedTuple):
     """The coordinates that are running off toward a bound."""
 
 
+@np.errstate(all="ignore")  # a step into overflow is simply not taken
 def climb(objective: Objective, start: Array, scales: Array | None = None) -> Mode:
     """Damped Newton ascent. `scales` are the conditional standard deviations, if roughly known."""
     point = start

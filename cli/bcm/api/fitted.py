@@ -1,0 +1,98 @@
+"""What `bcm.fit` returns."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bcm.analysis import predict
+from bcm.analysis.intervals import Interval
+from bcm.analysis.precis import covariances, draws_table, precis
+from bcm.api.arguments import At, Names, executor_in, framed, listed, require_used, sides_of, tabulated, warn, where_in
+from bcm.errors import InputError
+from bcm.inference.fit import Fit
+from bcm.output.tables import as_terminal
+from bcm.workflow import folders
+from bcm.workflow.fitting import Made, Origin
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Fitted:
+    """A fitted model, or draws from a prior.
+
+    `link`, `sim` and `contrast` predict at the fitted rows unless given `at={"x": [0, 1]}` or `newdata=`. They also
+    take `rename`, `new_levels`, `average`, `carry`, `prob`, `interval` and `per_draw`, as their commands do.
+    """
+
+    def __init__(self, fit: Fit, origin: Origin | None = None, name: str = "model") -> None:
+        self.fit, self.origin, self.name = fit, origin, name
+
+    def __repr__(self) -> str:
+        doubts = "".join(f"Not to be trusted: {doubt}.\n" for doubt in self.fit.doubts)
+        return f"{self.fit.problem.roles()}\n{as_terminal(precis(self.fit, Interval()))}{doubts}".rstrip()
+
+    @property
+    def stan(self) -> str:
+        return self.fit.program
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Reasons not to trust the fit, for which the command line exits with 3."""
+        return self.fit.doubts
+
+    @property
+    def made(self) -> Made:
+        if self.origin is None:
+            raise InputError("this needs a fit, and these are draws from a prior", "use bcm.fit.")
+        return Made(self.fit, self.origin)
+
+    def precis(self, pars: Names = (), prob: float = 0.89, interval: str = "percentile") -> "pd.DataFrame":
+        return precis(self.fit, Interval(prob, interval), listed(pars)).to_frame()
+
+    def vcov(self, pars: Names = ()) -> "pd.DataFrame":
+        return covariances(self.fit, listed(pars)).to_frame()
+
+    def corr(self, pars: Names = ()) -> "pd.DataFrame":
+        return covariances(self.fit, listed(pars), as_correlations=True).to_frame()
+
+    def draws(self, pars: Names = ()) -> "pd.DataFrame":
+        return draws_table(self.fit, listed(pars)).to_frame()
+
+    def link(self, at: At = None, *, only: Names = (), **options: Any) -> "pd.DataFrame":
+        """The linear models."""
+        return tabulated(predict.link(self.fit, where_in(options, at), listed(only)), options)
+
+    def sim(self, at: At = None, *, only: Names = (), do: At = None, **options: Any) -> "pd.DataFrame":
+        """Simulated outcomes. `do={"A": [0, 1]}` sets a cause, and simulates all that depends on it."""
+        return tabulated(predict.sim(self.fit, where_in(options, at), listed(only), do), options)
+
+    def contrast(self, expression: str, at: At = None, *, between: At = None, **options: Any) -> "pd.DataFrame":
+        """Any expression of parameters; with `between={"g": ["a", "b"]}`, its value at a minus that at b."""
+        prediction = predict.contrast(self.fit, expression, where_in(options, at), sides_of(between))
+        return tabulated(prediction, options, with_sign=True)
+
+    def calibrate(self, runs: int = 200, **options: Any) -> "pd.DataFrame":
+        """Simulation-based calibration. Takes `workers` or `scheduler`, and `keep`, a folder for finished fits."""
+        from bcm.workflow.calibrating import calibrate
+
+        executor = executor_in(options)
+        require_used(options)
+        return framed(calibrate(self.made.fit, executor, runs).table)
+
+    def sensitivity(self, pars: Names = ()) -> "pd.DataFrame":
+        """How far each parameter moves when the prior or the likelihood is raised to a power."""
+        from bcm.workflow.sensitivity import sensitivity
+
+        return framed(sensitivity(self.made.fit, listed(pars), warn))
+
+    def to_arviz(self, log_likelihood: bool = True) -> Any:
+        from bcm.output.netcdf import to_arviz
+
+        return to_arviz(self.fit, log_likelihood and not self.fit.is_prior)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """In the form that the command line and `bcm.load` open."""
+        made = self.made
+        with folders.holding(Path(folder)):
+            folders.save(Path(folder), made)
