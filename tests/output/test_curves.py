@@ -119,6 +119,12 @@ def test_prior_lines_have_the_priors_spread_and_need_no_data():
     assert (np.mean(slopes), np.std(slopes)) == pytest.approx((3, 0.5), abs=0.05)
 
 
+def test_prior_lines_are_not_narrowed_by_averaging_over_levels():
+    prior = bcm.prior("cm ~ dnorm(a[who] + b * kg, 1); a[who] ~ dnorm(0, 5); b ~ dnorm(0, 0.001)", DATA)
+    lines = marks(picture(prior, x="kg", lines=400).figure.axes[0], "draws")[0].get_segments()
+    assert np.std([line[0, 1] for line in lines]) == pytest.approx(5, rel=0.15)
+
+
 @pytest.mark.parametrize(
     ("likelihood", "label"), [("hit ~ dbern(p)", "P(hit = 1)"), ("hits ~ dbinom(tries, p)", "hits / tries")]
 )
@@ -129,6 +135,11 @@ def test_events_are_drawn_as_probabilities(likelihood, label):
     assert (axes.get_ylabel(), y) == (label, pytest.approx(expit(a + b * (x - 50))))
     tenths = DATA.groupby(pd.qcut(DATA.kg, 10), observed=True).hit.mean()
     assert points(axes, "observed")[0][1] == pytest.approx(DATA.hits / DATA.tries if "/" in label else tenths)
+
+
+def test_a_number_of_trials_is_swept_in_whole_steps():
+    (axes,) = picture(fit("hits ~ dbinom(tries, p)" + LOGIT, DATA, method="optimize"), x="tries").figure.axes
+    assert points(axes, "mean")[0][0].tolist() == list(range(5, 30))
 
 
 def test_an_ordered_outcome_has_a_curve_for_each_category():
@@ -156,6 +167,7 @@ def test_several_outcomes_each_get_their_own_predictors():
         ("-center(log10(kg / 1000))", "kg", True),
         ("standardize(log(kg / age))", "kg / age", True),
         ("log(kg + 1)", "kg + 1", True),
+        ("center(ifelse(age > 0, kg, NA))", "kg", False),
         ("1 / kg", "z", False),
         ("kg^2", "z", False),
     ],
@@ -189,7 +201,8 @@ def test_a_map_holds_the_mean_and_sd_at_each_place(line):
 
 
 def test_a_map_finds_the_coordinates_of_a_tensor_product():
-    spec = """B <- tensor(bspline(kg, 2, 1), bspline(age, 2, 1)); cm ~ dnorm(150 + B %*% w + b * tries, 9)
+    spec = """B <- tensor(Bx, By); Bx <- bspline(kg, 2, 1); By <- bspline(age, 2, 1)
+    cm ~ dnorm(150 + B %*% w + b * tries, 9)
     w ~ dnorm(0, 50); b ~ dnorm(0, 1)"""
     figure = picture(fit(spec, DATA, method="laplace"), "map").figure
     assert (figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()) == ("kg", "age")

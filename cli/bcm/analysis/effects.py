@@ -1,6 +1,5 @@
 """Conditional effects: a response along each predictor, with the observations that belong beside it."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from bcm.model.graph import ROWS
 from bcm.model.notation import shown_name
 
 MOST_PANELS, MOST_COLOURS = 48, 28
-_CELLS, _FEWEST_DRAWS = 12_000_000, 400
+_CELLS, _FEWEST_DRAWS = 8_000_000, 400
 """Rows times draws, beyond which the draws are thinned."""
 _MOST_ROWS = 50_000
 _MOST_PAIRED_ROWS = 1000
@@ -80,7 +79,7 @@ def conditional_effects(
     for view in views:
         used.append(rows := planner.rows([*filter(None, (view.facet, view.color, view.x)), *view.fixed]))
         panels += _panels(planner, view, response, rows, *_draws_at(target, rows, where, between))
-    caption = f"{planner.caption(used)} {target.caption}"
+    caption = f"{planner.caption(used, at_random=target.fit.is_prior)} {target.caption}"
     numeric = (axis.variable for view in views for axis in (view.color, view.facet) if axis)
     if response.observed is not None and any(each.levels is None and len(set(each.present)) > 5 for each in numeric):
         caption += " Each observation goes with the nearest value."
@@ -113,16 +112,26 @@ def _draws_at(
     simulated = response.simulated(fit)
     if simulated and response.factors and count <= _MOST_PAIRED_ROWS and not where.average:
         simulated = _with_shared_noise(simulated, fit.settings.seed)
-    prediction = prediction_at(
-        target._replace(fit=fit), list(filter(None, (response.mean, simulated))), rows, where, between
-    )
-    # A mean is averaged over the mixed levels. An outcome belongs to one of them, at random.
-    picked = generator(fit.settings.seed, "levels").choice(len(rows.weights), fit.draw_count, p=rows.weights)
-    by_chance = np.arange(len(rows.weights))[:, None] == picked
-    return (
-        _mixed(prediction.blocks(response.mean), rows.weights[:, None]) if response.mean else None,
-        _mixed(prediction.blocks(simulated), by_chance) if simulated else None,
-    )
+    parts = list(filter(None, (response.mean, simulated)))
+    both = _side_by_side(parts)
+    draws = np.concatenate(list(prediction_at(target._replace(fit=fit), [both], rows, where, between).blocks(both)))
+    draws = draws.reshape(rows.settings.size, len(rows.weights), len(parts), len(response.units), -1)
+    # An outcome belongs to one of the mixed levels, at random. So does a prior's mean, which averaging would narrow.
+    picked = generator(fit.settings.seed, "levels").choice(len(rows.weights), size=draws.shape[-1], p=rows.weights)
+    of_one = np.take_along_axis(draws, np.reshape(picked, (1, 1, 1, 1, -1)), axis=1)[:, 0]
+    mean = of_one[:, 0] if fit.is_prior else np.einsum("slqd,l->sqd", draws[:, :, 0], rows.weights)
+    return mean if response.mean else None, of_one[:, -1] if simulated else None
+
+
+def _side_by_side(parts: list[Quantity]) -> Quantity:
+    """So that what they share, which may be a process to krige, is computed once."""
+    widest = parts[-1]
+
+    def values(block: Evaluator, rng: np.random.Generator) -> Array:
+        each = np.broadcast_arrays(*(part.values(block, rng) for part in parts))
+        return np.stack(each, axis=int(widest.dims[:1] == (ROWS,)))
+
+    return widest._replace(values=values, needs=tuple(expr for part in parts for expr in part.needs))
 
 
 def _with_shared_noise(quantity: Quantity, seed: int) -> Quantity:
@@ -133,14 +142,6 @@ def _with_shared_noise(quantity: Quantity, seed: int) -> Quantity:
         return np.concatenate([quantity.values(row, generator(seed, "shared noise")) for row in rows])
 
     return quantity._replace(values=values) if quantity.dims[:1] == (ROWS,) else quantity
-
-
-def _mixed(blocks: Iterator[Array], weights: Array) -> Array:
-    """Weighted sums over each run of `len(weights)` rows."""
-    values = np.concatenate(list(blocks))
-    values = values.reshape(-1, len(weights), *values.shape[1:])
-    with np.errstate(all="ignore"):
-        return np.sum(values * weights[:, None], axis=1, where=weights[:, None] != 0)
 
 
 def _require_room(views: list[View], response: Response) -> None:

@@ -13,15 +13,13 @@ from bcm.analysis.quantities import outcome_factors
 from bcm.analysis.responses import thinned
 from bcm.analysis.targets import Target
 from bcm.analysis.units import Units
-from bcm.analysis.variables import Variable
+from bcm.analysis.variables import Variable, spatial_pairs
 from bcm.analysis.views import Planner
 from bcm.errors import InputError, listing
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
-from bcm.model.graph import ROWS, Apply, Expr, Model
 from bcm.model.notation import shown_name
 from bcm.model.predictors import Predictors
-from bcm.model.processes import processes
 
 _POINTS = 70
 _CELLS, _FEWEST_DRAWS = 20_000_000, 400
@@ -118,15 +116,3 @@ def _moments(blocks: Iterator[Array], weights: Array) -> tuple[Array, Array]:
         parts.append(Interval().summarise(averaged.reshape(-1, block.shape[-1]))[:, :2].reshape(-1, block.shape[1], 2))
     mean, sd = np.moveaxis(np.concatenate(parts), -1, 0)
     return mean, sd
-
-
-def spatial_pairs(model: Model) -> list[tuple[str, str]]:
-    """Predictors that go into one matrix two by two: the distances of a process, a tensor or a basis of both."""
-    inputs = [expr for factor in model.factors for expr in factor.inputs]
-    groups: list[list[Expr]] = [
-        [e] for e in model.reach(inputs) if isinstance(e, Apply) and e.is_data and len(e.dims) == 2 and ROWS in e.dims
-    ]
-    groups += [list(process.coordinates) for process in processes(model).values()]
-    found = (Predictors(model, group, per_level=True).to_hold(()) for group in groups)
-    pairs = (list(map(shown_name, names)) for names in found if all(model.nodes[n].dims == (ROWS,) for n in names))
-    return list(dict.fromkeys((names[0], names[1]) for names in pairs if len(names) == 2))

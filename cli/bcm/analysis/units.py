@@ -7,7 +7,7 @@ import numpy as np
 
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
-from bcm.model.graph import Apply, Expr, Parameter, Ref
+from bcm.model.graph import Apply, Expr, Literal, Parameter, Ref
 from bcm.model.notation import shown_name, written
 
 _LOG_BASES = {"log": math.e, "log2": 2, "log10": 10}
@@ -51,6 +51,9 @@ def _undone(bound: Bound, expr: Expr) -> Units | None:
         return source_units(bound, node.expr) if isinstance(node.expr, Ref) else _undone(bound, node.expr)
     if not isinstance(expr, Apply):
         return None
+    if expr.function.name == "ifelse":  # blanking some cells leaves the others as they are
+        kept = [each for each in expr.operands[1:] if not (isinstance(each, Literal) and each.value != each.value)]
+        return source_units(bound, kept[0]) if len(kept) == 1 else None
     name, varying = expr.function.name, [operand for operand in expr.operands if operand.dims or not operand.is_data]
     if len(varying) != 1 or name not in (*_LOG_BASES, "negate", "+", "-", "*", "/"):
         return None

@@ -10,10 +10,11 @@ from bcm.analysis.units import Units, own_units, source_units
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph import ROWS, Apply, Codes, Column, Ref
+from bcm.model.graph import ROWS, Apply, Codes, Column, Expr, Model, Ref
 from bcm.model.levels import labels_of
 from bcm.model.notation import shown_name
 from bcm.model.predictors import Predictors
+from bcm.model.processes import processes
 
 FEW = 5
 """So many values of a number can each have a colour or a panel."""
@@ -123,6 +124,22 @@ def predictor_names(bound: Bound, predictors: Predictors) -> set[str]:
     nodes = [bound.model.ref(name) for name in predictors.relevant]
     columns = [each for each in map(bound.model.definition, nodes) if isinstance(each, Column)]
     return {*map(shown_name, predictors.relevant), *(column.name for column in columns)}
+
+
+def spatial_pairs(model: Model) -> list[tuple[str, str]]:
+    """Predictors that go into one matrix two by two: the distances of a process, a tensor or a basis of both."""
+    inputs = [expr for factor in model.factors for expr in factor.inputs]
+    groups: list[list[Expr]] = [
+        [e] for e in model.reach(inputs) if isinstance(e, Apply) and e.is_data and len(e.dims) == 2 and ROWS in e.dims
+    ]
+    groups += [list(process.coordinates) for process in processes(model).values()]
+    found = {}
+    for group in groups:
+        free = Predictors(model, group, per_level=True).to_hold(())
+        names = list(dict.fromkeys(e.name for e in model.reach(group) if isinstance(e, Ref) and e.name in free))
+        if len(names) == 2 and all(model.nodes[name].dims == (ROWS,) for name in names):
+            found[frozenset(names)] = shown_name(names[0]), shown_name(names[1])
+    return list(found.values())
 
 
 def interactions(predictors: Predictors) -> list[tuple[set[str], set[str]]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bcm.analysis.grid import Grid, Where, crossed, from_table, node_named, read_values
 from bcm.analysis.kriging import sites_by_coordinates
-from bcm.analysis.variables import FEW, Variable, drawable, interactions, variable
+from bcm.analysis.variables import FEW, Variable, drawable, interactions, spatial_pairs, variable
 from bcm.errors import InputError, listing
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
@@ -106,7 +106,8 @@ class Planner:
         if node in self.chosen:
             values = self.chosen[node]
             return Axis(each, values[np.sort(np.unique(values, return_index=True)[1])])
-        return Axis(each, each.sweep(points) if points else each.few())
+        values = each.sweep(points) if points else each.few()
+        return Axis(each, np.unique(values.round()) if self.predictors.is_count(node) else values)
 
     def views(self, roles: Roles, may_colour: bool) -> list[View]:
         x, color, facet = (name and self.node(name) for name in roles)
@@ -124,10 +125,12 @@ class Planner:
             hint = "a picture has room for three: along the axis, by colour and by facet."
             raise InputError(f"--at gives several values of too many predictors: {shown_name(several[0])}", hint)
         along = [x] if x else sorted(free, key=lambda node: self.variable(node).levels is not None)
-        self.left_out = [self.variable(node).name for node in along[_MOST_DEFAULT_PANELS:]]
+        places = {name for pair in spatial_pairs(self.bound.model) for name in pair}
+        shown = ([node for node in along if shown_name(node) not in places] or along)[:_MOST_DEFAULT_PANELS]
+        self.left_out = [self.variable(node).name for node in along if node not in shown]
         fixed = [self.axis(node) for node in self.chosen if node not in (x, color, facet)]
         views = []
-        for node in along[:_MOST_DEFAULT_PANELS] or [""]:
+        for node in shown or [""]:
             own = color or (self._partner(node, free) if node and may_colour else None)
             axes = [self.axis(each) if each else None for each in (own, facet)]
             views.append(View(self.axis(node, self._points()) if node else None, axes[0], axes[1], fixed))
@@ -154,27 +157,28 @@ class Planner:
         }
         return Rows(Grid(settings.given | commonest, settings.size, [*settings.held, *commonest]), {}, np.ones(1))
 
-    def caption(self, used: list[Rows]) -> str:
+    def caption(self, used: list[Rows], at_random: bool = False) -> str:
         """What became of the predictors that a panel does not show."""
         held = {node: rows.settings.given[node][:1] for rows in used for node in rows.settings.held}
         said = [self._setting(node, value) for node, value in self.chosen.items() if len(value) == 1]
         parts = [f"At {listing(said, 20)}."] if said else []
         if held:
-            parts.append(f"Unless shown, {listing([self._setting(*each) for each in held.items()], 12)}.")
+            parts.append(f"Held at {listing([self._setting(*each) for each in held.items()], 12)}, where not shown.")
         if mixed := {self.variable(node).name: None for rows in used for node in rows.mixed}:
-            parts.append(f"Averaged over {listing(list(mixed))}, as often as in the data, where not shown.")
+            how = "Each draw is at random levels of" if at_random else "Averaged over"
+            parts.append(f"{how} {listing(list(mixed))}, as often as in the data, where not shown.")
         parts += ["Averaged over the fitted rows."] * self.where.average
         model = self.bound.model
         own = (name for name in sorted(model.parameters_of(*self.predictors.roots)) if ROWS in model.nodes[name].dims)
         if per_row := [shown_name(name) for name in own if ROWS in model.priors[name].dims and not self.where.average]:
             parts.append(f"A new row has its own {listing(per_row)}, and the intervals include that.")
         if self.left_out:
-            parts.append(f"For {listing(self.left_out)}, use --x.")
+            parts.append(f"For {listing(self.left_out)}, use --x or --kind map.")
         return " ".join(parts)
 
     def _setting(self, node: str, value: Array) -> str:
         if value.ndim > 1:
-            return f"{shown_name(node)} is at its mean"
+            return f"the mean of {shown_name(node)}"
         each = self.variable(node)
         is_level = each.levels is not None and (value.dtype.kind == "U" or value[0] in each.levels)
         if not is_level and each.levels is not None:

@@ -56,9 +56,9 @@ def _pooled(axes: Axes, check: Replication, interval: Interval) -> str:
     if check.observed is None:
         return key
     seen = check.units.to_source(np.unique(np.quantile(check.observed, np.linspace(0, 1, 300), method="nearest")))
-    axes.plot(
-        seen, np.full(len(seen), 0.03), "|", color=INK, ms=12, transform=axes.get_xaxis_transform(), gid="observed"
-    )
+    marker = "|" if len(seen) > _ENOUGH_FOR_A_CURVE else "^"
+    heights, floor = np.full(len(seen), 0.03), axes.get_xaxis_transform()
+    axes.plot(seen, heights, marker, color=INK, markersize=12, zorder=4, transform=floor, gid="observed")
     return f"{key} Black marks: the data."
 
 

@@ -69,7 +69,8 @@ class Curves:
             self._say(f"The mean is {mean:.3g}, from {lower:.3g} to {upper:.3g}; {np.mean(draws > 0):.1%} is above 0.")
         if self.is_contrast:
             marks.zero_line(axes, vertical=True)
-        self._say(f"Shaded: the {self.interval} interval.")
+        if axes.get_ylabel() == "density":
+            self._say(f"Shaded: the {self.interval} interval.")
 
     def _along(self, axes: Axes, panel: Panel) -> None:
         assert panel.x

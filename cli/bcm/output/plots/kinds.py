@@ -18,7 +18,7 @@ from bcm.analysis.scores import FEWEST_DRAWS, score
 from bcm.analysis.surface import plan_map, surfaces
 from bcm.analysis.tabulate import interval_table
 from bcm.analysis.targets import Target, targets
-from bcm.analysis.variables import drawable, predictor_names
+from bcm.analysis.variables import drawable, predictor_names, spatial_pairs
 from bcm.analysis.views import Roles
 from bcm.errors import InputError, listing
 from bcm.inference.fit import Fit
@@ -28,6 +28,7 @@ from bcm.model.arguments import Array
 from bcm.model.elements import element_names
 from bcm.model.graph import ROWS
 from bcm.model.levels import labels_of
+from bcm.model.notation import shown_name
 from bcm.model.predictors import Predictors
 from bcm.model.problem import Problem
 from bcm.output.plots import basis, bayes_factor, checks, draws, forest, maps, scores
@@ -96,8 +97,12 @@ def plot(fits: Mapping[str, Fit], request: Request, aids: Aids | None = None, ba
     return Plot(figure, kind, Result(title, {}, caption, cautions=tuple(job.cautions), doubts=tuple(job.doubts)))
 
 
-def has_predictors(fit: Fit) -> bool:
-    return any(drawable(t.fit.bound, Predictors(t.fit.problem.model, t.response.needs), ()) for t in _outcomes(fit))
+def has_curves(fit: Fit) -> bool:
+    """Whether an outcome has a predictor to draw along, other than the coordinates of a map."""
+    found = _outcomes(fit)
+    bound = found[0].fit.bound
+    nodes = (node for each in found for node in drawable(bound, Predictors(bound.model, each.response.needs), ()))
+    return bool(set(map(shown_name, nodes)).difference(*spatial_pairs(bound.model)))
 
 
 def curve_kind(fit: Fit) -> str:
@@ -112,7 +117,10 @@ def _most_useful(job: _Job) -> str:
         except InputError:
             return "precis"
         return "compare" if all(each.draw_count >= FEWEST_DRAWS for each in job.fits.values()) else "precis"
-    if not request.suits("precis") or has_predictors(fit):
+    is_spatial = bool(spatial_pairs(fit.problem.unimputed.model))
+    if is_spatial and len(job.fits) == 1 and request.suits("map") and not request.x and not has_curves(fit):
+        return "map"
+    if is_spatial or not request.suits("precis") or has_curves(fit):
         return curve_kind(fit)
     count = sum(len(element_names(fit.bound, name)) for name in fit.problem.model.reported)
     return "pairs" if count <= _FEW_PARAMETERS and fit.draw_count > 1 and len(job.fits) == 1 else "precis"

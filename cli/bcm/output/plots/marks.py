@@ -16,8 +16,10 @@ from bcm.analysis.units import Units
 from bcm.model.arguments import Array
 from bcm.output.plots.style import INK, MUTED, shortened, wrapped
 
-MOST_LABELS = 6
+MOST_LABELS = 5
 _SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+_PLACES = [(side, 4) for side in _SIDES[:2]] + [(side, reach) for reach in (9, 18, 28) for side in _SIDES]
+"""For a label, best first: a direction and a distance in points. All but the first two get a leader line."""
 _LABEL_STYLE: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 7.5, "zorder": 7, "gid": "label"}
 _LEADER = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.6, "shrinkA": 0}
 
@@ -94,24 +96,25 @@ def label_points(axes: Axes, x: Array, y: Array, texts: Sequence[str]) -> None:
     """Each beside its point, clear of the other labels and over as few dots as may be. The limits must be final."""
     axes.autoscale_view()
     crowd = axes.transData.transform(np.concatenate([np.asarray(line.get_xydata()) for line in axes.lines]))
-    axes.plot(x, y, "o", color=INK, markerfacecolor="none", markersize=5.5, markeredgewidth=0.8, zorder=6)
     anchors, scale = axes.transData.transform(np.column_stack([x, y])), axes.figure.dpi / 72
     taken = [Bbox([anchor - 3 * scale, anchor + 3 * scale]) for anchor in anchors]
-    for point, anchor, text in zip(zip(x, y, strict=True), anchors, texts, strict=True):
+    for at, (point, anchor, text) in enumerate(zip(zip(x, y, strict=True), anchors, texts, strict=True)):
         note = axes.annotate(wrapped(text, 28, 1), point, (0, 0), textcoords="offset points", **_LABEL_STYLE)
-        half = np.array(note.get_window_extent().size) / 2 + scale
-        centres = [side * (half + reach * scale) for reach in (4, 12, 22) for side in _SIDES]
-        boxes = [Bbox([anchor + centre - half, anchor + centre + half]) for centre in centres]
-        costs = {
-            at: box.count_contains(crowd) + at / 6
-            for at, box in enumerate(boxes)
-            if axes.bbox.count_contains(box.corners()) == 4 and not box.count_overlaps(taken)
-        }
-        if not costs:
+        half, others = np.array(note.get_window_extent().size) / 2 + scale, taken[:at] + taken[at + 1 :]
+        places = []
+        for rank, (side, reach) in enumerate(_PLACES):
+            near = anchor + side * reach * scale
+            box, leader = Bbox([near + (side - 1) * half, near + (side + 1) * half]), Bbox([anchor, near])
+            is_clear = not box.count_overlaps(others) and not leader.padded(1).count_overlaps(others[len(x) - 1 :])
+            if is_clear and axes.bbox.count_contains(box.corners()) == 4:
+                places.append((box.count_contains(crowd) + rank / 20, rank, box, leader))
+        if not places:
             note.remove()
             continue
-        taken.append(boxes[best := min(costs, key=costs.__getitem__)])
-        note.set_position(tuple(centres[best] / scale))
-        if best >= len(_SIDES):
-            near = (centres[best] - np.sign(centres[best]) * half) / scale
-            axes.annotate("", point, tuple(near), textcoords="offset points", arrowprops=_LEADER)
+        _, rank, box, leader = min(places)
+        taken += [box, leader.padded(1)]
+        side, reach = _PLACES[rank]
+        note.set_position(tuple(side * (reach + half / scale)))
+        axes.plot(*point, "o", color=INK, markerfacecolor="none", markersize=5.5, markeredgewidth=0.8, zorder=6)
+        if rank >= 2:
+            axes.annotate("", point, tuple(side * (reach + 1)), textcoords="offset points", arrowprops=_LEADER)

@@ -54,7 +54,7 @@ def draw_pareto(table: Result, labels: Array | None) -> tuple[Figure, str]:
         axes.set(xlabel="Pareto k", ylabel="WAIC penalty", title=wrapped(model) if len(models) > 1 else "")
         axes.set_xlim(np.nanmin(shown_k, initial=0) - 0.05, np.nanmax(shown_k, initial=BAD_K) + 0.12)
         axes.set_ylim(np.array([-0.04, 1.12]) * (every_penalty[np.isfinite(every_penalty)].max(initial=0) or 1))
-        worst = np.unique(np.r_[np.argsort(-k)[: marks.MOST_LABELS - 2], np.argsort(-penalty)[:2]])
+        worst = np.unique(np.r_[np.argsort(-k)[: marks.MOST_LABELS - 1], np.argsort(-penalty)[:2]])
         worst = worst[np.argsort(-k[worst])]
         texts = [f"row {row}" for row in rows[worst]] if labels is None else labels_of(labels[rows[worst] - 1])
         marks.label_points(axes, k[worst], penalty[worst], texts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from bcm.analysis import compare as comparing
@@ -12,22 +13,25 @@ from bcm.analysis.predict import as_written
 from bcm.analysis.replication import replicate
 from bcm.analysis.responses import for_simulation, outcome_responses
 from bcm.analysis.result import Result
-from bcm.analysis.surface import spatial_pairs
+from bcm.analysis.scores import observations
+from bcm.analysis.variables import spatial_pairs
 from bcm.errors import InputError, listing
 from bcm.inference.fit import Fit
 from bcm.inference.methods import draw_prior
 from bcm.inference.settings import Settings
 from bcm.model.graph import ROWS, Column, Data
-from bcm.model.notation import written
+from bcm.model.notation import shown_name, written
+from bcm.model.processes import processes
 from bcm.output.plots.basis import spline_terms
-from bcm.output.plots.kinds import Aids, curve_kind, has_predictors, plot
+from bcm.output.plots.kinds import Aids, curve_kind, has_curves, plot
 from bcm.output.plots.request import Request
 from bcm.output.plots.style import rendered
 from bcm.output.report import diagnostics
 from bcm.output.report.document import Block, Report, Section, table_block
 from bcm.output.report.mathematics import data_lines, model_lines
 
-_PRIOR_DRAWS = 1000
+_PRIOR_DRAWS, _PRIOR_DRAWS_OF_A_PROCESS = 1000, 60
+"""Each draw of a process has a matrix of its own to factorise."""
 
 Part = Callable[[], Iterator[Block]]
 
@@ -132,7 +136,7 @@ class _Chapter:
             _section("Estimates", self._estimates, self._effects),
             _section("Diagnostics", self._diagnostics),
             _section("Posterior check", self._posterior_check),
-            _section("Out of sample", self._score),
+            _section("Out of sample", *self._scores()),
             _section("Reproducing this", self._reproduction),
         ]
 
@@ -164,9 +168,10 @@ class _Chapter:
         yield from (Block("text", f"Note: {note}.") for note in self.fit.problem.notes())
 
     def _prior_check(self) -> Iterator[Block]:
-        prior = draw_prior(self.fit.problem, Settings(seed=self.fit.settings.seed, draws=_PRIOR_DRAWS))
+        count = _PRIOR_DRAWS_OF_A_PROCESS if processes(self.model) else _PRIOR_DRAWS
+        prior = draw_prior(self.fit.problem, Settings(seed=self.fit.settings.seed, draws=count))
         yield Block("text", "What the model expects before it sees the outcome.")
-        if has_predictors(prior):
+        if has_curves(prior):
             yield self._picture("prior", curve_kind(prior), prior)
         yield self._picture("prior-check", "check", prior)
 
@@ -175,7 +180,7 @@ class _Chapter:
         yield self._picture("precis", "precis")
 
     def _effects(self) -> Iterator[Block]:
-        if has_predictors(self.fit):
+        if has_curves(self.fit):
             yield self._picture("effects", curve_kind(self.fit))
         if spatial_pairs(self.model):
             yield self._picture("map", "map")
@@ -188,7 +193,7 @@ class _Chapter:
         yield from (Block("caution", caution) for caution in fit.cautions)
         all_clear = " None of bcm's checks found a problem." * (not fit.doubts and not fit.cautions)
         yield Block("text", diagnostics.method_words(fit) + all_clear)
-        if items := [*diagnostics.findings(fit), *(f"On the way: {step}." for step in fit.history)]:
+        if items := [*diagnostics.findings(fit), *(f"From the log of the fit: {step}." for step in fit.history)]:
             yield Block("list", items=items)
         if fit.settings.method == "sample":
             yield self._picture("trace", "trace")
@@ -205,11 +210,24 @@ class _Chapter:
                 )
         yield self._picture("check", "check")
 
-    def _score(self) -> Iterator[Block]:
-        table = comparing.compare([[comparing.entry(self.name, self.fit)]], scorer=self.subject.aids.scorer)
-        caption = "score is the PSIS deviance, so lower is better. penalty is the effective number of parameters."
+    def _scores(self) -> list[Part]:
+        """Where no outcome is the one to score, each is."""
+        try:
+            observations(self.fit)
+        except InputError:
+            names = dict.fromkeys(shown_name(factor.name) for factor in self.model.likelihoods)
+            return [partial(self._score, name, f"pareto-{at}") for at, name in enumerate(names, start=1)]
+        return [partial(self._score, None, "pareto")]
+
+    def _score(self, outcome: str | None, picture: str) -> Iterator[Block]:
+        entry = comparing.entry(self.name, self.fit, outcome)
+        table = comparing.compare([[entry]], scorer=self.subject.aids.scorer)
+        caption = (
+            f"score is the PSIS deviance of {entry.observed.outcome}, so lower is better. "
+            "penalty is the effective number of parameters."
+        )
         yield from _score_table(replace(table, caption=caption), "delta", "delta_se", "weight")
-        yield self._picture("pareto", "pareto")
+        yield self._picture(picture, "pareto", outcome=outcome)
 
     def _reproduction(self) -> Iterator[Block]:
         yield Block("code", self.subject.command, "sh")
