@@ -47,8 +47,11 @@ def test_a_parameter_that_the_data_hardly_touch_is_named_and_a_flat_prior_is_not
         ("mu <- z[g] * tau; z[g] ~ dnorm(0, 1); tau ~ dexp(1)", "tau sigma"),
         ("mu <- a[g] * x; a[g] ~ dnorm(0, 1)", "a sigma"),
         ("mu <- a[g]; a[g] ~ dnorm(0, 2 * sigma)", "a sigma"),
+        ("mu <- b * w; w ~ dnorm(m, s); c(b, m) ~ dnorm(0, 1); s ~ dexp(1)", "b m s sigma"),
     ],
 )
 def test_only_top_level_priors_are_scaled(effects, scaled):
-    model = problem(f"y ~ dnorm(mu, sigma); {effects}; sigma ~ dexp(1)", {"y": [1, 2], "x": [0, 1], "g": [1, 2]}).model
+    model = problem(
+        f"y ~ dnorm(mu, sigma); {effects}; sigma ~ dexp(1)", {"y": [1, 2], "x": [0, 1], "g": [1, 2], "w": [1, np.nan]}
+    ).model
     assert [prior.name for prior in top_level_priors(model)] == scaled.split()

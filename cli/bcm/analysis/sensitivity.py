@@ -15,6 +15,7 @@ from bcm.model.arguments import Array
 from bcm.model.density import log_density
 from bcm.model.graph import Apply, Factor, Literal, Model
 from bcm.model.hierarchy import pooled_priors
+from bcm.model.imputation import imputed_columns
 from bcm.model.notation import shown_name
 
 THRESHOLD = 0.05
@@ -53,14 +54,18 @@ def power_scaling(fit: Fit, pars: Sequence[str] = ()) -> Result:
 
 
 def top_level_priors(model: Model) -> list[Factor]:
-    """Not those of varying effects: their distribution is a part of the model, and scaling it would count it twice."""
-    pooled = {prior.name for prior in pooled_priors(model)}
-    scales = model.parameters_of(*(e for line in model.likelihoods for e in line.inputs if not e.dims))
+    """Not those of varying effects or imputed cells: these are a part of the model, and have priors above them.
+
+    A prior that is merely in units of a likelihood's scale, as `b[g] ~ dnorm(0, 2 * sigma)` is, counts as top-level.
+    """
+    lower = {prior.name for prior in pooled_priors(model)} | {column.parameter for column in imputed_columns(model)}
+    pairs = ((line.arguments, line.distribution.location_scale) for line in model.likelihoods)
+    scales = model.parameters_of(*(arguments[positions[1]] for arguments, positions in pairs if positions))
     return [
         prior
         for name, prior in model.priors.items()
         if not prior.value.dims
-        or not (name in pooled or model.parameters_of(*prior.inputs) - scales or _is_standardised_effect(model, prior))
+        or not (name in lower or model.parameters_of(*prior.inputs) - scales or _is_standardised_effect(model, prior))
     ]
 
 
