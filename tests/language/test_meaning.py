@@ -105,6 +105,7 @@ def test_derived_data_is_computed_as_in_r(expression):
         ("y ~ dnorm(2^b^2, 1)", 2**0.49),
         ("y ~ dnorm(k / 2 * b + 1 / 2, 1)", np.array(DATA["k"]) * 0.35 + 0.5),
         ("y ~ dnorm(c(b, 1, 2 * b)[k], 1)", np.array([1.4, 0.7, 1, 1, 0.7, 1.4])),
+        ("y ~ dnorm((diag_matrix(x) + b * x)[, 2], 1)", np.diag(X)[:, 1] + 0.7 * X),
         ("y ~ dnorm(mu, 1); exp(mu) <- b^2 + 1", np.log(1.49)),
         ("y ~ dnorm(mu, 1); probit(mu) <- b * x", stats.norm.cdf(0.7 * X)),
         ("y[i] ~ dnorm(mu[i], 1); mu[i] <- b * x[i]", 0.7 * X),

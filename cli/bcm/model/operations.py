@@ -19,7 +19,9 @@ def operate(expr: Expr, operands: Sequence[Array], size: Callable[[Dim], int]) -
             return _gather(operands[0], expr.axes, operands[1:])
         case Broadcast():
             (value,), own = operands, expr.operands[0].dims
-            added = [axis for axis, dim in enumerate(expr.dims) if dim not in own]
+            # Along a square matrix a vector goes down the rows, as in R.
+            first = len(own) if own == expr.dims[: len(own)] else 0
+            added = list(range(first, first + len(expr.dims) - len(own)))
             shape = [size(dim) for dim in expr.dims]
             return np.broadcast_to(np.expand_dims(value, added), (*shape, value.shape[-1]))
         case Stack():
