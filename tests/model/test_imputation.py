@@ -136,6 +136,14 @@ def test_a_missing_category_is_summed_out(lines, labels, engine_or_slow):
     assert len(fitted.link({"g": labels})) == len(labels)
 
 
+def test_a_category_that_is_all_but_certain_raises_no_doubt():
+    spec = "y ~ dnorm(b * g, 1)\nb ~ dnorm(4, 0.1)\ng ~ dbern(p)\np ~ dbeta(9, 9)"
+    g = np.arange(N) % 2
+    fitted = fit(spec, {"g": blanked(g, np.arange(20)), "y": 4 * g + np.linspace(-0.3, 0.3, N)})
+    assert not fitted.doubts
+    assert 0.99 < estimates(fitted)["mean"]["g_impute[2]"] <= 1
+
+
 def test_the_summed_density_is_the_sum_of_the_whole_one():
     spec = """y ~ dordlogit(a * g + b * x + e[h], cuts)
     x ~ dstudent(4, nu[g], 1)

@@ -120,7 +120,8 @@ def simulated(bound: Bound, names: Collection[str]) -> Bound:
     for factor in model.likelihoods:
         if factor.name in names:
             if not isinstance(factor.value, Ref) or factor.where:
-                raise SpecError("simulated values cannot be carried through this line", factor.span)
+                hint = "only a line of one numeric column, with no condition, can be. Give its values with --at."
+                raise SpecError("simulated values cannot be carried through this line", factor.span, hint)
             parameters[factor.name] = Parameter(factor.name, factor.value.dims, factor.value.span)
     model = with_varying(model, parameters)
     require_following(model)

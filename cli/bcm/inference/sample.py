@@ -22,6 +22,7 @@ from bcm.inference.target import CHECKED_POINTS, Target, open_target
 from bcm.model.arguments import Array
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.elements import elements
+from bcm.model.graph import Model
 from bcm.model.hierarchy import pooled_priors
 from bcm.progress import progress_bar
 
@@ -153,7 +154,7 @@ class _Sampler:
         spaced = np.linspace(0, chains.divergent.size - 1, CHECKED_POINTS).astype(int)
         target.check_density(target.coordinates.unconstrain({name: x[..., spaced] for name, x in sampled.items()}))
         draws, bound = target.rewritten.recover(sampled, rng), self.blank.bound
-        diagnosis = diagnose(*elements(bound, draws, bound.model.reported), chains, plan.max_treedepth)
+        diagnosis = diagnose(*elements(bound, draws, _continuous(bound.model)), chains, plan.max_treedepth)
         start = "from the Laplace approximation" if attempt.from_laplace else "from dispersed starts"
         done = (
             f"{len(plan.starts)} chains of {plan.draws:,} {start}, warm-up {plan.warmup:,}, adapt_delta "
@@ -170,6 +171,12 @@ class _Sampler:
             history=(*target.rewritten.applied(), done),
         )
         return _Run(fit, diagnosis)
+
+
+def _continuous(model: Model) -> list[str]:
+    """Imputed counts and categories are drawn exactly, and R-hat means nothing for one that is nearly constant."""
+    discrete = {name for name, prior in model.priors.items() if prior.distribution.discrete}
+    return [name for name in model.reported if not model.parameters_of(model.ref(name)) & discrete]
 
 
 def _near(target: Target, mode: Mode, rng: np.random.Generator) -> Array:

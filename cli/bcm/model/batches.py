@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import cast
 
 import numpy as np
 
@@ -15,6 +17,7 @@ _BATCH_CELLS = 2**20
 _SHORTEST_BATCH = 100
 """NumPy is slow along a short last axis, but not along one of length 1."""
 _SMALL_MATRIX = 400
+_THREADED_CELLS = 10_000
 _AFFORDABLE_OPERATIONS = 2e9
 _MOST_STRETCH = 1.5
 
@@ -63,26 +66,38 @@ def in_groups(
         centres = _stretched(centres, values)
     centres[logged] = np.exp(centres[logged])
     ends = np.cumsum([math.prod(draws[name].shape[:-1]) for name in shared])
-    for members, centre in zip(groups, centres.T, strict=True):
-        part = {name: each[..., members] for name, each in draws.items()}
-        for name, flat in zip(shared, np.split(centre, ends[:-1].astype(int)), strict=False):
-            part[name] = flat.reshape(*draws[name].shape[:-1], 1)
-        yield members, part
+    with _one_thread(cells):
+        for members, centre in zip(groups, centres.T, strict=True):
+            part = {name: each[..., members] for name, each in draws.items()}
+            for name, flat in zip(shared, np.split(centre, ends[:-1].astype(int)), strict=False):
+                part[name] = flat.reshape(*draws[name].shape[:-1], 1)
+            yield members, part
 
 
 def _sliced(draws: Draws, count: int, cells: int) -> Iterator[tuple[slice, Draws]]:
     step = _BATCH_CELLS // max(cells, 1)
     step = step if step >= _SHORTEST_BATCH else 1
-    for start in range(0, count, step):
-        at = slice(start, min(start + step, count))
-        yield at, {name: values[..., at] if values.shape[-1] > 1 else values for name, values in draws.items()}
+    with _one_thread(cells):
+        for start in range(0, count, step):
+            at = slice(start, min(start + step, count))
+            yield at, {name: values[..., at] if values.shape[-1] > 1 else values for name, values in draws.items()}
+
+
+def _one_thread(cells: int) -> AbstractContextManager[object]:
+    """Threads gain little on matrices of this size, and on a busy machine their waiting costs tenfold."""
+    if cells < _THREADED_CELLS:
+        return nullcontext()
+    from threadpoolctl import threadpool_limits
+
+    return cast("AbstractContextManager[object]", threadpool_limits(1, "blas"))
 
 
 def _alike(values: Array, most: int) -> list[Array]:
     """Halves each group, again and again, along the coordinate in which it is widest."""
     groups = [np.arange(values.shape[1])]
-    scaled = values / np.maximum(values.std(axis=1, keepdims=True), 1e-300)
-    while 2 * len(groups) <= most and np.ptp(values, axis=1).any():
+    varying = values[np.ptp(values, axis=1) > 1e-10 * np.abs(values).max(axis=1)]
+    scaled = varying / varying.std(axis=1, keepdims=True)
+    while 2 * len(groups) <= most and len(varying):
         ordered = [each[np.argsort(scaled[scaled[:, each].std(axis=1).argmax(), each])] for each in groups]
         groups = [half for each in ordered for half in np.array_split(each, 2)]
     return groups

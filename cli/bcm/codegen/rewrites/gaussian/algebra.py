@@ -78,7 +78,9 @@ def by_rows(scale: Expr | None, value: Expr) -> Expr:
     """Each row or element of the value times its scale."""
     if scale is None:
         return value
-    if scale.dims and len(value.dims) == 2:
+    if scale.dims and len(set(value.dims)) == 2:  # the embedded engine would make the whole diagonal matrix
+        scale = Broadcast(scale.span, value.dims, operands=(scale,))
+    elif scale.dims and len(value.dims) == 2:
         return _call("diag_pre_multiply({}, {})", lambda s, m: s[:, None] * m, value.dims, scale, value)
     return formula("s * x", s=scale, x=value)
 

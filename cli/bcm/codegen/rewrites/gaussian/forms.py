@@ -13,7 +13,7 @@ from bcm.model.arguments import Argument, Array
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.record import Distribution
 from bcm.model.evaluate import Evaluator
-from bcm.model.graph import Deterministic, Dim, Expr, Factor, Literal, reference
+from bcm.model.graph import Deterministic, Dim, Expr, Factor, Literal, Ref, reference
 from bcm.model.processes import factorised
 from bcm.model.special import LOG_ROOT_TWO_PI
 
@@ -76,7 +76,7 @@ class Form:
 
     def named(self, name: str, expr: Expr) -> Expr:
         """So that Stan computes it once."""
-        if expr.is_data:
+        if expr.is_data or isinstance(expr, Ref):
             return expr
         node = Deterministic(f"{name}`{len(self.draft.nodes)}", expr, expr.span)
         self.draft.nodes[node.name] = node
@@ -162,6 +162,7 @@ class ByEffects(Form):
 
     def __init__(self, draft: Draft, line: Line, loadings: list[Loading]) -> None:
         super().__init__(draft, line, loadings)
+        self.loadings = [each._replace(scale=each.scale and self.named("scale", each.scale)) for each in loadings]
         self.sources.sort(key=lambda source: (not is_sparse(self.of(source)), -self.bound.size(source.dim), source.dim))
         if line.sd.dims:
             self.precision, self.overall = self.named("precision", formula("1 / square(x)", x=line.sd)), None

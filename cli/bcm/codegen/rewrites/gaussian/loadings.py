@@ -11,6 +11,7 @@ from bcm.model.binding import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.graph import Apply, Broadcast, Dim, Expr, Gather, Literal, Ref
 from bcm.model.notation import shown_name, written
+from bcm.model.processes import is_call
 
 _LINEAR_IN = {"*": (0, 1), "%*%": (0, 1), "/": (0,), "diag_pre_multiply": (1,)}
 
@@ -175,6 +176,17 @@ class Linear:
         loadings = self.loadings(base, fixed[0] if fixed else None)
         return self.gathered(loadings, mapped[0]) if mapped else loadings
 
+    def _is_lower(self, matrix: Expr, transposed: bool) -> bool:
+        """Whether the matrix, or its transpose, is a Cholesky factor with its rows scaled."""
+        source = self.model.definition(matrix)
+        if transposed:
+            return is_call(source, "t") and self._is_lower(source.operands[0], False)
+        if isinstance(source, Ref):
+            return getattr(self.model.nodes[source.name], "structure", "") == "cholesky_factor_corr"
+        if is_call(source, "diag_pre_multiply"):
+            return self._is_lower(source.operands[1], False)
+        return is_call(source, "cholesky_decompose")
+
     def _product(self, product: Apply, effect: Expr, other: Expr, part: tuple[int, int] | None) -> list[Loading]:
         side = product.operands.index(effect)
         if len(effect.dims) == 2:  # a few components are mixed, so each is taken by itself
@@ -183,10 +195,10 @@ class Linear:
             mixing = picked(other, _position(product, part[1]), part[0]) if part else other
             if len(mixing.dims) != 1 and (part or mixing.dims != effect.dims):
                 raise _not_linear(product)
-            axis = 1 - side if part else 1
+            axis, is_triangular = 1 - side if part else 1, self._is_lower(other, transposed=side == 0)
             return [
                 loading
-                for at in range(self.bound.size(effect.dims[axis]))
+                for at in range(part[1] + 1 if part and is_triangular else self.bound.size(effect.dims[axis]))
                 for multiplier in [picked(mixing, _position(product, at), len(mixing.dims) - 1)]
                 for loading in self._scaled(self.loadings(effect, (axis, at)), multiplier)
             ]
