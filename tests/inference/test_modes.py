@@ -154,3 +154,21 @@ def test_a_start_far_from_every_default_is_found_or_can_be_given():
         fit(spec, init={"tops": 1})
     with pytest.raises(bcm.InputError, match="outside a bound"):
         fit(spec, init={"top": -1})
+
+
+@pytest.mark.parametrize(
+    ("lines", "exact_sd"),
+    [("y ~ dnorm(m, 1); m ~ dlaplace(0, 1)", 0.376), ("y ~ dlaplace(m, 1); m ~ dnorm(0, 10)", 0.503)],  # by quadrature
+)
+def test_a_kink_is_a_doubt_by_laplace_and_no_trouble_by_sample(lines, exact_sd):
+    data = {"y": [-1, -0.5, 0, 0.5, 1]}
+    assert "--method sample" in fit(lines, data, method="laplace").doubts[0]
+    sampled = fit(lines, data, draws=4000)
+    assert not sampled.doubts and estimates(sampled)["sd"]["m"] == pytest.approx(exact_sd, rel=0.05)
+
+
+@pytest.mark.parametrize("linear", ["k * (x - 4.5)", "a + k * x; a ~ dflat()"])
+@pytest.mark.parametrize("method", ["optimize", "laplace"])
+def test_separation_under_flat_priors_has_no_mode(linear, method):
+    data = {"x": np.arange(10), "hit": np.arange(10) > 4}
+    assert fit(f"hit ~ dbern(p); k ~ dflat(); logit(p) <- {linear}", data, method=method).doubts

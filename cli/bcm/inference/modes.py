@@ -18,6 +18,7 @@ _NEGLIGIBLE_MASS = 7.0
 """A mode with this much less log mass than the best holds under a thousandth of the posterior."""
 _UNSOUND_EIGENVALUE = 1e-9
 _WEAK_EIGENVALUE = 1e-5
+_SLIGHT_FALL, _NO_FALL = 0.3, 0.01
 
 
 class Verdict(NamedTuple):
@@ -62,12 +63,35 @@ def judge(target: Target, mode: Mode, rivals: list[Mode]) -> Verdict:
     if not _is_sound(mode):
         cure = "Remove a redundant term, centre the predictors, or narrow the priors"
         return Verdict((f"the posterior is flat along {involved}, which nothing settles. {cure}",))
+    if (misled := _misleading(mode)).any():
+        cure = "Use --method sample, with proper priors"
+        return Verdict(
+            (f"the curvature at the mode says little of {named(misled, 1)}, as at a kink or with no peak. {cure}",)
+        )
     caution = f"the data can hardly tell {involved} apart. Is a term redundant, or a predictor far from 0?"
     verdict = Verdict(cautions=(caution,) if weak.size else ())
     if not rivals:
         return verdict
     apart = np.abs(rivals[0].point - mode.point) / np.linalg.norm(curvature.root, axis=1)
     return verdict._replace(doubts=(f"the posterior has several modes, which differ in {named(apart, 1 / 3)}",))
+
+
+def _misleading(mode: Mode) -> Array:
+    """The coordinates along which the density does not fall as its curvature says: by 2, at 2 sd."""
+    curvature, misled = mode.curvature, np.zeros(len(mode.point), dtype=bool)
+    if mode.objective is None:
+        return misled
+    weakest = curvature.scales * curvature.directions[:, 0] / np.sqrt(curvature.eigenvalues[0])
+    offsets = 2 * np.vstack([curvature.root.T, weakest])
+    falls, leading = mode.falls(offsets), np.argmax(np.abs(offsets) / curvature.scales, axis=1)
+    # Toward a bound it may level off in any case.
+    levels_off = (falls.min(axis=0) < _NO_FALL) & ~mode.objective.is_bounded[leading]
+    misled[leading[levels_off | (falls.max(axis=0) < _SLIGHT_FALL)]] = True
+    return misled
+
+
+def is_flat(mode: Mode) -> bool:
+    return mode.converged and not mode.on_bound.any() and not _is_sound(mode)
 
 
 def _is_known(point: Array, modes: list[Mode]) -> bool:

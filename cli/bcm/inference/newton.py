@@ -103,6 +103,14 @@ class Mode(NamedTuple):
     converged: bool
     on_bound: Array
     """The coordinates that are running off toward a bound."""
+    objective: Objective | None = None
+
+    def falls(self, offsets: Array) -> Array:
+        """How far the log density falls at plus and minus each row of `offsets`, as two rows."""
+        assert self.objective
+        with np.errstate(all="ignore"):
+            values = self.objective.gradients(self.point + np.concatenate([offsets, -offsets]))[0]
+        return np.nan_to_num(self.log_density - values, nan=np.inf).reshape(2, -1)
 
 
 @np.errstate(all="ignore")  # a step into overflow is simply not taken
@@ -132,7 +140,7 @@ def climb(objective: Objective, start: Array, scales: Array | None = None) -> Mo
             break
         point, value, gradient = reached
     on_bound |= objective.is_bounded & (np.abs(np.diag(precision)) < 1e-4) & (np.abs(point) > 4)
-    return Mode(point, float(value), curvature, converged, on_bound)
+    return Mode(point, float(value), curvature, converged, on_bound, objective)
 
 
 def _steps(objective: Objective, point: Array, scales: Array) -> Array:

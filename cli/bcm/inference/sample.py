@@ -14,7 +14,7 @@ from bcm.engines.cores import threads_per_chain
 from bcm.inference.centring import first_centring, pinned_by_data, with_starts
 from bcm.inference.diagnostics import Diagnosis, diagnose
 from bcm.inference.fit import Fit, generator
-from bcm.inference.modes import Verdict, find_modes, judge
+from bcm.inference.modes import Verdict, find_modes, is_flat, judge
 from bcm.inference.newton import Mode
 from bcm.inference.settings import Settings
 from bcm.inference.starts import chain_starts, usable
@@ -76,8 +76,8 @@ class _Sampler:
             # Only chains that started at every mode, and then agreed, show that the sampler moves between them.
             if doubts or self.settings.init or self.settings.chain_count < len(self.modes):
                 doubts += self.verdict.doubts
-        elif self.modes and self.modes[0].converged and not self.modes[0].on_bound.any():
-            cautions += self.verdict.doubts  # of a flat direction, which the chains may or may not have coped with
+        elif self.modes and is_flat(self.modes[0]):
+            cautions += self.verdict.doubts  # the chains may or may not have coped with it
         return replace(fit, history=(*fit.history[:-1], *history), doubts=doubts, cautions=cautions)
 
     def _first_attempt(self) -> _Attempt:
