@@ -27,6 +27,7 @@ from bcm.model.notation import shown_name, written
 
 SUM, PRODUCT, SIGN, ATOM = 1, 2, 3, 4
 _INFIX = {"{} + {}": SUM, "{} - {}": SUM, "{} * {}": PRODUCT, "{} / {}": PRODUCT}
+_NOT_FINITE = {"inf": "positive_infinity()", "-inf": "negative_infinity()", "nan": "not_a_number()"}
 
 Code = tuple[str, int]
 """Text, and how tightly it binds."""
@@ -189,6 +190,8 @@ def needs_loop(expr: Expr) -> bool:
 
 
 def _number(value: float) -> Code:
+    if not np.isfinite(value):
+        return _NOT_FINITE[repr(value)], ATOM
     text = str(int(value)) if value == np.floor(value) and abs(value) < 2**31 else repr(value)
     return text, SIGN if value < 0 else ATOM
 

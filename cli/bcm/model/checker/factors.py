@@ -62,7 +62,7 @@ class FactorChecker(Scope):
             factor = self._unshaped(value.name, value, statement, observed=False)
         if index:
             factor = factor.mapped(lambda expr: expr if expr is value else self.per_level(expr, index))
-        if not whole and (index or not value.dims):
+        if not (whole or distribution is CUSTOM) and (index or not value.dims):
             arguments = _padded(factor.distribution.arguments, len(factor.inputs))
             _, batch, letters = self.shapes.conform(arguments, factor.inputs, call.span)
             event = tuple(letters.get(letter) or self.shapes.loose(call.span) for letter in distribution.variate.core)

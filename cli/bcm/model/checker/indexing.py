@@ -53,7 +53,8 @@ class Indexer(ABC):
             self.locals = outer
 
     def definition(self, expr: Expr) -> Expr:
-        return graph.definition(self.nodes, expr)
+        is_unfinished = isinstance(expr, Ref) and expr.name not in self.nodes  # within its own custom prior
+        return expr if is_unfinished else graph.definition(self.nodes, expr)
 
     def is_explicit_row(self, index: syntax.Expression | None) -> bool:
         """The `i` of `x[i]`, which says nothing that `x` does not."""
