@@ -98,7 +98,7 @@ def settle_missing(bound: Bound) -> Applied | Skipped:
 
 def _without_gaps(model: Model, factor: Factor, columns: Mapping[str, Node]) -> Factor:
     """Stan checks the cells that a line leaves out too, so they must hold something that it allows."""
-    if (whole := whole_line(model, factor)) is factor:
+    if (whole := whole_line(model, factor)) is factor or isinstance(factor.value, Computed):  # simulated, so no gaps
         return factor
     column = columns[factor.name]
     assert not isinstance(column, Parameter)
