@@ -63,9 +63,7 @@ def in_groups(monkeypatch):
 
 
 def test_the_integrated_and_the_literal_program_agree(engine_or_slow):
-    integrated, literal = (
-        fit(SPEC, DATA, engine=engine_or_slow, literal=choice, draws=1000, chains=2) for choice in (False, True)
-    )
+    integrated, literal = (fit(SPEC, DATA, engine=engine_or_slow, literal=choice) for choice in (False, True))
     assert "vector[N] k" in literal.stan
     assert "vector[N] k" not in integrated.stan
     first, second = estimates(integrated), estimates(literal)
@@ -156,6 +154,9 @@ def test_repeated_sites():
     spec = SPEC.replace("k +", "k[site] +").replace("k ~", "k[site] ~").replace("mu, sigma", "mu, sigma * sqrt(3)")
     fitted = fit(spec, data, method="laplace")
     assert_matches(fitted.link(newdata=NEW), *textbook(fitted))
+    moved = {"x": np.full(N, 0.5), "y": DATA["y"], "w": DATA["w"]}
+    mean, covariance = textbook(fitted, moved, every=10)
+    assert_matches(fitted.link({"x": [0.5]}, average=True), mean.mean(), [[covariance.mean()]])
     named = NEW | {"site": ["s0", "far", "farther"]}
     with pytest.raises(InputError, match="no level 'far'"):
         fitted.link(newdata=named)

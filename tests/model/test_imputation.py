@@ -245,6 +245,16 @@ def test_what_cannot_be_imputed_is_refused_with_the_reason(spec, x, message):
         problem(spec, {"x": x, "y": Y})
 
 
+def test_a_line_with_no_parameter_imputes():
+    fitted = fit("y ~ dnorm(a + x, 0.5)\nx ~ dnorm(0, 1)\na ~ dnorm(1, 0.001)", {"x": blanked(X), "y": Y}, draws=500)
+    np.testing.assert_allclose(fitted.fit.draws["x_impute"].mean(axis=1), 0.8 * (Y[GAPS] - 1), atol=0.05)
+    fitted = fit("y ~ dnorm(a + g, 1)\ng ~ dbern(0.3)\na ~ dnorm(1, 0.001)", {"g": blanked(X > 0), "y": Y}, draws=500)
+    expected = special.expit(special.logit(0.3) + Y[GAPS] - 1.5)
+    np.testing.assert_allclose(fitted.fit.draws["g_impute"].mean(axis=1), expected, atol=0.04)
+    with pytest.raises(InputError, match="nothing to estimate"):
+        fit("x ~ dnorm(0, 1)", {"x": blanked(X)})
+
+
 def test_no_gap_and_one_gap():
     assert "x_impute" not in problem(LINEAR, {"x": X, "y": Y}).model.nodes
     fitted = fit("filter(row_number() > 1)\n" + LINEAR, {"x": blanked(X, [4]), "y": Y}, method="laplace")

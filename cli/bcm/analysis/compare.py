@@ -45,13 +45,26 @@ def difference(first: Entry, second: Entry) -> str | None:
     else:
         unequal = ~np.isclose(a.values, b.values, rtol=1e-12, atol=1e-9 * np.ptp(a.values))
     if not unequal.any():
-        return None
+        if np.array_equal(_censoring(first), _censoring(second)):
+            return None
+        return f"{first.name} and {second.name} do not take the same values of {a.outcome} as censored"
     at = np.nonzero(unequal)[0][0]
     ours, theirs = (labels_of(each.values[unequal][:1])[0] for each in (a, b))
     return (
         f"{first.name} scores {a.outcome}, which is {ours} in row {a.rows[at]}, "
         f"but {second.name} scores {b.outcome}, which is {theirs} there"
     )
+
+
+def _censoring(each: Entry) -> Array:
+    """For each observation, 1 if it is a least value, -1 if it is a greatest, and otherwise 0."""
+    bound, marks = each.fit.bound, np.zeros(len(each.observed.counted))
+    for factor in each.observed.factors:
+        for mask, side in ((factor.at_least, 1), (factor.at_most, -1)):
+            if mask:
+                holds = (bound.value(mask) != 0) & (bound.value(factor.where) != 0 if factor.where else True)
+                marks += side * np.broadcast_to(holds, bound.shape(factor.dims)).ravel()
+    return marks[each.observed.counted]
 
 
 def require_same_observations(entries: list[Entry]) -> None:

@@ -100,21 +100,17 @@ class Prediction:
     def blocks(self, quantity: Quantity) -> Iterator[Array]:
         """The draws as (row, element, draw), for consecutive rows."""
         if not self.where.average:
-            step = self.grid.size
-            if self._processes_of(quantity) and step > (
-                most := max(MOST_JOINT_POINTS, _KRIGED_CELLS // self.fit.draw_count)
-            ):
-                for rows in self._sides(slice(None)):  # so that a refusal counts rows from the first
-                    admit(rows, self.predictors, self.new_levels)
+            step, most = self.grid.size, max(MOST_JOINT_POINTS, _KRIGED_CELLS // self.fit.draw_count)
+            if step > most and self._processes_of(quantity):
+                admit(self._sides(slice(None)), self.predictors, self.new_levels)  # a refusal counts from the first row
                 step = most
             for start in range(0, self.grid.size, step):
                 yield from self._contrasted(quantity, self._sides(slice(start, start + step)), start)
             return
-        bound = self.fit.bound
+        count = self.fit.bound.size(ROWS)
         for row in range(self.grid.size):
             setting = {name: values[row] for name, values in self.grid.given.items()}
-            count = bound.size(ROWS)
-            sides = [NewRows(bound, repeated(setting | side, count), count, same_units=True) for side in self.sides]
+            sides = [self._rows(repeated(setting | side, count), count) for side in self.sides]
             yield sum(block.sum(axis=0, keepdims=True) / count for block in self._contrasted(quantity, sides, row))  # type: ignore[misc]
 
     def _sides(self, part: slice) -> list[NewRows]:
@@ -122,11 +118,13 @@ class Prediction:
         if self.at_fitted_rows:
             return [NewRows(self.fit.bound, {}, count, same_units=True)]
         shared = {name: values[part] for name, values in self.grid.given.items()}
-        sides = [shared | repeated(side, count) for side in self.sides]
+        return [self._rows(shared | repeated(side, count), count) for side in self.sides]
+
+    def _rows(self, given: dict[str, Array], count: int) -> NewRows:
+        bound, same_units = self.fit.bound, self.where.average
         for site, coordinates in self.sites.items():
-            for given in sides:
-                given[site] = new_sites(self.fit.bound, site, NewRows(self.fit.bound, given, count), coordinates)
-        return [NewRows(self.fit.bound, given, count) for given in sides]
+            given[site] = new_sites(bound, site, NewRows(bound, given, count, same_units), coordinates)
+        return NewRows(bound, given, count, same_units)
 
     def _processes_of(self, quantity: Quantity) -> list[Process]:
         if self.at_fitted_rows or not self.predictors.processes:
@@ -147,8 +145,8 @@ class Prediction:
             predictors, draws, deviations = self.predictors, fit.draws, [dict[str, Array]() for _ in sides]
             if predictors.processes:
                 predictors = Predictors(fit.bound.model, quantity.needs, predictors.per_level)
-                for rows in sides:
-                    admit(rows, predictors, self.new_levels)
+            admit(sides, predictors, self.new_levels)
+            if self.predictors.processes:
                 draws, deviations = self._kriging.draws, self._kriging.deviations(sides, predictors.processes, part)
             wholes = [
                 evaluator_at(

@@ -1,6 +1,6 @@
 """Evaluating a fit at chosen rows: per-row effects are drawn afresh there, and new levels if allowed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -56,9 +56,11 @@ def evaluator_at(
     rng: np.random.Generator,
     deviations: Mapping[str, Array] | None = None,
 ) -> Evaluator:
-    """`deviations` holds, for each Gaussian process that is needed at new points, its draws there less its mean."""
+    """`deviations` holds, for each Gaussian process that is needed at new points, its draws there less its mean.
+
+    Call `admit` first. A single draw is a mode, so nothing is drawn afresh for it: its effects are at their mean.
+    """
     model, priors, deviations = rows.model, rows.model.priors, deviations or {}
-    admit(rows, predictors, new_levels)
     needed = model.parameters_of(*predictors.roots)
     known = dict(draws)
     count = Evaluator(rows, draws).draw_count
@@ -75,22 +77,35 @@ def evaluator_at(
         elif ROWS in parameter.dims and not (rows.same_units and name in draws):
             _require_independent(priors[name], rows)
             check_arguments(rows, priors[name])
-            fresh[name] = partial(_drawn, priors[name], rng, count)
+            fresh[name] = partial(_drawn, priors[name], count == 1, rng, count)
         elif rows.new_levels.keys() & set(parameter.dims):
             _require_independent(priors[name], rows)
-            known[name] = _extended(priors[name], _AtNewRows(rows, known), new_levels == "mean", rng)
+            known[name] = _extended(priors[name], _AtNewRows(rows, known), new_levels == "mean" or count == 1, rng)
     return _AtNewRows(rows, known, fresh)
 
 
-def admit(rows: NewRows, predictors: Predictors, new_levels: str | None) -> None:
+def admit(sides: Sequence[NewRows], predictors: Predictors, new_levels: str | None) -> None:
     """Refuses rows that lack something, after taking in their new levels if that is allowed."""
-    if new_levels:
+    for rows in sides if new_levels else ():
         rows.admit_new_levels(predictors.roots)
-    check_inputs(rows, predictors.roots)
+    for rows in sides[1:]:
+        rows.share_levels_with(sides[0])
+    for rows in sides:
+        check_inputs(rows, predictors.roots)
 
 
-def _drawn(prior: Factor, rng: np.random.Generator, count: int, block: Evaluator) -> Array:
-    return draw_factor(prior, block, rng, count)
+def _drawn(prior: Factor, at_mean: bool, rng: np.random.Generator, count: int, evaluate: Evaluator) -> Array:
+    distribution = prior.distribution
+    if not at_mean:
+        return draw_factor(prior, evaluate, rng, count)
+    if prior.is_plain and (distribution.location_scale or distribution.stan_by_row):
+        location = evaluate(stan_arguments(prior)[(distribution.location_scale or (0,))[0]])
+        return location + np.zeros((*evaluate.shape(prior.value.dims), count))
+    if count == 1:
+        return draw_factor(prior, evaluate, rng, 20 * _DRAWS_FOR_A_MEAN).mean(axis=-1, keepdims=True)
+    return (
+        np.asarray(sum(draw_factor(prior, evaluate, rng, count) for _ in range(_DRAWS_FOR_A_MEAN))) / _DRAWS_FOR_A_MEAN
+    )
 
 
 def _require_independent(prior: Factor, rows: NewRows) -> None:
@@ -102,15 +117,8 @@ def _require_independent(prior: Factor, rows: NewRows) -> None:
 
 def _extended(prior: Factor, evaluate: Evaluator, at_mean: bool, rng: np.random.Generator) -> Array:
     """The fitted levels' draws, followed by the new levels' from their prior."""
-    fitted, distribution = evaluate.draws[prior.name], prior.distribution
-    count = fitted.shape[-1]
-    if not at_mean:
-        values = draw_factor(prior, evaluate, rng, count)
-    elif prior.is_plain and (distribution.location_scale or distribution.stan_by_row):
-        location = evaluate(stan_arguments(prior)[(distribution.location_scale or (0,))[0]])
-        values = location + np.zeros((*evaluate.shape(prior.value.dims), count))
-    else:
-        values = sum(draw_factor(prior, evaluate, rng, count) / _DRAWS_FOR_A_MEAN for _ in range(_DRAWS_FOR_A_MEAN))  # type: ignore[assignment]
+    fitted = evaluate.draws[prior.name]
+    values = _drawn(prior, at_mean, rng, fitted.shape[-1], evaluate)
     values[tuple(map(slice, fitted.shape))] = fitted
     return values
 

@@ -26,6 +26,8 @@ def check_data(bound: Bound) -> None:
         if factor.observed and factor.value.is_data:
             _check_outcome(bound, factor)
     _check_conditions(bound)
+    if model.likelihoods and not model.parameters:
+        raise SpecError("the model has no parameter to estimate", model.likelihoods[0].span, "give one a prior.")
     for parameter in model.parameters:
         if parameter.lower and parameter.upper:
             _require_order(bound, parameter.lower, parameter.upper, model.priors[parameter.name])

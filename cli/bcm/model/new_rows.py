@@ -23,6 +23,8 @@ class NewRows(Bound):
         self.count = count
         self.same_units = same_units
         self.new_levels: dict[Dim, list[str]] = {}
+        self.others: list[NewRows] = []
+        """The other side of a contrast, which has the same new levels and may be the one that describes them."""
 
     def admit_new_levels(self, roots: Iterable[Expr]) -> None:
         for expr in self.model.reach(roots, stop=self._is_settled):
@@ -30,6 +32,12 @@ class NewRows(Bound):
                 unknown = encode(self.value(expr.operands[0]), self.fitted.labels(expr.among))[1]
                 if unknown:
                     self.new_levels[expr.among] = sorted_levels(self.new_levels.get(expr.among, []) + unknown)
+
+    def share_levels_with(self, other: "NewRows") -> None:
+        for dim in self.new_levels.keys() | other.new_levels.keys():
+            both = sorted_levels(self.new_levels.get(dim, []) + other.new_levels.get(dim, []))
+            self.new_levels[dim] = other.new_levels[dim] = both
+        self.others, other.others = [other], [self]
 
     def extrapolated(self, roots: Iterable[Expr]) -> Array | None:
         """The rows beyond the fitted range of some basis, or None if there is no basis."""
@@ -72,8 +80,13 @@ class NewRows(Bound):
         if ROWS not in expr.dims and not self.new_levels.keys() & set(expr.dims):
             return self.fitted.value(expr)
         if isinstance(expr, PerLevel):
-            known = self.fitted.value(expr)
-            return np.concatenate([known, super()._compute(expr)[len(known) :]])
+            known, values = self.fitted.value(expr), self._per_level(expr)
+            for other in self.others:
+                absent = np.setdiff1d(other.value(expr.operands[1]), self.value(expr.operands[1])).astype(np.intp) - 1
+                theirs = other._per_level(expr)
+                values = values.astype(np.result_type(values, theirs))
+                values[absent] = theirs[absent]
+            return np.concatenate([known, values[len(known) :]])
         if isinstance(expr, Computed) and expr.name == SLOT and not self.same_units:
             return np.ones(self.count)
         if isinstance(expr, RowNumber) and not self.same_units:

@@ -67,7 +67,7 @@ def require_same_data(fits: list[tuple[str, Fit]]) -> list[str]:
         raise InputError(f"{said[0]}, but {said[1]}", _SAME_DATA)
     cautions = []
     for column in first:
-        reasons = [difference(column, other) or _other_censoring(column, other) for other in second]
+        reasons = [difference(column, other) for other in second]
         if all(reasons):
             names = [other.observed.outcome for other in second]
             alike = names.index(column.observed.outcome) if column.observed.outcome in names else 0
@@ -107,16 +107,3 @@ def _observed_columns(name: str, fit: Fit) -> list[Entry]:
 
 def _holds(bound: Bound, condition: Expr | None, otherwise: bool) -> Array:
     return np.asarray(bound.value(condition) != 0 if condition else otherwise)
-
-
-def _other_censoring(first: Entry, second: Entry) -> str | None:
-    def sides(each: Entry) -> Array:
-        bound, marks = each.fit.problem.unimputed, np.zeros(len(each.observed.counted))
-        for factor in each.observed.factors:
-            side = 1.0 * _holds(bound, factor.at_least, False) - _holds(bound, factor.at_most, False)
-            marks += side * _holds(bound, factor.where, True)
-        return marks[each.observed.counted]
-
-    if np.array_equal(sides(first), sides(second)):
-        return None
-    return f"{first.name} and {second.name} do not take the same values of {first.observed.outcome} as censored"
