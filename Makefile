@@ -56,8 +56,7 @@ ifeq ($(ENGINE),cmdstan)
 demo results: cmdstan
 endif
 
-cmd# The files that are generated and committed. A test fails when one is stale.
-stan: bytecode
+cmdstan: $(READY)
 	$(BCM) setup
 
 # Where PYTHONDONTWRITEBYTECODE is set, nothing else would compile the checkout's own code.

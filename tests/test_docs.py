@@ -42,9 +42,8 @@ def test_the_examples_run(page, run, example_data):
     require_example_data("\n".join(block["body"] for block in blocks), example_data)
     namespace = {}
     for before, language, body in (block.groups() for block in blocks):
-        if language == "r" and (name := re.match(r"#.*\((\S+\.bcm)\)\n", body)):
-            Path(name[1]).write_text(body)
-        elif language == "csv" and (name := re.search(r"([\w.-]+\.csv)`?:$", before)):
+        named = {"r": re.match(r"#.*\((\S+\.bcm)\)\n", body), "csv": re.search(r"([\w.-]+\.csv)`?:$", before)}
+        if name := named.get(language):
             Path(name[1]).write_text(body)
         elif language == "sh":
             for line in body.replace("\\\n", " ").splitlines():

@@ -41,7 +41,7 @@ def did_you_mean(word: str, candidates: Iterable[str], kind: str) -> str:
     names = list(candidates)
     if match := closest(word, names):
         return f"did you mean '{match}'?"
-    return f"the {kind} are {listing(names, most=15)}" if names else f"there are no {kind}"
+    return f"the {kind} are {listing(names, most=15)}." if names else f"there are no {kind}."
 
 
 def listing(items: Sequence[object], most: int = 6) -> str:

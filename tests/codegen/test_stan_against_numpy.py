@@ -167,6 +167,7 @@ def test_cmdstan_accepts_every_program(tmp_path):
 
 
 @pytest.mark.cmdstan
+@pytest.mark.slow
 def test_every_transform_on_both_engines():
     """One compile, so it cannot hold every family: that takes minutes."""
     spec = """

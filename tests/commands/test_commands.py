@@ -109,7 +109,7 @@ def test_one_bad_model_does_not_stop_the_others(run):
         ("precis line.bcm --prob 89", "write 0.89"),
         ("precis line.bcm --pars c", "no parameter 'c'"),
         ("precis line.bcm --pars a[east]", "no element"),
-        ("link line.bcm --at x=0:1", "from:to:count"),
+        ("link line.bcm --at x=0:1.5", "from:to:count"),
         ("link line.bcm --at x=0:1:1e9", "from:to:count"),
         ("link line.bcm --at x=0:1:9000000", "the limit is"),
         ("link line.bcm --at x=low", "holds numbers"),

@@ -13,8 +13,9 @@ from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.checker.names import folded
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph import ROWS, Column
+from bcm.model.graph import ROWS, Apply, Column, Expr, Ref
 from bcm.model.levels import labels_of, number_in, sorted_levels
+from bcm.model.new_rows import NewRows
 from bcm.model.notation import SOURCE_MARK, shown_name
 from bcm.model.predictors import Predictors
 from bcm.tables.table import Table
@@ -92,14 +93,40 @@ def crossed(
 
 
 def from_table(bound: Bound, predictors: Predictors, where: Where, also_given: Sequence[str] = ()) -> Grid:
-    """Source columns are used wherever the table has all those that a derived one needs."""
-    table = where.newdata
-    assert table is not None
-    for old in where.rename:
+    assert where.newdata is not None
+    table = where.newdata.read_like(bound.table)
+    chosen = _columns_to_use(bound, predictors, _offered(bound, table, where.rename), also_given)
+    if absent := [repr(shown_name(name)) for name, column in chosen.items() if column is None]:
+        hint = f"nothing is held at its mean with --newdata. Its columns are {listing(table.names, 12)}."
+        raise InputError(f"{table.source} has no column {listing(absent)}", hint)
+    predictors.to_hold([*chosen, *also_given])
+    given = {name: _as_fitted(bound, name, table[column]) for name, column in chosen.items() if column}
+    lengths = {len(values) for values in given.values()} or {table.row_count or 0}
+    if len(lengths) > 1 or 0 in lengths:
+        raise InputError(f"the columns of {table.source} must have one length, of 1 or more")
+    for name, values in given.items():
+        gaps = np.flatnonzero(is_missing(values).reshape(len(values), -1).any(axis=1))
+        if gaps.size and _needs_all(bound, name):
+            raise InputError(f"'{chosen[name]}' is missing in {table.source}, at row {listing((gaps + 1).tolist())}")
+    return Grid(given, lengths.pop(), [])
+
+
+def _offered(bound: Bound, table: Table, rename: Mapping[str, str]) -> dict[str, str]:
+    """The table's columns, by the names that they go by."""
+    data = [name for name in bound.model.nodes if ROWS in bound.model.nodes[name].dims]
+    known = [*map(shown_name, data), *(_column_name(bound, name) for name in data if bound.model.ref(name).is_data)]
+    for old, new in rename.items():
         if old not in table.names:
             raise InputError(f"{table.source} has no column '{old}'", did_you_mean(old, table.names, "columns"))
-    offered = {name: name for name in table.names if name not in where.rename}
-    offered |= {new: old for old, new in where.rename.items()}
+        if folded(new) not in map(folded, known):
+            raise InputError(f"--rename gives '{new}', which the model does not use", did_you_mean(new, known, "names"))
+    return {name: name for name in table.names if name not in rename} | {new: old for old, new in rename.items()}
+
+
+def _columns_to_use(
+    bound: Bound, predictors: Predictors, offered: Mapping[str, str], also_given: Sequence[str]
+) -> dict[str, str | None]:
+    """By node, with None for what is absent. Source columns are used wherever all of a derived one's are there."""
     loosely = {folded(name): column for name, column in offered.items()}
 
     def column_for(name: str) -> str | None:
@@ -119,21 +146,21 @@ def from_table(bound: Bound, predictors: Predictors, where: Where, also_given: S
         own = column_for(name)
         return parts if is_computable or (parts and not own) else {name: own}
 
-    chosen = {key: column for name in predictors.used for key, column in choose(name).items()}
-    if absent := [shown_name(name) for name, column in chosen.items() if column is None]:
-        hint = f"nothing is held at its mean with --newdata. Its columns are {listing(list(offered), 12)}."
-        raise InputError(f"{table.source} has no column {listing([repr(name) for name in absent])}", hint)
-    predictors.to_hold([*chosen, *also_given])
-    given = {name: _as_fitted(bound, name, table[column]) for name, column in chosen.items() if column}
-    lengths = {len(values) for values in given.values()} or {table.row_count or 0}
-    if len(lengths) > 1 or 0 in lengths:
-        raise InputError(f"the columns of {table.source} must have one length, of 1 or more")
-    for name, values in given.items():
-        if (gaps := np.flatnonzero(is_missing(values).reshape(len(values), -1).any(axis=1))).size and _needs_all(
-            bound, name
-        ):
-            raise InputError(f"'{chosen[name]}' is missing in {table.source}, at row {listing((gaps + 1).tolist())}")
-    return Grid(given, lengths.pop(), [])
+    return {key: column for name in predictors.used for key, column in choose(name).items()}
+
+
+def require_known_labels(bound: Bound, predictors: Predictors, given: Mapping[str, Array]) -> None:
+    """A mistyped label would fail every comparison, and so pass for the baseline. An index has its own check."""
+    model = bound.model
+    tests = (e for e in model.reach(predictors.roots) if isinstance(e, Apply) and e.kind == "logical")
+    compared = {e.name for e in model.reach(tests) if isinstance(e, Ref) and e.kind == "text"}
+    for name in compared & given.keys():
+        source = model.definition(model.ref(name))
+        known = np.unique(bound.table[source.name] if isinstance(source, Column) else bound.value(source))
+        for label in np.setdiff1d(given[name], [*known, ""]).tolist():
+            hint = did_you_mean(label, filter(None, known.tolist()), "fitted values")
+            message = f"the fitted data has no '{label}' in {shown_name(name)}"
+            raise InputError(message, f"{hint} For a new one, add --new-levels mean.")
 
 
 def node_named(bound: Bound, predictors: Predictors, name: str) -> str:
@@ -208,9 +235,32 @@ def _typical(bound: Bound, predictors: Predictors, name: str, users: list[str]) 
         levels = [len(np.unique(bound.value(bound.model.ref(user)))) for user in users if predictors.is_index(user)]
         if predictors.is_index(name) or len(distinct) <= max(levels, default=0):
             return distinct
+    if not predictors.is_count(name) and (use := predictors.only_use(name)):
+        held = _at_mean_of(bound, name, use)
+        if held is not None:
+            return held
     mean = present.mean(axis=0, keepdims=True)
     mean[np.abs(mean) < 1e-12 * np.ptp(present)] = 0  # as that of a centred column is, but for rounding
     return mean.round() if any(map(predictors.is_count, [name, *users])) else mean
+
+
+def _at_mean_of(bound: Bound, name: str, use: Expr) -> Array | None:
+    """The value that puts an unnamed `log(x)` or the like at its mean, unless the plain mean does or none can."""
+    values, used = bound.value(bound.model.ref(name)), bound.value(use)
+    if not np.isfinite(used).all():
+        return None
+
+    def excess(x: Array) -> float:
+        return float(NewRows(bound, {name: x}, 1).value(use)[0] - used.mean())
+
+    tolerance = 1e-9 * np.ptp(used)
+    if abs(excess(values.mean(keepdims=True))) <= tolerance:
+        return None
+    below, above = values[[used.argmin()]], values[[used.argmax()]]
+    for _ in range(100):
+        middle = (below + above) / 2
+        below, above = (middle, above) if excess(middle) < 0 else (below, middle)
+    return above if abs(excess(above)) <= tolerance else None
 
 
 def _needs_all(bound: Bound, name: str) -> bool:

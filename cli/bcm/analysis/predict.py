@@ -7,7 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from bcm.analysis.carrying import to_carry, with_simulated
-from bcm.analysis.grid import Grid, Values, Where, crossed, fitted_inputs, from_table, node_named, read_values
+from bcm.analysis.grid import (
+    Grid,
+    Values,
+    Where,
+    crossed,
+    fitted_inputs,
+    from_table,
+    node_named,
+    read_values,
+    require_known_labels,
+)
 from bcm.analysis.kriging import MOST_JOINT_POINTS, Kriging, new_sites, require_no_distances, sites_by_coordinates
 from bcm.analysis.quantities import (
     CONTRAST,
@@ -76,6 +86,9 @@ class Prediction:
             self.grid = Grid(fitted_inputs(bound, predictors), bound.size(ROWS), [])
         else:
             self.grid = crossed(bound, predictors, where.at, also_given, hold=not where.average)
+        if not (self.at_fitted_rows or where.new_levels):
+            for given in (self.grid.given, *self.sides):
+                require_known_labels(bound, predictors, given)
         if held := [shown_name(name) for name in self.grid.held]:
             self.caption += f"Held at the mean: {listing(held, most=20)}. "
         if predictors.processes and not self.at_fitted_rows and self.grid.size > MOST_JOINT_POINTS:

@@ -1,5 +1,7 @@
 """What `link`, `sim` and `contrast` each compute from a fit."""
 
+import json
+import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
@@ -131,7 +133,7 @@ def simulated(bound: Bound, names: Collection[str]) -> Bound:
 
 def with_contrast(fit: Fit, expression: str) -> tuple[Fit, Quantity]:
     """The fit with the expression as one more line of its spec, which checks it like any other."""
-    value = parse_expression(Source("contrast", expression))
+    value = parse_expression(Source("contrast", _with_quoted_labels(fit.bound, expression)))
     name = syntax.Name(CONTRAST, value.span)
     line = syntax.Assignment(name, value, value.span, block=name)
     spec, constants, bound = fit.problem
@@ -146,6 +148,20 @@ def with_contrast(fit: Fit, expression: str) -> tuple[Fit, Quantity]:
     is_compound = isinstance(value, syntax.Call) and not value.function.name[0].isalpha()
     label = f"({expression.strip()})" if is_compound and set(node.dims) - {ROWS} else expression.strip()
     return replace(fit, problem=problem), of_expression(label, problem.model.ref(name.name))
+
+
+def _with_quoted_labels(bound: Bound, expression: str) -> str:
+    """Tables print `a[John Foy]` and `a[007]`, which a spec would write in quotes."""
+    nodes = bound.model.nodes
+
+    def quoted(match: re.Match[str]) -> str:
+        name, label = match["name"], match["label"].strip()
+        dims = nodes[name].dims if name in nodes else ()
+        is_level = len(dims) == 1 and dims[0].kind == "levels" and label in bound.labels(dims[0])
+        is_column = label in nodes and nodes[label].dims == (ROWS,)
+        return f"{name}[{json.dumps(label, ensure_ascii=False)}]" if is_level and not is_column else match[0]
+
+    return re.sub(r"(?P<name>[\w.]+)\[(?P<label>[^\]]*)\]", quoted, expression)
 
 
 def outcome_factors(model: Model) -> list[Factor]:

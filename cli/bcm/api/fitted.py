@@ -42,10 +42,16 @@ class Fitted:
         return self.fit.doubts
 
     @property
-    def made(self) -> Made:
-        if self.origin is None:
+    def posterior(self) -> Fit:
+        if self.fit.is_prior:
             raise InputError("this needs a fit, and these are draws from a prior", "use bcm.fit.")
-        return Made(self.fit, self.origin)
+        return self.fit
+
+    @property
+    def made(self) -> Made:
+        fit = self.posterior
+        assert self.origin
+        return Made(fit, self.origin)
 
     def precis(self, pars: Names = (), prob: float = 0.89, interval: str = "percentile") -> "pd.DataFrame":
         return precis(self.fit, Interval(prob, interval), listed(pars)).to_frame()
@@ -78,13 +84,13 @@ class Fitted:
 
         executor = executor_in(options)
         require_used(options)
-        return framed(calibrate(self.made.fit, executor, runs).table)
+        return framed(calibrate(self.posterior, executor, runs).table)
 
     def sensitivity(self, pars: Names = ()) -> "pd.DataFrame":
         """How far each parameter moves when the prior or the likelihood is raised to a power."""
         from bcm.workflow.sensitivity import sensitivity
 
-        return framed(sensitivity(self.made.fit, listed(pars), warn))
+        return framed(sensitivity(self.posterior, listed(pars), warn))
 
     def to_arviz(self, log_likelihood: bool = True) -> Any:
         from bcm.output.netcdf import to_arviz

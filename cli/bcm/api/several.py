@@ -59,7 +59,7 @@ def bf(*fits: Fits, null: Names = (), restrict: Names = (), vary: At = None) -> 
     """The Bayes factor of two fits, or of one fit's `restrict` against its `null`."""
     from bcm.analysis.bayes_factor.table import bayes_factor
 
-    pairs = [(name, each.made.fit) for name, each in _by_name(fits).items()]
+    pairs = [(name, each.posterior) for name, each in _by_name(fits).items()]
     return framed(bayes_factor(pairs, listed(null), listed(restrict), vary, partial(fit_problem, say=warn)))
 
 
@@ -95,10 +95,10 @@ def report(*fits: Fits, output: str | os.PathLike[str], label: str | None = None
 
 def _compared(chosen: Mapping[str, Fitted], options: dict[str, Any]) -> tuple[list[Entry], Comparison]:
     how = Scoring(**taken(options, Scoring))
-    entries = [how.entry(name, each.made.fit) for name, each in chosen.items()]
+    entries = [how.entry(name, each.posterior) for name, each in chosen.items()]
     require_same_observations(entries)
     return entries, Comparison(
-        entries, how, executor_in(options), {name: each.made.origin for name, each in chosen.items()}
+        entries, how, executor_in(options), {name: each.origin for name, each in chosen.items() if each.origin}
     )
 
 

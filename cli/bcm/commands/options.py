@@ -108,6 +108,15 @@ def given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None and value is not False and value != ()}
 
 
+def _layout_of_newdata() -> dict[str, Any]:
+    """Options such as --sheet describe the file that the command names, which without --data is --newdata."""
+    from bcm.tables.table import CONVENTIONS
+
+    typed = click.get_current_context().params
+    names = {flag.removeprefix("--") for flag, _ in READING}.difference(CONVENTIONS)
+    return given(**{name: typed[name] for name in names}) if typed.get("newdata") and not typed["data"] else {}
+
+
 def _session(
     out: Path, name: str | None, data: str | None, set: list[str], init: list[str], **others: Any
 ) -> "Session":
@@ -116,6 +125,7 @@ def _session(
     from bcm.workflow.inputs import Options
 
     reading = given(**{key: others.pop(key) for key in (flag.removeprefix("--") for flag, _ in READING)})
+    reading = {key: value for key, value in reading.items() if key not in _layout_of_newdata()}
     starts = {label: number_in(text) for label, text in pairs("--init", init).items()}
     if None in starts.values():
         raise InputError("--init takes NAME=NUMBER")
@@ -224,7 +234,7 @@ def _where(
     from bcm.analysis.grid import Where
     from bcm.workflow.inputs import load_table
 
-    table = None if newdata is None else load_table(newdata, {})
+    table = None if newdata is None else load_table(newdata, _layout_of_newdata())
     return Where(
         pairs("--at", at),
         table,

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 from bcm.errors import InputError, listing
 from bcm.model.checker.names import folded
-from bcm.model.graph import ROWS, Codes, Data, Expr, Model, Parameter, PerLevel, Ref, RowNumber
-from bcm.model.notation import shown_name
+from bcm.model.graph import ROWS, Apply, Codes, Data, Expr, Model, Parameter, PerLevel, Ref, RowNumber
+from bcm.model.notation import shown_name, written
 from bcm.model.processes import Process, processes
 
 
@@ -56,6 +56,14 @@ class Predictors:
             for argument, expr in zip(factor.distribution.arguments, factor.arguments, strict=True)
             if argument.domain.integer
         )
+
+    def only_use(self, name: str) -> Expr | None:
+        """The one unnamed expression of this column alone through which the model reads it, if that is so."""
+        read = (e for e in self.model.reach(self.roots, stop=lambda e: e.is_data) if e.is_data)
+        uses = {written(e): e for e in read if any(name in {n, *self.ancestors[n]} for n in self._names_in([e]))}
+        use, *others = uses.values() or [None]
+        is_own = isinstance(use, Apply) and use.dims == (ROWS,) and self._names_in([use]) == [name]
+        return use if is_own and not others else None
 
     def is_row_number(self, name: str) -> bool:
         """Made from `row_number()` alone, which new rows continue by themselves."""

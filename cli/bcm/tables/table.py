@@ -1,11 +1,12 @@
 """A user's data, whatever file or frame it came from."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import NDArray
 
+from bcm.errors import InputError
 from bcm.tables import numerals
 
 Array = NDArray[Any]
@@ -31,6 +32,10 @@ class ReadOptions:
     """The encoding of a text file, such as cp1251."""
 
 
+CONVENTIONS = ("na", "decimal", "dates")
+"""The options that are about cells. The others are about one file's layout."""
+
+
 def setting(option: str, value: str) -> str:
     """How a hint spells an option, for the command line and for a spec."""
     word = value if len(value.split()) == 1 else f'"{value}"'
@@ -54,12 +59,31 @@ class Table:
     """None when the values, scalars aside, do not all have one length."""
     labels: Mapping[str, tuple[Array | None, Array | None]] = field(default_factory=dict)
     """The row and column labels of the matrices that have any."""
+    conventions: Mapping[str, Any] = field(default_factory=dict)
+    """What the user said of how cells are written: `na`, `decimal` and `dates`."""
+    reread: "Callable[[Mapping[str, Any]], Table] | None" = None
+    """The same file under other conventions."""
     _loaded: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._loaded:
             self._loaded[name] = self.load(name)
         return self._loaded[name]
+
+    def read_like(self, fitted: "Table") -> "Table":
+        """New rows share the fitted table's missing markers. Its other conventions settle only what is ambiguous."""
+        reread, conventions = self.reread, fitted.conventions
+        if not (reread and conventions):
+            return self
+        marked = reread({"na": conventions["na"]}) if "na" in conventions else self
+
+        def load(name: str) -> Array:
+            try:
+                return marked[name]
+            except InputError:
+                return reread(conventions)[name]
+
+        return replace(marked, load=load)
 
 
 NO_TABLE = Table("no data", (), dict[str, Array]().__getitem__, None)

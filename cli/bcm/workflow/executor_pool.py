@@ -133,7 +133,9 @@ def serve() -> None:
         os._exit(1)
 
     try:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files are removed
+        # As an interrupt, which the sampler listens for, and after which temporary files are removed.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         threading.Thread(target=listen, daemon=True).start()
         job, shared = Job(*unpack(requests.get())), b""
         importlib.import_module(job.work.partition(":")[0])

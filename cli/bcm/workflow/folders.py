@@ -1,7 +1,6 @@
 """A fit's folder: the saved fit, and the files that are made from it."""
 
 import time
-import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,7 +13,8 @@ from bcm.errors import BcmError, InputError
 from bcm.files import PARTIAL_SUFFIX, replacing, write_text
 from bcm.output.tables import FORMATS
 from bcm.workflow.fitting import Made
-from bcm.workflow.saved import read_fit, write_fit
+from bcm.workflow.packing import DAMAGE
+from bcm.workflow.saved import format_of, read_fit, write_fit
 
 FIT_FILE = "fit.zip"
 _MARK = ".bcm"
@@ -32,8 +32,8 @@ def holds_fit(folder: Path) -> bool:
 
 def is_saved_fit(path: Path) -> bool:
     """Whether a file of that name is bcm's, and not somebody's own archive."""
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return "fit.json" in archive.namelist()
+    with suppress(*DAMAGE):
+        return bool(format_of(path))
     return False
 
 

@@ -16,7 +16,7 @@ from bcm.model.directives import DataName, Directives, read_directives
 from bcm.tables.formats import decode
 from bcm.tables.reading import read_matrix, read_table, table_from
 from bcm.tables.registry import datasets, locate
-from bcm.tables.table import NO_TABLE, ReadOptions, Table
+from bcm.tables.table import CONVENTIONS, NO_TABLE, ReadOptions, Table
 from bcm.workflow.catalogue import catalogue
 
 _MOST_SPEC_BYTES = 1_000_000
@@ -55,9 +55,12 @@ class Options:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        """JSON brings tuples back as lists."""
-        reading = {name: tuple(value) if isinstance(value, list) else value for name, value in self.reading.items()}
-        object.__setattr__(self, "reading", reading)
+        object.__setattr__(self, "reading", _with_tuples(self.reading))
+
+
+def _with_tuples(reading: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON brings tuples back as lists."""
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in reading.items()}
 
 
 def read_file(path: Path, limit: int = -1) -> bytes:
@@ -103,7 +106,8 @@ def data_place(data: Any) -> Place:
 
 def load_table(data: Any, reading: Mapping[str, Any]) -> Table:
     """Any table that a user names: for `--newdata`, `describe` and the like."""
-    return _Content(data).table(ReadOptions(**reading))
+    content = _Content(data)
+    return replace(content.table(reading), reread=lambda conventions: content.table({**reading, **conventions}))
 
 
 @cache
@@ -126,12 +130,13 @@ class _Content:
             return datasets()[self.place.name].sha256
         return hashlib.sha256(self.bytes).hexdigest() if isinstance(self.data, str | Path | Place) else None
 
-    def table(self, options: ReadOptions) -> Table:
+    def table(self, reading: Mapping[str, Any]) -> Table:
         if isinstance(self.data, Table):
             return self.data
         if not isinstance(self.data, str | Path | Place):
             return table_from(self.data)
-        return read_table(self.bytes, self.place.name, options)
+        table = read_table(self.bytes, self.place.name, ReadOptions(**_with_tuples(reading)))
+        return replace(table, conventions={name: reading[name] for name in CONVENTIONS if name in reading})
 
 
 class Inputs:
@@ -167,7 +172,7 @@ class Inputs:
 
     @cached_property
     def table(self) -> Table:
-        reading = ReadOptions(**{**self.directives.reading, **self.options.reading})
+        reading = {**self.directives.reading, **self.options.reading}
         table = self.main.table(reading) if self.main else NO_TABLE
         added = {key: read_matrix(content.bytes, content.place.name) for key, content in self.matrices.items()}
         if not added:

@@ -1,22 +1,27 @@
-"""Plain values and arrays as bytes: a zip file of JSON and .npy members. Reading one can run no code."""
+"""Plain values and arrays as a zip file of JSON and .npy members. Reading one can run no code."""
 
 import io
 import json
 import zipfile
-from typing import Any
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
-DAMAGE = (OSError, zipfile.BadZipFile, EOFError, LookupError, ValueError, RuntimeError)
-"""What `unpack` raises for bytes that were cut short or changed."""
-_MANIFEST = "value.json"
+from bcm.model.graph import Column, Data, Model
+from bcm.tables.table import Table
+
+DAMAGE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError)
+"""What reading raises for bytes that were cut short or changed."""
+MANIFEST = "bcm.json"
 _ARRAY = "$array"
 
 
-def pack(value: Any) -> bytes:
+def write_packed(value: Any, file: Path | BinaryIO) -> None:
     """Equal values give equal bytes. Tuples come back as lists."""
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
 
         def set_aside(array: Any) -> Any:
             if isinstance(array, np.generic):
@@ -26,16 +31,43 @@ def pack(value: Any) -> bytes:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
             return {_ARRAY: name}
 
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(value, default=set_aside))
+        archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(value, default=set_aside))
+
+
+def read_packed(file: Path | BinaryIO, arrays: bool = True) -> Any:
+    with zipfile.ZipFile(file) as archive:
+
+        def restored(entry: dict[str, Any]) -> Any:
+            if not arrays or entry.keys() != {_ARRAY} or not isinstance(entry[_ARRAY], str):
+                return entry
+            with archive.open(entry[_ARRAY]) as member:
+                return np.lib.format.read_array(member, allow_pickle=False)
+
+        return json.loads(archive.read(MANIFEST), object_hook=restored)
+
+
+def pack(value: Any) -> bytes:
+    write_packed(value, content := io.BytesIO())
     return content.getvalue()
 
 
 def unpack(content: bytes) -> Any:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+    return read_packed(io.BytesIO(content))
 
-        def restored(entry: dict[str, Any]) -> Any:
-            if entry.keys() != {_ARRAY} or not isinstance(entry[_ARRAY], str):
-                return entry
-            return np.lib.format.read_array(io.BytesIO(archive.read(entry[_ARRAY])), allow_pickle=False)
 
-        return json.loads(archive.read(_MANIFEST), object_hook=restored)
+def plain_table(table: Table, models: Iterable[Model]) -> dict[str, Any]:
+    """Only the columns that the models use: the others may be private."""
+    nodes = (node for model in models for node in model.nodes.values())
+    used = sorted({node.expr.name for node in nodes if isinstance(node, Data) and isinstance(node.expr, Column)})
+    return {
+        "name": Path(table.source).name,
+        "rows": table.row_count,
+        "columns": {name: np.asarray(table[name]) for name in used},
+        "labels": {name: labels for name, labels in table.labels.items() if name in used},
+        "conventions": dict(table.conventions),
+    }
+
+
+def restored_table(plain: dict[str, Any]) -> Table:
+    columns, labels = plain["columns"], {name: tuple(both) for name, both in plain["labels"].items()}
+    return Table(plain["name"], tuple(columns), columns.__getitem__, plain["rows"], labels, plain["conventions"])

@@ -1,9 +1,6 @@
 """The saved fit: one zip file of JSON and NumPy arrays, which holds all that is needed to open it."""
 
-import json
 import os
-import zipfile
-import zlib
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -20,15 +17,12 @@ from bcm.language.source import Source
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.elements import element_names, elements
-from bcm.model.graph import Column, Data
 from bcm.model.problem import prepare
-from bcm.tables.table import Table
 from bcm.workflow.fitting import Made, Origin
 from bcm.workflow.inputs import Options, Place
+from bcm.workflow.packing import DAMAGE, plain_table, read_packed, restored_table, write_packed
 
 FORMAT = 1
-_MANIFEST = "fit.json"
-_ARRAY = "$array"
 
 
 class DamagedFit(InputError):
@@ -36,58 +30,29 @@ class DamagedFit(InputError):
 
 
 def write_fit(path: Path, made: Made, before_replacing: Callable[[], None]) -> None:
-    arrays: list[Array] = []
-
-    def set_aside(value: Any) -> Any:
-        arrays.append(np.asarray(value))
-        return {_ARRAY: f"arrays/{len(arrays)}.npy"}
-
-    manifest = json.dumps(_manifest(made, path.parent), default=set_aside, indent=1)
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.writestr(_MANIFEST, manifest)
-        for number, array in enumerate(arrays, start=1):
-            with archive.open(f"arrays/{number}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
-        archive.close()
+    with replacing(path) as scratch:
+        write_packed(_manifest(made, path.parent), scratch)
         before_replacing()
 
 
 def read_fit(path: Path) -> Made:
     try:
-        with zipfile.ZipFile(path) as archive:
-
-            def restored(entry: dict[str, Any]) -> Any:
-                if entry.keys() != {_ARRAY} or not isinstance(entry[_ARRAY], str):
-                    return entry
-                with archive.open(entry[_ARRAY]) as member:
-                    return np.lib.format.read_array(member, allow_pickle=False)
-
-            text = archive.read(_MANIFEST)
-            if (found := json.loads(text)["format"]) > FORMAT:
-                raise InputError(
-                    f"{path.parent} was saved by a newer bcm, in format {found}; this one reads up to {FORMAT}",
-                    "upgrade bcm to open it.",
-                )
-            return _made(json.loads(text, object_hook=restored), path.parent)
-    except (
-        OSError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        LookupError,
-        TypeError,
-        ValueError,
-        RuntimeError,
-    ) as error:
+        if (found := format_of(path)) > FORMAT:
+            message = f"{path.parent} was saved by a newer bcm, in format {found}; this one reads up to {FORMAT}"
+            raise InputError(message, "upgrade bcm to open it.")
+        return _made(read_packed(path), path.parent)
+    except DAMAGE as error:
         message = f"the saved fit {path} is damaged ({type(error).__name__}: {error})"
         raise DamagedFit(message, "run 'bcm fit' on its spec to make it again.") from None
+
+
+def format_of(path: Path) -> int:
+    return read_packed(path, arrays=False)["format"]
 
 
 def _manifest(made: Made, folder: Path) -> dict[str, Any]:
     fit, origin = made
     bound, model, source = fit.bound, fit.problem.model, fit.problem.spec.source
-    # Only the columns that the model uses: a fit is often shared, and the others may be private.
-    used = [n.expr.name for n in model.nodes.values() if isinstance(n, Data) and isinstance(n.expr, Column)]
     names, draws = elements(bound, fit.draws, [parameter.name for parameter in model.parameters])
 
     def relative(place: Place) -> list[str]:
@@ -108,14 +73,8 @@ def _manifest(made: Made, folder: Path) -> dict[str, Any]:
             "settings": dict(options.settings),
         },
         "settings": asdict(fit.settings),
-        "data": {
-            "from": list(map(relative, origin.data)),
-            "digests": origin.digests,
-            "name": Path(bound.table.source).name,
-            "rows": bound.table.row_count,
-            "columns": {name: np.asarray(bound.table[name]) for name in used},
-            "labels": {name: labels for name, labels in bound.table.labels.items() if name in used},
-        },
+        "data": {"from": list(map(relative, origin.data)), "digests": origin.digests},
+        "table": plain_table(bound.table, [model]),
         "learnt": {key: [np.asarray(part) for part in parts] for key, parts in bound.learnt.items()},
         "elements": np.array(names),
         "draws": draws,
@@ -140,8 +99,7 @@ def _made(manifest: dict[str, Any], folder: Path) -> Made:
         return Place(kind, os.path.relpath(os.path.normpath(folder.resolve() / name)) if kind == "file" else name)
 
     spec, data, given, measures = (manifest[key] for key in ("spec", "data", "options", "convergence"))
-    labels = {name: tuple(both) for name, both in data["labels"].items()}
-    table = Table(data["name"], tuple(data["columns"]), data["columns"].__getitem__, data["rows"], labels)
+    table = restored_table(manifest["table"])
     learnt = {key: tuple(parts) for key, parts in manifest["learnt"].items()}
     problem = prepare(parse(Source(spec["name"], spec["text"])), table, given["constants"], learnt)
     fit = Fit(
@@ -154,10 +112,11 @@ def _made(manifest: dict[str, Any], folder: Path) -> Made:
         manifest["log_proposal"],
         dict(zip(measures["elements"].tolist(), map(tuple, measures["values"].tolist()), strict=True)),
         manifest["sampler"],
-        *(tuple(manifest[key]) for key in ("history", "cautions", "doubts")),  # type: ignore[arg-type]
+        tuple(manifest["history"]),
+        tuple(manifest["cautions"]),
+        tuple(manifest["doubts"]),
     )
-    reading = {key: tuple(value) if isinstance(value, list) else value for key, value in given["reading"].items()}
-    options = Options(given["data"] and place(given["data"]), given["constants"], reading, given["settings"])
+    options = Options(given["data"] and place(given["data"]), given["constants"], given["reading"], given["settings"])
     return Made(
         fit,
         Origin(

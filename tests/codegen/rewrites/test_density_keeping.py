@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from support import estimates, fit, problem
 
 from bcm.codegen.rewrites import rewrite
 from bcm.inference.target import open_target
 from bcm.model.coordinates import Coordinates
+from support import estimates, fit, problem
 
 PRIORS = {
     "a[g]": "a[g] ~ dnorm(0, 1)",

@@ -1,0 +1,18 @@
+// Children's height as a line in their weight
+data {
+  int<lower=0> N;  // rows
+  vector[N] height;
+  vector[N] weight_term;  // weight - xbar_children
+}
+parameters {
+  real alpha;
+  real<lower=0> beta;
+  real<lower=0, upper=50> sigma;
+}
+model {
+  alpha ~ normal(178, 20);
+  beta ~ lognormal(0, 1);
+  sigma ~ uniform(0, 50);
+  vector[N] mu = alpha + beta * weight_term;
+  height ~ normal(mu, sigma);
+}

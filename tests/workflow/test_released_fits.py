@@ -1,0 +1,32 @@
+"""Fits that released versions saved, which every later one must open whole. Never make these again."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bcm
+
+FOLDERS = sorted(path.parent for path in (Path(__file__).parent / "fits").glob("*/*/fit.zip"))
+
+pytestmark = pytest.mark.filterwarnings("ignore::bcm.BcmWarning")
+
+
+def test_there_is_one_for_each_method_in_the_current_format():
+    from bcm.choices import METHODS
+    from bcm.workflow.saved import FORMAT
+
+    current = [folder for folder in FOLDERS if folder.parent.name == f"format-{FORMAT}"]
+    assert {bcm.load(folder).fit.settings.method for folder in current} == set(METHODS)
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
+def test_it_gives_the_tables_that_it_gave_when_saved(folder):
+    fitted = bcm.load(folder)
+    at = json.loads((folder / "at.json").read_text())
+    for name, table in (("precis", fitted.precis()), ("link", fitted.link(at=at))):
+        saved = pd.read_csv(folder / f"{name}.csv")
+        pd.testing.assert_frame_equal(table[list(saved)], saved, check_dtype=False, rtol=1e-9)
+    assert "parameters {" in fitted.stan
+    assert len(fitted.sim(at=at)) == len(saved)
