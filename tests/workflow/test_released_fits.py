@@ -29,4 +29,4 @@ def test_it_gives_the_tables_that_it_gave_when_saved(folder):
         saved = pd.read_csv(folder / f"{name}.csv")
         pd.testing.assert_frame_equal(table[list(saved)], saved, check_dtype=False, rtol=1e-9)
     assert "parameters {" in fitted.stan
-    assert len(fitted.sim(at=at)) == len(saved)
+    assert (fitted.sim(at=at)["sd"] > 0).all()

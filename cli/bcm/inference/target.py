@@ -10,6 +10,7 @@ from bcm.codegen.program import stan_program
 from bcm.codegen.rewrites import Rewritten
 from bcm.engines import open_session
 from bcm.engines.base import EngineRefusal, Program, Session
+from bcm.errors import InputError
 from bcm.model.arguments import Array
 from bcm.model.coordinates import Coordinates
 from bcm.model.elements import element_names
@@ -54,6 +55,9 @@ class Target(NamedTuple):
 @contextmanager
 def open_target(rewritten: Rewritten, engine: str) -> Iterator[Target]:
     bound = rewritten.bound
+    if not bound.model.parameters:
+        message = "there is nothing to estimate here but missing cells that Stan does not sample"
+        raise InputError(message, "give the model a parameter.")
     code, data, names = stan_program(bound)
     coordinates = Coordinates(bound)
 

@@ -65,9 +65,6 @@ def settle_missing(bound: Bound) -> Applied | Skipped:
     later = [column for column in columns if column.parameter not in used]
     summed = [c for c in columns if c not in later and model.priors[c.parameter].distribution.discrete]
     gone = {column.parameter for column in (*later, *summed)}
-    if len(gone) == len(model.parameters):
-        message = "there is nothing to estimate here but missing cells that Stan does not sample"
-        raise SpecError(message, model.priors[columns[0].parameter].span, "give the model a parameter.")
     draft = Draft(bound)
     replacements = {column.name: _for_stan(bound, column, column.parameter in gone) for column in columns}
     factors = [_without_gaps(model, factor, replacements) for factor in model.factors if factor.name not in gone]
