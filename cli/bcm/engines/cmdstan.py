@@ -28,6 +28,7 @@ from bcm.progress import Progress
 DIGITS = 18
 RELATIVE_STEP = np.cbrt(np.finfo(float).eps)  # of the differences behind CmdStan's Hessian
 REJECTION = "Error during log_prob calculation"
+_EXE_INFO: dict[object, dict[str, str]] = {}
 
 
 class _GuardedModel(cmdstanpy.CmdStanModel):
@@ -39,6 +40,12 @@ class _GuardedModel(cmdstanpy.CmdStanModel):
         self._on_line = on_line
         self._reporting = threading.Lock()
         self.failures: list[Outcome] = []
+
+    def exe_info(self) -> dict[str, str]:
+        """cmdstanpy would start the program to ask, once or twice for each run."""
+        if self.exe_file not in _EXE_INFO:
+            _EXE_INFO[self.exe_file] = super().exe_info()
+        return _EXE_INFO[self.exe_file]
 
     def _run_cmdstan(self, runset: RunSet, idx: int, *_: Any, **__: Any) -> None:
         def report(line: str) -> None:
