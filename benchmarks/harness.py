@@ -1,12 +1,10 @@
 """Timing whole processes."""
 
-import os
 import shlex
 import shutil
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -38,17 +36,25 @@ class Usage(NamedTuple):
     output: str
 
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+with open("usage.txt", "w") as file:
+    print(time.perf_counter() - started, usage.ru_maxrss, os.waitstatus_to_exitcode(status), file=file)
+"""
+
+
 def measure(command: str, folder: Path, allowed: tuple[int, ...] = (0,)) -> Usage:
+    launcher = [sys.executable, "-S", "-c", _LAUNCHER, *shlex.split(command)]
     output, errors = folder / "stdout.txt", folder / "stderr.txt"
     with output.open("w") as out, errors.open("w") as err:
-        started = time.perf_counter()
-        process = subprocess.Popen(shlex.split(command), cwd=folder, stdout=out, stderr=err)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in allowed:
-        raise RuntimeError(f"{command} exited with {process.returncode}:\n{errors.read_text()[-2000:]}")
-    return Usage(seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6), output.read_text())
+        subprocess.run(launcher, cwd=folder, stdout=out, stderr=err, check=True)
+    seconds, peak, status = map(float, (folder / "usage.txt").read_text().split())
+    if status not in allowed:
+        raise RuntimeError(f"{command} exited with {status:g}:\n{errors.read_text()[-2000:]}")
+    return Usage(seconds, peak / (1e9 if sys.platform == "darwin" else 1e6), output.read_text())
 
 
 def forget_fits(folder: Path) -> None:

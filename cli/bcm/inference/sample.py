@@ -33,6 +33,7 @@ STANDARD_WARMUP = 1000
 MAX_TREEDEPTH = 10
 MAX_RUNS = 4
 _MOST_DENSE_COORDINATES = 1000
+_MANY_COORDINATES = 100
 _OVERDISPERSION = 2.0
 
 
@@ -92,14 +93,18 @@ class _Sampler:
             self.modes = find_modes(target, settings)
             self.verdict = judge(target, self.modes[0], self.modes[1:])
             warmup = STANDARD_WARMUP if self.verdict.doubts else SHORT_WARMUP
-        adapt_delta = settings.adapt_delta or (0.9 if has_funnel else 0.8)
+        # On a near-normal posterior of many dimensions, longer steps halve each trajectory and lose nothing.
+        is_roomy = warmup == SHORT_WARMUP and target.coordinates.size >= _MANY_COORDINATES
+        adapt_delta = settings.adapt_delta or (0.9 if has_funnel else 0.65 if is_roomy else 0.8)
         chosen = warmup if settings.warmup is None else settings.warmup
         return _Attempt(centred, adapt_delta, chosen, from_laplace=warmup == SHORT_WARMUP)
 
     def _safer(self, last: _Attempt, run: _Run) -> Iterator[_Attempt]:
         """What to try next, most promising first. What the user fixed stays fixed."""
         settings, bound = self.settings, self.blank.bound
-        standard = last._replace(warmup=STANDARD_WARMUP, from_laplace=False) if settings.warmup is None else last
+        standard = last._replace(adapt_delta=settings.adapt_delta or max(last.adapt_delta, 0.8))
+        if settings.warmup is None:
+            standard = standard._replace(warmup=STANDARD_WARMUP, from_laplace=False)
         flexible = [] if settings.literal else self._flexible(last)
         fixed = with_starts(flexible, settings)
         if flexible and (pinned := pinned_by_data(bound, run.fit.draws, flexible) | fixed) != last.centred:

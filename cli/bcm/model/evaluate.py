@@ -102,6 +102,10 @@ def _gathered_by_draw(base: Array, axes: tuple[int, ...], codes: list[Array]) ->
     return picked if base.ndim == len(codes) + 1 else picked.swapaxes(-1, -2)
 
 
+def _is_arithmetic(expr: Expr) -> bool:
+    return isinstance(expr, Apply) and expr.function.name in ("+", "-", "*")
+
+
 class _Block(Evaluator):
     """Values whose first dimension is the rows, over some of them. All else comes from the whole."""
 
@@ -123,6 +127,10 @@ class _Block(Evaluator):
             return self.whole(expr)
         if expr.is_data or not self._is_by_row(expr):
             return self.whole(expr)[self.rows]
+        if _is_arithmetic(expr):
+            # Keeping each partial sum of a long linear model would push the block out of the cache.
+            operands = [self._compute(each) if _is_arithmetic(each) else self(each) for each in expr.operands]
+            return operate(expr, operands, self.size)
         return super()._compute(expr)
 
     def _is_by_row(self, expr: Expr) -> bool:
