@@ -44,6 +44,7 @@ class Workload(NamedTuple):
     order: str
     """bcm's parameters, in the order of the peers' draws."""
     left_out: tuple[str, ...] = ()
+    """Contestants that run out of memory, or would add nothing."""
 
 
 def _example(name: str) -> Callable[[Path], Path]:
@@ -87,7 +88,7 @@ WORKLOADS = {
         groups_file,
         2,
         "a a_bar b tau sigma",
-        ("numpyro dense",),
+        ("numpyro", "numpyro dense"),
     ),
     "million": _LINEAR._replace(
         title="linear, 1,000,000 rows",
