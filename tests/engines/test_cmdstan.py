@@ -29,6 +29,14 @@ from bcm.engines.base import SamplerPlan
 program = runpy.run_path({str(Path(__file__).with_name("conftest.py"))!r})["gaussian"]()
 open_session("cmdstan", program).sample(SamplerPlan(np.zeros((8, 3)), 10**9, 1, 1, 0.8, 10), lambda _: None)
 """
+SLOW_TO_START_CHAINS = """
+import time, cmdstanpy.model
+class Slow(cmdstanpy.model.ThreadPoolExecutor):
+    def submit(self, *arguments, **options):
+        super().submit(*arguments, **options)
+        time.sleep(0.3)
+cmdstanpy.model.ThreadPoolExecutor = Slow
+"""
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
@@ -113,6 +121,15 @@ def test_no_chain_outlives_bcm(tmp_path, ending):
     with python(SAMPLE_FOR_EVER, tmp_path) as process:
         wait_for_child(process, "method=sample")
         process.send_signal(signal.Signals[ending])
+        wait_until(lambda: not commands_under(process), seconds=20)
+
+
+@pytest.mark.cmdstan
+@linux_only
+def test_an_interrupt_while_chains_are_being_started_ends_them(tmp_path):
+    with python(SLOW_TO_START_CHAINS + SAMPLE_FOR_EVER, tmp_path) as process:
+        wait_for_child(process, "method=sample")
+        process.send_signal(signal.SIGINT)
         wait_until(lambda: not commands_under(process), seconds=20)
 
 

@@ -5,6 +5,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -34,9 +35,12 @@ _EXE_INFO: dict[object, dict[str, str]] = {}
 class _GuardedModel(cmdstanpy.CmdStanModel):
     """cmdstanpy's own launcher leaves chains running when Python is killed or interrupted."""
 
-    def __init__(self, executable: Path, group: ProcessGroup, on_line: Callable[[str, int], None]) -> None:
+    def __init__(
+        self, executable: Path, group: ProcessGroup, aside: Executor, on_line: Callable[[str, int], None]
+    ) -> None:
         super().__init__(exe_file=executable)
         self._group = group
+        self._aside = aside
         self._on_line = on_line
         self._reporting = threading.Lock()
         self.failures: list[Outcome] = []
@@ -46,6 +50,10 @@ class _GuardedModel(cmdstanpy.CmdStanModel):
         if self.exe_file not in _EXE_INFO:
             _EXE_INFO[self.exe_file] = super().exe_info()
         return _EXE_INFO[self.exe_file]
+
+    def sample(self, *arguments: Any, **options: Any) -> cmdstanpy.CmdStanMCMC:
+        """In another thread: if interrupted while it starts the chains, cmdstanpy waits for them to finish."""
+        return self._aside.submit(super().sample, *arguments, **options).result()
 
     def _run_cmdstan(self, runset: RunSet, idx: int, *_: Any, **__: Any) -> None:
         def report(line: str) -> None:
@@ -189,9 +197,15 @@ class CmdStanSession:
         self, on_line: Callable[[str, int], None] = lambda line, chain: None
     ) -> Iterator[tuple[_GuardedModel, dict[str, Any]]]:
         """A model for one run, and the options that every method takes."""
-        with self._scratch() as folder, cmdstanpy.disable_logging(), _threads_kept(), ProcessGroup() as group:
+        with (
+            self._scratch() as folder,
+            cmdstanpy.disable_logging(),
+            _threads_kept(),
+            ThreadPoolExecutor(1) as aside,
+            ProcessGroup() as group,
+        ):
             try:
-                model = _GuardedModel(self._executable, group, on_line)
+                model = _GuardedModel(self._executable, group, aside, on_line)
             except (RuntimeError, ValueError) as error:
                 raise BcmError(f"cannot run {self._executable}", "delete it to have it rebuilt") from error
             yield model, {"data": str(self._data), "output_dir": folder, "sig_figs": DIGITS}
