@@ -37,7 +37,7 @@ def lower_factor(printer: Printer, factor: Factor) -> None:
 def _add_density(cells: Cells) -> None:
     factor = cells.factor
     if factor.distribution is CUSTOM:
-        cells.add_terms(factor.arguments[0], "custom")
+        cells.add_terms(factor.arguments[0], factor.comment or "custom")
     elif factor.distribution.zeros:
         _add_extra_zeros(cells, factor.distribution.zeros)
     elif factor.distribution.stan:

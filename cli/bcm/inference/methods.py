@@ -8,6 +8,7 @@ from bcm.errors import InputError
 from bcm.inference.centring import first_centring
 from bcm.inference.fit import Fit, generator
 from bcm.inference.grid import grid, require_few_scalars
+from bcm.inference.guides import blank_guides
 from bcm.inference.laplace import laplace, optimize, require_joint_mode
 from bcm.inference.sample import sample
 from bcm.inference.settings import MAX_DRAW_CELLS, Settings
@@ -24,8 +25,8 @@ def first_rewriting(problem: Problem, settings: Settings) -> Rewritten:
     """The model that a fit would start with, refused if the method cannot take it."""
     bound, method = problem.bound, settings.method
     _require_room(problem, settings.chain_count * settings.draws_per_chain)
-    centred = first_centring(bound, settings) if method == "sample" else ()
-    rewritten = rewrite(bound, method, settings.literal, centred)
+    centred, guides = (first_centring(bound, settings), blank_guides(bound)) if method == "sample" else ((), {})
+    rewritten = rewrite(bound, method, settings.literal, centred, guides=guides)
     if method == "grid":
         require_few_scalars(rewritten.bound)
     elif method != "sample":

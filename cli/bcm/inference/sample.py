@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.codegen.rewrites import rewrite
+from bcm.codegen.rewrites.guided import Guide
 from bcm.codegen.rewrites.noncentre import can_be_noncentred
-from bcm.engines.base import SamplerPlan
+from bcm.engines.base import Chains, SamplerPlan
 from bcm.engines.cores import threads_per_chain
 from bcm.inference.centring import first_centring, pinned_by_data, with_starts
 from bcm.inference.diagnostics import Diagnosis, diagnose
 from bcm.inference.fit import Fit, generator
+from bcm.inference.guides import blank_guides, guides_near
 from bcm.inference.modes import Verdict, find_modes, is_flat, judge
 from bcm.inference.newton import Mode
 from bcm.inference.settings import Settings
@@ -22,6 +24,7 @@ from bcm.inference.target import CHECKED_POINTS, Target, open_target
 from bcm.model.arguments import Array
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.elements import elements
+from bcm.model.evaluate import Draws
 from bcm.model.graph import Model
 from bcm.model.hierarchy import pooled_priors
 from bcm.progress import progress_bar
@@ -35,6 +38,7 @@ MAX_RUNS = 4
 _MOST_DENSE_COORDINATES = 1000
 _MANY_COORDINATES = 100
 _OVERDISPERSION = 2.0
+_PILOT_CHAINS, _PILOT_WARMUP, _PILOT_DRAWS, _PILOT_TREEDEPTH = 2, 60, 10, 6
 
 
 class _Attempt(NamedTuple):
@@ -42,6 +46,8 @@ class _Attempt(NamedTuple):
     adapt_delta: float
     warmup: int
     from_laplace: bool
+    is_guided: bool
+    """Whether a pilot run tells the non-centred effects what the data say about them."""
 
 
 class _Run(NamedTuple):
@@ -58,7 +64,8 @@ class _Sampler:
     def __init__(self, blank: Fit, engine: str, stack: ExitStack) -> None:
         self.blank, self.engine, self.stack = blank, engine, stack
         self.settings: Settings = blank.settings
-        self.targets: dict[frozenset[str], Target] = {}
+        self.targets: dict[tuple[frozenset[str], bool], Target] = {}
+        self.blank_guides = {} if self.settings.literal else blank_guides(blank.bound)
         self.modes: list[Mode] = []
         self.verdict = Verdict()
         self.runs: dict[_Attempt, _Run] = {}
@@ -97,7 +104,7 @@ class _Sampler:
         is_roomy = warmup == SHORT_WARMUP and target.coordinates.size >= _MANY_COORDINATES
         adapt_delta = settings.adapt_delta or (0.9 if has_funnel else 0.65 if is_roomy else 0.8)
         chosen = warmup if settings.warmup is None else settings.warmup
-        return _Attempt(centred, adapt_delta, chosen, from_laplace=warmup == SHORT_WARMUP)
+        return _Attempt(centred, adapt_delta, chosen, warmup == SHORT_WARMUP, bool(self._guidable(centred)))
 
     def _safer(self, last: _Attempt, run: _Run) -> Iterator[_Attempt]:
         """What to try next, most promising first. What the user fixed stays fixed."""
@@ -105,29 +112,49 @@ class _Sampler:
         standard = last._replace(adapt_delta=settings.adapt_delta or max(last.adapt_delta, 0.8))
         if settings.warmup is None:
             standard = standard._replace(warmup=STANDARD_WARMUP, from_laplace=False)
-        flexible = [] if settings.literal else self._flexible(last)
+        if not run.diagnosis.mixes:
+            standard = standard._replace(is_guided=False)
+        flexible = [] if settings.literal else self._flexible(last.centred)
         fixed = with_starts(flexible, settings)
-        if flexible and (pinned := pinned_by_data(bound, run.fit.draws, flexible) | fixed) != last.centred:
-            yield standard._replace(centred=pinned)
+        suits_either = standard.is_guided and set(flexible) == set(self._guidable(last.centred))
+        if (
+            flexible
+            and not suits_either
+            and (pinned := pinned_by_data(bound, run.fit.draws, flexible) | fixed) != last.centred
+        ):
+            yield standard._replace(centred=pinned, is_guided=False)
         if run.diagnosis.divergent and settings.adapt_delta is None:
             yield standard._replace(adapt_delta=0.95 if last.adapt_delta < 0.9 else 0.99)
             if not run.diagnosis.doubts():
                 yield standard._replace(adapt_delta=0.999)
         yield standard
         if flexible:
-            yield standard._replace(centred=frozenset(flexible) - last.centred | fixed)
+            yield standard._replace(centred=frozenset(flexible) - last.centred | fixed, is_guided=False)
 
-    def _flexible(self, attempt: _Attempt) -> list[str]:
+    def _flexible(self, centred: frozenset[str]) -> list[str]:
         """The effects that are sampled, and can be in either form."""
-        nodes = self._target(attempt.centred).coordinates.bound.model.nodes
+        nodes = self._target(centred).coordinates.bound.model.nodes
         return [name for name in can_be_noncentred(self.blank.bound.model) if name in nodes]
 
-    def _target(self, centred: frozenset[str]) -> Target:
-        if centred not in self.targets:
+    def _guidable(self, centred: frozenset[str]) -> list[str]:
+        return [name for name in self.blank_guides if name not in centred and name in self._flexible(centred)]
+
+    def _target(self, centred: frozenset[str], is_guided: bool = False) -> Target:
+        """Guided or not, the program is the same, so CmdStan compiles it once."""
+        if (centred, is_guided) not in self.targets:
             threads = threads_per_chain(self.settings.chain_count) if self.engine == "embedded" else 1
-            rewritten = rewrite(self.blank.bound, "sample", self.settings.literal, centred, threads)
-            self.targets[centred] = self.stack.enter_context(open_target(rewritten, self.engine))
-        return self.targets[centred]
+            guides = self._piloted(centred) if is_guided else self.blank_guides
+            rewritten = rewrite(self.blank.bound, "sample", self.settings.literal, centred, threads, guides)
+            self.targets[centred, is_guided] = self.stack.enter_context(open_target(rewritten, self.engine))
+        return self.targets[centred, is_guided]
+
+    def _piloted(self, centred: frozenset[str]) -> dict[str, Guide]:
+        target, rng = self._target(centred), generator(self.settings.seed, "pilot")
+        starts = chain_starts(target, _PILOT_CHAINS, self.settings.init, rng)
+        plan = SamplerPlan(starts, _PILOT_WARMUP, _PILOT_DRAWS, self.settings.seed, 0.8, _PILOT_TREEDEPTH)
+        with progress_bar("Pilot run") as progress:
+            draws = target.rewritten.recover(_sampled(target, target.session.sample(plan, progress)), rng)
+        return guides_near(self.blank.bound, draws, self._guidable(centred))
 
     def _plan(self, target: Target, attempt: _Attempt, rng: np.random.Generator) -> SamplerPlan:
         settings, count = self.settings, self.settings.chain_count
@@ -148,19 +175,17 @@ class _Sampler:
         )
 
     def _run(self, attempt: _Attempt) -> _Run:
-        target, rng = self._target(attempt.centred), generator(self.settings.seed, "sample")
+        target, rng = self._target(attempt.centred, attempt.is_guided), generator(self.settings.seed, "sample")
         plan = self._plan(target, attempt, rng)
         with progress_bar("Sampling again" if self.runs else "Sampling") as progress:
             chains = target.session.sample(plan, progress)
-        sampled = {
-            name: np.reshape(chains.values[stan], (*chains.values[stan].shape[:-2], -1))
-            for name, stan in target.stan_names.items()
-        }
+        sampled = _sampled(target, chains)
         spaced = np.linspace(0, chains.divergent.size - 1, CHECKED_POINTS).astype(int)
         target.check_density(target.coordinates.unconstrain({name: x[..., spaced] for name, x in sampled.items()}))
         draws, bound = target.rewritten.recover(sampled, rng), self.blank.bound
         diagnosis = diagnose(*elements(bound, draws, _continuous(bound.model)), chains, plan.max_treedepth)
         start = "from the Laplace approximation" if attempt.from_laplace else "from dispersed starts"
+        start += ", after a pilot run" * attempt.is_guided
         done = (
             f"{len(plan.starts)} chains of {plan.draws:,} {start}, warm-up {plan.warmup:,}, adapt_delta "
             f"{plan.adapt_delta}, max_treedepth {plan.max_treedepth}: {diagnosis.summary()}"
@@ -176,6 +201,12 @@ class _Sampler:
             history=(*target.rewritten.applied(), done),
         )
         return _Run(fit, diagnosis)
+
+
+def _sampled(target: Target, chains: Chains) -> Draws:
+    """Chain after chain."""
+    values = {name: chains.values[stan] for name, stan in target.stan_names.items()}
+    return {name: np.reshape(each, (*each.shape[:-2], -1)) for name, each in values.items()}
 
 
 def _continuous(model: Model) -> list[str]:

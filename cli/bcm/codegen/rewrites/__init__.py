@@ -1,6 +1,6 @@
 """Rewrites map a graph to an equivalent one that fits faster. They never see Stan text."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from bcm.codegen.rewrites.base import Applied, Skipped
 from bcm.codegen.rewrites.glm import design_matrices
+from bcm.codegen.rewrites.guided import Guide
 from bcm.codegen.rewrites.integrate import integrate_gaussians
 from bcm.codegen.rewrites.links import fuse_links
 from bcm.codegen.rewrites.merge import merge_equal_rows
@@ -46,13 +47,18 @@ class Rewritten(NamedTuple):
 
 
 def rewrite(
-    bound: Bound, method: str, literal: bool = False, centred: Collection[str] = (), threads: int = 1
+    bound: Bound,
+    method: str,
+    literal: bool = False,
+    centred: Collection[str] = (),
+    threads: int = 1,
+    guides: Mapping[str, Guide] | None = None,
 ) -> Rewritten:
     """`centred` names effects to leave centred, and `threads` is how many cores each chain can have."""
     rewrites: dict[str, Rewrite] = {"integrating out": partial(integrate_gaussians, method=method), **KEEP_THE_DENSITY}
     if method == "sample":
         rewrites["design matrix"] = partial(design_matrices, threads=threads)
-        rewrites["non-centring"] = partial(noncentre, centred=centred)
+        rewrites["non-centring"] = partial(noncentre, centred=centred, guides=guides)
     outcomes: dict[str, Applied | Skipped] = {}
     if isinstance(settled := settle_missing(bound), Applied):  # not optional, since Stan has no discrete parameters
         outcomes["missing cells"], bound = settled, settled.bound

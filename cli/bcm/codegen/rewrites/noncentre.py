@@ -3,16 +3,17 @@
 The posterior is the same, but has no funnel where the data say little about `a`.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from bcm.codegen.rewrites.base import Applied, Skipped
+from bcm.codegen.rewrites.guided import Guide, guided
 from bcm.errors import listing
 from bcm.model.binding import Bound
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluate import Draws, Evaluator
-from bcm.model.graph import Deterministic, Expr, Factor, Literal, Model, Node, Parameter, Ref
+from bcm.model.graph import Deterministic, Expr, Factor, Literal, Model, Node, Parameter, Ref, reference
 from bcm.model.hierarchy import pooled_priors
 from bcm.model.notation import shown_name
 
@@ -28,7 +29,7 @@ def can_be_noncentred(model: Model) -> list[str]:
     return names
 
 
-def noncentre(bound: Bound, centred: Collection[str]) -> Applied | Skipped:
+def noncentre(bound: Bound, centred: Collection[str], guides: Mapping[str, Guide] | None = None) -> Applied | Skipped:
     """`centred` names the parameters to leave as they are."""
     model = bound.model
     possible = can_be_noncentred(model)
@@ -37,17 +38,24 @@ def noncentre(bound: Bound, centred: Collection[str]) -> Applied | Skipped:
         pinned = f"the data pin {listing([shown_name(name) for name in possible])} down, which suits the centred form"
         return Skipped(pinned if possible else "no untruncated location-scale prior has an estimated scale")
     nodes: dict[str, Node] = {}
-    priors = {}
+    priors, corrections = {}, []
     for name, node in model.nodes.items():
-        if name in chosen:
-            standard = Parameter(f"{shown_name(name)}_z`noncentred", node.dims, node.span)
-            z = Ref(node.span, node.dims, standard.name, is_data=False)
-            value, priors[name] = standardised(model.priors[name], z)
-            nodes |= {standard.name: standard, name: Deterministic(name, value, node.span)}
-        else:
+        if name not in chosen:
             nodes[name] = node
+            continue
+        prior, guide = model.priors[name], (guides or {}).get(name)
+        standard = Parameter(f"{shown_name(name)}_{'w' if guide else 'z'}`noncentred", node.dims, node.span)
+        nodes[standard.name], sampled = standard, reference(standard, node.span)
+        value, priors[name] = standardised(prior, sampled)
+        if guide:
+            steps, z, root, correction = guided(prior, sampled, guide)
+            nodes |= {step.name: step for step in steps}
+            value = _scaled_and_shifted(prior, z, root)
+            priors[name] = priors[name]._replace(comment=f"non-centred: {shown_name(name)} is a function of this")
+            corrections.append(correction)
+        nodes[name] = Deterministic(name, value, node.span)
     factors = tuple(factor if factor.observed else priors.get(factor.name, factor) for factor in model.factors)
-    rewritten = bound.with_model(replace(model, nodes=nodes, factors=factors))
+    rewritten = bound.with_model(replace(model, nodes=nodes, factors=(*factors, *corrections)))
 
     def recover(draws: Draws, _: object) -> Draws:
         evaluate = Evaluator(rewritten, draws)
@@ -62,13 +70,21 @@ def standardised(prior: Factor, z: Ref) -> tuple[Expr, Factor]:
         name=z.name, value=z, comment=f"non-centred: this gives {shown_name(prior.name)} its prior"
     )
     if positions := prior.distribution.location_scale:
-        location, scale = (prior.arguments[position] for position in positions)
         unit = dict(zip(positions, (zero, one), strict=True))
         standard = standard._replace(arguments=tuple(unit.get(at, expr) for at, expr in enumerate(prior.arguments)))
-        spread = formula("scale * z", scale=scale, z=z)
     else:
-        location, root = stan_arguments(prior)
         standard = standard._replace(distribution=NORMAL, arguments=(zero, one))
-        spread = formula("z %*% t(root)" if prior.dims else "root %*% z", root=root, z=z)
+    return _scaled_and_shifted(prior, z), standard
+
+
+def _scaled_and_shifted(prior: Factor, z: Expr, scale: Expr | None = None) -> Expr:
+    """`scale` stands for the prior's own, where that already has a name."""
+    if positions := prior.distribution.location_scale:
+        location, own = (prior.arguments[position] for position in positions)
+        text = "scale * z"
+    else:
+        location, own = stan_arguments(prior)
+        text = "z %*% t(scale)" if prior.dims else "scale %*% z"
+    spread = formula(text, scale=scale or own, z=z)
     is_zero = isinstance(location, Literal) and location.value == 0
-    return spread if is_zero else formula("location + spread", location=location, spread=spread), standard
+    return spread if is_zero else formula("location + spread", location=location, spread=spread)

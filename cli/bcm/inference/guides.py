@@ -1,0 +1,84 @@
+"""What the data say about each level of a varying effect, as a quadratic fitted near some draws."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from bcm.codegen.rewrites.guided import Guide
+from bcm.codegen.rewrites.noncentre import can_be_noncentred
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
+from bcm.model.density import log_terms
+from bcm.model.evaluate import Draws, Evaluator
+from bcm.model.graph import Codes, Factor
+
+MOST_COMPONENTS = 4
+"""The work for each level grows with the fourth power of their number."""
+_STEP_IN_SDS = 0.3
+_FURTHEST_PEAK_IN_SDS = 30
+
+
+def blank_guides(bound: Bound) -> dict[str, Guide]:
+    """For each effect that can be guided, a guide that says nothing."""
+    guides = {}
+    for name in can_be_noncentred(bound.model):
+        prior = bound.model.priors[name]
+        if prior.distribution.stan in ("normal", "multi_normal_cholesky") and len(prior.dims) == 1:
+            levels, count = (*bound.shape(prior.value.dims), 1)[:2]
+            if count <= MOST_COMPONENTS and _levels_of_rows(bound, name):
+                guides[name] = Guide(np.zeros((levels, count, count)), np.zeros((levels, count)))
+    return guides
+
+
+def guides_near(bound: Bound, draws: Draws, names: Collection[str]) -> dict[str, Guide]:
+    with np.errstate(all="ignore"):
+        return {name: _guide(bound, draws, name) for name in names}
+
+
+def _guide(bound: Bound, draws: Draws, name: str) -> Guide:
+    """By central differences, averaged over the draws. All levels move at once, as no row has two."""
+    shape, likelihoods = draws[name].shape, _levels_of_rows(bound, name)
+    effect = draws[name].reshape(shape[0], -1, shape[-1])
+    steps, axes = _STEP_IN_SDS * effect.std(axis=-1), np.eye(effect.shape[1])
+
+    def moved(direction: Array) -> Array:
+        evaluate = Evaluator(bound, {**draws, name: (effect + (steps * direction)[..., None]).reshape(shape)})
+        sums = np.zeros(len(effect))
+        for factor, levels in likelihoods:
+            for block in evaluate.blocks(factor.dims):
+                np.add.at(sums, levels[block.rows], log_terms(factor, block).mean(axis=-1))
+        return sums
+
+    middle = moved(0 * axes[0])
+    slope, bend = np.zeros(steps.shape), np.zeros((*steps.shape, len(axes)))
+    for i, axis in enumerate(axes):
+        up, down = moved(axis), moved(-axis)
+        slope[:, i], bend[:, i, i] = (up - down) / 2, 2 * middle - up - down
+        for k, other in enumerate(axes[:i]):
+            both = 2 * middle - moved(axis + other) - moved(-axis - other)
+            bend[:, i, k] = bend[:, k, i] = (both - bend[:, i, i] - bend[:, k, k]) / 2
+    is_known = np.isfinite(bend).all(axis=(1, 2)) & (steps > 0).all(axis=1)
+    slope[~is_known], bend[~is_known], steps[~is_known] = 0, 0, 1
+    values, vectors = np.linalg.eigh(bend)
+    # Heavy tails can bend the wrong way, or hardly at all. The quadratic must still have a peak within reach.
+    least = np.abs(np.einsum("jik,ji->jk", vectors, slope)) * _STEP_IN_SDS / _FURTHEST_PEAK_IN_SDS
+    bend = (vectors * np.maximum(values, least)[:, None]) @ vectors.swapaxes(1, 2)
+    precision = bend / (steps[:, :, None] * steps[:, None])
+    return Guide(precision, slope / steps + np.einsum("jik,jk->ji", precision, effect.mean(axis=-1)))
+
+
+def _levels_of_rows(bound: Bound, name: str) -> list[tuple[Factor, Array]]:
+    """The likelihoods in which each row has one level of the effect, and that level, from 0."""
+    model, found = bound.model, []
+    levels = model.nodes[name].dims[0]
+    for factor in model.likelihoods:
+        if len(factor.dims) != 1 or name not in model.parameters_of(*factor.inputs):
+            continue
+        reached = model.reach(factor.inputs)
+        codes = [e for e in reached if isinstance(e, Codes) and e.among == levels and e.dims == factor.dims]
+        values = [bound.value(e) for e in codes if e.is_data]
+        if factor.dims == (levels,) and not codes:
+            found.append((factor, np.arange(bound.size(levels))))
+        elif values and len(values) == len(codes) and all(np.array_equal(values[0], each) for each in values):
+            found.append((factor, values[0].astype(np.intp) - 1))
+    return found
