@@ -138,6 +138,7 @@ def test_bad_json(text, message):
         (pd.to_datetime(["1970-01-02 06:00+06:00", None]), [1, NAN]),
         (pd.to_timedelta(["36h", None]), [1.5, NAN]),
         ([Decimal("1.5"), "2", None, pd.NA], [1.5, 2, NAN, NAN]),
+        ([Decimal("1.5"), Decimal("NaN"), Decimal("sNaN")], [1.5, NAN, NAN]),
         ([1.0, "a", NAN], ["1", "a", ""]),
         ([2**53 + 1, 1], ["9007199254740993", "1"]),
     ],

@@ -66,7 +66,10 @@ def _copy(value: Any) -> Array:
     except ValueError:  # matrices of different shapes, which are refused when they are used
         return np.fromiter(value, dtype=object)
     if pandas := sys.modules.get("pandas"):
-        array[pandas.isna(array)] = None
+        import decimal
+
+        with decimal.localcontext(traps=[]):  # a signalling NaN would raise when compared
+            array[pandas.isna(array)] = None
     return array
 
 
