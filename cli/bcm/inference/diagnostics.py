@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.engines.base import Chains
-from bcm.engines.convergence import convergence
 from bcm.errors import counted, listing
+from bcm.inference.convergence import convergence
 from bcm.model.arguments import Array
 
 GOOD_RHAT, WORST_RHAT = 1.01, 1.05

@@ -68,7 +68,7 @@ def _copy(value: Any) -> Array:
     if pandas := sys.modules.get("pandas"):
         import decimal
 
-        with decimal.localcontext(traps=[]):  # a signalling NaN would raise when compared
+        with decimal.localcontext(decimal.ExtendedContext):  # by default, comparing a signalling NaN raises
             array[pandas.isna(array)] = None
     return array
 

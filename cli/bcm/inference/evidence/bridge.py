@@ -7,8 +7,8 @@ import numpy as np
 from bcm.codegen.rewrites import Rewritten
 from bcm.codegen.rewrites.base import Applied
 from bcm.codegen.rewrites.noncentre import can_be_noncentred, noncentre
-from bcm.engines.convergence import convergence
 from bcm.inference.centring import pinned_by_data
+from bcm.inference.convergence import convergence
 from bcm.inference.evidence.integrand import Evidence, Integrand, evenly_weighted, log_mean, rarely_inside
 from bcm.inference.evidence.warp import Warp
 from bcm.inference.fit import Fit
