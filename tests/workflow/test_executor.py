@@ -83,18 +83,54 @@ def test_kept_pieces_serve_only_the_same_work_and_only_if_whole(tmp_path):
     np.testing.assert_array_equal(scaled(executor, tmp_path, [1], values=nudged)[0]["values"], nudged)
 
 
+def in_a_script(folder):
+    """With one thread, as the command line has."""
+    variables = {"PYTHONPATH": str(Path(sample_work.__file__).parent), "OPENBLAS_NUM_THREADS": "1"}
+    return {"cwd": folder, "env": os.environ | variables, "text": True}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks only there")
+@pytest.mark.parametrize(("has_thread", "expected"), [(False, [-1, -1]), (True, [1, 1])])
+def test_workers_are_forks_only_of_a_process_without_threads(tmp_path, has_thread, expected):
+    script = f"""
+import threading, numpy, sample_work
+from bcm.workflow.executor import Executor
+if {has_thread}:
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+sample_work.threads = lambda shared, piece: -1
+sample_work.threads.__module__, sample_work.threads.__name__ = "sample_work", "threads"
+print(Executor(2, may_fork=True).run(sample_work.threads, None, [1, 2], ""))
+"""
+    said = subprocess.check_output([sys.executable, "-c", script], **in_a_script(tmp_path))
+    assert said.strip() == str(expected)
+
+
+def test_a_fork_that_dies_fails_its_piece_and_is_replaced(tmp_path):
+    script = """
+import numpy, sample_work
+from bcm.workflow.executor import Executor
+shared = {"folder": ".", "values": numpy.ones(1)}
+first, second, third = Executor(2, may_fork=True).run(sample_work.scale, shared, ["die", "die", 3], "")
+print(first.message.splitlines()[0], second.message.splitlines()[0], third["values"][0], sep="; ")
+"""
+    said = subprocess.check_output([sys.executable, "-c", script], **in_a_script(tmp_path))
+    assert said.strip() == "its process stopped with status 9; " * 2 + "3.0"
+
+
+@pytest.mark.parametrize("may_fork", [False, True])
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_script_leaves_no_worker_and_resumes(tmp_path, ending):
+def test_an_interrupted_script_leaves_no_worker_and_resumes(tmp_path, ending, may_fork):
     (tmp_path / "unguarded.py").write_text(
         "import pathlib, signal, numpy, sample_work\n"
         "from bcm.workflow.executor import Executor\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "print('started', flush=True)\n"
         "shared = {'folder': '.', 'values': numpy.ones(1)}\n"
-        "found = Executor(2, keep=pathlib.Path('kept')).run(sample_work.scale, shared, [1, 2, 'hang', 3], '')\n"
+        f"executor = Executor(2, keep=pathlib.Path('kept'), may_fork={may_fork})\n"
+        "found = executor.run(sample_work.scale, shared, [1, 2, 'hang', 3], '')\n"
         "print(sum(each['values'][0] for each in found))\n"
     )
-    how = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(Path(sample_work.__file__).parent)}, "text": True}
+    how = in_a_script(tmp_path)
     command = [sys.executable, "unguarded.py"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **how) as script:
         wait_for(

@@ -16,7 +16,7 @@ def _executor(workers: int | None, scheduler: str | None) -> "Executor":
     from bcm.commands.session import say
     from bcm.workflow.executor import Executor
 
-    return Executor(workers, scheduler, click.get_current_context().params["out"] / PIECES_FOLDER, say)
+    return Executor(workers, scheduler, click.get_current_context().params["out"] / PIECES_FOLDER, say, may_fork=True)
 
 
 executor_options = bundled(

@@ -45,7 +45,7 @@ def perform(job: Job, shared: bytes, piece: bytes) -> bytes:
         raise wrong_version("a worker", __version__, job.version)
     module, _, function = job.work.partition(":")
     try:
-        with _one_at_a_time, _confined_to(job.cores):
+        with _one_at_a_time, confined_to(job.cores):
             return pack({"value": getattr(importlib.import_module(module), function)(unpack(shared), unpack(piece))})
     except BcmError as error:
         return failure(error)
@@ -75,7 +75,7 @@ def wrong_version(worker: str, theirs: str, ours: str) -> BcmError:
 
 
 @contextmanager
-def _confined_to(cores: int) -> Iterator[None]:
+def confined_to(cores: int) -> Iterator[None]:
     wanted = {**ONE_THREAD, "BCM_CORES": str(cores)}
     before = {name: os.environ[name] for name in wanted if name in os.environ}
     if before == wanted:  # a process of the pool, which started so

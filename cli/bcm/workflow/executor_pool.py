@@ -1,7 +1,7 @@
 """A pool of processes on this machine.
 
-They are new interpreters that are spoken to through pipes. Those of `multiprocessing` would run the user's script
-again, or else be forks, which are not safe in a process with threads, such as a notebook's.
+They are spoken to through pipes, and are new interpreters unless forking is known to be safe. Those of
+`multiprocessing` would run the user's script again, or be forks even in a process with threads, such as a notebook's.
 """
 
 import gc
@@ -18,12 +18,13 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import IO
+from typing import IO, TypeAlias
 
 from bcm import progress
 from bcm.arviz_arrays import owning_the_process
 from bcm.errors import BcmError
-from bcm.workflow.executor_piece import ONE_THREAD, Job, Replies, Task, failure, perform
+from bcm.workflow.executor_piece import ONE_THREAD, Job, Replies, Task, confined_to, failure, perform
+from bcm.workflow.forks import Fork, can_fork
 from bcm.workflow.packing import pack, unpack
 
 TRIVIAL_SECONDS = 0.3
@@ -32,15 +33,20 @@ _SECONDS_TO_TIDY = 1.0
 _AS_BEFORE = b"="
 _LENGTH = struct.Struct("!Q")
 
+_Process: TypeAlias = "subprocess.Popen[bytes] | Fork"
+
 
 def on_this_machine(
-    job: Job, tasks: dict[int, Task], count: int, at_once: bool, meanwhile: Callable[[], object]
+    job: Job, tasks: dict[int, Task], count: int, at_once: bool, may_fork: bool, meanwhile: Callable[[], object]
 ) -> Replies:
     """Unless the pool starts `at_once`, this process works until it is ready."""
     pool = _Pool(job, tasks)
-    delay = 0 if at_once else TRIVIAL_SECONDS
-    feeders = [threading.Thread(target=pool.feed, args=[delay], daemon=True) for _ in range(count * (count > 1))]
     try:
+        if may_fork and count > 1 and can_fork():
+            pool.fork(count)
+            at_once = True
+        delay = 0 if at_once else TRIVIAL_SECONDS
+        feeders = [threading.Thread(target=pool.feed, args=[delay], daemon=True) for _ in range(count * (count > 1))]
         for feeder in feeders:
             feeder.start()
         left = len(tasks)
@@ -64,7 +70,18 @@ class _Pool:
         self.replies: SimpleQueue[tuple[int, bytes] | BcmError] = SimpleQueue()
         self.is_ready = False
         self._closed, self._starting = threading.Event(), threading.Lock()
-        self._processes: list[subprocess.Popen[bytes]] = []
+        self._processes: list[_Process] = []
+        self._idle: list[_Process] = []
+
+    def fork(self, count: int) -> None:
+        def serve_confined() -> None:
+            with confined_to(self.job.cores):
+                serve()
+
+        with suppress(OSError):  # `feed` starts those that are lacking, or says why it cannot
+            for _ in range(count):
+                self._processes.append(Fork(serve_confined))
+        self._idle = list(self._processes)
 
     def take(self) -> tuple[int, Task] | None:
         with suppress(IndexError):
@@ -98,21 +115,25 @@ class _Pool:
             with suppress(OSError), process:
                 process.kill()
 
-    def _start(self) -> "subprocess.Popen[bytes] | None":
-        settings = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "BCM_CORES": str(self.job.cores)}
+    def _start(self) -> "_Process | None":
         with self._starting:
             if not self.pending:
                 return None
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env={**os.environ, **ONE_THREAD, **settings},
-                start_new_session=True,  # Ctrl-C is for bcm itself to act on
-            )
-            self._processes.append(process)
+            process = self._idle.pop() if self._idle else self._new_interpreter()
         if not _ask(process, pack(self.job)):
             raise OSError(_death(process).message)
+        return process
+
+    def _new_interpreter(self) -> _Process:
+        settings = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "BCM_CORES": str(self.job.cores)}
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, **ONE_THREAD, **settings},
+            start_new_session=True,  # Ctrl-C is for bcm itself to act on
+        )
+        self._processes.append(process)
         return process
 
 
@@ -121,12 +142,12 @@ def serve() -> None:
     gc.set_threshold(100_000)
     owning_the_process()
     progress.QUIET_SECONDS = math.inf  # the terminal is bcm's own
-    replies = os.fdopen(os.dup(1), "wb")
+    asked, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not be taken for a reply
     requests: SimpleQueue[bytes] = SimpleQueue()
 
     def listen() -> None:
-        while message := _receive(sys.stdin.buffer):
+        while message := _receive(asked):
             requests.put(message)
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(_SECONDS_TO_TIDY)
@@ -147,7 +168,7 @@ def serve() -> None:
         os._exit(0)
 
 
-def _ask(process: "subprocess.Popen[bytes]", *messages: bytes) -> bytes:
+def _ask(process: _Process, *messages: bytes) -> bytes:
     """Empty if the process has died."""
     assert process.stdin and process.stdout
     with suppress(OSError, ValueError):
@@ -169,7 +190,7 @@ def _receive(pipe: IO[bytes]) -> bytes:
     return message if len(message := pipe.read(length)) == length else b""
 
 
-def _death(process: "subprocess.Popen[bytes]") -> BcmError:
+def _death(process: _Process) -> BcmError:
     status = process.wait()
     how = f"was ended by signal {-status}" if status < 0 else f"stopped with status {status}"
     return BcmError(f"its process {how}", "if memory ran out, ask for fewer --workers.")
