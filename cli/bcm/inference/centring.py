@@ -13,7 +13,7 @@ from bcm.inference.settings import Settings
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.evaluate import Draws
-from bcm.model.graph import ROWS, Apply, Factor
+from bcm.model.graph import ROWS, Apply, Factor, Model
 from bcm.model.notation import shown_name
 
 _LEAST_F = 2.5
@@ -23,7 +23,7 @@ _PINNED_SPREAD = 0.4
 
 
 def first_centring(bound: Bound, settings: Settings) -> frozenset[str]:
-    """The effects to leave centred: those whose levels plainly differ, and those given a start value."""
+    """The parameters to leave as written: effects whose levels plainly differ, and any with a start value."""
     model, names = bound.model, can_be_noncentred(bound.model)
     verdicts: dict[str, list[bool]] = {}
     for factor in model.likelihoods if names else ():
@@ -34,12 +34,12 @@ def first_centring(bound: Bound, settings: Settings) -> frozenset[str]:
             for term, own in pooled:
                 for name in own.intersection(names):
                     verdicts.setdefault(name, []).append(_levels_differ(bound, term, residuals))
-    return frozenset(name for name, each in verdicts.items() if all(each)) | with_starts(names, settings)
+    return frozenset(name for name, each in verdicts.items() if all(each)) | with_starts(model, settings)
 
 
-def with_starts(names: list[str], settings: Settings) -> frozenset[str]:
+def with_starts(model: Model, settings: Settings) -> frozenset[str]:
     started = {label.partition("[")[0] for label in settings.init}
-    return frozenset(name for name in names if shown_name(name) in started)
+    return frozenset(each.name for each in model.parameters if shown_name(each.name) in started)
 
 
 def pinned_by_data(bound: Bound, draws: Draws, names: list[str]) -> frozenset[str]:

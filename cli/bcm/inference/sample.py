@@ -10,6 +10,7 @@ import numpy as np
 from bcm.codegen.rewrites import rewrite
 from bcm.codegen.rewrites.guided import Guide
 from bcm.codegen.rewrites.noncentre import can_be_noncentred
+from bcm.codegen.rewrites.rotate import FEWEST_COLUMNS
 from bcm.engines.base import Chains, SamplerPlan
 from bcm.engines.cores import threads_per_chain
 from bcm.inference.centring import first_centring, pinned_by_data, with_starts
@@ -17,7 +18,7 @@ from bcm.inference.diagnostics import Diagnosis, diagnose
 from bcm.inference.fit import Fit, generator
 from bcm.inference.guides import blank_guides, guides_near
 from bcm.inference.modes import Verdict, find_modes, is_flat, judge
-from bcm.inference.newton import Mode
+from bcm.inference.newton import Curvature, Mode
 from bcm.inference.settings import Settings
 from bcm.inference.starts import chain_starts, usable
 from bcm.inference.target import CHECKED_POINTS, Target, open_target
@@ -37,6 +38,7 @@ MAX_TREEDEPTH = 10
 MAX_RUNS = 4
 _MOST_DENSE_COORDINATES = 1000
 _MANY_COORDINATES = 100
+_MOST_DIAGONAL_CONDITION = 2.0
 _OVERDISPERSION = 2.0
 _PILOT_CHAINS, _PILOT_WARMUP, _PILOT_DRAWS, _PILOT_TREEDEPTH = 2, 60, 10, 6
 
@@ -115,7 +117,7 @@ class _Sampler:
         if not run.diagnosis.mixes:
             standard = standard._replace(is_guided=False)
         flexible = [] if settings.literal else self._flexible(last.centred)
-        fixed = with_starts(flexible, settings)
+        fixed = with_starts(bound.model, settings)
         suits_either = standard.is_guided and set(flexible) == set(self._guidable(last.centred))
         if (
             flexible
@@ -158,7 +160,6 @@ class _Sampler:
 
     def _plan(self, target: Target, attempt: _Attempt, rng: np.random.Generator) -> SamplerPlan:
         settings, count = self.settings, self.settings.chain_count
-        root = self.modes[0].curvature.root if attempt.from_laplace else None
         if (attempt.from_laplace or self.modes[1:]) and not settings.init:
             # Chains that start at different modes show, by R-hat, whether they can move between them.
             starts = np.array([_near(target, self.modes[chain % len(self.modes)], rng) for chain in range(count)])
@@ -171,7 +172,7 @@ class _Sampler:
             settings.seed,
             attempt.adapt_delta,
             settings.max_treedepth or MAX_TREEDEPTH,
-            None if root is None else root @ root.T,
+            _inverse_metric(self.modes[0].curvature) if attempt.from_laplace else None,
         )
 
     def _run(self, attempt: _Attempt) -> _Run:
@@ -201,6 +202,13 @@ class _Sampler:
             history=(*target.rewritten.applied(), done),
         )
         return _Run(fit, diagnosis)
+
+
+def _inverse_metric(curvature: Curvature) -> Array:
+    """Stan factorises a dense one at every iteration, so a large one is given only where correlations call for it."""
+    root, eigenvalues = curvature.root, curvature.eigenvalues
+    is_diagonal = len(root) >= FEWEST_COLUMNS and eigenvalues[-1] < _MOST_DIAGONAL_CONDITION * eigenvalues[0]
+    return (root**2).sum(axis=1) if is_diagonal else root @ root.T
 
 
 def _sampled(target: Target, chains: Chains) -> Draws:

@@ -14,6 +14,7 @@ from bcm.codegen.rewrites.links import fuse_links
 from bcm.codegen.rewrites.merge import merge_equal_rows
 from bcm.codegen.rewrites.missing import settle_missing
 from bcm.codegen.rewrites.noncentre import noncentre
+from bcm.codegen.rewrites.rotate import rotate
 from bcm.codegen.rewrites.sufficient import sufficient_statistics
 from bcm.model.binding import Bound
 from bcm.model.evaluate import Draws
@@ -54,10 +55,11 @@ def rewrite(
     threads: int = 1,
     guides: Mapping[str, Guide] | None = None,
 ) -> Rewritten:
-    """`centred` names effects to leave centred, and `threads` is how many cores each chain can have."""
+    """`centred` names parameters to leave as they are, and `threads` is how many cores each chain can have."""
     rewrites: dict[str, Rewrite] = {"integrating out": partial(integrate_gaussians, method=method), **KEEP_THE_DENSITY}
     if method == "sample":
         rewrites["design matrix"] = partial(design_matrices, threads=threads)
+        rewrites["rotation"] = partial(rotate, kept=centred)
         rewrites["non-centring"] = partial(noncentre, centred=centred, guides=guides)
     outcomes: dict[str, Applied | Skipped] = {}
     if isinstance(settled := settle_missing(bound), Applied):  # not optional, since Stan has no discrete parameters
