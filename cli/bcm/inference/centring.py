@@ -9,6 +9,7 @@ import numpy as np
 
 from bcm.codegen.rewrites.affine import Term, split
 from bcm.codegen.rewrites.noncentre import can_be_noncentred
+from bcm.errors import InputError, did_you_mean
 from bcm.inference.settings import Settings
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
@@ -39,6 +40,10 @@ def first_centring(bound: Bound, settings: Settings) -> frozenset[str]:
 
 def with_starts(model: Model, settings: Settings) -> frozenset[str]:
     started = {label.partition("[")[0] for label in settings.init}
+    known = [shown_name(each.name) for each in model.parameters]
+    if unknown := sorted(started.difference(known)):  # checked here, before rewrites bring names of their own
+        hint = did_you_mean(unknown[0], known, "parameters")
+        raise InputError(f"--init names '{unknown[0]}', which is no parameter", hint)
     return frozenset(each.name for each in model.parameters if shown_name(each.name) in started)
 
 

@@ -6,14 +6,23 @@ import numpy as np
 
 from bcm.codegen.rewrites.guided import Guide
 from bcm.codegen.rewrites.noncentre import can_be_noncentred
+from bcm.engines.base import SamplerPlan
+from bcm.errors import BcmError
+from bcm.inference.fit import generator
+from bcm.inference.settings import Settings
+from bcm.inference.starts import chain_starts
+from bcm.inference.target import Target
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.density import log_terms
 from bcm.model.evaluate import Draws, Evaluator
 from bcm.model.graph import Codes, Factor
+from bcm.progress import progress_bar
 
 MOST_COMPONENTS = 4
 """The work for each level grows with the fourth power of their number."""
+_PILOT_CHAINS, _PILOT_WARMUP, _PILOT_DRAWS, _PILOT_TREEDEPTH = 2, 60, 10, 6
+_SETTLED_RANGE_IN_SDS = 8
 _STEP_IN_SDS = 0.3
 _FURTHEST_PEAK_IN_SDS = 30
 
@@ -28,6 +37,22 @@ def blank_guides(bound: Bound) -> dict[str, Guide]:
             if count <= MOST_COMPONENTS and _levels_of_rows(bound, name):
                 guides[name] = Guide(np.zeros((levels, count, count)), np.zeros((levels, count)))
     return guides
+
+
+def piloted_guides(target: Target, bound: Bound, names: Collection[str], settings: Settings) -> dict[str, Guide]:
+    """From a short run of the unguided `target`. There are none if its chains did not settle in the same place."""
+    rng = generator(settings.seed, "pilot")
+    try:
+        starts = chain_starts(target, _PILOT_CHAINS, settings.init, rng)
+        plan = SamplerPlan(starts, _PILOT_WARMUP, _PILOT_DRAWS, settings.seed, 0.8, _PILOT_TREEDEPTH)
+        with progress_bar("Pilot run") as progress:
+            chains = target.session.sample(plan, progress)
+    except BcmError:  # the run proper reports it, if it fares no better
+        return {}
+    # On a normal posterior, the energy's variance is the number of dimensions.
+    if not np.ptp(chains.energy) < _SETTLED_RANGE_IN_SDS * np.sqrt(target.coordinates.size):
+        return {}
+    return guides_near(bound, target.rewritten.recover(target.draws_of(chains), rng), names)
 
 
 def guides_near(bound: Bound, draws: Draws, names: Collection[str]) -> dict[str, Guide]:

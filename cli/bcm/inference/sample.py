@@ -11,12 +11,13 @@ from bcm.codegen.rewrites import rewrite
 from bcm.codegen.rewrites.guided import Guide
 from bcm.codegen.rewrites.noncentre import can_be_noncentred
 from bcm.codegen.rewrites.rotate import FEWEST_COLUMNS
-from bcm.engines.base import Chains, SamplerPlan
+from bcm.engines.base import SamplerPlan
 from bcm.engines.cores import threads_per_chain
+from bcm.errors import BcmError
 from bcm.inference.centring import first_centring, pinned_by_data, with_starts
 from bcm.inference.diagnostics import Diagnosis, diagnose
 from bcm.inference.fit import Fit, generator
-from bcm.inference.guides import blank_guides, guides_near
+from bcm.inference.guides import blank_guides, piloted_guides
 from bcm.inference.modes import Verdict, find_modes, is_flat, judge
 from bcm.inference.newton import Curvature, Mode
 from bcm.inference.settings import Settings
@@ -25,7 +26,6 @@ from bcm.inference.target import CHECKED_POINTS, Target, open_target
 from bcm.model.arguments import Array
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.elements import elements
-from bcm.model.evaluate import Draws
 from bcm.model.graph import Model
 from bcm.model.hierarchy import pooled_priors
 from bcm.progress import progress_bar
@@ -40,7 +40,6 @@ _MOST_DENSE_COORDINATES = 1000
 _MANY_COORDINATES = 100
 _MOST_DIAGONAL_CONDITION = 2.0
 _OVERDISPERSION = 2.0
-_PILOT_CHAINS, _PILOT_WARMUP, _PILOT_DRAWS, _PILOT_TREEDEPTH = 2, 60, 10, 6
 
 
 class _Attempt(NamedTuple):
@@ -68,6 +67,7 @@ class _Sampler:
         self.settings: Settings = blank.settings
         self.targets: dict[tuple[frozenset[str], bool], Target] = {}
         self.blank_guides = {} if self.settings.literal else blank_guides(blank.bound)
+        self.guides: dict[str, Guide] = {}
         self.modes: list[Mode] = []
         self.verdict = Verdict()
         self.runs: dict[_Attempt, _Run] = {}
@@ -75,7 +75,13 @@ class _Sampler:
     def best_run(self) -> Fit:
         attempt: _Attempt | None = self._first_attempt()
         while attempt and len(self.runs) < MAX_RUNS:
-            run = self.runs[attempt] = self._run(attempt)
+            try:
+                run = self.runs[attempt] = self._run(attempt)
+            except BcmError:
+                if not attempt.is_guided:
+                    raise
+                attempt = attempt._replace(is_guided=False)  # a wild guide can overflow
+                continue
             if run.diagnosis.mixes and not run.diagnosis.divergent:
                 break
             attempt = next((each for each in self._safer(attempt, run) if each not in self.runs), None)
@@ -106,7 +112,9 @@ class _Sampler:
         is_roomy = warmup == SHORT_WARMUP and target.coordinates.size >= _MANY_COORDINATES
         adapt_delta = settings.adapt_delta or (0.9 if has_funnel else 0.65 if is_roomy else 0.8)
         chosen = warmup if settings.warmup is None else settings.warmup
-        return _Attempt(centred, adapt_delta, chosen, warmup == SHORT_WARMUP, bool(self._guidable(centred)))
+        if guidable := [name for name in self._flexible(centred) if name in self.blank_guides and name not in centred]:
+            self.guides = piloted_guides(target, self.blank.bound, guidable, settings)
+        return _Attempt(centred, adapt_delta, chosen, warmup == SHORT_WARMUP, bool(self.guides))
 
     def _safer(self, last: _Attempt, run: _Run) -> Iterator[_Attempt]:
         """What to try next, most promising first. What the user fixed stays fixed."""
@@ -118,7 +126,7 @@ class _Sampler:
             standard = standard._replace(is_guided=False)
         flexible = [] if settings.literal else self._flexible(last.centred)
         fixed = with_starts(bound.model, settings)
-        suits_either = standard.is_guided and set(flexible) == set(self._guidable(last.centred))
+        suits_either = standard.is_guided and set(flexible) == set(self.guides)
         if (
             flexible
             and not suits_either
@@ -138,25 +146,14 @@ class _Sampler:
         nodes = self._target(centred).coordinates.bound.model.nodes
         return [name for name in can_be_noncentred(self.blank.bound.model) if name in nodes]
 
-    def _guidable(self, centred: frozenset[str]) -> list[str]:
-        return [name for name in self.blank_guides if name not in centred and name in self._flexible(centred)]
-
     def _target(self, centred: frozenset[str], is_guided: bool = False) -> Target:
         """Guided or not, the program is the same, so CmdStan compiles it once."""
         if (centred, is_guided) not in self.targets:
             threads = threads_per_chain(self.settings.chain_count) if self.engine == "embedded" else 1
-            guides = self._piloted(centred) if is_guided else self.blank_guides
+            guides = self.guides if is_guided else self.blank_guides
             rewritten = rewrite(self.blank.bound, "sample", self.settings.literal, centred, threads, guides)
             self.targets[centred, is_guided] = self.stack.enter_context(open_target(rewritten, self.engine))
         return self.targets[centred, is_guided]
-
-    def _piloted(self, centred: frozenset[str]) -> dict[str, Guide]:
-        target, rng = self._target(centred), generator(self.settings.seed, "pilot")
-        starts = chain_starts(target, _PILOT_CHAINS, self.settings.init, rng)
-        plan = SamplerPlan(starts, _PILOT_WARMUP, _PILOT_DRAWS, self.settings.seed, 0.8, _PILOT_TREEDEPTH)
-        with progress_bar("Pilot run") as progress:
-            draws = target.rewritten.recover(_sampled(target, target.session.sample(plan, progress)), rng)
-        return guides_near(self.blank.bound, draws, self._guidable(centred))
 
     def _plan(self, target: Target, attempt: _Attempt, rng: np.random.Generator) -> SamplerPlan:
         settings, count = self.settings, self.settings.chain_count
@@ -180,7 +177,7 @@ class _Sampler:
         plan = self._plan(target, attempt, rng)
         with progress_bar("Sampling again" if self.runs else "Sampling") as progress:
             chains = target.session.sample(plan, progress)
-        sampled = _sampled(target, chains)
+        sampled = target.draws_of(chains)
         spaced = np.linspace(0, chains.divergent.size - 1, CHECKED_POINTS).astype(int)
         target.check_density(target.coordinates.unconstrain({name: x[..., spaced] for name, x in sampled.items()}))
         draws, bound = target.rewritten.recover(sampled, rng), self.blank.bound
@@ -209,12 +206,6 @@ def _inverse_metric(curvature: Curvature) -> Array:
     root, eigenvalues = curvature.root, curvature.eigenvalues
     is_diagonal = len(root) >= FEWEST_COLUMNS and eigenvalues[-1] < _MOST_DIAGONAL_CONDITION * eigenvalues[0]
     return (root**2).sum(axis=1) if is_diagonal else root @ root.T
-
-
-def _sampled(target: Target, chains: Chains) -> Draws:
-    """Chain after chain."""
-    values = {name: chains.values[stan] for name, stan in target.stan_names.items()}
-    return {name: np.reshape(each, (*each.shape[:-2], -1)) for name, each in values.items()}
 
 
 def _continuous(model: Model) -> list[str]:

@@ -9,11 +9,12 @@ import numpy as np
 from bcm.codegen.program import stan_program
 from bcm.codegen.rewrites import Rewritten
 from bcm.engines import open_session
-from bcm.engines.base import EngineRefusal, Program, Session
+from bcm.engines.base import Chains, EngineRefusal, Program, Session
 from bcm.errors import InputError
 from bcm.model.arguments import Array
 from bcm.model.coordinates import Coordinates
 from bcm.model.elements import element_names
+from bcm.model.evaluate import Draws
 from bcm.model.notation import shown_name
 
 CHECKED_POINTS = 5
@@ -37,6 +38,11 @@ class Target(NamedTuple):
                 labels = np.array(element_names(coordinates.bound, parameter.name))
                 names += labels.reshape(coordinates.bound.shape(parameter.dims)).T.ravel().tolist()
         return names
+
+    def draws_of(self, chains: Chains) -> Draws:
+        """Of the rewritten model's parameters, chain after chain."""
+        values = {name: chains.values[stan] for name, stan in self.stan_names.items()}
+        return {name: np.reshape(each, (*each.shape[:-2], -1)) for name, each in values.items()}
 
     def check_density(self, points: Array) -> None:
         """Stan drops constants, so its density and bcm's must differ by the same amount at every point."""

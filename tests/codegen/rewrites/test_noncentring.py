@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from bcm.codegen.program import stan_program
 from bcm.codegen.rewrites import rewrite
 from bcm.codegen.rewrites.guided import Guide
-from bcm.inference.guides import blank_guides, guides_near
+from bcm.inference.guides import blank_guides, guides_near, piloted_guides
+from bcm.inference.settings import Settings
 from bcm.inference.target import open_target
 from bcm.model.coordinates import Coordinates
 from support import estimates, fit, problem
@@ -95,3 +96,34 @@ def test_a_guided_scale_mixes_as_well_as_independent_draws_nearly_would():
     fitted = fit("y ~ dpois(exp(a[g])); a[g] ~ dnorm(m, s); m ~ dnorm(0, 1); s ~ dexp(1)", data, method="sample")
     assert "after a pilot run" in fitted.fit.history[-1]
     assert estimates(fitted).loc["s", "ess_bulk"] > 2000
+
+
+UNSCALED = "y ~ dpois(exp(a[g] + b * age)); b ~ dnorm(0, 1); a[g] ~ dnorm(m, s); m ~ dnorm(0, 5); s ~ dexp(1)"
+
+
+def ages():
+    rng = np.random.default_rng(0)
+    return {"g": np.arange(60) % 12 + 1, "age": rng.normal(50, 15, 60), "y": rng.poisson(3, 60)}
+
+
+def test_a_pilot_run_that_does_not_settle_gives_no_guide():
+    """A count of about 3 in each of five rows has a precision of about 15 on the log scale."""
+    bound = problem(UNSCALED, ages()).bound
+    with open_target(rewrite(bound, "sample"), "embedded") as target:
+        found = [piloted_guides(target, bound, ["a"], Settings("sample", seed=seed)) for seed in range(20)]
+    assert 0 < sum(map(bool, found)) < 20
+    assert all(5 < np.median(guides["a"].precision) < 45 for guides in found if guides)
+
+
+def test_a_guide_that_breaks_the_run_is_dropped(monkeypatch):
+    wild = {"a": Guide(np.ones((12, 1, 1)), np.full((12, 1), 1e70))}
+    monkeypatch.setattr("bcm.inference.sample.piloted_guides", lambda *_: wild)
+    fitted = fit(UNSCALED, ages(), method="sample", engine="embedded")
+    assert not fitted.doubts and "pilot" not in fitted.fit.history[-1]
+
+
+def test_an_effect_whose_index_is_imputed_is_non_centred():
+    data = table(rows=60) | {"g": np.where(np.arange(60) % 13, np.arange(60) % 3 + 1, np.nan)}
+    spec = f"hit ~ dbern(p); logit(p) <- {EFFECTS[0]}; g ~ dcategorical(q); simplex[3]:q ~ ddirichlet(2)"
+    fitted = fit(spec, data, method="sample")
+    assert "non-centring for a" in fitted.fit.history and not fitted.doubts

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import bcm
 from bcm.codegen.rewrites import rewrite
 from bcm.inference.target import open_target
 from bcm.model.coordinates import Coordinates
@@ -72,3 +73,8 @@ def test_the_draws_are_those_of_the_conjugate_posterior(options):
     found = estimates(fitted)
     assert_allclose((found["mean"] - mean) / sd, 0, atol=0.07)
     assert_allclose(found["sd"], sd, rtol=0.08)
+
+
+def test_a_misspelt_start_value_is_answered_with_the_users_names():
+    with pytest.raises(bcm.InputError, match="(?s)'ww', which is no parameter.*'w'"):
+        fit(SPEC, table(), method="sample", init={"ww": 0})

@@ -107,7 +107,7 @@ class _Splitter:
 def _indexed(expr: Gather) -> _Parts | None:
     base, *codes = expr.operands
     by_row = [code for code in codes if code.dims]
-    if ROWS in base.dims or len(by_row) != 1:
+    if ROWS in base.dims or len(by_row) != 1 or not by_row[0].is_data:  # an index may be imputed
         return None
     if len(codes) == 2:  # v[g, 1] is v[, 1][g]
         fixed = int(bool(codes[0].dims))

@@ -99,7 +99,7 @@ class _Steps:
 
     def data(self, role: str, indices: tuple[int, ...], values: Array) -> Expr:
         name = f"{shown_name(self.prior.name)}_{role}{self.suffix(*indices)}"
-        return computed(self.prior, name, self.prior.dims, values, "from a pilot run; any value keeps the posterior")
+        return computed(self.prior, name, self.prior.dims, values, "from a pilot run; 0 gives the same posterior")
 
 
 def _component(expr: Expr, k: int) -> Expr:
