@@ -88,7 +88,7 @@ WORKLOADS = {
         groups_file,
         2,
         "a a_bar b tau sigma",
-        ("numpyro", "numpyro dense"),
+        ("numpyro dense",),
     ),
     "million": _LINEAR._replace(
         title="linear, 1,000,000 rows",

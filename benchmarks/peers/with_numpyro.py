@@ -67,7 +67,8 @@ jax.config.update("jax_compilation_cache_dir", "jax-cache")
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 model = globals()[MODEL_OF.get(workload, workload)]
 kernel = NUTS(lambda: model(**data), dense_mass=bool(variant))
-mcmc = MCMC(kernel, num_warmup=1000, num_samples=1000, num_chains=4, progress_bar=False)
+chain_method = "sequential" if workload == "intercepts" else "parallel"  # there, parallel chains outgrow 24 GB
+mcmc = MCMC(kernel, num_warmup=1000, num_samples=1000, num_chains=4, chain_method=chain_method, progress_bar=False)
 mcmc.run(jax.random.key(np.random.SeedSequence().entropy % 2**31))
 draws = mcmc.get_samples(group_by_chain=True)
 reported = {name: np.asarray(draws[name]) for name in reported_in(workload)}
