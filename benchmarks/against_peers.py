@@ -4,6 +4,7 @@ WORKLOADS="rugged cherry" chooses among them, and CONTESTANTS="nutpie,numpyro de
 """
 
 import io
+import math
 import os
 import shlex
 import shutil
@@ -44,6 +45,8 @@ class Run(NamedTuple):
         return self.least_ess / self.seconds
 
     def __str__(self) -> str:
+        if math.isinf(self.seconds):
+            return "ran out of memory"
         if self.seconds > TIME_LIMIT and self.least_ess == MOST_ESS:
             return f"stopped at {TIME_LIMIT} s"
         return f"{self.least_ess:,.0f} in {self.seconds:.3g} s"
@@ -62,10 +65,9 @@ def checks(folder: Path) -> Iterator[Check]:
             ("best peer with a dense or low-rank metric", ("nutpie low-rank", "numpyro dense"), None),
         ):
             if present := [name for name in rivals if name in runs]:
+                best = max(runs[name].rate for name in present)
                 detail = "; ".join(f"{name} {runs[name]}" for name in ("bcm", *present))
-                yield Check(
-                    f"{title}: bcm / {what}", ours.rate / max(runs[n].rate for n in present), None, goal, detail
-                )
+                yield Check(f"{title}: bcm / {what}", ours.rate / best if best else math.inf, None, goal, detail)
         if {"stan", "bcm cmdstan"} <= runs.keys():
             detail = f"bcm {runs['bcm cmdstan']}; stan {runs['stan']}"
             yield Check(
@@ -105,14 +107,22 @@ def _contest(workload: Workload, folder: Path) -> dict[str, Run]:
                 usage = measure(f"{commands[name]} --seed {round_number + 1}", folder)
                 reference = _in_order(pd.read_csv(io.StringIO(usage.output)), workload.order)
                 done.append(Run(usage.seconds, reference["ess_bulk"].min()))
-            elif (seconds := measure(f"timeout {TIME_LIMIT} {commands[name]}", folder, (0, 124)).seconds) > TIME_LIMIT:
-                done.append(Run(seconds, MOST_ESS))
             else:
-                done.append(Run(seconds, _checked_ess(name, np.load(folder / "draws.npy"), reference)))
+                done.append(_peer_run(name, commands[name], folder, reference))
     medians = {name: _median(done[1:] or done) for name, done in runs.items()}
     if stan := medians.get("stan"):
         medians["stan with compile"] = stan._replace(seconds=stan.seconds + compile_seconds)
     return medians
+
+
+def _peer_run(name: str, command: str, folder: Path, reference: pd.DataFrame) -> Run:
+    try:
+        seconds = measure(f"timeout {TIME_LIMIT} {command}", folder, (0, 124)).seconds
+    except MemoryError:
+        return Run(math.inf, 0)
+    if seconds > TIME_LIMIT:
+        return Run(seconds, MOST_ESS)
+    return Run(seconds, _checked_ess(name, np.load(folder / "draws.npy"), reference))
 
 
 def _median(runs: list[Run]) -> Run:

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -52,6 +53,8 @@ def measure(command: str, folder: Path, allowed: tuple[int, ...] = (0,)) -> Usag
     with output.open("w") as out, errors.open("w") as err:
         subprocess.run(launcher, cwd=folder, stdout=out, stderr=err, check=True)
     seconds, peak, status = map(float, (folder / "usage.txt").read_text().split())
+    if status == -signal.SIGKILL:
+        raise MemoryError(f"{command} was killed, most likely for want of memory")
     if status not in allowed:
         raise RuntimeError(f"{command} exited with {status:g}:\n{errors.read_text()[-2000:]}")
     return Usage(seconds, peak / (1e9 if sys.platform == "darwin" else 1e6), output.read_text())
