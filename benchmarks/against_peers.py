@@ -31,7 +31,7 @@ ROUNDS = 3
 LONG_RUN = 10.0
 """Seconds. A peer that takes longer runs once: its compile cache and the machine's noise matter little there."""
 DEFAULT_PEERS = ("nutpie", "numpyro", "stan with compile")
-TIME_LIMIT = int(os.environ.get("PEER_SECONDS", "180"))
+TIME_LIMIT = int(os.environ.get("PEER_SECONDS", "400"))
 MOST_ESS = 4000 * np.log10(4000)
 """The estimator gives no more. A peer that is stopped is credited with it, so bcm's ratio is then a lower bound."""
 
