@@ -1,22 +1,38 @@
 """ArviZ's functions on plain arrays, imported when first needed."""
 
+import importlib
 import sys
+from functools import cache
+from types import ModuleType
 from typing import Any
 
 _LABELLED_LAYER = ("xarray", "arviz_base")
-_may_skip_labelled_layer = False
+_FOR_DENSITY_ESTIMATES = ("scipy.signal", "scipy.signal.windows")
+_may_import_less = False
 
 
 def owning_the_process() -> None:
     """The command line says so: no other code in it will want ArviZ's xarray interface."""
-    global _may_skip_labelled_layer
-    _may_skip_labelled_layer = True
+    global _may_import_less
+    _may_import_less = True
 
 
+class _Deferred(ModuleType):
+    """Gives functions that import the real module when they are called."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return lambda *given, **named: getattr(importlib.import_module(self.__name__), name)(*given, **named)
+
+
+@cache
 def array_stats() -> Any:
-    """ArviZ runs without xarray, and then takes half as long to import."""
-    hidden = [name for name in _LABELLED_LAYER if _may_skip_labelled_layer and name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail
+    """Without xarray and SciPy's signal processing, ArviZ takes under half as long to import."""
+    stand_ins: dict[str, Any] = dict.fromkeys(_LABELLED_LAYER)  # None makes an import fail
+    stand_ins |= {name: _Deferred(name) for name in _FOR_DENSITY_ESTIMATES}
+    hidden = {name: each for name, each in stand_ins.items() if _may_import_less and name not in sys.modules}
+    sys.modules.update(hidden)
     try:
         from arviz_stats.base import array_stats
     finally:
