@@ -31,9 +31,7 @@ class Objective:
         self.dropped_structures = [p for p in self.coordinates.parameters if p.structure and drop_structures]
         self.is_bounded = np.zeros(self.coordinates.size, dtype=bool)
         for parameter in self.coordinates.parameters:
-            is_open = (
-                not (parameter.lower or parameter.upper or parameter.structure) or parameter.structure == "ordered"
-            )
+            is_open = parameter.is_free or parameter.structure == "ordered"
             self.is_bounded[self.coordinates.slices[parameter.name]] = not is_open
 
     def gradients(self, points: Array) -> tuple[Array, Array]:

@@ -112,7 +112,7 @@ class _Sampler:
         is_roomy = warmup == SHORT_WARMUP and target.coordinates.size >= _MANY_COORDINATES
         adapt_delta = settings.adapt_delta or (0.9 if has_funnel else 0.65 if is_roomy else 0.8)
         chosen = warmup if settings.warmup is None else settings.warmup
-        if guidable := [name for name in self._flexible(centred) if name in self.blank_guides and name not in centred]:
+        if guidable := [name for name in self.blank_guides if name not in centred and name in self._flexible(centred)]:
             self.guides = piloted_guides(target, self.blank.bound, guidable, settings)
         return _Attempt(centred, adapt_delta, chosen, warmup == SHORT_WARMUP, bool(self.guides))
 

@@ -162,6 +162,11 @@ class Parameter(NamedTuple):
     upper: Expr | None = None
     structure: Structure | None = None
 
+    @property
+    def is_free(self) -> bool:
+        """Each element can be any real number."""
+        return not (self.lower or self.upper or self.structure)
+
 
 Node = Data | Deterministic | Parameter
 

@@ -32,7 +32,7 @@ def collapse(bound: Bound, keep: Sequence[str]) -> tuple[Bound, list[str]]:
         evaluate, surgery = Evaluator(bound, trial_draws(bound)), Surgery(bound)
         for name, prior in bound.model.priors.items():
             parameter, shape = surgery.parameter(name), _location_and_scale(prior)
-            if shape and not (parameter.lower or parameter.upper or parameter.structure):
+            if shape and parameter.is_free:
                 scales = np.atleast_2d(evaluate(shape[1]))
                 if (is_zero := (scales == 0).reshape(len(scales), -1).all(axis=1)).any():
                     break

@@ -102,7 +102,7 @@ def _effects_of(model: Model, factor: Factor, method: str) -> list[str]:
     reached = model.parameters_of(*factor.inputs)
     for parameter in reversed(model.parameters):
         prior = priors[parameter.name]
-        is_free = parameter.dims and not (parameter.lower or parameter.upper or parameter.structure) and prior.is_plain
+        is_free = parameter.dims and parameter.is_free and prior.is_plain
         is_gaussian = prior.distribution.stan in (NORMAL.stan, "multi_normal_cholesky")
         if parameter.name in reached and parameter.name in wanted and is_free and is_gaussian:
             found.append(parameter.name)

@@ -23,8 +23,7 @@ def can_be_noncentred(model: Model) -> list[str]:
     for prior in pooled_priors(model):
         parameter, distribution = model.nodes[prior.name], prior.distribution
         assert isinstance(parameter, Parameter)
-        is_free = not (parameter.lower or parameter.upper or parameter.structure)
-        if is_free and (distribution.location_scale or distribution.stan == "multi_normal_cholesky"):
+        if parameter.is_free and (distribution.location_scale or distribution.stan == "multi_normal_cholesky"):
             names.append(prior.name)
     return names
 

@@ -61,7 +61,7 @@ def _plain_coefficients(model: Model, factor: Factor) -> list[str]:
         return []
     for prior in own[1:]:
         node = model.nodes[prior.name]
-        is_free = isinstance(node, Parameter) and not (node.lower or node.upper or node.structure) and prior.is_plain
+        is_free = isinstance(node, Parameter) and node.is_free and prior.is_plain
         if not (is_free and prior.distribution is NORMAL and all(expr.is_data for expr in prior.arguments)):
             return []
     return names

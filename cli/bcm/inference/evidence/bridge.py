@@ -102,7 +102,7 @@ def _with_standardised(bound: Bound, model: Model, draws: Draws) -> Draws:
 def _is_scale(integrand: Integrand) -> Array:
     """The few bounded coordinates, those of small parameters first. Scales are among them."""
     coordinates, chosen = integrand.coordinates, np.zeros(integrand.size, dtype=bool)
-    places = [coordinates.slices[p.name] for p in coordinates.parameters if p.lower or p.upper or p.structure]
+    places = [coordinates.slices[p.name] for p in coordinates.parameters if not p.is_free]
     for place in sorted(places, key=lambda place: place.stop - place.start):
         chosen[place] = chosen.sum() + place.stop - place.start <= _MOST_SCALES
     return chosen
