@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cache
+from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -42,6 +43,17 @@ def setting(option: str, value: str) -> str:
     return f'--{option} {word} (or {option} = "{value}" in data(...))'
 
 
+class Traits(NamedTuple):
+    """What a file says about a column, beyond its values."""
+
+    levels: tuple[str, ...] | None = None
+    """Those of a factor, in the file's order, unused ones included. If the values are numbers, these name them:
+    "5" and "0.25" for a Categorical of numbers, or the labels that `Table.spelt` gives."""
+    ordered: bool = False
+    time: Literal["date", "datetime"] | None = None
+    """The values are days since 1970-01-01."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Named values, each typed when it is first asked for, so that unused columns cannot cause errors.
@@ -63,6 +75,10 @@ class Table:
     """What the user said of how cells are written: `na`, `decimal` and `dates`."""
     reread: "Callable[[Mapping[str, Any]], Table] | None" = None
     """The same file under other conventions."""
+    traits: Callable[[str], Traits] = field(default=lambda _: Traits())
+    spelt: Callable[[str], Array | None] = field(default=lambda _: None)
+    """Each cell of a column of numbers as a label ("" if missing), where that says more than the number: a value
+    label, or a text file's own spelling, such as 1.10. It is never None where two spellings share one number."""
     _loaded: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, name: str) -> Array:
@@ -77,13 +93,21 @@ class Table:
             return self
         marked = reread({"na": conventions["na"]}) if "na" in conventions else self
 
-        def load(name: str) -> Array:
-            try:
-                return marked[name]
-            except InputError:
-                return reread(conventions)[name]
+        settled = cache(lambda: reread(conventions))
 
-        return replace(marked, load=load)
+        def holder(name: str) -> Table:
+            try:
+                marked[name]
+            except InputError:
+                return settled()
+            return marked
+
+        return replace(
+            marked,
+            load=lambda name: holder(name)[name],
+            traits=lambda name: holder(name).traits(name),
+            spelt=lambda name: holder(name).spelt(name),
+        )
 
 
 NO_TABLE = Table("no data", (), dict[str, Array]().__getitem__, None)
