@@ -1,5 +1,6 @@
 """Fits that released versions saved, which every later one must open whole. Never make these again."""
 
+import io
 import json
 from pathlib import Path
 
@@ -25,8 +26,9 @@ def test_there_is_one_for_each_method_in_the_current_format():
 def test_it_gives_the_tables_that_it_gave_when_saved(folder):
     fitted = bcm.load(folder)
     at = json.loads((folder / "at.json").read_text())
-    for name, table in (("precis", fitted.precis()), ("link", fitted.link(at=at))):
-        saved = pd.read_csv(folder / f"{name}.csv")
+    tables = {"precis": fitted.precis, "link": lambda: fitted.link(at=at), "rows": fitted.link}
+    for path in folder.glob("*.csv"):
+        table, saved = pd.read_csv(io.StringIO(tables[path.stem]().to_csv(index=False))), pd.read_csv(path)
         pd.testing.assert_frame_equal(table[list(saved)], saved, check_dtype=False, rtol=1e-9)
     assert "parameters {" in fitted.stan
     assert (fitted.sim(at=at)["sd"] > 0).all()
