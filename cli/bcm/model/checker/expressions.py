@@ -1,8 +1,6 @@
 """From written expressions to typed ones. A call is of a function's record, or is one of the special forms."""
 
-from collections.abc import Callable
 from functools import reduce
-from typing import NamedTuple
 
 from bcm.errors import closest
 from bcm.language import syntax
@@ -10,16 +8,16 @@ from bcm.language.source import SpecError
 from bcm.language.syntax import Call, Index, Name, Number
 from bcm.model.arguments import Argument, match_arguments
 from bcm.model.checker.applying import Applier
+from bcm.model.checker.categories import CATEGORY_FORMS
+from bcm.model.checker.forms import SpecialForm
 from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.functions import FUNCTIONS
-from bcm.model.functions.summaries import NUMBERS_FROM_TEXT
 from bcm.model.graph import ROWS, Broadcast, Expr, Extent, Literal, RowNumber
 
 MAX_DEPTH = 600
 MAX_TERMS = 100_000
 """Both of an expression with every name in it written out. They bound the later phases' recursion and work."""
 
-_CELL = Argument("x", takes="any")
 _SIMPLIFY = "simplify it, or compute part of it in the data."
 
 
@@ -109,36 +107,12 @@ def _complete_cases(checker: ExpressionChecker, call: Call) -> Expr:
     return reduce(lambda a, b: checker.apply(FUNCTIONS["&"], [a, b], call.span), present)
 
 
-def _level_codes(checker: ExpressionChecker, call: Call) -> Expr:
-    return checker.codes_of(checker.check(*match_arguments(call, (_CELL,))), call.span)
-
-
-def _as_number(checker: ExpressionChecker, call: Call) -> Expr:
-    """As in R, a factor gives its codes. Text gives them too, unless it is numerals."""
-    (passed,) = match_arguments(call, (_CELL,))
-    value = checker.check(passed)
-    is_factor = isinstance(passed, Call) and passed.function.name in ("factor", "as.factor")
-    if checker.stray_word(value) and not is_factor:
-        value = checker.apply(NUMBERS_FROM_TEXT, [value], call.span)
-    elif is_factor or value.kind == "text" or checker.declared_levels(value):
-        return checker.codes_of(value, call.span)
-    return checker.expand("trunc(x)" if call.function.name == "as.integer" else "x * 1", {"x": value}, call.span)
-
-
 def _column(checker: ExpressionChecker, call: Call) -> Expr:
     named = checker.check(*match_arguments(call, (Argument("name"),)))
     text = checker.definition(named)
     if not (isinstance(text, Literal) and isinstance(text.value, str)):
         raise SpecError("column takes a column's name", named.span, "put it in quotes.")
     return checker.source_column(text.value, named, call.span)
-
-
-class SpecialForm(NamedTuple):
-    """A call whose meaning is not a function of its arguments' values, or that takes any number of them."""
-
-    arguments: str
-    meaning: str
-    check: Callable[[ExpressionChecker, Call], Expr]
 
 
 SPECIAL_FORMS = {
@@ -150,9 +124,7 @@ SPECIAL_FORMS = {
     "row_number": SpecialForm("", "1, 2, ... over the fitted rows", _row_numbers),
     "nrow": SpecialForm("", "number of fitted rows", _row_count),
     "complete.cases": SpecialForm("...", "no cell of these columns is missing", _complete_cases),
-    "coerce_index": SpecialForm("x", "position of each value among the levels", _level_codes),
-    "as.integer": SpecialForm("x", "codes of text or a factor; a number rounded toward 0", _as_number),
-    "as.numeric": SpecialForm("x", "codes of text or a factor; numerals as numbers", _as_number),
+    **CATEGORY_FORMS,
     "column": SpecialForm("name", "the column whose name a text constant holds", _column),
 }
 
@@ -161,8 +133,6 @@ def _shorthand(checker: ExpressionChecker, call: Call) -> Expr | None:
     """The uses of ordinary functions that R allows, and their records do not."""
     span = call.span
     match call.function.name, [passed.value for passed in call.arguments]:
-        case "factor" | "as.factor", [column]:
-            return checker.check(column)
         case "softmax", [_, _, *_]:
             return checker.apply(FUNCTIONS["softmax"], [_joined(checker, call)], span)
         case ":", [Number(1), Call(Name("nrow")) as count]:

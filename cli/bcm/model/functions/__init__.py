@@ -1,6 +1,7 @@
 """Every function of the language, by each of its names."""
 
 from bcm.model.functions.bases import BASES
+from bcm.model.functions.categories import CATEGORIES
 from bcm.model.functions.densities import DENSITIES, MIXTURES
 from bcm.model.functions.elementwise import ELEMENTWISE, OPERATORS
 from bcm.model.functions.groups import GROUPS
@@ -13,7 +14,7 @@ SECTIONS = {
     "Operators": OPERATORS,
     "Cell by cell": (*ELEMENTWISE, *MIXTURES),
     "Summaries": SUMMARIES,
-    "Vectors, levels and missing cells": (*VECTORS, *GROUPS, *MISSING),
+    "Vectors, levels and missing cells": (*CATEGORIES, *VECTORS, *GROUPS, *MISSING),
     "Matrices": MATRICES,
     "Bases": BASES,
     "Space": KERNELS,
