@@ -67,6 +67,10 @@ def test_a_piece_has_one_core_and_the_caller_keeps_its_own(workers):
     assert (dict(os.environ), threadpoolctl.threadpool_info()) == before
 
 
+def test_the_pipe_that_a_worker_waits_on_is_not_its_standard_input():
+    assert Executor(2).run(sample_work.reads_nothing, None, [1, 2], "Looking") == [True, True]
+
+
 def test_kept_pieces_serve_only_the_same_work_and_only_if_whole(tmp_path):
     executor = Executor(1, keep=tmp_path / "kept")
     scaled(executor, tmp_path, [1, 2])

@@ -17,6 +17,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, TypeAlias
 
@@ -144,6 +145,9 @@ def serve() -> None:
     progress.QUIET_SECONDS = math.inf  # the terminal is bcm's own
     asked, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not be taken for a reply
+    # Loading SciPy's Fortran runtime inspects standard input, which on Windows waits for any read of it to end.
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
     requests: SimpleQueue[bytes] = SimpleQueue()
 
     def listen() -> None:

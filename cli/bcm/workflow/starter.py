@@ -1,12 +1,12 @@
 """A first spec to edit, which fits as it is."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from bcm.errors import BcmError, InputError, did_you_mean
+from bcm.files import relative_path
 from bcm.model.notation import as_written
 from bcm.resources import template
 from bcm.tables.table import Table
@@ -47,7 +47,10 @@ def _regression(path: Path, data: str, outcome: str | None) -> str:
     predictor = next((name for name in varying if name != outcome), None)
     values = table[outcome][np.isfinite(table[outcome])]
     taken = {name: name + "_" * (name in table.names) for name in ("mu", "a", "b", "sigma", "p")}
-    relative = Path(os.path.relpath(place.name, path.parent)).as_posix().replace("\\", "\\\\").replace('"', '\\"')
+    file = Path(place.name)  # which keeps its own name if it is a link
+    relative = (
+        Path(relative_path(file.parent, path.parent), file.name).as_posix().replace("\\", "\\\\").replace('"', '\\"')
+    )
     return template("specs/regression.bcm.jinja").render(
         data=place.name if place.kind == "registry" else f'"{relative}"',
         outcome=as_written(outcome),
