@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bcm.tables import numerals
-from bcm.tables.cells import Column
+from bcm.tables.cells import Column, Typed
 from bcm.tables.table import Array
 
 
@@ -64,10 +64,20 @@ def _is_blank(text: Any) -> Array:
     return _to_numpy(pc.binary_length(pc.utf8_trim_whitespace(text))) == 0
 
 
-def read(column: Column, cells: Sequence[str]) -> Array:
+def read(column: Column, cells: Sequence[str]) -> Typed:
     if isinstance(cells, Cells) and (values := _plain_numbers(column, cells.array)) is not None:
-        return column.from_numbers(values)
+        numbers = column.from_numbers(values)
+        return Typed(numbers, spelt=lambda: _spellings(column, cells.array, numbers))
     return column.from_text(cells)
+
+
+def _spellings(column: Column, text: Any, numbers: Array) -> Array | None:
+    """Each distinct cell is looked at once."""
+    distinct = pc.unique(text)
+    positions, values = _to_numpy(pc.index_in(text, distinct)), np.empty(len(distinct))
+    values[positions] = numbers
+    spelt = column.spellings(distinct.to_pylist(), values)
+    return None if spelt is None else spelt[positions]
 
 
 def _plain_numbers(column: Column, text: Any) -> Array | None:

@@ -1,19 +1,21 @@
 """From the cells of one column to numbers or text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bcm.errors import InputError
 from bcm.tables import dates, numerals
-from bcm.tables.table import Array, ReadOptions, setting
+from bcm.tables.spelling import tidy
+from bcm.tables.table import Array, ReadOptions, Traits, setting
 
 _TRUTH = {"true": 1.0, "false": 0.0}
+_WHOLE = re.compile(r"-?\d{1,15}(\.0*)?")
 _PROTECTED = re.compile(r"^'(?=[-=+@])")
 # ISO 3166 countries, the continents, and UK, EL and XK, which statistics offices use.
 _PLACES = """
@@ -32,7 +34,19 @@ def label(cell: object) -> str:
     """A cell as text, without padding or the apostrophe that hides a formula's sign from spreadsheets."""
     if isinstance(cell, float):
         return "" if np.isnan(cell) else repr(float(cell)).removesuffix(".0")
-    return "" if cell is None else _PROTECTED.sub("", str(cell).strip())
+    return "" if cell is None else _PROTECTED.sub("", tidy(str(cell)))
+
+
+class Typed(NamedTuple):
+    """A column as `Table` gives it out."""
+
+    values: Array
+    traits: Traits = Traits()
+    spelt: Callable[[], Array | None] = lambda: None
+
+
+def timed(days: Array) -> Typed:
+    return Typed(days, Traits(time="datetime" if (days > np.floor(days)).any() else "date"))
 
 
 @dataclass(frozen=True)
@@ -47,24 +61,44 @@ class Column:
 
     def gaps(self, usual: frozenset[str]) -> frozenset[str]:
         """The markers of a missing cell."""
-        given = frozenset(marker.strip() for marker in self.options.na or ())
+        given = frozenset(tidy(marker) for marker in self.options.na or ())
         return given if "" in given else given | usual | {""}
 
-    def from_text(self, cells: Sequence[str]) -> Array:
+    def from_text(self, cells: Sequence[str]) -> Typed:
         """Cells of a text file, whose type can only be told from their look."""
-        cells = list(map(str.strip, cells))
-        values = self._as_numbers(cells) or self._as_dates(cells)
-        if values is not None:
-            return self.from_numbers(np.array([values.get(cell, np.nan) for cell in cells]))
+        given, cells = cells, list(map(tidy, cells))
+        if numbers := self._as_numbers(cells):
+            values = self._looked_up(numbers, cells)
+            return Typed(values, spelt=lambda: self.spellings(given, values))
+        if days := self._as_dates(cells):
+            return timed(self._looked_up(days, cells))
         labels = set(cells) - self.gaps(numerals.TEXT_GAPS)
         # Among the codes of places, NA is Namibia or North America.
         if len(labels.intersection(_PLACES.split())) > 0.8 * len(labels):
             labels |= {"NA"} - self.gaps(frozenset())
         spelling = {cell: label(cell) for cell in labels}
-        return np.array([spelling.get(cell, "") for cell in cells], dtype=str)
+        return Typed(np.array([spelling.get(cell, "") for cell in cells], dtype=str))
+
+    def spellings(self, cells: Sequence[Any], values: Array) -> Array | None:
+        """How a column of numbers is written, if that says more than the numbers do."""
+        cells = list(cells)
+        numbers = {cell: value for cell, value in zip(cells, values.tolist(), strict=True) if value == value}
+        text = {cell: tidy(cell) for cell in numbers if isinstance(cell, str)}
+        marks = numerals.possible_marks(list(text.values()))
+        if not marks:  # TRUE and FALSE
+            return None
+        mark = next(m for m in marks if all(numerals.parse(text[cell], m) == numbers[cell] for cell in text))
+        spelt = {cell: numerals.plainly(text[cell], mark) if cell in text else label(n) for cell, n in numbers.items()}
+        is_one_to_one = len(set(spelt.values())) == len(set(numbers.values()))
+        if is_one_to_one and (
+            all(spelt[cell] == label(number) for cell, number in numbers.items())
+            or all(map(_WHOLE.fullmatch, spelt.values()))
+        ):
+            return None
+        return np.array([spelt.get(cell, "") for cell in cells], dtype=str)
 
     def from_numbers(self, values: Array) -> Array:
-        if values.dtype.kind in "iu" and any(numerals.is_code(str(n)) for n in values[values > 2**53]):
+        if values.dtype.kind in "iu" and any(map(_is_too_long, values[np.abs(values.astype(float)) >= 2**53])):
             return values.astype(str)
         values = values.astype(float)
         mark = self.options.decimal or "."
@@ -76,22 +110,44 @@ class Column:
     def from_labels(self, cells: Sequence[str | None]) -> Array:
         """Cells that their source declares to be text, and that therefore stay text."""
         gaps = self.gaps(frozenset())
-        return np.array(["" if cell is None or cell in gaps else cell for cell in cells], dtype=str)
+        spelling = {cell: tidy(cell or "") for cell in set(cells)}
+        return np.array(["" if spelling[cell] in gaps else spelling[cell] for cell in cells], dtype=str)
 
-    def from_objects(self, cells: Sequence[Any]) -> Array:
+    def from_objects(self, cells: Sequence[Any]) -> Typed:
         """Cells that each have their own type, as in a spreadsheet. None is a missing cell."""
         known = list(map(_number, cells))
         text = [label(cell) if number is None else "" for cell, number in zip(cells, known, strict=True)]
-        if all(number is None for number in known):
+        if all(number is None for number in known) and not any(map(_is_too_long, cells)):
             return self.from_text([cell if isinstance(cell, str) else label(cell) for cell in cells])
-        values = self._as_numbers(text)
-        if values is None and any(isinstance(cell, date) for cell in cells):
-            values = self._as_dates(text)
-        if values is None:
+        has_dates = any(isinstance(cell, date) for cell in cells)
+        found = None if any(map(_is_too_long, cells)) else self._as_numbers(text)
+        if found is None and has_dates:
+            found = self._as_dates(text)
+        if found is None:
             gaps = self.gaps(numerals.TEXT_GAPS)
-            return np.array(["" if cell in gaps else cell for cell in map(label, cells)], dtype=str)
-        merged = [values.get(cell, np.nan) if n is None else n for cell, n in zip(text, known, strict=True)]
-        return self.from_numbers(np.array(merged))
+            return Typed(np.array(["" if cell in gaps else cell for cell in map(label, cells)], dtype=str))
+        merged = [found.get(cell, np.nan) if n is None else n for cell, n in zip(text, known, strict=True)]
+        values = self.from_numbers(np.array(merged))
+        if has_dates:
+            self._require_dates(cells, values)
+            return timed(values)
+        written = [cell if n is None else n for cell, n in zip(text, known, strict=True)]
+        return Typed(values, spelt=lambda: self.spellings(written, values))
+
+    def _require_dates(self, cells: Sequence[Any], values: Array) -> None:
+        """A spreadsheet counts days from 1900, so a number among its dates, or a date among numbers, is a slip."""
+        filled = [(at, cell) for at, cell in enumerate(cells) if not np.isnan(values[at])]
+        numbers = [(at, cell) for at, cell in filled if _is_number(cell)]
+        if numbers:
+            day = next(cell for cell in cells if isinstance(cell, date))
+            raise InputError(
+                f"column '{self.name}' in {self.source} has a date in row {list(cells).index(day) + 1} ({day}) "
+                f"and a number in row {numbers[0][0] + 1} ({label(numbers[0][1])})",
+                "make them all dates or all numbers. A spreadsheet may have taken a number such as 1.5 for a date",
+            )
+
+    def _looked_up(self, numbers: dict[str, float], cells: list[str]) -> Array:
+        return self.from_numbers(np.array([numbers.get(cell, np.nan) for cell in cells]))
 
     def _filled(self, cells: list[str]) -> list[str]:
         gaps = self.gaps(numerals.NUMBER_GAPS)
@@ -146,6 +202,13 @@ def _number(cell: Any) -> float | None:
         return cell / timedelta(days=1)
     if not isinstance(cell, Number | np.bool_) or isinstance(cell, complex):
         return None
-    if isinstance(cell, int | np.integer) and numerals.is_code(str(abs(cell))):
-        return None
-    return float(cell)  # type: ignore[arg-type]
+    return None if _is_too_long(cell) else float(cell)  # type: ignore[arg-type]
+
+
+def _is_number(cell: Any) -> bool:
+    return not isinstance(cell, date) and (_number(cell) is not None or numerals.is_number(label(cell)))
+
+
+def _is_too_long(cell: Any) -> bool:
+    """A whole number that a float would round."""
+    return isinstance(cell, int | np.integer) and numerals.is_code(str(abs(int(cell))))

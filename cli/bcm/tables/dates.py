@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
 
 ORDERS = ("dmy", "mdy", "ymd")
+SECONDS_IN_DAY = 86400
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
@@ -21,7 +22,7 @@ def days(moment: date) -> float:
     """A time without a zone counts as UTC, so that the result is the same on every machine."""
     if not isinstance(moment, datetime):
         moment = datetime.combine(moment, time())
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86400
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / SECONDS_IN_DAY
 
 
 def readings(cells: Sequence[str], order: str | None) -> list[list[float]]:

@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from bcm.errors import InputError, counted
 from bcm.tables.cells import Column
-from bcm.tables.layout import HEAD_ROWS, Grid, find_header, has_number, is_blank, mark_in_use, usual_width
+from bcm.tables.layout import HEAD_ROWS, Grid, caption_rows, find_header, has_number, is_blank, mark_in_use, usual_width
 from bcm.tables.table import ReadOptions, setting
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -32,6 +32,8 @@ def read_grid(text: bytes, source: str, options: ReadOptions) -> Grid:
     if at is None:
         raise InputError(f"{source} is empty" + (f" below line {skip}" if skip else ""))
     header, sample = head[at][1], [line for line in head[at + 1 :] if not is_blank(line[1])]
+    if captions := caption_rows([cells for _, cells in sample]):
+        at, sample = head.index(sample[captions - 1]), sample[captions:]
     if sample and _has_row_names(text, header, sample, separator):
         header = ["", *header]
     header = _fit_header(header, [cells for _, cells in sample])

@@ -5,17 +5,23 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import IO, Any
 
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.tables.cells import Column
-from bcm.tables.layout import HEAD_ROWS, Grid, find_header, is_blank, mark_in_use
-from bcm.tables.objects import is_frame
+from bcm.tables.layout import HEAD_ROWS, Grid, caption_rows, find_header, is_blank, mark_in_use
+from bcm.tables.objects import members_of_object
+from bcm.tables.stored import Members
 from bcm.tables.table import ReadOptions, setting
 
 MOST_UNPACKED_BYTES = 2**30
-COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
-WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "lzma"}
+ZIP = b"PK\x03\x04"
+WORKBOOK = (ZIP, b"\xd0\xcf\x11\xe0")
+SPSS = (b"$FL2", b"$FL3")
+STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
 PARQUET = b"PAR1\x15"
 R_WORKSPACE = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n")
 R_OBJECT = re.compile(rb"X\n\0\0|A\n[23]\n\d{6}\n\d{6}\n")
@@ -37,18 +43,38 @@ def _reading_as(kind: str, source: str) -> Iterator[None]:
         ) from error
 
 
-def unpack(content: bytes, source: str) -> bytes:
-    """R compresses its files, and people compress large CSV files."""
+def unpack(content: bytes, source: str, options: ReadOptions) -> tuple[bytes, ReadOptions]:
+    """R compresses its files, and people compress large ones. Gives the options that are still to be used."""
+    if content.startswith(ZIP):
+        content, options = _unzip(content, source, options)
     for signature, module in COMPRESSIONS.items():
-        if content.startswith(signature):
-            with (
-                _reading_as("a compressed file", source),
-                __import__(module).open(io.BytesIO(content)) as file,
-            ):
-                content = file.read(MOST_UNPACKED_BYTES + 1)
-            if len(content) > MOST_UNPACKED_BYTES:
-                raise InputError(f"{source} unpacks to more than 1 GiB", "save only the columns that you need")
-            break
+        if re.match(signature, content):
+            with _reading_as("a compressed file", source), __import__(module).open(io.BytesIO(content)) as file:
+                return _within_limit(file, source), options
+    return content, options
+
+
+def _unzip(content: bytes, source: str, options: ReadOptions) -> tuple[bytes, ReadOptions]:
+    import zipfile
+
+    with _reading_as("a workbook or a zip file", source), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        names = archive.namelist()
+        if {"[Content_Types].xml", "mimetype"}.intersection(names):  # xlsx and ods are zip files too
+            return content, options
+        # macOS adds hidden files of its own.
+        names = [name for name in names if not name.endswith("/") and not PurePosixPath(name).name.startswith(".")]
+        if not names:
+            raise InputError(f"{source} holds no file")
+        if len(names) > 1:
+            names, options = [_choose(names, options.sheet, "files", source)], replace(options, sheet=None)
+        with archive.open(names[0]) as file:
+            return _within_limit(file, source), options
+
+
+def _within_limit(file: IO[bytes], source: str) -> bytes:
+    content = file.read(MOST_UNPACKED_BYTES + 1)
+    if len(content) > MOST_UNPACKED_BYTES:
+        raise InputError(f"{source} unpacks to more than 1 GiB", "save only the columns that you need")
     return content
 
 
@@ -64,7 +90,7 @@ def decode(content: bytes, source: str, encoding: str | None) -> str:
     if match is None or "\0" in str(match):
         raise InputError(
             f"{source} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}",
-            f"bcm reads CSV, xlsx, Parquet, .rds, .rda and JSON. Name another encoding as in "
+            f"bcm reads CSV, xlsx, Parquet, .rds, .rda, SPSS, Stata and JSON. Name another encoding as in "
             f"{setting('encoding', 'cp1251')}",
         )
     return str(match)
@@ -108,44 +134,50 @@ def read_workbook(content: bytes, source: str, options: ReadOptions) -> Grid:
     if not filled:
         raise InputError(f"the sheet '{sheet.name}' of {source} is empty")
     top, *body = filled
+    body = body[caption_rows(body[:HEAD_ROWS]) :]
     if sum(not is_blank(cells) for cells in zip(*filled, strict=True)) == 1:  # an empty row is a missing cell
         body = rows[rows.index(top) + 1 :]
     columns = list(zip(*body, strict=True)) or [()] * len(top)
     return Grid(top, columns, Column.from_objects, mark_in_use(body[:HEAD_ROWS], "."))
 
 
-def read_parquet(content: bytes, source: str) -> Any:
+def read_parquet(content: bytes, source: str, as_matrix: bool) -> Members:
     import pyarrow
     import pyarrow.parquet
 
     with _reading_as("Parquet", source):
         table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
-        return table.to_pandas(integer_object_nulls=True)
+        frame = table.to_pandas(integer_object_nulls=True)
+    return members_of_object({"matrix": frame} if as_matrix else frame, source)
 
 
-def read_r(content: bytes, source: str, options: ReadOptions) -> Any:
-    """A data frame or a mapping. Of a workspace, its one data frame or the object that `sheet` names."""
-    import rdata
+def read_survey(content: bytes, source: str, options: ReadOptions) -> Members:
+    from bcm.tables.surveys import members_of_survey
 
-    # A Date already is a number of days.
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "POSIXct": lambda seconds, _: seconds / 86400}
-    is_workspace = content.startswith(R_WORKSPACE)
+    is_spss = content.startswith(SPSS)
+    with _reading_as("an SPSS file" if is_spss else "a Stata file", source):
+        return members_of_survey(content, is_spss, options.encoding)
+
+
+def read_r(content: bytes, source: str, options: ReadOptions, as_matrix: bool) -> Members:
+    """A data frame or a list. Of a workspace, its one data frame or the object that `sheet` names."""
+    from bcm.tables import r_classes, r_parsing
+
     with _reading_as("an R file", source):
-        parsed = rdata.parser.parse_data(content, extension=".rda" if is_workspace else ".rds")
-        value = rdata.conversion.convert(parsed, classes, default_encoding="utf-8")
-        if is_workspace:
-            frames = [name for name in value if is_frame(value[name])]
-            if options.sheet is not None or frames or len(value) == 1:
-                names = frames if frames and options.sheet is None else list(value)
-                value = value[_choose(names, options.sheet, "objects", source)]
-        if isinstance(value, dict):
-            return {name: _from_r(member) for name, member in value.items()}
-        return _from_r(value)
-
-
-def _from_r(value: Any) -> Any:
-    """A matrix with dimnames arrives as an xarray."""
-    return value.to_pandas() if hasattr(value, "dims") and value.ndim == 2 else value
+        value = r_parsing.parse(content)
+        if content.startswith(R_WORKSPACE):
+            objects = dict(value.members())
+            frames = [name for name in objects if r_classes.is_frame(objects[name])]
+            if options.sheet is not None or frames or len(objects) == 1:
+                names = frames if frames and options.sheet is None else list(objects)
+                value = objects[_choose(names, options.sheet, "objects", source)]
+        if as_matrix and (r_classes.is_frame(value) or not r_classes.is_table(value)):
+            return [("matrix", r_classes.stored_r(value))]
+        if r_classes.is_table(value):
+            return r_classes.members_of_r(value)
+        if (only := r_classes.stored_r(value)).margins[1] is not None:
+            return [(str(name), replace(only, cells=only.cells[:, at])) for at, name in enumerate(only.margins[1])]
+    raise InputError(f"{source} does not hold a table", "save a data frame, or a list whose members have names")
 
 
 def _choose(names: Sequence[str], wanted: str | None, kind: str, source: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -11,17 +12,18 @@ import numpy as np
 
 from bcm.errors import InputError, listing
 from bcm.tables import numerals
-from bcm.tables.cells import Column, label
-from bcm.tables.table import Array, ReadOptions, Table, setting
+from bcm.tables.cells import Column, Typed, label
+from bcm.tables.table import Array, ReadOptions, Table, Traits, setting
 
 Row = Sequence[Any]
-Loader = Callable[[str], Array]
-"""Gives a column's values. Its argument is the name by which messages call the column."""
+Loader = Callable[[str], Typed]
+"""Types a column. Its argument is the name by which messages call the column."""
 
 HEAD_ROWS = 100
 """How many rows are looked at to find the separator, the header and the decimal mark."""
 
 _SUMMARY = re.compile(r"(grand )?totals?\b|(sum|mean|average):?$", re.IGNORECASE)
+_QUALTRICS_CAPTIONS = {"Response ID", "ResponseID", "Start Date", "Recorded Date", "Duration (in seconds)"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Grid:
 
     top: Row
     columns: Sequence[Sequence[Any]]
-    read: Callable[[Column, Any], Array]
+    read: Callable[[Column, Any], Typed]
     """Types one of `columns`."""
     likely_mark: str | None = "."
 
@@ -83,6 +85,16 @@ def find_header(head: Sequence[Row]) -> int | None:
     return max(filled)
 
 
+def caption_rows(body: Sequence[Row]) -> int:
+    """How many rows below the header belong to it. Qualtrics adds the questions' text, and in CSV their import ids."""
+    rows = [list(map(label, row)) for row in body[:2]]
+    for count, row in enumerate(rows, 1):
+        if any(cell.startswith('{"ImportId":') for cell in row):
+            return count
+    is_captions = rows and _QUALTRICS_CAPTIONS.intersection(rows[0]) and not any(map(numerals.is_number, rows[0]))
+    return int(bool(is_captions) and any(map(has_number, body[1:])))
+
+
 def _is_comment(row: Row) -> bool:
     return label(row[0]).startswith("#")
 
@@ -101,14 +113,14 @@ def table_of_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
     summary = next(filter(_SUMMARY.match, (label(cells[-1]) for _, cells in columns)), None)
 
     def loader(cells: Sequence[Any]) -> Loader:
-        def load(name: str) -> Array:
-            values = grid.read(Column(source, name, options, grid.likely_mark), cells)
-            if summary and _ends_in_summary(values):
+        def load(name: str) -> Typed:
+            typed = grid.read(Column(source, name, options, grid.likely_mark), cells)
+            if summary and _ends_in_summary(typed.values):
                 raise InputError(
                     f"the last row of {source} ('{summary}') sums up column '{name}'",
                     "it is not an observation, so delete it from the file",
                 )
-            return values
+            return typed
 
         return load
 
@@ -152,7 +164,8 @@ def table_of_columns(
         if name in shared:
             shared[name].append(own)
 
-    def load_column(name: str) -> Array:
+    @cache
+    def typed(name: str) -> Typed:
         if name in shared:
             positions = [at for at, (given, _) in enumerate(columns, 1) if given == name]
             raise InputError(
@@ -161,4 +174,12 @@ def table_of_columns(
             )
         return loaders[name](name)
 
-    return Table(source, (*loaders, *shared), load_column, row_count, labels or {})
+    return Table(
+        source,
+        (*loaders, *shared),
+        lambda name: typed(name).values,
+        row_count,
+        labels or {},
+        traits=lambda name: typed(name).traits if name in loaders or name in shared else Traits(),
+        spelt=cache(lambda name: typed(name).spelt() if name in loaders or name in shared else None),
+    )

@@ -20,7 +20,7 @@ def matrix_of_grid(grid: Grid, source: str, options: ReadOptions) -> tuple[Array
     names = header if has_header else [str(at) for at in range(1, len(header) + 1)]
     values = []
     for name, cells in zip(names[start:], columns[start:], strict=True):
-        values.append(grid.read(Column(source, name, options, grid.likely_mark), cells))
+        values.append(grid.read(Column(source, name, options, grid.likely_mark), cells).values)
         require_numbers(values[-1], f"column '{name}' in {source}")
     rows = [label(cell) for cell in columns[0]]
     # R writes a matrix that has no labels with V1, V2, ... over its columns, and numbers its rows.

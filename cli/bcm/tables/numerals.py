@@ -24,6 +24,9 @@ _GRAMMAR = {
     for mark in MARKS
 }
 _TO_PYTHON = {mark: str.maketrans(_MINUS + mark, "--.", _GROUPERS[mark]) for mark in MARKS}
+_WITH_UNIT = re.compile(
+    rf"[-+{_MINUS}]?([$€£¥₹]?) ?([-+{_MINUS}]?[\d.,][\d.,' ]*?) ?([%‰$€£¥₹]|(?<= )[^\d\s]{{1,6}}|°\w?)?"
+)
 
 
 def is_gap(cell: str) -> bool:
@@ -54,3 +57,14 @@ def possible_marks(cells: Iterable[str]) -> list[str]:
 
 def parse(cell: str, mark: str) -> float:
     return float(cell.translate(_TO_PYTHON[mark]))
+
+
+def plainly(cell: str, mark: str) -> str:
+    """A numeral as it is spelt, with a plain minus, and a point for its decimal mark."""
+    return cell.translate(str.maketrans(_MINUS + mark + ".", "--." + mark))
+
+
+def unit_of(cell: str) -> str | None:
+    """The sign or the word beside a number, as in 12%, $5 and 3 kg."""
+    match = _WITH_UNIT.fullmatch(cell)
+    return match[1] or match[3] if match and is_number(match[2]) else None

@@ -2,13 +2,14 @@
 
 import codecs
 import re
-from typing import Any
 
 from bcm.errors import InputError
 from bcm.tables import dates, delimited, formats, numerals
+from bcm.tables.cells import Column
 from bcm.tables.layout import Grid, table_of_grid
 from bcm.tables.matrix import matrix_of_grid, require_numbers
-from bcm.tables.objects import table_of_items, table_of_object
+from bcm.tables.objects import members_of_items, members_of_object
+from bcm.tables.stored import Members, table_of_members, typed
 from bcm.tables.table import Array, ReadOptions, Table
 
 _DEFAULTS = ReadOptions()
@@ -19,45 +20,47 @@ def read_table(content: bytes, name: str, options: ReadOptions = _DEFAULTS) -> T
     found = _read(content, name, options)
     if isinstance(found, Grid):
         return table_of_grid(found, name, options)
-    return found if isinstance(found, Table) else table_of_object(found, name, options)
+    return table_of_members(found, name, options)
 
 
 def read_matrix(
     content: bytes, name: str, options: ReadOptions = _DEFAULTS
 ) -> tuple[Array, Array | None, Array | None]:
     """The values of a matrix, and its row and column labels where it has them."""
-    found = _read(content, name, options)
+    found = _read(content, name, options, as_matrix=True)
     if isinstance(found, Grid):
         return matrix_of_grid(found, name, options)
-    if not isinstance(found, Table):
-        found = table_of_object(found if isinstance(found, dict) else {"matrix": found}, name, options)
-    matrices = [key for key in found.names if found[key].ndim == 2]
+    matrices = [(key, value) for key, value in found if value.cells.ndim == 2]
     if len(matrices) != 1:
         raise InputError(f"{name} should hold one matrix, and it holds {len(matrices)}")
-    require_numbers(found[matrices[0]], name)
-    return found[matrices[0]], *found.labels.get(matrices[0], (None, None))
+    key, matrix = matrices[0]
+    values = typed(matrix, Column(name, key, options)).values
+    require_numbers(values, name)
+    return values, *matrix.margins
 
 
 def table_from(value: object, source: str = "the data") -> Table:
     """A copy of a pandas DataFrame, or of a mapping of arrays, lists and scalars."""
-    return table_of_object(value, source, _DEFAULTS)
+    return table_of_members(members_of_object(value, source), source, _DEFAULTS)
 
 
-def _read(content: bytes, name: str, options: ReadOptions) -> Any:
-    """Cells still to be laid out, a finished table, or the object that R or Parquet stored."""
+def _read(content: bytes, name: str, options: ReadOptions, as_matrix: bool = False) -> Grid | Members:
+    """Cells still to be laid out, or the named values of a file that gives their types."""
     _check(options)
-    content = formats.unpack(content, name)
+    content, options = formats.unpack(content, name, options)
     if content.startswith(formats.WORKBOOK):
         return formats.read_workbook(content, name, options)
     if content.startswith(formats.R_WORKSPACE) or formats.R_OBJECT.match(content):
-        return formats.read_r(content, name, options)
+        return formats.read_r(content, name, options, as_matrix)
     if options.sheet is not None:
-        raise InputError(f"{name} has no sheets", "'sheet' is for workbooks and .rda files")
+        raise InputError(f"{name} has no sheets", "'sheet' is for workbooks, .rda files and zip files of several files")
     if content.startswith(formats.PARQUET):
-        return formats.read_parquet(content, name)
+        return formats.read_parquet(content, name, as_matrix)
+    if content.startswith(formats.SPSS) or formats.STATA.match(content):
+        return formats.read_survey(content, name, options)
     text = formats.decode(content, name, options.encoding).encode()
     if name.lower().endswith(".json") or re.match(rb'\s*\{\s*"', text):
-        return table_of_items(formats.read_json(text.decode(), name), name, options)
+        return members_of_items(formats.read_json(text.decode(), name))
     return delimited.read_grid(text, name, options)
 
 

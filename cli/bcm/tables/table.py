@@ -11,6 +11,7 @@ from bcm.errors import InputError
 from bcm.tables import numerals
 
 Array = NDArray[Any]
+Time = Literal["date", "datetime"]
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,10 @@ class Traits(NamedTuple):
     """Those of a factor, in the file's order, unused ones included. If the values are numbers, these name them:
     "5" and "0.25" for a Categorical of numbers, or the labels that `Table.spelt` gives."""
     ordered: bool = False
-    time: Literal["date", "datetime"] | None = None
-    """The values are days since 1970-01-01."""
+    time: Time | None = None
+    """The values are days since 1970-01-01. Where the file does not say which, a time of day in UTC does."""
+    was_matrix: bool = False
+    """It came as a matrix of one column."""
 
 
 @dataclass(frozen=True)
@@ -123,3 +126,18 @@ def why_text(values: Array) -> tuple[int, str] | None:
     culprit = next(iter(words or filter(numerals.is_code, filled)), None)
     culprit = culprit or next(filter(numerals.is_gap, cells), None)
     return (cells.index(culprit), culprit) if culprit else None
+
+
+def unit_advice(values: Array) -> str | None:
+    """What to do about a column that is text because its numbers carry a sign, as 12% and $5 do."""
+    cells: list[str] = values.ravel().tolist()
+    filled = [cell for cell in dict.fromkeys(cells) if cell and not numerals.is_gap(cell)]
+    signs = {cell: numerals.unit_of(cell) for cell in filled if not numerals.is_number(cell)}
+    if not signs or not all(signs.values()):
+        return None
+    cell, sign = next(iter(signs.items()))
+    meaning = ", as a percentage or as a fraction throughout" * (sign == "%")
+    return (
+        f"row {cells.index(cell) + 1} holds {cell!r}. Save the column as plain numbers{meaning}: "
+        f"delete the {sign!r}, or in a spreadsheet give the cells the format General."
+    )
