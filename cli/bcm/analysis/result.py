@@ -27,6 +27,8 @@ class Result:
     """The columns that are the user's values and not estimates."""
     readable: dict[str, list[str]] = field(default_factory=dict)
     """Cells of number columns as people should read them, where rounding will not do."""
+    may_be_blank: tuple[str, ...] = ()
+    """The columns in which NaN means that no such figure exists, and not that one could not be computed."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
