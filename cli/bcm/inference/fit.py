@@ -19,6 +19,10 @@ class Moments(NamedTuple):
     elements: list[str]
     mean: Array
     covariance: Array
+    limits: Array | None = None
+    """Of each element's support, as (element, 2), where intervals are read from a normal curve."""
+    gives_intervals: bool = True
+    """False where the draws are from the posterior itself, since the normal curve crosses a bound."""
 
 
 @dataclass(frozen=True)
