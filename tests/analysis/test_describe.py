@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from scipy import optimize, stats
@@ -158,3 +159,31 @@ def test_an_unsettled_fit_is_not_trusted(pair, monkeypatch):
 def test_littles_test_refuses(y, message):
     with pytest.raises(InputError, match=message):
         little(x=[1, 2, 4, 3], y=y)
+
+
+def test_a_factor_is_shown_in_its_order(run):
+    doses = pd.Categorical(["mid", "low", "mid", "high", "mid"], ["none", "low", "mid", "high"], ordered=True)
+    pd.DataFrame({"dose": doses, "y": range(5)}).to_parquet("t.parquet")
+    Path("m.bcm").write_text('data("t.parquet")\nfilter(y < 4)\ny ~ dnorm(a[dose], 1)\na[dose] ~ dnorm(0, 1)\n')
+    found = described(run, "t.parquet").loc["dose"]
+    assert found[["histogram", "note"]].tolist() == ["_▃█▃", "none 0 < low 1 < mid 3 < high 1"]
+    assert described(run, "m.bcm").loc["dose", "note"] == "none 0 < low 1 < mid 2 < high 1"
+
+
+def test_dates_are_shown_as_dates(run):
+    text = "day,at\n2020-01-01,2020-01-01T12:00+02:00\n2020-01-03,\n2020-01-05,2020-01-02 10:00\n"
+    found = described(run, "-", text)
+    assert found["note"].tolist() == [
+        "2020-01-01 to 2020-01-05, mean 2020-01-03, sd in days",
+        "2020-01-01 10:00:00 to 2020-01-02 10:00:00 UTC, mean 2020-01-01 22:00:00, sd in days",
+    ]
+    assert found.loc["day", "sd"] == approx(2)
+    assert found["mean"].isna().all()
+
+
+def test_spellings_and_percentages_are_pointed_out(run):
+    found = described(run, "-", "id,share\n1.1,5%\n1.10,5%\n1.2,7%\n")
+    assert found["note"].tolist() == [
+        "3 as labels, since 1.1 and 1.10 differ",
+        "text, since its numbers are written like '5%'",
+    ]

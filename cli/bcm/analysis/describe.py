@@ -1,7 +1,9 @@
 """What a table holds, column by column, and where its cells are missing."""
 
 import math
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,13 +12,17 @@ from bcm.analysis.result import Result
 from bcm.errors import InputError, counted, listing
 from bcm.model.arguments import Array
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.levels import near_identical
-from bcm.tables.table import Table, why_text
+from bcm.model.levels import labels_of, near_identical
+from bcm.tables import dates
+from bcm.tables.table import Table, Traits, unit_advice, why_text
 
 _BARS = "▁▂▃▄▅▆▇█"
 _EMPTY_BIN = "_"
 _BINS = 12
+_MOST_LEVELS = 5
 _LONGEST_LEVEL = 16
+_MOST_SPELLINGS = 10_000
+"""A column with more distinct numbers is taken for measurements, whose spelling is slow to find and says nothing."""
 
 
 class Readable(NamedTuple):
@@ -59,13 +65,16 @@ class _Summary(NamedTuple):
     histogram: str = ""
     note: str = ""
 
+    def noting(self, note: str, **changes: Any) -> "_Summary":
+        return self._replace(note="; ".join(filter(None, [self.note, note])), **changes)
+
 
 def describe(table: Table, interval: Interval) -> Result:
     if not table.names:
         raise InputError("there are no columns to describe")
     found = readable(table)
     rows = [
-        _summary(found.values[name], interval) if name in found.values else _Summary(note="cannot be read")
+        _summary(table, name, interval) if name in found.values else _Summary(note="cannot be read")
         for name in table.names
     ]
     estimates, *others = map(np.array, zip(*rows, strict=True))
@@ -75,27 +84,68 @@ def describe(table: Table, interval: Interval) -> Result:
         **dict(zip(_Summary._fields[1:], others, strict=True)),
     }
     size = "" if table.row_count is None else f"{counted(table.row_count, 'row')}. "
-    caption = f"{size}{interval.caption} The histogram of text has its commonest values first."
+    caption = f"{size}{interval.caption} Histograms show a factor in its order, and text commonest first."
     key = {"interval": str(interval)}
-    return Result(table.source, columns, caption, key, found.cautions, inputs=("missing", "distinct"))
+    return Result(
+        table.source,
+        columns,
+        caption,
+        key,
+        found.cautions,
+        inputs=("missing", "distinct"),
+        may_be_blank=SUMMARY_COLUMNS,
+    )
 
 
-def _summary(values: Array, interval: Interval) -> _Summary:
+def _summary(table: Table, name: str, interval: Interval) -> _Summary:
+    values, traits = table[name], table.traits(name)
     present = values[~is_missing(values)]
     distinct, counts = np.unique(present, return_counts=True)
     summary = _Summary(missing=float(values.size - present.size), distinct=float(distinct.size))
-    notes = [f"{values.shape[0]} by {values.shape[1]} matrix"] if values.ndim == 2 else []
+    if values.ndim == 2:
+        summary = summary._replace(note=f"{values.shape[0]} by {values.shape[1]} matrix")
     if values.dtype.kind == "U":
+        if traits.levels:
+            return _of_factor(summary, present, traits)
         commonest = np.argsort(-counts, kind="stable")[:_BINS]
-        notes.append(_text_note(values, distinct, counts, commonest))
-        return summary._replace(histogram=sparkline(counts[commonest]), note="; ".join(notes))
+        return summary.noting(_text_note(values, distinct, counts, commonest), histogram=sparkline(counts[commonest]))
     finite = np.isfinite(distinct)
     if not finite.all():
-        notes.append(f"{counted(counts[~finite].sum(), 'infinite cell')} left out")
-    if finite.any():
-        estimates = interval.summarise(present[None, np.isfinite(present)])[0]
-        summary = summary._replace(estimates=estimates, histogram=sparkline(_bins(distinct[finite], counts[finite])))
-    return summary._replace(note="; ".join(notes))
+        summary = summary.noting(f"{counted(counts[~finite].sum(), 'infinite cell')} left out")
+    if not finite.any():
+        return summary
+    estimates = interval.summarise(present[None, np.isfinite(present)])[0]
+    summary = summary._replace(estimates=estimates, histogram=sparkline(_bins(distinct[finite], counts[finite])))
+    if traits.time:
+        return _of_dates(summary, distinct[finite], traits)
+    spelt = table.spelt(name) if distinct.size <= _MOST_SPELLINGS else None
+    if traits.levels and len(traits.levels) <= _MOST_SPELLINGS:
+        labelled = _of_factor(summary, np.array(labels_of(present)) if spelt is None else spelt, traits)
+        return labelled if len(traits.levels) <= _BINS else labelled._replace(histogram=summary.histogram)
+    return summary if spelt is None else _with_spellings(summary, present, spelt[spelt != ""])
+
+
+def _of_factor(summary: _Summary, labels: Array, traits: Traits) -> _Summary:
+    levels, seen = traits.levels or (), Counter(labels.ravel().tolist())
+    shown = [f"{_short(level)} {seen[level]}" for level in levels[:_MOST_LEVELS]] + ["…"] * (len(levels) > _MOST_LEVELS)
+    note = _look_alike(levels) or (" < " if traits.ordered else ", ").join(shown)
+    return summary.noting(note, histogram=sparkline(np.array([seen[level] for level in levels[:_BINS]])))
+
+
+def _of_dates(summary: _Summary, days: Array, traits: Traits) -> _Summary:
+    """A column of estimates holds numbers, so the dates go in the note."""
+    is_sd, mean = np.array(SUMMARY_COLUMNS) == "sd", summary.estimates[SUMMARY_COLUMNS.index("mean")]
+    first, last, middle = (dates.written(day, traits.time == "datetime") for day in (days[0], days[-1], mean))
+    note = f"{first} to {last}{' UTC' * (traits.time == 'datetime')}, mean {middle}, sd in days"
+    return summary.noting(note, estimates=np.where(is_sd, summary.estimates, np.nan))
+
+
+def _with_spellings(summary: _Summary, numbers: Array, spelt: Array) -> _Summary:
+    labels, first = np.unique(spelt, return_index=True)
+    if len(labels) == summary.distinct:
+        return summary
+    shared = Counter(numbers[first].tolist()).most_common(1)[0][0]
+    return summary.noting(f"{len(labels):,} as labels, since {listing(labels[numbers[first] == shared], 3)} differ")
 
 
 def _bins(distinct: Array, counts: Array) -> Array:
@@ -117,12 +167,19 @@ def _text_note(values: Array, distinct: Array, counts: Array, commonest: Array) 
     """What would surprise a model, or else the commonest values."""
     if culprit := why_text(values):
         return f"text, since row {culprit[0] + 1} holds '{_short(culprit[1])}'"
+    if unit_advice(values):
+        return f"text, since its numbers are written like '{_short(distinct[commonest[0]])}'"
     if counts.size > _BINS and counts.max() == 1:
         return "all different"
-    if alike := near_identical(distinct.tolist()):
-        return f"look alike: {listing([repr(_short(level)) for level in alike], most=3)}"
+    if alike := _look_alike(distinct.tolist()):
+        return alike
     shown = ", ".join(f"{_short(distinct[at])} {counts[at]}" for at in commonest[:3])
     return shown + ", …" * (counts.size > 3)
+
+
+def _look_alike(levels: Sequence[str]) -> str:
+    alike = near_identical(levels)
+    return f"look alike: {listing([repr(_short(level)) for level in alike], most=3)}" if alike else ""
 
 
 def _short(text: str) -> str:

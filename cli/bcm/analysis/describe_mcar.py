@@ -1,6 +1,7 @@
 """Little's (1988) test of whether cells are missing completely at random."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def mcar_test(table: Table) -> Result:
     from scipy.special import chdtrc
 
     found = by_rows(table)
-    columns = {name: _numbers(name, values) for name, values in found.values.items()}
+    columns = {name: _numbers(name, values, table.traits(name).levels) for name, values in found.values.items()}
     varying = {name: values for name, values in columns.items() if np.fmin.reduce(values) < np.fmax.reduce(values)}
     if not 0 < len(varying) <= _MOST_COLUMNS:
         hint = _FEWER_COLUMNS if varying else ""
@@ -57,13 +58,14 @@ def mcar_test(table: Table) -> Result:
         {name: np.array([figure]) for name, figure in figures.items()},
         caption,
         cautions=tuple(cautions),
+        may_be_blank=("p_value",),
         doubts=() if settled else (f"the covariances had not settled after {_MOST_STEPS:,} steps of EM",),
     )
 
 
-def _numbers(name: str, values: Array) -> Array:
+def _numbers(name: str, values: Array, levels: Sequence[str] | None) -> Array:
     if values.dtype.kind == "U":
-        return encode(values, sorted_levels(np.unique(values).tolist()))[0]
+        return encode(values, levels or sorted_levels(np.unique(values).tolist()))[0]
     if np.isinf(values).any():
         row = np.isinf(values).argmax() + 1
         raise InputError(f"'{name}' is infinite in row {row}", "leave the column out with --columns.")

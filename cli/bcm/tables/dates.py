@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
 
+import numpy as np
+
 ORDERS = ("dmy", "mdy", "ymd")
 SECONDS_IN_DAY = 86400
 
@@ -23,6 +25,14 @@ def days(moment: date) -> float:
     if not isinstance(moment, datetime):
         moment = datetime.combine(moment, time())
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / SECONDS_IN_DAY
+
+
+def written(count: float, with_time: bool) -> str:
+    """The inverse of `days`, in UTC and to the second: 2020-03-04, or 2020-03-04 12:00:00."""
+    if not abs(count) < 1e9:  # NaN, or far past any calendar
+        return "" if count != count else str(count)
+    moment = np.datetime64(round(count * SECONDS_IN_DAY), "s")
+    return str(moment if with_time else moment.astype("datetime64[D]")).replace("T", " ")
 
 
 def readings(cells: Sequence[str], order: str | None) -> list[list[float]]:

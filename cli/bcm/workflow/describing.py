@@ -8,9 +8,9 @@ from typing import Any
 from bcm.errors import InputError, did_you_mean
 from bcm.model.binding import bind
 from bcm.model.checker import check_spec
-from bcm.model.graph import ROWS
+from bcm.model.graph import ROWS, Column, Data
 from bcm.tables.registry import datasets
-from bcm.tables.table import Array, Table
+from bcm.tables.table import Array, Table, Traits
 from bcm.workflow.catalogue import catalogue
 from bcm.workflow.inputs import Inputs, Options, Place, data_place, load_table, read_spec
 
@@ -36,13 +36,27 @@ def _as_modelled(inputs: Inputs) -> Table:
     derived = {name: ref for name, ref in refs.items() if ref.is_data and ref.dims[:1] == (ROWS,)}
     if source.row_count is None:
         return source
+    computed = {name for name in derived if not _is_own_column(bound.model.nodes[name], name)}
 
-    def load(name: str) -> Array:
-        if name in derived:
-            return bound.value(derived[name])
-        return source[name][bound.source_rows - 1] if source[name].ndim else source[name]
+    def kept(values: Array) -> Array:
+        return values[bound.source_rows - 1] if values.ndim else values
 
-    return Table(inputs.spec.source.name, tuple(dict.fromkeys([*source.names, *derived])), load, bound.size(ROWS))
+    def spelt(name: str) -> Array | None:
+        labels = None if name in computed else source.spelt(name)
+        return None if labels is None else kept(labels)
+
+    return Table(
+        inputs.spec.source.name,
+        tuple(dict.fromkeys([*source.names, *derived])),
+        lambda name: bound.value(derived[name]) if name in computed else kept(source[name]),
+        bound.size(ROWS),
+        traits=lambda name: Traits() if name in computed else source.traits(name),
+        spelt=spelt,
+    )
+
+
+def _is_own_column(node: object, name: str) -> bool:
+    return isinstance(node, Data) and isinstance(node.expr, Column) and node.expr.name == name
 
 
 def _chosen(table: Table, columns: Sequence[str]) -> Table:
