@@ -15,35 +15,42 @@ import pytest
 import bcm
 from support import BCM, write_line
 
-# Kills itself at the n-th time that it touches the fit's folder. Forking saves a start-up for each moment.
-KILLED_REFITS = """
-    import os, signal, sys
-    import bcm
+# Kills itself at the n-th time that it touches a copy of the project. Forking saves a start-up for each moment.
+KILLED_COMMANDS = """
+    import os, shutil, signal, sys
+    import bcm.api.specs, bcm.commands.session, filelock
     from bcm.commands import cli
 
-    def refit(moment, seed):
+    def run_until(moment):
         def count(event, arguments):
             nonlocal moment
-            if event in ("open", "os.rename", "os.remove", "os.mkdir", "os.utime") and "results" in str(arguments[0]):
+            reads = event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR)
+            if event in ("open", "os.rename", "os.remove") and not reads and "results" in str(arguments[0]):
                 moment -= 1
                 if moment == 0:
                     os.kill(os.getpid(), signal.SIGKILL)
         sys.addaudithook(count)
-        cli(["fit", "line.bcm", "--seed", str(seed), "--format", "csv"])
+        cli(sys.argv[1:])
 
     for moment in range(1, 200):
-        before = bcm.load("results/line").fit.settings.seed
+        shutil.copytree("project", f"killed/{moment}")
         if (child := os.fork()) == 0:
             try:
-                refit(moment, before + 1)
+                os.chdir(f"killed/{moment}")
+                run_until(moment)
             finally:
                 os._exit(0)
-        killed = os.WIFSIGNALED(os.waitpid(child, 0)[1])
-        fit = bcm.load("results/line").fit
-        print("moment", killed, fit.settings.seed - before, fit.draws["b"].mean(), flush=True)
-        if not killed:
+        if not os.WIFSIGNALED(os.waitpid(child, 0)[1]):
             break
 """
+
+
+def killed_at_each_step(line):
+    """The copies of the folder `project` in which that happened, and last the one in which the command ended."""
+    command = [sys.executable, "-c", textwrap.dedent(KILLED_COMMANDS), *line.split()]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+    assert done.returncode == 0, done.stderr
+    return sorted(Path("killed").absolute().iterdir(), key=lambda path: int(path.name))
 
 
 @pytest.fixture
@@ -53,13 +60,49 @@ def fitted(run):
     return Path("results/line/fit.zip").read_bytes()
 
 
-def test_a_refit_killed_at_any_moment_leaves_a_fit_that_opens(fitted):
-    done = subprocess.run([sys.executable, "-c", textwrap.dedent(KILLED_REFITS)], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    moments = [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("moment")]
-    killed = [replaced for was_killed, replaced, _ in moments if was_killed == "True"]
-    assert len(killed) >= 20 and set(killed) == {"0", "1"}
-    np.testing.assert_allclose([float(slope) for *_, slope in moments], 0.5, atol=0.06)
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_fit_killed_at_any_step_has_its_own_tables_and_leaves_nothing_for_good(run, monkeypatch, is_first):
+    write_line(Path("project"))
+    edited = Path("project/results/line/link.md")
+    if not is_first:
+        for line in ("link project/line.bcm", "compare line --criterion waic"):
+            run(f"{line} --out project/results")
+        edited.write_text("my notes")
+    seeds, unfinished = [], 0
+    for copy in killed_at_each_step("fit line.bcm --seed 2"):
+        monkeypatch.chdir(copy)
+        folder = Path("results/line")
+        is_whole, is_between = (folder / "fit.zip").exists(), (folder / ".bcm-next.zip").exists()
+        unfinished += is_between and not is_whole
+        if is_whole or is_between or not is_first:
+            before = {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+            fitted = bcm.load(folder)
+            assert not is_whole or before == {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+            assert all((folder / name).exists() for name in ("fit.zip", "model.stan", "precis.md"))
+            np.testing.assert_allclose(pd.read_csv(folder / "precis.csv")["mean"], fitted.precis()["mean"], rtol=1e-12)
+            seeds.append(fitted.fit.settings.seed)
+            assert seeds[-1] == 1 or not [*Path("results").glob("compare*"), *folder.glob("link.[cm][sd]*")]
+        run("fit line.bcm --seed 2")
+        kept = [path.read_text() for path in Path("results").rglob("*.kept*")]
+        assert kept == ([] if is_first else ["my notes"])
+        assert not [*Path("results").rglob("*.bcm-partial"), *folder.glob(".bcm-next.zip")]
+    assert unfinished >= 3 and set(seeds) == ({2} if is_first else {1, 2})
+
+
+@pytest.mark.parametrize(
+    "line", ["link line --at x=2", "compare line --criterion waic", "export line -o results/d.csv"]
+)
+def test_a_table_killed_at_any_step_is_still_known_as_bcms_own(run, monkeypatch, line):
+    write_line(Path("project"))
+    for earlier in ("link project/line.bcm", "compare line"):
+        run(f"{earlier} --out project/results")
+    copies = killed_at_each_step(line)
+    assert len(copies) > 3
+    for copy in copies:
+        monkeypatch.chdir(copy)
+        run("fit line.bcm --seed 2")
+        left = {path.name for path in Path("results").rglob("*") if not path.name.endswith(".lock")}
+        assert left - {"d.csv"} == {"line", ".bcm", ".bcm-files", "fit.zip", "model.stan", "precis.csv", "precis.md"}
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 from bcm.analysis import predict
 from bcm.analysis.intervals import Interval
 from bcm.analysis.precis import covariances, draws_table, precis
+from bcm.analysis.result import Result
 from bcm.api.arguments import At, Names, executor_in, framed, listed, require_used, sides_of, tabulated, warn, where_in
 from bcm.errors import InputError
 from bcm.inference.fit import Fit
 from bcm.output.tables import as_terminal
-from bcm.workflow import folders
 from bcm.workflow.fitting import Made, Origin
+from bcm.workflow.workspace import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,17 +54,20 @@ class Fitted:
         assert self.origin
         return Made(fit, self.origin)
 
+    def _framed(self, result: Result) -> "pd.DataFrame":
+        return framed(result, said=(*self.fit.doubts, *self.fit.cautions))
+
     def precis(self, pars: Names = (), prob: float = 0.89, interval: str = "percentile") -> "pd.DataFrame":
-        return precis(self.fit, Interval(prob, interval), listed(pars)).to_frame()
+        return self._framed(precis(self.fit, Interval(prob, interval), listed(pars)))
 
     def vcov(self, pars: Names = ()) -> "pd.DataFrame":
-        return covariances(self.fit, listed(pars)).to_frame()
+        return self._framed(covariances(self.fit, listed(pars)))
 
     def corr(self, pars: Names = ()) -> "pd.DataFrame":
-        return covariances(self.fit, listed(pars), as_correlations=True).to_frame()
+        return self._framed(covariances(self.fit, listed(pars), as_correlations=True))
 
     def draws(self, pars: Names = ()) -> "pd.DataFrame":
-        return draws_table(self.fit, listed(pars)).to_frame()
+        return self._framed(draws_table(self.fit, listed(pars)))
 
     def link(self, at: At = None, *, only: Names = (), **options: Any) -> "pd.DataFrame":
         """The linear models."""
@@ -99,6 +103,5 @@ class Fitted:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """In the form that the command line and `bcm.load` open."""
-        made = self.made
-        with folders.holding(Path(folder)):
-            folders.save(Path(folder), made)
+        path = Path(folder)
+        Workspace(path.parent, warn).save(path, self.made)

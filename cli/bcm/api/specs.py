@@ -27,6 +27,8 @@ from bcm.tables.table import ReadOptions
 from bcm.workflow import folders
 from bcm.workflow.checking import explain, program_of
 from bcm.workflow.fitting import make_fit, problem_for, settings_for
+from bcm.workflow.guarding import Guard
+from bcm.workflow.layout import holds_fit
 from bcm.workflow.prior_rows import prior_at
 
 if TYPE_CHECKING:
@@ -58,8 +60,9 @@ def prior(spec: SpecLike, data: Any = None, *, at: At = None, set: Constants = N
 def load(folder: str | os.PathLike[str]) -> Fitted:
     """A saved fit, exactly as it was saved."""
     path = Path(folder)
-    if not folders.holds_fit(path):
+    if not holds_fit(path):
         raise InputError(f"{path} holds no saved fit")
+    folders.finish_saving(path, Guard(warn))
     made = folders.open_folder(path)
     warn_of(made.fit.doubts, made.fit.cautions)
     return Fitted(*made, name=path.resolve().name)

@@ -47,7 +47,7 @@ def describe(
     """
     from bcm.analysis import describe as describing
     from bcm.analysis.describe_mcar import mcar_test
-    from bcm.commands.session import Session, say
+    from bcm.commands.session import Session, if_writable, say
     from bcm.workflow.describing import table_to_describe
     from bcm.workflow.inputs import Options
 
@@ -56,20 +56,21 @@ def describe(
     if missing and mcar and (delivery.output or delivery.format in ("csv", "json")):
         raise InputError("--missing and --mcar are two tables, and this output holds one", "ask for each in turn.")
     session = Session(out, None, Options())
-    table, session.read = table_to_describe(data, reading, split_names(columns))
+    table, places = table_to_describe(data, reading, split_names(columns))
+    session.workspace.read.extend(places)
     if missing:
         from bcm.output.plots.missing import missing_picture
-        from bcm.output.plots.style import save
+        from bcm.output.plots.style import image_format, rendered
 
-        found, picture = describing.missingness(table), picture or out / "describe-missing.png"
-        session.require_not_input([picture])
-        save(missing_picture(found), picture)
-        delivery(found.result(), session, out, "describe-missing")
-        say(f"wrote {picture}")
+        found = describing.missingness(table)
+        content = rendered(missing_picture(found), image_format(picture) if picture else "png")
+        with if_writable(picture):
+            say(f"wrote {session.write_one(content, picture, 'describe-missing.png')}")
+        delivery(found.result(), session, None, "describe-missing")
     if mcar:
-        delivery(mcar_test(table), session, out, "describe-mcar")
+        delivery(mcar_test(table), session, None, "describe-mcar")
     if not (missing or mcar):
-        delivery(describing.describe(table, interval), session, out, "describe")
+        delivery(describing.describe(table, interval), session, None, "describe")
 
 
 COMMANDS = (describe,)

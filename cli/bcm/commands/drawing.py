@@ -80,7 +80,7 @@ def plot(
     """
     from bcm.commands.session import Subject, say, warn
     from bcm.output.plots.request import Request
-    from bcm.output.plots.style import image_format, save
+    from bcm.output.plots.style import image_format, rendered
     from bcm.workflow.comparing import cached_scorer
     from bcm.workflow.drawing import draw
 
@@ -90,8 +90,7 @@ def plot(
     )
     if request.known_kind:
         request.require_suits(request.known_kind, len(models))
-    if output:
-        image_format(output)
+    kind_of_file = image_format(output) if output else "png"
     if request.prior:
         session.require_one_if_named(models)
         rows = request.where if request.where.newdata else replace(request.where, at={**request.where.at, **sides})
@@ -102,11 +101,8 @@ def plot(
         subjects = {saved.name: Subject(saved.fit, saved.folder) for saved in fits}
         drawn = draw({saved.name: saved.fit for saved in fits}, fits[0].origin, request, say, cached_scorer(fits))
     first, *others = subjects.values()
-    in_root = session.workspace.root / f"plot-{drawn.kind}{'-prior' * request.prior}.png"
-    path = output or (in_root if others else first.file(f"plot-{drawn.kind}", ".png"))
-    session.require_not_input([path])
-    save(drawn.figure, path)
-    click.echo(path)
+    name = first.stem(f"plot-{drawn.kind}") + ".png"
+    click.echo(session.write_one(rendered(drawn.figure, kind_of_file), output, name, None if others else first))
     warn(drawn.verdict)
 
 
@@ -126,22 +122,24 @@ def report(models: list[str], label: str | None, output: Path | None, session: "
       bcm report ch04-height-weight
       bcm report ch08-rugged-slope ch08-rugged-index --label country -o rugged.html
     """
-    from bcm.commands.session import warn
+    from bcm.commands.session import Subject, warn
     from bcm.workflow.comparing import cached_scorer
     from bcm.workflow.fitting import Made
-    from bcm.workflow.folders import product
-    from bcm.workflow.reporting import report_on, report_paths, write_files
+    from bcm.workflow.outputs import write_chosen
+    from bcm.workflow.reporting import report_on, report_paths
 
     paths = report_paths(output) if output else None
     fits = session.open_all(models)
     made = report_on(
         {saved.name: Made(saved.fit, saved.origin) for saved in fits}, interval, label, cached_scorer(fits)
     )
-    is_product = not output and len(fits) == 1
-    paths = paths or report_paths((fits[0].folder if is_product else session.workspace.root) / "report")
-    files = made.files(paths)
-    session.require_not_input(files)
-    write_files({product(path.parent, path.name) if is_product else path: content for path, content in files.items()})
+    if paths:
+        write_chosen(made.files(paths), session.workspace.guard)
+    else:
+        names, home = [Path("report.md"), Path("report.html")], Subject(fits[0].fit, fits[0].folder)
+        files = {path.name: content for path, content in made.files(names).items()}
+        places = session.write(files, None if fits[1:] else home)
+        paths = [places[name.name] for name in names]
     click.echo("\n".join(map(str, paths)))
     warn(made.verdict)
 

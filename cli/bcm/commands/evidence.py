@@ -43,7 +43,7 @@ def bf(
     chosen = opened * (len(models) // len(opened))  # a model that is named twice is opened once
     fits = [(saved.name, saved.fit) for saved in chosen]
     result = bayes_factor(fits, null, restrict, varied, partial(fit_problem, say=say))
-    home = session.workspace.root if models[1:] else Subject(chosen[0].fit, chosen[0].folder)
+    home = None if models[1:] else Subject(chosen[0].fit, chosen[0].folder)
     delivery(result, session, home, "bf-vary" if vary else "bf")
 
 

@@ -57,7 +57,7 @@ def fit(models: list[str], session: "Session", delivery: "Delivery", interval: "
             delivery.write(result, session, Subject(saved.fit, saved.folder), "precis")
     if results:
         whole = stacked(results) if models[1:] else result
-        delivery.write(whole, session, None)
+        delivery.write(whole, session)
         for name, part in results.items() if models[1:] and delivery.format == "table" else [("", whole)]:
             click.echo(name and f"\n{name}\n", nl=False)
             delivery.print(part)
@@ -87,23 +87,19 @@ def export(model: str, kind: str | None, output: Path | None, prior: bool, sessi
     """
     from bcm.analysis.precis import draws_table
     from bcm.commands.session import warn
-    from bcm.files import replacing
-    from bcm.output.tables import csv_chunks
+    from bcm.workflow.staging import table_content
+
+    def write_netcdf(path: Path) -> None:
+        from bcm.output.netcdf import to_arviz
+
+        to_arviz(subject.fit, log_likelihood=not prior).to_netcdf(path, engine="h5netcdf")
 
     subject = session.subject(model, prior)
     is_netcdf = kind == "netcdf" or (kind is None and output is not None and output.suffix == ".nc")
-    path = output or subject.file("draws", ".nc" if is_netcdf else ".csv")
-    session.require_not_input([path])
-    with replacing(path) as scratch:
-        if is_netcdf:
-            from bcm.output.netcdf import to_arviz
-
-            to_arviz(subject.fit, log_likelihood=not prior).to_netcdf(scratch, engine="h5netcdf")
-        else:
-            with scratch.open("w", encoding="utf-8", newline="") as file:
-                file.writelines(csv_chunks(draws_table(subject.fit)))
-    click.echo(path)
-    warn(subject.fit)
+    table = None if is_netcdf else draws_table(subject.fit)
+    content = write_netcdf if table is None else table_content(table, ".csv")
+    click.echo(session.write_one(content, output, subject.stem("draws") + (".nc" if is_netcdf else ".csv"), subject))
+    warn(subject.fit if table is None else table)
 
 
 COMMANDS = (fit, export)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -61,12 +60,12 @@ def _deliver(
 ) -> None:
     from bcm.analysis.tabulate import draw_table, interval_table
 
-    home: Subject | Path
+    home: Subject | None
     if isinstance(model, str):
         home = session.subject(model, prior, where if where.newdata else replace(where, at={**where.at, **also_at}))
         prediction = predict(home.fit, where)
     else:
-        home, prediction = session.workspace.root, model
+        home, prediction = None, model
     result = draw_table(prediction) if per_draw else interval_table(prediction, interval, stem == "contrast")
     delivery(result, session, home, stem + "-draws" * per_draw)
 

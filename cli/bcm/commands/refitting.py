@@ -48,7 +48,7 @@ def calibrate(
       bcm calibrate ch08-rugged-slope --runs 200
       bcm calibrate ch08-rugged-slope --method sample --workers 4
     """
-    from bcm.commands.session import say, warn
+    from bcm.commands.session import if_writable, say, warn
     from bcm.errors import InputError
     from bcm.workflow import calibrating
 
@@ -65,10 +65,11 @@ def calibrate(
     delivery.write(calibration.table, session, subject, "calibrate")
     if not no_plot:
         from bcm.output.plots.calibration import calibration_plot
-        from bcm.output.plots.style import save
+        from bcm.output.plots.style import image_format, rendered
 
-        save(calibration_plot(calibration), plot := plot or subject.file("calibrate", ".png"))
-        say(f"the ranks are drawn in {plot}")
+        content = rendered(calibration_plot(calibration), image_format(plot) if plot else "png")
+        with if_writable(plot):
+            say(f"the ranks are drawn in {session.write_one(content, plot, 'calibrate.png', subject)}")
     delivery.print(calibration.table)
     warn(calibration.table)
 
@@ -111,8 +112,9 @@ def sweep(
       bcm sweep ch04-cherry-spline --set knots=3,10,30 --set sd_w=10,50,100
     """
     from bcm.workflow import sweeping
-    from bcm.workflow.fitting import settings_for
-    from bcm.workflow.folders import holds_fit, open_folder
+    from bcm.workflow.fitting import origin_of, settings_for
+    from bcm.workflow.folders import open_folder, sweep_basis
+    from bcm.workflow.layout import holds_fit
     from bcm.workflow.workspace import current_inputs
 
     values = {name: sweeping.split_values(name, text) for name, text in session.options.constants.items()}
@@ -121,11 +123,12 @@ def sweep(
     folder = session.workspace.folder_for(model, session.name)
     if holds_fit(folder) and (earlier := open_folder(folder)).origin.spec.is_same(inputs.place):
         inputs, inherited = current_inputs(earlier, options), earlier.origin.options.settings
-    session.read += [inputs.place, *inputs.places]
+    session.noting_spec(inputs, folder)
     settings = settings_for(inputs, inherited)
     session.workspace.say(f"{folder.name}: sweeping with {' '.join(settings.as_options())}")
     result = sweeping.sweep(inputs, settings, values, executor, criterion, outcome)
-    delivery(result, session, session.workspace.root, "sweep")
+    session.basis = sweep_basis(inputs.spec.source.text, origin_of(inputs, settings), settings, values)
+    delivery(result, session, None, "sweep")
 
 
 COMMANDS = (calibrate, sensitivity, sweep)

@@ -16,7 +16,7 @@ def scoring_options(function: Command) -> Command:
         ("--criterion", {"type": click.Choice([*CRITERIA, "kfold"]), "help": "Default: psis."}),
         ("--folds", {"type": int, "metavar": "K", "help": "Of kfold. Default: 10."}),
         ("--by", {"metavar": "COLUMN", "help": "With kfold, rows that share its value are held out together."}),
-        ("--refit", {"is_flag": True, "help": "With psis, refit without each row whose Pareto k is over 0.7."}),
+        ("--refit", {"is_flag": True, "help": "With psis, refit without each row whose Pareto k is too high."}),
         (
             "--weights",
             {"type": click.Choice(["akaike", "stacking"]), "help": "Default: akaike to compare, stacking to predict."},

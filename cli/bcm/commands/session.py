@@ -1,21 +1,25 @@
 """What every command does around its own work: find the fit, and hand over the table."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
 from bcm.analysis.grid import Where
 from bcm.analysis.result import Result
 from bcm.errors import InputError
+from bcm.files import NotWritten
 from bcm.inference.fit import Fit
 from bcm.output.tables import FORMATS
-from bcm.workflow.folders import product, table_paths, write_result
-from bcm.workflow.inputs import Options, Place
+from bcm.workflow.inputs import Inputs, Options, data_place
+from bcm.workflow.layout import Stamp
+from bcm.workflow.outputs import publish, table_paths, write_chosen
 from bcm.workflow.prior_rows import prior_at
+from bcm.workflow.staging import Content, table_content, table_files
 from bcm.workflow.workspace import Saved, Workspace
 
 UNTRUSTED = 3
@@ -31,16 +35,18 @@ class Subject(NamedTuple):
     fit: Fit
     folder: Path
 
-    def file(self, stem: str, suffix: str) -> Path:
-        return product(self.folder, f"{stem}{'-prior' * self.fit.is_prior}{suffix}")
+    def stem(self, stem: str) -> str:
+        return stem + "-prior" * self.fit.is_prior
 
 
 class Session:
     def __init__(self, root: Path, name: str | None, options: Options) -> None:
-        self.workspace = Workspace(root, say)
+        named = [options.data, click.get_current_context().params.get("newdata")]
+        self.workspace = Workspace(root, say, [data_place(each) for each in named if each])
         self.name, self.options = name, options
-        self.read: list[Place] = []
-        """The specs and data in use, which no output may replace."""
+        self._fits: dict[Path, Stamp | None] = {}
+        self.basis: Any = None
+        """Set by a sweep."""
 
     def open(self, model: str) -> Saved:
         return self.noting(self.workspace.open(model, self.options, self.name))
@@ -48,6 +54,7 @@ class Session:
     def open_all(self, models: Sequence[str]) -> list[Saved]:
         """Two of one name are told apart by what was typed."""
         self.require_one_if_named(models)
+        self.workspace.expect(models, self.options)
         fits = {model: self.open(model) for model in models}
         names = [saved.name for saved in fits.values()]
         return [saved._replace(name=model) if names.count(saved.name) > 1 else saved for model, saved in fits.items()]
@@ -57,24 +64,48 @@ class Session:
             saved = self.open(model)
             return Subject(saved.fit, saved.folder)
         inputs = self.workspace.inputs(model, self.options)
-        self.read += [inputs.place, *inputs.places]
-        return Subject(prior_at(inputs, where or Where(), say), self.workspace.folder_for(model, self.name))
+        folder = self.workspace.folder_for(model, self.name)
+        self.noting_spec(inputs, folder)
+        return Subject(prior_at(inputs, where or Where(), say), folder)
 
     def noting(self, saved: Saved) -> Saved:
-        self.read += [saved.origin.spec, *saved.origin.data]
+        self.workspace.read.extend([saved.origin.spec, *saved.origin.data])
+        self._fits[saved.folder] = saved.stamp
         return saved
+
+    def noting_spec(self, inputs: Inputs, folder: Path) -> None:
+        """A model that is used without its fit."""
+        self.workspace.read.extend([inputs.place, *inputs.places])
+        self._fits[folder] = None
 
     def require_one_if_named(self, models: Sequence[str]) -> None:
         if self.name and len(models) != 1:
             raise InputError("--name names one fit, so it goes with one MODEL")
 
-    def require_not_input(self, paths: Iterable[Path]) -> None:
-        newdata = click.get_current_context().params.get("newdata")
-        for path in paths:
-            if any(Place("file", str(path)).is_same(place) for place in [*self.read, Place("file", newdata or "")]):
-                raise InputError(
-                    f"{path} is an input of this command, so it is not overwritten", "choose a file with -o."
-                )
+    def write(self, files: Mapping[str, Content], home: Subject | None = None) -> dict[str, Path]:
+        """Under bcm's own names, in a fit's folder or else beside the fits. Returns where each went."""
+        fits = {home.folder: self._fits[home.folder]} if home else self._fits
+        try:
+            return publish(home.folder if home else self.workspace.root, files, fits, self.workspace.guard, self.basis)
+        except NotWritten as refusal:
+            raise NotWritten(refusal.message, "-o chooses a file.") from None
+
+    def write_one(self, content: Content, chosen: Path | None, name: str, home: Subject | None = None) -> Path:
+        if not chosen:
+            return self.write({name: content}, home)[name]
+        write_chosen({chosen: content}, self.workspace.guard)
+        return chosen
+
+
+@contextmanager
+def if_writable(chosen: Path | None) -> Iterator[None]:
+    """For a file beside a result that is printed anyway, unless the user has chosen it."""
+    try:
+        yield
+    except NotWritten as refusal:
+        if chosen:
+            raise
+        say(f"note: no file is written, since {refusal.message.replace('cannot', 'bcm cannot', 1)}")
 
 
 @dataclass(frozen=True)
@@ -82,23 +113,20 @@ class Delivery:
     format: str
     output: Path | None
 
-    def __call__(self, result: Result, session: Session | None, home: Subject | Path | None, stem: str = "") -> None:
-        """Write the table's files, in a fit's folder or in the given one, print it, and exit with 3 if need be."""
+    def __call__(self, result: Result, session: Session, home: Subject | None = None, stem: str = "") -> None:
+        """Write the table's files, print it, and exit with 3 if need be."""
         self.write(result, session, home, stem)
         self.print(result)
         warn(result)
 
-    def write(self, result: Result, session: Session | None, home: Subject | Path | None, stem: str = "") -> None:
-        suffixes = (".csv", ".md")
+    def write(self, result: Result, session: Session, home: Subject | None = None, stem: str = "") -> None:
+        """Without a stem, only to -o."""
         if self.output:
-            paths = table_paths(self.output)
-        elif isinstance(home, Subject):
-            paths = [home.file(stem, suffix) for suffix in suffixes]
-        else:
-            paths = [home / f"{stem}{suffix}" for suffix in suffixes] if home else []
-        if session:
-            session.require_not_input(paths)
-        write_result(result, paths)
+            files = {path: table_content(result, path.suffix) for path in table_paths(self.output)}
+            write_chosen(files, session.workspace.guard)
+        elif stem:
+            with if_writable(None):
+                session.write(table_files(result, home.stem(stem) if home else stem), home)
 
     def print(self, result: Result) -> None:
         sys.stdout.writelines(FORMATS[self.format](result))

@@ -60,10 +60,12 @@ def list_models(data_sets: bool, fits: bool, out: Path, delivery: "Delivery") ->
       bcm list --data
       bcm list --fits
     """
+    from bcm.commands.session import Session
     from bcm.workflow import listings
+    from bcm.workflow.inputs import Options
 
     result = listings.saved_fits(out) if fits else listings.data_sets() if data_sets else listings.models()
-    delivery(result, None, None)
+    delivery(result, Session(out, None, Options()))
 
 
 @command()

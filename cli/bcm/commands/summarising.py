@@ -50,18 +50,18 @@ def precis(
       bcm precis ch04-height-weight --corr
     """
     from bcm.analysis import precis as summaries
+    from bcm.commands.session import warn
 
     if vcov and corr and delivery.output:
         raise InputError("-o names one file, so it goes with --vcov or with --corr")
     subject, names = session.subject(model, prior), split_names(pars)
-    if vcov and corr:
-        matrix = summaries.covariances(subject.fit, names)
-        delivery.write(matrix, session, subject, "vcov")
-        delivery.print(matrix)
-    if vcov or corr:
-        delivery(summaries.covariances(subject.fit, names, corr), session, subject, "corr" if corr else "vcov")
-    else:
-        delivery(summaries.precis(subject.fit, interval, names), session, subject, "precis")
+    tables = {"vcov": vcov, "corr": corr}
+    results = {stem: summaries.covariances(subject.fit, names, stem == "corr") for stem in tables if tables[stem]}
+    results = results or {"precis": summaries.precis(subject.fit, interval, names)}
+    for stem, result in results.items():
+        delivery.write(result, session, subject, stem)
+        delivery.print(result)
+    warn(max(results.values(), key=lambda result: len(result.doubts)))
 
 
 @command()
@@ -99,7 +99,7 @@ def compare(
         raise InputError("--label goes with --pointwise")
     if pointwise and "weights" in scoring:
         raise InputError("--pointwise shows no weights, so it does not go with --weights")
-    how, root = Scoring(**scoring), session.workspace.root
+    how = Scoring(**scoring)
     if models:
         fits = session.open_all(models)
         entries = [how.entry(saved.name, saved.fit) for saved in fits]
@@ -109,9 +109,9 @@ def compare(
         require_same_observations(entries)
     comparison = saved_comparison(fits, entries, how, executor)
     if pointwise:
-        delivery(comparison.pointwise(split_names(label)), session, root, "compare-pointwise")
+        delivery(comparison.pointwise(split_names(label)), session, None, "compare-pointwise")
     else:
-        delivery(comparison.table(), session, root, "compare")
+        delivery(comparison.table(), session, None, "compare")
 
 
 COMMANDS = (precis, compare)

@@ -9,12 +9,11 @@ from bcm.commands.options import bundled
 if TYPE_CHECKING:
     from bcm.workflow.executor import Executor
 
-PIECES_FOLDER = ".pieces"
-
 
 def _executor(workers: int | None, scheduler: str | None) -> "Executor":
     from bcm.commands.session import say
     from bcm.workflow.executor import Executor
+    from bcm.workflow.guarding import PIECES_FOLDER
 
     return Executor(workers, scheduler, click.get_current_context().params["out"] / PIECES_FOLDER, say, may_fork=True)
 

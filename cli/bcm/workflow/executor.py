@@ -9,6 +9,7 @@ from typing import Any
 
 from bcm.engines.cores import usable_cores
 from bcm.errors import BcmError, InputError
+from bcm.files import NotWritten, writing
 from bcm.progress import progress_bar
 from bcm.version import __version__
 from bcm.workflow.executor_piece import Job, Replies, Task, outcome_of
@@ -94,11 +95,9 @@ def _digest(content: bytes) -> str:
 
 def _keep(path: Path, reply: bytes) -> None:
     """A write that is cut short fails its checksum, and that piece is done again. So none waits for the disk."""
-    try:
+    with suppress(NotWritten), writing(f"to {path.parent}"):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(reply)
-    except OSError as error:
-        raise BcmError(f"cannot write to {path.parent}: {error.strerror}") from error
 
 
 def _kept(path: Path) -> list[Any]:

@@ -1,123 +1,177 @@
-"""A fit's folder: the saved fit, and the files that are made from it."""
+"""Opening and saving a fit's folder. A new fit takes all that was made from the earlier one out of the way."""
 
-import time
-from collections.abc import Iterable, Iterator
+import errno
+import hashlib
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bcm.analysis.intervals import Interval
 from bcm.analysis.precis import precis
-from bcm.analysis.result import Result
 from bcm.engines.locking import exclusively
-from bcm.errors import BcmError, InputError
-from bcm.files import PARTIAL_SUFFIX, replacing, write_text
-from bcm.output.tables import FORMATS
-from bcm.workflow.fitting import Made
+from bcm.errors import BcmError, InputError, listing
+from bcm.files import NotWritten, relative_path, writing
+from bcm.inference.settings import Settings
+from bcm.workflow.fitting import Made, Origin
+from bcm.workflow.guarding import Guard
+from bcm.workflow.layout import FIT_FILE, MARK, NEXT_FIT, SCORES, fit_file, is_fit_folder, is_saved_fit, stamp
+from bcm.workflow.ledger import LEDGER, Ledger, Record, digest_of, locked, move_aside
 from bcm.workflow.packing import DAMAGE
-from bcm.workflow.saved import format_of, read_fit, write_fit
+from bcm.workflow.saved import DamagedFit, format_of, read_fit, write_fit
+from bcm.workflow.staging import Content, staged_in, table_files
 
-FIT_FILE = "fit.zip"
-_MARK = ".bcm"
-"""Lists the files that bcm has made from the fit, so that a refit removes those and nothing of the user's."""
-_ABANDONED_AFTER = 3600
-_SUFFIXES = {".csv": "csv", ".md": "md", ".json": "json", ".tex": "latex"}
-
-
-def holds_fit(folder: Path) -> bool:
-    try:
-        return (folder / FIT_FILE).is_file()
-    except OSError:  # a name that is too long, or a folder that may not be looked into
-        return False
-
-
-def is_saved_fit(path: Path) -> bool:
-    """Whether a file of that name is bcm's, and not somebody's own archive."""
-    with suppress(*DAMAGE):
-        return bool(format_of(path))
-    return False
+_TABLES_OF_SEVERAL = ("compare", "compare-pointwise", "bf", "bf-vary", "link", "sim", "link-draws", "sim-draws")
 
 
 def open_folder(folder: Path) -> Made:
-    return read_fit(folder / FIT_FILE)
+    while True:
+        seen = fit_file(folder), stamp(folder)
+        try:
+            return read_fit(seen[0] or folder / FIT_FILE)
+        except DamagedFit:
+            if seen == (fit_file(folder), stamp(folder)):  # or else it was replaced while it was read
+                raise
 
 
 def claim(folder: Path) -> None:
     """Make sure that the folder is bcm's, or is empty and can become so."""
-    try:
+    with writing(f"to {folder}"):
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file, so a fit cannot go there", "choose another --name or --out.")
-        names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
-        if names and not (folder / _MARK).exists() and not (FIT_FILE in names and is_saved_fit(folder / FIT_FILE)):
+        if folder.is_dir() and any(folder.iterdir()) and not is_fit_folder(folder):
             raise InputError(f"{folder} holds files, and is not a fit's folder", "choose another --name or --out.")
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / _MARK).touch()
-    except OSError as error:
-        raise BcmError(f"cannot write to {folder}: {error.strerror}") from error
-
-
-def stamp(folder: Path) -> tuple[int, int] | None:
-    """Changes whenever the folder's fit is replaced."""
-    if not holds_fit(folder):
-        return None
-    status = (folder / FIT_FILE).stat()
-    return status.st_ino, status.st_mtime_ns
+        if not os.access(folder, os.W_OK):
+            raise OSError(errno.EACCES, "it is read-only")
+        (folder / MARK).open("a").close()
 
 
 @contextmanager
 def holding(folder: Path) -> Iterator[None]:
     """The right to replace the folder's fit."""
     claim(folder)
-    with exclusively(folder / _MARK, f"fitting {folder}"):
+    with exclusively(folder / MARK, f"fitting {folder}"):
         yield
 
 
-def save(folder: Path, made: Made) -> None:
-    """Into a folder that is held. The earlier fit's tables go first, so that none outlives it."""
-    write_fit(folder / FIT_FILE, made, before_replacing=lambda: _remove_products(folder))
-    write_basics(folder, made)
+@contextmanager
+def ledger_of(folder: Path, guard: Guard) -> Iterator[Ledger]:
+    """Locked, and with what a kill or version 0.1.0 left in the folder put right."""
+    with locked(folder) as ledger:
+        if fit_file(folder) == folder / NEXT_FIT:
+            with suppress(DamagedFit), staged_in(folder, basics(open_folder(folder))) as staged:
+                ledger.put(staged, guard)
+            (folder / NEXT_FIT).rename(folder / FIT_FILE)
+        (folder / NEXT_FIT).unlink(missing_ok=True)
+        if (folder / MARK).is_file() and (listed := (folder / MARK).read_text("utf-8", "replace").splitlines()):
+            _adopt(ledger, listed)
+            (folder / MARK).write_text("")
+        yield ledger
 
 
-def write_basics(folder: Path, made: Made) -> None:
-    write_text(product(folder, "model.stan"), made.fit.program)
-    write_result(precis(made.fit, Interval()), [product(folder, f"precis{suffix}") for suffix in (".csv", ".md")])
+def finish_saving(folder: Path, guard: Guard) -> None:
+    """If a kill cut that short. Where this may not be done, the fit opens all the same."""
+    if fit_file(folder) == folder / NEXT_FIT:
+        with suppress(NotWritten), ledger_of(folder, guard):
+            pass
+
+
+def basics(made: Made) -> dict[str, Content]:
+    """The files that stand beside every fit."""
+    return {"model.stan": made.fit.program.encode(), **table_files(precis(made.fit, Interval()), "precis")}
+
+
+def save(folder: Path, made: Made, guard: Guard) -> None:
+    """Into a folder that is held."""
+    sources = [made.origin.spec, *made.origin.data]
+    guard, path = Guard(guard.say, [*guard.read, *sources], guard.root), folder / FIT_FILE
+    if need := guard.need(path):
+        raise InputError(f"{path} is not replaced, since {need}", "choose another --name or --out.")
+    with staged_in(folder, {FIT_FILE: lambda scratch: write_fit(scratch, made), **basics(made)}) as staged:
+        for home in {place.path.resolve().parent for place in sources if place.path}:
+            if (home / LEDGER).exists() and home != folder.resolve():
+                with suppress(NotWritten), locked(home) as ledger:
+                    ledger.link("read_by", folder)
+        with ledger_of(folder, guard) as ledger:
+            for root in _roots(ledger):
+                _retire_coverage(root, folder, made, guard)
+            ledger.retire(lambda record: record.name not in staged, guard)
+            for scores in folder.glob(SCORES):
+                scores.unlink(missing_ok=True)
+            if os.path.lexists(path) and not is_saved_fit(path):
+                guard.say(f"note: {path} is no fit that bcm can read, so it is kept as {move_aside(path, path)}")
+            staged.pop(FIT_FILE).rename(folder / NEXT_FIT)
+            path.unlink(missing_ok=True)
+            ledger.put(staged, guard)
+            (folder / NEXT_FIT).rename(path)
+
+
+def sweep_basis(text: str, origin: Origin, settings: Settings, swept: Collection[str]) -> dict[str, Any]:
+    """All that decides a sweep, given the values of the constants that it varies."""
+    fixed = {name: value for name, value in origin.options.constants.items() if name not in swept}
+    facts = (
+        text,
+        list(origin.digests),
+        asdict(settings),
+        *(sorted(x.items()) for x in (fixed, origin.options.reading)),
+    )
+    return {"swept": sorted(swept), "digest": hashlib.sha256(repr(facts).encode()).hexdigest()}
+
+
+def _roots(ledger: Ledger) -> list[Path]:
+    """The folders that may hold files about several fits, this one among them."""
+    roots = [ledger.folder.parent, Path(relative_path(ledger.folder / "..")), *ledger.linked("covered_in")]
+    distinct = {root.resolve(): root for root in reversed(roots) if root.is_dir()}
+    return [root for real, root in distinct.items() if real != ledger.folder.resolve()]
+
+
+def _retire_coverage(root: Path, folder: Path, made: Made, guard: Guard) -> None:
+    way, unrecorded = relative_path(folder, root), _unrecorded_coverage(root, folder)
+    basis = partial(sweep_basis, made.fit.problem.spec.source.text, made.origin, made.fit.settings)
+
+    def is_outdated(record: Record) -> bool:
+        return way in record.fits and not (record.basis and record.basis == basis(record.basis["swept"]))
+
+    if not (unrecorded or any(map(is_outdated, Ledger(root).records))):
+        return
+    try:
+        with locked(root) as ledger:
+            known = {record.name for record in ledger.records}
+            ledger.records += [Record(name, None, [way]) for name in unrecorded if name not in known]
+            if removed := ledger.retire(is_outdated, guard):
+                guard.say(f"note: removed {listing(removed, most=4)}, which this fit of {folder.name} outdates")
+    except NotWritten as refusal:
+        guard.say(f"warning: what {root} holds about {folder.name} is now out of date, but bcm {refusal.message}")
+
+
+def _unrecorded_coverage(root: Path, folder: Path) -> list[str]:
+    """Version 0.1.0 kept no record of its tables of several fits, so they are known by naming the fit."""
+    names, mention = [], re.compile(rb"(?<![\w-])%b(?![\w-])" % re.escape(os.fsencode(folder.name)))
+    with suppress(*DAMAGE):
+        for stem in _TABLES_OF_SEVERAL if format_of(folder / FIT_FILE) == 1 else ():
+            pair = [root / f"{stem}.csv", root / f"{stem}.md"]
+            if all(path.is_file() for path in pair) and mention.search(pair[1].read_bytes().replace(b"\\", b"")):
+                names += [path.name for path in pair]
+    return names
+
+
+def _adopt(ledger: Ledger, names: list[str]) -> None:
+    """Of the files that version 0.1.0 listed, only those that the fit can give again are known to be unchanged."""
+    digests: Mapping[str, str | None] = {}
+    with suppress(BcmError), staged_in(ledger.folder, basics(open_folder(ledger.folder))) as staged:
+        digests = {name: digest_of(scratch) for name, scratch in staged.items()}
+    known = {record.name for record in ledger.records}
+    for path in ledger.folder.iterdir():
+        if path.name in names and path.name not in known and path.name != FIT_FILE and not path.name.startswith("."):
+            is_unchanged = path.name in digests and digests[path.name] == digest_of(path)
+            ledger.records.append(Record(path.name, digests[path.name] if is_unchanged else None))
+    ledger.store()
 
 
 def product(folder: Path, name: str) -> Path:
-    """The path of a file to be made from the folder's fit."""
-    claim(folder)
-    if name not in _products(folder):
-        try:
-            with (folder / _MARK).open("a", encoding="utf-8") as mark:
-                mark.write(name + "\n")
-        except OSError as error:
-            raise BcmError(f"cannot write to {folder}: {error.strerror}") from error
     return folder / name
-
-
-def table_paths(chosen: Path) -> list[Path]:
-    """A name with a table's suffix is that one file. Any other is the stem of a CSV and a Markdown file."""
-    if chosen.is_dir():
-        raise InputError(f"{chosen} is a folder", "-o names a file, such as table.csv.")
-    if chosen.suffix.lower() in _SUFFIXES or chosen.is_char_device() or chosen.is_fifo():
-        return [chosen]
-    return [chosen.with_name(chosen.name + suffix) for suffix in (".csv", ".md")]
-
-
-def write_result(result: Result, paths: Iterable[Path]) -> None:
-    for path in paths:
-        with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(FORMATS[_SUFFIXES.get(path.suffix.lower(), "csv")](result))
-
-
-def _products(folder: Path) -> list[str]:
-    return (folder / _MARK).read_text(encoding="utf-8", errors="replace").splitlines()
-
-
-def _remove_products(folder: Path) -> None:
-    made = set(_products(folder))
-    for path in folder.iterdir():
-        with suppress(FileNotFoundError):
-            is_abandoned = path.name.endswith(PARTIAL_SUFFIX) and time.time() - path.stat().st_mtime > _ABANDONED_AFTER
-            if is_abandoned or (path.name in made and path.name != FIT_FILE):
-                path.unlink()
-    (folder / _MARK).write_text("")

@@ -11,7 +11,6 @@ from bcm.analysis.compare import Scorer
 from bcm.analysis.intervals import Interval
 from bcm.analysis.scores import score
 from bcm.errors import InputError
-from bcm.files import replacing
 from bcm.model.directives import read_directives
 from bcm.output.plots.kinds import Aids
 from bcm.output.report.document import Report
@@ -39,12 +38,6 @@ def report_paths(chosen: Path) -> list[Path]:
     if chosen.is_dir() or chosen.suffix.lower() in (".pdf", ".docx", ".tex", ".png", ".htm"):
         raise InputError(f"cannot write a report to {chosen}", "name a .md or .html file, or the stem of both.")
     return [chosen] if chosen.suffix.lower() in _SUFFIXES else [chosen.with_name(chosen.name + s) for s in _SUFFIXES]
-
-
-def write_files(files: Mapping[Path, bytes]) -> None:
-    for path, content in files.items():
-        with replacing(path) as scratch:
-            scratch.write_bytes(content)
 
 
 def _subject(made: Made, aids: Aids) -> Subject:

@@ -1,7 +1,6 @@
 """The saved fit: one zip file of JSON and NumPy arrays, which holds all that is needed to open it."""
 
 import os
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from bcm.errors import InputError
-from bcm.files import replacing
 from bcm.inference.fit import Fit, Moments
 from bcm.inference.settings import Settings
 from bcm.language.parser import parse
@@ -29,10 +27,8 @@ class DamagedFit(InputError):
     """A saved fit that cannot be read."""
 
 
-def write_fit(path: Path, made: Made, before_replacing: Callable[[], None]) -> None:
-    with replacing(path) as scratch:
-        write_packed(_manifest(made, path.parent), scratch)
-        before_replacing()
+def write_fit(path: Path, made: Made) -> None:
+    write_packed(_manifest(made, path.parent), path)
 
 
 def read_fit(path: Path) -> Made:

@@ -8,7 +8,8 @@ from typing import Any
 from bcm.errors import BcmError
 from bcm.workflow.executor import Executor
 from bcm.workflow.folders import open_folder
-from bcm.workflow.inputs import Options
+from bcm.workflow.inputs import Options, Place
+from bcm.workflow.layout import stamp
 from bcm.workflow.workspace import Saved, Workspace
 
 
@@ -16,6 +17,7 @@ def fit_each(
     workspace: Workspace, models: Sequence[str], options: Options, name: str | None
 ) -> Iterator[Saved | BcmError]:
     """In order, with the error in the place of each that failed."""
+    workspace.expect(models, options)
     if len(models) == 1 or options.data == "-":
         for model in models:
             try:
@@ -23,7 +25,7 @@ def fit_each(
             except BcmError as error:
                 yield error
         return
-    shared = {"root": str(workspace.root), "options": asdict(options)}
+    shared = {"root": str(workspace.root), "options": asdict(options), "read": workspace.read}
     for outcome in Executor().run(fit_piece, shared, models, "Fitting", chains=4):
         if isinstance(outcome, BcmError):
             yield outcome
@@ -31,10 +33,12 @@ def fit_each(
         for message in outcome["said"]:
             workspace.say(message)
         folder = Path(outcome["folder"])
-        yield Saved(folder.name, folder, *open_folder(folder))
+        seen = stamp(folder)
+        yield Saved(folder.name, folder, *open_folder(folder), seen)
 
 
 def fit_piece(shared: dict[str, Any], model: str) -> dict[str, Any]:
     said: list[str] = []
-    saved = Workspace(Path(shared["root"]), said.append).fit(model, Options(**shared["options"]))
+    workspace = Workspace(Path(shared["root"]), said.append, [Place(*each) for each in shared["read"]])
+    saved = workspace.fit(model, Options(**shared["options"]))
     return {"said": said, "folder": str(saved.folder)}

@@ -1,21 +1,27 @@
 """What MODEL means on the command line, and when a saved fit may stand for it."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from bcm.errors import InputError, closest
+from bcm.files import NotWritten
 from bcm.inference.fit import Fit
 from bcm.inference.settings import Settings
 from bcm.workflow.catalogue import catalogue
 from bcm.workflow.fitting import Made, Origin, Say, make_fit, origin_of, problem_for, settings_for, versions_for
-from bcm.workflow.folders import holding, holds_fit, open_folder, save, stamp, write_basics
+from bcm.workflow.folders import basics, claim, finish_saving, holding, open_folder, save
+from bcm.workflow.guarding import Guard
 from bcm.workflow.inputs import Inputs, Options, Place, read_spec
+from bcm.workflow.layout import Stamp, holds_fit, stamp
+from bcm.workflow.outputs import publish
 from bcm.workflow.saved import DamagedFit
+
+_UNSAVED: Stamp = (0, 0)
 
 
 class Saved(NamedTuple):
@@ -23,6 +29,7 @@ class Saved(NamedTuple):
     folder: Path
     fit: Fit
     origin: Origin
+    stamp: Stamp | None
 
 
 class _Found(NamedTuple):
@@ -37,11 +44,7 @@ class _Overtaken(Exception):
 
 class _Seen(NamedTuple):
     folder: Path
-    stamp: object
-
-    @classmethod
-    def of(cls, folder: Path) -> "_Seen":
-        return cls(folder, stamp(folder))
+    stamp: Stamp | None
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -55,6 +58,19 @@ class _Seen(NamedTuple):
 class Workspace:
     root: Path
     say: Say
+    read: list[Place] = field(default_factory=list)
+    """The specs and data in use, which nothing may remove or replace."""
+
+    @property
+    def guard(self) -> Guard:
+        return Guard(self.say, self.read, self.root)
+
+    def expect(self, models: Sequence[str], options: Options) -> None:
+        """Note the files that several specs will read, since one may be a table of a fit that is replaced first."""
+        for model in models if len(models) > 1 else ():
+            with suppress(InputError):  # which is raised again in its turn
+                if (found := self._find(model, spec_first=True)).spec:
+                    self.read.extend([found.spec, *self._inputs(found, options).places])
 
     def names(self) -> list[str]:
         return sorted(path.name for path in self.root.iterdir() if holds_fit(path)) if self.root.is_dir() else []
@@ -75,28 +91,43 @@ class Workspace:
         found = self._find(model, spec_first=True)
         return self._inputs(found, options) if found.spec else current_inputs(open_folder(found.folder), options)
 
+    def save(self, folder: Path, made: Made) -> None:
+        """A fit that was made elsewhere takes the place of the folder's own, as a refit would."""
+        with holding(folder):
+            self._earlier(folder, made.origin.spec, "Another folder")
+            save(folder, made, self.guard)
+
+    def _look_at(self, folder: Path) -> _Seen:
+        finish_saving(folder, self.guard)
+        return _Seen(folder, stamp(folder))
+
     def _fit(self, model: str, options: Options, name: str | None) -> Saved:
         found = self._find(model, spec_first=True)
-        seen = _Seen.of(self._named(name) or found.folder)
+        seen = self._look_at(self._named(name) or found.folder)
         folder, inputs = seen.folder, self._inputs(found, options)
         settings = settings_for(inputs)
         earlier = self._earlier(folder, inputs.place)
         if not earlier or _change(earlier, inputs, settings) or earlier.origin.versions != versions_for(settings):
             return self._fit_anew(seen, inputs, settings, None if found.spec else open_folder(found.folder))
         made = _with_origin(earlier._replace(origin=origin_of(inputs, settings)), inputs, earlier)
-        with seen.held():
-            (write_basics if _is_same_origin(made.origin, earlier.origin) else save)(folder, made)
+        self.read.extend([inputs.place, *inputs.places])
+        with suppress(NotWritten), seen.held():
+            if _is_same_origin(made.origin, earlier.origin):
+                publish(folder, basics(made), {folder: seen.stamp}, self.guard)
+            else:
+                save(folder, made, self.guard)
+                seen = _Seen(folder, stamp(folder))
         self.say(f"{folder.name}: up to date; {made.fit.problem.roles()}")
-        return Saved(folder.name, folder, *made)
+        return Saved(folder.name, folder, *made, seen.stamp)
 
     def _open(self, model: str, options: Options, name: str | None) -> Saved:
         found = self._find(model, spec_first=name is not None)
-        seen = _Seen.of(self._named(name) or found.folder)
+        seen = self._look_at(self._named(name) or found.folder)
         folder = seen.folder
         earlier = self._earlier(folder, found.spec) if found.spec else open_folder(found.folder)
         if earlier is None:
             inputs = self._inputs(found, options)
-            return self._fit_anew(seen, inputs, settings_for(inputs), None)
+            return self._fit_anew(seen, inputs, settings_for(inputs), None, must_save=False)
         inputs = current_inputs(earlier, options)
         inherited = {**earlier.origin.options.settings, "engine": earlier.fit.settings.engine}
         settings = settings_for(inputs, inherited)
@@ -105,9 +136,9 @@ class Workspace:
         reason = _change(earlier, inputs, settings)
         if reason or (folder != found.folder and not found.spec):
             self.say(f"{folder.name}: refitting, since {reason or 'it has a new name'}")
-            return self._fit_anew(seen, inputs, settings, earlier)
+            return self._fit_anew(seen, inputs, settings, earlier, must_save=False)
         self.say(f"{folder.name}: using the saved fit ({shlex.join(option_words(earlier))})")
-        return Saved(folder.name, folder, *earlier)
+        return Saved(folder.name, folder, *earlier, seen.stamp)
 
     def _inputs(self, found: _Found, options: Options) -> Inputs:
         if found.spec:
@@ -116,7 +147,7 @@ class Workspace:
         as_saved = replace(earlier.origin.options, constants={}, settings={})
         return current_inputs(earlier._replace(origin=earlier.origin._replace(options=as_saved)), options)
 
-    def _earlier(self, folder: Path, spec: Place) -> Made | None:
+    def _earlier(self, folder: Path, spec: Place, remedy: str = "--name") -> Made | None:
         """The fit in the folder, if it was made from this spec."""
         if not holds_fit(folder):
             return None
@@ -128,17 +159,29 @@ class Workspace:
         if earlier.origin.spec.is_same(spec):
             return earlier
         self.say(
-            f"note: {folder} holds a fit of {earlier.origin.spec.name}, which this one replaces. --name keeps both"
+            f"note: {folder} holds a fit of {earlier.origin.spec.name}, which this one replaces. {remedy} keeps both"
         )
         return None
 
-    def _fit_anew(self, seen: _Seen, inputs: Inputs, settings: Settings, earlier: Made | None) -> Saved:
+    def _fit_anew(
+        self, seen: _Seen, inputs: Inputs, settings: Settings, earlier: Made | None, must_save: bool = True
+    ) -> Saved:
         problem, folder = problem_for(inputs, self.say), seen.folder
-        with seen.held():
+
+        def fitted() -> Made:
             self.say(f"{folder.name}: {problem.roles()}; by {settings.method}")
-            made = _with_origin(make_fit(inputs, problem, settings, self.say), inputs, earlier)
-            save(folder, made)
-        return Saved(folder.name, folder, *made)
+            return _with_origin(make_fit(inputs, problem, settings, self.say), inputs, earlier)
+
+        try:
+            claim(folder)
+        except NotWritten as refusal:
+            if must_save:
+                raise NotWritten(refusal.message, "--out chooses another folder.") from None
+            self.say(f"note: {refusal.message}, so this fit is not saved")
+            return Saved(folder.name, folder, *fitted(), _UNSAVED)
+        with seen.held():
+            save(folder, made := fitted(), self.guard)
+            return Saved(folder.name, folder, *made, stamp(folder))
 
     def _named(self, name: str | None) -> Path | None:
         if name is not None and (Path(name).name != name or name in ("", "..") or "\0" in name):
