@@ -11,7 +11,7 @@ ifneq ($(wildcard ../shared/data),)
 export BCM_DATA_PATH ?= $(abspath ../shared/data)
 endif
 
-.PHONY: demo test test-all lint stan results bench lock cmdstan bytecode
+.PHONY: demo test test-all test-lowest lint stan results bench lock cmdstan bytecode
 
 demo: bytecode
 	$(BCM) fit ttest-two-sample --engine $(ENGINE)
@@ -22,6 +22,13 @@ test: bytecode cmdstan
 
 test-all: bytecode cmdstan
 	$(BIN)/pytest -n auto
+
+# The readers, with each dependency at the lowest version that pyproject.toml allows.
+test-lowest: $(READY)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --only-binary :all: -r pyproject.toml
+	$(BIN)/uv pip install --quiet --python .venv/lowest hypothesis odfpy openpyxl pytest xlwt
+	PYTHONPATH=cli .venv/lowest/bin/python -m pytest tests/tables
 
 lint: $(READY)
 	$(BIN)/ruff check .

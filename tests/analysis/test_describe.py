@@ -187,3 +187,11 @@ def test_spellings_and_percentages_are_pointed_out(run):
         "3 as labels, since 1.1 and 1.10 differ",
         "text, since its numbers are written like '5%'",
     ]
+
+
+def test_columns_that_are_likely_not_as_meant_get_a_caution(run):
+    result = run("describe -", stdin="x,date,id,y\n1,43831,007,5\n(2),43832,008,lost\n3,43833,009,6\n")
+    assert "'x' is text, since row 2 holds '(2)'. If it is negative, write -2" in result.stderr
+    assert "'date' holds numbers, not dates" in result.stderr
+    assert "'y' is text, since row 2 holds 'lost'" in result.stderr
+    assert "'id'" not in result.stderr

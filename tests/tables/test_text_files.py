@@ -1,8 +1,12 @@
 """Text files as people save them."""
 
+import bz2
 import gzip
+import io
 import subprocess
 import sys
+import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +15,7 @@ from numpy.testing import assert_array_equal
 from bcm.errors import InputError
 from bcm.tables import delimited
 from bcm.tables.reading import read_matrix, read_table
-from bcm.tables.table import ReadOptions, why_text
+from bcm.tables.table import ReadOptions, Traits, unit_advice, why_text
 
 NAN = np.nan
 CLEAN = "site,mass,n\nZürich,1.5,3\nMalmö,-0.25,4\n"
@@ -37,6 +41,16 @@ def column(read):
     return column
 
 
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
+QUESTIONS = '"Where, exactly?","Mass\n(in kg)",Response ID\n'
+IMPORT_IDS = '"{""ImportId"":""QID1""}","{""ImportId"":""QID2"",""timeZone"":""Z""}","{""ImportId"":""_recordId""}"\n'
+
 FORMS = {
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),
@@ -53,6 +67,18 @@ FORMS = {
     "CR": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.strip(),
     "gzip": gzip.compress(CLEAN.encode()),
+    "quick bzip2": bz2.compress(CLEAN.encode(), 1),
+    "zip": zipped({"d.csv": CLEAN}),
+    "zip of a folder on a Mac": zipped({"d/": "", "d/d.csv": CLEAN, "d/.DS_Store": "x", "__MACOSX/d/._d.csv": "x"}),
+    "Qualtrics": CLEAN.replace("n\n", "n\n" + QUESTIONS + IMPORT_IDS),
+    "Qualtrics with two header rows": CLEAN.replace("n\n", "n\n" + QUESTIONS),
+    "Qualtrics without the questions": CLEAN.replace("n\n", "n\n" + IMPORT_IDS),
+    "Qualtrics in UTF-16": "site\tmass\tn\nWhere?\tMass\tStart Date\nZürich\t1.5\t3\nMalmö\t-0.25\t4\n".encode(
+        "utf-16"
+    ),
+    "full-width digits": CLEAN.replace("1.5", "１．５"),
+    "decomposed accents": CLEAN.replace("ü", "u\u0308"),
+    "unseen characters": CLEAN.replace("mass", "mass\u200b").replace("1.5", "\u200e1.5").replace("ö", "ö\ufeff"),
     "title": "Field survey\n" + CLEAN,
     "title with commas": "Survey, spring, by Ann\n\n" + CLEAN,
     "title from a spreadsheet": "Field survey,,\n,,\n" + CLEAN,
@@ -241,6 +267,98 @@ def test_a_triangular_matrix_keeps_its_first_rows():
 def test_a_word_in_a_matrix_is_named():
     with pytest.raises(InputError, match="'far' in row 2 of column 'b'"):
         read_matrix(b"a,b\n0,1\n1,far\n", "m.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (",1.5,2\n1.5,,3\n2,3,\n", [[NAN, 1.5, 2], [1.5, NAN, 3], [2, 3, NAN]]),
+        (",7,9\n7,0,1.5\n9,2,0\n", [[0, 1.5], [2, 0]]),
+        ("NA,1.5\n1.5,0\n", [[NAN, 1.5], [1.5, 0]]),
+        ("site,1.5\n1.5,0\n", [[0]]),
+    ],
+)
+def test_a_corner_among_numbers(text, expected):
+    assert_array_equal(read_matrix(text.encode(), "m")[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (",1.5\n1.5,0\n", "could be labels or values"),
+        ("#DIV/0!,1\n1,0\n", "'#DIV/0!' in row 1"),
+        ("about 0,1\n1,0\n", "'about 0' in row 1"),
+        (",a,b\na,0,1\nb,1,0\nTotal,1,1\n", "last row .*'Total'"),
+    ],
+)
+def test_a_matrix_never_loses_or_gains_a_row_unseen(text, message):
+    with pytest.raises(InputError, match=message):
+        read_matrix(text.encode(), "m")
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["1.1", "1.10", "NA", "1.2"], {}, ["1.1", "1.10", "", "1.2"]),
+        (["1,1", "1,10"], {}, ["1.1", "1.10"]),
+        (["1", "1.0"], {}, ["1", "1.0"]),
+        (["1e3", "1000", "2E3"], {}, ["1e3", "1000", "2E3"]),
+        (["+1", "1"], {}, ["+1", "1"]),
+        (["1e998", "1e999"], {}, ["1e998", "1e999"]),
+        (["-9007199254740993", "-9007199254740992"], {}, ["-9007199254740993", "-9007199254740992"]),
+        (["2.50", "-99", "−1.5"], {"na": ("-99",)}, ["2.50", "", "-1.5"]),
+        (["1", "20", "", " 1", "-3", "−3"], {}, None),
+        (["1.0", "2.0"], {}, None),
+        (["0.25", "1.5"], {}, None),
+        (["TRUE", "false"], {}, None),
+        (["2020-01-02", "2 Jan 2020"], {}, None),
+        (["a", "1.10"], {}, None),
+    ],
+)
+def test_spellings(read, cells, options, expected):
+    spelt = read("id\tx\n" + "".join(f"a\t{cell}\n" for cell in cells), **options).spelt("x")
+    assert (None if spelt is None else spelt.tolist()) == expected
+
+
+def test_dates_are_known_as_dates(read):
+    table = read("day,at,n\n2020-01-02,2020-01-02T00:00+01:00,18263\n,,1\n")
+    assert [table.traits(name).time for name in table.names] == ["date", "datetime", None]
+
+
+def test_new_rows_read_like_the_fitted_ones_keep_their_traits(read):
+    text = "day,id\n01/02/2020,1.10\n03/02/2020,-9\n"
+    fitted = replace(read(text), conventions={"dates": "dmy", "na": ("-9",)})
+    new = replace(read(text), reread=lambda conventions: read(text, **conventions)).read_like(fitted)
+    assert (new.traits("day"), new.spelt("id").tolist()) == (Traits(time="date"), ["1.10", ""])
+
+
+def test_a_first_row_of_words_is_data_unless_it_is_qualtrics(read):
+    assert read("field,kind\nStart Date,date\nAge,number\n").row_count == 2
+    assert read("field,n\nStart Date,1\nAge,2\n").row_count == 2
+
+
+def test_one_of_several_zipped_files_must_be_chosen(read):
+    content = zipped({"a.csv": "x\n1\n", "b.csv.gz": gzip.compress(b"x\n2\n")})
+    with pytest.raises(InputError, match="several files: a.csv and b.csv.gz\n.*--sheet a.csv"):
+        read(content)
+    assert read(content, sheet="b.csv.gz")["x"].tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("cells", "advice"),
+    [
+        (["", "0.5%", "-9,8 %"], "row 2 holds '0.5%'. Save the column as plain numbers: delete the '%'"),
+        (["3", "-$1,200.50"], "row 2 holds '-$1,200.50'. Save the column as plain numbers: delete the '$'"),
+        (["3 kg", "4 kg"], "delete the 'kg'"),
+        (["1", "(0.25)", "3-"], "write -0.25"),
+        (["kg", "1", "2"], "row 1 holds 'kg'. If that row is a second header"),
+        (["1a", "2b"], None),
+        (["10%", "none"], None),
+    ],
+)
+def test_advice_on_dressed_numbers(cells, advice):
+    found = unit_advice(np.array(cells))
+    assert advice in found if advice else found is None
 
 
 def test_small_tables_import_no_heavy_library():

@@ -1,6 +1,7 @@
 """What a table holds, column by column, and where its cells are missing."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from bcm.errors import InputError, counted, listing
 from bcm.model.arguments import Array
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.levels import labels_of, near_identical
-from bcm.tables import dates
+from bcm.tables import dates, numerals
 from bcm.tables.table import Table, Traits, unit_advice, why_text
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -21,6 +22,9 @@ _EMPTY_BIN = "_"
 _BINS = 12
 _MOST_LEVELS = 5
 _LONGEST_LEVEL = 16
+_NAMES_A_DATE = re.compile("date|day|datum|fecha|time|born|birth", re.IGNORECASE)
+_SERIALS = 25_569, 54_789
+"""The years 1970 and 2050, as a spreadsheet counts days."""
 _MOST_SPELLINGS = 10_000
 """A column with more distinct numbers is taken for measurements, whose spelling is slow to find and says nothing."""
 
@@ -86,15 +90,33 @@ def describe(table: Table, interval: Interval) -> Result:
     size = "" if table.row_count is None else f"{counted(table.row_count, 'row')}. "
     caption = f"{size}{interval.caption} Histograms show a factor in its order, and text commonest first."
     key = {"interval": str(interval)}
+    doubtful = tuple(filter(None, (_caution(table, name) for name in found.values)))
     return Result(
         table.source,
         columns,
         caption,
         key,
-        found.cautions,
+        found.cautions + doubtful,
         inputs=("missing", "distinct"),
         may_be_blank=SUMMARY_COLUMNS,
     )
+
+
+def _caution(table: Table, name: str) -> str | None:
+    """Where a column is likely not what its author meant."""
+    values, traits = table[name], table.traits(name)
+    if traits.levels or traits.time or not values.size:
+        return None
+    if values.dtype.kind == "U":
+        if advice := unit_advice(values):
+            return f"'{name}' is text, since {advice.rstrip('.')}"
+        stray = why_text(values)
+        is_slip = stray and not numerals.is_number(stray[1])
+        return f"'{name}' is text, since row {stray[0] + 1} holds '{_short(stray[1])}'" if stray and is_slip else None
+    least, most = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    if _NAMES_A_DATE.search(name) and _SERIALS[0] < least and most < _SERIALS[1]:
+        return f"'{name}' holds numbers, not dates. If they are a spreadsheet's day numbers, format the cells as dates"
+    return None
 
 
 def _summary(table: Table, name: str, interval: Interval) -> _Summary:

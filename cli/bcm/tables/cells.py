@@ -34,7 +34,11 @@ def label(cell: object) -> str:
     """A cell as text, without padding or the apostrophe that hides a formula's sign from spreadsheets."""
     if isinstance(cell, float):
         return "" if np.isnan(cell) else repr(float(cell)).removesuffix(".0")
-    return "" if cell is None else _PROTECTED.sub("", tidy(str(cell)))
+    return "" if cell is None else _PROTECTED.sub("", _plain(str(cell)))
+
+
+def _plain(cell: str) -> str:
+    return numerals.narrowed(tidy(cell))
 
 
 class Typed(NamedTuple):
@@ -66,7 +70,7 @@ class Column:
 
     def from_text(self, cells: Sequence[str]) -> Typed:
         """Cells of a text file, whose type can only be told from their look."""
-        given, cells = cells, list(map(tidy, cells))
+        given, cells = cells, [cell.strip() if cell.isascii() else _plain(cell) for cell in cells]
         if numbers := self._as_numbers(cells):
             values = self._looked_up(numbers, cells)
             return Typed(values, spelt=lambda: self.spellings(given, values))
@@ -83,7 +87,7 @@ class Column:
         """How a column of numbers is written, if that says more than the numbers do."""
         cells = list(cells)
         numbers = {cell: value for cell, value in zip(cells, values.tolist(), strict=True) if value == value}
-        text = {cell: tidy(cell) for cell in numbers if isinstance(cell, str)}
+        text = {cell: _plain(cell) for cell in numbers if isinstance(cell, str)}
         marks = numerals.possible_marks(list(text.values()))
         if not marks:  # TRUE and FALSE
             return None

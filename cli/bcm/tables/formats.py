@@ -164,8 +164,9 @@ def read_r(content: bytes, source: str, options: ReadOptions, as_matrix: bool) -
     from bcm.tables import r_classes, r_parsing
 
     with _reading_as("an R file", source):
-        value = r_parsing.parse(content)
-        if content.startswith(R_WORKSPACE):
+        is_workspace = content.startswith(R_WORKSPACE)
+        value = r_parsing.parse(content[len(R_WORKSPACE[0]) :] if is_workspace else content)
+        if is_workspace:
             objects = dict(value.members())
             frames = [name for name in objects if r_classes.is_frame(objects[name])]
             if options.sheet is not None or frames or len(objects) == 1:

@@ -110,16 +110,12 @@ def table_of_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
         )
     if not row_count:
         raise InputError(f"{source} has no rows below its header ({listing(header)})")
-    summary = next(filter(_SUMMARY.match, (label(cells[-1]) for _, cells in columns)), None)
+    summary = summary_label([cells[-1] for _, cells in columns])
 
     def loader(cells: Sequence[Any]) -> Loader:
         def load(name: str) -> Typed:
             typed = grid.read(Column(source, name, options, grid.likely_mark), cells)
-            if summary and _ends_in_summary(typed.values):
-                raise InputError(
-                    f"the last row of {source} ('{summary}') sums up column '{name}'",
-                    "it is not an observation, so delete it from the file",
-                )
+            refuse_summary(summary, typed.values, source, name)
             return typed
 
         return load
@@ -128,6 +124,18 @@ def table_of_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
     if not header[0] and _counts_rows(columns[0][1]):
         del loaders[0]
     return table_of_columns(loaders, source, row_count)
+
+
+def summary_label(last_row: Row) -> str | None:
+    return next(filter(_SUMMARY.match, map(label, last_row)), None)
+
+
+def refuse_summary(summary: str | None, values: Array, source: str, name: str) -> None:
+    if summary and _ends_in_summary(values):
+        raise InputError(
+            f"the last row of {source} ('{summary}') sums up column '{name}'",
+            "it is not an observation, so delete it from the file",
+        )
 
 
 def _ends_in_summary(values: Array) -> bool:

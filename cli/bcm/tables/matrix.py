@@ -3,15 +3,19 @@
 import numpy as np
 
 from bcm.errors import InputError
+from bcm.tables import numerals
 from bcm.tables.cells import Column, label
-from bcm.tables.layout import Grid, has_number
+from bcm.tables.layout import Grid, has_number, refuse_summary, summary_label
 from bcm.tables.table import Array, ReadOptions, why_text
 
 
 def matrix_of_grid(grid: Grid, source: str, options: ReadOptions) -> tuple[Array, Array | None, Array | None]:
     top, columns = zip(*grid.used_columns(), strict=True)
     header = [label(cell) for cell in top]
-    has_header, has_labels = _margins(header, [label(cell) for cell in columns[0]])
+    left = [label(cell) for cell in columns[0]]
+    diagonal = [label(cells[at]) for at, cells in enumerate(columns[1:]) if at < len(cells)]
+    is_bare = _is_all_cells(header, left, diagonal, source)
+    has_header, has_labels = (False, False) if is_bare else _margins(header, left)
     if not has_header:
         columns = tuple([first, *cells] for first, cells in zip(top, columns, strict=True))
     start = int(has_labels)
@@ -22,6 +26,7 @@ def matrix_of_grid(grid: Grid, source: str, options: ReadOptions) -> tuple[Array
     for name, cells in zip(names[start:], columns[start:], strict=True):
         values.append(grid.read(Column(source, name, options, grid.likely_mark), cells).values)
         require_numbers(values[-1], f"column '{name}' in {source}")
+        refuse_summary(summary_label(left[-1:]), values[-1], source, name)
     rows = [label(cell) for cell in columns[0]]
     # R writes a matrix that has no labels with V1, V2, ... over its columns, and numbers its rows.
     if header[start:] == [f"V{at}" for at in range(1, len(values) + 1)]:
@@ -32,6 +37,23 @@ def matrix_of_grid(grid: Grid, source: str, options: ReadOptions) -> tuple[Array
         np.array(rows) if has_labels else None,
         np.array(header[start:]) if has_header else None,
     )
+
+
+def _is_all_cells(top: list[str], left: list[str], diagonal: list[str], source: str) -> bool:
+    """Whether a corner among numbers is a cell that is missing or spoilt, and not the heading of numbered margins."""
+    corner, sides = top[0], (top[1:], left)
+    if not all(side and all(map(numerals.is_number, side)) for side in sides):
+        return False
+    if corner:
+        return corner.startswith("#") or has_number(corner.split()) or bool(numerals.unit_of(corner))
+    if not any(diagonal):
+        return True
+    if not any(all(map(str.isdigit, side)) for side in sides):
+        raise InputError(
+            f"the first cell of {source} is empty, so its first row and column could be labels or values",
+            "if they are values, fill in that cell or write NA there; if they are labels, write a word such as 'site'",
+        )
+    return False
 
 
 def _margins(top: list[str], left: list[str]) -> tuple[bool, bool]:

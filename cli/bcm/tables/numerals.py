@@ -24,6 +24,8 @@ _GRAMMAR = {
     for mark in MARKS
 }
 _TO_PYTHON = {mark: str.maketrans(_MINUS + mark, "--.", _GROUPERS[mark]) for mark in MARKS}
+_FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in "0123456789+-.,"}
+_NEGATIVE = re.compile(rf"\(([\d.,' ]+)\)|([\d.,' ]+)[-{_MINUS}]")
 _WITH_UNIT = re.compile(
     rf"[-+{_MINUS}]?([$€£¥₹]?) ?([-+{_MINUS}]?[\d.,][\d.,' ]*?) ?([%‰$€£¥₹]|(?<= )[^\d\s]{{1,6}}|°\w?)?"
 )
@@ -57,6 +59,17 @@ def possible_marks(cells: Iterable[str]) -> list[str]:
 
 def parse(cell: str, mark: str) -> float:
     return float(cell.translate(_TO_PYTHON[mark]))
+
+
+def narrowed(cell: str) -> str:
+    """A numeral typed at full width, as East Asian keyboards do, in ordinary digits. Other text is left alone."""
+    return cell if cell.isascii() or not is_number(narrow := cell.translate(_FULL_WIDTH)) else narrow
+
+
+def accountants_negative(cell: str) -> str | None:
+    """The digits of (0.25) or 0.25-."""
+    match = _NEGATIVE.fullmatch(cell)
+    return digits if match and is_number(digits := match[1] or match[2]) else None
 
 
 def plainly(cell: str, mark: str) -> str:

@@ -45,7 +45,7 @@ def stored_object(value: Any) -> Stored:
         only = stored_object(value.iloc[:, 0])
         return replace(only, cells=only.cells[:, None], margins=margins)
     if _is_arrow_dictionary(value):
-        value = sys.modules["pyarrow"].chunked_array(sys.modules["pyarrow"].array(value)).to_pandas()
+        value = (value if hasattr(value, "to_pandas") else sys.modules["pyarrow"].array(value)).to_pandas()
     if hasattr(getattr(value, "dtype", None), "categories"):
         factor = sys.modules["pandas"].Categorical(value)
         return Stored(np.array(factor.codes), Stored(_copy(factor.categories)), bool(factor.ordered))

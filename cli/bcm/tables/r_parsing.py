@@ -3,14 +3,19 @@
 The library's own conversion goes through pandas, where one odd column spoils a whole file.
 """
 
+import io
 from typing import Any
 
 import numpy as np
-from rdata.parser import CharFlags, RObjectType, parse_data
+from rdata.parser import CharFlags, RObject, RObjectInfo, RObjectType, parse_data
+from rdata.parser._xdr import ParserXDR
 
 from bcm.tables.table import Array
 
 _NUMERIC = ("LGL", "INT", "REAL", "CPLX")
+_RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 24, 248, 250, 252
+_HAS_ATTRIBUTES = 1 << 9
+"""From serialize.c, in R's source."""
 
 
 class RValue:
@@ -95,7 +100,38 @@ def _as_character(number: float, kind: str, penalty: int) -> str | None:
     return scientific if kind == "REAL" and len(fixed) > len(scientific) + penalty else fixed
 
 
+class _Parser(ParserXDR):  # type: ignore[misc]
+    """Steps over what the library stops at: raw bytes, and the environments that functions and models refer to."""
+
+    def parse_R_object(self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: Any = None) -> Any:
+        references = [] if reference_list is None else reference_list
+        if len(head := self.file.read(4)) < 4:
+            raise EOFError("it ends too soon")
+        flags = int.from_bytes(head)
+        kind = flags & 0xFF
+        if info_int or kind not in (_RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND):
+            self.file.seek(-4, io.SEEK_CUR)
+            return super().parse_R_object(references, bytecode_rep_list, info_int)
+        passed = RObject(RObjectInfo(RObjectType.ANY, False, False, False, 0, 0), None, None)
+        if kind == _RAW:
+            self.parse_string(self.parse_int())
+        elif kind == _PACKAGE:
+            self.parse_int()
+            for _ in range(self.parse_int()):
+                self.parse_R_object(references)
+            references.append(passed)
+        if flags & _HAS_ATTRIBUTES:
+            self.parse_R_object(references, bytecode_rep_list)
+        return passed
+
+
 def parse(content: bytes) -> RValue:
-    parsed = parse_data(content, expand_altrep=False)
+    """`content` is what follows a workspace's first line, or the whole of an .rds file."""
+    if content.startswith(b"X\n"):
+        parser = _Parser(memoryview(content)[2:], expand_altrep=False, altrep_constructor_dict={})
+        parsed = parser.parse_all()
+        parser.check_complete()
+    else:
+        parsed = parse_data(content, expand_altrep=False)
     native = parsed.extra.encoding
     return RValue(parsed.object, "utf-8" if native in (None, "ANSI_X3.4-1968", "unknown") else native)

@@ -129,15 +129,18 @@ def why_text(values: Array) -> tuple[int, str] | None:
 
 
 def unit_advice(values: Array) -> str | None:
-    """What to do about a column that is text because its numbers carry a sign, as 12% and $5 do."""
+    """What to do about a column that is text for how its numbers are dressed: 12%, $5, (0.25), a row of units."""
     cells: list[str] = values.ravel().tolist()
     filled = [cell for cell in dict.fromkeys(cells) if cell and not numerals.is_gap(cell)]
-    signs = {cell: numerals.unit_of(cell) for cell in filled if not numerals.is_number(cell)}
-    if not signs or not all(signs.values()):
+    words = [cell for cell in filled if not numerals.is_number(cell)]
+    if not words:
         return None
-    cell, sign = next(iter(signs.items()))
-    meaning = ", as a percentage or as a fraction throughout" * (sign == "%")
-    return (
-        f"row {cells.index(cell) + 1} holds {cell!r}. Save the column as plain numbers{meaning}: "
-        f"delete the {sign!r}, or in a spreadsheet give the cells the format General."
-    )
+    found = f"row {cells.index(words[0]) + 1} holds {words[0]!r}."
+    if all(map(numerals.unit_of, words)):
+        sign = numerals.unit_of(words[0])
+        return f"{found} Save the column as plain numbers: delete the {sign!r}, or give the cells the format General."
+    if all(map(numerals.accountants_negative, words)):
+        return f"{found} If it is negative, write -{numerals.accountants_negative(words[0])}, and the others likewise."
+    if words == cells[:1] and len(filled) > 1 and cells.count(words[0]) == 1:
+        return f"{found} If that row is a second header, delete it. If it marks a missing cell, say so with --na."
+    return None
