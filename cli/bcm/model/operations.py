@@ -11,9 +11,10 @@ from bcm.model.graph import Apply, Broadcast, Dim, Expr, Gather, Stack
 def operate(expr: Expr, operands: Sequence[Array], size: Callable[[Dim], int]) -> Array:
     match expr:
         case Apply():
-            assert expr.function.compute
+            compute = (expr.is_data and expr.function.on_data) or expr.function.compute
+            assert compute
             with np.errstate(all="ignore"):
-                result = np.asarray(expr.function.compute(*operands))
+                result = np.asarray(compute(*operands))
             return result.astype(float) if result.dtype.kind in "bi" else result
         case Gather():
             return _gather(operands[0], expr.axes, operands[1:])

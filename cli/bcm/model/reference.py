@@ -21,7 +21,7 @@ def reference_page() -> str:
     return template("reports/distributions.md.jinja").render(
         distributions=[_distribution_row(each) for each in ALL_DISTRIBUTIONS],
         sections={title: [_function_row(each) for each in functions] for title, functions in SECTIONS.items()},
-        special=[(f"`{name}({form.arguments})`", form.meaning) for name, form in SPECIAL_FORMS.items()],
+        special=[(f"`{name}({form.arguments})`", form.meaning) for name, form in SPECIAL_FORMS.items() if form.meaning],
         densities=list(dict.fromkeys(function.name.rpartition("_")[0] for function in DENSITIES)),
         links=[(f"`{link}(p) <- x`", f"`p <- {inverse}(x)`") for link, inverse in INVERSE_LINKS.items()],
     )

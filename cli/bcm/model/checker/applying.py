@@ -1,6 +1,7 @@
 """Building typed expressions from typed operands: applying a function, and joining values."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from bcm.language import syntax
 from bcm.language.expressions import parse_expression
@@ -11,7 +12,7 @@ from bcm.model.checker.kinds import KindChecker, common_kind
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.matrices import MATRIX_PRODUCT
 from bcm.model.functions.record import Function
-from bcm.model.graph import Apply, Broadcast, Dim, Expr, Extent, Stack
+from bcm.model.graph import ROWS, Apply, Broadcast, Dim, Expr, Extent, Literal, Stack
 
 
 class Applier(KindChecker):
@@ -41,6 +42,39 @@ class Applier(KindChecker):
         for dim in fresh.values():
             self.shapes.measure(dim, Extent("axis", result, dims.index(dim)))
         return result
+
+    def all_passed(self, call: syntax.Call) -> list[Expr]:
+        return [self.check(passed.value) for passed in call.arguments]
+
+    def switch(self, node: syntax.Expression) -> bool | None:
+        """What TRUE or FALSE says, or R's T or F, or a constant that holds one. None for anything else."""
+        if isinstance(node, syntax.Name) and node.name in ("T", "F"):
+            return node.name == "T"
+        if isinstance(node, syntax.Name) and isinstance(value := self.definition(self.check(node)), Literal):
+            return bool(value.value) if value.kind == "logical" else None
+        return None
+
+    def take_switch(self, call: syntax.Call, name: str, default: bool) -> tuple[syntax.Call, bool]:
+        """The call without its argument of that name, and what that said."""
+        named = next((passed for passed in call.arguments if passed.keyword and passed.keyword.name == name), None)
+        if named is None:
+            return call, default
+        if (said := self.switch(named.value)) is None:
+            raise SpecError(f"'{name}' must be TRUE or FALSE", named.value.span)
+        return call._replace(arguments=tuple(passed for passed in call.arguments if passed is not named)), said
+
+    def transposed(self, matrix: Expr, span: Span) -> Expr:
+        """A matrix of the data may have a column for each row of the table, as a basis stored on its side does."""
+        if len(matrix.dims) == 2 and matrix.dims[0] != ROWS and matrix.dims[1].kind == "columns":
+            name = matrix.dims[1].name
+            is_unlabelled = self.table.labels.get(name, (None, None))[1] is None
+            if name in self.table.names and is_unlabelled and self.table[name].shape[1:] == (self._row_count,):
+                self.shapes.merge(matrix.dims[1], ROWS)
+        return self.apply(FUNCTIONS["t"], [matrix], span)
+
+    @cached_property
+    def _row_count(self) -> int | None:
+        return self.table.row_count
 
     def expand(self, text: str, names: Mapping[str, Expr], span: Span) -> Expr:
         """Spec text over the given names, as if it had been written at `span`."""

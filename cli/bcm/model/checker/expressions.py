@@ -9,9 +9,15 @@ from bcm.language.syntax import Call, Index, Name, Number
 from bcm.model.arguments import Argument, match_arguments
 from bcm.model.checker.applying import Applier
 from bcm.model.checker.categories import CATEGORY_FORMS
+from bcm.model.checker.cellwise import CELLWISE_FORMS
+from bcm.model.checker.comparisons import COMPARISONS, comparison
 from bcm.model.checker.forms import SpecialForm
+from bcm.model.checker.products import PRODUCT_FORMS
+from bcm.model.checker.summarising import SUMMARY_FORMS
 from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.functions import FUNCTIONS
+from bcm.model.functions.matrices import ROW_SUMS
+from bcm.model.functions.summaries import COLUMN_COUNT, ROW_COUNT
 from bcm.model.graph import ROWS, Broadcast, Expr, Extent, Literal, RowNumber
 
 MAX_DEPTH = 600
@@ -46,28 +52,30 @@ class ExpressionChecker(Applier):
         if node.span.text.replace(" ", "") == "!Y" and "!Y" in self.locals:  # ulam's name for the outcome
             return self.locals["!Y"]
         form = SPECIAL_FORMS.get(node.function.name)
-        return (form and form.check(self, node)) or _shorthand(self, node) or self._recorded(node)
+        return _shorthand(self, node) or (form and form.check(self, node)) or self._recorded(node)
 
     def _recorded(self, call: Call) -> Expr:
         name = call.function.name
         if name not in FUNCTIONS:
             raise SpecError(f"there is no function '{name}'", call.function.span, _function_hint(name))
         function = FUNCTIONS[name]
-        if function.reduces:  # missing cells are always left out
-            kept = (passed for passed in call.arguments if not (passed.keyword and passed.keyword.name == "na.rm"))
-            call = call._replace(arguments=tuple(kept))
         return self.apply(function, [self.check(node) for node in match_arguments(call, function.arguments)], call.span)
 
-    def all_passed(self, call: Call) -> list[Expr]:
-        return [self.check(passed.value) for passed in call.arguments]
+
+def _parts(checker: ExpressionChecker, call: Call) -> list[Expr]:
+    """Other names are labels, which R allows and nothing here needs."""
+    for keyword, _ in call.arguments:
+        if keyword and keyword.name in ("recursive", "use.names", "deparse.level"):
+            raise SpecError(f"{call.function.name} has no argument '{keyword.name}'", keyword.span, "remove it.")
+    return checker.all_passed(call)
 
 
 def _joined(checker: ExpressionChecker, call: Call) -> Expr:
-    return checker.stack(checker.all_passed(call), call.span)
+    return checker.stack(_parts(checker, call), call.span)
 
 
 def _side_by_side(checker: ExpressionChecker, call: Call) -> Expr:
-    return checker.stack(checker.all_passed(call), call.span, as_columns=True)
+    return checker.stack(_parts(checker, call), call.span, as_columns=True)
 
 
 def _end_to_end(checker: ExpressionChecker, call: Call) -> Expr:
@@ -88,6 +96,15 @@ def _repeated(checker: ExpressionChecker, call: Call) -> Expr:
     return Broadcast(call.span, (dim,), operands=(value,))
 
 
+def _repeated_values(checker: ExpressionChecker, call: Call) -> Expr:
+    function = FUNCTIONS["rep"]
+    operands = [checker.check(node) for node in match_arguments(call, function.arguments)]
+    if operands[1].dims:
+        x, times, *others = function.arguments
+        function = function._replace(arguments=(x, times._replace(core="t"), *others))
+    return checker.apply(function, operands, call.span)
+
+
 def _row_numbers(_: ExpressionChecker, call: Call) -> Expr:
     match_arguments(call, ())
     return RowNumber(call.span, (ROWS,))
@@ -96,12 +113,27 @@ def _row_numbers(_: ExpressionChecker, call: Call) -> Expr:
 def _row_count(checker: ExpressionChecker, call: Call) -> Expr:
     match call.arguments:
         case (syntax.Passed(None, Name(frame)),) if not checker.knows(frame):  # R's nrow(d)
-            call = call._replace(arguments=())
-    return checker.apply(FUNCTIONS["length"], [_row_numbers(checker, call)], call.span)
+            pass
+        case (_, *_) if (matrix := _matrix(checker, call)).dims[0] != ROWS:
+            return checker.apply(ROW_COUNT, [matrix], call.span)
+    return checker.apply(FUNCTIONS["length"], [RowNumber(call.span, (ROWS,))], call.span)
+
+
+def _column_count(checker: ExpressionChecker, call: Call) -> Expr:
+    return checker.apply(COLUMN_COUNT, [_matrix(checker, call)], call.span)
+
+
+def _matrix(checker: ExpressionChecker, call: Call) -> Expr:
+    matrix = checker.check(*match_arguments(call, (Argument("x"),)))
+    if len(matrix.dims) < 2:
+        raise SpecError("a matrix is needed here", matrix.span, "length(x) counts the cells of a vector.")
+    return matrix
 
 
 def _complete_cases(checker: ExpressionChecker, call: Call) -> Expr:
-    present = [checker.expand("!is.na(x)", {"x": part}, call.span) for part in checker.all_passed(call)]
+    gaps = [checker.apply(FUNCTIONS["is.na"], [part], call.span) for part in checker.all_passed(call)]
+    by_row = [checker.apply(ROW_SUMS, [gap], call.span) if len(gap.dims) == 2 else gap for gap in gaps]
+    present = [checker.apply(FUNCTIONS["!"], [gap], call.span) for gap in by_row]
     if not present:
         raise SpecError("complete.cases needs the columns to look at", call.span, "write complete.cases(x, y).")
     return reduce(lambda a, b: checker.apply(FUNCTIONS["&"], [a, b], call.span), present)
@@ -122,10 +154,16 @@ SPECIAL_FORMS = {
     "append_row": SpecialForm("...", "the values end to end", _end_to_end),
     "rep_vector": SpecialForm("x, length", "a vector of one value, which may be a parameter", _repeated),
     "row_number": SpecialForm("", "1, 2, ... over the fitted rows", _row_numbers),
-    "nrow": SpecialForm("", "number of fitted rows", _row_count),
+    "nrow": SpecialForm("x", "number of rows of a matrix; without one, of fitted rows", _row_count),
+    "ncol": SpecialForm("x", "number of columns of a matrix", _column_count),
     "complete.cases": SpecialForm("...", "no cell of these columns is missing", _complete_cases),
     **CATEGORY_FORMS,
     "column": SpecialForm("name", "the column whose name a text constant holds", _column),
+    "rep": SpecialForm("", "", _repeated_values),
+    **dict.fromkeys(COMPARISONS, SpecialForm("", "", comparison)),
+    **PRODUCT_FORMS,
+    **CELLWISE_FORMS,
+    **SUMMARY_FORMS,
 }
 
 
@@ -136,8 +174,10 @@ def _shorthand(checker: ExpressionChecker, call: Call) -> Expr | None:
         case "softmax", [_, _, *_]:
             return checker.apply(FUNCTIONS["softmax"], [_joined(checker, call)], span)
         case ":", [Number(1), Call(Name("nrow")) as count]:
-            checker.check(count)
-            return RowNumber(span, (ROWS,))
+            last = checker.check(count)
+            if isinstance(last.operands[0], RowNumber):
+                return RowNumber(span, (ROWS,))
+            return checker.apply(FUNCTIONS[":"], [Literal(span, (), 1.0), last], span)
         case "sum", [Index(base, (Call(Name(":"), ((_, Number(1)), (_, last))),))]:
             # With an end for each row, `sum(v[1:E])` is `cumulative_sum(v)[E]`.
             totals = checker.apply(FUNCTIONS["cumulative_sum"], [checker.check(base)], span)
@@ -148,6 +188,8 @@ def _shorthand(checker: ExpressionChecker, call: Call) -> Expr | None:
 def _function_hint(name: str) -> str:
     if name in DISTRIBUTIONS:
         return f"{name} is a distribution, which follows '~', not '<-'."
+    if name in ("bs", "ns"):
+        return "a spline's basis is bspline(x, knots = 10), or smooth_basis(x): see docs/splines.md."
     if name.startswith(("read.", "read_")):
         return 'the data is named by a line of its own: data("my.csv").'
     if likely := closest(name, [*FUNCTIONS, *SPECIAL_FORMS]):

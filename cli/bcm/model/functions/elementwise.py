@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bcm.model.arguments import Argument, Array
-from bcm.model.functions.record import Function
+from bcm.model.arguments import POSITIVE, Argument, Array
+from bcm.model.functions.arithmetic import power, quotient, remainder, rounded
+from bcm.model.functions.record import Function, Refusal
 from bcm.model.special import inv_logit, log1p_exp, logit, scipy_special
 
 X = Argument("x")
@@ -42,8 +43,13 @@ def _ifelse(test: Array, yes: Array, no: Array) -> Array:
     return np.where(np.isnan(test), "" if yes.dtype.kind == "U" else np.nan, np.where(test != 0, yes, no))
 
 
-def _round(x: Array, digits: Array) -> Array:
-    return np.round(x, int(np.clip(np.nan_to_num(digits.item()), -300, 300)))
+def _positive(spread: Array) -> Array:
+    if (spread <= 0).any():
+        raise Refusal(f"a standard deviation or scale must be above 0, not {spread[spread <= 0][0]:g}")
+    return spread
+
+
+SPREAD = Function("positive", (Argument("scale", POSITIVE),), "a scale", np.asarray, "({})", on_data=_positive)
 
 
 def _unary(name: str, meaning: str, compute: Callable[[Array], Array], *aliases: str) -> Function:
@@ -56,10 +62,10 @@ OPERATORS = (
     Function("-", (X, Y), "difference", np.subtract, "{} - {}"),
     Function("*", (X, Y), "product, cell by cell", np.multiply, "{} * {}"),
     Function("/", (X, Y), "real division", np.divide, "{} / {}"),
-    Function("^", (X, Y), "power", np.power, "pow({}, {})", ("pow",)),
+    Function("^", (X, Y), "power", np.power, "pow({}, {})", ("pow",), on_data=power),
     Function("negate", (X,), "minus x", np.negative, "-{}"),
-    Function("%%", (X, Y), "remainder", np.mod),
-    Function("%/%", (X, Y), "whole part of a quotient", np.floor_divide),
+    Function("%%", (X, Y), "remainder", remainder),
+    Function("%/%", (X, Y), "whole part of a quotient", quotient),
     _comparison("==", np.equal, "equal"),
     _comparison("!=", np.not_equal, "not equal"),
     _comparison("<", np.less, "less"),
@@ -105,14 +111,15 @@ ELEMENTWISE = (
     _unary("inv_cloglog", "1 - exp(-exp(x))", lambda x: -np.expm1(-np.exp(x))),
     _unary("Phi", "standard normal CDF", lambda x: scipy_special().ndtr(x), "pnorm"),
     _unary("inv_Phi", "standard normal quantile", lambda x: scipy_special().ndtri(x), "qnorm"),
-    _unary("lgamma", "log of the gamma function", lambda x: scipy_special().gammaln(x)),
+    _unary("lgamma", "log of the gamma function", lambda x: scipy_special().gammaln(np.where(x == -np.inf, 0, x))),
     Function("pmax", (X, Y), "the larger, cell by cell", np.maximum, "fmax({}, {})", ("fmax",)),
     Function("pmin", (X, Y), "the smaller, cell by cell", np.minimum, "fmin({}, {})", ("fmin",)),
+    Function("elt_multiply", (X, Y), "product, cell by cell even of square matrices", np.multiply),
     Function("floor", (X,), "rounded down", np.floor),
     Function("ceiling", (X,), "rounded up", np.ceil),
     Function("trunc", (X,), "rounded toward 0", np.trunc),
     Function("sign", (X,), "-1, 0 or 1", np.sign),
-    Function("round", (X, Argument("digits", default=0, setting=True)), "rounded, halves to even", _round),
+    Function("round", (X, Argument("digits", default=0)), "rounded to the nearest, and in a tie to even", rounded),
     Function("is.na", (_ANY_X,), "the cell is missing", is_missing, result="logical"),
     Function(
         "ifelse",

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bcm.model.arguments import POSITIVE, Argument, Array
+from bcm.model.functions.arithmetic import running_total
 from bcm.model.functions.record import Function
 from bcm.model.special import cholesky, log_softmax, times_own_transpose
 
@@ -25,6 +26,18 @@ MATRIX_PRODUCT = Function(
     "{} * {}",
     core="mk",
 )
+
+CELLS = Function(
+    "as.vector",
+    (Argument("x", core="mn", takes="any"),),
+    "the cells, column after column",
+    lambda matrix: matrix.ravel(order="F"),
+    result=None,
+    core="k",
+    plain=True,
+)
+
+ROW_SUMS = Function("rowSums", (_VECTOR,), "the sum of each row", lambda x: x.sum(axis=-1), batches=True, plain=True)
 
 MATRICES = (
     Function(
@@ -53,6 +66,7 @@ MATRICES = (
         "cumulative_sum({})",
         ("cumsum",),
         core="n",
+        on_data=running_total,
     ),
     Function(
         "softmax",

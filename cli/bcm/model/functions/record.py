@@ -39,3 +39,5 @@ class Function(NamedTuple):
     """The Stan form when the first operand is a matrix of the vectors that `stan` takes."""
     vectorised: bool = True
     """Whether the Stan form takes vectors, or needs a loop."""
+    on_data: Callable[..., Array] | None = None
+    """In place of `compute` for data, where R's answer is worth more time than draws can spare."""

@@ -1,0 +1,59 @@
+"""What calls meant in fits of format 1, where that is not what R means by them. Only opening such a fit uses this."""
+
+from functools import partial, reduce
+
+import numpy as np
+
+from bcm.language.syntax import Call
+from bcm.model.arguments import Array, match_arguments
+from bcm.model.checker.applying import Applier
+from bcm.model.checker.comparisons import COMPARISONS
+from bcm.model.functions import FUNCTIONS
+from bcm.model.functions.record import Function
+from bcm.model.functions.summaries import SUBSET
+from bcm.model.graph import Expr
+
+
+def _round(x: Array, digits: Array) -> Array:
+    return np.round(x, int(np.clip(np.nan_to_num(digits.item()), -300, 300)))
+
+
+def _sequence(start: Array, stop: Array) -> Array:
+    return start + (1.0 if stop >= start else -1.0) * np.arange(np.floor(abs(stop - start)) + 1)
+
+
+def _learn_as_of_draws(summary: Function, values: Array, *chosen: Array) -> tuple[Array]:
+    """A filter's summaries were not saved, and their last digit can decide a row."""
+    assert summary.compute
+    return (summary.compute(values[~np.isnan(values)][:, None], *chosen)[0, ...],)
+
+
+FORMAT_1_SUBSET = SUBSET._replace(compute=lambda values, condition: values[condition == 1])
+
+_RECORDS = {
+    **{name: FUNCTIONS[name] for name in (*COMPARISONS, "*", "%*%", "t", "transpose", "length")},
+    **{name: FUNCTIONS[name]._replace(on_data=None) for name in ("^", "pow", "cumsum", "cumulative_sum")},
+    **{
+        name: FUNCTIONS[name]._replace(learn=partial(_learn_as_of_draws, FUNCTIONS[name]))
+        for name in ("mean", "sum", "min", "max", "median", "sd", "var", "quantile")
+    },
+    "round": FUNCTIONS["round"]._replace(compute=_round),
+    "%%": FUNCTIONS["%%"]._replace(compute=np.mod),
+    "%/%": FUNCTIONS["%/%"]._replace(compute=np.floor_divide),
+    ":": FUNCTIONS[":"]._replace(compute=_sequence),
+}
+
+
+def format_1_call(checker: Applier, call: Call) -> Expr | None:
+    """None where the meaning is today's."""
+    name = call.function.name
+    if name in ("c", "cbind", "append_col"):
+        return checker.stack(checker.all_passed(call), call.span, as_columns=name != "c")
+    if name == "complete.cases":  # cell by cell, even of a matrix
+        present = [checker.expand("!is.na(x)", {"x": part}, call.span) for part in checker.all_passed(call)]
+        return reduce(lambda a, b: checker.apply(FUNCTIONS["&"], [a, b], call.span), present)
+    if name not in _RECORDS:
+        return None
+    read = tuple(passed for passed in call.arguments if not (passed.keyword and passed.keyword.name == "na.rm"))
+    nodes = match_arguments(call._replace(arguments=read), _RECORDS[name].arguments)
+    return checker.apply(_RECORDS[name], [checker.check(node) for node in nodes], call.span)
