@@ -131,6 +131,6 @@ def test_statas_single_precision_reads_as_it_was_typed():
 @pytest.mark.parametrize("file", ["survey.sav", "survey.zsav", "survey.dta", "survey-12.dta", "frame.rds"])
 def test_a_file_that_is_cut_short_is_refused(file):
     content = (FILES / file).read_bytes()
-    for end in (20, len(content) // 2):
+    for end in (20, len(content) // 2, *[-30] * (file != "survey-12.dta")):  # Stata's old format marks no end
         with pytest.raises(InputError, match="cannot read f as"):
             read_table(content[:end], "f")

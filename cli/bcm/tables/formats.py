@@ -100,12 +100,12 @@ def read_json(text: str, source: str) -> list[tuple[str, Any]]:
     """The named values of a file in Stan's format, repeated names included."""
     import json
 
-    class Members(list[tuple[str, Any]]):
+    class Pairs(list[tuple[str, Any]]):
         pass
 
     def restored(value: Any) -> Any:
         """Stan spells the numbers that JSON lacks as strings."""
-        if isinstance(value, Members):
+        if isinstance(value, Pairs):
             return dict(value)
         if isinstance(value, list):
             return list(map(restored, value))
@@ -113,8 +113,8 @@ def read_json(text: str, source: str) -> list[tuple[str, Any]]:
         return float(value) if special else value
 
     with _reading_as("JSON", source):
-        document = json.loads(text, object_pairs_hook=Members)
-        if isinstance(document, Members):
+        document = json.loads(text, object_pairs_hook=Pairs)
+        if isinstance(document, Pairs):
             return [(name, restored(value)) for name, value in document]
     raise InputError(f"{source} is not in Stan's JSON format", 'it should look like {"N": 2, "y": [1.5, 2.5]}')
 
@@ -156,6 +156,9 @@ def read_survey(content: bytes, source: str, options: ReadOptions) -> Members:
 
     is_spss = content.startswith(SPSS)
     with _reading_as("an SPSS file" if is_spss else "a Stata file", source):
+        # The value labels come last, and the library does not notice their loss.
+        if content.startswith(b"<stata_dta>") and b"</stata_dta>" not in content[-1024:]:
+            raise EOFError("it ends too soon")
         return members_of_survey(content, is_spss, options.encoding)
 
 
