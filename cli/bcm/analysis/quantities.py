@@ -28,26 +28,31 @@ from bcm.model.graph import (
     Dims,
     Expr,
     Factor,
+    Gather,
     Model,
     Parameter,
+    PerLevel,
     Ref,
     Stack,
 )
 from bcm.model.imputation import whole_line
 from bcm.model.latent import FROZEN, in_dependency_order, require_following, with_varying
 from bcm.model.notation import shown_name, written
+from bcm.model.outcome_codes import code_offset
 from bcm.model.predictors import Predictors
 from bcm.model.problem import prepare
 from bcm.model.simulate import draw_factor
 
 CONTRAST = "`contrast"
 
+Draw = Callable[[Evaluator, np.random.Generator], Array]
+
 
 class Quantity(NamedTuple):
     name: str
     dims: Dims
     needs: tuple[Expr, ...]
-    values: Callable[[Evaluator, np.random.Generator], Array]
+    values: Draw
     """As (*dims, draw)."""
     parts: tuple[str, ...] = ()
     """Whole names for the elements of the last dimension, in place of `name[label]`."""
@@ -167,18 +172,44 @@ def _with_quoted_labels(bound: Bound, expression: str) -> str:
 def outcome_factors(model: Model) -> list[Factor]:
     """In a model without data, the outcomes are the parameters on which nothing depends."""
     parents = model.parameters_of(*(expr for factor in model.factors for expr in factor.inputs))
-    return [whole_line(model, factor) for factor in model.likelihoods] or [
+    return [_by_row(whole_line(model, factor)) for factor in model.likelihoods] or [
         factor for factor in model.factors if factor.name not in parents
     ]
+
+
+def _level_codes(line: Factor) -> Expr | None:
+    """The `g` of `x[g] ~`."""
+    value = line.value.operands[0] if isinstance(line.value, Codes) else line.value
+    return value.operands[1] if isinstance(value, PerLevel) else None
+
+
+def _by_row(line: Factor) -> Factor:
+    """A line for each level is predicted at each row's level, measured or not."""
+    if (codes := _level_codes(line)) is None:
+        return line
+
+    def spread(expr: Expr) -> Expr:
+        if expr.dims[:1] != line.value.dims[:1]:
+            return expr
+        dims = (*codes.dims, *expr.dims[1:])
+        if isinstance(expr, Codes):
+            return replace(expr, dims=dims, operands=(spread(expr.operands[0]),))
+        return Gather(expr.span, dims, (0,), operands=(expr, codes), kind=expr.kind)
+
+    is_where_measured = line.where and written(line.where) == f"!is.na({written(line.value)})"
+    return line._replace(where=None if is_where_measured else line.where).mapped(spread)
 
 
 def _outcome(bound: Bound, factors: list[Factor], count: int) -> Quantity:
     first = factors[0]
     name, value = shown_name(first.name), first.value
     needs = tuple(expr for factor in factors for expr in (*factor.inputs, *filter(None, [factor.where])))
-    draw: Callable[[Evaluator, np.random.Generator], Array] = partial(_draw_outcome, factors, count)
+    draw: Draw = partial(_draw_outcome, factors, count)
     if value.dims == (ROWS,) and not first.dims:
         draw = _drawn_whole(first, count)
+    own_lines = (line for line in bound.model.likelihoods if line.name == first.name)
+    if codes := next(filter(None, map(_level_codes, own_lines)), None):
+        draw, needs = _shared_within_levels(draw, codes), (*needs, codes)
 
     def check(rows: Bound) -> None:
         for factor in factors:
@@ -199,11 +230,13 @@ def _outcome(bound: Bound, factors: list[Factor], count: int) -> Quantity:
 
         parts = tuple(f"{name}[{label}]" for label in labels)
         return Quantity(name, (*value.dims, categories), needs, is_drawn, parts, check)
+    if offset := code_offset(bound, first):
+        return Quantity(name, value.dims, needs, lambda block, rng: draw(block, rng) + offset, (), check)
     parts = tuple(map(written, value.operands)) if isinstance(value, Stack) else ()
     return Quantity(name, value.dims, needs, draw, parts, check)
 
 
-def _drawn_whole(factor: Factor, count: int) -> Callable[[Evaluator, np.random.Generator], Array]:
+def _drawn_whole(factor: Factor, count: int) -> Draw:
     """An outcome that is one draw over all rows is made at the first block, and handed out from there."""
     kept: list[Array] = []
 
@@ -215,6 +248,19 @@ def _drawn_whole(factor: Factor, count: int) -> Callable[[Evaluator, np.random.G
         return kept[0][block.rows]
 
     return draw
+
+
+def _shared_within_levels(draw: Draw, codes: Expr) -> Draw:
+    """The rows of a level all get what was drawn for the first of them."""
+    kept: dict[float, Array] = {}
+
+    def shared(block: Evaluator, rng: np.random.Generator) -> Array:
+        if not getattr(block.rows, "start", 0):
+            kept.clear()
+        pairs = zip(block(codes)[:, 0].tolist(), draw(block, rng), strict=True)
+        return np.array([kept.setdefault(code, values.copy()) for code, values in pairs])
+
+    return shared
 
 
 def _draw_outcome(factors: list[Factor], count: int, block: Evaluator, rng: np.random.Generator) -> Array:

@@ -12,6 +12,7 @@ from bcm.analysis.units import Units
 from bcm.inference.fit import Fit
 from bcm.model.arguments import Array
 from bcm.model.graph import ROWS
+from bcm.model.outcome_codes import code_offset
 
 _CELLS, _FEWEST_DRAWS = 4_000_000, 100
 
@@ -50,6 +51,8 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
     observed, units = observed_values(bound, factors), response.units
     if response.categories and not response.is_ordered:
         simulated = 1.0 + simulated.argmax(axis=1, keepdims=True)
+    else:
+        simulated = simulated - code_offset(bound, first)
     if first.distribution.discrete and simulated.shape[1] == 1:
         units = [Units(response.name)]
     if ROWS not in first.value.dims and simulated.shape[1] > 1:  # a plain vector: its elements are the observations

@@ -9,13 +9,14 @@ from bcm.model.arguments import Array
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.record import ExtraZeros
-from bcm.model.graph import Expr, Factor
+from bcm.model.graph import Apply, Expr, Factor
 
 
 def lower_factor(printer: Printer, factor: Factor) -> None:
     def holds(condition: Expr) -> Array:
         return printer.bound.value(condition) != 0
 
+    factor = _unshifted(factor)
     counted = Cells(printer, factor)
     if factor.where:
         counted = counted.where(holds(factor.where), "counted")
@@ -32,6 +33,24 @@ def lower_factor(printer: Printer, factor: Factor) -> None:
         add_log_mass(counted, factor.lower, factor.upper, "the truncation's normaliser", subtract=True)
     if factor.observed:
         _enforce_moving_bounds(counted)
+
+
+def _unshifted(factor: Factor) -> Factor:
+    if not factor.distribution.unshifted:
+        return factor
+    *arguments, shift = factor.arguments
+
+    def moved(expr: Expr) -> Expr:
+        is_sum = isinstance(expr, Apply) and expr.function.name == "+" and expr.operands[1] is shift
+        return expr.operands[0] if is_sum else formula("y - shift", y=expr, shift=shift)
+
+    return factor._replace(
+        value=moved(factor.value),
+        distribution=factor.distribution.unshifted,
+        arguments=tuple(arguments),
+        lower=factor.lower and moved(factor.lower),
+        upper=factor.upper and moved(factor.upper),
+    )
 
 
 def _add_density(cells: Cells) -> None:

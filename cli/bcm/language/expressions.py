@@ -36,8 +36,8 @@ _HINTS = {
 
 
 class ExpressionParser:
-    def __init__(self, source: Source) -> None:
-        self.tokens, self.comments = tokenize(source)
+    def __init__(self, source: Source, part: Span | None = None) -> None:
+        self.tokens, self.comments = tokenize(part or Span(source, 0, len(source.text)))
         self.position = 0
         self.depth = 0
         self.in_data_list = False
@@ -183,8 +183,13 @@ def _operation(operator: str, place: Span, operands: list[Expression], span: Spa
     return Call(Name(operator, place), tuple(Passed(None, operand) for operand in operands), span)
 
 
-def parse_expression(source: Source) -> Expression:
-    parser = ExpressionParser(source)
+def parse_quoted(text: Text) -> Expression:
+    source, start, end = text.span
+    return parse_expression(source, Span(source, start + 1, end - 1))
+
+
+def parse_expression(source: Source, part: Span | None = None) -> Expression:
+    parser = ExpressionParser(source, part)
     expression = parser.expression()
     if parser.peek().kind != "end":
         raise parser.unexpected("the end of the expression")

@@ -9,13 +9,13 @@ assignment  = expression ( "<-" | "<<-" | "=" ) expression ;
 sampling    = expression [ "|" expression ] "~" expression { [ "&" ] expression } ;
 """
 
-from bcm.language.expressions import PRECEDENCE, ExpressionParser
+from bcm.language.expressions import PRECEDENCE, ExpressionParser, parse_quoted
 from bcm.language.source import Source, SpecError
-from bcm.language.syntax import Assignment, Call, Declaration, Expression, Sampling, Spec
+from bcm.language.syntax import Assignment, Call, Declaration, Expression, Sampling, Spec, Text
 
 FITTERS = {"quap": "laplace", "map": "laplace", "ulam": "sample", "map2stan": "sample"}
 """rethinking's fitting functions, and the method that each stands for."""
-_BLOCKS = ("gq", "transpars", "save")
+_BLOCKS = ("gq", "transpars", "save", "transdata")
 
 
 def parse(source: Source) -> Spec:
@@ -124,10 +124,23 @@ class _SpecParser(ExpressionParser):
         return None
 
     def _distribution(self) -> list[Expression]:
-        parts = [self.expression(PRECEDENCE["&"])]
+        parts = [_with_quoted_calls_read(self.expression(PRECEDENCE["&"]))]
         while self.accept("&") or (self.peek().value == "T" and not self.peek().starts_line):
             parts.append(self.expression(PRECEDENCE["&"]))
         return parts
+
+
+def _with_quoted_calls_read(distribution: Expression) -> Expression:
+    """ulam hands an argument in quotes to Stan as it is: `multi_normal('rep_vector(0, N)', K)`."""
+    if not isinstance(distribution, Call):
+        return distribution
+    arguments = (
+        passed._replace(value=parse_quoted(passed.value))
+        if isinstance(passed.value, Text) and "(" in passed.value.value
+        else passed
+        for passed in distribution.arguments
+    )
+    return distribution._replace(arguments=tuple(arguments))
 
 
 _STATEMENT_HINT = "a line is either 'y ~ dnorm(mu, sigma)' or 'mu <- a + b * x'."

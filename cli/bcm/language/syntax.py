@@ -59,7 +59,7 @@ class Assignment(NamedTuple):
     span: Span
     declaration: Declaration | None = None
     block: Name | None = None
-    """`gq`, `transpars` or `save`."""
+    """`gq`, `transpars`, `save` or `transdata`."""
 
 
 class Sampling(NamedTuple):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Literal, NamedTuple
 
-from bcm.language.source import Source, Span, SpecError
+from bcm.language.source import Span, SpecError
 
 MAX_SPEC_CHARACTERS = 200_000
 MAX_TOKENS = 20_000
@@ -27,12 +27,15 @@ _TYPESET = str.maketrans(
 )
 _NOT_A_SPEC = "is this a data file? Data is named by data(...) or --data."
 _SYNONYMS = {"**": "^", "&&": "&", "||": "|", "<<-": "<-", "%>%": "|>"}
+_PACKAGES = ("rethinking", "base", "stats", "splines", "dplyr")
+"""Those whose functions the language has, so that `rethinking::ulam` is `ulam`."""
 _LETTER = r"(?!\u02c6)[\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]"
 _TOKEN = re.compile(
     rf"""
       (?P<space>[\s\u200b-\u200f\u2060\ufeff]+)
     | (?P<comment>\#[^\n]*)
     | (?P<number>([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+{_MINUSES}]?[0-9]+)?L?)
+    | (?P<package>({"|".join(_PACKAGES)})::(?={_LETTER}))
     | (?P<name>({_LETTER})+)
     | `(?P<quoted_name>[^`\n]+)`
     | (?P<text>"(\\["\\]|[^"\n])*+" | '(\\['\\]|[^'\n])*+'
@@ -53,25 +56,26 @@ class Token(NamedTuple):
     starts_line: bool
 
 
-def tokenize(source: Source) -> tuple[list[Token], list[str]]:
+def tokenize(part: Span) -> tuple[list[Token], list[str]]:
     """The tokens, closed by one of kind `end`, and the comments."""
+    source = part.source
     if len(source.text) > MAX_SPEC_CHARACTERS:
         raise SpecError(f"a spec may have at most {MAX_SPEC_CHARACTERS:,} characters", Span(source, 0, 1), _NOT_A_SPEC)
     tokens: list[Token] = []
     comments = []
     starts_line = True
-    for match in _TOKEN.finditer(source.text):
+    for match in _TOKEN.finditer(source.text, part.start, part.end):
         if match.lastgroup == "space":
             starts_line |= "\n" in match[0]
         elif match.lastgroup == "comment":
             comments.append(match[0].strip("# \t\r"))
-        else:
+        elif match.lastgroup != "package":
             span = Span(source, *match.span())
             if len(tokens) == MAX_TOKENS:
                 raise SpecError(f"a spec may have at most {MAX_TOKENS:,} names, numbers and symbols", span, _NOT_A_SPEC)
             tokens.append(Token(*_read(match, span), span, starts_line))
             starts_line = False
-    end = tokens[-1].span.end if tokens else 0
+    end = tokens[-1].span.end if tokens else part.start
     return [*tokens, Token("end", "", Span(source, end, end), True)], comments
 
 

@@ -69,7 +69,8 @@ def _conditions(factor: Factor, evaluate: Evaluator) -> Iterable[Array]:
         if not expr.is_data and argument.domain != REAL:
             yield throughout(argument.domain.holds(evaluate(expr)), argument.core)
             yield has_structure(argument.domain, evaluate(expr))
-    if distribution.lower is not None or distribution.upper is not None or not factor.value.is_data:
+    has_moving_support = distribution.lower is not None or distribution.upper is not None or distribution.unshifted
+    if has_moving_support or not factor.value.is_data:
         supported = distribution.supports(value, [evaluate(expr) for expr in factor.arguments])
         yield throughout(supported, distribution.variate.core)
     if factor.lower:

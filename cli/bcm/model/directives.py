@@ -108,6 +108,11 @@ def _read_wrapper(spec: Spec, wrapper: Call, found: Directives) -> None:
             unread.append(f"'{name}'")
     if unread:
         found.notes.append(f"{listing(unread)} of {fitter}(...) not read: data and settings come from bcm's options")
-    families = (line.distribution for line in spec.statements if isinstance(line, Sampling))
+    families = [line.distribution for line in spec.statements if isinstance(line, Sampling)]
     if FITTERS[fitter] == "laplace" and any(_is_call(family, "dgampois") for family in families):
         found.notes.append(f"dgampois has variance mu + mu^2 / phi, as in ulam and unlike {fitter}")
+    if fitter == "ulam" and any(_is_call(family, "gamma") for family in families):
+        found.notes.append(
+            "gamma(a, b) has shape a and rate b, as in Stan. ulam takes a as the mean and b as the scale: "
+            "for that, write dgamma2(a, b)"
+        )

@@ -3,7 +3,7 @@
 The line itself then counts the observed cells alone, and the column is the two merged.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ from bcm.model.graph import (
     Model,
     Node,
     Parameter,
+    PerLevel,
     Ref,
     Stack,
     is_summary,
@@ -93,19 +94,46 @@ def at_rows(expr: Expr, positions: Expr) -> Expr:
     return Gather(expr.span, (*positions.dims, *expr.dims[1:]), (0,), operands=(expr, positions), kind=expr.kind)
 
 
+def without_unmeasured_levels(bound: Bound) -> Bound:
+    """`x[g] ~` has no term for a level whose `x` is missing, which integrates that cell out."""
+    model, factors, notes = bound.model, [], []
+    for line in model.factors:
+        value = line.value.operands[0] if isinstance(line.value, Codes) else line.value
+        is_by_level = isinstance(value, PerLevel) and len(value.dims) == 1 and not line.where
+        if is_by_level and (gaps := is_missing(bound.value(value))).any() and not gaps.all():
+            line = line._replace(where=formula("!is.na(x)", x=value))
+            notes.append(f"'{line.name}' is missing{bound.places(value.dims, gaps)}, so its line has no term there")
+        factors.append(line)
+    return bound.with_model(replace(model, factors=tuple(factors), notes=(*model.notes, *notes))) if notes else bound
+
+
 def impute(bound: Bound, named: Mapping[str, str], priors: Mapping[str, Factor]) -> Bound:
     """`named` and `priors` give, by column, the name and the prior that a spec chose for its missing cells."""
     imputer = _Imputer(bound, named)
-    for line in bound.model.likelihoods:
-        for column in _columns_of(line):
-            imputer.add(column, line)
+    model = bound.model
+    direct = [(column, line) for line in model.likelihoods for column in _columns_of(line.value)]
+    for column, line in direct:
+        imputer.add(column, line)
+    covered = {*priors, *(column.name for column, _ in direct)}
+    for line in model.likelihoods:
+        for column in _named_columns_of(model, line, named):
+            if not any(isinstance(part, Ref) and part.name in covered for part in model.reach([column], is_summary)):
+                imputer.add(column, line)
     for name, prior in priors.items():
         imputer.add(bound.model.ref(name), prior)
     return imputer.finished() if imputer.lines else bound
 
 
-def _columns_of(line: Factor) -> Iterator[Ref]:
-    value = line.value
+def _named_columns_of(model: Model, line: Factor, named: Collection[str]) -> Iterator[Ref]:
+    """Those of `both <- cbind(x, z)`, where `both` has a joint line. A merged column stands for its source."""
+    joined = model.definition(line.value)
+    if isinstance(line.value, Ref) and isinstance(joined, Stack) and line.distribution.variate.core:
+        for column in _columns_of(joined):
+            aliases = model.reach([column], stop=lambda expr: not isinstance(expr, Ref))
+            yield next((each for each in aliases if isinstance(each, Ref) and each.name in named), column)
+
+
+def _columns_of(value: Expr) -> Iterator[Ref]:
     for part in value.operands if isinstance(value, Codes | Stack) else (value,):
         if isinstance(part, Ref) and part.dims == (ROWS,):
             yield part

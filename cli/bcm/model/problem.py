@@ -9,10 +9,13 @@ from bcm.model.binding import Bound, Learnt, bind
 from bcm.model.checker import check_spec
 from bcm.model.data_checks import check_data, data_notes
 from bcm.model.graph import ROWS, Model
-from bcm.model.imputation import impute, imputed_columns
+from bcm.model.imputation import impute, imputed_columns, without_unmeasured_levels
 from bcm.model.merging import without_merges, without_plain_merges
 from bcm.model.notation import shown_name
+from bcm.model.outcome_codes import with_outcome_codes
 from bcm.model.processes import check_distances, with_distances_by_level
+from bcm.model.signs import with_implied_signs
+from bcm.model.slips import refuse_slips
 from bcm.model.spectra import with_spectra
 from bcm.tables.table import Table
 
@@ -63,7 +66,10 @@ def prepare(
     """`learnt` is what a saved fit froze."""
     plain_spec, named = without_plain_merges(spec)
     model, also_named, priors = without_merges(check_spec(plain_spec, table, constants, prior_only))
-    unimputed = with_spectra(bind(with_distances_by_level(model), table, learnt))
+    as_written = with_outcome_codes(bind(with_distances_by_level(model), table, learnt))
+    unimputed = with_spectra(with_implied_signs(without_unmeasured_levels(as_written)))
+    if learnt is None:
+        refuse_slips(unimputed, spec)
     bound = impute(unimputed, named | also_named, priors)
     check_data(bound)
     check_distances(bound)

@@ -8,6 +8,7 @@ from bcm.model.checker.builder import GraphBuilder
 from bcm.model.checker.pasted import with_call_read
 from bcm.model.checker.roles import assign_roles
 from bcm.model.checker.shapes import Reshaped, Shapes
+from bcm.model.checker.shifts import with_shifts_read
 from bcm.model.checker.soundness import check_soundness
 from bcm.model.checker.support import add_supports
 from bcm.model.graph import Model
@@ -17,6 +18,7 @@ from bcm.tables.table import Table
 def check_spec(spec: Spec, table: Table, constants: Mapping[str, str], prior_only: bool = False) -> Model:
     """`constants` replace the spec's. A `prior_only` model need not observe anything."""
     spec, notes = with_call_read(spec, table.names)
+    spec = with_shifts_read(spec, table.names)
     roles = assign_roles(spec, constants)
     shapes = Shapes()
     while True:

@@ -10,10 +10,12 @@ from bcm.model.checker.declarations import Declared, declared, indexed
 from bcm.model.checker.factors import FactorChecker, distribution_of
 from bcm.model.checker.roles import Assigned, Roles, Sampled
 from bcm.model.checker.shapes import Shapes
+from bcm.model.checker.shifts import JACOBIAN_HINT
 from bcm.model.graph import (
     ROWS,
     Apply,
     Broadcast,
+    Codes,
     Column,
     Data,
     Deterministic,
@@ -104,6 +106,8 @@ class GraphBuilder(FactorChecker):
                 raise SpecError(f"'{name.name}' is declared a matrix, but this is a vector", value.span)
             for dim, actual in zip(dims[::-1], value.dims[::-1], strict=False):
                 self.shapes.require_same(dim, actual, value, value)
+        if (block := assigned.statement.block) and block.name == "transdata" and not value.is_data:
+            raise SpecError(f"'{name.name}' depends on a parameter", block.span, "write transpars> in its place.")
         self.nodes[name.name] = (Data if value.is_data else Deterministic)(name.name, value, name.span)
         if assigned.statement.block and not value.is_data:
             self.reported.append(name.name)
@@ -116,10 +120,9 @@ class GraphBuilder(FactorChecker):
             if name.name in self.roles.assigned and not value.is_data:
                 defined = self.roles.assigned[name.name].statement.span.line
                 hint = f"line {defined} defines it from parameters. Put the priors on those."
+                if ROWS in value.dims and name.name not in self.roles.used:  # an outcome that parameters change
+                    hint = JACOBIAN_HINT
                 raise SpecError(f"'{name.name}' has both a definition and a prior", name.span, hint)
-            if value.is_data and not all(map(self.is_explicit_row, line.target.indices)):
-                hint = "if it is meant as a parameter, give it another name."
-                raise SpecError(f"'{name.name}' is data, so it takes no index here", left, hint)
         if self._is_joint(line) and len({value.is_data for value in values}) > 1:
             raise SpecError("these must be all data, or all parameters", left, "is a column's name misspelt?")
         if self._is_joint(line) and values[0].is_data:
@@ -127,7 +130,33 @@ class GraphBuilder(FactorChecker):
         for value in values:
             if value.is_data:
                 label = value.name if isinstance(value, Ref) else value.span.text
-                self.factors.append(self.likelihood(label, value, line.statement))
+                index = self._grouping(label, value, line)
+                if index and value.dims[0] != index.dims[0]:  # it already has one value for each level
+                    value = self.gather(value, {0: index}, value.span)
+                factor = self.likelihood(label, value, line.statement)
+                self.factors.append(self._once_per_level(factor, index) if index else factor)
+
+    def _grouping(self, name: str, value: Expr, line: Sampled) -> Expr | None:
+        """The `g` of `x[g] ~`, where `x` is data."""
+        if all(map(self.is_explicit_row, line.target.indices)):
+            return None
+        dims, index = indexed(self, line.target.indices)
+        if not value.dims or len(line.target.indices) > 1 or not (index or dims == (ROWS,)):
+            hint = "if it is meant as a parameter, give it another name."
+            message = f"'{name}' is data, so its only index here can be one column of groups"
+            raise SpecError(message, line.statement.target.span, hint)
+        return index
+
+    def _once_per_level(self, factor: Factor, index: Expr) -> Factor:
+        if not factor.dims:
+            hint = "write a parameter for each level, and measure that: x[g] ~ dnorm(x_true[g], se)."
+            raise SpecError(f"'{factor.name}' is one draw over all the rows, so it takes no index", factor.span, hint)
+        value = factor.value
+        if isinstance(value, Codes):  # categories stay codes of their labels
+            labels = self.per_level(value.operands[0], index)
+            by_level = replace(value, dims=labels.dims, operands=(labels,))
+            return factor.mapped(lambda expr: by_level if expr is value else self.per_level(expr, index))
+        return factor.mapped(lambda expr: self.per_level(expr, index))
 
     def _is_joint(self, line: Sampled) -> bool:
         """`c(a, b) ~ multi_normal(...)` is one vector; `c(a, b) ~ dnorm(...)` is two priors."""

@@ -10,13 +10,17 @@ from bcm.language.source import SpecError
 from bcm.model.arguments import CATEGORY, PROPORTION, Argument, match_arguments, usage
 from bcm.model.checker.indexing import DATA_ONLY
 from bcm.model.checker.names import Scope
+from bcm.model.checker.shifts import JACOBIAN_HINT, SHIFT
 from bcm.model.distributions import DISTRIBUTIONS, form_of
 from bcm.model.distributions.continuous import CUSTOM, FLAT, UNIFORM
 from bcm.model.distributions.record import Distribution
+from bcm.model.distributions.shifting import shifted
 from bcm.model.functions import FUNCTIONS
-from bcm.model.graph import Apply, Expr, Extent, Factor, Gather, Literal, Ref
+from bcm.model.graph import Apply, Expr, Extent, Factor, Gather, Literal, Ref, is_summary, reach
 from bcm.model.notation import shown_name
 
+_HIGHEST_CODE = "ifelse(min(y) < 1, pmax(max(y), 2), max(y))"
+"""Codes that start below 1 are counted again once the rows are known, by model/outcome_codes.py."""
 _CENSORING = (Argument("right", default=0), Argument("left", default=0))
 
 
@@ -50,7 +54,7 @@ class FactorChecker(Scope):
         factor = self._conformed(factor)
         if distribution.outcomes:
             span = statement.distribution.span
-            categories = self.expand("length(y)" if declared else "max(y)", {"y": declared or value}, span)
+            categories = self.expand("length(y)" if declared else _HIGHEST_CODE, {"y": declared or value}, span)
             count = self.expand(distribution.outcomes, {"categories": categories}, span)
             self.shapes.measure(factor.arguments[-1].dims[-1], Extent("least", count))
         return factor
@@ -86,7 +90,7 @@ class FactorChecker(Scope):
 
     def _unshaped(self, name: str, value: Expr, statement: syntax.Sampling, observed: bool) -> Factor:
         distribution, call = distribution_of(statement)
-        passed = [self.check(node) for node in match_arguments(call, distribution.arguments)]
+        passed = list(map(self._argument, distribution.arguments, match_arguments(call, distribution.arguments)))
         arguments, _ = self.check_kinds(distribution.arguments, passed, call.function.name)
         for argument, expr in zip(distribution.arguments, arguments, strict=True):
             if argument.domain.integer and not expr.is_data:
@@ -96,15 +100,47 @@ class FactorChecker(Scope):
         if call.function.name == "beta_binomial" and not any(keyword for keyword, _ in call.arguments):
             self._require_shape(arguments[1])
         factor = Factor(name, value, distribution, tuple(arguments), statement.span, observed)
+        shifts = [each for each in statement.modifiers if isinstance(each, syntax.Call) and each.function.name == SHIFT]
         for modifier in statement.modifiers:
-            factor = self._modified(factor, modifier)
+            factor = factor if modifier in shifts else self._modified(factor, modifier)
         if distribution is FLAT and factor.lower and factor.upper:
-            return Factor(name, value, UNIFORM, (factor.lower, factor.upper), statement.span, observed)
+            factor = Factor(name, value, UNIFORM, (factor.lower, factor.upper), statement.span, observed)
         if distribution.truncated_at_zero:
             zero = Literal(call.span, (), 0.0)
             lower = self.apply(FUNCTIONS["pmax"], [factor.lower, zero], call.span) if factor.lower else zero
             factor = factor._replace(lower=lower)
-        return factor
+        return self._shifted(factor, shifts[0]) if shifts else factor
+
+    def _argument(self, argument: Argument, node: syntax.Expression) -> Expr:
+        match node:
+            case syntax.Call(syntax.Name("rep_vector"), ((_, value), (_, syntax.Name(length)))):
+                if argument.scalar_fills and not self.knows(length):  # as in a declaration, the use decides it
+                    return self.check(value)
+        return self.check(node)
+
+    def _shifted(self, factor: Factor, modifier: syntax.Call) -> Factor:
+        distribution, span = factor.distribution, modifier.span
+        shift = self.require_number(self.check(modifier.arguments[0].value))
+        if distribution.discrete or distribution.zeros or not distribution.tail:
+            hint = f"give the difference a name, if it is data: z <- {span.text}. Else move the shift to the right."
+            raise SpecError(f"the left of {distribution.name} cannot be shifted", span, hint)
+
+        def sources(expr: Expr) -> set[str]:
+            reached = reach(self.nodes, [expr], is_summary)
+            return {part.name for part in reached if isinstance(part, Ref) and part.dims == factor.value.dims}
+
+        if factor.observed and factor.name in sources(shift):
+            raise SpecError(f"what is subtracted depends on '{factor.name}' itself", span, JACOBIAN_HINT)
+
+        def moved(limit: Expr | None) -> Expr | None:
+            return limit and self.apply(FUNCTIONS["+"], [limit, shift], limit.span)
+
+        return factor._replace(
+            distribution=shifted(distribution),
+            arguments=(*factor.arguments, shift),
+            lower=moved(factor.lower),
+            upper=moved(factor.upper),
+        )
 
     def _require_shape(self, second: Expr) -> None:
         """ulam gives Stan's name `beta_binomial` the arguments of `dbetabinom`."""

@@ -1,12 +1,9 @@
 """Refusing graphs that are well typed, but cannot be what was meant or cannot be fitted."""
 
-import numpy as np
-
 from bcm.errors import InputError, closest, listing
 from bcm.language.source import SpecError
 from bcm.model.checker.roles import Roles
-from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph import Apply, Column, Factor, Literal, Model
+from bcm.model.graph import Apply, Factor, Model
 from bcm.model.notation import shown_name
 from bcm.tables.table import Table
 
@@ -15,24 +12,9 @@ def check_soundness(model: Model, roles: Roles, table: Table, prior_only: bool) 
     if not model.factors:
         raise InputError("the spec has no line with '~'", "a model needs one like: y ~ dnorm(mu, sigma)")
     _check_repeats(model.likelihoods)
-    # One that other lines use is the likelier slip: a parameter with the name of a column.
-    for factor in sorted(model.likelihoods, key=lambda factor: factor.name not in roles.used):
-        if all(expr.is_data for expr in factor.inputs) and not _may_have_gaps(model, factor, table):
-            hint = "if it is meant as a parameter, give it a name that no column has."
-            message = f"'{factor.name}' is data, and no parameter is on the right of its line"
-            raise SpecError(message, factor.value.span, hint)
     if model.likelihoods or not prior_only:
         _check_all_informed(model, roles, table)
         _check_differentiable(model)
-
-
-def _may_have_gaps(model: Model, factor: Factor, table: Table) -> bool:
-    """Missing cells are parameters too."""
-    return any(
-        is_missing(table[expr.name] if isinstance(expr, Column) else np.asarray(expr.value)).any()
-        for expr in model.reach(factor.expressions)
-        if isinstance(expr, Column | Literal)
-    )
 
 
 def _check_repeats(likelihoods: list[Factor]) -> None:

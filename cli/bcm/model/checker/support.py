@@ -58,9 +58,9 @@ def _kept_beyond_data(likelihood: Factor, nodes: Mapping[str, Node]) -> Iterator
         if isinstance(limit, Ref) and not limit.dims and isinstance(parameter := nodes[limit.name], Parameter):
             edge = Apply(likelihood.value.span, (), FUNCTIONS[summary], operands=(likelihood.value,))
             if summary == "min":
-                yield parameter._replace(upper=_tighter("pmin", parameter.upper, edge))
+                yield parameter._replace(upper=tighter("pmin", parameter.upper, edge))
             else:
-                yield parameter._replace(lower=_tighter("pmax", parameter.lower, edge))
+                yield parameter._replace(lower=tighter("pmax", parameter.lower, edge))
 
 
 def _uses(model: Model) -> Iterator[tuple[Expr, Domain]]:
@@ -113,7 +113,7 @@ def _supported(parameter: Parameter, prior: Factor, needs: list[Domain]) -> tupl
     wanted = parameter.structure or next((need.structure for need in needs if need.structure), None)
     structure = support.structure or wanted
     if structure:
-        return _structured(parameter._replace(structure=structure), prior, wanted), prior
+        return _structured(parameter._replace(structure=structure), prior, wanted)
 
     def literal(value: float) -> Expr | None:
         return Literal(prior.span, (), float(value)) if math.isfinite(value) else None
@@ -123,18 +123,18 @@ def _supported(parameter: Parameter, prior: Factor, needs: list[Domain]) -> tupl
     least = literal(max([need.lower for need in needs], default=-math.inf))
     most = literal(min([need.upper for need in needs], default=math.inf))
     # A bound that comes from use truncates the prior, so that its draws and its normaliser obey it too.
-    if _tighter("pmax", own_lower, least) is not own_lower:
-        prior = prior._replace(lower=_tighter("pmax", prior.lower, least))
-    if _tighter("pmin", own_upper, most) is not own_upper:
-        prior = prior._replace(upper=_tighter("pmin", prior.upper, most))
+    if tighter("pmax", own_lower, least) is not own_lower:
+        prior = prior._replace(lower=tighter("pmax", prior.lower, least))
+    if tighter("pmin", own_upper, most) is not own_upper:
+        prior = prior._replace(upper=tighter("pmin", prior.upper, most))
     if (prior.lower or prior.upper) and distribution.proper and not distribution.tail:
         message = f"the use of '{parameter.name}' bounds it, and {distribution.name} cannot be truncated"
         raise SpecError(message, prior.span, "use it through a link, as in exp(...) or inv_logit(...).")
-    lower, upper = _tighter("pmax", own_lower, prior.lower), _tighter("pmin", own_upper, prior.upper)
+    lower, upper = tighter("pmax", own_lower, prior.lower), tighter("pmin", own_upper, prior.upper)
     return parameter._replace(lower=lower, upper=upper), prior
 
 
-def _structured(parameter: Parameter, prior: Factor, wanted: Structure | None) -> Parameter:
+def _structured(parameter: Parameter, prior: Factor, wanted: Structure | None) -> tuple[Parameter, Factor]:
     assert parameter.structure
     distribution, name = prior.distribution, shown_name(parameter.name)
     own = distribution.variate.domain
@@ -147,15 +147,19 @@ def _structured(parameter: Parameter, prior: Factor, wanted: Structure | None) -
         hint = "give each group a parameter of its own name."
         raise SpecError(f"'{name}' must be {words}, not one for each level or row", prior.span, hint)
     if own.structure or distribution is FLAT:
-        return parameter
-    if prior.lower or prior.upper or (distribution.lower, distribution.upper) != (None, None) or own.upper < math.inf:
+        return parameter, prior
+    is_half = isinstance(prior.lower, Literal) and prior.lower.value == 0
+    has_own_bounds = (distribution.lower, distribution.upper) != (None, None) or own.upper < math.inf
+    if (prior.lower and not is_half) or prior.upper or has_own_bounds:
         raise SpecError(f"'{name}' is ordered, so its prior cannot have bounds", prior.span, "use dnorm.")
     if parameter.structure == "positive_ordered" and own.lower < 0:
-        raise SpecError(f"'{name}' is positive, and {distribution.name} is not", prior.span, "use dexp or dlnorm.")
-    return parameter._replace(structure="positive_ordered") if own.lower == 0 else parameter
+        if distribution.proper and not distribution.tail:
+            raise SpecError(f"'{name}' is positive, and {distribution.name} is not", prior.span, "use dexp or dnorm.")
+        prior = prior._replace(lower=Literal(prior.span, (), 0.0))
+    return parameter._replace(structure="positive_ordered") if own.lower == 0 or is_half else parameter, prior
 
 
-def _tighter(function: str, first: Expr | None, second: Expr | None) -> Expr | None:
+def tighter(function: str, first: Expr | None, second: Expr | None) -> Expr | None:
     if first is None or second is None:
         return first or second
     if isinstance(first, Literal) and isinstance(second, Literal):

@@ -11,7 +11,8 @@ from bcm.model.distributions.zeros import ZERO_HEAVY
 
 ALL_DISTRIBUTIONS = (*ON_THE_LINE, *ABOVE_ZERO, *COUNTS, *ZERO_HEAVY, *CATEGORICAL, *MULTIVARIATE, FLAT, CUSTOM)
 DISTRIBUTIONS = {name: distribution for distribution in reversed(ALL_DISTRIBUTIONS) for name in distribution.names}
-"""Where forms share a name, the first."""
+"""Where forms share a name, the first whose own name it is."""
+DISTRIBUTIONS |= {distribution.name: distribution for distribution in reversed(ALL_DISTRIBUTIONS)}
 
 
 def form_of(call: Call) -> Distribution:

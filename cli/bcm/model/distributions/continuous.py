@@ -125,7 +125,7 @@ LOGISTIC = Distribution(
     location_scale=(0, 1),
 )
 EX_GAUSSIAN = Distribution(
-    ("dexgauss", "exp_mod_normal"),
+    ("dexgauss", "exp_mod_normal", "dexpnorm"),
     "Ex-Gaussian",
     ANY_REAL,
     (MEAN, SD, Argument("lambda", POSITIVE, ("rate",))),

@@ -124,7 +124,7 @@ _FROM_RHO = "diag_pre_multiply(sigma, cholesky_decompose(Rho))"
 
 MULTIVARIATE = (
     _normal(
-        ("multi_normal",),
+        ("multi_normal", "dmvnorm"),
         (_MEAN, _RHO, _SCALES),
         _FROM_RHO,
         lambda rho, sigma: _scaled(sigma, cholesky(rho)),

@@ -60,6 +60,8 @@ class Distribution(NamedTuple):
     """Its categories have an order."""
     over_levels: bool = False
     """With an index on the left and no components, the one vector runs over the index's levels."""
+    unshifted: "Distribution | None" = None
+    """That of the variate minus the last argument, which is the form that Stan gets."""
     note: str = ""
 
     @property
@@ -80,6 +82,8 @@ class Distribution(NamedTuple):
 
     def supports(self, y: Array, arguments: Sequence[Array]) -> Array:
         """Whether each element of `y` is in the support."""
+        if self.unshifted:
+            return self.unshifted.supports(y - arguments[-1], arguments[:-1])
         inside = self.variate.domain.holds(y)
         if self.lower is not None:
             inside = inside & (y >= arguments[self.lower])
