@@ -12,7 +12,7 @@ import pytest
 
 import bcm
 from bcm.analysis import predict
-from support import BCM, LINE, edit, printed, write_line
+from support import BCM, LINE, edit, line_data, printed, write_line
 
 FOLDER = Path("results/line")
 BASICS = {"fit.zip", "model.stan", "precis.csv", "precis.md"}
@@ -183,6 +183,13 @@ def test_a_chosen_file_replaces_an_ordinary_one(run):
     assert "parameter" in pd.read_csv("table.csv") and not list(Path().glob("*.kept*"))
 
 
+def test_a_chosen_report_replaces_its_own_pictures_and_no_other(run):
+    Path("paper-check.png").write_text("my own")
+    for seed in (1, 2):
+        run(f"report line -o paper.md --seed {seed}")
+    assert [path.read_text() for path in Path().glob("*.kept*")] == ["my own"]
+
+
 def test_saving_from_python_follows_the_same_rules(run):
     run("sim line")
     run("compare line")
@@ -257,9 +264,28 @@ def test_a_comparison_by_the_first_release_does_not_outlive_a_refit(run):
     for stem, name in (("compare", "line"), ("bf", "line-2")):
         Path(f"results/{stem}.csv").write_text(f"model\n{name}\n")
         Path(f"results/{stem}.md").write_text(f"| {name} |\n")
+    Path("results/report.md").write_text("# flat and line\n![Rows](report-1-check.png)\nbcm report line.bcm\n")
+    for name in ("report-1-check.png", "plot-precis.png", "plot-of-mine.png"):
+        Path("results", name).touch()
     run("fit line.bcm")
-    assert visible("results") == {"line", "earlier", "bf.csv", "bf.md"}
-    assert visible("results/earlier") == {"compare.csv", "compare.md"}
+    assert visible("results") == {"line", "earlier", "bf.csv", "bf.md", "plot-of-mine.png"}
+    moved = {"compare.csv", "compare.md", "report.md", "report-1-check.png", "plot-precis.png"}
+    assert visible("results/earlier") == moved
+
+
+def test_nothing_made_from_a_fit_holds_a_filtered_row_or_an_unused_column(run):
+    data = line_data()
+    data.loc[0, ["x", "y", "g"]] = [7654.321, 8765.432, "withdrawn"]
+    data.to_csv("line.csv", index=False)
+    edit("line.bcm", "width <- 2", "width <- 2; filter(row_number() > 1)")
+    lines = ["link line", "sim line", "report line", "export line", "export line --format netcdf"]
+    lines += ["compare line --pointwise", "compare line --criterion kfold --folds 2 --workers 1"]
+    for line in (*lines, "calibrate line --runs 10 --workers 1", "sweep line --set width=1,2 --workers 1"):
+        run(line)
+    private = [word.encode(code) for word in ("withdrawn", "secret", "7654.3") for code in ("utf-8", "utf-32-le")]
+    private += [data.loc[0, name].tobytes() for name in ("x", "y")]
+    made = {path: content for path, content in contents("results").items() if path.name != "fit.zip"}
+    assert len(made) > 30 and not [path for path, content in made.items() if any(x in content for x in private)]
 
 
 def bound_by_permissions():

@@ -84,15 +84,14 @@ def plot(*fits: Fits, at: At = None, between: At = None, **options: Any) -> "Fig
 def report(*fits: Fits, output: str | os.PathLike[str], label: str | None = None, **options: Any) -> list[Path]:
     """Write the report to a .md or .html file, or to both if `output` is their stem. Returns their paths."""
     from bcm.workflow.guarding import Guard
-    from bcm.workflow.outputs import write_chosen
-    from bcm.workflow.reporting import report_on, report_paths
+    from bcm.workflow.reporting import report_on, report_paths, write_report
 
     interval, paths = interval_in(options), report_paths(Path(output))
     require_used(options)
     chosen = {name: each.made for name, each in _by_name(fits).items()}
     made = report_on(chosen, interval, label)
     read = [place for _, origin in chosen.values() for place in (origin.spec, *origin.data)]
-    write_chosen(made.files(paths), Guard(warn, read))
+    write_report(made, paths, Guard(warn, read))
     warn_of(made.verdict.doubts, made.verdict.cautions)
     return paths
 

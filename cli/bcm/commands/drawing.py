@@ -125,8 +125,7 @@ def report(models: list[str], label: str | None, output: Path | None, session: "
     from bcm.commands.session import Subject, warn
     from bcm.workflow.comparing import cached_scorer
     from bcm.workflow.fitting import Made
-    from bcm.workflow.outputs import write_chosen
-    from bcm.workflow.reporting import report_on, report_paths
+    from bcm.workflow.reporting import report_on, report_paths, write_report
 
     paths = report_paths(output) if output else None
     fits = session.open_all(models)
@@ -134,7 +133,7 @@ def report(models: list[str], label: str | None, output: Path | None, session: "
         {saved.name: Made(saved.fit, saved.origin) for saved in fits}, interval, label, cached_scorer(fits)
     )
     if paths:
-        write_chosen(made.files(paths), session.workspace.guard)
+        write_report(made, paths, session.workspace.guard)
     else:
         names, home = [Path("report.md"), Path("report.html")], Subject(fits[0].fit, fits[0].folder)
         files = {path.name: content for path, content in made.files(names).items()}

@@ -3,8 +3,7 @@
 import errno
 import hashlib
 import os
-import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
@@ -14,18 +13,16 @@ from typing import Any
 from bcm.analysis.intervals import Interval
 from bcm.analysis.precis import precis
 from bcm.engines.locking import exclusively
-from bcm.errors import BcmError, InputError, listing
+from bcm.errors import InputError, listing
 from bcm.files import NotWritten, relative_path, writing
 from bcm.inference.settings import Settings
+from bcm.workflow.first_release import adopt_listed, unrecorded_coverage
 from bcm.workflow.fitting import Made, Origin
 from bcm.workflow.guarding import Guard
 from bcm.workflow.layout import FIT_FILE, MARK, NEXT_FIT, SCORES, fit_file, is_fit_folder, is_saved_fit, stamp
-from bcm.workflow.ledger import LEDGER, Ledger, Record, digest_of, locked, move_aside
-from bcm.workflow.packing import DAMAGE
-from bcm.workflow.saved import DamagedFit, format_of, read_fit, write_fit
+from bcm.workflow.ledger import LEDGER, Ledger, Record, locked, move_aside
+from bcm.workflow.saved import DamagedFit, read_fit, write_fit
 from bcm.workflow.staging import Content, staged_in, table_files
-
-_TABLES_OF_SEVERAL = ("compare", "compare-pointwise", "bf", "bf-vary", "link", "sim", "link-draws", "sim-draws")
 
 
 def open_folder(folder: Path) -> Made:
@@ -68,9 +65,7 @@ def ledger_of(folder: Path, guard: Guard) -> Iterator[Ledger]:
                 ledger.put(staged, guard)
             (folder / NEXT_FIT).rename(folder / FIT_FILE)
         (folder / NEXT_FIT).unlink(missing_ok=True)
-        if (folder / MARK).is_file() and (listed := (folder / MARK).read_text("utf-8", "replace").splitlines()):
-            _adopt(ledger, listed)
-            (folder / MARK).write_text("")
+        adopt_listed(ledger, lambda: basics(open_folder(folder)))
         yield ledger
 
 
@@ -131,7 +126,7 @@ def _roots(ledger: Ledger) -> list[Path]:
 
 
 def _retire_coverage(root: Path, folder: Path, made: Made, guard: Guard) -> None:
-    way, unrecorded = relative_path(folder, root), _unrecorded_coverage(root, folder)
+    way, unrecorded = relative_path(folder, root), unrecorded_coverage(root, folder)
     basis = partial(sweep_basis, made.fit.problem.spec.source.text, made.origin, made.fit.settings)
 
     def is_outdated(record: Record) -> bool:
@@ -147,30 +142,6 @@ def _retire_coverage(root: Path, folder: Path, made: Made, guard: Guard) -> None
                 guard.say(f"note: removed {listing(removed, most=4)}, which this fit of {folder.name} outdates")
     except NotWritten as refusal:
         guard.say(f"warning: what {root} holds about {folder.name} is now out of date, but bcm {refusal.message}")
-
-
-def _unrecorded_coverage(root: Path, folder: Path) -> list[str]:
-    """Version 0.1.0 kept no record of its tables of several fits, so they are known by naming the fit."""
-    names, mention = [], re.compile(rb"(?<![\w-])%b(?![\w-])" % re.escape(os.fsencode(folder.name)))
-    with suppress(*DAMAGE):
-        for stem in _TABLES_OF_SEVERAL if format_of(folder / FIT_FILE) == 1 else ():
-            pair = [root / f"{stem}.csv", root / f"{stem}.md"]
-            if all(path.is_file() for path in pair) and mention.search(pair[1].read_bytes().replace(b"\\", b"")):
-                names += [path.name for path in pair]
-    return names
-
-
-def _adopt(ledger: Ledger, names: list[str]) -> None:
-    """Of the files that version 0.1.0 listed, only those that the fit can give again are known to be unchanged."""
-    digests: Mapping[str, str | None] = {}
-    with suppress(BcmError), staged_in(ledger.folder, basics(open_folder(ledger.folder))) as staged:
-        digests = {name: digest_of(scratch) for name, scratch in staged.items()}
-    known = {record.name for record in ledger.records}
-    for path in ledger.folder.iterdir():
-        if path.name in names and path.name not in known and path.name != FIT_FILE and not path.name.startswith("."):
-            is_unchanged = path.name in digests and digests[path.name] == digest_of(path)
-            ledger.records.append(Record(path.name, digests[path.name] if is_unchanged else None))
-    ledger.store()
 
 
 def product(folder: Path, name: str) -> Path:

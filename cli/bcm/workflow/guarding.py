@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from bcm.errors import InputError
@@ -10,7 +11,7 @@ from bcm.files import relative_path
 from bcm.tables.registry import datasets, is_at_hand, locate
 from bcm.workflow.fitting import Say
 from bcm.workflow.inputs import Place, data_place
-from bcm.workflow.layout import FIT_FILE, MARK, NEXT_FIT, SCORES, fit_file, is_fit_folder, is_saved_fit
+from bcm.workflow.layout import FIT_FILE, MARK, NEXT_FIT, SCORES, Stamp, fit_file, is_fit_folder, is_saved_fit, stamp
 from bcm.workflow.ledger import LEDGER, Ledger
 from bcm.workflow.packing import DAMAGE, read_packed
 
@@ -33,13 +34,13 @@ class Guard:
         if any(_is_file_of(place, path) for place in self.read):
             return "it is an input of this command"
         for folder in dict.fromkeys(self._fits_near(path)):
-            if any(_is_file_of(place, path) for place in _sources(folder)):
+            if any(_is_file_of(place, path) for place in _sources(folder, stamp(folder))):
                 return f"the fit {relative_path(folder)} was made from it"
         return None
 
     def _fits_near(self, path: Path) -> Iterator[Path]:
         home = path.resolve().parent
-        yield from (home, *Ledger(home).linked("read_by"))
+        yield from (home, *map(Path.resolve, Ledger(home).linked("read_by")))
         for root in dict.fromkeys([self.root and self.root.resolve(), home.parent if is_fit_folder(home) else None]):
             with suppress(OSError):
                 yield from sorted(root.iterdir()) if root else ()
@@ -54,8 +55,9 @@ def require_not_bcms(path: Path) -> None:
         raise InputError(f"{path} is where bcm keeps its own records, so it is not written to", "choose another name.")
 
 
-def _sources(folder: Path) -> list[Place]:
-    """Read without opening the fit, which would take a thousand times as long."""
+@lru_cache(maxsize=1024)
+def _sources(folder: Path, _as_of: Stamp | None) -> list[Place]:
+    """Read without opening the fit, since every fit in a project is asked."""
     with suppress(*DAMAGE):
         if path := fit_file(folder):
             manifest = read_packed(path, arrays=False)
@@ -69,6 +71,7 @@ def _is_file_of(place: Place, path: Path) -> bool:
         if place == data_place("-"):
             return path.samefile("/dev/stdin")
         if place.kind == "registry":
-            return place.name in datasets() and is_at_hand(place.name) and path.samefile(locate(place.name))
+            is_its_name = place.name in datasets() and datasets()[place.name].file == path.resolve().name
+            return is_its_name and is_at_hand(place.name) and path.samefile(locate(place.name))
         return bool(place.path and path.samefile(place.path))
     return False

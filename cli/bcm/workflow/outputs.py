@@ -1,7 +1,7 @@
 """Writing what is made from fits: under bcm's own names, or where the user says."""
 
 import filecmp
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from bcm.files import NotWritten, is_stream, replacing, writing
 from bcm.workflow.folders import claim, ledger_of
 from bcm.workflow.guarding import Guard, require_not_bcms
 from bcm.workflow.layout import Stamp, is_fit_folder, stamp
+from bcm.workflow.ledger import move_aside
 from bcm.workflow.staging import TABLE_FORMATS, Content, staged_in, write_content
 
 Fits = Mapping[Path, Stamp | None]
@@ -25,6 +26,7 @@ def publish(home: Path, files: Mapping[str, Content], fits: Fits, guard: Guard, 
     with staged_in(home, files) as staged, ExitStack() as locks:
         for folder in others:
             with suppress(NotWritten):  # then neither can its fit be replaced
+                claim(folder)
                 locks.enter_context(ledger_of(folder, guard)).link("covered_in", home)
         with ledger_of(home, guard) as ledger:
             for folder, used in fits.items():
@@ -33,12 +35,16 @@ def publish(home: Path, files: Mapping[str, Content], fits: Fits, guard: Guard, 
             return ledger.put(staged, guard, fits, basis)
 
 
-def write_chosen(files: Mapping[Path, Content], guard: Guard) -> None:
-    """Files that the user named. They replace ordinary files, and if one is refused none is written."""
+def write_chosen(files: Mapping[Path, Content], guard: Guard, unasked: Collection[Path] = ()) -> None:
+    """Files that the user named, which replace ordinary files. If one is refused, none is written.
+
+    Those that are `unasked` only come with the others, and what is in their way is kept.
+    """
     for path in files:
         with writing(path):
             require_not_bcms(path)
     with ExitStack() as stack:
+        in_the_way = []
         for path, content in files.items():
             scratch = stack.enter_context(replacing(path))
             write_content(content, scratch)
@@ -46,6 +52,10 @@ def write_chosen(files: Mapping[Path, Content], guard: Guard) -> None:
             if not is_stream(path) and (need := guard.need(path)) and not filecmp.cmp(scratch, path, shallow=False):
                 hint = "choose another name, or first move that file away."
                 raise InputError(f"{path} is not overwritten, since {need}", hint)
+            if path in unasked and path.exists() and not filecmp.cmp(scratch, path, shallow=False):
+                in_the_way.append(path)
+        for path in in_the_way:
+            guard.say(f"note: {path} may hold your own work, so it is kept as {move_aside(path.resolve(), path)}")
 
 
 def table_paths(chosen: Path) -> list[Path]:

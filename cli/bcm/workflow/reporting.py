@@ -2,8 +2,9 @@
 
 import platform
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
+from urllib.parse import quote
 
 import numpy as np
 
@@ -17,8 +18,10 @@ from bcm.output.report.document import Report
 from bcm.output.report.sections import Subject, report
 from bcm.tables.registry import datasets
 from bcm.workflow.fitting import Made
+from bcm.workflow.guarding import Guard
 from bcm.workflow.inputs import Place
 from bcm.workflow.labels import label_columns
+from bcm.workflow.outputs import write_chosen
 from bcm.workflow.workspace import option_words
 
 _SUFFIXES = (".md", ".html")
@@ -38,6 +41,15 @@ def report_paths(chosen: Path) -> list[Path]:
     if chosen.is_dir() or chosen.suffix.lower() in (".pdf", ".docx", ".tex", ".png", ".htm"):
         raise InputError(f"cannot write a report to {chosen}", "name a .md or .html file, or the stem of both.")
     return [chosen] if chosen.suffix.lower() in _SUFFIXES else [chosen.with_name(chosen.name + s) for s in _SUFFIXES]
+
+
+def write_report(made: Report, paths: Sequence[Path], guard: Guard) -> None:
+    """To the files that the user chose. Of the pictures beside them, only those of the page before are replaced."""
+    files = made.files(paths)
+    before = b"".join(path.read_bytes() for path in paths if path.is_file())
+    write_chosen(
+        files, guard, [path for path in files if path not in paths and quote(path.name).encode() not in before]
+    )
 
 
 def _subject(made: Made, aids: Aids) -> Subject:
