@@ -195,3 +195,4 @@ def test_columns_that_are_likely_not_as_meant_get_a_caution(run):
     assert "'date' holds numbers, not dates" in result.stderr
     assert "'y' is text, since row 2 holds 'lost'" in result.stderr
     assert "'id'" not in result.stderr
+    assert "as.numeric(x)" in run("describe -", stdin='{"x": ["1.5", "2"]}').stderr

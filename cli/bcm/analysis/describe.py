@@ -110,7 +110,9 @@ def _caution(table: Table, name: str) -> str | None:
     if values.dtype.kind == "U":
         if advice := unit_advice(values):
             return f"'{name}' is text, since {advice.rstrip('.')}"
-        stray = why_text(values)
+        stray, cells = why_text(values), np.unique(values[values != ""]).tolist()
+        if cells and not stray and all(map(numerals.is_number, cells)):
+            return f"'{name}' holds numerals that were saved as text. To compute with them, use as.numeric({name})"
         is_slip = stray and not numerals.is_number(stray[1])
         return f"'{name}' is text, since row {stray[0] + 1} holds '{_short(stray[1])}'" if stray and is_slip else None
     least, most = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)

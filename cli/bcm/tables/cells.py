@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cache
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -70,7 +71,8 @@ class Column:
 
     def from_text(self, cells: Sequence[str]) -> Typed:
         """Cells of a text file, whose type can only be told from their look."""
-        given, cells = cells, [cell.strip() if cell.isascii() else _plain(cell) for cell in cells]
+        plain = cache(_plain)
+        given, cells = cells, [cell.strip() if cell.isascii() else plain(cell) for cell in cells]
         if numbers := self._as_numbers(cells):
             values = self._looked_up(numbers, cells)
             return Typed(values, spelt=lambda: self.spellings(given, values))
