@@ -46,6 +46,14 @@ class Applier(KindChecker):
     def all_passed(self, call: syntax.Call) -> list[Expr]:
         return [self.check(passed.value) for passed in call.arguments]
 
+    def all_like(self, call: syntax.Call, arguments: Sequence[Argument]) -> list[Expr]:
+        """For a function of any number of values, where R would take a misspelt `na.rm = TRUE` for one more."""
+        for keyword, _ in call.arguments:
+            if keyword and keyword.name not in (argument.name for argument in arguments):
+                message = f"{call.function.name} has no argument '{keyword.name}'"
+                raise SpecError(message, keyword.span, "it takes values without names, and na.rm.")
+        return self.all_passed(call)
+
     def switch(self, node: syntax.Expression) -> bool | None:
         """What TRUE or FALSE says, or R's T or F, or a constant that holds one. None for anything else."""
         if isinstance(node, syntax.Name) and node.name in ("T", "F"):

@@ -37,7 +37,7 @@ def _parallel(checker: Applier, call: Call) -> Expr | None:
                 x, y = (filled, y) if gappy is x else (x, filled)
         return checker.apply(function, [x, y], call.span)
 
-    return reduce(of_two, map(checker.require_number, checker.all_passed(rest)))
+    return reduce(of_two, map(checker.require_number, checker.all_like(rest, function.arguments)))
 
 
 def _located(names: tuple[str, str, str], checker: Applier, call: Call) -> Expr | None:
@@ -49,8 +49,9 @@ def _located(names: tuple[str, str, str], checker: Applier, call: Call) -> Expr 
     x, centre, spread = map(checker.check, match_arguments(rest, arguments))
     standard, sign = FUNCTIONS[call.function.name].name, "" if is_lower else "-"
     text = f"{standard}({sign}(x - centre) / spread)" if names[0] == "q" else f"centre + {sign}{standard}(x) * spread"
-    values = {"x": x, "centre": centre, "spread": checker.apply(SPREAD, [spread], spread.span)}
-    return checker.expand(text, values, call.span)
+    if not (isinstance(spread, Literal) and isinstance(spread.value, float) and spread.value > 0):
+        spread = checker.apply(SPREAD, [spread], spread.span)
+    return checker.expand(text, {"x": x, "centre": centre, "spread": spread}, call.span)
 
 
 def _family(first: str, centre: str, spread: str, meaning: str) -> SpecialForm:

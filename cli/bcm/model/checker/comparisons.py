@@ -4,35 +4,49 @@ from bcm.language.source import SpecError
 from bcm.language.syntax import Call
 from bcm.model.checker.applying import Applier
 from bcm.model.functions import FUNCTIONS
-from bcm.model.graph import Expr, Literal
+from bcm.model.graph import Column, Expr, Literal, Stack
 from bcm.model.levels import number_text
 
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "%in%")
+_ORDERS = ("<", "<=", ">", ">=")
 
 
 def comparison(checker: Applier, call: Call) -> Expr:
     symbol, left = call.function.name, call.arguments[0].value
     # The tree keeps no parentheses, but with them the left side would start later than the whole.
     is_bare = left.span.start == call.span.start and not checker.locals
-    if is_bare and isinstance(left, Call) and left.function.name in COMPARISONS:
+    if is_bare and isinstance(left, Call) and left.function.name in set(COMPARISONS) - {"%in%"}:
         raise SpecError("comparisons cannot be chained", call.function.span, "join them with &: 0 < x & x < 1.")
     operands = checker.all_passed(call)
     result = checker.apply(FUNCTIONS[symbol], operands, call.span)
-    for written, read in zip(operands, result.operands, strict=False):
-        if isinstance(text := checker.definition(written), Literal) and isinstance(text.value, str):
-            _check_text(text.value, read, symbol, written)
+    for written, read, other in zip(operands, result.operands, operands[::-1], strict=True):
+        for text, number in zip(_constants(checker, written), _constants(checker, read), strict=False):
+            if text == "" and symbol != "%in%":
+                hint = "look for it with is.na()."
+                raise SpecError("an empty cell is a missing one, and equals nothing", written.span, hint)
+            if text and isinstance(text, str) and isinstance(number, float):
+                _check_text(checker, text, number, symbol, written, other)
     return result
 
 
-def _check_text(text: str, read: Expr, symbol: str, written: Expr) -> None:
-    if not text:
-        raise SpecError("an empty cell is a missing one, and equals nothing", written.span, "look for it with is.na().")
-    if not (isinstance(read, Literal) and isinstance(read.value, float) and _is_numeral(text)):
+def _constants(checker: Applier, expr: Expr) -> list[float | str | None]:
+    source = checker.definition(expr)
+    if isinstance(source, Stack):
+        return [value for part in source.operands for value in _constants(checker, part)]
+    return [source.value if isinstance(source, Literal) else None]
+
+
+def _check_text(checker: Applier, text: str, number: float, symbol: str, written: Expr, other: Expr) -> None:
+    """Of text that was read as a number. To R, "10" is less than "9", and 10 is "10" but not "10.0"."""
+    if _is_numeral(text):
+        if symbol in _ORDERS or text != number_text(number):
+            hint = f"to compare numbers, write {number_text(number)} without quotes."
+            raise SpecError(f'"{text}" is in quotes, so R would compare these as text', written.span, hint)
         return
-    # To R, "10" is less than "9", and 10 is "10" but not "10.0".
-    if symbol not in ("==", "!=") or text != number_text(read.value):
-        hint = f"to compare numbers, write {number_text(read.value)} without quotes."
-        raise SpecError(f'"{text}" is in quotes, so R would compare these as text', written.span, hint)
+    column, is_date = checker.definition(other), not text.strip().isalpha()
+    if is_date and isinstance(column, Column) and not checker.table.traits(column.name).time:
+        hint = f'compare it with a number. If it counts days since 1970, write as.Date("{text}").'
+        raise SpecError(f'"{text}" is a date, but {other.span.text} holds plain numbers', written.span, hint)
 
 
 def _is_numeral(text: str) -> bool:

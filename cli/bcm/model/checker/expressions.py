@@ -52,7 +52,7 @@ class ExpressionChecker(Applier):
         if node.span.text.replace(" ", "") == "!Y" and "!Y" in self.locals:  # ulam's name for the outcome
             return self.locals["!Y"]
         form = SPECIAL_FORMS.get(node.function.name)
-        return _shorthand(self, node) or (form and form.check(self, node)) or self._recorded(node)
+        return shorthand(self, node) or (form and form.check(self, node)) or self._recorded(node)
 
     def _recorded(self, call: Call) -> Expr:
         name = call.function.name
@@ -167,12 +167,14 @@ SPECIAL_FORMS = {
 }
 
 
-def _shorthand(checker: ExpressionChecker, call: Call) -> Expr | None:
+def shorthand(checker: ExpressionChecker, call: Call) -> Expr | None:
     """The uses of ordinary functions that R allows, and their records do not."""
     span = call.span
     match call.function.name, [passed.value for passed in call.arguments]:
         case "softmax", [_, _, *_]:
-            return checker.apply(FUNCTIONS["softmax"], [_joined(checker, call)], span)
+            scores = checker.all_passed(call)
+            are_columns = sum(bool(score.dims) for score in scores) > 1
+            return checker.apply(FUNCTIONS["softmax"], [checker.stack(scores, span, as_columns=are_columns)], span)
         case ":", [Number(1), Call(Name("nrow")) as count]:
             last = checker.check(count)
             if isinstance(last.operands[0], RowNumber):

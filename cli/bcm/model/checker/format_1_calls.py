@@ -6,11 +6,10 @@ import numpy as np
 
 from bcm.language.syntax import Call
 from bcm.model.arguments import Array, match_arguments
-from bcm.model.checker.applying import Applier
 from bcm.model.checker.comparisons import COMPARISONS
+from bcm.model.checker.expressions import ExpressionChecker, shorthand
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.record import Function
-from bcm.model.functions.summaries import SUBSET
 from bcm.model.graph import Expr
 
 
@@ -28,8 +27,6 @@ def _learn_as_of_draws(summary: Function, values: Array, *chosen: Array) -> tupl
     return (summary.compute(values[~np.isnan(values)][:, None], *chosen)[0, ...],)
 
 
-FORMAT_1_SUBSET = SUBSET._replace(compute=lambda values, condition: values[condition == 1])
-
 _RECORDS = {
     **{name: FUNCTIONS[name] for name in (*COMPARISONS, "*", "%*%", "t", "transpose", "length")},
     **{name: FUNCTIONS[name]._replace(on_data=None) for name in ("^", "pow", "cumsum", "cumulative_sum")},
@@ -44,7 +41,7 @@ _RECORDS = {
 }
 
 
-def format_1_call(checker: Applier, call: Call) -> Expr | None:
+def format_1_call(checker: ExpressionChecker, call: Call) -> Expr | None:
     """None where the meaning is today's."""
     name = call.function.name
     if name in ("c", "cbind", "append_col"):
@@ -52,8 +49,12 @@ def format_1_call(checker: Applier, call: Call) -> Expr | None:
     if name == "complete.cases":  # cell by cell, even of a matrix
         present = [checker.expand("!is.na(x)", {"x": part}, call.span) for part in checker.all_passed(call)]
         return reduce(lambda a, b: checker.apply(FUNCTIONS["&"], [a, b], call.span), present)
+    if name == "softmax" and len(call.arguments) > 1:  # vectors that are not columns went end to end
+        return checker.apply(FUNCTIONS[name], [checker.stack(checker.all_passed(call), call.span)], call.span)
     if name not in _RECORDS:
         return None
+    if unchanged := shorthand(checker, call):
+        return unchanged
     read = tuple(passed for passed in call.arguments if not (passed.keyword and passed.keyword.name == "na.rm"))
     nodes = match_arguments(call._replace(arguments=read), _RECORDS[name].arguments)
     return checker.apply(_RECORDS[name], [checker.check(node) for node in nodes], call.span)

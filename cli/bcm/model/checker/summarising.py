@@ -28,7 +28,7 @@ def _summary(checker: Applier, call: Call) -> Expr:
 
     if function.name not in ("sum", "min", "max") or len(call.arguments) < 2:
         return summarised(*map(checker.check, match_arguments(call, function.arguments)))
-    parts = checker.all_passed(call)
+    parts = checker.all_like(call, function.arguments)
     if function.name == "sum":
         sums = [summarised(part, span=part.span) if part.dims or part.is_data else part for part in parts]
         return reduce(lambda a, b: checker.apply(FUNCTIONS["+"], [a, b], call.span), sums)
