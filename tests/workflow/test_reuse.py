@@ -144,7 +144,7 @@ def test_a_saved_fit_holds_no_unused_column_no_absolute_path_and_no_pickle(run, 
     run(f"fit {tmp_path}/line.bcm --data {tmp_path}/line.csv")
     with zipfile.ZipFile("results/line/fit.zip") as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
-    assert json.loads(members.pop("bcm.json"))["format"] == 1
+    assert json.loads(members.pop("bcm.json"))["format"] == 2
     assert all(content.startswith(b"\x93NUMPY") and b"'|O'" not in content[:128] for content in members.values())
     whole = Path("results/line/fit.zip").read_bytes()
     assert "secret".encode("utf-32-le") not in whole and str(tmp_path).encode() not in whole

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.grid import Values, Where
+from bcm.analysis.grid import AsFitted, Values, Where
 from bcm.analysis.predict import Prediction
 from bcm.analysis.quantities import Quantity
 from bcm.analysis.responses import Response, thinned
@@ -93,7 +93,7 @@ def prediction_at(
     if where.newdata is None:
         # A grid that is no plain crossing cannot be asked for, so its first row stands in until it is set.
         where = replace(
-            where, at={shown_name(name): cells[:1] for name, cells in grid.given.items() if cells.ndim == 1}
+            where, at={shown_name(name): AsFitted(cells[:1]) for name, cells in grid.given.items() if cells.ndim == 1}
         )
     prediction = Prediction(target.fit, quantities, where, between, fitted=target.original.bound)
     prediction.grid, prediction.at_fitted_rows = grid, False

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,16 +14,26 @@ from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.checker.names import folded
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph import ROWS, Apply, Column, Expr, Ref
-from bcm.model.levels import labels_of, number_in, sorted_levels
+from bcm.model.graph import ROWS, Apply, Codes, Column, Expr, Ref
+from bcm.model.levels import date_in, date_texts, encode, labels_of, number_in, sorted_levels
 from bcm.model.new_rows import NewRows
 from bcm.model.notation import SOURCE_MARK, shown_name
 from bcm.model.predictors import Predictors
+from bcm.model.spelling import Spelling, as_text, cells_from
+from bcm.tables.saved import has_traits
+from bcm.tables.spelling import tidy
 from bcm.tables.table import Table
 
 MAX_GRID_ROWS = 10_000_000
 
-Values = str | float | Sequence[Any] | Array
+
+class AsFitted(NamedTuple):
+    """Values that are already in the form of the fitted column, where a date is a number."""
+
+    values: Array
+
+
+Values = str | float | Sequence[Any] | Array | AsFitted
 """As typed after `--at x=`, or the values themselves."""
 
 
@@ -58,14 +69,19 @@ class Where:
 
 class Grid(NamedTuple):
     given: dict[str, Array]
-    """By node."""
+    """By node, with the rows first."""
     size: int
     held: list[str]
     """Those of `given` that the user did not choose, and that do not vary."""
 
 
 def fitted_inputs(bound: Bound, predictors: Predictors) -> dict[str, Array]:
-    return {name: bound.value(bound.model.ref(name)) for name in predictors.to_hold(())}
+    return {name: _fitted(bound, name) for name in predictors.to_hold(())}
+
+
+def _fitted(bound: Bound, name: str) -> Array:
+    ref = bound.model.ref(name)
+    return np.moveaxis(bound.value(ref), ref.dims.index(ROWS), 0)
 
 
 def crossed(
@@ -100,7 +116,7 @@ def from_table(bound: Bound, predictors: Predictors, where: Where, also_given: S
         hint = f"nothing is held at its mean with --newdata. Its columns are {listing(table.names, 12)}."
         raise InputError(f"{table.source} has no column {listing(absent)}", hint)
     predictors.to_hold([*chosen, *also_given])
-    given = {name: _as_fitted(bound, name, table[column]) for name, column in chosen.items() if column}
+    given = {name: _column_as_fitted(bound, name, table, column) for name, column in chosen.items() if column}
     lengths = {len(values) for values in given.values()} or {table.row_count or 0}
     if len(lengths) > 1 or 0 in lengths:
         raise InputError(f"the columns of {table.source} must have one length, of 1 or more")
@@ -156,7 +172,7 @@ def require_known_labels(bound: Bound, predictors: Predictors, given: Mapping[st
     compared = {e.name for e in model.reach(tests) if isinstance(e, Ref) and e.kind == "text"}
     for name in compared & given.keys():
         source = model.definition(model.ref(name))
-        known = np.unique(bound.table[source.name] if isinstance(source, Column) else bound.value(source))
+        known = np.unique(bound.value(source))
         for label in np.setdiff1d(given[name], [*known, ""]).tolist():
             hint = did_you_mean(label, filter(None, known.tolist()), "fitted values")
             message = f"the fitted data has no '{label}' in {shown_name(name)}"
@@ -173,7 +189,39 @@ def node_named(bound: Bound, predictors: Predictors, name: str) -> str:
 
 
 def read_values(bound: Bound, name: str, values: Values) -> Array:
-    return _as_fitted(bound, name, parse_values(shown_name(name), values, bound.model.ref(name).kind == "text"))
+    ref = bound.model.ref(name)
+    if isinstance(values, AsFitted):
+        return values.values
+    if isinstance(values, str) and bound.spelling(ref).is_date:
+        return _dates_typed(shown_name(name), values)
+    return _as_fitted(bound, name, parse_values(shown_name(name), values, ref.kind == "text"))
+
+
+def _dates_typed(name: str, text: str) -> Array:
+    """A list, or from:to:count. Without a count, each day."""
+    if ends := re.fullmatch(r"\s*(\d{4}\D[^,]*?):(\d{4}\D[^,:]*(?::\d\d:\d\d)?)(:\d+)?\s*", text):
+        start, stop = _dates(name, np.array(ends.groups()[:2]))
+        return parse_values(name, f"{start}:{stop}{ends[3] or ''}")
+    return _dates(name, parse_values(name, text, is_text=True))
+
+
+def _dates(name: str, cells: Array) -> Array:
+    """A bare number could count from 1900, as spreadsheets do, or from 1970, or be a year."""
+    days = {label: date_in(label) if label else np.nan for label in set(labels_of(cells))}
+    if other := next((label for label in labels_of(cells) if days[label] is None), None):
+        hint = "write dates like 2020-01-31. In a spreadsheet, give those cells a date format."
+        raise InputError(f"'{name}' held dates in the fit, and '{other}' is not one", hint)
+    return np.array([days[label] for label in labels_of(cells)])
+
+
+def _column_as_fitted(bound: Bound, name: str, table: Table, column: str) -> Array:
+    """Where the fit knows a cell by its label, the new table's own labels count, and not its codes."""
+    ref = bound.model.ref(name)
+    spelling, traits = bound.spelling(ref), table.traits(column)
+    if spelling.is_date is not False and traits.time and ref.kind != "text":
+        return table[column]
+    by_label = ref.kind == "text" or traits.time or (spelling.labels and traits.levels)
+    return _as_fitted(bound, name, as_text(table, column) if by_label else table[column])
 
 
 def parse_values(name: str, values: Values, is_text: bool = False) -> Array:
@@ -210,31 +258,45 @@ def parse_values(name: str, values: Values, is_text: bool = False) -> Array:
 def _as_fitted(bound: Bound, name: str, values: Array) -> Array:
     """Text or numbers, whichever the fitted column is."""
     ref = bound.model.ref(name)
-    if values.ndim != len(ref.dims) or values.shape[1:] != bound.shape(ref.dims[1:]):
-        shape = " by ".join(["rows", *map(str, bound.shape(ref.dims[1:]))])
+    axis = ref.dims.index(ROWS)  # a basis on its side has a column for each row
+    values = values.T if axis else values
+    if values.ndim != len(ref.dims) or values.shape[1:] != _fitted(bound, name).shape[1:]:
+        shape = " by ".join("rows" if at == axis else str(size) for at, size in enumerate(bound.shape(ref.dims)))
         raise InputError(f"'{shown_name(name)}' must have the shape {shape}, as in the fit")
+    spelling = bound.spelling(ref)
     if ref.kind == "text":
-        return np.array(labels_of(values), dtype=str)
+        return np.array(list(map(tidy if has_traits(bound.table) else str, labels_of(values))), dtype=str)
+    if spelling.is_date:
+        return _dates(shown_name(name), values)
     if values.dtype.kind != "U":
         return values
-    numbers = {text: number_in(text) if text else np.nan for text in np.unique(values).tolist()}
+    numbers = {text: _number(text, spelling) for text in np.unique(values).tolist()}
     if words := [text for text, number in numbers.items() if number is None]:
-        raise InputError(f"'{shown_name(name)}' holds numbers, and '{words[0]}' is not one")
+        hint = did_you_mean(words[0], spelling.labels.values(), "labels") if spelling.labels else ""
+        raise InputError(f"'{shown_name(name)}' holds numbers, and '{words[0]}' is not one", hint)
     return np.array([numbers[text] for text in values.tolist()])
+
+
+def _number(text: str, spelling: Spelling) -> float | None:
+    if (labelled := spelling.number_called(tidy(text))) is not None:
+        return labelled
+    if spelling.is_date is False and date_in(text) is not None:
+        return None
+    return number_in(text) if text else np.nan
 
 
 def _typical(bound: Bound, predictors: Predictors, name: str, users: list[str]) -> Array:
     """An index takes each of its levels, a count its rounded mean, and anything else its mean."""
     ref = bound.model.ref(name)
-    values = bound.value(ref)
+    values = _fitted(bound, name)
     present = values[~is_missing(values).reshape(len(values), -1).any(axis=1)]
     if ref.kind == "text":
-        return np.array(sorted_levels(np.unique(present).tolist()))
+        return in_level_order(bound, name, np.array(sorted_levels(np.unique(present).tolist())))
     if values.ndim == 1:
         distinct = np.unique(present)
         levels = [len(np.unique(bound.value(bound.model.ref(user)))) for user in users if predictors.is_index(user)]
         if predictors.is_index(name) or len(distinct) <= max(levels, default=0):
-            return distinct
+            return in_level_order(bound, name, distinct)
     if not predictors.is_count(name) and (use := predictors.only_use(name)):
         held = _at_mean_of(bound, name, use)
         if held is not None:
@@ -242,6 +304,31 @@ def _typical(bound: Bound, predictors: Predictors, name: str, users: list[str]) 
     mean = present.mean(axis=0, keepdims=True)
     mean[np.abs(mean) < 1e-12 * np.ptp(present)] = 0  # as that of a centred column is, but for rounding
     return mean.round() if any(map(predictors.is_count, [name, *users])) else mean
+
+
+def in_level_order(bound: Bound, name: str, levels: Array) -> Array:
+    """That of the precis, which a factor may have set."""
+    model, ref = bound.model, bound.model.ref(name)
+    source = cells_from(model.nodes, ref)
+    order = bound.table.traits(source.name).levels if isinstance(source, Column) else None
+    for expr in model.reach(e for factor in model.factors for e in factor.expressions):
+        if isinstance(expr, Codes) and isinstance(index := expr.operands[0], Ref) and index.name == name:
+            return levels[np.argsort(bound.encode(expr, levels)[0], kind="stable")]
+    return levels[np.argsort(encode(levels, order or (), bound.spelling(ref))[0], kind="stable")]
+
+
+def shown_cells(bound: Bound, predictors: Predictors, name: str, values: Array) -> Array:
+    """Dates as dates, and the levels of an index as the precis has them."""
+    spelling = bound.spelling(bound.model.ref(name))
+    if values.dtype.kind == "U":
+        return values
+    if spelling.is_date:
+        return date_texts(values)
+    if not (spelling.labels and predictors.is_index(name)):
+        return values
+    distinct, inverse = np.unique(values, return_inverse=True)
+    labels = labels_of(distinct, spelling)
+    return values if labels == labels_of(distinct) else np.array(labels, dtype=str)[inverse]
 
 
 def _at_mean_of(bound: Bound, name: str, use: Expr) -> Array | None:

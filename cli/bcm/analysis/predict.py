@@ -17,6 +17,7 @@ from bcm.analysis.grid import (
     node_named,
     read_values,
     require_known_labels,
+    shown_cells,
 )
 from bcm.analysis.kriging import MOST_JOINT_POINTS, Kriging, new_sites, require_no_distances, sites_by_coordinates
 from bcm.analysis.quantities import (
@@ -73,7 +74,7 @@ class Prediction:
             if len(ends) != 2:
                 raise InputError(f"--between takes two values, as in {self.between[0]}=a,b")
             self.sides = [{name: end} for end in ends]
-            first, second = labels_of(ends)
+            first, second = labels_of(ends, bound.spelling(bound.model.ref(name)))
             self.caption += f"At {shown_name(name)} = {first}, minus at {second}. "
         has_rows = any(ROWS in quantity.dims for quantity in self.quantities)
         self.at_fitted_rows = not (where.at or where.newdata is not None or self.between or where.average)
@@ -97,7 +98,8 @@ class Prediction:
 
     @property
     def inputs(self) -> dict[str, Array]:
-        return {shown_name(name): values for name, values in self.grid.given.items() if values.ndim == 1}
+        single = {name: values for name, values in self.grid.given.items() if values.ndim == 1}
+        return {shown_name(name): shown_cells(self.fit.bound, self.predictors, name, x) for name, x in single.items()}
 
     def names(self, quantity: Quantity) -> list[str]:
         """One for each of the quantity's elements within a row."""

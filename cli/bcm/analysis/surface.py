@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis.effects import prediction_at
-from bcm.analysis.grid import Where, node_named, read_values
+from bcm.analysis.grid import AsFitted, Where, node_named, read_values
 from bcm.analysis.intervals import Interval
 from bcm.analysis.quantities import outcome_factors
 from bcm.analysis.responses import thinned
@@ -77,7 +77,7 @@ def plan_map(bound: Bound, where: Where, named: tuple[str | None, str | None]) -
     for axis in axes.values():
         if axis.variable.levels is not None or len(axis.values) < 2:
             raise InputError(f"'{axis.variable.name}' is not a number with a range, so it cannot be a coordinate")
-    at = {**where.at, **{name: axis.values for name, axis in axes.items()}}
+    at = {**where.at, **{name: AsFitted(axis.values) for name, axis in axes.items()}}
     return Plan(x, y, replace(where, at=at) if where.newdata is None else where, bool(pair))
 
 

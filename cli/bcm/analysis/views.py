@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.grid import Grid, Where, crossed, from_table, node_named, read_values
+from bcm.analysis.grid import AsFitted, Grid, Where, crossed, from_table, node_named, read_values
 from bcm.analysis.kriging import sites_by_coordinates
 from bcm.analysis.variables import FEW, Variable, drawable, interactions, spatial_pairs, variable
 from bcm.errors import InputError, listing
@@ -140,7 +140,7 @@ class Planner:
         """Other numbers are held at their mean, and other indexes take their levels as often as the data does."""
         if self.table:
             return Rows(self.table, {}, np.ones(1))
-        at = {shown_name(axis.variable.node): axis.values for axis in axes}
+        at = {shown_name(axis.variable.node): AsFitted(axis.values) for axis in axes}
         free = [] if self.where.average else self.free([axis.variable.node for axis in axes])
         indexes = [each for each in map(self.variable, free) if each.is_index]
         given = [*self.implied, *(each.node for each in indexes)]

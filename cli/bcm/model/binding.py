@@ -12,7 +12,8 @@ from bcm.language.source import Span, SpecError
 from bcm.model.arguments import Array
 from bcm.model.extents import measure
 from bcm.model.functions.bases import MAX_CELLS
-from bcm.model.functions.elementwise import logical_and
+from bcm.model.functions.categories import is_numeral
+from bcm.model.functions.elementwise import is_missing, logical_and
 from bcm.model.functions.record import Refusal
 from bcm.model.graph import (
     ROWS,
@@ -28,16 +29,20 @@ from bcm.model.graph import (
     PerLevel,
     Ref,
     RowNumber,
+    signature,
+    substitute,
 )
-from bcm.model.levels import encode
+from bcm.model.levels import Naming, encode, labels_of, number_text
 from bcm.model.notation import written
 from bcm.model.operations import operate
+from bcm.model.spelling import Spelling, as_text, cells_from, index_columns, spelling_of
+from bcm.tables.saved import SavedTable
 from bcm.tables.table import Table
 
 _MOST_BYTES = 2e9
 
 Learnt = dict[str, tuple[Array, ...]]
-"""What each summary or basis took from the fitted rows, keyed by its place in the spec."""
+"""What each summary or basis took from the fitted rows, under the key of its call."""
 
 
 class Bound:
@@ -56,6 +61,7 @@ class Bound:
         self._values: dict[Expr, Array] = {}
         self._bytes_made = 0
         self._measured: dict[Dim, tuple[int, list[str] | None] | None] = {}
+        self._spellings: dict[Expr, Spelling] = {}
 
     def with_model(self, model: Model) -> "Bound":
         """The same data under a rewritten graph."""
@@ -93,6 +99,25 @@ class Bound:
             return list(map(str, self.source_rows.tolist()))
         size, labels = self._measure(dim)
         return [str(position) for position in range(1, size + 1)] if labels is None else labels
+
+    def spelling(self, expr: Expr) -> Spelling:
+        source = cells_from(self.model.nodes, expr)
+        if source not in self._spellings:
+            self._spellings[source] = spelling_of(self.table, source, index_columns(self.model))
+        return self._spellings[source]
+
+    def labels_in(self, expr: Expr) -> list[str]:
+        """Each cell of a data expression as a label."""
+        return labels_of(self.value(expr), self.spelling(expr))
+
+    def encode(self, expr: Codes, values: Array) -> tuple[Array, list[str]]:
+        """The codes of these values of the index, and the labels that are no level."""
+        levels = self.labels(expr.among)
+        indexes = [extent.expr for extent in self.model.extents.get(expr.among, ()) if extent.by == "levels"]
+        own, others = self.spelling(expr.operands[0]), list[Naming](map(self.spelling, indexes))
+        if expr.among.kind != "levels" and not any(map(is_numeral, levels)):  # X[, 2] where the columns have names
+            others.append(lambda at: levels[int(at) - 1] if at in range(1, len(levels) + 1) else "")
+        return encode(values, levels, own, number_text, *others)
 
     def check_lengths(self) -> None:
         for dim in [*self.model.extents, *(dim for node in self.model.nodes.values() for dim in node.dims)]:
@@ -136,11 +161,7 @@ class Bound:
             case Ref():
                 return self.value(self._defining(expr))
             case Column():
-                values = self.table[expr.name]
-                for axis, dim in enumerate(expr.dims):
-                    if dim == ROWS and self.kept is not None:
-                        values = values.take(self.kept, axis)
-                return values
+                return self._column(expr)
             case RowNumber():
                 return np.arange(1.0, self.size(ROWS) + 1)
             case Codes():
@@ -148,6 +169,17 @@ class Bound:
             case PerLevel():
                 return self._per_level(expr)
         return self._operate(expr)
+
+    def _column(self, expr: Column) -> Array:
+        values = as_text(self.table, expr.name) if expr.kind == "text" else self.table[expr.name]
+        values = values[:, None] if values.ndim < len(expr.dims) else values
+        for axis, dim in enumerate(expr.dims):
+            if dim == ROWS and self.kept is not None:
+                if (rows := self.table.row_count) not in (None, values.shape[axis]):
+                    message = f"'{expr.name}' has {values.shape[axis]:,} rows, and the table has {rows:,}"
+                    raise SpecError(message, expr.span, "give it every row of the table: the filter applies to both.")
+                values = values.take(self.kept, axis)
+        return values
 
     def _defining(self, ref: Ref) -> Expr:
         return self.model.nodes[ref.name].expr  # type: ignore[union-attr]
@@ -168,19 +200,16 @@ class Bound:
                 raise SpecError(f"'{argument.name}' must be {argument.domain.words}, not {value:g}", operand.span)
         if function.learn is None:
             return operate(expr, values, self.size)
-        key = learnt_key(expr)
-        if key not in self.learnt:
+        if expr.key not in self.learnt:
             with np.errstate(all="ignore"):
-                self.learnt[key] = function.learn(*values)
-        state: Any = self.learnt[key]
+                self.learnt[expr.key] = function.learn(*values)
+        state: Any = self.learnt[expr.key]
         return state[0] if function.reduces else operate(expr, [state, *values], self.size)
 
     def _codes(self, expr: Codes) -> Array:
-        (index,) = expr.operands
-        levels = self.labels(expr.among)
-        codes, unknown = encode(self.value(index), levels)
+        codes, unknown = self.encode(expr, self.value(expr.operands[0]))
         if unknown:
-            raise self.unknown_level(expr, unknown[0], levels)
+            raise self.unknown_level(expr, unknown[0], self.labels(expr.among))
         return codes
 
     def is_given(self, expr: Expr) -> bool:
@@ -198,32 +227,47 @@ class Bound:
 
     def _per_level(self, expr: PerLevel) -> Array:
         values, codes = (self.value(operand) for operand in expr.operands)
-        known = ~np.isnan(codes)
+        known = ~np.isnan(codes) & ~is_missing(values).reshape(len(values), -1).all(axis=1)
         values, positions = values[known], codes[known].astype(np.intp) - 1
-        by_level = np.full((self.size(expr.dims[0]), *values.shape[1:]), np.nan).astype(values.dtype)
+        by_level = np.full(
+            (self.size(expr.dims[0]), *values.shape[1:]), "" if values.dtype.kind == "U" else np.nan, values.dtype
+        )
         by_level[positions] = values
         differs = (by_level[positions] != values) & (values == values)
         if differs.any():
             level = self.labels(expr.dims[0])[positions[np.nonzero(differs)[0][0]]]
             message = f"'{expr.span.text}' varies within the {expr.dims[0]} '{level}'"
-            raise SpecError(message, expr.span, "the prior of a level can use only what is constant within it.")
+            raise SpecError(message, expr.span, "a line for each level can use only what is constant within it.")
         return by_level
-
-
-def learnt_key(call: Apply) -> str:
-    """Part of the saved format."""
-    return f"{call.function.name} at {call.span.start}: {call.span.text}"
 
 
 def bind(model: Model, table: Table, learnt: Learnt | None = None) -> Bound:
     """Apply the filters. Summaries not in `learnt` are then learnt from the rows that are left."""
-    everything = Bound(model, table, {})
-    kept = _kept_rows(everything) if model.filters else None
+    if isinstance(table, SavedTable) and table.kept is not None:
+        kept = _saved_rows(model, table)
+    else:
+        kept = _kept_rows(Bound(model, table, {})) if model.filters else None
     bound = Bound(model, table, dict(learnt or {}), kept)
     if ROWS in model.extents and not bound.size(ROWS):
         raise InputError(f"{table.source} has no rows")
     bound.check_lengths()
     return bound
+
+
+def filters_in_full(model: Model) -> tuple[str, ...]:
+    """Each filter with the definitions behind it, so that two that read the same choose the same rows."""
+
+    def in_full(expr: Expr) -> Expr | None:
+        return substitute(model.definition(expr), in_full) if isinstance(expr, Ref) else None
+
+    return tuple(sorted(signature(substitute(condition, in_full)) for condition in model.filters))
+
+
+def _saved_rows(model: Model, table: SavedTable) -> Array | None:
+    if filters_in_full(model) != table.filters:
+        message = f"the saved fit holds only the rows that its filters kept, and {table.source} is out of reach"
+        raise InputError(message, "to choose other rows, give the whole table with --data.")
+    return table.kept
 
 
 def _kept_rows(everything: Bound) -> Array:

@@ -8,7 +8,6 @@ import numpy as np
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.graph import ROWS, Apply, Codes, Deterministic, Dim, Dims, Expr, Gather, Ref
-from bcm.model.levels import encode
 from bcm.model.operations import operate
 
 Draws = Mapping[str, Array]
@@ -74,7 +73,7 @@ class Evaluator:
             node = self.bound.model.nodes[expr.name]
             return self(node.expr) if isinstance(node, Deterministic) else self._parameter(expr.name)
         if isinstance(expr, Codes):
-            return encode(self(expr.operands[0]), self.bound.labels(expr.among))[0]
+            return self.bound.encode(expr, self(expr.operands[0]))[0]
         if isinstance(expr, Gather):
             base, *codes = expr.operands
             if not all(code.is_data for code in codes):

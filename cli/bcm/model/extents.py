@@ -1,13 +1,17 @@
 """Working out a dimension's length and labels from everything that bears on them."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bcm.errors import listing
+from bcm.errors import InputError, listing
 from bcm.language.source import SpecError
-from bcm.model.graph import ROWS, Column, Dim, Extent, Stack
+from bcm.model.functions.categories import is_numeral
+from bcm.model.graph import ROWS, Column, Dim, Expr, Extent, Stack
 from bcm.model.levels import labels_of, sorted_levels
+from bcm.model.spelling import as_text
 
 if TYPE_CHECKING:
     from bcm.model.binding import Bound
@@ -25,10 +29,7 @@ def measure(bound: "Bound", dim: Dim) -> tuple[int, list[str] | None]:
             message = f"'{extent.expr.span.text}' gives a length of {length}, but '{first}' gives {stated[0][0]}"
             raise SpecError(message, extent.expr.span, "they are used together, and nothing is recycled.")
     size = stated[0][0] if stated else None
-    labels = _given_labels(bound, dim, extents)
-    indexes = [extent for extent in extents if extent.by == "levels"]
-    if labels is None and indexes:
-        labels = _index_labels(bound, indexes, stated)
+    labels = _labels(bound, dim, extents, stated)
     if labels is not None:
         if size not in (None, len(labels)):
             raise SpecError(f"there are {len(labels)} levels, but this gives {size}", stated[0][1].expr.span)
@@ -46,6 +47,23 @@ def measure(bound: "Bound", dim: Dim) -> tuple[int, list[str] | None]:
     return size, labels
 
 
+def _labels(
+    bound: "Bound", dim: Dim, extents: tuple[Extent, ...], stated: list[tuple[int, Extent]]
+) -> list[str] | None:
+    labels, matrix = _given_labels(bound, dim, extents)
+    indexes = [extent for extent in extents if extent.by == "levels"]
+    if labels is None:
+        return _index_labels(bound, extents, stated) if indexes else None
+    if matrix and dim == ROWS:
+        _require_rows_in_order(bound, labels, matrix)
+        return None
+    if matrix and indexes and _are_codes(bound, indexes, len(labels)):
+        # Labels that are numbers could be meant, and a code that is not among them is then a mistake.
+        by_position = not any(map(is_numeral, labels)) and not set(labels) & set(_levels_in(bound, indexes))
+        return None if by_position else labels
+    return labels
+
+
 def _length(bound: "Bound", extent: Extent) -> int:
     expr = extent.expr
     if isinstance(expr, Stack) and extent.by == "axis":
@@ -59,33 +77,88 @@ def _length(bound: "Bound", extent: Extent) -> int:
     return int(value)
 
 
-def _given_labels(bound: "Bound", dim: Dim, extents: tuple[Extent, ...]) -> list[str] | None:
-    """Those of `factor(levels = ...)`, or of a labelled matrix."""
-    found = None
-    for by, expr, axis in extents:
-        values = bound.value(expr) if by == "labels" else None
-        if by == "axis" and isinstance(expr, Column):
-            values = bound.table.labels.get(expr.name, (None, None))[axis]
-        if values is None:
+def position_notes(bound: "Bound") -> Iterator[str]:
+    """One for each matrix whose labels match nothing in the data."""
+    for dim, extents in bound.model.extents.items():
+        labels, source = _given_labels(bound, dim, extents)
+        if source and labels and labels != bound.labels(dim):
+            what = "row" if dim == ROWS else dim.name
+            yield (
+                f"nothing in the data holds the labels of '{source.span.text}', so it is matched by position: "
+                f"{what} 1 is '{labels[0]}', and so on"
+            )
+
+
+def _given_labels(bound: "Bound", dim: Dim, extents: tuple[Extent, ...]) -> tuple[list[str] | None, Expr | None]:
+    """Those of `factor(levels = ...)` or of a labelled matrix, and that matrix if it alone gives them."""
+    found, matrix = None, None
+    for by, expr, axis in sorted(extents, key=lambda extent: extent.by == "labels"):
+        if by == "labels":
+            labels: list[str] | None = [label for label in bound.labels_in(expr) if label]
+        else:
+            labels = _matrix_labels(bound, expr, axis) if by == "axis" and isinstance(expr, Column) else None
+        if labels is None:
             continue
-        if dim == ROWS:
+        if dim == ROWS and by == "labels":
             hint = "index it by the column that holds those labels, as in k[site] ~ ..."
             raise SpecError(f"'{expr.span.text}' has labels, which would be ignored here", expr.span, hint)
-        labels = labels_of(values)
         if found not in (None, labels):
             hint = f"here they are {listing(labels)}; there {listing(found or [])}."
             raise SpecError("these labels differ from others of the same dimension", expr.span, hint)
-        found = labels
-    return found
+        found, matrix = labels, expr if by == "axis" else None
+    return found, matrix
 
 
-def _index_labels(bound: "Bound", indexes: list[Extent], stated: list[tuple[int, Extent]]) -> list[str] | None:
-    levels = sorted_levels(label for extent in indexes for label in labels_of(np.unique(bound.value(extent.expr))))
+def _matrix_labels(bound: "Bound", matrix: Column, axis: int) -> list[str] | None:
+    """A square matrix whose columns are abbreviated, or otherwise named apart, goes by its rows' labels."""
+    both = bound.table.labels.get(matrix.name, (None, None))
+    rows, columns = (None if each is None else labels_of(each) for each in both)
+    if not (rows and columns and len(set(matrix.dims)) == 1):
+        return (rows, columns)[axis]
+    places = {row: at for at, row in enumerate(rows)}
+    is_reordered = any(places.get(column, at) != at for at, column in enumerate(columns))
+    return columns if axis and is_reordered else rows
+
+
+def _require_rows_in_order(bound: "Bound", labels: list[str], matrix: Expr) -> None:
+    """A column with the matrix's labels says which row is which, and position must not overrule it."""
+    if labels == [str(position) for position in range(1, len(labels) + 1)]:
+        return
+    for name in bound.table.names:
+        with suppress(InputError):
+            cells = as_text(bound.table, name).tolist() if bound.table[name].shape == (len(labels),) else []
+            if 2 * len(set(cells) & set(labels)) > len(labels) and cells != labels:
+                break
+    else:
+        return
+    message = f"'{matrix.span.text}' has the labels of '{name}', in another order"
+    raise SpecError(message, matrix.span, f"index it by that column, as in k[{name}] ~ ...")
+
+
+def _levels_in(bound: "Bound", indexes: list[Extent]) -> list[str]:
+    return sorted_levels(
+        label for _, expr, _ in indexes for label in labels_of(np.unique(bound.value(expr)), bound.spelling(expr))
+    )
+
+
+def _are_codes(bound: "Bound", indexes: list[Extent], size: int) -> bool:
+    cells = {label for extent in indexes for label in labels_of(np.unique(bound.value(extent.expr)))} - {""}
+    return all(cell.isdecimal() and cell[0] != "0" and int(cell) <= size for cell in cells)
+
+
+def _index_labels(bound: "Bound", extents: tuple[Extent, ...], stated: list[tuple[int, Extent]]) -> list[str] | None:
+    indexes = [extent for extent in extents if extent.by == "levels"]
+    levels = _levels_in(bound, indexes)
+    ordered = dict.fromkeys(label for by, expr, _ in extents if by == "order" for label in bound.labels_in(expr))
+    in_order, present = list(ordered | dict.fromkeys(levels)), set(levels)
+    levels = [level for level in in_order if level in present]
     if not stated:
         return levels
     size, sized_by = stated[0]
-    if all(level.isdecimal() and level[0] != "0" and int(level) <= size for level in levels):
+    if _are_codes(bound, indexes, size):
         return None
+    if ordered and len(in_order) == size:
+        return in_order
     # Unlabelled data could be in any order. A declared length or a parameter has none to get wrong.
     unlabelled = next((e for _, e in stated if e.by == "axis" and e.expr.is_data), None)
     if unlabelled is None and len(levels) == size:

@@ -85,6 +85,13 @@ class Ref(Expr):
 @dataclass(frozen=True, eq=False, repr=False)
 class Apply(Expr):
     function: Function
+    key: str = field(default="", kw_only=True)
+    """What a summary or basis is saved under: the call as it was first built, whatever is substituted later."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.function.learn and not self.key:
+            object.__setattr__(self, "key", signature(self))
 
     @property
     def learns(self) -> bool:
@@ -235,9 +242,9 @@ class Factor(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """One thing that decides a dimension's labels: an index, a list, an axis, a length or a least one."""
+    """One thing that decides a dimension's labels: an index, its order, a list, an axis, a length or a least."""
 
-    by: OneOf["levels", "labels", "axis", "length", "least"]
+    by: OneOf["levels", "order", "labels", "axis", "length", "least"]
     expr: Expr
     axis: int = -1
 
@@ -310,6 +317,17 @@ def reach(nodes: Mapping[str, Node], roots: Iterable[Expr], stop: Callable[[Expr
             pending.extend(reversed(expr.operands))
             if isinstance(expr, Ref) and not isinstance(node := nodes[expr.name], Parameter):
                 pending.append(node.expr)
+
+
+def signature(expr: Expr) -> str:
+    """The same text wherever and however the expression is typed. Part of the saved format."""
+    if isinstance(expr, Literal):
+        return repr(expr.value)
+    if isinstance(expr, Ref | Column | Computed):
+        return f"`{expr.name}`"
+    name = expr.function.name if isinstance(expr, Apply) else type(expr).__name__.lower()
+    axes = list(expr.axes) if isinstance(expr, Gather) else ""
+    return f"{name}{axes}({', '.join(map(signature, expr.operands))})"
 
 
 def is_summary(expr: Expr) -> bool:

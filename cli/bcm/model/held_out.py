@@ -14,7 +14,7 @@ import numpy as np
 from bcm.errors import InputError, listing
 from bcm.language.source import SpecError
 from bcm.model.arguments import Array
-from bcm.model.binding import Bound, Learnt, learnt_key
+from bcm.model.binding import Bound, Learnt
 from bcm.model.graph import ROWS, Apply, Codes, Computed, Expr, Factor, Gather, Model, Ref
 from bcm.model.imputation import imputed_columns
 from bcm.model.notation import shown_name
@@ -104,7 +104,7 @@ class _Relearning(Bound):
         self.learner = _SomeRows(self, rows, lambda expr: ROWS in expr.dims and not self._is_unlearnt(expr))
 
     def _is_unlearnt(self, expr: Expr) -> bool:
-        return isinstance(expr, Apply) and expr.learns and learnt_key(expr) not in self.learnt
+        return isinstance(expr, Apply) and expr.learns and expr.key not in self.learnt
 
     def _compute(self, expr: Expr) -> Array:
         if self._is_unlearnt(expr):
@@ -124,7 +124,7 @@ def _of_the_outcome(bound: Bound, lines: Sequence[Factor]) -> Learnt:
     roots += [
         each.expr for extents in bound.model.extents.values() for each in extents if each.by in ("least", "length")
     ]
-    keys = {learnt_key(e) for e in bound.model.reach(roots) if isinstance(e, Apply) and e.learns}
+    keys = {e.key for e in bound.model.reach(roots) if isinstance(e, Apply) and e.learns}
     return {key: state for key, state in bound.learnt.items() if key in keys}
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from bcm.errors import InputError, did_you_mean
 from bcm.model.arguments import Array
-from bcm.model.binding import Bound, learnt_key
+from bcm.model.binding import Bound
 from bcm.model.graph import ROWS, Apply, Codes, Column, Computed, Dim, Expr, PerLevel, Ref, RowNumber, Stack
 from bcm.model.imputation import SLOT
-from bcm.model.levels import encode, sorted_levels
+from bcm.model.levels import sorted_levels
 from bcm.model.notation import written
 
 
@@ -19,6 +19,7 @@ class NewRows(Bound):
         """With `same_units` these are the fitted rows themselves, with just the `given` values changed."""
         super().__init__(fitted.model, fitted.table, fitted.learnt)
         self.fitted = fitted
+        self._spellings = fitted._spellings
         self.given = given
         self.count = count
         self.same_units = same_units
@@ -29,7 +30,7 @@ class NewRows(Bound):
     def admit_new_levels(self, roots: Iterable[Expr]) -> None:
         for expr in self.model.reach(roots, stop=self._is_settled):
             if isinstance(expr, Codes) and ROWS in expr.dims and expr.among.kind == "levels":
-                unknown = encode(self.value(expr.operands[0]), self.fitted.labels(expr.among))[1]
+                unknown = self.fitted.encode(expr, self.value(expr.operands[0]))[1]
                 if unknown:
                     self.new_levels[expr.among] = sorted_levels(self.new_levels.get(expr.among, []) + unknown)
 
@@ -42,7 +43,7 @@ class NewRows(Bound):
     def extrapolated(self, roots: Iterable[Expr]) -> Array | None:
         """The rows beyond the fitted range of some basis, or None if there is no basis."""
         beyond = [
-            expr.function.extrapolates(self.learnt[learnt_key(expr)], *map(self.value, expr.operands))
+            expr.function.extrapolates(self.learnt[expr.key], *map(self.value, expr.operands))
             for expr in self.model.reach(roots, stop=self._is_settled)
             if isinstance(expr, Apply) and expr.function.extrapolates and ROWS in expr.dims
         ]
@@ -76,7 +77,7 @@ class NewRows(Bound):
 
     def _compute(self, expr: Expr) -> Array:
         if isinstance(expr, Ref) and expr.name in self.given:
-            return self.given[expr.name]
+            return np.moveaxis(self.given[expr.name], 0, expr.dims.index(ROWS))
         if ROWS not in expr.dims and not self.new_levels.keys() & set(expr.dims):
             return self.fitted.value(expr)
         if isinstance(expr, PerLevel):

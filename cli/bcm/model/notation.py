@@ -44,7 +44,7 @@ def written(expr: Expr, above: int = 0) -> str:
 
 def _call(expr: Apply, above: int) -> str:
     name, operands = expr.function.name, expr.operands
-    if expr.function is SUBSET:
+    if name == SUBSET.name:
         return f"{written(operands[0], max(PRECEDENCE.values()))}[{written(operands[1])}]"
     if name not in PRECEDENCE:
         return f"{name}({', '.join([written(operand) for operand in operands])})"

@@ -8,6 +8,7 @@ from bcm.language.syntax import Spec
 from bcm.model.binding import Bound, Learnt, bind
 from bcm.model.checker import check_spec
 from bcm.model.data_checks import check_data, data_notes
+from bcm.model.extents import position_notes
 from bcm.model.graph import ROWS, Model
 from bcm.model.imputation import impute, imputed_columns, without_unmeasured_levels
 from bcm.model.merging import without_merges, without_plain_merges
@@ -17,6 +18,7 @@ from bcm.model.processes import check_distances, with_distances_by_level
 from bcm.model.signs import with_implied_signs
 from bcm.model.slips import refuse_slips
 from bcm.model.spectra import with_spectra
+from bcm.tables.saved import is_format_1
 from bcm.tables.table import Table
 
 
@@ -48,7 +50,11 @@ class Problem(NamedTuple):
         return "; ".join(parts)
 
     def notes(self) -> list[str]:
-        return list(dict.fromkeys([*self.model.notes, *data_notes(self.unimputed), *self._imputed()]))
+        return list(
+            dict.fromkeys(
+                [*self.model.notes, *data_notes(self.unimputed), *position_notes(self.bound), *self._imputed()]
+            )
+        )
 
     def _imputed(self) -> Iterator[str]:
         for column in imputed_columns(self.model):
@@ -67,7 +73,8 @@ def prepare(
     plain_spec, named = without_plain_merges(spec)
     model, also_named, priors = without_merges(check_spec(plain_spec, table, constants, prior_only))
     as_written = with_outcome_codes(bind(with_distances_by_level(model), table, learnt))
-    unimputed = with_spectra(with_implied_signs(without_unmeasured_levels(as_written)))
+    measured = without_unmeasured_levels(as_written)
+    unimputed = with_spectra(measured if is_format_1(table) else with_implied_signs(measured))
     if learnt is None:
         refuse_slips(unimputed, spec)
     bound = impute(unimputed, named | also_named, priors)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bcm.language.source import SpecError
 from bcm.model.arguments import Array
-from bcm.model.binding import Bound, learnt_key
+from bcm.model.binding import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.evaluate import Draws, Evaluator
 from bcm.model.functions.kernels import BASIS_SDS, GP_BASIS, Box, basis_points
@@ -66,7 +66,7 @@ def _basis_of(bound: Bound, call: Expr) -> tuple[Apply, Box]:
     if not (isinstance(basis, Apply) and basis.function is GP_BASIS):
         raise SpecError("this must be a basis made by gp_basis(...)", call.operands[0].span)
     bound.value(basis)
-    return basis, Box(*bound.learnt[learnt_key(basis)])
+    return basis, Box(*bound.learnt[basis.key])
 
 
 def _sds(bound: Bound, call: Expr) -> Expr:

@@ -16,6 +16,7 @@ from bcm.model.directives import DataName, Directives, read_directives
 from bcm.tables.formats import decode
 from bcm.tables.reading import read_matrix, read_table, table_from
 from bcm.tables.registry import datasets, locate
+from bcm.tables.saved import for_a_new_fit
 from bcm.tables.table import CONVENTIONS, NO_TABLE, ReadOptions, Table
 from bcm.workflow.catalogue import catalogue
 
@@ -132,7 +133,7 @@ class _Content:
 
     def table(self, reading: Mapping[str, Any]) -> Table:
         if isinstance(self.data, Table):
-            return self.data
+            return for_a_new_fit(self.data)
         if not isinstance(self.data, str | Path | Place):
             return table_from(self.data)
         table = read_table(self.bytes, self.place.name, ReadOptions(**_with_tuples(reading)))

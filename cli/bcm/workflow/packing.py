@@ -4,14 +4,10 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-
-from bcm.model.graph import Column, Data, Model
-from bcm.tables.table import Table
 
 DAMAGE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError)
 """What reading raises for bytes that were cut short or changed."""
@@ -53,21 +49,3 @@ def pack(value: Any) -> bytes:
 
 def unpack(content: bytes) -> Any:
     return read_packed(io.BytesIO(content))
-
-
-def plain_table(table: Table, models: Iterable[Model]) -> dict[str, Any]:
-    """Only the columns that the models use: the others may be private."""
-    nodes = (node for model in models for node in model.nodes.values())
-    used = sorted({node.expr.name for node in nodes if isinstance(node, Data) and isinstance(node.expr, Column)})
-    return {
-        "name": Path(table.source).name,
-        "rows": table.row_count,
-        "columns": {name: np.asarray(table[name]) for name in used},
-        "labels": {name: labels for name, labels in table.labels.items() if name in used},
-        "conventions": dict(table.conventions),
-    }
-
-
-def restored_table(plain: dict[str, Any]) -> Table:
-    columns, labels = plain["columns"], {name: tuple(both) for name, both in plain["labels"].items()}
-    return Table(plain["name"], tuple(columns), columns.__getitem__, plain["rows"], labels, plain["conventions"])

@@ -11,18 +11,18 @@ from bcm.language.parser import parse
 from bcm.language.source import Source
 from bcm.model.problem import Problem, prepare
 from bcm.workflow.fitting import fit_problem, versions_for
-from bcm.workflow.packing import plain_table, restored_table
+from bcm.workflow.saved_table import plain_table, restored_table
 
 Recipe = dict[str, Any]
 
 
 def recipe(settings: Settings, problem: Problem, *variants: Problem) -> Recipe:
-    """It holds only the columns that the problem uses, or its variants under other constants."""
+    """It holds only the cells that the problem uses, or its variants under other constants."""
     source = problem.spec.source
     return {
         "spec": [source.name, source.text],
         "constants": dict(sorted(problem.constants.items())),
-        "table": plain_table(problem.bound.table, [each.model for each in (problem, *variants)]),
+        "table": plain_table(problem.bound, [each.bound for each in variants]),
         "settings": asdict(settings),
         "versions": versions_for(settings),
     }

@@ -1,6 +1,5 @@
 """The saved fit: one zip file of JSON and NumPy arrays, which holds all that is needed to open it."""
 
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bcm.errors import InputError
+from bcm.files import relative_path
 from bcm.inference.fit import Fit, Moments
 from bcm.inference.settings import Settings
 from bcm.language.parser import parse
@@ -18,9 +18,11 @@ from bcm.model.elements import element_names, elements
 from bcm.model.problem import prepare
 from bcm.workflow.fitting import Made, Origin
 from bcm.workflow.inputs import Options, Place
-from bcm.workflow.packing import DAMAGE, plain_table, read_packed, restored_table, write_packed
+from bcm.workflow.migration import in_format_2
+from bcm.workflow.packing import DAMAGE, read_packed, write_packed
+from bcm.workflow.saved_table import plain_table, restored_table
 
-FORMAT = 1
+FORMAT = 2
 
 
 class DamagedFit(InputError):
@@ -36,7 +38,8 @@ def read_fit(path: Path) -> Made:
         if (found := format_of(path)) > FORMAT:
             message = f"{path.parent} was saved by a newer bcm, in format {found}; this one reads up to {FORMAT}"
             raise InputError(message, "upgrade bcm to open it.")
-        return _made(read_packed(path), path.parent)
+        manifest = read_packed(path)
+        return _made(in_format_2(manifest) if found == 1 else manifest, path.parent)
     except DAMAGE as error:
         message = f"the saved fit {path} is damaged ({type(error).__name__}: {error})"
         raise DamagedFit(message, "run 'bcm fit' on its spec to make it again.") from None
@@ -55,7 +58,7 @@ def _manifest(made: Made, folder: Path) -> dict[str, Any]:
         """To the fit's folder, so that a project can be moved or copied whole."""
         if place.kind != "file":
             return list(place)
-        return [place.kind, Path(os.path.relpath(Path(place.name).resolve(), folder.resolve())).as_posix()]
+        return [place.kind, relative_path(place.name, folder)]
 
     options = origin.options
     return {
@@ -70,7 +73,7 @@ def _manifest(made: Made, folder: Path) -> dict[str, Any]:
         },
         "settings": asdict(fit.settings),
         "data": {"from": list(map(relative, origin.data)), "digests": origin.digests},
-        "table": plain_table(bound.table, [model]),
+        "table": plain_table(bound),
         "learnt": {key: [np.asarray(part) for part in parts] for key, parts in bound.learnt.items()},
         "elements": np.array(names),
         "draws": draws,
@@ -92,7 +95,7 @@ def _manifest(made: Made, folder: Path) -> dict[str, Any]:
 def _made(manifest: dict[str, Any], folder: Path) -> Made:
     def place(entry: list[Any]) -> Place:
         kind, name = entry
-        return Place(kind, os.path.relpath(os.path.normpath(folder.resolve() / name)) if kind == "file" else name)
+        return Place(kind, relative_path(folder.resolve() / name) if kind == "file" else name)
 
     spec, data, given, measures = (manifest[key] for key in ("spec", "data", "options", "convergence"))
     table = restored_table(manifest["table"])

@@ -12,12 +12,14 @@ from bcm.errors import InputError, closest
 from bcm.files import NotWritten
 from bcm.inference.fit import Fit
 from bcm.inference.settings import Settings
+from bcm.version import __version__
 from bcm.workflow.catalogue import catalogue
 from bcm.workflow.fitting import Made, Origin, Say, make_fit, origin_of, problem_for, settings_for, versions_for
 from bcm.workflow.folders import basics, claim, finish_saving, holding, open_folder, save
 from bcm.workflow.guarding import Guard
 from bcm.workflow.inputs import Inputs, Options, Place, read_spec
 from bcm.workflow.layout import Stamp, holds_fit, stamp
+from bcm.workflow.migration import read_again
 from bcm.workflow.outputs import publish
 from bcm.workflow.saved import DamagedFit
 
@@ -134,6 +136,8 @@ class Workspace:
         kept = {key: getattr(settings, key) for key in (*inherited, *options.settings)}
         inputs.options = replace(inputs.options, settings={key: x for key, x in kept.items() if x is not None})
         reason = _change(earlier, inputs, settings)
+        if not reason and earlier.origin.versions["bcm"] != __version__:
+            earlier, reason = read_again(earlier, inputs)
         if reason or (folder != found.folder and not found.spec):
             self.say(f"{folder.name}: refitting, since {reason or 'it has a new name'}")
             return self._fit_anew(seen, inputs, settings, earlier, must_save=False)

@@ -51,3 +51,12 @@ def test_a_filter_takes_the_columns_of_a_basis_on_its_side():
 def test_a_parameter_before_a_matrix_is_still_a_matrix_where_the_outcome_is(mean, shape):
     bound = problem(f"X ~ dnorm(M, 1)\nM <- {mean}\nZ ~ dnorm(0, 1)", {"X": BASIS, "V": BASIS[:, :2]}).bound
     assert bound.shape(bound.model.nodes["Z"].dims) == shape
+
+
+def test_a_basis_on_its_side_is_held_at_its_mean_or_given_anew():
+    spec = "y ~ dnorm(mu, 1)\nmu <- x + as.vector(w %*% B)\nw ~ dnorm(0, 5)"
+    fitted = fit(spec, DATA | {"x": np.arange(12), "y": Y + np.arange(12)}, method="laplace")
+    held = fitted.link(at={"x": [0, 1]})
+    np.testing.assert_allclose(held["mean"], BASIS.mean(axis=0) @ WEIGHTS + [0, 1], atol=0.05)
+    new = fitted.link(newdata={"x": [0, 1], "B": BASIS[:2].T})
+    np.testing.assert_allclose(new["mean"], BASIS[:2] @ WEIGHTS + [0, 1], atol=0.05)

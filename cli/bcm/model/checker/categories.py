@@ -1,43 +1,121 @@
 """The calls that make factors, and that go between factors, text and numbers."""
 
+import numpy as np
+
+from bcm.language.source import SpecError
 from bcm.language.syntax import Call
-from bcm.model.arguments import Argument, match_arguments
+from bcm.model.arguments import Argument, Kind, match_arguments
 from bcm.model.checker.applying import Applier
 from bcm.model.checker.forms import SpecialForm
-from bcm.model.functions import FUNCTIONS
-from bcm.model.functions.categories import NUMBERS_FROM_TEXT
-from bcm.model.graph import Expr
+from bcm.model.functions.categories import AS_FACTOR, AS_INTEGER, FACTOR, LISTED, NUMBERS_FROM_TEXT, SORT, is_numeral
+from bcm.model.functions.record import Function
+from bcm.model.graph import Apply, Column, Expr, Extent, Literal, reach
 
 _CELL = Argument("x", takes="any")
 
 
-def _level_codes(checker: Applier, call: Call) -> Expr:
-    return checker.codes_of(checker.check(*match_arguments(call, (_CELL,))), call.span)
-
-
-def _as_number(checker: Applier, call: Call) -> Expr:
-    """As in R, a factor gives its codes. Text gives them too, unless it is numerals."""
-    (passed,) = match_arguments(call, (_CELL,))
-    value = checker.check(passed)
-    is_factor = isinstance(passed, Call) and passed.function.name in ("factor", "as.factor")
-    if checker.stray_word(value) and not is_factor:
-        value = checker.apply(NUMBERS_FROM_TEXT, [value], call.span)
-    elif is_factor or value.kind == "text" or checker.declared_levels(value):
-        return checker.codes_of(value, call.span)
-    return checker.expand("trunc(x)" if call.function.name == "as.integer" else "x * 1", {"x": value}, call.span)
+def only_argument(checker: Applier, call: Call) -> Expr:
+    return checker.check(*match_arguments(call, (_CELL,)))
 
 
 def _factor(checker: Applier, call: Call) -> Expr:
-    if len(call.arguments) == 1:
-        return checker.check(call.arguments[0].value)
-    function = FUNCTIONS["factor"]
-    return checker.apply(function, list(map(checker.check, match_arguments(call, function.arguments))), call.span)
+    """An ordered use takes the levels' order whether or not the factor is called ordered."""
+    passed = tuple(each for each in call.arguments if not (each.keyword and each.keyword.name == "ordered"))
+    call = call._replace(arguments=passed)
+    if len(passed) > 1:
+        return checker.apply(FACTOR, list(map(checker.check, match_arguments(call, FACTOR.arguments))), call.span)
+    return _as_levels(checker, only_argument(checker, call), call)
+
+
+def _as_factor(checker: Applier, call: Call) -> Expr:
+    value = only_argument(checker, call)
+    return value if checker.factor_levels(value) else _as_levels(checker, value, call)
+
+
+def _as_levels(checker: Applier, value: Expr, call: Call) -> Expr:
+    checker.as_index(value)
+    return Apply(call.span, value.dims, AS_FACTOR, operands=(value,), kind=value.kind)
+
+
+def _as_character(checker: Applier, call: Call) -> Expr:
+    value = only_argument(checker, call)
+    checker.note_label(value)
+    if value.kind == "logical" or not value.is_data:
+        raise SpecError("as.character takes a factor, text or a column of numbers", value.span)
+    return checker.as_text(value)
+
+
+def _levels(checker: Applier, call: Call) -> Expr:
+    factor = only_argument(checker, call)
+    if (levels := checker.factor_levels(factor)) is None:
+        raise SpecError(f"{factor.span.text} is not a factor", factor.span, f"write sort(unique({factor.span.text})).")
+    return _vector(checker, call, levels.kind, LISTED, levels)
+
+
+def _sort(checker: Applier, call: Call) -> Expr:
+    arguments = SORT.arguments[:2]
+    passed = [checker.check(node) for node in match_arguments(call, arguments)]
+    (value, decreasing), _ = checker.check_kinds(arguments, passed, "sort")
+    if len(checker.as_index(value).dims) != 1:
+        raise SpecError("sort takes a vector", value.span)
+    return _vector(checker, call, value.kind, SORT, value, decreasing, checker.sorted_levels(value))
+
+
+def _vector(checker: Applier, call: Call, kind: Kind, function: Function, *operands: Expr) -> Expr:
+    """Of a length of its own."""
+    result = Apply(call.span, (checker.shapes.loose(call.span),), function, operands=operands, kind=kind)
+    checker.shapes.measure(result.dims[0], Extent("axis", result))
+    return result
+
+
+def _codes(checker: Applier, call: Call) -> Expr:
+    return checker.factor_codes(only_argument(checker, call), call.span)
+
+
+def _as_number(checker: Applier, call: Call) -> Expr:
+    """As in R, a factor gives its codes. So do words, which R would have read as a factor or else make missing."""
+    value = only_argument(checker, call)
+    if checker.factor_levels(value) or (value.kind == "text" and not _has_numerals(checker, value)):
+        return checker.factor_codes(value, call.span)
+    _refuse_times(checker, value, call)
+    if value.kind == "text":
+        value = checker.apply(NUMBERS_FROM_TEXT, [value], call.span)
+    if call.function.name == "as.integer":
+        return checker.apply(AS_INTEGER, [value], call.span)
+    return checker.expand("x * 1", {"x": value}, call.span)
+
+
+def _has_numerals(checker: Applier, text: Expr) -> bool:
+    for part in reach(checker.nodes, [text], stop=lambda expr: expr.kind != "text"):
+        if isinstance(part, Apply) and part.function.name == "as.character" and part.operands[0].kind != "text":
+            return True
+        if part.kind == "text" and isinstance(part, Column | Literal):
+            cells = np.unique(checker.table[part.name] if isinstance(part, Column) else part.value)
+            if cells.dtype.kind != "U" or any(map(is_numeral, cells.tolist())):
+                return True
+    return False
+
+
+def _refuse_times(checker: Applier, value: Expr, call: Call) -> None:
+    for part in reach(checker.nodes, [value], stop=lambda expr: expr.kind != "number" or _is_day(expr)):
+        if isinstance(part, Column) and checker.table.traits(part.name).time == "datetime":
+            message = f"R would not count days here, as '{part.name}' has a time of day"
+            hint = f"times are days already: leave {call.function.name} out, and for seconds multiply by 86400."
+            raise SpecError(message, call.span, hint)
+
+
+def _is_day(expr: Expr) -> bool:
+    return isinstance(expr, Apply) and expr.function.name == "as.Date"
 
 
 CATEGORY_FORMS = {
-    "factor": SpecialForm("x, levels", "x, with its levels in this order", _factor),
-    "as.factor": SpecialForm("x", "x, as a factor", _factor),
-    "coerce_index": SpecialForm("x", "position of each value among the levels", _level_codes),
-    "as.integer": SpecialForm("x", "codes of text or a factor; a number rounded toward 0", _as_number),
-    "as.numeric": SpecialForm("x", "codes of text or a factor; numerals as numbers", _as_number),
+    "factor": SpecialForm("x, levels", "x, with its levels in this order, or else sorted as in R", _factor),
+    "ordered": SpecialForm("x, levels", "the same", _factor),
+    "as.factor": SpecialForm("x", "x, as a factor", _as_factor),
+    "levels": SpecialForm("x", "the levels of a factor", _levels),
+    "sort": SpecialForm("x, decreasing = FALSE", "the cells in order, without missing ones", _sort),
+    "as.character": SpecialForm("x", "the label of each cell", _as_character),
+    "as.integer": SpecialForm("x", "codes of a factor or of words; numbers and numerals rounded toward 0", _as_number),
+    "as.numeric": SpecialForm("x", "codes of a factor or of words; numerals as numbers", _as_number),
+    "coerce_index": SpecialForm("x", "as.integer(as.factor(x))", _codes),
 }

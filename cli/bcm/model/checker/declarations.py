@@ -7,7 +7,7 @@ from bcm.errors import did_you_mean
 from bcm.language import syntax
 from bcm.language.source import SpecError
 from bcm.model.arguments import Structure
-from bcm.model.checker.indexing import DATA_ONLY
+from bcm.model.checker.levels import DATA_ONLY
 from bcm.model.checker.names import Scope
 from bcm.model.graph import ROWS, Dim, Dims, Expr, Extent, RowNumber
 

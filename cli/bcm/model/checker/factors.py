@@ -8,7 +8,7 @@ from bcm.errors import closest
 from bcm.language import syntax
 from bcm.language.source import SpecError
 from bcm.model.arguments import CATEGORY, PROPORTION, Argument, match_arguments, usage
-from bcm.model.checker.indexing import DATA_ONLY
+from bcm.model.checker.levels import DATA_ONLY
 from bcm.model.checker.names import Scope
 from bcm.model.checker.shifts import JACOBIAN_HINT, SHIFT
 from bcm.model.distributions import DISTRIBUTIONS, form_of

@@ -12,5 +12,5 @@ class SpecialForm(NamedTuple):
 
     arguments: str
     meaning: str
-    check: Callable[[Any, Call], Expr]
-    """Given the checker."""
+    check: Callable[[Any, Call], Expr | None]
+    """Given the checker. With None, the call is left to the function's record."""

@@ -8,24 +8,38 @@ from dataclasses import replace
 from bcm.errors import counted
 from bcm.language import syntax
 from bcm.language.source import Source, Span, SpecError
-from bcm.model import graph
+from bcm.model.checker.levels import LevelChecker
 from bcm.model.checker.roles import ROW_INDEX
 from bcm.model.checker.shapes import Shapes
+from bcm.model.functions.categories import LEFT_OUT, PICKED
 from bcm.model.functions.summaries import SUBSET
-from bcm.model.graph import ROWS, Apply, Codes, Dim, Expr, Extent, Gather, Literal, Node, PerLevel, Ref, RowNumber
+from bcm.model.graph import (
+    ROWS,
+    Apply,
+    Codes,
+    Column,
+    Computed,
+    Dim,
+    Expr,
+    Extent,
+    Gather,
+    Literal,
+    PerLevel,
+    Ref,
+    RowNumber,
+    Stack,
+)
 from bcm.model.notation import written
+from bcm.tables.saved import is_format_1
 from bcm.tables.table import Table
 
-DATA_ONLY = "use a column or a constant here."
+_FORMAT_1_SUBSET = SUBSET._replace(compute=lambda values, condition: values[condition == 1])
+"""It left out the cells whose condition is missing."""
 
 
-class Indexer(ABC):
-    """The base of the checker. Each class built on it adds one layer: kinds, calls, names, factors, statements."""
-
+class Indexer(LevelChecker, ABC):
     def __init__(self, table: Table, shapes: Shapes) -> None:
-        self.table = table
-        self.shapes = shapes
-        self.nodes: dict[str, Node] = {}
+        super().__init__(table, shapes)
         self.locals: Mapping[str, Expr] = {}
         self.depth = 0
         self.source: Source | None = None
@@ -52,10 +66,6 @@ class Indexer(ABC):
         finally:
             self.locals = outer
 
-    def definition(self, expr: Expr) -> Expr:
-        is_unfinished = isinstance(expr, Ref) and expr.name not in self.nodes  # within its own custom prior
-        return expr if is_unfinished else graph.definition(self.nodes, expr)
-
     def is_explicit_row(self, index: syntax.Expression | None) -> bool:
         """The `i` of `x[i]`, which says nothing that `x` does not."""
         return isinstance(index, syntax.Name) and index.name == ROW_INDEX and not self.knows(ROW_INDEX)
@@ -68,6 +78,8 @@ class Indexer(ABC):
         }
         if not chosen:
             return base
+        if len(indices) == 2:
+            self.note_matrix(base)
         name, first = base.span.text, chosen.get(0)
         if len(indices) == 1 and isinstance(first, Literal) and first.kind == "number" and span.source == self.source:
             self.shapes.note_numbered(base, first)
@@ -80,7 +92,15 @@ class Indexer(ABC):
             raise SpecError(f"'{name}' has {counted(len(base.dims), 'dimension')}, not {len(indices)}", span, hint)
         if base.is_data and len(base.dims) == 1 and chosen[0].kind == "logical":
             return self._subset(base, chosen[0], span)
-        return self.gather(base, chosen, span)
+        last = len(base.dims) - 1
+        picked = self._picked(base, chosen[last], span) if base.is_data and list(chosen) == [last] else None
+        return picked or self.gather(base, chosen, span)
+
+    def note_matrix(self, value: Expr) -> None:
+        """A matrix of one column is a column, unless it is used as only a matrix can be."""
+        source = self.definition(value)
+        if isinstance(source, Column) and len(source.dims) == 1 and self.table.traits(source.name).was_matrix:
+            self.shapes.note_use(source.name, "matrix")
 
     def gather(self, base: Expr, chosen: Mapping[int, Expr], span: Span) -> Expr:
         codes = {}
@@ -93,7 +113,7 @@ class Indexer(ABC):
                 raise SpecError(f"'{base.span.text}' already has one value per row", span, hint)
             if index.dims and index.dims[0].kind != "loose" and among.kind in ("levels", "loose"):
                 self._share_levels(self.levels_of(index), among)
-            codes[axis] = Codes(index.span, index.dims, among, operands=(self._usable(index),))
+            codes[axis] = Codes(index.span, index.dims, among, operands=(self.as_index(index),))
         if not codes:
             return base
         mapped = [index for index in codes.values() if index.dims]
@@ -103,27 +123,6 @@ class Indexer(ABC):
         dims = (mapped[0].dims if mapped else ()) + kept
         return Gather(span, dims, tuple(codes), operands=(base, *codes.values()), kind=base.kind)
 
-    def levels_of(self, index: Expr) -> Dim:
-        name = written(self._usable(index))
-        dim = self.shapes.current(Dim("levels", f"as.integer({name})" if isinstance(index, Codes) else name))
-        declared = self.declared_levels(index)
-        self.shapes.measure(dim, Extent("labels", declared) if declared else Extent("levels", index))
-        return dim
-
-    def declared_levels(self, index: Expr) -> Expr | None:
-        source = self.definition(index)
-        return source.operands[1] if isinstance(source, Apply) and source.function.name == "factor" else None
-
-    def codes_of(self, index: Expr, span: Span) -> Codes:
-        return Codes(span, index.dims, self.levels_of(index), operands=(index,))
-
-    def require_order(self, value: Expr) -> Expr:
-        """For an ordered use of a column: numbers have an order, and text needs a declared one."""
-        if value.kind == "text" and not self.declared_levels(value):
-            hint = f'declare it: {value.span.text} <- factor({value.span.text}, levels = c("low", "high"))'
-            raise SpecError(f"'{value.span.text}' is text, and its order is not known", value.span, hint)
-        return value
-
     def per_level(self, expr: Expr, index: Expr) -> Expr:
         """On the right of `a[g] ~`, what varies by row is taken once for each level of `g`."""
         rows, levels = index.dims[0], self.levels_of(index)
@@ -132,7 +131,7 @@ class Indexer(ABC):
         dims = tuple(levels if dim == rows else dim for dim in expr.dims)
         if isinstance(expr, Gather):
             base, *codes = expr.operands
-            if dims == base.dims and [written(code) for code in codes] == [written(index)]:
+            if dims == base.dims and [written(code) for code in codes] == [written(self.as_index(index))]:
                 return base
         if expr.is_data:
             return PerLevel(expr.span, dims, operands=(expr, self.codes_of(index, index.span)), kind=expr.kind)
@@ -155,16 +154,45 @@ class Indexer(ABC):
             self.shapes.merge(among, levels)
         self.shapes.merge(levels, among)
 
-    def _usable(self, index: Expr) -> Expr:
-        if not index.is_data:
-            raise SpecError("an index must be data, and this depends on a parameter", index.span, DATA_ONLY)
-        if len(index.dims) > 1:
-            raise SpecError("an index is one column, and this is a matrix", index.span)
-        return index
+    def _picked(self, base: Expr, index: Expr, span: Span) -> Expr | None:
+        """`X[, 2:3]`, `X[, -1]` and `v[-1]`: some of the last axis, chosen by constants."""
+        among, omitted = base.dims[-1], self._negated(index)
+        is_list = len(base.dims) == 2 and len(index.dims) == 1 and index.dims[0].kind == "loose"
+        if among.kind in ("rows", "levels") or not (omitted or is_list) or ROWS in index.dims:
+            return None
+        index = self.as_index(omitted or index)
+        if index.kind == "logical":
+            raise SpecError("columns are chosen by their numbers or names", index.span, "write X[, c(1, 3)].")
+        positions = Codes(index.span, index.dims, among, operands=(index,))
+        dim = self.shapes.current(Dim("columns", span.text)) if len(base.dims) == 2 else self.shapes.loose(span)
+
+        def pick(values: Expr) -> Expr:
+            function, dims = LEFT_OUT if omitted else PICKED, (*values.dims[:-1], dim)
+            return Apply(span, dims, function, operands=(values, positions), kind=values.kind)
+
+        self.shapes.measure(dim, Extent("axis", result := pick(base)))
+        source = self.definition(base)
+        names = self.table.labels.get(source.name, (None, None))[1] if isinstance(source, Column) else None
+        if names is not None and len(base.dims) == 2 and dim.kind == "columns":
+            self.shapes.measure(dim, Extent("labels", pick(Computed(span, (among,), "names", names, kind="text"))))
+        return result
+
+    def _negated(self, index: Expr) -> Expr | None:
+        """The 1 of `-1`, and the `c(1, 2)` of `c(-1, -2)`."""
+        source = self.definition(index)
+        if isinstance(source, Stack) and all(parts := [self._negated(each) for each in source.operands]):
+            return replace(source, operands=tuple(filter(None, parts)))
+        return source.operands[0] if isinstance(source, Apply) and source.function.name == "negate" else None
 
     def _subset(self, base: Expr, condition: Expr, span: Span) -> Expr:
-        (values, condition), _, _ = self.shapes.conform(SUBSET.arguments, [base, self._usable(condition)], span)
+        (values, condition), _, _ = self.shapes.conform(SUBSET.arguments, [base, self.as_index(condition)], span)
         dim = self.shapes.current(Dim("subset", f"the rows with {written(condition)}"))
-        result = Apply(span, (dim,), SUBSET, operands=(values, condition), kind=base.kind)
+        result = Apply(
+            span,
+            (dim,),
+            _FORMAT_1_SUBSET if is_format_1(self.table) else SUBSET,
+            operands=(values, condition),
+            kind=base.kind,
+        )
         self.shapes.measure(dim, Extent("axis", result))
         return result

@@ -2,6 +2,7 @@
 
 import re
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 from bcm.errors import closest, did_you_mean, listing
@@ -9,11 +10,16 @@ from bcm.language import syntax
 from bcm.language.source import Span, SpecError
 from bcm.model.arguments import Kind
 from bcm.model.checker.expressions import ExpressionChecker
+from bcm.model.checker.format_1_calls import format_1_call
+from bcm.model.checker.format_1_categories import format_1_category
 from bcm.model.checker.roles import BUILT_IN, Roles
 from bcm.model.checker.shapes import Shapes
+from bcm.model.functions.record import Function
 from bcm.model.graph import ROWS, Column, Data, Dim, Dims, Expr, Extent, Literal, Ref, reference
 from bcm.model.levels import number_in
 from bcm.model.notation import SOURCE_MARK
+from bcm.tables.saved import has_traits, is_format_1
+from bcm.tables.spelling import tidy
 from bcm.tables.table import Table
 
 _SELF_HINT = "is another name meant here? Only a column can be redefined from itself."
@@ -38,6 +44,18 @@ class Scope(ExpressionChecker):
 
     def knows(self, name: str) -> bool:
         return name in self.roles.assigned or name in self.roles.sampled or name in self.table.names
+
+    def _typed(self, node: syntax.Expression) -> Expr:
+        if isinstance(node, syntax.Text) and has_traits(self.table):  # as the table's cells were
+            node = node._replace(value=tidy(node.value))
+        if isinstance(node, syntax.Call) and is_format_1(self.table):
+            return format_1_category(self, node) or format_1_call(self, node) or super()._typed(node)
+        return super()._typed(node)
+
+    def apply(self, function: Function, operands: Sequence[Expr], span: Span) -> Expr:
+        if function.name == "t" or (function.name == "%*%" and len(operands[1].dims) < 2):
+            self.note_matrix(operands[0])
+        return super().apply(function, operands, span)
 
     def lookup(self, name: syntax.Name) -> Expr:
         is_own_source = self._defining[-1:] == [name.name] and name.name in self.roles.assigned
@@ -101,7 +119,8 @@ class Scope(ExpressionChecker):
         if key not in self.nodes:
             if column != spelt:
                 self.notes.append(f"'{spelt}' is taken to be the column '{column}'")
-            kind: Kind = "text" if self.table[column].dtype.kind == "U" else "number"
+            is_text = self.table[column].dtype.kind == "U" or (column, "label") in self.shapes.uses
+            kind: Kind = "text" if is_text else "number"
             expr = Column(name.span, self._column_dims(column, name), column, kind=kind)
             for axis, dim in enumerate(expr.dims):
                 self.shapes.measure(dim, Extent("axis", expr, axis))
@@ -109,7 +128,7 @@ class Scope(ExpressionChecker):
         return reference(self.nodes[key], name.span)
 
     def _column_dims(self, column: str, name: syntax.Name) -> Dims:
-        shape = self.table[column].shape
+        shape = self.table[column].shape + (1,) * ((column, "matrix") in self.shapes.uses)
         if len(shape) > 2:
             raise SpecError(f"'{column}' has {len(shape)} dimensions, and two is the most", name.span)
         own = self.shapes.current(Dim("loose", column, -1))
@@ -143,4 +162,4 @@ class Scope(ExpressionChecker):
 
 
 def folded(name: str) -> str:
-    return re.sub(r"[\s._]+", "_", name.strip()).casefold()
+    return re.sub(r"[\s._]+", "_", tidy(name)).casefold()

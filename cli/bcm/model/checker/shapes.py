@@ -1,6 +1,7 @@
 """Matching dimensions by name, and inferring those that a spec leaves unsaid."""
 
 from collections.abc import Sequence
+from typing import Literal as OneOf
 
 from bcm.language.source import Span, SpecError
 from bcm.model.arguments import Argument
@@ -8,6 +9,10 @@ from bcm.model.graph import ROWS, Broadcast, Dim, Dims, Expr, Extent, Literal, R
 
 MAX_STEPS = 200_000
 """Expressions checked, over all passes."""
+
+
+Use = OneOf["label", "order", "matrix"]
+"""What a column is needed as, where that changes how it is read."""
 
 
 class Reshaped(Exception):
@@ -26,7 +31,13 @@ class Shapes:
         """The dimensions that their use reveals, as for `w` in `B %*% w`."""
         self._numbered: dict[Dim, list[Literal]] = {}
         """For dimensions revealed by nothing but `b[1]` and `b[2]`, those indices."""
+        self.uses: set[tuple[str, Use]] = set()
         self._steps = 0
+
+    def note_use(self, column: str, use: Use) -> None:
+        if (column, use) not in self.uses:
+            self.uses.add((column, use))
+            raise Reshaped
 
     def start_over(self) -> None:
         self.extents.clear()

@@ -185,7 +185,7 @@ def _application(expr: Apply, by_row: bool, above: int) -> Math:
     def part(at: int, above: int = 0) -> Math:
         return _expression(operands[at], by_row, above)
 
-    if function is SUBSET:
+    if function.name == SUBSET.name:
         return _row(part(0, _TIGHTEST), _fenced(part(1), "[]"))
     if name == "sqrt":
         return Math(rf"\sqrt{{{part(0).tex}}}", f"<msqrt>{part(0).mathml}</msqrt>")
