@@ -186,3 +186,42 @@ def test_a_damaged_spec_gets_a_message_or_a_program_that_is_right(seeds):
         points = np.random.default_rng(0).uniform(-0.4, 0.4, (coordinates.size, 4))
         if (np.abs(coordinates.log_density(points)) < 1e6).all():
             assert_agrees(bound, gradient_tolerance=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::bcm.BcmWarning")
+@pytest.mark.parametrize(
+    ("ulams", "plain"),
+    [
+        (f"m <- rethinking::ulam({LISTED}, data = d)", CLEAN),
+        (f"m <- {LISTED} |> rethinking::ulam(data = d)", CLEAN),
+        ("z <- rethinking::standardize(x); y ~ stats::dnorm(b * z, 1)", "z <- standardize(x); y ~ dnorm(b * z, 1)"),
+        ("transdata> vector[3]:z <<- log(x); y ~ dnorm(b * z, 1)", "z <- log(x); y ~ dnorm(b * z, 1)"),
+        ("y ~ dexpnorm(b, 1, 2)", "y ~ exp_mod_normal(b, 1, 2)"),
+        (
+            "c(y, x) ~ dmvnorm(b, R, s); R ~ dlkjcorr(2); s ~ dexp(1)",
+            "c(y, x) ~ multi_normal(b, R, s); R ~ dlkjcorr(2); s ~ dexp(1)",
+        ),
+        (
+            "y ~ multi_normal('rep_vector(0, 3)', diag_matrix(exp(b * x)))",
+            "y ~ multi_normal(rep_vector(0, 3), diag_matrix(exp(b * x)))",
+        ),
+        (
+            'y ~ multi_normal("rep_vector(0,N)", diag_matrix(exp(b * x)))',
+            "y ~ multi_normal(0, diag_matrix(exp(b * x)))",
+        ),
+    ],
+)
+def test_what_ulam_takes_is_read_as_its_plain_form(ulams, plain):
+    prior = "" if plain is CLEAN else "; b ~ dnorm(0, 1)"
+    assert program(ulams + prior) == program(plain + prior)
+
+
+@pytest.mark.parametrize("method", ["sample", "laplace"])
+def test_a_line_with_no_parameter_on_a_complete_column_changes_no_estimate(method):
+    fitted = bcm.fit("y ~ dnorm(b * x, 1)\nx ~ normal(0, 1)\nb ~ dnorm(0, 1)", DATA, method=method)
+    assert fitted.precis()["mean"].item() == pytest.approx(7.5 / 22, abs=0.015)
+
+
+def test_ulams_gamma_is_pointed_out():
+    with pytest.warns(bcm.BcmWarning, match=r"write dgamma2\(a, b\)"):
+        bcm.check("ulam(alist(x ~ gamma(m, 2), m ~ dexp(1)))", DATA)

@@ -39,7 +39,8 @@ class DataBlock:
         if name not in self.values:
             value = self.bound.value(expr)
             # Cells that a conditional line leaves out may be missing.
-            self.values[name] = np.nan_to_num(value).astype(np.int64) if integer else np.nan_to_num(value)
+            value = np.nan_to_num(value, nan=float(isinstance(expr, Codes)))
+            self.values[name] = value.astype(np.int64) if integer else value
             declared = self._integer_type(expr) if integer else self.real_type(expr.dims)
             self.variables.append(Variable(declared, name, comment=safe_comment(self._comment(expr, name))))
         return name

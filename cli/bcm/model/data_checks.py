@@ -10,6 +10,7 @@ from bcm.model.arguments import REAL, Array, Domain
 from bcm.model.binding import Bound
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.missing import FILLED
+from bcm.model.functions.summaries import SUBSET
 from bcm.model.graph import ROWS, Apply, Column, Dims, Expr, Factor, Ref, is_summary
 from bcm.model.levels import near_identical, number_text
 from bcm.model.notation import written
@@ -89,6 +90,12 @@ def _require_finite(bound: Bound, expr: Expr, among: Array | bool = True) -> Non
 
 def _blame(bound: Bound, expr: Expr, bad: Array) -> InputError:
     """Follow bad cells back to the column or the operation that they come from."""
+    for subset in bound.model.reach([expr], stop=is_summary):
+        if isinstance(subset, Apply) and subset.function is SUBSET:
+            whole, condition = subset.operands
+            for operand, cells in ((condition, True), (whole, bound.value(condition) != 0)):
+                if (gaps := is_missing(bound.value(operand)) & cells).any():
+                    return _blame(bound, operand, gaps)
     by_row = _any_by_row(bad)
     culprit = expr
     for part in bound.model.reach([expr], stop=lambda part: is_summary(part) or bound.is_given(part)):

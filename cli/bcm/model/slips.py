@@ -149,22 +149,24 @@ def _has_a_coefficient(model: Model, name: str, is_word: bool) -> bool:
 
 class _Use(Enum):
     PREDICTOR = "with a coefficient"
-    PARAMETER = "where a parameter would stand"
+    SLOPE = "times another column, with no coefficient"
+    PARAMETER = "elsewhere that a parameter would stand"
     UNCLEAR = "in some other way"
 
 
 def _refuse_clash(bound: Bound, line: Factor) -> None:
     """A prior, whose parameter has the name of a column."""
     model, name = bound.model, line.name
-    if line.distribution.discrete or name not in model.nodes:
+    if line.distribution.discrete or name not in model.nodes or any(ROWS in expr.dims for expr in line.inputs):
         return
     is_beside_parameters = any(other.span == line.span and not other.observed for other in model.factors)
-    if not (is_beside_parameters or all(expr.is_data for expr in line.inputs)):
-        return
     others = (factor for factor in model.factors if factor is not line)
     uses = {use for factor in others for expr in factor.inputs for use in _Uses(model, line).within(expr)}
-    has_gaps = any(is_missing(bound.value(expr)).any() for expr in line.expressions)
-    if is_beside_parameters or _Use.PARAMETER in uses or (_Use.UNCLEAR in uses and not has_gaps):
+    # A line that estimates or imputes something has a purpose of its own, so it takes more to doubt it.
+    doubtful = {_Use.SLOPE}
+    if all(expr.is_data for expr in line.inputs):
+        doubtful |= {_Use.PARAMETER} if is_missing(bound.value(line.value)).any() else {_Use.PARAMETER, _Use.UNCLEAR}
+    if is_beside_parameters or uses & doubtful:
         source = "a column of the data" if isinstance(model.definition(model.ref(name)), Column) else "data"
         hint = "if it is meant as a parameter, give it a name that no column has."
         hint += f" If the column is meant, write {as_written(name)}[i] ~ ..." * (ROWS in line.dims)
@@ -186,6 +188,9 @@ class _Uses:
         elif len(terms) > 1:
             yield from self._among_terms(terms, has_coefficient)
         elif len(factors) > 1:
+            if _is_call(quotient := self.model.definition(expr), "/"):  # as in `top * x / (half + x)`
+                divisor = list(_chain(self.model, quotient.operands[1], _SUM, self.line.name))
+                yield from [_Use.PARAMETER] * (len(divisor) > 1 and any(map(self._is_it, divisor)))
             yield from self._among_factors(factors, has_coefficient)
         elif self._is_it(inner := terms[0]) or (_is_call(inner, "^") and self._is_it(inner.operands[1])):
             yield _Use.PARAMETER
@@ -199,21 +204,35 @@ class _Uses:
 
     def _among_terms(self, terms: list[Expr], has_coefficient: bool) -> Iterator[_Use]:
         """Alone in a sum it is an offset, or else the intercept."""
-        has_intercept = any(not (term.is_data or _columns_in(self.model, term)) for term in terms)
-        alone = _Use.UNCLEAR if has_intercept or has_coefficient else _Use.PARAMETER
+        alone = _Use.UNCLEAR if has_coefficient or any(map(self._is_intercept, terms)) else _Use.PARAMETER
         for term in terms:
             yield from [alone] if self._is_it(term) else self.within(term, has_coefficient)
+
+    def _prior_of(self, expr: Expr) -> Factor | None:
+        source = self.model.definition(expr.operands[0] if isinstance(expr, Gather) else expr)
+        return self.model.priors.get(source.name) if isinstance(source, Ref) else None
+
+    def _is_intercept(self, term: Expr) -> bool:
+        """Deviations from one, as in `u[g] ~ dnorm(0, s)`, are none."""
+        if term.is_data or _columns_in(self.model, term):
+            return False
+        prior = self._prior_of(term)
+        return not (prior and prior.dims and [each.is_data for each in prior.arguments] == [True, False])
+
+    def _is_standard_effect(self, expr: Expr) -> bool:
+        prior = self._prior_of(expr)
+        return bool(prior and prior.dims and list(map(written, prior.arguments)) == ["0", "1"])
 
     def _among_factors(self, factors: list[Expr], has_coefficient: bool) -> Iterator[_Use]:
         coefficients = [each for each in factors if not each.is_data]
         is_positive = self.line.lower or self.line.distribution.variate.domain.lower == 0
-        if is_positive and coefficients and all(each.dims for each in coefficients):
-            yield _Use.UNCLEAR  # as the scale of `s * z[g]`
+        if is_positive and coefficients and all(map(self._is_standard_effect, coefficients)):
+            yield _Use.PARAMETER  # as the scale of `s * z[g]`
         has_coefficient |= bool(coefficients)
         for each in factors:
             if self._is_it(each) and not has_coefficient:
                 is_slope = any(_columns_in(self.model, other) - self.columns for other in factors)
-                yield _Use.PARAMETER if is_slope else _Use.UNCLEAR
+                yield _Use.SLOPE if is_slope else _Use.UNCLEAR
             else:
                 yield from self.within(each, has_coefficient)
 

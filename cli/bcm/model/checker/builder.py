@@ -129,12 +129,16 @@ class GraphBuilder(FactorChecker):
             values = [self.stack(values, left)]
         for value in values:
             if value.is_data:
-                label = value.name if isinstance(value, Ref) else value.span.text
+                label = value.name if isinstance(value, Ref) else self._joint_label(value.span.text)
                 index = self._grouping(label, value, line)
                 if index and value.dims[0] != index.dims[0]:  # it already has one value for each level
                     value = self.gather(value, {0: index}, value.span)
                 factor = self.likelihood(label, value, line.statement)
                 self.factors.append(self._once_per_level(factor, index) if index else factor)
+
+    def _joint_label(self, text: str) -> str:
+        """`c(x,y)` and `c(x, y)` are one outcome."""
+        return next((each.name for each in self.factors if "".join(each.name.split()) == "".join(text.split())), text)
 
     def _grouping(self, name: str, value: Expr, line: Sampled) -> Expr | None:
         """The `g` of `x[g] ~`, where `x` is data."""
