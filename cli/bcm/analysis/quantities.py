@@ -208,8 +208,8 @@ def _outcome(bound: Bound, factors: list[Factor], count: int) -> Quantity:
     if value.dims == (ROWS,) and not first.dims:
         draw = _drawn_whole(first, count)
     own_lines = (line for line in bound.model.likelihoods if line.name == first.name)
-    if codes := next(filter(None, map(_level_codes, own_lines)), None):
-        draw, needs = _shared_within_levels(draw, codes), (*needs, codes)
+    if levels := next(filter(None, map(_level_codes, own_lines)), None):
+        draw, needs = _shared_within_levels(draw, levels), (*needs, levels)
 
     def check(rows: Bound) -> None:
         for factor in factors:

@@ -228,13 +228,13 @@ class _Uses:
         is_positive = self.line.lower or self.line.distribution.variate.domain.lower == 0
         if is_positive and coefficients and all(map(self._is_standard_effect, coefficients)):
             yield _Use.PARAMETER  # as the scale of `s * z[g]`
-        has_coefficient |= bool(coefficients)
         for each in factors:
-            if self._is_it(each) and not has_coefficient:
+            is_weighted = has_coefficient or any(other is not each for other in coefficients)
+            if self._is_it(each) and not is_weighted:
                 is_slope = any(_columns_in(self.model, other) - self.columns for other in factors)
                 yield _Use.SLOPE if is_slope else _Use.UNCLEAR
             else:
-                yield from self.within(each, has_coefficient)
+                yield from self.within(each, is_weighted)
 
 
 def _refuse_repeats(bound: Bound, line: Factor) -> None:

@@ -68,7 +68,7 @@ def _is_difference(value: Expression, roles: Roles, columns: Collection[str]) ->
 
 
 def _holds_parameter(value: Expression, roles: Roles, columns: Collection[str]) -> bool:
-    pending, seen = [value], set()
+    pending, seen = [value], set[str]()
     while pending:
         for name in {used.name for used in names_in(pending.pop())} - seen:
             seen.add(name)
