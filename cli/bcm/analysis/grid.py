@@ -221,7 +221,8 @@ def _column_as_fitted(bound: Bound, name: str, table: Table, column: str) -> Arr
     if spelling.is_date is not False and traits.time and ref.kind != "text":
         return table[column]
     by_label = ref.kind == "text" or traits.time or (spelling.labels and traits.levels)
-    return _as_fitted(bound, name, as_text(table, column) if by_label else table[column])
+    known = np.unique(bound.value(ref)).tolist() if ref.kind == "text" else ()
+    return _as_fitted(bound, name, as_text(table, column, known) if by_label else table[column])
 
 
 def parse_values(name: str, values: Values, is_text: bool = False) -> Array:

@@ -1,5 +1,6 @@
 """What the numbers of a column are called: dates, value labels, or the file's own spelling."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -11,6 +12,8 @@ from bcm.model.graph import Apply, Column, Expr, Model, Node, definition
 from bcm.model.levels import date_texts, level_text, number_text
 from bcm.tables.saved import has_traits
 from bcm.tables.table import Table
+
+_WHOLE = re.compile(r"-?[0-9]+(\.0*)?")
 
 
 @dataclass(frozen=True)
@@ -62,14 +65,14 @@ def has_merged_labels(table: Table, column: str) -> bool:
     return len(set(numbers)) < len(numbers)
 
 
-def as_text(table: Table, column: str) -> Array:
-    """Each cell as a label."""
+def as_text(table: Table, column: str, known: Collection[str] = ()) -> Array:
+    """Each cell as a label. Whole numbers written 1.0, 2.0 are 1 and 2, unless such a label is `known`."""
     values = table[column]
     if values.dtype.kind == "U":
         return values
     if table.traits(column).time:
         return date_texts(values)
-    if (spelt := table.spelt(column)) is not None:
+    if (spelt := table.spelt(column)) is not None and (_pairs(table, column) or np.isin(spelt, list(known)).any()):
         return spelt
     distinct, inverse = np.unique(values, return_inverse=True)
     return np.array(["" if cell != cell else level_text(cell) for cell in distinct.tolist()], dtype=str)[inverse]
@@ -81,5 +84,11 @@ def _pairs(table: Table, column: str) -> list[tuple[str, float]]:
         return []
     pairs = {pair for pair in zip(spelt.ravel().tolist(), table[column].ravel().tolist(), strict=True) if pair[0]}
     numbers = dict(pairs)
+    if (
+        len(set(numbers.values())) == len(pairs)
+        and all(map(_WHOLE.fullmatch, numbers))
+        and not table.traits(column).levels
+    ):
+        return []
     shared = {label for label, number in pairs if numbers[label] != number}
     return sorted((f"{label} ({number_text(x)})" if label in shared else label, x) for label, x in pairs)

@@ -16,7 +16,6 @@ from bcm.tables.spelling import tidy
 from bcm.tables.table import Array, ReadOptions, Traits, setting
 
 _TRUTH = {"true": 1.0, "false": 0.0}
-_WHOLE = re.compile(r"-?\d{1,15}(\.0*)?")
 _PROTECTED = re.compile(r"^'(?=[-=+@])")
 # ISO 3166 countries, the continents, and UK, EL and XK, which statistics offices use.
 _PLACES = """
@@ -95,11 +94,7 @@ class Column:
             return None
         mark = next(m for m in marks if all(numerals.parse(text[cell], m) == numbers[cell] for cell in text))
         spelt = {cell: numerals.plainly(text[cell], mark) if cell in text else label(n) for cell, n in numbers.items()}
-        is_one_to_one = len(set(spelt.values())) == len(set(numbers.values()))
-        if is_one_to_one and (
-            all(spelt[cell] == label(number) for cell, number in numbers.items())
-            or all(map(_WHOLE.fullmatch, spelt.values()))
-        ):
+        if all(spelt[cell] == label(number) for cell, number in numbers.items()):
             return None
         return np.array([spelt.get(cell, "") for cell in cells], dtype=str)
 
