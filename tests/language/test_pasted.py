@@ -225,3 +225,11 @@ def test_a_line_with_no_parameter_on_a_complete_column_changes_no_estimate(metho
 def test_ulams_gamma_is_pointed_out():
     with pytest.warns(bcm.BcmWarning, match=r"write dgamma2\(a, b\)"):
         bcm.check("ulam(alist(x ~ gamma(m, 2), m ~ dexp(1)))", DATA)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [(r"\u00e9clair", "éclair"), (r"\u{E9}a", "éa"), (r"\\u00e9", r"\u00e9"), (r"C:\users\new", r"C:\users\new")],
+)
+def test_text_may_hold_rs_escape_for_a_letter(typed, meant):
+    assert parse_expression(Source("", f'"{typed}"')).value == meant

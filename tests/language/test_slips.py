@@ -131,9 +131,9 @@ def test_honest_data_that_repeats_is_not_refused():
         g = np.repeat(np.arange(RNG.integers(2, 6)), 2)
         y = (RNG.normal(0, 2, g.max() + 1)[g] + RNG.normal(0, 0.25, g.size)).round()
         tied += (y[::2] == y[1::2]).all()
-        problem(spec, {"y": y, "g": g})
+        problem(spec, {"y": y, "g": g, "visit": np.resize([1, 2], g.size)})
     assert tied > 20
-    problem("y ~ dbern(p[g]); p[g] ~ dbeta(1, 1)", {"y": GROUP % 2, "g": GROUP})
+    problem("y ~ dbern(p[g]); p[g] ~ dbeta(1, 1)", BASE | {"y": GROUP % 2})
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,9 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 
+_ESCAPE = re.compile(r"""\\(?:(["'\\])|u(?i:(?!\{?d[89a-f]\w\w)(?:([\da-f]{4})|\{([\da-f]{1,4})\})))""", re.ASCII)
+"""R's, but for those such as \\n that a Windows path may hold."""
+
 Kind = Literal["number", "name", "text", "symbol", "end"]
 
 
@@ -79,6 +82,10 @@ def tokenize(part: Span) -> tuple[list[Token], list[str]]:
     return [*tokens, Token("end", "", Span(source, end, end), True)], comments
 
 
+def _unescaped(escape: re.Match[str]) -> str:
+    return escape[1] or chr(int(escape[2] or escape[3], 16))
+
+
 def _read(match: re.Match[str], span: Span) -> tuple[Kind, str]:
     written = match[0]
     if len(written) > MAX_TOKEN_CHARACTERS:
@@ -89,7 +96,7 @@ def _read(match: re.Match[str], span: Span) -> tuple[Kind, str]:
         case "name" | "quoted_name":
             return "name", unicodedata.normalize("NFC", written.strip("`"))
         case "text":
-            return "text", unicodedata.normalize("NFC", re.sub(r"""\\(["'\\])""", r"\1", written[1:-1]))
+            return "text", unicodedata.normalize("NFC", _ESCAPE.sub(_unescaped, written[1:-1]))
     if written in _DOUBLE_QUOTES + _SINGLE_QUOTES + "`":
         raise SpecError("this quote is never closed", span, "close it on the same line.")
     symbol = written.translate(_TYPESET)

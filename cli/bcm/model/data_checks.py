@@ -14,6 +14,7 @@ from bcm.model.functions.summaries import SUBSET
 from bcm.model.graph import ROWS, Apply, Column, Dims, Expr, Factor, Ref, is_summary
 from bcm.model.levels import near_identical, number_text
 from bcm.model.notation import written
+from bcm.tables.saved import SavedTable
 
 
 def check_data(bound: Bound) -> None:
@@ -71,6 +72,8 @@ def data_notes(bound: Bound) -> Iterator[str]:
     for dim in bound.model.extents:
         if dim.kind == "levels" and (alike := near_identical(bound.labels(dim))):
             yield f"{listing([repr(level) for level in alike])} are separate levels of {dim.name}. Are they one?"
+    if isinstance(bound.table, SavedTable):  # it lacks the rows that a filter left out
+        return
     unfiltered = Bound(bound.model, bound.table, {})
     roots = [*bound.model.filters, *map(bound.model.ref, bound.model.nodes)]
     for expr in bound.model.reach([*roots, *(e for factor in bound.model.factors for e in factor.expressions)]):

@@ -176,7 +176,9 @@ class _Imputer:
         by_row: Expr = Gather(span, (ROWS,), (0,), operands=(value, slots))
         if isinstance(line.value, Codes):
             labels = bound.labels(line.value.among)
-            levels = np.array(labels if column.kind == "text" else list(map(number_in, labels)))
+            called = bound.spelling(column).number_called
+            numbers = (number_in(label) if called(label) is None else called(label) for label in labels)
+            levels = np.array(labels if column.kind == "text" else list(numbers))
             table = Computed(span, (line.value.among,), "level", levels, kind=column.kind)
             by_row = Gather(span, (ROWS,), (0,), operands=(table, by_row), kind=column.kind)
         known = replace(column, name=name + FROZEN)

@@ -17,9 +17,10 @@ _OWN_SITE = -2
 
 def code_offset(bound: Bound, line: Factor) -> float:
     """What makes a category's position, from 1, its code in the data."""
-    value = line.value
-    is_recoded = isinstance(value, Codes) and value.among.site == _OWN_SITE
-    return float(bound.labels(value.among)[0]) - 1 if isinstance(value, Codes) and is_recoded else 0.0
+    if not (isinstance(line.value, Codes) and line.value.among.site == _OWN_SITE):
+        return 0.0
+    (codes,) = bound.model.extents[line.value.among]
+    return float(bound.value(codes.expr)[0]) - 1
 
 
 def with_outcome_codes(bound: Bound) -> Bound:

@@ -246,6 +246,9 @@ def _refuse_repeats(bound: Bound, line: Factor) -> None:
     indexes = [expr for expr in reached if isinstance(expr, Codes) and expr.dims == (ROWS,)]
     if not indexes or any(ROWS in model.nodes[name].dims for name in model.parameters_of(*line.inputs)):
         return
+    own = {expr.name for expr in model.reach(line.expressions) if isinstance(expr, Column)}
+    if own >= set(bound.table.names):  # values are copied to stand beside a column that varies, and there is none
+        return
     values = bound.value(line.value).reshape(bound.size(ROWS), -1)
     rows = np.flatnonzero(~np.isnan(values).any(axis=1) & (bound.value(line.where) != 0 if line.where else True))
     by_row = [expr for expr in reached if expr.is_data and expr.dims[:1] == (ROWS,)]
