@@ -43,7 +43,7 @@ def test_a_parameter_that_the_data_hardly_touch_is_named_and_a_flat_prior_is_not
     ("effects", "scaled"),
     [
         ("mu <- a[g]; a[g] ~ dnorm(m, tau); m ~ dnorm(0, 1); tau ~ dexp(1)", "m tau sigma"),
-        ("mu <- a[g]; a[g] ~ dnorm(m, 1); m ~ dnorm(0, 1)", "m sigma"),
+        ("mu <- a[g]; a[g] ~ dnorm(m, 1); m ~ dnorm(0, 1)", "a m sigma"),
         ("mu <- z[g] * tau; z[g] ~ dnorm(0, 1); tau ~ dexp(1)", "tau sigma"),
         ("mu <- a[g] * x; a[g] ~ dnorm(0, 1)", "a sigma"),
         ("mu <- a[g]; a[g] ~ dnorm(0, 2 * sigma)", "a sigma"),
@@ -55,3 +55,83 @@ def test_only_top_level_priors_are_scaled(effects, scaled):
         f"y ~ dnorm(mu, sigma); {effects}; sigma ~ dexp(1)", {"y": [1, 2], "x": [0, 1], "g": [1, 2], "w": [1, np.nan]}
     ).model
     assert [prior.name for prior in top_level_priors(model)] == scaled.split()
+
+
+_RNG = np.random.default_rng(0)
+GROUPS = {"g": np.repeat(np.arange(8), 5), "x": _RNG.normal(size=40)}
+GROUPS["y"] = _RNG.normal(0, 2, 8)[GROUPS["g"]] + _RNG.normal(size=40)
+
+
+@pytest.mark.parametrize(
+    "line", ["y ~ dnorm({}, 1)", "k ~ dpois(exp({}))", "k ~ dgampois(exp({}), 2)", "y ~ dnorm(0, exp({}))"]
+)
+@pytest.mark.parametrize(
+    "effects",
+    [
+        "e <- a[g]; a[g] ~ dnorm(0, t)",
+        "e <- z[g] * t; z[g] ~ dnorm(0, 1)",
+        "a[g] <- t * z[g]; e <- a[g]; z[g] ~ dnorm(0, 2)",
+        "e <- z[g] * exp(-t); z[g] ~ dstudent(4, 0, 1)",
+        "s <- sqrt(t); e <- x * z[g] * s; z[g] ~ dnorm(0, 1)",
+        "e <- z[g] / sqrt(t); z[g] ~ dnorm(0, 1)",
+        "e <- z[g] * t^-0.5; z[g] ~ dnorm(0, 1)",
+        "e <- t * (z[g] - mean(z)); z[g] ~ dnorm(0, 1)",
+        "e <- t * (u[g] + v[g] * x); u[g] ~ dnorm(0, 1); v[g] ~ dnorm(0, 1)",
+        "e <- z * t; vector[40]:z ~ dnorm(0, 1)",
+    ],
+)
+def test_effects_with_an_estimated_scale_are_left_out_however_they_are_written(line, effects):
+    model = problem(
+        f"{line.format('m + e')}; {effects}; t ~ dexp(1); m ~ dnorm(0, 1)", GROUPS | {"k": np.arange(40)}
+    ).model
+    assert {prior.name for prior in top_level_priors(model)} == {"m", "t"}
+
+
+@pytest.mark.parametrize(
+    ("effects", "scaled"),
+    [
+        ("mu <- v[g, 1] + v[g, 2] * x; vector[2]:v[g] ~ multi_normal(0, R, s); s ~ dexp(1); R ~ dlkjcorr(2)", "R s"),
+        ("mu <- v[g, 1] + v[g, 2] * x; v <- compose_noncentered(s, L, z); vector[2]:s ~ dexp(1); {z}", "L s"),
+        (
+            "mu <- v[g, 1] + v[g, 2] * x; v <- t(diag_pre_multiply(exp(s), L) %*% z); vector[2]:s ~ dnorm(0, 1); {z}",
+            "L s",
+        ),
+        ("mu <- v[1, g] + v[2, g] * x; v <- L %*% z; {z}", "L"),
+        ("mu <- a[g] * exp(-k * x); a[g] ~ dnorm(0, 1); k ~ dexp(1)", "a k"),
+        ("mu <- a[g] + k * a[g] * x; a[g] ~ dnorm(0, 1); k ~ dexp(1)", "a k"),
+        ("mu <- z[g] * exp(s[h]); h <- g > 3; z[g] ~ dnorm(0, 1); s[h] ~ dnorm(0, 1)", "s"),
+    ],
+)
+def test_correlated_effects_are_left_out_and_coefficients_of_a_curve_are_not(effects, scaled):
+    standard = "matrix[2, 8]:z ~ dnorm(0, 1); cholesky_factor_corr[2]:L ~ lkj_corr_cholesky(2)"
+    model = problem(f"y ~ dnorm(mu, 1); {effects.format(z=standard)}", GROUPS | {"g": GROUPS["g"] + 1}).model
+    assert sorted(prior.name for prior in top_level_priors(model)) == scaled.split()
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        [
+            "y ~ dnorm(a[g], 1); a[g] ~ dnorm(m, 0.3); gq> q <- a[1] - m",
+            "y ~ dnorm(m + a[g], 1); a[g] ~ dnorm(0, 0.3); gq> q <- a[1]",
+            "y ~ dnorm(m + 0.3 * z[g], 1); z[g] ~ dnorm(0, 1); gq> q <- 0.3 * z[1]",
+        ],
+        [
+            "y ~ dnorm(a[g], 1); a[g] ~ dnorm(m, q); q ~ dlnorm(-1, 0.4)",
+            "y ~ dnorm(m + z[g] * q, 1); z[g] ~ dnorm(0, 1); q ~ dlnorm(-1, 0.4)",
+            "y ~ dnorm(m + z[g] * exp(t), 1); z[g] ~ dnorm(0, 1); t ~ dnorm(-1, 0.4); gq> q <- exp(t)",
+        ],
+        [
+            "y ~ dnorm(m + a[g], q); a[g] ~ dnorm(0, q / 2); q ~ dexp(1)",
+            "y ~ dnorm(m + z[g] * q / 2, q); z[g] ~ dnorm(0, 1); q ~ dexp(1)",
+        ],
+    ],
+)
+def test_every_spelling_of_one_model_has_the_same_sensitivity(spellings):
+    fits = [fit(f"{lines}; m ~ dnorm(0, 3)", GROUPS, draws=2500).fit for lines in spellings]
+    first, *others = (sensitivity(each, ["q"], print).columns for each in fits)
+    assert first["prior"][0] > 0.1
+    for other in others:
+        assert [other["prior"], other["likelihood"]] == [
+            pytest.approx(first[c], rel=0.15) for c in ("prior", "likelihood")
+        ]

@@ -12,9 +12,12 @@ from bcm.arviz_arrays import array_stats
 from bcm.errors import InputError, listing
 from bcm.inference.fit import Fit
 from bcm.model.arguments import Array
+from bcm.model.checker.formula import formula
 from bcm.model.density import log_density
-from bcm.model.graph import Apply, Factor, Literal, Model
-from bcm.model.hierarchy import pooled_priors
+from bcm.model.distributions.continuous import NORMAL
+from bcm.model.distributions.positive import LOGNORMAL
+from bcm.model.graph import Broadcast, Factor, Model
+from bcm.model.hierarchy import location, pooled_priors, scaled_by_hand
 from bcm.model.imputation import imputed_columns
 from bcm.model.notation import shown_name
 
@@ -31,7 +34,8 @@ def power_scaling(fit: Fit, pars: Sequence[str] = ()) -> Result:
     model = fit.problem.model
     names, draws = chosen_elements(fit, pars)
     priors = top_level_priors(model)
-    prior, likelihood = (_sensitivities(fit, draws, factors) for factors in (priors, model.likelihoods))
+    scaled = _log_prior(fit, priors), log_density(fit.bound, fit.draws, model.likelihoods)
+    prior, likelihood = (_sensitivities(fit, draws, log_terms) for log_terms in scaled)
     diagnosis = np.where(prior >= THRESHOLD, np.where(likelihood >= THRESHOLD, CONFLICT, WEAK), "")
     columns = {"parameter": np.array(names), "prior": prior, "likelihood": likelihood, "diagnosis": diagnosis}
     caption = (
@@ -54,37 +58,33 @@ def power_scaling(fit: Fit, pars: Sequence[str] = ()) -> Result:
 
 
 def top_level_priors(model: Model) -> list[Factor]:
-    """Not those of varying effects or imputed cells: these are a part of the model, and have priors above them.
+    """Not those of imputed cells, or of effects whose scale is estimated: these have priors above them.
 
-    A prior that is merely in units of a likelihood's scale, as `b[g] ~ dnorm(0, 2 * sigma)` is, counts as top-level.
+    Effects of a fixed scale count, around whatever centre, as do those in units of a likelihood's scale.
     """
     lower = {prior.name for prior in pooled_priors(model)} | {column.parameter for column in imputed_columns(model)}
-    pairs = ((line.arguments, line.distribution.location_scale) for line in model.likelihoods)
-    scales = model.parameters_of(*(arguments[positions[1]] for arguments, positions in pairs if positions))
-    return [
-        prior
-        for name, prior in model.priors.items()
-        if not prior.value.dims
-        or not (name in lower or model.parameters_of(*prior.inputs) - scales or _is_standardised_effect(model, prior))
-    ]
+    lower.update(scaled_by_hand(model))
+    return [prior for name, prior in model.priors.items() if not prior.value.dims or name not in lower]
 
 
-def _is_standardised_effect(model: Model, prior: Factor) -> bool:
-    """As `z[g] ~ dnorm(0, 1)` is in `z[g] * tau`, where the user has non-centred an effect."""
-    if [e.value if isinstance(e, Literal) else None for e in prior.arguments[-2:]] != [0, 1]:
-        return False
-    for expr in model.reach(e for factor in model.factors for e in factor.inputs):
-        if isinstance(expr, Apply) and expr.function.name in ("*", "%*%", "compose_noncentered"):
-            sides = [model.parameters_of(operand) for operand in expr.operands]
-            others = set().union(*sides) - {prior.name}
-            if {prior.name} in sides and any(model.nodes[name].lower for name in others):  # type: ignore[union-attr]
-                return True
-    return False
+def _log_prior(fit: Fit, priors: Sequence[Factor]) -> Array:
+    """Up to a constant, and without the Jacobians by which the spellings of one model differ.
+
+    So `b ~ dnorm(m, s)` counts as `(b - m) / s ~ dnorm(0, 1)` does, and a log-normal as the normal of its logarithm.
+    """
+    terms, peaks = [], []
+    for prior in priors:
+        if prior.distribution is LOGNORMAL:
+            prior = prior._replace(distribution=NORMAL, value=formula("log(x)", x=prior.value), lower=None, upper=None)
+        if (centre := location(prior)) and fit.problem.model.parameters_of(*prior.arguments):
+            prior = prior._replace(lower=None, upper=None)
+            peaks.append(prior._replace(value=Broadcast.of(centre, prior.value.dims)))
+        terms.append(prior)
+    return log_density(fit.bound, fit.draws, terms) - log_density(fit.bound, fit.draws, peaks)
 
 
-def _sensitivities(fit: Fit, draws: Array, factors: Sequence[Factor]) -> Array:
-    found, arviz = np.zeros(len(draws)), array_stats()
-    log_terms = log_density(fit.bound, fit.draws, factors)
+def _sensitivities(fit: Fit, draws: Array, log_terms: Array) -> Array:
+    found, arviz = np.where(np.isfinite(draws).all(axis=1), 0.0, np.nan), array_stats()
     if np.ptp(log_terms) < 1e-9:  # a flat prior is the same at any power
         return found
     by_chain = log_terms.reshape(fit.chain_count, -1)
@@ -97,6 +97,8 @@ def _sensitivities(fit: Fit, draws: Array, factors: Sequence[Factor]) -> Array:
 
 def _log_weights(log_terms: Array, power: float) -> Array:
     try:
-        return array_stats().power_scale_lw(log_terms, alpha=power, axis=(0, 1))
-    except ValueError:  # on a grid, the tail may be too coarse to smooth
-        return (power - 1) * (log_terms - log_terms.mean())
+        smoothed = array_stats().power_scale_lw(log_terms, alpha=power, axis=(0, 1))
+    except ValueError:
+        smoothed = np.array(np.nan)
+    # On a grid, the tail may be too coarse to smooth.
+    return smoothed if np.isfinite(smoothed).all() else (power - 1) * (log_terms - log_terms.mean())
