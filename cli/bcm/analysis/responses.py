@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis import predict
+from bcm.analysis.correlated_rows import is_joint_over_rows
 from bcm.analysis.grid import Where
 from bcm.analysis.quantities import Quantity, linear_models, of_expression, outcome_factors, outcomes
 from bcm.analysis.units import Units, own_units, source_units
@@ -18,6 +19,7 @@ from bcm.model.elements import element_names
 from bcm.model.evaluate import Evaluator
 from bcm.model.graph import ROWS, Codes, Expr, Factor, Model, Stack
 from bcm.model.notation import shown_name, written
+from bcm.model.processes import processes
 
 MEANS = {
     **dict.fromkeys(["dgamma2", "dgampois", "dmvnorm", "dmvnorm2", "multi_normal", "multi_normal_cholesky"], "mu"),
@@ -163,6 +165,8 @@ def _outcome(bound: Bound, simulated: Quantity, factors: list[Factor], model_uni
     sizes = [_trials(factor) for factor in factors]
     mean = _joined_mean(factors) if len(factors) == 1 or not any(sizes) else None
     found = Response(name, [], of_expression(name, mean) if mean else None, observed, tuple(factors))
+    if is_joint_over_rows(first) and not _can_be_kriged(bound.model, first):
+        found = found._replace(factors=())  # nothing says how a new row goes with the others, so only its mean is known
     trials = sizes[0] if len(factors) == 1 else None
     if mean and (distribution.variate.domain == BINARY or (trials and (bound.value(trials) == 1).all())):
         return found._replace(units=[Units(f"P({name} = 1)")], factors=(), is_event=True)
@@ -174,6 +178,11 @@ def _outcome(bound: Bound, simulated: Quantity, factors: list[Factor], model_uni
     if model_units or distribution.discrete or len(parts) != len(names):
         return found._replace(units=list(map(Units, names)))
     return found._replace(units=[source_units(bound, part) for part in parts])
+
+
+def _can_be_kriged(model: Model, factor: Factor) -> bool:
+    process = processes(model).get(factor.name)
+    return bool(process and process.distances)
 
 
 def _trials(factor: Factor) -> Expr | None:

@@ -22,6 +22,8 @@ class Units(NamedTuple):
     offset: float = 0.0
     scale: float = 1.0
     is_log: bool = False
+    is_date: bool = False
+    """The source is days since 1970-01-01."""
 
     def to_source(self, values: Array) -> Array:
         unscaled = (values - self.offset) / self.scale
@@ -40,7 +42,7 @@ def own_units(expr: Expr) -> Units:
 
 def source_units(bound: Bound, expr: Expr) -> Units:
     """Undoes shifts, scalings and one logarithm, as far back as they go."""
-    return _undone(bound, expr) or own_units(expr)
+    return _undone(bound, expr) or own_units(expr)._replace(is_date=bool(bound.spelling(expr).is_date))
 
 
 def _undone(bound: Bound, expr: Expr) -> Units | None:

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.grid import crossed
+from bcm.analysis.grid import crossed, in_level_order
 from bcm.analysis.units import Units, own_units, source_units
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph import ROWS, Apply, Codes, Column, Expr, Model, Ref
-from bcm.model.levels import labels_of
+from bcm.model.graph import ROWS, Apply, Column, Expr, Model, Ref
+from bcm.model.levels import date_texts, labels_of
 from bcm.model.notation import shown_name
 from bcm.model.predictors import Predictors
 from bcm.model.processes import processes
+from bcm.model.spelling import Spelling
 
 FEW = 5
 """So many values of a number can each have a colour or a panel."""
@@ -29,6 +30,7 @@ class Variable(NamedTuple):
     is_index: bool = False
     renamed: dict[str, str] | None = None
     """The source column's word for each level."""
+    spelling: Spelling = Spelling()
 
     @property
     def name(self) -> str:
@@ -66,8 +68,12 @@ class Variable(NamedTuple):
 
     def words(self, values: Array) -> list[str]:
         if self.levels is not None:
-            return [(self.renamed or {}).get(label, label) for label in labels_of(values)]
-        return distinct_figures(self.units.to_source(values))
+            return [(self.renamed or {}).get(label, label) for label in labels_of(values, self.spelling)]
+        source = self.units.to_source(values)
+        if self.units.is_date:  # a mean of whole days is shown as a day
+            has_times = not np.allclose(days := self.units.to_source(self.present), days.round(), rtol=0, atol=1e-6)
+            return date_texts(source if has_times else source.round()).tolist()
+        return distinct_figures(source)
 
     def positions(self, values: Array, among: Array) -> Array:
         """Which of `among` each value is, or for a number is nearest to; -1 for none."""
@@ -95,7 +101,7 @@ def variable(
     """Two values make a number a pair of levels, unless others are `asked` for or there is no data."""
     ref = bound.model.ref(node)
     others = list(predictors.to_hold([node]))
-    found = Variable(node, own_units(ref), bound.value(ref))
+    found = Variable(node, own_units(ref), bound.value(ref), spelling=bound.spelling(ref))
     distinct = np.unique(found.present)
     typical = (
         crossed(bound, predictors, {}, others).given.get(node, distinct[:1])
@@ -106,7 +112,7 @@ def variable(
     is_pair = len(distinct) <= 2 and bound.model.likelihoods and (asked is None or np.isin(asked, distinct).all())
     if not is_index and not is_pair:
         return found if model_units else found._replace(units=source_units(bound, ref))
-    found = found._replace(levels=_in_order(bound, predictors, node, typical if len(typical) > 1 else distinct))
+    found = found._replace(levels=in_level_order(bound, node, typical if len(typical) > 1 else distinct))
     found = found._replace(is_index=is_index)
     return found if model_units or ref.kind == "text" else _in_source_words(bound, predictors, found)
 
@@ -155,15 +161,6 @@ def interactions(predictors: Predictors) -> list[tuple[set[str], set[str]]]:
     return [(left, right) for left, right in sides]
 
 
-def _in_order(bound: Bound, predictors: Predictors, node: str, levels: Array) -> Array:
-    """That of the precis, which `factor` may have declared."""
-    for expr in bound.model.reach(predictors.roots):
-        if isinstance(expr, Codes) and isinstance(index := expr.operands[0], Ref) and index.name == node:
-            places = {label: at for at, label in enumerate(bound.labels(expr.among))}
-            return levels[np.argsort([places.get(label, -1) for label in labels_of(levels)], kind="stable")]
-    return levels
-
-
 def _in_source_words(bound: Bound, predictors: Predictors, coded: Variable) -> Variable:
     """A code that stands for one column, level for level, is shown as that column."""
     source, *more = predictors.sources(coded.node)
@@ -171,7 +168,8 @@ def _in_source_words(bound: Bound, predictors: Predictors, coded: Variable) -> V
     if more or values.ndim > 1 or source == coded.node:
         return coded
     distinct, first = np.unique(values, return_index=True)
-    renamed = dict(zip(labels_of(coded.fitted[first]), labels_of(distinct), strict=True))
+    words = labels_of(distinct, bound.spelling(bound.model.ref(source)))
+    renamed = dict(zip(labels_of(coded.fitted[first], coded.spelling), words, strict=True))
     if len(renamed) < len(distinct):
         return coded
     levels = coded.fitted[first]

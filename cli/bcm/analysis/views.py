@@ -107,7 +107,16 @@ class Planner:
             values = self.chosen[node]
             return Axis(each, values[np.sort(np.unique(values, return_index=True)[1])])
         values = each.sweep(points) if points else each.few()
-        return Axis(each, np.unique(values.round()) if self.predictors.is_count(node) else values)
+        is_count = each.levels is None and self._makes_a_count(each)
+        return Axis(each, np.unique(values.round()) if is_count else values)
+
+    def _makes_a_count(self, each: Variable) -> bool:
+        """It is one, or it holds whole numbers from which one is computed."""
+        predictors = self.predictors
+        derived = (name for name in predictors.used if each.node in predictors.ancestors[name])
+        return predictors.is_count(each.node) or (
+            any(map(predictors.is_count, derived)) and not (each.present % 1).any()
+        )
 
     def views(self, roles: Roles, may_colour: bool) -> list[View]:
         x, color, facet = (name and self.node(name) for name in roles)

@@ -50,10 +50,14 @@ class Predictors:
         return any(name in self._names_in([index]) for index in indexes)
 
     def is_count(self, name: str) -> bool:
+        """Whether a distribution, or a function among what is needed, takes it as a whole number."""
+        calls = [(factor.distribution.arguments, factor.arguments) for factor in self.model.factors]
+        reached = self.model.reach(self.roots, stop=lambda expr: expr.is_data)
+        calls += [(e.function.arguments, e.operands) for e in reached if isinstance(e, Apply) and not e.is_data]
         return any(
             name in self._names_in([expr])
-            for factor in self.model.factors
-            for argument, expr in zip(factor.distribution.arguments, factor.arguments, strict=True)
+            for arguments, exprs in calls
+            for argument, expr in zip(arguments, exprs, strict=False)
             if argument.domain.integer
         )
 

@@ -54,6 +54,6 @@ def draw_bases(fit: Fit, interval: Interval, model_units: bool) -> tuple[Figure,
         above.set_ylabel(wrapped(f"columns of {written(matrix)}", 16))
         below.set_ylabel(wrapped(written(term)))
         for axes in (above, below):
-            marks.label_axis(axes.xaxis, along.name, along.wants_log_axis)
+            marks.label_axis(axes.xaxis, along.name, along.wants_log_axis, along.units.is_date)
         above.set_xlabel("")
     return figure, f"Below: each column times its mean weight, and in black their sum with its {interval} interval."

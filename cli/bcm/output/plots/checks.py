@@ -33,7 +33,7 @@ def draw_checks(checks: list[Replication], interval: Interval, lines: int, is_pr
             marks.label_levels(axes, check.categories, start=1)
         elif check.is_discrete:
             axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
-        marks.label_axis(axes.xaxis, check.units.name, check.units.is_log)
+        marks.label_axis(axes.xaxis, check.units.name, check.units.is_log, check.units.is_date)
         if has_pairs:
             key.append((_calibration if check.is_few_valued else _against_predicted)(next(panels), check, interval))
         key += ["The simulated values are not censored, and the observed ones are."] * check.is_censored
@@ -116,7 +116,7 @@ def _against_predicted(axes: Axes, check: Replication, interval: Interval) -> st
     for chosen, color in ((inside, INK), (~inside, ORANGE)):
         marks.dots(axes, centre[chosen], shown(observed[chosen]), color, len(rows), zorder=3, alpha=0.7)
     for axis, role in ((axes.xaxis, "median predicted"), (axes.yaxis, "observed")):
-        marks.label_axis(axis, f"{role} {check.units.name}", check.units.is_log)
+        marks.label_axis(axis, f"{role} {check.units.name}", check.units.is_log, check.units.is_date)
     some = f" {len(rows)} of {len(check.observed):,} rows are drawn." if len(rows) < len(check.observed) else ""
     return f"Right: each row's {interval} interval; orange observations lie outside theirs.{some}"
 

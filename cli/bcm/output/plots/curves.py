@@ -224,15 +224,16 @@ def _label_axes(axes: Axes, panel: Panel) -> None:
         is_mean = (
             panel.response.observed is not None and panel.series[0].simulated is None and not panel.response.is_event
         )
-        marks.label_axis(axes.xaxis, "mean of " * is_mean + panel.y.name, panel.y.is_log)
+        marks.label_axis(axes.xaxis, "mean of " * is_mean + panel.y.name, panel.y.is_log, panel.y.is_date)
         return
     variable, count = panel.x.variable, _level_count(panel)
-    marks.label_axis(axes.yaxis, panel.y.name, panel.y.is_log)
+    marks.label_axis(axes.yaxis, panel.y.name, panel.y.is_log, panel.y.is_date)
     if count:
         marks.label_levels(axes, variable.words(panel.x.values))
     unnamed = f" ({count:,} levels, in order)" if count and not len(axes.get_xticks()) else ""
-    marks.label_axis(axes.xaxis, variable.name + unnamed, variable.wants_log_axis)
-    if not count and not variable.wants_log_axis and _is_whole(variable.units.to_source(variable.present)):
+    marks.label_axis(axes.xaxis, variable.name + unnamed, variable.wants_log_axis, variable.units.is_date)
+    is_plain = not (count or variable.wants_log_axis or variable.units.is_date)
+    if is_plain and _is_whole(variable.units.to_source(variable.present)):
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     if panel.response.is_event or panel.response.trials:
         low, high = axes.get_ylim()

@@ -53,7 +53,7 @@ def _draw_layer(axes: Axes, surface: Surface, values: Array, colours: str, obser
         axes.scatter(surface.fitted_x, surface.fitted_y, np.clip(4000 / count, 6, 30), observed, **rim, **shading)
     axes.grid(False)
     for axis, variable in zip((axes.xaxis, axes.yaxis), surface.coordinates, strict=True):
-        marks.label_axis(axis, variable.name, variable.wants_log_axis)
+        marks.label_axis(axis, variable.name, variable.wants_log_axis, variable.units.is_date)
     inch = axes.figure.dpi / axes.bbox.width
     bar = axes.figure.colorbar(layer, cax=axes.inset_axes((1 + 0.1 * inch, 0, 0.13 * inch, 1)))
     bar.outline.set_visible(False)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox
 
@@ -53,9 +54,12 @@ def zero_line(axes: Axes, vertical: bool = False) -> None:
     (axes.axvline if vertical else axes.axhline)(0, color=MUTED, linewidth=0.8, linestyle="--", zorder=1.5)
 
 
-def label_axis(axis: Axis, name: str, is_log: bool = False) -> None:
+def label_axis(axis: Axis, name: str, is_log: bool = False, is_date: bool = False) -> None:
     """Once all is drawn, since the ticks depend on the range."""
     axis.set_label_text(wrapped(name, 34) + " (log scale)" * is_log)
+    if is_date:  # matplotlib too counts days from 1970-01-01
+        axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+        axis.set_major_formatter(ConciseDateFormatter(locator))
     if not is_log:
         return
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]

@@ -16,7 +16,6 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from bcm.errors import InputError
-from bcm.files import replacing
 
 INK, MUTED, FAINT, ALARM = "#1f2933", "#616e7c", "#e6e9ed", "#b3261e"
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288")
@@ -123,12 +122,6 @@ def rendered(figure: Figure, format: str = "png") -> bytes:
     with styled():
         figure.savefig(content, format=format, dpi=DPI, metadata=_UNDATED[format])
     return content.getvalue()
-
-
-def save(figure: Figure, path: Path) -> None:
-    content = rendered(figure, image_format(path))
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
 
 
 @cache
