@@ -3,8 +3,9 @@
 import pytest
 
 import bcm
-from bcm.analysis import compare, reweighting
+from bcm.analysis import compare
 from bcm.analysis.scores import score
+from bcm.inference import correction
 from support import fit
 
 TULIPS = ("ch08-tulips-interaction", "ch08-tulips-bed")
@@ -19,7 +20,7 @@ def sampled(example_data):
 @pytest.mark.filterwarnings("ignore::bcm.BcmWarning")
 @pytest.mark.parametrize(("seed", "rounds"), [(1, 4), (2, 4), (3, 4), (1, 0)])
 def test_the_score_is_that_of_sampling(sampled, monkeypatch, seed, rounds):
-    monkeypatch.setattr(reweighting, "_ROUNDS", rounds)
+    monkeypatch.setattr(correction, "_ROUNDS", rounds)
     table = bcm.compare({name: fit(name, seed=seed) for name in TULIPS}).set_index("model")
     for name in TULIPS:
         assert table["score"][name] == pytest.approx(sampled[name]["score"][0], abs=1)
@@ -29,8 +30,8 @@ def test_the_score_is_that_of_sampling(sampled, monkeypatch, seed, rounds):
 def test_one_that_cannot_be_corrected_leaves_the_others_uncorrected(sampled, monkeypatch):
     first, second = entries = [compare.entry(name, fit(name).fit) for name in TULIPS]
     corrected = score(first.fit, first.observed, "psis")
-    monkeypatch.setattr(reweighting, "_ROUNDS", 0)
-    monkeypatch.setattr(reweighting, "_MOST_SAMPLED_CELLS", 0)
+    monkeypatch.setattr(correction, "_ROUNDS", 0)
+    monkeypatch.setattr(correction, "_MOST_SAMPLED_CELLS", 0)
     scores = {id(first.fit): corrected, id(second.fit): score(second.fit, second.observed, "psis")}
     cautions = compare.compare([entries], "psis", lambda fit, *_: scores[id(fit)]).cautions
     assert sum("uncorrected" in caution for caution in cautions) == 2

@@ -139,9 +139,11 @@ def test_constant_of_one_of_two_models_can_vary(bf):
     assert Path("results/bf-vary.csv").exists()
 
 
-def test_prior_mass_at_which_the_likelihood_is_undefined_is_pointed_out(bf):
-    spec = "y ~ dnorm(m, s * sqrt(x))\nc(m, s) ~ dnorm(0, 1)"
-    assert "counts as predicting nothing" in bf("--null m=0", spec).stderr
+@pytest.mark.parametrize("line", ["y ~ dnorm(m, s + x)", "k ~ dpois(exp(m) + s * x)", "y ~ dnorm(m + log(s + x), 1)"])
+def test_prior_mass_at_which_the_likelihood_is_undefined_is_refused_with_a_cure(bf, line):
+    spec = f"{line}\nm ~ dnorm(0, 1)\ns ~ dnorm(0, 1)"
+    assert "dnorm(0, 1) & T[0, ]" in bf("--null m=0", spec, status=2).stderr
+    bf("--null m=0", f"{spec} & T[0, ]")
     assert "warning" not in bf("--null b=0").stderr
 
 

@@ -1,18 +1,21 @@
 """Comparing fits that predict the same observations."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bcm.analysis.measures import AT_LEAST, AT_MOST, WORDS, clash, measures
 from bcm.analysis.result import Result
 from bcm.analysis.reweighting import UNCORRECTED
-from bcm.analysis.scores import BAD_K, Observations, Scores, observations, score, uncorrected_score
+from bcm.analysis.scores import Observations, Scores, observations, score, uncorrected_score
 from bcm.choices import CRITERIA
 from bcm.errors import InputError, counted, did_you_mean, listing
 from bcm.inference.fit import Fit
 from bcm.model.arguments import Array
 from bcm.model.levels import labels_of
+from bcm.model.notation import shown_name
 
 _LARGE_WAIC_PENALTY = 0.4
 
@@ -45,9 +48,7 @@ def difference(first: Entry, second: Entry) -> str | None:
     else:
         unequal = ~np.isclose(a.values, b.values, rtol=1e-12, atol=1e-9 * np.ptp(a.values))
     if not unequal.any():
-        if np.array_equal(_censoring(first), _censoring(second)):
-            return None
-        return f"{first.name} and {second.name} do not take the same values of {a.outcome} as censored"
+        return None
     at = np.nonzero(unequal)[0][0]
     ours, theirs = (labels_of(each.values[unequal][:1])[0] for each in (a, b))
     return (
@@ -56,31 +57,57 @@ def difference(first: Entry, second: Entry) -> str | None:
     )
 
 
-def _censoring(each: Entry) -> Array:
-    """For each observation, 1 if it is a least value, -1 if it is a greatest, and otherwise 0."""
-    bound, marks = each.fit.bound, np.zeros(len(each.observed.counted))
-    for factor in each.observed.factors:
-        for mask, side in ((factor.at_least, 1), (factor.at_most, -1)):
-            if mask:
-                holds = (bound.value(mask) != 0) & (bound.value(factor.where) != 0 if factor.where else True)
-                marks += side * np.broadcast_to(holds, bound.shape(factor.dims)).ravel()
-    return marks[each.observed.counted]
+def unlike_measures(first: Entry, second: Entry) -> InputError | None:
+    """The refusal, if two fits score some one of the same observations by numbers of different kinds."""
+    ours, theirs = _measures(first), _measures(second)
+    if not (unlike := clash(ours, theirs)).any():
+        return None
+    observed, at = first.observed, int(unlike.argmax())
+    value = f" ({labels_of(observed.values[at])[0]})" * (observed.values.shape[1] == 1)
+    message = (
+        f"{first.name} scores {observed.outcome} in row {observed.rows[at]}{value} by {WORDS[ours[at]]}, "
+        f"but {second.name} by {WORDS[theirs[at]]}"
+    )
+    if {ours[at], theirs[at]} & {AT_LEAST, AT_MOST}:
+        return InputError(message, "take the same values as censored in both, with & censored(...).")
+    return InputError(
+        message,
+        "which is larger would depend on the units. Set counts against counts, and a hurdle against a hurdle or "
+        "against a model whose zeros have a line of their own, as in y | y == 0 ~ custom(log(p)).",
+    )
+
+
+def _measures(each: Entry) -> Array:
+    bound, counted = each.fit.problem.unimputed, each.observed.counted
+    found = measures(bound, [f for f in bound.model.likelihoods if shown_name(f.name) == each.observed.outcome])
+    return (found.reshape(len(counted), -1).max(axis=1) if found.ndim else np.repeat(found, len(counted)))[counted]
+
+
+def _incomparable(first: Entry, second: Entry) -> InputError | None:
+    if reason := difference(first, second):
+        return InputError(reason, "models can be compared only on the same values of the same rows.")
+    return unlike_measures(first, second)
 
 
 def require_same_observations(entries: list[Entry]) -> None:
-    for other in entries[1:]:
-        if reason := difference(entries[0], other):
-            raise InputError(reason, "models can be compared only on the same values of the same rows.")
+    for pair in itertools.combinations(entries, 2):
+        if refusal := _incomparable(*pair):
+            raise refusal
 
 
 def grouped(entries: list[Entry]) -> list[list[Entry]]:
     groups: list[list[Entry]] = []
     for each in entries:
-        if group := next((group for group in groups if not difference(group[0], each)), None):
+        if group := next((group for group in groups if not any(_incomparable(e, each) for e in _telling(group))), None):
             group.append(each)
         else:
             groups.append([each])
     return groups
+
+
+def _telling(group: list[Entry]) -> list[Entry]:
+    """The first says what all score, unless it has a custom term that leaves that open."""
+    return group[:1] if all(factor.distribution.proper for factor in group[0].observed.factors) else group
 
 
 def treated_alike(group: list[Entry], scores: Mapping[str, Scores]) -> dict[str, Scores]:
@@ -102,8 +129,6 @@ def compare(groups: list[list[Entry]], criterion: str = "psis", scorer: Scorer =
         about: dict[str, Any] = {"outcome": observed.outcome, "rows": len(observed.rows), "group": number}
         parts.append(_ranked(scores) | {key: np.repeat(value, len(group)) for key, value in about.items()})
         cautions += [f"{name}: {caution}" for name, each in scores.items() for caution in _cautions(each, observed)]
-        if len({each.observed.factors[0].distribution.discrete for each in group}) > 1:
-            cautions.append("some of these scores are probabilities and some are densities, which differ in kind")
     columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
     label = criterion.upper()
     caption = (
@@ -115,7 +140,8 @@ def compare(groups: list[list[Entry]], criterion: str = "psis", scorer: Scorer =
     if any(each.observed.conditional for each in entries):
         caption += " Each row is scored given the fitted values of its own unknowns."
         key["criterion"] = f"conditional {label} deviance"
-    return Result(f"Comparison by {label}", columns, caption, key, tuple(cautions), doubts_of(entries))
+    title, blanks = f"Comparison by {label}", ("se", "delta_se", "max_k")
+    return Result(title, columns, caption, key, tuple(cautions), doubts_of(entries), may_be_blank=blanks)
 
 
 def pointwise(
@@ -145,7 +171,8 @@ def pointwise(
         f"score and penalty are each row's part of {label}, on the deviance scale. row counts in the source table."
     )
     key = {"criterion": f"{label} deviance"}
-    return Result(f"{label} by row", columns, caption, key, doubts=doubts_of(entries), inputs=tuple(labels or ()))
+    title, inputs = f"{label} by row", tuple(labels or ())
+    return Result(title, columns, caption, key, doubts=doubts_of(entries), inputs=inputs, may_be_blank=("pareto_k",))
 
 
 def doubts_of(entries: list[Entry]) -> tuple[str, ...]:
@@ -178,7 +205,10 @@ def _ranked(scores: Mapping[str, Scores]) -> dict[str, Array]:
             "weight": weight / weight.sum(),
         }
     if ks := [k for name in names if (k := scores[name].pareto_k) is not None]:
-        columns |= {"max_k": np.fmax.reduce(ks, axis=1), "n_bad_k": np.sum(np.array(ks) > BAD_K, axis=1)}
+        columns |= {
+            "max_k": np.fmax.reduce(ks, axis=1),
+            "n_bad_k": np.array([scores[n].has_bad_k.sum() for n in names]),
+        }
     return columns
 
 
@@ -187,7 +217,7 @@ def _cautions(scores: Scores, observed: Observations) -> list[str]:
     if scores.pareto_k is None:
         bad, what = scores.penalty > _LARGE_WAIC_PENALTY, f"the WAIC penalty is above {_LARGE_WAIC_PENALTY}"
     else:
-        bad, what = scores.pareto_k > BAD_K, f"Pareto k is above {BAD_K}"
+        bad, what = scores.has_bad_k, f"Pareto k is above {scores.k_limit:.2g}"
     if bad.any():
         rows = f"row{'s' * int(bad.sum() > 1)} {listing(observed.rows[bad].tolist())}"
         found.append(f"{what} in {rows}, so the score may flatter the model. See --pointwise")

@@ -27,7 +27,7 @@ class Joint(NamedTuple):
 
 
 def is_joint_over_rows(factor: Factor) -> bool:
-    return factor.distribution.over_levels and factor.value.dims == (ROWS,)
+    return factor.distribution.stan == "multi_normal_cholesky" and factor.value.dims == (ROWS,)
 
 
 def joint_normal(bound: Bound, factor: Factor, conditional: bool) -> Joint | None:

@@ -44,6 +44,8 @@ class Interval:
                 summary[np.isnan(ordered[:, -1]), 2:] = np.nan
                 ordered -= summary[:, :1]
                 summary[:, 1] = np.sqrt(np.einsum("qs,qs->q", ordered, ordered) / (count - 1))
+                huge = np.isinf(summary[:, 1])  # their squares overflow
+                summary[huge, 1] = np.hypot.reduce(ordered[huge] / math.sqrt(count - 1), axis=1)
         return summary
 
     def _central(self, ordered: Array) -> list[Array]:

@@ -14,6 +14,7 @@ from bcm.model.elements import element_names, elements
 from bcm.model.graph import Data
 from bcm.model.notation import shown_name
 
+_CONVERGENCE = ("ess_bulk", "ess_tail", "rhat")
 _ORIGINS = {
     "laplace": "The quadratic approximation: mean is the mode. ",
     "sample": "From NUTS. ",
@@ -28,17 +29,20 @@ def precis(fit: Fit, interval: Interval, pars: Sequence[str] = ()) -> Result:
         rows, exact = _known_exactly(fit, names)
         mean, sd = fit.moments.mean[exact], np.sqrt(np.diag(fit.moments.covariance)[exact])
         summary[rows, 0], summary[rows, 1] = mean, sd
-        if method == "laplace":
-            reach = -NormalDist().inv_cdf((1 - interval.prob) / 2) * sd
-            summary[rows, 2], summary[rows, 3] = mean - reach, mean + reach
+        if method == "laplace" and fit.moments.gives_intervals:
+            limits = np.full((len(rows), 2), np.inf) if fit.moments.limits is None else fit.moments.limits[exact]
+            reach = _normal_reach((1 - interval.prob) / 2, np.abs(limits - mean[:, None]) / sd[:, None])
+            summary[rows, 2], summary[rows, 3] = mean - reach[:, 0] * sd, mean + reach[:, 1] * sd
     columns = {"parameter": np.array(names), **dict(zip(SUMMARY_COLUMNS, summary.T, strict=True))}
     if fit.convergence:
         measures = np.array([fit.convergence.get(name, (np.nan,) * 3) for name in names])
-        columns |= dict(zip(("ess_bulk", "ess_tail", "rhat"), measures.T, strict=True))
+        columns |= dict(zip(_CONVERGENCE, measures.T, strict=True))
     if method == "optimize" and not fit.is_prior:
         return result_of(fit, columns, "mean is the posterior mode; optimize gives no spread.", {"interval": "none"})
     origin = _ORIGINS[method] if fit.moments or fit.convergence else ""
-    return result_of(fit, columns, origin + interval.caption, {"interval": str(interval)})
+    if fit.moments and not fit.moments.gives_intervals:
+        origin += "Its curve crosses a bound, so intervals and draws are those of the posterior itself. "
+    return result_of(fit, columns, origin + interval.caption, {"interval": str(interval)}, may_be_blank=_CONVERGENCE)
 
 
 def covariances(fit: Fit, pars: Sequence[str] = (), as_correlations: bool = False) -> Result:
@@ -48,13 +52,15 @@ def covariances(fit: Fit, pars: Sequence[str] = (), as_correlations: bool = Fals
     if fit.moments:
         rows, exact = _known_exactly(fit, names)
         matrix[np.ix_(rows, rows)] = fit.moments.covariance[np.ix_(exact, exact)]
+    has_constants = as_correlations and np.isfinite(matrix).all()  # which have no correlation
     if as_correlations:
         sd = np.sqrt(np.diag(matrix))
         with np.errstate(all="ignore"):
             matrix = np.clip(matrix / sd / sd[:, None], -1, 1)
     headers = [f"{name}_" if name in ("parameter", "warning") else name for name in names]
     columns = {"parameter": np.array(names), **dict(zip(headers, matrix.T, strict=True))}
-    return result_of(fit, columns, "Correlations." if as_correlations else "Variances and covariances.", {})
+    caption = "Correlations." if as_correlations else "Variances and covariances."
+    return result_of(fit, columns, caption, {}, may_be_blank=headers if has_constants else ())
 
 
 def draws_table(fit: Fit, pars: Sequence[str] = ()) -> Result:
@@ -86,6 +92,13 @@ def require_spread(fit: Fit, purpose: str) -> None:
     if fit.draw_count < 2:
         cure = "use --method laplace or sample." if fit.settings.method == "optimize" else "raise --draws."
         raise InputError(f"{purpose} need draws, and this fit has a single point", cure)
+
+
+def _normal_reach(tail: float, to_bounds: Array) -> Array:
+    """In sds, to where a normal curve leaves `tail` beyond it. An end that nears its bound is held short of it."""
+    normal = NormalDist()
+    beyond = np.vectorize(normal.cdf, otypes=[float])(-to_bounds)
+    return -np.vectorize(normal.inv_cdf, otypes=[float])(np.maximum(tail, beyond + tail * (0.5 - beyond)))
 
 
 def _known_exactly(fit: Fit, names: list[str]) -> tuple[list[int], list[int]]:

@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bcm.errors import counted
 from bcm.inference.fit import Fit
 from bcm.model.arguments import Array
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_LABELS = ("quantity", "parameter", "model")
+_SPREAD = ("sd", "lower", "upper")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,29 @@ class Result:
     """Cells of number columns as people should read them, where rounding will not do."""
     may_be_blank: tuple[str, ...] = ()
     """The columns in which NaN means that no such figure exists, and not that one could not be computed."""
+    own_doubt: str = ""
+    """The one of `doubts` that the table's figures raise, which a changed copy works out afresh."""
+
+    def __post_init__(self) -> None:
+        found = self._doubt_of_figures()
+        doubts = [doubt for doubt in self.doubts if doubt not in (self.own_doubt, found)]
+        object.__setattr__(self, "doubts", (*doubts, found) if found else tuple(doubts))
+        object.__setattr__(self, "own_doubt", found)
+
+    def _doubt_of_figures(self) -> str:
+        """Every table is made here, so none that holds a figure that is not finite can pass as sound."""
+        unsound = {
+            name: np.isinf(values) if name in self.may_be_blank else ~np.isfinite(values)
+            for name, values in self.columns.items()
+            if values.dtype.kind == "f" and name not in self.inputs
+        }
+        if not (name := next((name for name, cells in unsound.items() if cells.any()), None)):
+            return ""
+        at, count = int(unsound[name].argmax()), sum(int(cells.sum()) for cells in unsound.values())
+        label = next((f" of {self.columns[each][at]}" for each in _LABELS if each in self.columns), "")
+        fault = "is infinite" if np.isinf(self.columns[name][at]) else "could not be computed"
+        others = f", and the table has {counted(count - 1, 'more such figure')}" * (count > 1)
+        return f"'{name}'{label} {fault} in row {at + 1} of the table{others}"
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -45,11 +72,17 @@ class Result:
 
 
 def result_of(
-    fit: Fit, columns: dict[str, Array], caption: str, key: dict[str, str], inputs: Iterable[str] = ()
+    fit: Fit,
+    columns: dict[str, Array],
+    caption: str,
+    key: dict[str, str],
+    inputs: Iterable[str] = (),
+    may_be_blank: Iterable[str] = (),
 ) -> Result:
     if fit.is_prior:
         caption, key = f"From the prior. {caption}", key | {"draws_from": "prior"}
-    return Result(fit.problem.model.title, columns, caption, key, fit.cautions, fit.doubts, tuple(inputs))
+    title, blanks = fit.problem.model.title, (*may_be_blank, *(_SPREAD if fit.draw_count == 1 else ()))
+    return Result(title, columns, caption, key, fit.cautions, fit.doubts, tuple(inputs), may_be_blank=blanks)
 
 
 def stacked(results: Mapping[str, Result]) -> Result:
@@ -63,4 +96,5 @@ def stacked(results: Mapping[str, Result]) -> Result:
         for kind in ("cautions", "doubts")
     )
     key = {name: value for part in parts for name, value in part.key.items() if value != "none"}
-    return Result("", columns, " ".join(dict.fromkeys(part.caption for part in parts)), key, cautions, doubts)
+    caption = " ".join(dict.fromkeys(part.caption for part in parts))
+    return Result("", columns, caption, key, cautions, doubts, may_be_blank=tuple(names))

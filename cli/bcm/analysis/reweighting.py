@@ -2,52 +2,52 @@
 
 import math
 import warnings
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from bcm.arviz_arrays import array_stats
 from bcm.codegen.rewrites import rewrite
-from bcm.errors import BcmError
+from bcm.inference.correction import GOOD_EFFICIENCY, LEAST_EFFICIENCY, adapted, cheaply_sampled, efficiency
 from bcm.inference.fit import Fit, generator
-from bcm.inference.methods import run_method
-from bcm.inference.settings import Settings
 from bcm.model.arguments import Array
 from bcm.model.batches import affordable_groups, largest_matrix
 from bcm.model.coordinates import Coordinates
 from bcm.model.density import log_density
 from bcm.model.special import log_sum_exp
 
-BAD_K = 0.7
-_GOOD_EFFICIENCY = 0.5
-_LEAST_EFFICIENCY = 0.1
-_DRAWS_PER_COORDINATE = 50
-_ROUNDS = 4
-_DEGREES_OF_FREEDOM = 12
+_LEVEL_RANGE = 1e-3
+"""Log ratios that span less differ by rounding or by the error of a quadrature, and have no tail."""
 _FEWEST_DRAWS = 500
 """Of a fit whose density factorises a large matrix."""
-_MOST_SAMPLED_COORDINATES = 300
-_MOST_SAMPLED_CELLS = 100_000
 UNCORRECTED = "the score is that of the quadratic approximation, uncorrected. Use --method sample"
 
 
-def smoothed_weights(log_ratios: Array, efficiency: float, least_range: float = 0) -> tuple[Array, Array]:
+def k_threshold(draws: int) -> float:
+    """The Pareto k above which so many draws are too few (Vehtari et al., 2024), as in R's loo."""
+    return min(1 - 1 / math.log10(draws), 0.7)
+
+
+def smoothed_weights(log_ratios: Array, r_eff: float, least_range: float = 0) -> tuple[Array, Array]:
     """Normalised Pareto-smoothed log weights for each row, and its k: NaN where there is no tail to fit.
 
     Rows whose ratios span no more than `least_range` are left as they are.
     """
     weights, k = log_ratios - log_sum_exp(log_ratios)[:, None], np.full(len(log_ratios), np.nan)
-    for row in np.flatnonzero(~(np.ptp(log_ratios, axis=1) <= least_range)):
+    for row in np.flatnonzero(~(np.ptp(log_ratios, axis=1) <= max(least_range, _LEVEL_RANGE))):
         ratios = log_ratios[row]
         if np.isposinf(ratios).any() or np.isnan(ratios).any():
             weights[row], k[row] = np.log((ratios != ratios) | np.isposinf(ratios)), np.inf
             continue
         try:
             with warnings.catch_warnings(action="ignore"):
-                weights[row], k[row] = array_stats().psislw(-ratios, r_eff=efficiency)  # it negates them again
+                smoothed, shape = array_stats().psislw(-ratios, r_eff=r_eff)  # it negates them again
         except ValueError:  # its tail is constant
             continue
+        if np.isfinite(shape) and not np.isnan(smoothed).any():
+            weights[row], k[row] = smoothed, shape
+        elif weights[row].max() > math.log(0.5):  # the rest of the tail underflows beside one draw; else it has ties
+            k[row] = np.inf
     return weights, k
 
 
@@ -71,42 +71,17 @@ def toward_posterior(fit: Fit) -> tuple[Fit, Array, tuple[str, ...]]:
     rng = generator(fit.settings.seed, "reweighting")
     if count < fit.draw_count:
         fit = replace(fit, draws=rewritten.recover(draws, rng))
-    if _efficiency(own) > _GOOD_EFFICIENCY:
-        return fit, own * (np.ptp(own) > 1e-3), ()
-    points, ratios = coordinates.unconstrain(draws), own
-    for _ in range(_ROUNDS if _DRAWS_PER_COORDINATE * coordinates.size <= count else 0):
-        points, ratios = _adapted(coordinates, points, ratios, rng)
-        if _efficiency(ratios) > _GOOD_EFFICIENCY:
-            drawn = rewritten.recover(coordinates.constrain(points)[0], rng)
-            return replace(fit, draws=drawn, log_proposal=None), ratios, ()
-    cells = sum(math.prod(bound.shape(expr.dims)) for expr in bound.model.reach(exprs, lambda expr: expr.is_data))
-    if coordinates.size <= _MOST_SAMPLED_COORDINATES and cells <= _MOST_SAMPLED_CELLS:
-        with suppress(BcmError):
-            sampled = run_method(fit.problem, Settings(seed=fit.settings.seed), "embedded")
-            if not sampled.doubts:
-                return sampled, np.zeros(sampled.draw_count), ()
-    if _efficiency(own) > _LEAST_EFFICIENCY and smoothed_weights(own[None], 1.0)[1][0] < BAD_K:
+    if efficiency(own) > GOOD_EFFICIENCY:
+        return fit, own * (np.ptp(own) > _LEVEL_RANGE), ()
+    if weighted := adapted(coordinates, coordinates.unconstrain(draws), own, rng, count):
+        points, ratios = weighted
+        return (
+            replace(fit, draws=rewritten.recover(coordinates.constrain(points)[0], rng), log_proposal=None),
+            ratios,
+            (),
+        )
+    if sampled := cheaply_sampled(fit, coordinates):
+        return sampled, np.zeros(sampled.draw_count), ()
+    if efficiency(own) > LEAST_EFFICIENCY and smoothed_weights(own[None], 1.0)[1][0] < k_threshold(count):
         return fit, own, ()
     return fit, even[:count], (UNCORRECTED,)
-
-
-def _efficiency(log_ratios: Array) -> float:
-    return math.exp(2 * log_sum_exp(log_ratios) - log_sum_exp(2 * log_ratios)) / len(log_ratios)
-
-
-def _adapted(
-    coordinates: Coordinates, points: Array, log_ratios: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    # Flattened weights move the proposal only as far as there are draws to say where to.
-    power = next((p for p in 0.8 ** np.arange(30) if _efficiency(p * log_ratios) > _LEAST_EFFICIENCY), 1e-9)
-    weights = np.exp(power * log_ratios - log_sum_exp(power * log_ratios))
-    centre = points @ weights
-    deviations = points - centre[:, None]
-    root = np.transpose(np.linalg.qr((deviations * np.sqrt(weights)).T, mode="r"))
-    size, count = points.shape
-    offsets = rng.standard_normal(points.shape) / np.sqrt(
-        rng.chisquare(_DEGREES_OF_FREEDOM, count) / _DEGREES_OF_FREEDOM
-    )
-    log_proposal = -(_DEGREES_OF_FREEDOM + size) / 2 * np.log1p(np.sum(offsets**2, axis=0) / _DEGREES_OF_FREEDOM)
-    moved = centre[:, None] + root @ offsets
-    return moved, coordinates.log_density(moved) - log_proposal

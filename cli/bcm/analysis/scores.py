@@ -9,8 +9,7 @@ import numpy as np
 from bcm.analysis.correlated_rows import conditional_terms, is_joint_over_rows, joint_normal
 from bcm.analysis.precis import require_spread
 from bcm.analysis.private_unknowns import integrated_terms, private_unknowns, with_rows_for_lone_levels
-from bcm.analysis.reweighting import BAD_K as BAD_K
-from bcm.analysis.reweighting import UNCORRECTED, smoothed_weights, toward_posterior
+from bcm.analysis.reweighting import UNCORRECTED, k_threshold, smoothed_weights, toward_posterior
 from bcm.codegen.rewrites.links import with_fused_link
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.inference.fit import Fit
@@ -52,6 +51,12 @@ class Scores(NamedTuple):
     penalty: Array
     pareto_k: Array | None = None
     cautions: tuple[str, ...] = ()
+    k_limit: float = math.inf
+
+    @property
+    def has_bad_k(self) -> Array:
+        assert self.pareto_k is not None
+        return self.pareto_k > self.k_limit
 
 
 def observations(fit: Fit, outcome: str | None = None, conditional: bool = False) -> Observations:
@@ -122,7 +127,7 @@ def uncorrected_score(fit: Fit, observed: Observations) -> Scores:
 
 def _psis(observed: Observations, fit: Fit, log_ratio: Array, cautions: tuple[str, ...]) -> Scores:
     """Vehtari, Gelman and Gabry (2017), with the correction of Magnusson et al. (2019) for approximate draws."""
-    posterior = smoothed_weights(log_ratio[None], 1.0, 1e-3)[0]
+    posterior = smoothed_weights(log_ratio[None], 1.0)[0]
     least_range = float(len(observed.rows) > _MOST_ROWS_ALL_SMOOTHED)
     ess = [bulk for bulk, _, _ in fit.convergence.values() if bulk > 0]
     efficiency = float(np.clip(np.median(ess) / fit.draw_count, 0.05, 1)) if ess else 1.0
@@ -136,7 +141,7 @@ def _psis(observed: Observations, fit: Fit, log_ratio: Array, cautions: tuple[st
         elpd = log_sum_exp(weights + terms) - log_sum_exp(weights)
         parts.append((elpd, log_sum_exp(posterior + terms) - elpd, k))
     elpd, penalty, k = map(np.concatenate, zip(*parts, strict=True))
-    return Scores(elpd, penalty, k, cautions)
+    return Scores(elpd, penalty, k, cautions, k_threshold(fit.draw_count))
 
 
 def _scored_outcome(model: Model, wanted: str | None) -> str:
@@ -149,9 +154,11 @@ def _scored_outcome(model: Model, wanted: str | None) -> str:
         shown_name(name)
         for factor in model.likelihoods
         for name in Predictors(model, factor.inputs).relevant
-        if name != factor.name
+        if shown_name(name) != shown_name(factor.name)
     }
     last = [name for name in names if name not in causes]
+    by_row = {shown_name(factor.name) for factor in model.likelihoods if ROWS in factor.value.dims}
+    last = [name for name in last if name in by_row] or last
     if len(last) != 1:
         raise InputError(
             f"there are several outcomes to score: {listing(sorted(last or names))}", "choose with --outcome."

@@ -2,28 +2,43 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bcm.errors import InputError, listing
-from bcm.inference.fit import Fit, Moments, generator
+from bcm.inference.correction import GOOD_EFFICIENCY, adapted, cheaply_sampled, efficiency, normalised
+from bcm.inference.fit import Fit, generator
 from bcm.inference.modes import Verdict, judge
 from bcm.inference.newton import Mode, Objective, climb
+from bcm.inference.quadratic import Quadratic, ordered_parameters
 from bcm.inference.target import CHECKED_POINTS, Target
 from bcm.inference.thrifty import thrifty_modes
 from bcm.language.source import SpecError
 from bcm.model.arguments import Array
 from bcm.model.batches import largest_matrix
 from bcm.model.binding import Bound
-from bcm.model.coordinates import Coordinates, from_interval, to_interval
+from bcm.model.coordinates import Coordinates
+from bcm.model.elements import element_names
+from bcm.model.graph import Parameter
 from bcm.model.hierarchy import effects_without_a_mode
 from bcm.model.notation import shown_name
 
 MAX_COORDINATES = 5000
-_REJECTION_ROUNDS = 200
 _CHECKED_CELLS = 2e7
 _POOR_SHIFT = 0.5
 _POOR_EFFICIENCY = 0.05
+_NEAR_A_BOUND = 1 / 4000
+"""The share of the curve beyond a bound at which one of the default draws would fall there."""
+_ACROSS_A_BOUND = 0.055
+"""The share at which the default interval would."""
+_ON_A_BOUND = 0.46
+"""The share where the mode is within a tenth of an sd of it."""
+_SKEWED_SHIFT = 0.25
+"""In sds. Near a bound, a mean that is this far off goes with an interval whose end is half an sd off."""
+_MOST_CORRECTED_CELLS, _MOST_CORRECTED_MATRIX = 1e6, 300**2
+"""Beyond these, a thousand densities take more than a few seconds."""
+_FEWEST_CANDIDATES, _CANDIDATES_PER_DRAW = 1000, 10
 
 
 def require_joint_mode(bound: Bound, method: str, not_integrated: str) -> None:
@@ -41,96 +56,137 @@ def require_joint_mode(bound: Bound, method: str, not_integrated: str) -> None:
 
 
 def optimize(target: Target, blank: Fit) -> Fit:
-    mode, _, verdict = _own_scale_mode(target, blank, drop_structures=True)
+    structures = [parameter for parameter in target.coordinates.parameters if parameter.structure]
+    mode, verdict = _own_scale_mode(target, _checked_modes(target, blank), structures)
     return replace(blank, draws=target.coordinates.constrain(mode.point[:, None])[0], **verdict._asdict())
 
 
 def laplace(target: Target, blank: Fit) -> Fit:
-    mode, unconstrained_mode, (doubts, cautions) = _own_scale_mode(target, blank, drop_structures=False)
     coordinates, count = target.coordinates, blank.settings.draws_per_chain
-    rng = generator(blank.settings.seed, "laplace")
-    limits = coordinates.fixed_limits
-    centre, log_slopes = to_interval(mode.point[:, None], *limits)
-    # At a mode the gradient is 0, so the curvature changes scale by the slopes alone.
-    slopes = np.exp(log_slopes) * np.where(np.isfinite(limits[1]) & ~np.isfinite(limits[0]), -1, 1)
-    root = slopes * mode.curvature.root
-    drawn = None if mode.on_bound.any() else _draw_inside(centre, root, limits, rng, count)
-    moments = None
-    if drawn:
-        points, normals = drawn
-        log_proposal = to_interval(points, *limits)[1].sum(axis=0) - np.sum(normals**2, axis=0) / 2
-        moments = _moments(target, centre[:, 0], root)
-    else:
-        normals = rng.standard_normal((coordinates.size, count))
-        points = unconstrained_mode.point[:, None] + unconstrained_mode.curvature.root @ normals
-        log_proposal = -np.sum(normals**2, axis=0) / 2
-        doubts += ("no normal curve fits within the bounds, so this one is on the unconstrained scale",)
-    draws, log_jacobian = coordinates.constrain(points)
-    if not doubts:
-        cautions += _importance_check(target, points, log_proposal)
-    return replace(
-        blank,
-        draws=draws,
-        moments=moments,
-        log_proposal=log_proposal - log_jacobian,
-        doubts=doubts,
-        cautions=cautions,
+    rng, modes = generator(blank.settings.seed, "laplace"), _checked_modes(target, blank)
+    ordered = ordered_parameters(coordinates)
+    mode, verdict = _own_scale_mode(target, modes, ordered)
+    curve = Quadratic(coordinates, mode, ordered)
+    if ordered and (verdict.doubts or curve.share_outside() > _ON_A_BOUND):  # as where a category is empty
+        mode, verdict = _own_scale_mode(target, modes, [])
+        curve = Quadratic(coordinates, mode, [])
+    blank = replace(blank, **verdict._asdict())
+    if mode.on_bound.any() or not (drawn := curve.draw(rng, count)):
+        return _unconstrained(target, blank, modes[0], rng)
+    check = _Check.of(curve, *(drawn if count >= _FEWEST_CANDIDATES else curve.draw(rng, _FEWEST_CANDIDATES) or drawn))
+    if check.has_impossible_draws and not (drawn := curve.draw(rng, count, by_density=True)):
+        return _unconstrained(target, blank, modes[0], rng)
+    names = _element_names(target, curve.ordered)
+    fit = _with_draws(replace(blank, moments=curve.moments(names)), coordinates, *drawn)
+    if fit.doubts:
+        return fit
+    is_cut = check.has_impossible_draws or curve.share_outside() > (
+        _NEAR_A_BOUND if check.is_skewed else _ACROSS_A_BOUND
     )
+    exact = _from_posterior(fit, coordinates, check, rng) if is_cut else None
+    return replace(exact or fit, cautions=fit.cautions + check.cautions(names, is_poor=is_cut and not exact))
 
 
-def _own_scale_mode(target: Target, blank: Fit, drop_structures: bool) -> tuple[Mode, Mode, Verdict]:
-    """The mode without the Jacobian, the one with it from which that was reached, and the verdict."""
-    first, *rivals = thrifty_modes(target, blank.settings)
+def _checked_modes(target: Target, blank: Fit) -> list[Mode]:
+    """With the Jacobian."""
+    first, *_ = modes = thrifty_modes(target, blank.settings)
     rng = generator(blank.settings.seed, "check")
     spread = np.minimum(first.curvature.scales, np.where(Objective(target).is_bounded, 1, np.inf))[:, None]
     offsets = spread * rng.standard_normal((len(spread), CHECKED_POINTS)) * np.linspace(0, 1, CHECKED_POINTS)
     target.check_density(first.point[:, None] + offsets)
-    mode = climb(Objective(target, True, drop_structures), first.point, first.curvature.scales)
-    return mode, first, judge(target, mode, rivals)
+    return modes
 
 
-def _draw_inside(
-    centre: Array, root: Array, limits: tuple[Array, Array], rng: np.random.Generator, count: int
-) -> tuple[Array, Array] | None:
-    """Unconstrained points of draws inside the limits, and the normals that made them; None if too few are."""
-    kept_points, kept_normals, found = [], [], 0
-    for _ in range(_REJECTION_ROUNDS):
-        normals = rng.standard_normal((len(centre), max(count, 100)))
-        points = from_interval(centre + root @ normals, *limits)
-        inside = np.isfinite(points).all(axis=0)
-        kept_points.append(points[:, inside])
-        kept_normals.append(normals[:, inside])
-        if (found := found + int(inside.sum())) >= count:
-            return np.hstack(kept_points)[:, :count], np.hstack(kept_normals)[:, :count]
-    return None
+def _own_scale_mode(target: Target, modes: list[Mode], structures: list[Parameter]) -> tuple[Mode, Verdict]:
+    """The mode without the Jacobian of the bounds and of these structures."""
+    first, *rivals = modes
+    objective = Objective(target, drop_bounds=True)
+    objective.dropped_structures = structures
+    mode = climb(objective, first.point, first.curvature.scales)
+    return mode, judge(target, mode, rivals)
 
 
-def _moments(target: Target, centre: Array, root: Array) -> Moments:
-    """Of the elements that are coordinates themselves, which those of a structure are not."""
-    own = np.ones(len(centre), dtype=bool)
-    for parameter in target.coordinates.parameters:
-        own[target.coordinates.slices[parameter.name]] = parameter.structure is None
-    return Moments(np.array(target.coordinate_names())[own].tolist(), centre[own], root[own] @ root[own].T)
+def _element_names(target: Target, ordered: list[Parameter]) -> list[str]:
+    names = target.coordinate_names()
+    for parameter in ordered:
+        names[target.coordinates.slices[parameter.name]] = element_names(target.coordinates.bound, parameter.name)
+    return names
 
 
-def _importance_check(target: Target, points: Array, log_proposal: Array) -> tuple[str, ...]:
+def _with_draws(fit: Fit, coordinates: Coordinates, points: Array, log_proposal: Array) -> Fit:
+    draws, log_jacobian = coordinates.constrain(points)
+    return replace(fit, draws=draws, log_proposal=log_proposal - log_jacobian)
+
+
+def _unconstrained(target: Target, blank: Fit, mode: Mode, rng: np.random.Generator) -> Fit:
+    normals = rng.standard_normal((target.coordinates.size, blank.settings.draws_per_chain))
+    points = mode.point[:, None] + mode.curvature.root @ normals
+    doubts = (*blank.doubts, "no normal curve fits within the bounds, so this one is on the unconstrained scale")
+    return _with_draws(replace(blank, doubts=doubts), target.coordinates, points, -np.sum(normals**2, axis=0) / 2)
+
+
+def _cells(bound: Bound) -> tuple[int, int]:
+    """What one density costs: the cells of its factors, and those of its largest matrix."""
+    exprs = [expr for factor in bound.model.factors for expr in factor.expressions]
+    return sum(math.prod(bound.shape(expr.dims)) for expr in exprs), largest_matrix(bound, exprs)
+
+
+class _Check(NamedTuple):
     """Weighting draws by posterior over proposal shows how far the true means lie from the approximation's."""
-    bound = target.coordinates.bound
-    cells = sum(math.prod(bound.shape(expr.dims)) for factor in bound.model.factors for expr in factor.expressions)
-    cells += largest_matrix(bound, [expr for factor in bound.model.factors for expr in factor.expressions])
-    count = int(np.clip(_CHECKED_CELLS / cells, 100, 2000))
-    points = points[:, :count]
-    if points.shape[1] < 100:
-        return ()
-    log_weights = target.coordinates.log_density(points) - log_proposal[:count]
-    weights = np.exp(log_weights - np.max(log_weights, initial=-1e300))
-    weights /= max(weights.sum(), 1e-300)
-    effective = 1 / max(np.sum(weights**2), 1e-300) if weights.any() else 0.0
-    values = to_interval(points, *target.coordinates.fixed_limits)[0]
-    shifts = np.abs(values @ weights - values.mean(axis=1)) / values.std(axis=1)
-    shifted = shifts > _POOR_SHIFT + 2 / math.sqrt(max(effective, 1))
-    if not shifted.any() and effective > _POOR_EFFICIENCY * len(weights):
-        return ()
-    names = list(dict.fromkeys(np.array(target.coordinate_names())[shifted].tolist()))
-    where = f", most of all for {listing(names)}" if names else ""
-    return (f"the quadratic approximation is poor{where}. Use --method sample for the exact posterior",)
+
+    points: Array
+    log_weights: Array
+    shifts: Array
+    """Of each coordinate's mean from that of the draws, in sds."""
+    skews: Array
+    """The same from the mode."""
+
+    @classmethod
+    def of(cls, curve: Quadratic, points: Array, log_proposal: Array) -> "_Check":
+        count = int(np.clip(_CHECKED_CELLS / sum(_cells(curve.coordinates.bound)), 100, 4000))
+        points = points[:, :count]
+        log_weights = curve.coordinates.log_density(points) - log_proposal[:count]
+        values = curve.own_scale(points)
+        with np.errstate(all="ignore"):
+            means, sds = values @ normalised(log_weights), values.std(axis=1)
+            shifts, skews = (np.abs(means - each) / sds for each in (values.mean(axis=1), curve.centre[:, 0]))
+        return cls(points, log_weights, shifts, skews)
+
+    @property
+    def has_impossible_draws(self) -> bool:
+        return bool(np.isneginf(self.log_weights).any())
+
+    @property
+    def is_skewed(self) -> bool:
+        return self.skews.max() > _SKEWED_SHIFT or efficiency(self.log_weights) < GOOD_EFFICIENCY
+
+    def cautions(self, names: list[str], is_poor: bool) -> tuple[str, ...]:
+        share = efficiency(self.log_weights)
+        shifted = self.shifts > _POOR_SHIFT + 2 / math.sqrt(max(share * len(self.log_weights), 1))
+        if not (is_poor or shifted.any()) and share > _POOR_EFFICIENCY:
+            return ()
+        worst = list(dict.fromkeys(np.array(names)[shifted].tolist()))
+        where = f", most of all for {listing(worst)}" if worst else ""
+        return (f"the quadratic approximation is poor{where}. Use --method sample for the exact posterior",)
+
+
+def _from_posterior(fit: Fit, coordinates: Coordinates, check: _Check, rng: np.random.Generator) -> Fit | None:
+    """The fit with draws of the posterior itself, if they come cheap: by importance resampling, or else by NUTS."""
+    count, (cells, matrix) = fit.draw_count, _cells(coordinates.bound)
+    if cells > _MOST_CORRECTED_CELLS or matrix > _MOST_CORRECTED_MATRIX:
+        return None
+    candidates = max(_FEWEST_CANDIDATES, min(int(_CHECKED_CELLS / (cells + 10 * matrix)), _CANDIDATES_PER_DRAW * count))
+    if weighted := adapted(coordinates, check.points, check.log_weights, rng, candidates):
+        points, log_weights = weighted
+        # Systematic resampling repeats no draw more often than its weight demands.
+        chosen = np.searchsorted(normalised(log_weights).cumsum(), (np.arange(count) + rng.random()) / count)
+        chosen = rng.permutation(np.minimum(chosen, candidates - 1))
+        points = points[:, chosen]
+    elif sampled := cheaply_sampled(fit, coordinates, max(1000, math.ceil(count / 4))):
+        points = coordinates.unconstrain(sampled.draws)[:, rng.permutation(sampled.draw_count)[:count]]
+    else:
+        return None
+    assert fit.moments
+    distinct, repeats = np.unique(points, axis=1, return_inverse=True)
+    fit = replace(fit, moments=fit.moments._replace(gives_intervals=False))
+    return _with_draws(fit, coordinates, points, coordinates.log_density(distinct)[repeats])

@@ -15,7 +15,6 @@ from bcm.inference.fit import Fit
 from bcm.version import __version__
 from bcm.workflow.comparison import Comparison, Scoring
 from bcm.workflow.executor import Executor
-from bcm.workflow.folders import product
 from bcm.workflow.workspace import Saved, Workspace
 
 
@@ -60,11 +59,12 @@ def cached_scorer(fits: list[Saved]) -> Scorer:
             suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
             np.load(folders[id(fit)] / name) as kept,
         ):
-            return Scores(kept["elpd"], kept["penalty"], kept.get("pareto_k"), tuple(kept["cautions"].tolist()))
+            cautions = tuple(kept["cautions"].tolist())
+            return Scores(kept["elpd"], kept["penalty"], kept.get("pareto_k"), cautions, float(kept["k_limit"]))
         scores = score(fit, observed, criterion)
         with (
             suppress(BcmError),
-            replacing(product(folders[id(fit)], name)) as scratch,
+            replacing(folders[id(fit)] / name) as scratch,
             scratch.open("wb") as file,
         ):
             np.savez(file, **{key: value for key, value in scores._asdict().items() if value is not None})

@@ -10,7 +10,7 @@ from bcm.analysis.compare import Entry, Scorer
 from bcm.analysis.folds import deal
 from bcm.analysis.result import Result
 from bcm.analysis.reweighting import UNCORRECTED
-from bcm.analysis.scores import BAD_K, Observations, Scores, score
+from bcm.analysis.scores import Observations, Scores, score
 from bcm.analysis.stacking import stacking_weights
 from bcm.choices import CRITERIA
 from bcm.errors import InputError, did_you_mean
@@ -86,8 +86,7 @@ class Comparison:
                 self.folds |= dict.fromkeys((each.name for each in group), self._dealt(group))
         elif scoring.refit:
             for name, scores in self.scores.items():
-                assert scores.pareto_k is not None
-                self.folds[name] = np.where(is_bad := scores.pareto_k > BAD_K, np.cumsum(is_bad), 0) - 1
+                self.folds[name] = np.where(scores.has_bad_k, np.cumsum(scores.has_bad_k), 0) - 1
         if self.folds:
             self._refit(executor)
 
@@ -194,5 +193,5 @@ class Comparison:
             )
         elif not corrected and entry.fit.settings.method == "laplace":
             cautions += (UNCORRECTED,)
-        self.scores[name] = Scores(elpd, old.elpd + old.penalty - elpd, pareto_k, cautions)
+        self.scores[name] = Scores(elpd, old.elpd + old.penalty - elpd, pareto_k, cautions, old.k_limit)
         self.doubts += [f"{name}: {doubt}" for doubt in doubts]

@@ -94,7 +94,9 @@ def sweep(
     doubts = tuple(f"{label} failed: {reason(error)}" for label, error in failures.items())
     columns, shown = _by_combination(ranked, combinations, failures)
     title = entries[0].fit.problem.model.title
-    return Result(title, columns, ranked.caption, ranked.key, cautions + ranked.cautions, doubts + ranked.doubts, shown)
+    cautions, doubts = cautions + ranked.cautions, doubts + ranked.doubts
+    blanks = tuple(columns)  # `ranked` has doubted its own, and those of a failure are explained
+    return Result(title, columns, ranked.caption, ranked.key, cautions, doubts, shown, may_be_blank=blanks)
 
 
 def _by_combination(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bcm.analysis.bayes_factor.equalities import impose, solve
 from bcm.analysis.bayes_factor.regions import restricted_evidence, sides_of
-from bcm.analysis.bayes_factor.requirements import require_proper_priors, require_same_data, wasted_prior
+from bcm.analysis.bayes_factor.requirements import require_defined_throughout, require_proper_priors, require_same_data
 from bcm.analysis.bayes_factor.statements import read_statement
 from bcm.analysis.bayes_factor.surgery import Surgery
 from bcm.errors import InputError
@@ -25,7 +25,6 @@ class Hypothesis(NamedTuple):
 class BayesFactor(NamedTuple):
     one: Hypothesis
     zero: Hypothesis
-    cautions: tuple[str, ...] = ()
 
     @property
     def log(self) -> float:
@@ -64,8 +63,9 @@ def weigh(fits: list[tuple[str, Fit]], null: Sequence[str], restrict: Sequence[s
     require_a_question(len(fits), null, restrict)
     for _, fit in fits:
         require_proper_priors(fit)
-    cautions = require_same_data(fits) if fits[1:] else []
-    cautions += [f"{name}: {caution}" for name, fit in fits for caution in wasted_prior(fit)]
+        require_defined_throughout(fit)
+    if fits[1:]:
+        require_same_data(fits)
     one, zero = (Integrator(fit, refit) for _, fit in (fits[0], fits[-1]))
     if null or restrict:
         # These come first, since they may be refused.
@@ -73,7 +73,7 @@ def weigh(fits: list[tuple[str, Fit]], null: Sequence[str], restrict: Sequence[s
         h1, h0 = (stated[key] or Hypothesis("the model as written", _whole_evidence(one, key)) for key in "10")
     else:
         h1, h0 = Hypothesis(fits[0][0], _whole_evidence(one, "1")), Hypothesis(fits[1][0], _whole_evidence(zero, "0"))
-    return BayesFactor(h1, h0, tuple(cautions))
+    return BayesFactor(h1, h0)
 
 
 def _whole_evidence(integrator: Integrator, purpose: str) -> Evidence:

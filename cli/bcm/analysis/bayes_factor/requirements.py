@@ -1,23 +1,31 @@
 """What must hold of models for their evidence to mean something."""
 
+import itertools
+
 import numpy as np
 
-from bcm.analysis.compare import Entry, difference
+from bcm.analysis.compare import Entry, difference, unlike_measures
 from bcm.analysis.scores import Observations
 from bcm.errors import InputError, listing
 from bcm.inference.fit import Fit, generator
 from bcm.language.source import SpecError
-from bcm.model.arguments import Array
+from bcm.model.arguments import Argument, Array
 from bcm.model.binding import Bound
 from bcm.model.distributions.continuous import CUSTOM
-from bcm.model.evaluate import Evaluator
+from bcm.model.evaluate import Draws, Evaluator
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph import ROWS, Codes, Expr, Factor
 from bcm.model.notation import shown_name
 from bcm.model.simulate import complete_draws, require_exchangeable
 
 _SAME_DATA = "a Bayes factor compares how well two models predicted the same values, in all their observed lines."
+_KEEP_IN_RANGE = (
+    "keep it in range with a link, as in log(sigma) <- ..., or with priors that cannot leave it, such as dexp(1) or "
+    "dnorm(0, 1) & T[0, ]."
+)
 _PRIOR_DRAWS = 200
+_MOST_UNDEFINED = 0.02
+"""This much moves the log evidence by the largest Monte Carlo error that is let pass."""
 
 
 def require_proper_priors(fit: Fit) -> None:
@@ -34,30 +42,33 @@ def require_proper_priors(fit: Fit) -> None:
             require_exchangeable(model.priors[parameter.name])
 
 
-def wasted_prior(fit: Fit) -> list[str]:
-    """Prior mass at which a likelihood is undefined counts against the model, which its author may not intend."""
-    bound, cautions = fit.problem.unimputed, []
+def require_defined_throughout(fit: Fit) -> None:
+    """Prior mass at which a line is undefined would count as predicting nothing, and so lower the evidence."""
+    bound = fit.problem.unimputed
     try:
         draws = complete_draws(bound, {}, generator(fit.settings.seed, "wasted"), _PRIOR_DRAWS)
     except SpecError as error:
-        return [f"{error.message}. Those count as predicting nothing, which lowers the evidence"]
+        raise SpecError(f"{error.message}, so there is no Bayes factor", error.span, _KEEP_IN_RANGE) from None
     for factor in bound.model.likelihoods:
         for argument, expr in zip(factor.distribution.arguments, factor.arguments, strict=True):
-            low, high, outside = argument.domain.lower, argument.domain.upper, np.zeros(_PRIOR_DRAWS, dtype=bool)
-            if expr.is_data or not np.isfinite([low, high]).any():
-                continue
-            for block, _ in zip(Evaluator(bound, draws).blocks(expr.dims), range(10), strict=False):
-                outside |= ((block(expr) < low) | (block(expr) > high)).reshape(-1, _PRIOR_DRAWS).any(axis=0)
-            if outside.mean() > 0.02:
-                cautions.append(
-                    f"in about {outside.mean():.0%} of the prior, '{argument.name}' in line {factor.span.line} is not "
-                    f"{argument.domain.words}. That part counts as predicting nothing, which lowers the evidence"
-                )
-    return cautions
+            if not expr.is_data and (share := _share_outside(bound, draws, factor, argument, expr)) > _MOST_UNDEFINED:
+                message = f"in about {share:.0%} of the prior, '{argument.name}' is not {argument.domain.words}"
+                raise SpecError(f"{message}, so there is no Bayes factor", expr.span, _KEEP_IN_RANGE)
 
 
-def require_same_data(fits: list[tuple[str, Fit]]) -> list[str]:
-    """Every observed column of each must be one of the other's. Gives cautions."""
+def _share_outside(bound: Bound, draws: Draws, factor: Factor, argument: Argument, expr: Expr) -> float:
+    """Of the draws, in the first rows. The ends of the domain count as inside, since a link can round to them."""
+    outside = np.zeros(_PRIOR_DRAWS, dtype=bool)
+    for block in itertools.islice(Evaluator(bound, draws).blocks(expr.dims), 10):
+        cells = ~((block(expr) >= argument.domain.lower) & (block(expr) <= argument.domain.upper))
+        if factor.where and not argument.core:
+            cells = cells & (block(factor.where) != 0)
+        outside |= cells.reshape(-1, _PRIOR_DRAWS).any(axis=0)
+    return float(outside.mean())
+
+
+def require_same_data(fits: list[tuple[str, Fit]]) -> None:
+    """Every observed column of each must be one of the other's, and be given numbers of one kind."""
     first, second = (_observed_columns(name, fit) for name, fit in fits)
     if len(first) != len(second):
         said = [
@@ -65,26 +76,14 @@ def require_same_data(fits: list[tuple[str, Fit]]) -> list[str]:
             for each in (first, second)
         ]
         raise InputError(f"{said[0]}, but {said[1]}", _SAME_DATA)
-    cautions = []
     for column in first:
         reasons = [difference(column, other) for other in second]
         if all(reasons):
             names = [other.observed.outcome for other in second]
             alike = names.index(column.observed.outcome) if column.observed.outcome in names else 0
             raise InputError(str(reasons[alike]), _SAME_DATA)
-        match = second.pop(reasons.index(None))
-        kinds = {
-            f.distribution.discrete
-            for each in (column, match)
-            for f in each.observed.factors
-            if f.distribution is not CUSTOM
-        }
-        if len(kinds) > 1:
-            cautions.append(
-                f"one model gives {column.observed.outcome} probabilities and the other a density. Their ratio "
-                "holds only as far as the density stands for values rounded to whole numbers"
-            )
-    return cautions
+        if refusal := unlike_measures(column, second.pop(reasons.index(None))):
+            raise refusal
 
 
 def _observed_columns(name: str, fit: Fit) -> list[Entry]:

@@ -18,6 +18,7 @@ from bcm.model.problem import prepare
 from bcm.progress import progress_bar
 
 MOST_VALUES = 1000
+_LARGEST_FLOAT = 1e308
 
 
 def bayes_factor(
@@ -65,7 +66,8 @@ def _with_constant(fits: list[tuple[str, Fit]], name: str, text: str) -> list[tu
 def _table(factors: list[BayesFactor], reading: str) -> Result:
     logs, errors = np.array([each.log for each in factors]), np.array([each.error for each in factors])
     with np.errstate(over="ignore"):
-        columns = {"bf10": np.exp(logs), "bf01": np.exp(-logs), "log_bf10": logs, "log_error": errors}
+        bf10, bf01 = np.minimum(np.exp([logs, -logs]), _LARGEST_FLOAT)
+    columns = {"bf10": bf10, "bf01": bf01, "log_bf10": logs, "log_error": errors}
     columns["method"] = np.array([each.method for each in factors])
     columns["log_evidence1"] = np.array([each.one.evidence.log for each in factors])
     columns["log_evidence0"] = np.array([each.zero.evidence.log for each in factors])
@@ -74,8 +76,9 @@ def _table(factors: list[BayesFactor], reading: str) -> Result:
     readable |= {"bf10": [*map(ratio_text, logs)], "bf01": [*map(ratio_text, -logs)]}
     key = {"h1": factors[0].one.words, "h0": factors[0].zero.words}
     caption = f"H1: {key['h1']}. H0: {key['h0']}. {reading} log_error is the Monte Carlo standard error of log_bf10."
-    cautions = tuple(dict.fromkeys(caution for each in factors for caution in each.cautions))
-    return Result("Bayes factor", columns, caption, key, cautions, readable=readable)
+    if max(bf10.max(), bf01.max()) == _LARGEST_FLOAT:
+        caption += f" As a number in a file or a frame, a ratio stops at {_LARGEST_FLOAT:g}; log_bf10 does not."
+    return Result("Bayes factor", columns, caption, key, readable=readable)
 
 
 def verdict(factor: BayesFactor) -> str:

@@ -14,6 +14,7 @@ from bcm.analysis.precis import precis
 from bcm.analysis.quantities import CONTRAST, of_expression, outcomes, with_contrast
 from bcm.analysis.replication import replicate
 from bcm.analysis.result import Result
+from bcm.analysis.reweighting import k_threshold
 from bcm.analysis.scores import FEWEST_DRAWS, score
 from bcm.analysis.surface import plan_map, surfaces
 from bcm.analysis.tabulate import interval_table
@@ -149,7 +150,11 @@ def _targets(fit: Fit, request: Request) -> list[Target]:
         name = quantity.name
         if request.between:
             sides = predict.contrast(original, request.expression, request.where, request.between).sides
-            first, second = (labels_of(value)[0] for side in sides for value in side.values())
+            first, second = (
+                labels_of(value, original.bound.spelling(original.problem.model.ref(node)))[0]
+                for side in sides
+                for node, value in side.items()
+            )
             name += f", at {request.between[0]} {first} minus {second}"
         return targets(fit, lambda f: [responses.plain(f.bound, of_expression(name, f.problem.model.ref(CONTRAST)))])
     if request.kind == "link":
@@ -228,11 +233,14 @@ def _check(job: _Job) -> Drawn:
 def _compare(job: _Job) -> Drawn:
     table = comparing.compare([job.entries()], job.request.criterion or "psis", job.aids.scorer)
     job.cautions.extend(table.cautions)
+    job.doubts.extend(filter(None, [table.own_doubt]))
     return scores.draw_comparison(table)
 
 
 def _pareto(job: _Job) -> Drawn:
-    return scores.draw_pareto(comparing.pointwise(job.entries(), scorer=job.aids.scorer), job.aids.labels)
+    table = comparing.pointwise(job.entries(), scorer=job.aids.scorer)
+    job.doubts.extend(filter(None, [table.own_doubt]))
+    return scores.draw_pareto(table, job.aids.labels, k_threshold(min(fit.draw_count for fit in job.fits.values())))
 
 
 def _map(job: _Job) -> Drawn:

@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bcm.analysis.result import Result
-from bcm.analysis.scores import BAD_K
 from bcm.model.arguments import Array
 from bcm.model.levels import labels_of
 from bcm.output.plots import marks
@@ -38,7 +37,7 @@ def draw_comparison(table: Result) -> tuple[Figure, str]:
     )
 
 
-def draw_pareto(table: Result, labels: Array | None) -> tuple[Figure, str]:
+def draw_pareto(table: Result, labels: Array | None, k_limit: float) -> tuple[Figure, str]:
     """From the pointwise table. `labels` has a cell for each row of the source table."""
     models = list(dict.fromkeys(table.columns["model"].tolist()))
     figure, grid = flowing(len(models))
@@ -48,15 +47,17 @@ def draw_pareto(table: Result, labels: Array | None) -> tuple[Figure, str]:
     for axes, model in zip(grid, models, strict=True):
         own = (table.columns["model"] == model) & np.isfinite(shown_k) & np.isfinite(every_penalty)
         k, penalty, rows = shown_k[own], every_penalty[own], table.columns["row"][own]
-        marks.dots(axes, k[k <= BAD_K], penalty[k <= BAD_K], BLUE, len(k))
-        marks.dots(axes, k[k > BAD_K], penalty[k > BAD_K], ALARM)
-        axes.axvline(BAD_K, color=ALARM, linewidth=0.9, linestyle="--")
+        marks.dots(axes, k[k <= k_limit], penalty[k <= k_limit], BLUE, len(k))
+        marks.dots(axes, k[k > k_limit], penalty[k > k_limit], ALARM)
+        axes.axvline(k_limit, color=ALARM, linewidth=0.9, linestyle="--")
         axes.set(xlabel="Pareto k", ylabel="WAIC penalty", title=wrapped(model) if len(models) > 1 else "")
-        axes.set_xlim(np.nanmin(shown_k, initial=0) - 0.05, np.nanmax(shown_k, initial=BAD_K) + 0.12)
+        axes.set_xlim(np.nanmin(shown_k, initial=0) - 0.05, np.nanmax(shown_k, initial=k_limit) + 0.12)
         axes.set_ylim(np.array([-0.04, 1.12]) * (every_penalty[np.isfinite(every_penalty)].max(initial=0) or 1))
         worst = np.unique(np.r_[np.argsort(-k)[: marks.MOST_LABELS - 1], np.argsort(-penalty)[:2]])
         worst = worst[np.argsort(-k[worst])]
         texts = [f"row {row}" for row in rows[worst]] if labels is None else labels_of(labels[rows[worst] - 1])
         marks.label_points(axes, k[worst], penalty[worst], texts)
-    caption = f"One point for each row. Beyond k = {BAD_K}, a row sways the fit so much that its score is unreliable."
+    caption = (
+        f"One point for each row. Beyond k = {k_limit:.2g}, a row sways the fit so much that its score is unreliable."
+    )
     return figure, caption + f" An infinite k is drawn at {edge:.2g}." * bool(np.isposinf(every_k).any())

@@ -49,6 +49,13 @@ class Subject(NamedTuple):
 
 
 def report(subjects: Mapping[str, Subject], interval: Interval) -> Report:
+    made = _composed(subjects, interval)
+    tables = (block.table for section in made.sections for block in section.blocks if block.table)
+    own = tuple(table.own_doubt for table in tables if table.own_doubt)
+    return made._replace(verdict=replace(made.verdict, doubts=made.verdict.doubts + own))
+
+
+def _composed(subjects: Mapping[str, Subject], interval: Interval) -> Report:
     several = len(subjects) > 1
     doubts, cautions = (
         tuple(f"{name}: " * several + text for name, each in subjects.items() for text in getattr(each.fit, kind))
