@@ -1,6 +1,7 @@
 """R's further arguments with parameters, new rows and imputed cells."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special, stats
 
@@ -67,3 +68,10 @@ def test_rows_that_a_subset_cannot_place_are_neither_dropped_nor_imputed(prior):
         problem(spec, GAPPY)
     bound = problem(f"filter(!is.na(x))\n{spec}", GAPPY).bound
     np.testing.assert_array_equal(bound.value(bound.model.ref("high")), DATA["y"][GAPPY["x"] > 10])
+
+
+def test_a_matrix_computed_from_a_labelled_one_is_still_matched_with_a_factor_by_label():
+    distances = pd.DataFrame([[0, 1, 2], [1, 0, 3], [2, 3, 0]], index=list("abc"), columns=list("abc"))
+    data = {"y": [0, 1, 2, 3], "site": pd.Categorical(list("abca"), list("cab")), "D": distances}
+    bound = problem('far <- (2 * D)[site, "a"]\ny ~ dnorm(b * far, 1)\nb ~ dnorm(0, 1)', data).bound
+    assert bound.value(bound.model.ref("far")).tolist() == [0, 2, 4, 0]

@@ -1,5 +1,7 @@
 """The calls that make factors, and that go between factors, text and numbers."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bcm.language.source import SpecError
@@ -10,6 +12,9 @@ from bcm.model.checker.forms import SpecialForm
 from bcm.model.functions.categories import AS_FACTOR, AS_INTEGER, FACTOR, LISTED, NUMBERS_FROM_TEXT, SORT, is_numeral
 from bcm.model.functions.record import Function
 from bcm.model.graph import Apply, Column, Expr, Extent, Literal, reach
+from bcm.model.notation import written
+from bcm.model.spelling import cells_from, spelling_of
+from bcm.tables.saved import SavedTable
 
 _CELL = Argument("x", takes="any")
 
@@ -20,11 +25,14 @@ def only_argument(checker: Applier, call: Call) -> Expr:
 
 def _factor(checker: Applier, call: Call) -> Expr:
     """An ordered use takes the levels' order whether or not the factor is called ordered."""
-    passed = tuple(each for each in call.arguments if not (each.keyword and each.keyword.name == "ordered"))
-    call = call._replace(arguments=passed)
-    if len(passed) > 1:
-        return checker.apply(FACTOR, list(map(checker.check, match_arguments(call, FACTOR.arguments))), call.span)
-    return _as_levels(checker, only_argument(checker, call), call)
+    call, is_ordered = checker.take_switch(call, "ordered", default=call.function.name == "ordered")
+    if len(call.arguments) > 1:
+        factor = checker.apply(FACTOR, list(map(checker.check, match_arguments(call, FACTOR.arguments))), call.span)
+    else:
+        factor = _as_levels(checker, only_argument(checker, call), call)
+    if is_ordered:
+        checker.called_ordered.add(factor)
+    return factor
 
 
 def _as_factor(checker: Applier, call: Call) -> Expr:
@@ -42,7 +50,36 @@ def _as_character(checker: Applier, call: Call) -> Expr:
     checker.note_label(value)
     if value.kind == "logical" or not value.is_data:
         raise SpecError("as.character takes a factor, text or a column of numbers", value.span)
+    source = cells_from(checker.nodes, value)
+    if value.kind == "number" and _may_be_logical(checker, source):
+        hint = f'write ifelse({written(source)} == 1, "TRUE", "FALSE"), or use the numbers as they are.'
+        raise SpecError(
+            "a column of 0 and 1 is read like one of TRUE and FALSE, so its text is not known", value.span, hint
+        )
+    if not spelling_of(checker.table, source).is_date and any(
+        _is_time(checker, part) for part in _numbers_in(checker, value)
+    ):
+        hint = f"if it is one, write as.character(as.Date({value.span.text}))."
+        raise SpecError("this is computed from dates, and may or may not be a date", value.span, hint)
     return checker.as_text(value)
+
+
+def _may_be_logical(checker: Applier, source: Expr) -> bool:
+    """A saved fit passed this test on all its rows, and holds only some."""
+    if not isinstance(source, Column) or isinstance(checker.table, SavedTable):
+        return False
+    cells = checker.table[source.name]
+    return not checker.table.traits(source.name).levels and bool(np.isin(cells[~np.isnan(cells)], (0, 1)).all())
+
+
+def _numbers_in(checker: Applier, value: Expr) -> Iterator[Expr]:
+    return reach(checker.nodes, [value], stop=lambda expr: expr.kind != "number" or _is_day(expr))
+
+
+def _is_time(checker: Applier, part: Expr) -> bool:
+    return _is_day(part) or (
+        isinstance(part, Column) and part.kind == "number" and bool(checker.table.traits(part.name).time)
+    )
 
 
 def _levels(checker: Applier, call: Call) -> Expr:
@@ -54,7 +91,9 @@ def _levels(checker: Applier, call: Call) -> Expr:
 
 def _sort(checker: Applier, call: Call) -> Expr:
     arguments = SORT.arguments[:2]
-    passed = [checker.check(node) for node in match_arguments(call, arguments)]
+    x, order = match_arguments(call, arguments)
+    switch = checker.switch(order)
+    passed = [checker.check(x), checker.check(order) if switch is None else Literal(order.span, (), float(switch))]
     (value, decreasing), _ = checker.check_kinds(arguments, passed, "sort")
     if len(checker.as_index(value).dims) != 1:
         raise SpecError("sort takes a vector", value.span)
@@ -86,8 +125,11 @@ def _as_number(checker: Applier, call: Call) -> Expr:
 
 
 def _has_numerals(checker: Applier, text: Expr) -> bool:
+    """Or is text that could never have been a factor, whose words are then refused."""
+    if isinstance(checker.definition(text), Literal):
+        return True
     for part in reach(checker.nodes, [text], stop=lambda expr: expr.kind != "text"):
-        if isinstance(part, Apply) and part.function.name == "as.character" and part.operands[0].kind != "text":
+        if isinstance(part, Apply) and (part.function.name == "as.character" or part.function is LISTED):
             return True
         if part.kind == "text" and isinstance(part, Column | Literal):
             cells = np.unique(checker.table[part.name] if isinstance(part, Column) else part.value)
@@ -97,7 +139,7 @@ def _has_numerals(checker: Applier, text: Expr) -> bool:
 
 
 def _refuse_times(checker: Applier, value: Expr, call: Call) -> None:
-    for part in reach(checker.nodes, [value], stop=lambda expr: expr.kind != "number" or _is_day(expr)):
+    for part in _numbers_in(checker, value):
         if isinstance(part, Column) and checker.table.traits(part.name).time == "datetime":
             message = f"R would not count days here, as '{part.name}' has a time of day"
             hint = f"times are days already: leave {call.function.name} out, and for seconds multiply by 86400."
@@ -110,7 +152,7 @@ def _is_day(expr: Expr) -> bool:
 
 CATEGORY_FORMS = {
     "factor": SpecialForm("x, levels", "x, with its levels in this order, or else sorted as in R", _factor),
-    "ordered": SpecialForm("x, levels", "the same", _factor),
+    "ordered": SpecialForm("x, levels", "the same, with levels that < compares", _factor),
     "as.factor": SpecialForm("x", "x, as a factor", _as_factor),
     "levels": SpecialForm("x", "the levels of a factor", _levels),
     "sort": SpecialForm("x, decreasing = FALSE", "the cells in order, without missing ones", _sort),

@@ -18,6 +18,11 @@ def comparison(checker: Applier, call: Call) -> Expr:
     if is_bare and isinstance(left, Call) and left.function.name in set(COMPARISONS) - {"%in%"}:
         raise SpecError("comparisons cannot be chained", call.function.span, "join them with &: 0 < x & x < 1.")
     operands = checker.all_passed(call)
+    for operand in operands if symbol in _ORDERS else ():
+        if checker.factor_levels(operand) and not checker.is_ordered(operand):
+            name = operand.span.text
+            hint = f"give the order, ordered({name}, levels = c(...)), or take as.numeric(as.character({name}))."
+            raise SpecError(f"{name} is a factor that is not ordered", operand.span, hint)
     result = checker.apply(FUNCTIONS[symbol], operands, call.span)
     for written, read, other in zip(operands, result.operands, operands[::-1], strict=True):
         for text, number in zip(_constants(checker, written), _constants(checker, read), strict=False):

@@ -28,6 +28,8 @@ from bcm.model.graph import (
     Ref,
     RowNumber,
     Stack,
+    is_summary,
+    reach,
 )
 from bcm.model.notation import written
 from bcm.tables.saved import is_format_1
@@ -92,6 +94,10 @@ class Indexer(LevelChecker, ABC):
             raise SpecError(f"'{name}' has {counted(len(base.dims), 'dimension')}, not {len(indices)}", span, hint)
         if base.is_data and len(base.dims) == 1 and chosen[0].kind == "logical":
             return self._subset(base, chosen[0], span)
+        if len(base.dims) == 2 and not is_format_1(self.table):
+            if len(chosen) == 2 and self._is_list(chosen[0]) and (self._is_list(chosen[1]) or self._negated(chosen[1])):
+                return self._crossed(base, chosen, span)
+            self._check_matrix_indices(base, chosen, len(indices), span)
         last = len(base.dims) - 1
         picked = self._picked(base, chosen[last], span) if base.is_data and list(chosen) == [last] else None
         return picked or self.gather(base, chosen, span)
@@ -109,8 +115,13 @@ class Indexer(LevelChecker, ABC):
             if among == ROWS and index.dims:
                 if isinstance(self.definition(index), RowNumber):
                     continue
-                hint = f"write {base.span.text} alone."
+                subset = f", or for some rows {base.span.text}[{index.span.text} == 1]"
+                is_subset = base.is_data and len(base.dims) == 1 and index.dims == (ROWS,) and index.kind == "number"
+                hint = f"write {base.span.text} alone{subset * is_subset}."
                 raise SpecError(f"'{base.span.text}' already has one value per row", span, hint)
+            if base.is_data and among.kind == "loose" and self._goes_by_codes(among, index):
+                codes[axis] = Codes(index.span, index.dims, among, operands=(self.factor_codes(index, index.span),))
+                continue
             if index.dims and index.dims[0].kind != "loose" and among.kind in ("levels", "loose"):
                 self._share_levels(self.levels_of(index), among)
             codes[axis] = Codes(index.span, index.dims, among, operands=(self.as_index(index),))
@@ -154,6 +165,36 @@ class Indexer(LevelChecker, ABC):
             self.shapes.merge(among, levels)
         self.shapes.merge(levels, among)
 
+    def _goes_by_codes(self, among: Dim, index: Expr) -> bool:
+        """As in R's `levels(f)[f]`. A value of the table is matched with a factor's labels instead."""
+        extents = self.shapes.extents.get(among, ())
+        is_tabled = any(extent.by == "labels" or isinstance(extent.expr, Column) for extent in extents)
+        return bool(self.factor_levels(index)) and not is_tabled and not is_format_1(self.table)
+
+    def _is_list(self, index: Expr) -> bool:
+        """Written out in the spec, as `1:2` is."""
+        if len(index.dims) != 1 or index.dims[0].kind != "loose" or not index.is_data:
+            return False
+        return not any(isinstance(part, Column) for part in reach(self.nodes, [index], is_summary))
+
+    def _crossed(self, base: Expr, chosen: Mapping[int, Expr], span: Span) -> Expr:
+        """Two columns as indexes pair off, but two lists choose rows and columns."""
+        picked = self._picked(self.gather(base, {0: chosen[0]}, span), chosen[1], span) if base.is_data else None
+        if picked is None:
+            raise SpecError("a block cannot be taken from this matrix", span, "take a row, a column or a cell.")
+        return picked
+
+    def _check_matrix_indices(self, base: Expr, chosen: Mapping[int, Expr], written_count: int, span: Span) -> None:
+        if not base.is_data:
+            return
+        if written_count == 1 and not chosen[0].dims:
+            hint = f"for a row write {base.span.text}[{chosen[0].span.text}, ], and for a cell give its column too."
+            raise SpecError("one index counts a matrix's cells in R, and would be a row here", span, hint)
+        for axis, index in chosen.items():
+            if index.kind == "logical" and base.dims[axis].kind != "levels":
+                hint = "choose them by their numbers or names, and the table's rows with filter(...)."
+                raise SpecError("a condition cannot choose the rows or columns of a matrix", index.span, hint)
+
     def _picked(self, base: Expr, index: Expr, span: Span) -> Expr | None:
         """`X[, 2:3]`, `X[, -1]` and `v[-1]`: some of the last axis, chosen by constants."""
         among, omitted = base.dims[-1], self._negated(index)
@@ -161,8 +202,6 @@ class Indexer(LevelChecker, ABC):
         if among.kind in ("rows", "levels") or not (omitted or is_list) or ROWS in index.dims:
             return None
         index = self.as_index(omitted or index)
-        if index.kind == "logical":
-            raise SpecError("columns are chosen by their numbers or names", index.span, "write X[, c(1, 3)].")
         positions = Codes(index.span, index.dims, among, operands=(index,))
         dim = self.shapes.current(Dim("columns", span.text)) if len(base.dims) == 2 else self.shapes.loose(span)
 

@@ -7,10 +7,11 @@ from bcm.model import graph
 from bcm.model.checker.shapes import Shapes
 from bcm.model.functions.categories import AS_FACTOR, KEEPS_CELLS, LEVELS_AMONG, SORTED_LEVELS, is_numeral
 from bcm.model.functions.record import Function
-from bcm.model.graph import Apply, Codes, Column, Computed, Dim, Expr, Extent, Node, Ref
+from bcm.model.graph import Apply, Codes, Column, Computed, Dim, Expr, Extent, Gather, Node, Ref
 from bcm.model.levels import collation_key
 from bcm.model.notation import written
 from bcm.model.spelling import cells_from, has_merged_labels
+from bcm.tables.saved import is_format_1
 from bcm.tables.table import Table
 
 DATA_ONLY = "use a column or a constant here."
@@ -23,6 +24,8 @@ class LevelChecker:
         self.table = table
         self.shapes = shapes
         self.nodes: dict[str, Node] = {}
+        self.called_ordered: set[Expr] = set()
+        """The factors that the spec makes with `ordered`."""
 
     def definition(self, expr: Expr) -> Expr:
         is_unfinished = isinstance(expr, Ref) and expr.name not in self.nodes  # within its own custom prior
@@ -69,6 +72,14 @@ class LevelChecker:
         levels = self.factor_levels(value)
         return levels if levels is None or self._keeps_unused(value) else self._occurring(value)
 
+    def is_ordered(self, factor: Expr) -> bool:
+        """As R's `is.ordered`, without which R does not compare a factor's levels."""
+        source = self._factor_behind(factor)
+        if isinstance(source, Column):
+            return self.table.traits(source.name).ordered
+        is_factor = isinstance(source, Apply) and source.function.name in ("factor", "as.factor")
+        return source in self.called_ordered or (is_factor and self.is_ordered(source.operands[0]))
+
     def require_order(self, value: Expr) -> Expr:
         """For an ordered use of a column: numbers have an order, and text needs one that somebody chose."""
         source = self._factor_behind(value)
@@ -99,9 +110,9 @@ class LevelChecker:
 
     def _factor_behind(self, value: Expr) -> Expr:
         source = self.definition(value)
-        while isinstance(source, Apply) and source.function.name in KEEPS_CELLS - {"factor", "as.factor"}:
-            source = self.definition(source.operands[0])
-        return source
+        keeps_cells = isinstance(source, Apply) and source.function.name in KEEPS_CELLS - {"factor", "as.factor"}
+        is_element = isinstance(source, Gather) and not source.dims and source.is_data and not is_format_1(self.table)
+        return self._factor_behind(source.operands[0]) if keeps_cells or is_element else source
 
     def _keeps_unused(self, factor: Expr) -> bool:
         source = self._factor_behind(factor)

@@ -56,7 +56,11 @@ def _transposed(checker: Applier, call: Call) -> Expr:
 def _as_vector(checker: Applier, call: Call) -> Expr:
     name = call.function.name
     value = _operand(checker, *match_arguments(call, _ANY), name)
-    return checker.apply(CELLS, [value], call.span) if len(value.dims) == 2 and name == "as.vector" else value
+    if name == "drop":
+        return value
+    if len(value.dims) == 2:
+        return checker.apply(CELLS, [value], call.span)
+    return checker.as_text(value) if checker.factor_levels(value) else value
 
 
 def _times(checker: Applier, call: Call) -> Expr:
@@ -75,6 +79,8 @@ PRODUCT_FORMS = {
     "*": SpecialForm("", "", _times),
     "t": SpecialForm("", "", _transposed),
     "transpose": SpecialForm("", "", _transposed),
-    "as.vector": SpecialForm("x", "a vector as it is; a matrix of data, column after column", _as_vector),
+    "as.vector": SpecialForm(
+        "x", "a vector as it is; a factor's labels; a matrix of data, column after column", _as_vector
+    ),
     "drop": SpecialForm("x", "x, since a product with a vector is a vector already", _as_vector),
 }
