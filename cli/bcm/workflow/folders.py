@@ -142,7 +142,3 @@ def _retire_coverage(root: Path, folder: Path, made: Made, guard: Guard) -> None
                 guard.say(f"note: removed {listing(removed, most=4)}, which this fit of {folder.name} outdates")
     except NotWritten as refusal:
         guard.say(f"warning: what {root} holds about {folder.name} is now out of date, but bcm {refusal.message}")
-
-
-def product(folder: Path, name: str) -> Path:
-    return folder / name
