@@ -124,8 +124,10 @@ def test_a_flat_direction_names_its_parameters(prior, is_doubted):
 
 def test_several_modes_are_said():
     spec = "y <- c(4, 4.2, 3.9); y ~ dnorm(b^2, 0.2); b ~ dnorm(0, 3)"
-    for method in ("laplace", "sample"):
-        assert any("several modes, which differ in b" in doubt for doubt in fit(spec, method=method).doubts)
+    assert "several modes, which differ in b" in fit(spec, method="laplace").doubts[0]
+    sampled = fit(spec)
+    assert not sampled.doubts and "several modes, which differ in b" in sampled.fit.cautions[0]
+    assert (sampled.draws()["b"] > 0).mean() == pytest.approx(0.5, abs=0.03)
 
 
 def test_a_poor_approximation_is_said_with_its_cure_and_a_good_one_is_not():

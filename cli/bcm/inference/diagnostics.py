@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.engines.base import Chains
 from bcm.errors import counted, listing
 from bcm.inference.convergence import convergence
 from bcm.model.arguments import Array
@@ -24,6 +23,8 @@ class Diagnosis(NamedTuple):
     divergent: int
     saturated: int
     total: int
+    unseen: tuple[str, ...] = ()
+    """Signs of mass that the chains did not reach, or not in proportion."""
 
     @property
     def least_ess(self) -> float:
@@ -40,6 +41,10 @@ class Diagnosis(NamedTuple):
         return self.least_ess >= GOOD_ESS / shortness and self.worst_rhat <= 1 + (GOOD_RHAT - 1) * shortness
 
     @property
+    def is_clean(self) -> bool:
+        return self.mixes and not (self.divergent or self.unseen)
+
+    @property
     def badness(self) -> tuple[bool, bool, bool, float]:
         return bool(self.doubts()), not self.mixes, self.divergent > 0, -self.least_ess / (1 + self.divergent)
 
@@ -47,7 +52,7 @@ class Diagnosis(NamedTuple):
         return f"least ESS {self.least_ess:.0f}, R-hat {self.worst_rhat:.3f}, {counted(self.divergent, 'divergence')}"
 
     def doubts(self) -> tuple[str, ...]:
-        return self._beyond(WORST_RHAT, LEAST_ESS, MOST_DIVERGENT)
+        return self._beyond(WORST_RHAT, LEAST_ESS, MOST_DIVERGENT) + self.unseen
 
     def cautions(self) -> tuple[str, ...]:
         found = () if self.doubts() else self._beyond(GOOD_RHAT, GOOD_ESS, 0)
@@ -70,11 +75,10 @@ class Diagnosis(NamedTuple):
         return listing(np.array(self.names)[chosen & self.varies].tolist(), most=4)
 
 
-def diagnose(names: list[str], values: Array, chains: Chains, max_treedepth: int) -> Diagnosis:
+def diagnose(names: list[str], values: Array, chain_count: int, divergent: int = 0, saturated: int = 0) -> Diagnosis:
     """`values` is (element, draw), chain after chain."""
     varies = np.ptp(values, axis=1) > 1e-14 * np.abs(values).max(axis=1)
     ess_bulk, ess_tail, rhat = (
-        np.where(varies, column, np.nan) for column in convergence(values.reshape(-1, *chains.divergent.shape))
+        np.where(varies, column, np.nan) for column in convergence(values.reshape(len(values), chain_count, -1))
     )
-    divergent, saturated = int(chains.divergent.sum()), int((chains.treedepth >= max_treedepth).sum())
     return Diagnosis(names, ess_bulk, ess_tail, rhat, varies | ~varies.any(), divergent, saturated, values.shape[1])

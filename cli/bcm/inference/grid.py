@@ -1,26 +1,35 @@
 """`grid`: the posterior of up to three scalars, evaluated everywhere that it has mass.
 
-The grid is laid along the axes of the curvature at the mode, on the unconstrained scale. Its spacing
+A grid is laid along the axes of the curvature at each mode, on the unconstrained scale. Its spacing
 grows outward as z = 2 sinh(t / 2), and it is widened until its edge holds no mass.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bcm.errors import InputError
+from bcm.inference.cost import CostedDensity
 from bcm.inference.fit import Fit, Moments, generator
-from bcm.inference.modes import find_modes
+from bcm.inference.masses import Masses
+from bcm.inference.mixture import Mixture
+from bcm.inference.modes import survey
+from bcm.inference.newton import Mode
 from bcm.inference.target import Target
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.elements import elements
+from bcm.model.special import log_sum_exp
 
 POINTS_PER_AXIS = {1: 4001, 2: 301, 3: 61}
 _REACHES = (4.0, 6.0, 9.0, 14.0, 22.0)
 _EDGE_MASS = 1e-7
 _COARSEST_CELL = 0.05
-_CHUNK = 4096
+_SHARED_EDGE_MASS = 1e-4
+"""Each mode's share of the others' mass falls off only as a power."""
+_MOST_PATCHES = 8
+_MOST_UNRESOLVED = 0.01
 
 
 def require_few_scalars(bound: Bound) -> None:
@@ -31,38 +40,72 @@ def require_few_scalars(bound: Bound) -> None:
         raise InputError(message, "use --method laplace or --method sample.")
 
 
+class _Patch(NamedTuple):
+    """The grid around one mode."""
+
+    mode: Mode
+    cells: Array
+    spacing: float
+    log_mass: Array
+    is_resolved: bool
+
+
 def grid(target: Target, blank: Fit) -> Fit:
-    coordinates = target.coordinates
-    mode, *rivals = find_modes(target, blank.settings)
-    furthest = max((mode.curvature.distance(rival.point - mode.point) for rival in rivals), default=0.0)
+    coordinates, found = target.coordinates, survey(target, blank.settings)
+    patches = [
+        _patch(CostedDensity(coordinates), found.masses, at)
+        for at in range(min(len(found.masses.modes), _MOST_PATCHES))
+    ]
+    log_mass = np.concatenate([patch.log_mass for patch in patches])
+    weights = np.exp(log_mass - log_sum_exp(log_mass))
+    cells = np.hstack([patch.cells for patch in patches])
+    owners = np.repeat(np.arange(len(patches)), len(patches[0].log_mass))
 
-    def placed(t: Array) -> Array:
-        return mode.point[:, None] + mode.curvature.root @ (2 * np.sinh(t / 2))
+    def placed(chosen: Array, jitter: Array) -> Array:
+        points = np.empty(jitter.shape)
+        for at, patch in enumerate(patches):
+            own = owners[chosen] == at
+            points[:, own] = _placed(patch.mode, cells[:, chosen[own]] + patch.spacing * jitter[:, own])
+        return points
 
-    for reach in [reach for reach in _REACHES if 2 * np.sinh(reach / 2) > furthest + 5] or _REACHES[-1:]:
-        axis = np.linspace(-reach, reach, POINTS_PER_AXIS[coordinates.size])
-        cells = np.array(np.meshgrid(*[axis] * coordinates.size, indexing="ij")).reshape(coordinates.size, -1)
-        chunks = np.array_split(cells, 1 + cells.shape[1] // _CHUNK, axis=1)
-        log_mass = np.concatenate([coordinates.log_density(placed(chunk)) for chunk in chunks])
-        log_mass += np.log(np.cosh(cells / 2)).sum(axis=0)
-        weights = np.exp(log_mass - log_mass.max())
-        weights /= weights.sum()
-        if (escaping := weights[np.abs(cells).max(axis=0) > 0.95 * reach].sum()) < _EDGE_MASS:
-            break
     rng, count = generator(blank.settings.seed, "grid"), blank.settings.draws_per_chain
     # One draw from each of `count` equal shares of the mass, spread evenly within its cell.
     shares = rng.permutation((np.arange(count) + rng.random(count)) / count)
-    chosen = cells[:, np.minimum(np.searchsorted(np.cumsum(weights), shares), len(weights) - 1)]
-    points = placed(chosen + (axis[1] - axis[0]) * rng.uniform(-0.5, 0.5, chosen.shape))
+    chosen = np.minimum(np.searchsorted(np.cumsum(weights), shares), len(weights) - 1)
+    points = placed(chosen, rng.uniform(-0.5, 0.5, (coordinates.size, count)))
     target.check_density(points)
-    held = weights > 1e-300
+    held = np.flatnonzero(weights > 1e-300)
     parameters = [parameter.name for parameter in coordinates.parameters]
-    names, values = elements(coordinates.bound, coordinates.constrain(placed(cells[:, held]))[0], parameters)
+    centres = placed(held, np.zeros((coordinates.size, len(held))))
+    names, values = elements(coordinates.bound, coordinates.constrain(centres)[0], parameters)
     covariance = np.atleast_2d(np.cov(values, aweights=weights[held], ddof=0))
-    unresolved = escaping >= 1e-3 or weights.max() > _COARSEST_CELL
+    unresolved = sum(weights[owners == at].sum() for at, patch in enumerate(patches) if not patch.is_resolved)
+    is_doubted = unresolved > _MOST_UNRESOLVED or not found.is_complete or len(patches) < len(found.masses.modes)
     return replace(
         blank,
         draws=coordinates.constrain(points)[0],
         moments=Moments(names, values @ weights[held], covariance),
-        doubts=("the grid cannot both cover and resolve this posterior. Use --method sample",) * bool(unresolved),
+        doubts=("the grid cannot both cover and resolve this posterior. Use --method sample",) * bool(is_doubted),
     )
+
+
+def _placed(mode: Mode, cells: Array) -> Array:
+    return mode.point[:, None] + mode.curvature.root @ (2 * np.sinh(cells / 2))
+
+
+def _patch(density: CostedDensity, masses: Masses, at: int) -> _Patch:
+    """The modes share out each point's density, so that each grid sums only what it is fine enough for."""
+    mode, size = masses.modes[at], density.size
+    sharing = Mixture(*(part[: len(masses.modes)] for part in masses.mixture))
+    for reach in _REACHES:
+        axis, spacing = np.linspace(-reach, reach, POINTS_PER_AXIS[size], retstep=True)
+        cells = np.array(np.meshgrid(*[axis] * size, indexing="ij")).reshape(size, -1)
+        points = _placed(mode, cells)
+        log_mass = density.log_density(points) + np.log(spacing * np.cosh(cells / 2)).sum(axis=0)
+        if masses.modes[1:]:
+            log_mass += mode.curvature.log_volume + sharing.log_claims(points)[at]
+        weights = np.exp(log_mass - log_sum_exp(log_mass))
+        escaping = weights[np.abs(cells).max(axis=0) > 0.95 * reach].sum()
+        if escaping < (_SHARED_EDGE_MASS if masses.modes[1:] else _EDGE_MASS):
+            break
+    return _Patch(mode, cells, float(spacing), log_mass, escaping < 1e-3 and weights.max() <= _COARSEST_CELL)

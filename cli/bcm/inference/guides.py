@@ -1,6 +1,6 @@
 """What the data say about each level of a varying effect, as a quadratic fitted near some draws."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from bcm.model.density import log_terms
 from bcm.model.evaluate import Draws, Evaluator
 from bcm.model.graph import Codes, Factor
 from bcm.progress import progress_bar
+
+Starts = Callable[[int, np.random.Generator], Array]
 
 MOST_COMPONENTS = 4
 """The work for each level grows with the fourth power of their number."""
@@ -39,11 +41,15 @@ def blank_guides(bound: Bound) -> dict[str, Guide]:
     return guides
 
 
-def piloted_guides(target: Target, bound: Bound, names: Collection[str], settings: Settings) -> dict[str, Guide]:
+def piloted_guides(
+    target: Target, bound: Bound, names: Collection[str], settings: Settings, starts_for: Starts | None = None
+) -> dict[str, Guide]:
     """From a short run of the unguided `target`. There are none if its chains did not settle in the same place."""
     rng = generator(settings.seed, "pilot")
     try:
-        starts = chain_starts(target, _PILOT_CHAINS, settings.init, rng)
+        starts = (
+            starts_for(_PILOT_CHAINS, rng) if starts_for else chain_starts(target, _PILOT_CHAINS, settings.init, rng)
+        )
         plan = SamplerPlan(starts, _PILOT_WARMUP, _PILOT_DRAWS, settings.seed, 0.8, _PILOT_TREEDEPTH)
         with progress_bar("Pilot run") as progress:
             chains = target.session.sample(plan, progress)

@@ -47,7 +47,7 @@ def _run(problem: Problem, settings: Settings, engine: str) -> Fit:
         _require_room(problem, settings.chain_count * settings.draws_per_chain)
         return sample(blank, engine)
     rewritten = first_rewriting(problem, settings)
-    with open_target(rewritten, engine) as target:
+    with open_target(rewritten, engine, problem.bound) as target:
         fit = {"laplace": laplace, "optimize": optimize, "grid": grid}[settings.method](target, blank)
     draws = rewritten.recover(fit.draws, generator(settings.seed, "recover"))
     history = tuple(rewritten.applied())

@@ -1,24 +1,28 @@
 """The mode search, and its verdict. An optimiser's exit status is never trusted."""
 
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from bcm.engines.base import EngineRefusal
 from bcm.errors import listing
+from bcm.inference.concavity import Role, parameter_roles
+from bcm.inference.cost import CostedDensity
+from bcm.inference.exploring import explore
 from bcm.inference.fit import generator
-from bcm.inference.newton import Mode, Objective, climb
+from bcm.inference.masses import Masses, weigh
+from bcm.inference.newton import Mode, Objective
+from bcm.inference.peaks import Peaks
 from bcm.inference.settings import Settings
 from bcm.inference.starts import dispersed_starts
-from bcm.inference.target import Target
+from bcm.inference.target import Target, open_target
 from bcm.model.arguments import Array
 from bcm.progress import progress_bar
 
 STARTS = 5
-_NEGLIGIBLE_MASS = 7.0
-"""A mode with this much less log mass than the best holds under a thousandth of the posterior."""
-_UNSOUND_EIGENVALUE = 1e-9
 _WEAK_EIGENVALUE = 1e-5
-_SLIGHT_FALL, _NO_FALL = 0.3, 0.01
 
 
 class Verdict(NamedTuple):
@@ -26,82 +30,88 @@ class Verdict(NamedTuple):
     cautions: tuple[str, ...] = ()
 
 
+class Survey(NamedTuple):
+    masses: Masses
+    is_rugged: bool
+    """Whether there are other modes, however slight, in which a chain could be caught."""
+    is_complete: bool = True
+    """False if there are too many modes that matter to list them."""
+
+
 def find_modes(target: Target, settings: Settings) -> list[Mode]:
-    """The modes that matter, with the Jacobian, highest first. It keeps the search away from the bounds."""
+    """The modes that matter, with the Jacobian, heaviest first. It keeps the search away from the bounds."""
+    return survey(target, settings).masses.modes
+
+
+def survey(target: Target, settings: Settings, hints: Array | None = None, is_rough: bool = False) -> Survey:
+    """`hints` are further starts. If `is_rough`, the target only resembles the posterior."""
+    roles, rng = coordinate_roles(target), generator(settings.seed, "search")
     starts = dispersed_starts(target, STARTS, settings.init, generator(settings.seed, "starts"))
-    stops = []
-    with progress_bar("Finding the mode") as progress:
+    with progress_bar("Finding the mode") as progress, ExitStack() as stack:
+        peaks, stops = Peaks(_quickest(target, starts, stack) if roles.any() else target), []
         for start in starts:
-            stops.append(target.session.optimize(start))
-            progress(len(stops) / STARTS)
-    objective = Objective(target)
-    modes: list[Mode] = []
-    for rank in np.argsort(-target.session.gradients(np.array(stops))[0]):
-        if not _is_known(stops[rank], modes):
-            mode = climb(objective, stops[rank], modes[0].curvature.scales if modes else None)
-            if not (mode.converged and _is_known(mode.point, modes)):
-                modes.append(mode)
-    best, *others = sorted(modes, key=lambda mode: -mode.log_density + 1e-3 * (not mode.converged))
-    return [
-        best,
-        *(mode for mode in others if _is_sound(mode) and _mass(mode) > _mass(best) - _NEGLIGIBLE_MASS),
-    ]
+            stops.append(peaks.target.session.optimize(start))
+            progress(len(stops) / (STARTS + 1))
+        peaks.add(np.array(stops), finish_all=True)
+        if hints is not None:
+            peaks.reach_from(hints)
+        most = explore(peaks, roles, rng) if roles.any() else 1
+        # Along a flat ridge every stop is another peak, and none has a mass.
+        has_rivals = roles.any() and not (is_flat(peaks.modes[0]) and roles.max() < Role.BENT)
+        masses = weigh(CostedDensity(target.coordinates), peaks.modes if has_rivals else peaks.modes[:1], is_rough, rng)
+    if peaks.target is not target:
+        masses = masses._replace(modes=[mode._replace(objective=Objective(target)) for mode in masses.modes])
+    return Survey(masses, bool(has_rivals and peaks.is_rugged), len(masses.modes) <= most)
+
+
+def coordinate_roles(target: Target) -> Array:
+    """Parameters that a rewrite brought are standardised or rotated effects, which are linear."""
+    found, by_name = np.zeros(target.coordinates.size, dtype=int), parameter_roles(target.written)
+    for name, place in target.coordinates.slices.items():
+        found[place] = by_name.get(name, Role.LINEAR)
+    return found
+
+
+def _quickest(target: Target, starts: Array, stack: ExitStack) -> Target:
+    """CmdStan starts a process for each step of a search, so the embedded engine stands in where it can."""
+    if target.engine != "embedded":
+        with suppress(EngineRefusal):
+            embedded = stack.enter_context(open_target(target.rewritten, "embedded", target.written))
+            embedded.check_density(starts.T)
+            return embedded
+    return target
 
 
 def judge(target: Target, mode: Mode, rivals: list[Mode]) -> Verdict:
-    names, curvature = np.array(target.coordinate_names()), mode.curvature
-
-    def named(shares: Array, least: float) -> str:
-        return listing(list(dict.fromkeys(names[shares >= least * shares.max()].tolist())))
-
+    curvature, named = mode.curvature, partial(_named, target)
     if mode.on_bound.any():
         return Verdict((f"the mode of {named(mode.on_bound, 1)} is on a bound. Use --method sample",))
     if not mode.converged:
         return Verdict(("the search did not reach a mode. Use --method sample, or give start values with --init",))
     weak = curvature.directions[:, curvature.eigenvalues < _WEAK_EIGENVALUE]
     involved = named((weak**2).sum(axis=1), 0.05)
-    if not _is_sound(mode):
+    if not mode.is_sound:
         cure = "Remove a redundant term, centre the predictors, or narrow the priors"
         return Verdict((f"the posterior is flat along {involved}, which nothing settles. {cure}",))
-    if (misled := _misleading(mode)).any():
+    if (misled := mode.misleading()).any():
         cure = "Use --method sample, with proper priors"
         return Verdict(
             (f"the curvature at the mode says little of {named(misled, 1)}, as at a kink or with no peak. {cure}",)
         )
     caution = f"the data can hardly tell {involved} apart. Is a term redundant, or a predictor far from 0?"
     verdict = Verdict(cautions=(caution,) if weak.size else ())
-    if not rivals:
-        return verdict
-    apart = np.abs(rivals[0].point - mode.point) / np.linalg.norm(curvature.root, axis=1)
-    return verdict._replace(doubts=(f"the posterior has several modes, which differ in {named(apart, 1 / 3)}",))
+    return verdict._replace(doubts=(several_modes(target, [mode, *rivals]),)) if rivals else verdict
 
 
-def _misleading(mode: Mode) -> Array:
-    """The coordinates along which the density does not fall as its curvature says: by 2, at 2 sd."""
-    curvature, misled = mode.curvature, np.zeros(len(mode.point), dtype=bool)
-    if mode.objective is None:
-        return misled
-    weakest = curvature.scales * curvature.directions[:, 0] / np.sqrt(curvature.eigenvalues[0])
-    offsets = 2 * np.vstack([curvature.root.T, weakest])
-    falls, leading = mode.falls(offsets), np.argmax(np.abs(offsets) / curvature.scales, axis=1)
-    # Toward a bound it may level off in any case.
-    levels_off = (falls.min(axis=0) < _NO_FALL) & ~mode.objective.is_bounded[leading]
-    misled[leading[levels_off | (falls.max(axis=0) < _SLIGHT_FALL)]] = True
-    return misled
+def several_modes(target: Target, modes: list[Mode]) -> str:
+    apart = np.abs(modes[1].point - modes[0].point) / np.linalg.norm(modes[0].curvature.root, axis=1)
+    return f"the posterior has several modes, which differ in {_named(target, apart, 1 / 3)}"
+
+
+def _named(target: Target, shares: Array, least: float) -> str:
+    names = np.array(target.coordinate_names())
+    return listing(list(dict.fromkeys(names[shares >= least * shares.max()].tolist())))
 
 
 def is_flat(mode: Mode) -> bool:
-    return mode.converged and not mode.on_bound.any() and not _is_sound(mode)
-
-
-def _is_known(point: Array, modes: list[Mode]) -> bool:
-    return any(mode.converged and mode.curvature.distance(point - mode.point) < 0.5 for mode in modes)
-
-
-def _is_sound(mode: Mode) -> bool:
-    curvature = mode.curvature
-    return mode.converged and curvature.is_finite and curvature.eigenvalues[0] > _UNSOUND_EIGENVALUE
-
-
-def _mass(mode: Mode) -> float:
-    return mode.log_density + mode.curvature.log_volume
+    return mode.converged and not mode.on_bound.any() and not mode.is_sound

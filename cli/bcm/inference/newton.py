@@ -20,6 +20,8 @@ _NOISE_FLOOR = 1e-4
 _STEP_FRACTIONS = 0.4 ** np.arange(-1.0, 25)
 _LONGEST_BOUNDED_STEP = 4.0
 FLATTEST = 1e-12
+_UNSOUND_EIGENVALUE = 1e-9
+_SLIGHT_FALL, _NO_FALL = 0.3, 0.01
 
 
 class Objective:
@@ -102,6 +104,24 @@ class Mode(NamedTuple):
     on_bound: Array
     """The coordinates that are running off toward a bound."""
     objective: Objective | None = None
+
+    @property
+    def is_sound(self) -> bool:
+        curvature = self.curvature
+        return self.converged and curvature.is_finite and curvature.eigenvalues[0] > _UNSOUND_EIGENVALUE
+
+    def misleading(self) -> Array:
+        """The coordinates along which the density does not fall as its curvature says: by 2, at 2 sd."""
+        curvature, misled = self.curvature, np.zeros(len(self.point), dtype=bool)
+        if self.objective is None:
+            return misled
+        weakest = curvature.scales * curvature.directions[:, 0] / np.sqrt(curvature.eigenvalues[0])
+        offsets = 2 * np.vstack([curvature.root.T, weakest])
+        falls, leading = self.falls(offsets), np.argmax(np.abs(offsets) / curvature.scales, axis=1)
+        # Toward a bound it may level off in any case.
+        levels_off = (falls.min(axis=0) < _NO_FALL) & ~self.objective.is_bounded[leading]
+        misled[leading[levels_off | (falls.max(axis=0) < _SLIGHT_FALL)]] = True
+        return misled
 
     def falls(self, offsets: Array) -> Array:
         """How far the log density falls at plus and minus each row of `offsets`, as two rows."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,16 +14,20 @@ from bcm.codegen.rewrites.noncentre import can_be_noncentred
 from bcm.codegen.rewrites.rotate import FEWEST_COLUMNS
 from bcm.engines.base import SamplerPlan
 from bcm.engines.cores import threads_per_chain
-from bcm.errors import BcmError
+from bcm.errors import BcmError, listing
 from bcm.inference.centring import first_centring, pinned_by_data, with_starts
-from bcm.inference.diagnostics import Diagnosis, diagnose
+from bcm.inference.cost import CostedDensity
+from bcm.inference.diagnostics import MOST_DIVERGENT, WORST_RHAT, Diagnosis, diagnose
 from bcm.inference.fit import Fit, generator
+from bcm.inference.funnels import unreached
 from bcm.inference.guides import blank_guides, piloted_guides
-from bcm.inference.modes import Verdict, find_modes, is_flat, judge
-from bcm.inference.newton import Curvature, Mode
+from bcm.inference.jumping import jump
+from bcm.inference.modes import Verdict, is_flat, judge, several_modes
+from bcm.inference.newton import Curvature
 from bcm.inference.settings import Settings
-from bcm.inference.starts import chain_starts, usable
+from bcm.inference.starts import chain_starts
 from bcm.inference.target import CHECKED_POINTS, Target, open_target
+from bcm.inference.terrain import Terrain, terrain_of
 from bcm.model.arguments import Array
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.elements import elements
@@ -36,10 +41,9 @@ POOLED_WARMUP = 500
 STANDARD_WARMUP = 1000
 MAX_TREEDEPTH = 10
 MAX_RUNS = 4
-_MOST_DENSE_COORDINATES = 1000
 _MANY_COORDINATES = 100
 _MOST_DIAGONAL_CONDITION = 2.0
-_OVERDISPERSION = 2.0
+_CURE = "Without --literal, an untruncated dnorm prior has no such funnel; put bounded effects on a link's scale"
 
 
 class _Attempt(NamedTuple):
@@ -54,6 +58,8 @@ class _Attempt(NamedTuple):
 class _Run(NamedTuple):
     fit: Fit
     diagnosis: Diagnosis
+    has_funnel: bool = False
+    """Whether some effects with an estimated scale were sampled in the centred form."""
 
 
 def sample(blank: Fit, engine: str) -> Fit:
@@ -68,53 +74,111 @@ class _Sampler:
         self.targets: dict[tuple[frozenset[str], bool], Target] = {}
         self.blank_guides = {} if self.settings.literal else blank_guides(blank.bound)
         self.guides: dict[str, Guide] = {}
-        self.modes: list[Mode] = []
+        self.terrain: Terrain | None = None
         self.verdict = Verdict()
+        self.set_aside: list[_Run] = []
+        """Runs that may not be kept, whatever their diagnostics."""
         self.runs: dict[_Attempt, _Run] = {}
 
     def best_run(self) -> Fit:
+        jumped = self._try_runs()
+        runs = [self._judged(attempt) for attempt in self.runs]
+        kept = min(runs, key=lambda run: run.diagnosis.badness)
+        if not jumped and kept.diagnosis.doubts() and self.terrain and not self.terrain.modes[1:]:
+            jumped = self._jumped(kept)
+        fit, diagnosis, _ = kept = jumped or kept
+        runs = [*self.set_aside, *runs, *filter(None, [jumped])]
+        history = [f"{'kept' if run is kept else 'set aside'}: {run.fit.history[-1]}" for run in runs]
+        cautions = self.verdict.cautions + diagnosis.cautions()
+        if self.terrain and self.terrain.modes[1:] and not diagnosis.unseen:
+            if jumped:
+                several = several_modes(self.terrain.target, self.terrain.modes)
+                cautions += (f"{several}. The draws cover them all, but a mean or an interval can hide that",)
+        elif self.terrain and is_flat(self.terrain.modes[0]):
+            cautions += self.verdict.doubts  # the chains may or may not have coped with it
+        return replace(fit, history=(*fit.history[:-1], *history), doubts=diagnosis.doubts(), cautions=cautions)
+
+    def _try_runs(self) -> _Run | None:
+        """Fills `runs`, and gives draws that jump between modes if those are called for and can be had."""
         attempt: _Attempt | None = self._first_attempt()
         while attempt and len(self.runs) < MAX_RUNS:
             try:
-                run = self.runs[attempt] = self._run(attempt)
+                run = self._run(attempt)
             except BcmError:
                 if not attempt.is_guided:
                     raise
                 attempt = attempt._replace(is_guided=False)  # a wild guide can overflow
                 continue
-            if run.diagnosis.mixes and not run.diagnosis.divergent:
+            if self._found_more(run):
+                self.set_aside += [*self.runs.values(), run]
+                self.runs, attempt = {}, attempt._replace(is_guided=False)
+                continue
+            if self.terrain and self.terrain.modes[1:]:
+                is_crossed = self.terrain.is_crossed_by(run.fit.draws)
+                if not is_crossed:
+                    run = _doubted(run, several_modes(self.terrain.target, self.terrain.modes))
+                self.runs[attempt] = run
+                if not run.diagnosis.is_clean and ((jumped := self._jumped(run)) or not is_crossed):
+                    return jumped
+            self.runs[attempt] = run
+            if run.diagnosis.is_clean:
                 break
             attempt = next((each for each in self._safer(attempt, run) if each not in self.runs), None)
-        fit, diagnosis = kept = min(self.runs.values(), key=lambda run: run.diagnosis.badness)
-        history = [f"{'kept' if run is kept else 'set aside'}: {run.fit.history[-1]}" for run in self.runs.values()]
-        doubts, cautions = diagnosis.doubts(), self.verdict.cautions + diagnosis.cautions()
-        if self.modes[1:]:
-            # Only chains that started at every mode, and then agreed, show that the sampler moves between them.
-            if doubts or self.settings.init or self.settings.chain_count < len(self.modes):
-                doubts += self.verdict.doubts
-        elif self.modes and is_flat(self.modes[0]):
-            cautions += self.verdict.doubts  # the chains may or may not have coped with it
-        return replace(fit, history=(*fit.history[:-1], *history), doubts=doubts, cautions=cautions)
+        return None
+
+    def _found_more(self, run: _Run) -> bool:
+        """Chains that disagree may be in modes that the search missed, which no later run may then ignore."""
+        terrain = self.terrain
+        if not terrain or not terrain.roles.any() or terrain.modes[1:] or self.set_aside:
+            return False
+        return WORST_RHAT < run.diagnosis.worst_rhat < np.inf and terrain.learns_from(run.fit.draws)
+
+    def _judged(self, attempt: _Attempt) -> _Run:
+        """Shorter steps make fewer divergences in a funnel, and still do not get to the end of it."""
+        run = self.runs[attempt]
+        worst = max(each.diagnosis.divergent for tried, each in self.runs.items() if tried.centred == attempt.centred)
+        if run.has_funnel and 0 < run.diagnosis.divergent <= MOST_DIVERGENT * run.diagnosis.total < worst:
+            return _doubted(
+                run, f"{worst:,} draws of another run diverged, and shorter steps did not end that. {_CURE}"
+            )
+        return run
+
+    def _jumped(self, run: _Run) -> _Run | None:
+        terrain, settings, rng = self.terrain, self.settings, generator(self.settings.seed, "jump")
+        if not (terrain and terrain.is_exact and terrain.survey.is_rugged and terrain.survey.is_complete):
+            return None
+        density, count = CostedDensity(terrain.target.coordinates), settings.chain_count * settings.draws_per_chain
+        points = jump(density, terrain.survey.masses.mixture, terrain.points(run.fit.draws), count, rng)
+        if points is None:
+            return None
+        draws, bound = terrain.draws(points, rng), self.blank.bound
+        diagnosis = diagnose(*elements(bound, draws, _continuous(bound.model)), settings.chain_count)
+        done = f"{count:,} draws by Metropolis jumps between the modes: {diagnosis.summary()}"
+        history = (*terrain.target.rewritten.applied(), done)
+        fit = replace(run.fit, draws=draws, convergence=_by_element(diagnosis), sampler={}, history=history)
+        return _Run(fit, diagnosis) if diagnosis.mixes else None
 
     def _first_attempt(self) -> _Attempt:
         settings, model = self.settings, self.blank.bound.model
         centred = first_centring(self.blank.bound, settings)
         target = self._target(centred)
         has_funnel = target.rewritten.did("non-centring")
-        is_pooled = has_funnel or pooled_priors(target.coordinates.bound.model)
+        is_pooled = bool(has_funnel or pooled_priors(target.coordinates.bound.model))
         is_mixture = any(factor.distribution is CUSTOM for factor in model.factors)
         warmup = POOLED_WARMUP if is_pooled and not settings.literal else STANDARD_WARMUP
-        if not (settings.literal or is_pooled or is_mixture or target.coordinates.size > _MOST_DENSE_COORDINATES):
-            self.modes = find_modes(target, settings)
-            self.verdict = judge(target, self.modes[0], self.modes[1:])
+        terrain = self.terrain = terrain_of(target, settings, is_pooled, self.stack)
+        if terrain and terrain.target is target and not (settings.literal or is_mixture):
+            self.verdict = judge(target, terrain.modes[0], terrain.modes[1:])
             warmup = STANDARD_WARMUP if self.verdict.doubts else SHORT_WARMUP
         # On a near-normal posterior of many dimensions, longer steps halve each trajectory and lose nothing.
         is_roomy = warmup == SHORT_WARMUP and target.coordinates.size >= _MANY_COORDINATES
         adapt_delta = settings.adapt_delta or (0.9 if has_funnel else 0.65 if is_roomy else 0.8)
         chosen = warmup if settings.warmup is None else settings.warmup
-        if guidable := [name for name in self.blank_guides if name not in centred and name in self._flexible(centred)]:
-            self.guides = piloted_guides(target, self.blank.bound, guidable, settings)
-        return _Attempt(centred, adapt_delta, chosen, warmup == SHORT_WARMUP, bool(self.guides))
+        attempt = _Attempt(centred, adapt_delta, chosen, warmup == SHORT_WARMUP, False)
+        guidable = [name for name in self.blank_guides if name not in centred and name in self._flexible(centred)]
+        if guidable and not (terrain and terrain.modes[1:]):
+            self.guides = piloted_guides(target, self.blank.bound, guidable, settings, partial(self._starts, attempt))
+        return attempt._replace(is_guided=bool(self.guides))
 
     def _safer(self, last: _Attempt, run: _Run) -> Iterator[_Attempt]:
         """What to try next, most promising first. What the user fixed stays fixed."""
@@ -133,7 +197,7 @@ class _Sampler:
             and (pinned := pinned_by_data(bound, run.fit.draws, flexible) | fixed) != last.centred
         ):
             yield standard._replace(centred=pinned, is_guided=False)
-        if run.diagnosis.divergent and settings.adapt_delta is None:
+        if (run.diagnosis.divergent or run.diagnosis.unseen) and settings.adapt_delta is None:
             yield standard._replace(adapt_delta=0.95 if last.adapt_delta < 0.9 else 0.99)
             if not run.diagnosis.doubts():
                 yield standard._replace(adapt_delta=0.999)
@@ -152,53 +216,74 @@ class _Sampler:
             threads = threads_per_chain(self.settings.chain_count) if self.engine == "embedded" else 1
             guides = self.guides if is_guided else self.blank_guides
             rewritten = rewrite(self.blank.bound, "sample", self.settings.literal, centred, threads, guides)
-            self.targets[centred, is_guided] = self.stack.enter_context(open_target(rewritten, self.engine))
+            self.targets[centred, is_guided] = self.stack.enter_context(
+                open_target(rewritten, self.engine, self.blank.bound)
+            )
         return self.targets[centred, is_guided]
 
-    def _plan(self, target: Target, attempt: _Attempt, rng: np.random.Generator) -> SamplerPlan:
-        settings, count = self.settings, self.settings.chain_count
-        if (attempt.from_laplace or self.modes[1:]) and not settings.init:
-            # Chains that start at different modes show, by R-hat, whether they can move between them.
-            starts = np.array([_near(target, self.modes[chain % len(self.modes)], rng) for chain in range(count)])
-        else:
-            starts = chain_starts(target, count, settings.init, rng)
+    def _is_from_modes(self, attempt: _Attempt) -> bool:
+        return bool(self.terrain and (self.terrain.places_chains or (attempt.from_laplace and not self.settings.init)))
+
+    def _starts(self, attempt: _Attempt, count: int, rng: np.random.Generator) -> Array:
+        target = self._target(attempt.centred, attempt.is_guided)
+        is_placed = self.terrain and self._is_from_modes(attempt)
+        if self.terrain and is_placed and len(starts := self.terrain.starts(target, count, rng, attempt.is_guided)):
+            return np.resize(starts, (count, target.coordinates.size))
+        return chain_starts(target, count, self.settings.init, rng)
+
+    def _plan(self, attempt: _Attempt, rng: np.random.Generator) -> SamplerPlan:
+        settings = self.settings
         return SamplerPlan(
-            starts,
+            self._starts(attempt, settings.chain_count, rng),
             attempt.warmup,
             settings.draws_per_chain,
             settings.seed,
             attempt.adapt_delta,
             settings.max_treedepth or MAX_TREEDEPTH,
-            _inverse_metric(self.modes[0].curvature) if attempt.from_laplace else None,
+            _inverse_metric(self.terrain.modes[0].curvature) if self.terrain and attempt.from_laplace else None,
         )
 
     def _run(self, attempt: _Attempt) -> _Run:
         target, rng = self._target(attempt.centred, attempt.is_guided), generator(self.settings.seed, "sample")
-        plan = self._plan(target, attempt, rng)
+        plan = self._plan(attempt, rng)
         with progress_bar("Sampling again" if self.runs else "Sampling") as progress:
             chains = target.session.sample(plan, progress)
         sampled = target.draws_of(chains)
         spaced = np.linspace(0, chains.divergent.size - 1, CHECKED_POINTS).astype(int)
         target.check_density(target.coordinates.unconstrain({name: x[..., spaced] for name, x in sampled.items()}))
         draws, bound = target.rewritten.recover(sampled, rng), self.blank.bound
-        diagnosis = diagnose(*elements(bound, draws, _continuous(bound.model)), chains, plan.max_treedepth)
-        start = "from the Laplace approximation" if attempt.from_laplace else "from dispersed starts"
+        trouble = int(chains.divergent.sum()), int((chains.treedepth >= plan.max_treedepth).sum())
+        diagnosis = diagnose(*elements(bound, draws, _continuous(bound.model)), len(plan.starts), *trouble)
+        has_funnel = bool(pooled_priors(target.coordinates.bound.model))
+        if has_funnel and (scales := unreached(target, target.coordinates.unconstrain(sampled), self.settings.seed)):
+            stopped = f"the chains stop short of the values of {listing(scales)} at which the effects are most alike"
+            diagnosis = diagnosis._replace(unseen=(f"{stopped}. {_CURE}",))
+        start = "from the modes" if self._is_from_modes(attempt) else "from dispersed starts"
+        start = "from the Laplace approximation" if attempt.from_laplace else start
         start += ", after a pilot run" * attempt.is_guided
         done = (
             f"{len(plan.starts)} chains of {plan.draws:,} {start}, warm-up {plan.warmup:,}, adapt_delta "
             f"{plan.adapt_delta}, max_treedepth {plan.max_treedepth}: {diagnosis.summary()}"
         )
-        columns = zip(diagnosis.ess_bulk.tolist(), diagnosis.ess_tail.tolist(), diagnosis.rhat.tolist(), strict=True)
         fit = replace(
             self.blank,
             draws=draws,
             program=target.code,
             engine=target.session.version,
-            convergence=dict(zip(diagnosis.names, columns, strict=True)),
+            convergence=_by_element(diagnosis),
             sampler={"divergent": chains.divergent, "treedepth": chains.treedepth, "energy": chains.energy},
             history=(*target.rewritten.applied(), done),
         )
-        return _Run(fit, diagnosis)
+        return _Run(fit, diagnosis, has_funnel)
+
+
+def _doubted(run: _Run, reason: str) -> _Run:
+    return run._replace(diagnosis=run.diagnosis._replace(unseen=(*run.diagnosis.unseen, reason)))
+
+
+def _by_element(diagnosis: Diagnosis) -> dict[str, tuple[float, float, float]]:
+    columns = zip(diagnosis.ess_bulk.tolist(), diagnosis.ess_tail.tolist(), diagnosis.rhat.tolist(), strict=True)
+    return dict(zip(diagnosis.names, columns, strict=True))
 
 
 def _inverse_metric(curvature: Curvature) -> Array:
@@ -212,9 +297,3 @@ def _continuous(model: Model) -> list[str]:
     """Imputed counts and categories are drawn exactly, and R-hat means nothing for one that is nearly constant."""
     discrete = {name for name, prior in model.priors.items() if prior.distribution.discrete}
     return [name for name in model.reported if not model.parameters_of(model.ref(name)) & discrete]
-
-
-def _near(target: Target, mode: Mode, rng: np.random.Generator) -> Array:
-    """An overdispersed draw around the mode, pulled in until its density is finite."""
-    offset = _OVERDISPERSION * mode.curvature.root @ rng.standard_normal(len(mode.point))
-    return usable(target, mode.point + np.array([[1], [0.3], [0.1], [0]]) * offset)[0]

@@ -83,13 +83,13 @@ def with_init(coordinates: Coordinates, points: Array, init: Mapping[str, float]
     return moved[np.isfinite(moved).all(axis=1)]
 
 
-def prior_points(coordinates: Coordinates, rng: np.random.Generator) -> Array:
+def prior_points(coordinates: Coordinates, rng: np.random.Generator, count: int = _PRIOR_DRAWS) -> Array:
     """Parameters that have no prior to draw from are put near the origin."""
-    fallback = rng.uniform(-2, 2, (coordinates.size, _PRIOR_DRAWS))
+    fallback = rng.uniform(-2, 2, (coordinates.size, count))
     priors, near_origin = coordinates.bound.model.priors, coordinates.constrain(fallback)[0]
     improper = {name: values for name, values in near_origin.items() if not priors[name].distribution.proper}
     try:
-        points = coordinates.unconstrain(complete_draws(coordinates.bound, improper, rng, _PRIOR_DRAWS))
+        points = coordinates.unconstrain(complete_draws(coordinates.bound, improper, rng, count))
     except SpecError:  # some draw put another prior's argument out of range
         return fallback.T
     return np.where(np.isfinite(points), points, fallback).T

@@ -12,6 +12,7 @@ from bcm.engines import open_session
 from bcm.engines.base import Chains, EngineRefusal, Program, Session
 from bcm.errors import InputError
 from bcm.model.arguments import Array
+from bcm.model.binding import Bound
 from bcm.model.coordinates import Coordinates
 from bcm.model.elements import element_names
 from bcm.model.evaluate import Draws
@@ -26,6 +27,9 @@ class Target(NamedTuple):
     session: Session
     code: str
     stan_names: Mapping[str, str]
+    engine: str
+    written: Bound
+    """The model before the rewrites, which hide some of its structure."""
 
     def coordinate_names(self) -> list[str]:
         """The element that each coordinate stands for, or the whole structure that it is a part of."""
@@ -59,7 +63,7 @@ class Target(NamedTuple):
 
 
 @contextmanager
-def open_target(rewritten: Rewritten, engine: str) -> Iterator[Target]:
+def open_target(rewritten: Rewritten, engine: str, written: Bound | None = None) -> Iterator[Target]:
     bound = rewritten.bound
     if not bound.model.parameters:
         message = "there is nothing to estimate here but missing cells that Stan does not sample"
@@ -77,4 +81,4 @@ def open_target(rewritten: Rewritten, engine: str) -> Iterator[Target]:
 
     shapes = {names[parameter.name]: bound.shape(parameter.dims) for parameter in coordinates.parameters}
     with closing(open_session(engine, Program(code, data, shapes, constrain, unconstrain))) as session:
-        yield Target(rewritten, coordinates, session, code, names)
+        yield Target(rewritten, coordinates, session, code, names, engine, written or bound)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from bcm.inference.concavity import Role
 from bcm.inference.fit import generator
-from bcm.inference.modes import find_modes
+from bcm.inference.modes import coordinate_roles, find_modes
 from bcm.inference.newton import Curvature, Mode
 from bcm.inference.settings import Settings
 from bcm.inference.starts import prior_points
@@ -24,7 +25,8 @@ def thrifty_modes(target: Target, settings: Settings) -> list[Mode]:
     The usual search is made unless they all end in one place. The curvature is rough, and Newton steps must follow.
     """
     bound = target.coordinates.bound
-    if settings.init or largest_matrix(bound, (e for f in bound.model.factors for e in f.expressions)) < _COSTLY_CELLS:
+    is_cheap = largest_matrix(bound, (e for f in bound.model.factors for e in f.expressions)) < _COSTLY_CELLS
+    if settings.init or is_cheap or Role.BENT in coordinate_roles(target):
         return find_modes(target, settings)
     candidates = prior_points(target.coordinates, generator(settings.seed, "starts"))
     first, *others = candidates[np.argsort(-target.coordinates.log_density(candidates.T))[:_STARTS]]

@@ -16,13 +16,12 @@ from bcm.inference.evidence.importance import BAD_WEIGHTS, importance_sample
 from bcm.inference.evidence.integrand import FAIR_ERROR, Evidence, Inside, Integrand, Tamed, evenly_weighted
 from bcm.inference.fit import Fit, generator
 from bcm.inference.methods import run_method
-from bcm.inference.modes import find_modes, judge
+from bcm.inference.modes import judge, survey
 from bcm.inference.newton import Mode
 from bcm.inference.settings import Settings
 from bcm.inference.target import open_target
 from bcm.model.binding import Bound
 from bcm.model.density import log_density
-from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.hierarchy import effects_without_a_mode
 from bcm.model.problem import Problem
 
@@ -31,8 +30,6 @@ Refit = Callable[[Problem, Settings], Fit]
 EXACT = "exact"
 _MOST_COORDINATES = 1500
 """For the search for modes, which needs dense Hessians."""
-_MOST_SEARCHES, _MOST_MODES = 60, 30
-_SEARCH_WORK = 1e5
 _FEWEST_DRAWS_PER_CHAIN = 500
 _MOST_DRAWS, _MOST_DRAW_WORK = 100_000, 1e9
 
@@ -58,7 +55,7 @@ class Integrator(NamedTuple):
         if not integrand.size:
             log = float(log_density(integrand.rewritten.bound, {})[0])
             return Evidence(log, 0.0, EXACT, (), lambda: evenly_weighted(known or self._sample(bound)))
-        modes, doubts = self._modes(integrand)
+        modes, doubts = self._modes(bound, integrand)
         if not modes:
             return self._by_bridge(bound, known, integrand, rng)
         spaced = known and {name: x[..., :: 1 + known.draw_count // 500] for name, x in known.draws.items()}
@@ -82,31 +79,19 @@ class Integrator(NamedTuple):
         init = {name: value for name, value in own.init.items() if name in unbounded}
         return replace(own, method="sample", draws=draws, init=init)
 
-    def _modes(self, integrand: Integrand) -> tuple[list[Mode], tuple[str, ...]]:
-        """Searches until fresh starts stop finding new ones. There are none if they would not describe the mass."""
-        bound = integrand.rewritten.bound
-        if effects_without_a_mode(bound.model) or integrand.size > _MOST_COORDINATES:
+    def _modes(self, bound: Bound, integrand: Integrand) -> tuple[list[Mode], tuple[str, ...]]:
+        """There are none if they would not describe the mass."""
+        if effects_without_a_mode(integrand.rewritten.bound.model) or integrand.size > _MOST_COORDINATES:
             return [], ()
-        settings, found, idle = self._settings(bound), list[Mode](), 0
-        is_mixture = any(factor.distribution is CUSTOM for factor in self.fit.problem.model.factors)
         try:
-            with open_target(integrand.rewritten, "embedded") as target:
-                for search in range(_MOST_SEARCHES):
-                    afresh = replace(settings, seed=(settings.seed + 7919 * search) % 2**31)
-                    reached = find_modes(target, replace(afresh, init={}) if search else afresh)
-                    sound = [mode for mode in reached if not judge(target, mode, []).doubts]
-                    if not (found or sound):
-                        return [], ()
-                    new = [m for m in sound if all(k.curvature.distance(m.point - k.point) > 0.5 for k in found)]
-                    found, idle = found + new, 0 if new else idle + 1
-                    is_plain = len(found) == 1 and not is_mixture
-                    if idle >= (2 * (integrand.cost < _SEARCH_WORK) if is_plain else 4 + len(found)):
-                        return found, ()
-                    if len(found) > _MOST_MODES:
-                        break
+            with open_target(integrand.rewritten, "embedded", bound) as target:
+                found = survey(target, self._settings(integrand.rewritten.bound))
+                modes = found.masses.modes
+                if not found.is_complete:
+                    return modes, (f"the search found {len(modes)} modes, and may have missed others",)
+                return [] if any(judge(target, mode, []).doubts for mode in modes) else modes, ()
         except EngineRefusal:
             return [], ()
-        return found, (f"the search found {len(found)} modes, and may have missed others",)
 
     def _by_bridge(self, bound: Bound, known: Fit | None, integrand: Integrand, rng: np.random.Generator) -> Evidence:
         from bcm.inference.evidence.bridge import bridge_sample

@@ -7,16 +7,13 @@ import numpy as np
 from bcm.codegen.rewrites import Rewritten
 from bcm.codegen.rewrites.base import Applied
 from bcm.codegen.rewrites.noncentre import can_be_noncentred, noncentre
+from bcm.inference.carrying import with_standardised
 from bcm.inference.centring import pinned_by_data
 from bcm.inference.convergence import convergence
 from bcm.inference.evidence.integrand import Evidence, Integrand, evenly_weighted, log_mean, rarely_inside
 from bcm.inference.evidence.warp import Warp
 from bcm.inference.fit import Fit
 from bcm.model.arguments import Array
-from bcm.model.binding import Bound
-from bcm.model.checker.formula import stan_arguments
-from bcm.model.evaluate import Draws, Evaluator
-from bcm.model.graph import Model
 
 METHOD = "bridge sampling"
 _PROPOSALS_PER_DRAW = 4
@@ -31,7 +28,7 @@ def bridge_sample(centred: Integrand, fit: Fit, rng: np.random.Generator) -> Evi
     pinned = pinned_by_data(bound, fit.draws, can_be_noncentred(bound.model))
     if isinstance(standardised := noncentre(bound, pinned), Applied):
         integrand = Integrand(Rewritten(standardised.bound, {}), None)
-    points = integrand.points(_with_standardised(bound, integrand.rewritten.bound.model, fit.draws))
+    points = integrand.points(with_standardised(bound, integrand.rewritten.bound.model, fit.draws))
     if not (np.isfinite(points).all() and points.std(axis=1).all()):
         return Evidence(math.nan, math.inf, METHOD, (*fit.doubts, "the draws are stuck, or lie on a bound"))
     halves = np.array_split(points.reshape(len(points), fit.chain_count, -1), 2, axis=2)
@@ -81,22 +78,6 @@ def _error_of_chains(terms: Array) -> float:
     # Chains that differ in how often they visit a tail show it in their means, and not always in the ESS.
     between = terms.mean(axis=1).var(ddof=1) / len(terms) if len(terms) > 1 else 0.0
     return math.sqrt(max(within, between)) / float(terms.mean())
-
-
-def _with_standardised(bound: Bound, model: Model, draws: Draws) -> Draws:
-    """The draws, and those of the z in each `a <- location + scale * z` that non-centring made."""
-    evaluate, found = Evaluator(bound, draws), {p.name: draws[p.name] for p in model.parameters if p.name in draws}
-    for z in (parameter for parameter in model.parameters if parameter.name not in draws):
-        name = list(model.nodes)[list(model.nodes).index(z.name) + 1]
-        prior = bound.model.priors[name]
-        if positions := prior.distribution.location_scale:
-            location, scale = (evaluate(prior.arguments[position]) for position in positions)
-            found[z.name] = (draws[name] - location) / scale
-        else:
-            location, root = map(evaluate, stan_arguments(prior))
-            by_draw = (draws[name] - location).T.reshape(evaluate.draw_count, len(root), -1)
-            found[z.name] = np.linalg.solve(np.moveaxis(root, -1, 0), by_draw).T.reshape(draws[name].shape)
-    return found
 
 
 def _is_scale(integrand: Integrand) -> Array:

@@ -7,74 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.inference.evidence.integrand import FAIR_ERROR, FINE_ERROR, Evidence, Integrand, log_mean, rarely_inside
+from bcm.inference.mixture import Mixture
 from bcm.inference.newton import Mode
 from bcm.model.arguments import Array
 from bcm.model.evaluate import Draws
-from bcm.model.special import log_gamma, log_sum_exp
+from bcm.model.special import log_sum_exp
 from bcm.progress import progress_bar
 
 METHOD = "importance sampling"
 BAD_WEIGHTS = "the importance weights have a heavy tail, so the stated error is too small"
-_DEGREES = np.array([3.0, 15.0, 500.0])
-_LEAST_SHARES = np.array([0.08, 0.02, 0.02])
-"""The heavy-tailed part always stays, since it is what bounds the weights."""
 _CHEAP_WORK, _MOST_WORK, _BATCH_WORK = 6e7, 5e9, 2e7
 _FEWEST_DRAWS, _MOST_DRAWS = 300, 2_000_000
 _LEAST_EFFICIENCY = 0.03
 _CONTROLLABLE_ERROR = 0.1
 _HEAVY_TAIL = 0.45
 """Weights have no variance once the index of their tail reaches 0.5."""
-
-
-class Mixture(NamedTuple):
-    centres: Array
-    roots: Array
-    shares: Array
-    """As (mode, degrees of freedom)."""
-
-    def draw(self, count: int, rng: np.random.Generator) -> Array:
-        modes, tails = np.divmod(rng.choice(self.shares.size, count, p=self.shares.ravel()), len(_DEGREES))
-        stretch = np.sqrt(_DEGREES[tails] / rng.chisquare(_DEGREES[tails]))
-        points = rng.standard_normal((self.centres.shape[1], count)) * stretch
-        for mode, (centre, root) in enumerate(zip(self.centres, self.roots, strict=True)):
-            points[:, modes == mode] = centre[:, None] + root @ points[:, modes == mode]
-        return points
-
-    def log_parts(self, points: Array) -> Array:
-        """Each component's share times its density, as (mode, degrees of freedom, point)."""
-        size, nu = len(points), _DEGREES[:, None]
-        pairs = zip(self.centres, self.roots, strict=True)
-        squares = np.array([(np.linalg.solve(root, points - centre[:, None]) ** 2).sum(0) for centre, root in pairs])
-        normaliser = log_gamma((nu + size) / 2) - log_gamma(nu / 2) - size / 2 * np.log(nu * math.pi)
-        weights = np.log(self.shares) - np.linalg.slogdet(self.roots)[1][:, None]
-        return weights[..., None] + normaliser - (nu + size) / 2 * np.log1p(squares[:, None] / nu)
-
-    def log_density(self, points: Array) -> Array:
-        return log_sum_exp(self.log_parts(points).reshape(self.shares.size, -1), axis=0)
-
-    def adapted(self, points: Array, log_weights: Array, move: bool) -> "Mixture":
-        """A step of EM toward the weighted points (Cappé et al. 2008): for the shares, and for the shapes if `move`."""
-        owed = np.exp(self.log_parts(points) - self.log_density(points) + log_weights - log_sum_exp(log_weights))
-        centres, roots = self.centres.copy(), self.roots.copy()
-        for mode, weights in enumerate(owed.sum(axis=1)):
-            if not move or weights.sum() < 1e-3:
-                continue
-            weights, effective = weights / weights.sum(), weights.sum() ** 2 / np.sum(weights**2)
-            trust, identity = effective / (effective + 3 * len(points)), np.eye(len(points))
-            whitened = np.linalg.solve(roots[mode], points - centres[mode][:, None])
-            shift = whitened @ weights
-            spread = (whitened * weights) @ whitened.T - np.outer(shift, shift)
-            centres[mode] += trust * roots[mode] @ shift
-            roots[mode] = roots[mode] @ np.linalg.cholesky(trust * spread + (1 - trust) * identity)
-        masses = owed.sum(axis=(1, 2)) + 0.02 / len(centres)
-        # EM moves shares slowly, so its step is taken several times over.
-        gains = (owed.sum(axis=2) / self.shares + 1e-12) ** 6 * self.shares
-        return _with_shares(centres, roots, masses, gains / gains.sum(axis=1, keepdims=True) + _LEAST_SHARES)
-
-
-def _with_shares(centres: Array, roots: Array, masses: Array, by_tail: Array) -> Mixture:
-    shares = masses[:, None] * by_tail
-    return Mixture(centres, roots, shares / shares.sum())
 
 
 class _Trial(NamedTuple):
@@ -119,7 +66,7 @@ def importance_sample(
     log_masses = np.array([mode.log_density + mode.curvature.log_volume for mode in modes])
     centres, roots = np.array([mode.point for mode in modes]), np.array([mode.curvature.root for mode in modes])
     count = integrand.affordable(_BATCH_WORK, _FEWEST_DRAWS, 4000)
-    best = trial(_with_shares(centres, roots, np.exp(log_masses - log_masses.max()), np.ones(len(_DEGREES))), count)
+    best = trial(Mixture.around(centres, roots, np.exp(log_masses - log_masses.max())), count)
     for move in (True, False, True, True):
         if FAIR_ERROR / 2 < best.error < math.inf:
             adapted = trial(best.proposal.adapted(best.points, best.log_weights, move), count)

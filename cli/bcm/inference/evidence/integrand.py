@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.codegen.rewrites import Rewritten
+from bcm.inference.cost import CostedDensity
 from bcm.inference.fit import Fit
 from bcm.model.arguments import Array
 from bcm.model.coordinates import Coordinates
 from bcm.model.evaluate import Draws
-from bcm.model.graph import Apply
 
 Inside = Callable[[Draws], Array]
 """Which draws of the parameters lie in the region that is integrated over."""
@@ -21,8 +21,6 @@ FINE_ERROR = 0.002
 FAIR_ERROR = 0.007
 """What is aimed at when they are not."""
 FEWEST_INSIDE = 30
-_CHUNK_CELLS = 4e6
-_PRODUCTS_PER_CELL = 20
 _PROBE_SDS, _LIGHT_TAIL_DROP = 30, 22
 """So far from the mode, the log density of a normal has dropped by 450, and that of a Cauchy by 6."""
 _FURTHEST = 100
@@ -38,21 +36,10 @@ class Evidence(NamedTuple):
     """Gives draws from the posterior, and their weights."""
 
 
-class Integrand:
+class Integrand(CostedDensity):
     def __init__(self, rewritten: Rewritten, inside: Inside | None) -> None:
         self.rewritten, self.inside = rewritten, inside
-        self.coordinates = Coordinates(rewritten.bound)
-        self.size = self.coordinates.size
-        self.cost = _cells_computed(self.coordinates)
-
-    def affordable(self, cells: float, fewest: int, most: int) -> int:
-        """How many points can be evaluated for this much work. Counting work, not time, keeps results repeatable."""
-        return int(np.clip(cells / self.cost, fewest, most))
-
-    def log_density(self, points: Array) -> Array:
-        step = self.affordable(_CHUNK_CELLS, 8, 8192)
-        starts = range(0, points.shape[1], step)
-        return np.concatenate([self.coordinates.log_density(points[:, at : at + step]) for at in starts])
+        super().__init__(Coordinates(rewritten.bound))
 
     def points(self, draws: Draws) -> Array:
         return self.coordinates.unconstrain(draws)
@@ -114,14 +101,3 @@ def log_mean(log_terms: Array) -> tuple[float, float]:
         return float(peak), math.inf
     terms = np.exp(log_terms - peak)
     return float(peak + np.log(terms.mean())), float(terms.std() / terms.mean() / math.sqrt(len(terms)))
-
-
-def _cells_computed(coordinates: Coordinates) -> float:
-    bound = coordinates.bound
-    model = bound.model
-    cells = coordinates.size * (10 + coordinates.size / _PRODUCTS_PER_CELL)
-    cells += sum(4 * math.prod(bound.shape(factor.value.dims)) for factor in model.factors)
-    for expr in model.reach([e for factor in model.factors for e in factor.expressions], lambda expr: expr.is_data):
-        share = 1 / _PRODUCTS_PER_CELL if expr.is_data else 2 if isinstance(expr, Apply) else 1
-        cells += share * math.prod(bound.shape(expr.dims))
-    return cells

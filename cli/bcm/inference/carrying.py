@@ -1,0 +1,37 @@
+"""From draws of the user's parameters to points of a rewritten model."""
+
+import numpy as np
+
+from bcm.codegen.rewrites.noncentre import can_be_noncentred
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
+from bcm.model.checker.formula import stan_arguments
+from bcm.model.coordinates import Coordinates
+from bcm.model.evaluate import Draws, Evaluator
+from bcm.model.graph import Deterministic, Model, Parameter
+
+
+def carried(draws: Draws, coordinates: Coordinates, rng: np.random.Generator) -> Array:
+    """As columns. Parameters that the draws lack are put near the origin."""
+    count = next(iter(draws.values())).shape[-1]
+    values = coordinates.constrain(rng.uniform(-1, 1, (coordinates.size, count)))[0]
+    return coordinates.unconstrain({name: draws.get(name, fallback) for name, fallback in values.items()})
+
+
+def with_standardised(bound: Bound, model: Model, draws: Draws) -> Draws:
+    """The draws of `model`'s parameters, with the z of each `a <- location + scale * z` that non-centring made."""
+    evaluate, found = Evaluator(bound, draws), {p.name: draws[p.name] for p in model.parameters if p.name in draws}
+    effects, z = can_be_noncentred(bound.model), ""
+    for name, node in model.nodes.items():
+        z = name if isinstance(node, Parameter) else z  # it comes just before its effect
+        if not (name in effects and isinstance(node, Deterministic) and z not in found):
+            continue
+        prior = bound.model.priors[name]
+        if positions := prior.distribution.location_scale:
+            location, scale = (evaluate(prior.arguments[position]) for position in positions)
+            found[z] = (draws[name] - location) / scale
+        else:
+            location, root = map(evaluate, stan_arguments(prior))
+            by_draw = (draws[name] - location).T.reshape(evaluate.draw_count, len(root), -1)
+            found[z] = np.linalg.solve(np.moveaxis(root, -1, 0), by_draw).T.reshape(draws[name].shape)
+    return found

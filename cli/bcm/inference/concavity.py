@@ -1,0 +1,147 @@
+"""Which parameters could give the posterior a second mode.
+
+A log-concave family on a linear model, under log-concave priors, has one mode. That is the only proof used here.
+Every parameter that stands in its way is given the reason, which says how hard to search along it.
+"""
+
+from enum import IntEnum
+
+from bcm.model.arguments import REAL
+from bcm.model.binding import Bound
+from bcm.model.distributions.continuous import CUSTOM, FLAT
+from bcm.model.functions.kernels import KERNELS
+from bcm.model.graph import ROWS, Apply, Codes, Expr, Factor, Literal, Parameter, Ref
+from bcm.model.processes import is_call
+
+
+class Role(IntEnum):
+    LINEAR = 0
+    """Given all the others, the density of these is log-concave."""
+    SCALE = 1
+    """A spread or a shape. A large one can explain away what a small one would have the rest fit."""
+    TAILED = 2
+    """In a linear model, but under a density that is not log-concave, and so can give up on some of its terms."""
+    BENT = 3
+    """Inside a non-linear function or a custom density, where there may be any number of modes, however narrow."""
+
+
+_SUMS = ("+", "-", "negate", "t", "sum", "mean", "cumulative_sum", "merge_missing", "diag_matrix", "rep")
+_PRODUCTS = ("*", "%*%", "dot_product", "diag_pre_multiply", "quad_form_diag", "compose_noncentered")
+_LINKS = ("exp", "inv_logit", "Phi", "inv_cloglog", "softmax", "log1p_exp")
+_MONOTONE = (*_LINKS, "log", "sqrt", "logit")
+_COVARIANCES = (*(kernel.name for kernel in KERNELS), "cholesky_decompose", "multiply_lower_tri_self_transpose")
+
+_SYMMETRIC = ("normal", "logistic", "double_exponential", "multi_normal_cholesky")
+_BINARY_LINKS = (None, "inv_logit", "Phi", "inv_cloglog")
+_CONCAVE_IN_MEAN: dict[str | None, tuple[str | None, ...]] = {
+    **dict.fromkeys((*_SYMMETRIC, "lognormal", "exp_mod_normal", "ordered_logistic"), (None,)),
+    **dict.fromkeys(("bernoulli_logit", "binomial_logit", "poisson_log", "categorical_logit"), (None,)),
+    **dict.fromkeys(("bernoulli", "binomial"), _BINARY_LINKS),
+    **dict.fromkeys(("poisson", "exponential"), (None, "exp")),
+    "categorical": (None, "softmax"),
+    "neg_binomial_2": ("exp",),
+}
+"""By Stan's name, the inverse links under which a family is log-concave in its linear model."""
+_CONCAVE_IN_VALUE = (*_SYMMETRIC, "exp_mod_normal", "exponential", "uniform")
+_SHAPES = {"dbeta": 2, "dgamma": 1, "dweibull": 1, "ddirichlet": 1}
+"""These are log-concave if so many of their first arguments are at least 1."""
+_MEANS = ("mu", "location", "meanlog", "prob", "lambda", "rate", "p_zero")
+
+
+def parameter_roles(bound: Bound) -> dict[str, Role]:
+    """Of each parameter of the model as it was written."""
+    reader = _Reader(bound)
+    for factor in bound.model.factors:
+        reader.read(factor)
+    reader.settle_products()
+    return reader.roles
+
+
+class _Reader:
+    def __init__(self, bound: Bound) -> None:
+        self.bound, self.model = bound, bound.model
+        self.roles = {parameter.name: Role.LINEAR for parameter in self.model.parameters}
+        self.products: list[Expr] = []
+
+    def read(self, factor: Factor) -> None:
+        family = factor.distribution
+        if family is CUSTOM:
+            self._mark(Role.BENT, *factor.expressions)
+            return
+        for at, (argument, expr) in enumerate(zip(family.arguments, factor.arguments, strict=True)):
+            source = self.model.definition(expr)
+            is_on_line = argument.domain == REAL and family.variate.domain == REAL
+            link = source.function.name if isinstance(source, Apply) and is_call(source, *_LINKS) else None
+            link = None if is_on_line else link  # there it is a curve like any other
+            self._follow(source.operands[0] if link else source)
+            if not _is_mean(factor, at):
+                self._mark(Role.SCALE, expr)
+            elif link not in _CONCAVE_IN_MEAN.get(family.stan, ()) or factor.lower or factor.upper:
+                self._mark(Role.TAILED, expr)
+        for expr in (factor.value, *factor.expressions[1 + len(factor.arguments) :]):
+            self._follow(expr)
+        self._mark(Role.SCALE, *filter(None, (factor.lower, factor.upper)))
+        if not (factor.value.is_data or self._is_concave_in_value(factor)):
+            self._mark(Role.SCALE if self._is_positive(factor.value) else Role.TAILED, factor.value)
+
+    def settle_products(self) -> None:
+        """A product is linear in one side once the other is held, so only one side needs searching."""
+        for product in self.products:
+            sides = [side for side in product.operands if not side.is_data]
+            if positive := [side for side in sides if self._is_positive(side)]:
+                self._mark(Role.SCALE, *positive)
+            elif all(self._has_unbent(side) for side in sides):
+                self._mark(Role.BENT, min(sides, key=self._count))
+
+    def _follow(self, root: Expr) -> None:
+        """Marks what does not enter the expression linearly."""
+        for expr in self.model.reach([root], lambda expr: expr.is_data):
+            if expr.is_data or not isinstance(expr, Apply | Codes) or is_call(expr, *_SUMS):
+                continue
+            unknown = [operand for operand in expr.operands if not operand.is_data]
+            if isinstance(expr, Codes) or is_call(expr, *_COVARIANCES):
+                self._mark(Role.SCALE, *unknown)
+            elif is_call(expr, *_PRODUCTS):
+                self.products += [expr] * (len(unknown) > 1)
+            elif is_call(expr, "/"):
+                divisor = expr.operands[1]
+                self._mark(Role.SCALE if self._is_positive(divisor) else Role.BENT, divisor)
+            elif is_call(expr, *_MONOTONE) and ROWS not in expr.dims:
+                self._mark(Role.SCALE, *unknown)
+            elif not (is_call(expr, "ifelse") and expr.operands[0].is_data):
+                self._mark(Role.BENT, *unknown)
+
+    def _is_concave_in_value(self, factor: Factor) -> bool:
+        shapes = factor.arguments[: _SHAPES.get(factor.distribution.name, 0)]
+        if shapes:
+            return all(shape.is_data and (self.bound.value(shape) >= 1).all() for shape in shapes)
+        return factor.distribution is FLAT or factor.distribution.stan in _CONCAVE_IN_VALUE
+
+    def _is_positive(self, expr: Expr) -> bool:
+        """Made of scales alone, or of a correlation's factor."""
+        leaves = self.model.reach([expr], lambda each: each.is_data or is_call(each, "exp"))
+        nodes = [self.model.nodes[leaf.name] for leaf in leaves if isinstance(leaf, Ref) and not leaf.is_data]
+        return all(
+            node.structure not in (None, "ordered") or (isinstance(node.lower, Literal) and node.lower.value == 0)
+            for node in nodes
+            if isinstance(node, Parameter)
+        )
+
+    def _has_unbent(self, expr: Expr) -> bool:
+        return any(self.roles[name] != Role.BENT for name in self.model.parameters_of(expr))
+
+    def _count(self, expr: Expr) -> int:
+        nodes = (self.model.nodes[name] for name in self.model.parameters_of(expr))
+        return sum(max(self.bound.shape(node.dims), default=1) for node in nodes)
+
+    def _mark(self, role: Role, *exprs: Expr) -> None:
+        for name in self.model.parameters_of(*exprs):
+            self.roles[name] = max(self.roles[name], role)
+
+
+def _is_mean(factor: Factor, position: int) -> bool:
+    family = factor.distribution
+    if family.location_scale:
+        return position == family.location_scale[0]
+    is_on_link_scale = family.stan is not None and family.stan.endswith(("_logit", "_log", "_logistic"))
+    return is_on_link_scale or family.arguments[position].name in _MEANS

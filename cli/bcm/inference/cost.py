@@ -1,0 +1,42 @@
+"""What one evaluation of a density costs. Counting work, not time, keeps results repeatable."""
+
+import math
+
+import numpy as np
+
+from bcm.model.arguments import Array
+from bcm.model.coordinates import Coordinates
+from bcm.model.graph import Apply
+
+_CHUNK_CELLS = 4e6
+_PRODUCTS_PER_CELL = 20
+
+
+class CostedDensity:
+    """The NumPy density on the unconstrained scale, at the columns of a matrix."""
+
+    def __init__(self, coordinates: Coordinates) -> None:
+        self.coordinates, self.size = coordinates, coordinates.size
+        self.cost = _cells_computed(coordinates)
+
+    def affordable(self, cells: float, fewest: int, most: int) -> int:
+        """How many points can be evaluated for this much work."""
+        return int(np.clip(cells / self.cost, fewest, most))
+
+    def log_density(self, points: Array) -> Array:
+        step = self.affordable(_CHUNK_CELLS, 8, 8192)
+        return np.concatenate([self._of_chunk(points[:, at : at + step]) for at in range(0, points.shape[1], step)])
+
+    def _of_chunk(self, points: Array) -> Array:
+        return self.coordinates.log_density(points)
+
+
+def _cells_computed(coordinates: Coordinates) -> float:
+    bound = coordinates.bound
+    model = bound.model
+    cells = coordinates.size * (10 + coordinates.size / _PRODUCTS_PER_CELL)
+    cells += sum(4 * math.prod(bound.shape(factor.value.dims)) for factor in model.factors)
+    for expr in model.reach([e for factor in model.factors for e in factor.expressions], lambda expr: expr.is_data):
+        share = 1 / _PRODUCTS_PER_CELL if expr.is_data else 2 if isinstance(expr, Apply) else 1
+        cells += share * math.prod(bound.shape(expr.dims))
+    return cells

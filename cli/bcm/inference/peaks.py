@@ -1,0 +1,74 @@
+"""The distinct local maxima that the optimiser has reached so far."""
+
+import numpy as np
+
+from bcm.inference.newton import Mode, Objective, climb
+from bcm.inference.target import Target
+from bcm.model.arguments import Array
+
+_MOST_PEAKS = 40
+_SAME_PEAK_IN_SDS = 0.5
+_LEAST_DIP = 0.01
+_ON_THE_WAY = np.array([0.003, 0.03, 0.13, 0.29, 0.47, 0.66, 0.83, 0.95])[:, None]
+"""Uneven, so that the peaks of a periodic density cannot hide the valleys between them."""
+_HOPELESS_DEPTH, _DEPTH_PER_COORDINATE = 25, 3
+"""No width makes up for so much less height: it would take 20 times the sd in every direction."""
+
+
+class Peaks:
+    def __init__(self, target: Target) -> None:
+        self.target, self.objective = target, Objective(target)
+        self.modes: list[Mode] = []
+        """Highest first."""
+        self.is_rugged = False
+        """Whether a second has been seen, however low."""
+
+    def reach_from(self, starts: Array) -> None:
+        if len(starts):
+            self.add(np.array([self.target.session.optimize(start) for start in starts]))
+
+    def add(self, stops: Array, finish_all: bool = False) -> None:
+        """Takes where L-BFGS stopped. In awkward units that is far below the mode, which `finish_all` allows for."""
+        heights = self.target.session.gradients(stops)[0]
+        depth = _HOPELESS_DEPTH + _DEPTH_PER_COORDINATE * stops.shape[1]
+        for rank in np.argsort(-heights)[: np.isfinite(heights).sum()]:
+            stop, height = stops[rank], heights[rank]
+            if self._is_known(stop, height) or (not finish_all and self._leads_to_known(stop, height)):
+                continue
+            if self.modes and not finish_all and height < self.modes[0].log_density - depth:
+                self.is_rugged = True
+            elif len(self.modes) < _MOST_PEAKS or height > self.modes[_MOST_PEAKS - 1].log_density:
+                self._keep(climb(self.objective, stop, self.modes[0].curvature.scales if self.modes else None))
+
+    def _keep(self, new: Mode) -> None:
+        if self._is_known(new.point, new.log_density):
+            return
+        ranked = sorted([*self.modes, new], key=lambda mode: -mode.log_density + 1e-3 * (not mode.converged))
+        at = next(at for at, mode in enumerate(ranked) if mode is new)
+        if not any(self._rises(new.point, new.log_density, higher) for higher in _nearest(new.point, ranked[:at])):
+            lower = [
+                old for old in ranked[at + 1 :] if old.is_sound or not self._rises(old.point, old.log_density, new)
+            ]
+            self.modes = ranked[: at + 1] + lower
+            self.is_rugged |= len(self.modes) > 1
+
+    def _is_known(self, point: Array, height: float) -> bool:
+        return any(
+            mode.converged
+            and height < mode.log_density + _LEAST_DIP
+            and mode.curvature.distance(point - mode.point) < _SAME_PEAK_IN_SDS
+            for mode in self.modes
+        )
+
+    def _leads_to_known(self, point: Array, height: float) -> bool:
+        higher = [mode for mode in self.modes if mode.log_density > height - _LEAST_DIP]
+        return any(self._rises(point, height, mode) for mode in _nearest(point, higher))
+
+    def _rises(self, point: Array, height: float, mode: Mode) -> bool:
+        """Whether there is no valley on the straight way to the mode."""
+        between = self.target.session.gradients(point + _ON_THE_WAY * (mode.point - point))[0]
+        return bool((between > np.maximum.accumulate([height, *between[:-1]]) - _LEAST_DIP).all())
+
+
+def _nearest(point: Array, modes: list[Mode]) -> list[Mode]:
+    return sorted(modes, key=lambda mode: float(np.sum(((point - mode.point) / mode.curvature.scales) ** 2)))[:2]

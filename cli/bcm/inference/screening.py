@@ -1,0 +1,188 @@
+"""Promising starts for the optimiser, picked from thousands of points by the NumPy density.
+
+Points are rows here. Only the coordinates that could make another mode are varied, and a few linear ones are
+fitted to each point, since a peak in the right place looks poor until its height is right too.
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+from bcm.inference.concavity import Role
+from bcm.inference.cost import CostedDensity
+from bcm.inference.starts import prior_points
+from bcm.model.arguments import Array
+from bcm.model.coordinates import Coordinates, from_interval, to_interval
+from bcm.model.density import log_density, log_terms
+from bcm.model.evaluate import Evaluator
+from bcm.model.graph import ROWS, Apply
+
+_MOST_ROWS = 2000
+_MOST_PROFILED = 4
+"""A Newton step in k coordinates takes k (k + 3) / 2 more evaluations."""
+_MOST_PRIOR_CELLS = 200_000
+_MOST_SWAPPED = 8
+
+
+class ThinnedDensity(CostedDensity):
+    """Of many rows, a random few stand for all. That is enough to rank starts."""
+
+    def __init__(self, coordinates: Coordinates, rng: np.random.Generator) -> None:
+        super().__init__(coordinates)
+        bound = coordinates.bound
+        self.thinned = [f for f in bound.model.likelihoods if f.dims == (ROWS,) and bound.size(ROWS) > _MOST_ROWS]
+        if self.thinned:
+            self.rows = np.sort(rng.choice(bound.size(ROWS), _MOST_ROWS, replace=False))
+            self.stands_for = bound.size(ROWS) / _MOST_ROWS
+            self.cost = self.cost / self.stands_for + 10 * self.size
+
+    def _of_chunk(self, points: Array) -> Array:
+        if not self.thinned:
+            return super()._of_chunk(points)
+        bound, (draws, total) = self.coordinates.bound, self.coordinates.constrain(points)
+        some = Evaluator(bound, draws).at(self.rows)
+        total = total + log_density(bound, draws, [f for f in bound.model.factors if f not in self.thinned])
+        total = total + self.stands_for * sum(log_terms(factor, some).sum(axis=0) for factor in self.thinned)
+        return np.where(np.isfinite(total), total, -np.inf)
+
+
+class Screen:
+    def __init__(self, coordinates: Coordinates, roles: Array, draws: int, rng: np.random.Generator) -> None:
+        """`roles` has one for each coordinate, and `draws` is how many to take from the prior."""
+        self.coordinates, self.roles, self.rng = coordinates, roles, rng
+        self.density = ThinnedDensity(coordinates, rng)
+        self.prior = prior_points(coordinates, rng, int(np.clip(_MOST_PRIOR_CELLS / coordinates.size, 31, draws)))
+        places = sorted(coordinates.slices.values(), key=lambda place: place.stop - place.start)
+        by_size = np.concatenate([np.arange(place.start, place.stop) for place in places])
+        self.varied = np.concatenate([by_size[roles[by_size] == role] for role in (Role.BENT, Role.TAILED)])
+        """The most suspect first."""
+        fitted = by_size[roles[by_size] != Role.BENT] if Role.BENT in roles else by_size[:0]
+        in_products, in_scales = self._multipliers()
+        fitted = fitted[~in_scales[fitted] | in_products[fitted]]
+        self.profiled = fitted[np.argsort(~in_products[fitted], kind="stable")][:_MOST_PROFILED]
+        self.evaluations = 3 + len(self.profiled) * (len(self.profiled) + 3) // 2 if len(self.profiled) else 1
+        """For each point."""
+        self.columns = _columns(coordinates, rng)
+
+    def along(self, base: Array, sds: Array, at: int, direction: Array, count: int) -> tuple[Array, Array]:
+        """The peaks on a line through `base`, other than its own, and their heights. `direction[at]` is 1."""
+        values = np.unique(np.append(self._values(at, base[at], sds[at], count), base[at]))
+        points, heights = self._profiled(base + (values - base[at])[:, None] * direction, sds)
+        padded = np.pad(heights, 1, constant_values=-np.inf)
+        is_peak = (heights > padded[:-2] + 1e-9) & (heights >= padded[2:]) & (np.abs(values - base[at]) > sds[at] / 2)
+        return points[is_peak], heights[is_peak]
+
+    def cloud(self, base: Array, sds: Array, varied: Array, count: int) -> tuple[Array, Array]:
+        """Points in which several coordinates differ from `base` at once, and their heights."""
+        points = np.tile(base, (count, 1))
+        for at in varied:
+            values = self.rng.permutation(np.resize(self._values(at, base[at], sds[at], count), count))
+            is_moved = self.rng.random(count) < np.linspace(min(1, 2 / len(varied)), 1.5, count)
+            points[is_moved, at] = values[is_moved]
+        return self._profiled(points, sds)
+
+    def refined(self, points: Array, heights: Array, sds: Array, varied: Array, tries: int) -> tuple[Array, Array]:
+        """Each point, or the best of some others that differ from it in one coordinate."""
+        trials, moved = np.repeat(points, tries, axis=0), self.rng.choice(varied, len(points) * tries)
+        for at in varied:
+            rows = np.flatnonzero(moved == at)
+            spread = np.subtract(*np.quantile(self.prior[:, at], [0.8, 0.2]))
+            nearby = trials[rows, at] + spread * 10 ** self.rng.uniform(-3, 0, len(rows)) * self.rng.normal(
+                size=len(rows)
+            )
+            trials[rows, at] = np.where(
+                self.rng.random(len(rows)) < 0.5, nearby, self.rng.choice(self.prior[:, at], len(rows))
+            )
+        trials, reached = self._profiled(trials, sds)
+        best = reached.reshape(-1, tries).argmax(axis=1) + tries * np.arange(len(points))
+        return np.where((reached[best] > heights)[:, None], trials[best], points), np.maximum(reached[best], heights)
+
+    def mirrored(self, base: Array, sds: Array) -> tuple[Array, Array]:
+        """`base` with signs flipped or coordinates exchanged, as symmetries would have it, and their heights."""
+        places = [np.arange(place.start, place.stop) for place in self.coordinates.slices.values()]
+        few = self.varied[:_MOST_SWAPPED]
+        groups = [*places[: 2 * _MOST_SWAPPED], *(np.array([at]) for at in few)]
+        images = []
+        for flipped in (*groups, *map(np.concatenate, combinations(groups, 2)), self.varied):
+            images.append(base.copy())
+            images[-1][flipped] = -base[flipped]
+        for pair in map(list, combinations(few, 2)):
+            images.append(base.copy())
+            images[-1][pair] = base[pair[::-1]]
+        images.append(np.concatenate([base[place[::-1]] for place in places]))
+        return self._profiled(np.unique(images, axis=0), sds)
+
+    def _values(self, at: int, own: float, sd: float, count: int) -> Array:
+        """About `count` values of a coordinate: from its prior and beyond, near its own, and as the data suggest."""
+        rng, prior = self.rng, self.prior[:, at]
+
+        def spaced(share: float) -> Array:
+            number = max(2, int(share * count))
+            return (np.arange(number) + rng.random(number)) / number
+
+        def either_side(sizes: Array) -> Array:
+            return np.concatenate([sizes, -sizes])
+
+        ordered, middle = np.sort(prior), np.median(prior)
+        knots = ordered[np.linspace(0, len(prior) - 1, 31).astype(int)]
+        typical, wide = (np.interp(30 * spaced(share), np.arange(31), knots) for share in (0.45, 0.1))
+        reach = max(30, 3 * np.ptp(knots[1:-1]) / sd, 3 * abs(middle - own) / sd)
+        found = [typical, middle + 4 * (wide - middle), own + either_side(sd * reach ** spaced(0.06)), [middle]]
+        if self.coordinates.has_fixed_limits:
+            limits = [limit[at] for limit in self.coordinates.fixed_limits]
+            # A location lies among the data. A rate or a period may be of any size, whatever a vague prior says.
+            suggested = [either_side(10 ** (9 * spaced(0.04) - 4))]
+            for column in self.columns:
+                shares = spaced(0.15 / len(self.columns))
+                suggested.append(np.interp(shares * (len(column) - 1), np.arange(len(column)), column))
+            # The modes of a period lie evenly in its reciprocal.
+            if (ends := to_interval(knots[[0, -1]], *limits)[0]).min() > 0:
+                suggested.append(1 / np.interp(spaced(0.15), [0, 1], 1 / ends))
+            found.append(from_interval(np.concatenate(suggested), *limits))
+        values = np.concatenate(found)
+        return values[np.isfinite(values)]
+
+    def _profiled(self, points: Array, sds: Array) -> tuple[Array, Array]:
+        """The points after a Newton step in the profiled coordinates, where that helps, and their heights."""
+
+        def moved(offsets: Array) -> tuple[Array, Array]:
+            trials = points + offsets
+            return trials, self.density.log_density(trials.reshape(-1, len(sds)).T).reshape(-1, len(points))
+
+        count, axes = len(self.profiled), np.zeros((len(self.profiled), len(sds)))
+        axes[np.arange(count), self.profiled] = sds[self.profiled]
+        heights = self.density.log_density(points.T)
+        if not count:
+            return points, heights
+        first, second = np.triu_indices(count, 1)
+        offsets = np.concatenate([axes, -axes, axes[first] + axes[second]])
+        gains = np.nan_to_num([moved(offset)[1][0] - heights for offset in offsets], posinf=0, neginf=0)
+        up, down, both = np.split(gains.clip(-1e100, 1e100), [count, 2 * count])
+        bend = np.zeros((len(points), count, count))
+        bend[:, np.arange(count), np.arange(count)] = -(up + down).T
+        bend[:, second, first] = (up[first] + up[second] - both).T
+        values, vectors = np.linalg.eigh(bend)
+        along = np.einsum("pik,ip->pk", vectors, (up - down) / 2) / np.maximum(np.abs(values), 1e-9)
+        step = np.einsum("pik,pk->pi", vectors, along) @ axes
+        trials, reached = moved(np.array([step, step / 4]))
+        trials, reached = np.concatenate([points[None], trials]), np.vstack([heights, reached])
+        return trials[reached.argmax(axis=0), np.arange(len(points))], reached.max(axis=0)
+
+    def _multipliers(self) -> tuple[Array, Array]:
+        """The coordinates that multiply a function of other parameters, and those of scales."""
+        model, slices = self.coordinates.bound.model, self.coordinates.slices
+        found = np.zeros(self.coordinates.size, dtype=bool)
+        for expr in model.reach((e for factor in model.factors for e in factor.inputs), lambda e: e.is_data):
+            if isinstance(expr, Apply) and expr.function.name == "*" and not any(e.is_data for e in expr.operands):
+                for name in model.parameters_of(expr):
+                    found[slices[name]] = True
+        return found, self.roles == Role.SCALE
+
+
+def _columns(coordinates: Coordinates, rng: np.random.Generator) -> list[Array]:
+    """The sorted values of the first few variables that the likelihood uses."""
+    bound = coordinates.bound
+    used = bound.model.reach((e for f in bound.model.likelihoods for e in f.expressions), lambda e: e.is_data)
+    columns = [bound.value(e) for e in used if e.is_data and len(e.dims) == 1 and e.kind == "number"][:4]
+    columns = [column if len(column) <= _MOST_ROWS else rng.choice(column, _MOST_ROWS) for column in columns]
+    return [distinct for column in columns if len(distinct := np.unique(column[np.isfinite(column)]))]

@@ -1,0 +1,157 @@
+"""What the mode search tells the sampler: where chains should start, and whether they covered the modes."""
+
+import math
+from collections.abc import Collection
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+
+from bcm.codegen.rewrites import Rewritten, rewrite
+from bcm.engines.base import EngineRefusal
+from bcm.inference.carrying import carried, with_standardised
+from bcm.inference.concavity import Role, parameter_roles
+from bcm.inference.cost import CostedDensity
+from bcm.inference.fit import generator
+from bcm.inference.mixture import Mixture
+from bcm.inference.modes import coordinate_roles, survey
+from bcm.inference.newton import Mode
+from bcm.inference.settings import Settings
+from bcm.inference.starts import prior_points, usable
+from bcm.inference.target import Target, open_target
+from bcm.model.arguments import Array
+from bcm.model.binding import Bound
+from bcm.model.coordinates import Coordinates
+from bcm.model.evaluate import Draws
+from bcm.model.graph import Computed, Deterministic
+from bcm.model.hierarchy import pooled_priors
+
+MOST_DENSE_COORDINATES = 1000
+_MOST_CROSSED_LEVELS = 100
+"""Integrating out makes a dense matrix of all effects but the largest."""
+_MOST_POOLED_WORK = 1e6
+"""Of one Hessian, in cells, where a linear multilevel model is searched."""
+_MOST_BENT_COORDINATES = 200
+_OVERDISPERSION = 2.0
+_ENOUGH_VISITS = 50
+
+
+class Terrain:
+    def __init__(self, target: Target, settings: Settings, is_exact: bool = True) -> None:
+        """`target` is the form of the model that is searched. Unless `is_exact`, it holds some parameters fixed."""
+        self.target, self.settings, self.is_exact = target, settings, is_exact
+        self.roles = coordinate_roles(target)
+        self.survey = survey(target, settings, is_rough=not is_exact)
+
+    @property
+    def modes(self) -> list[Mode]:
+        return self.survey.masses.modes
+
+    @property
+    def places_chains(self) -> bool:
+        """Whether chains that start anywhere else could be caught far from the mass."""
+        return self.survey.is_rugged or (Role.BENT in self.roles and not self.settings.init)
+
+    def starts(self, run: Target, count: int, rng: np.random.Generator, is_guided: bool = False) -> Array:
+        """Usable points of `run`, near each mode in turn."""
+        points = np.array([self._near(self.modes[chain % len(self.modes)], rng) for chain in range(count)])
+        if run is self.target:
+            return points
+        draws = self.draws(points.T, rng)
+        if self.is_exact and not is_guided:
+            draws = with_standardised(run.written, run.coordinates.bound.model, draws)
+        return usable(run, carried(draws, run.coordinates, rng).T)
+
+    def draws(self, points: Array, rng: np.random.Generator) -> Draws:
+        return self.target.rewritten.recover(self.target.coordinates.constrain(points)[0], rng)
+
+    def points(self, draws: Draws) -> Array:
+        coordinates = self.target.coordinates
+        known = with_standardised(self.target.written, coordinates.bound.model, draws)
+        return carried(known, coordinates, generator(self.settings.seed, "carry"))
+
+    def learns_from(self, draws: Draws) -> bool:
+        """Searches again, from where the chains ended too, and says whether that found more that matters."""
+        ends = self.points(draws).reshape(self.target.coordinates.size, self.settings.chain_count, -1)[..., -1].T
+        old, self.survey = self.survey, survey(self.target, self.settings, ends, not self.is_exact)
+        if self.survey.is_rugged and not old.is_rugged:
+            return True
+        known = old.masses.modes
+        return any(all(k.curvature.distance(mode.point - k.point) > 1 for k in known) for mode in self.modes)
+
+    def is_crossed_by(self, draws: Draws) -> bool:
+        """Only chains that enter and leave each mode many times can have spent the right time in it."""
+        mixture, shares = self.survey.masses.mixture, self.survey.masses.shares
+        if len(shares) == 1:
+            return True
+        telling = self.roles != Role.LINEAR
+        roots = np.linalg.qr(mixture.roots[:, telling].swapaxes(1, 2), mode="r").swapaxes(1, 2)
+        marginal = Mixture(mixture.centres[:, telling], roots, mixture.shares)
+        at = marginal.log_claims(self.points(draws)[telling]).argmax(axis=0).reshape(self.settings.chain_count, -1)
+        visits = np.bincount(at[:, 1:][at[:, 1:] != at[:, :-1]], minlength=len(shares))[: len(shares)]
+        return bool((visits >= np.minimum(_ENOUGH_VISITS, shares * at.size / 8)).all())
+
+    def _near(self, mode: Mode, rng: np.random.Generator) -> Array:
+        """An overdispersed draw around the mode, pulled in until its density is finite and it is on that hill."""
+        normals = _OVERDISPERSION * rng.standard_normal(len(mode.point))
+        trials = mode.point + np.array([[1], [0.3], [0.1], [0.01], [0]]) * (mode.curvature.root @ normals)
+        falls = mode.log_density - self.target.session.gradients(trials)[0]
+        return np.asarray(trials[np.argmax(falls < (1 + len(normals) if self.places_chains else np.inf))])
+
+
+def terrain_of(run: Target, settings: Settings, is_pooled: bool, stack: ExitStack) -> Terrain | None:
+    """None where dispersed chains are the better search: on a linear model with too many effects for a Hessian."""
+    bound = run.written
+    worst = max(parameter_roles(bound).values())
+    if settings.literal and worst == Role.LINEAR:
+        return None
+    if not is_pooled and run.coordinates.size <= MOST_DENSE_COORDINATES:
+        return Terrain(run, settings)
+    is_exact, form = True, _with_a_mode(bound)
+    if worst == Role.BENT:
+        if held := _in_the_way(form.bound, bound):
+            is_exact, form = False, _with_a_mode(_holding(bound, held, generator(settings.seed, "held")))
+    elif pooled_priors(form.bound.model) or _hessian_work(form.bound) > _MOST_POOLED_WORK:
+        return None
+    try:
+        return Terrain(stack.enter_context(open_target(form, "embedded", bound)), settings, is_exact)
+    except EngineRefusal:
+        return Terrain(stack.enter_context(open_target(form, run.engine, bound)), settings, is_exact)
+
+
+def _with_a_mode(bound: Bound) -> Rewritten:
+    """Pooled effects have no joint mode with their scale, unless they are integrated out or non-centred."""
+    sizes = sorted(math.prod(bound.shape(prior.value.dims)) for prior in pooled_priors(bound.model))
+    if sum(sizes[:-1]) <= _MOST_CROSSED_LEVELS:
+        integrated = rewrite(bound, "laplace")
+        if not pooled_priors(integrated.bound.model):
+            return integrated
+    return rewrite(bound, "sample")
+
+
+def _hessian_work(bound: Bound) -> float:
+    density = CostedDensity(Coordinates(bound))
+    return density.cost * density.size
+
+
+def _in_the_way(searched: Bound, written: Bound) -> set[str]:
+    """The parameters of priors that still make a funnel, and vectors that are too long to search beside."""
+    model, roles = searched.model, parameter_roles(written)
+    scales = model.parameters_of(*(expr for prior in pooled_priors(model) for expr in prior.arguments))
+    held = {name for name in scales if roles.get(name) == Role.SCALE}
+    if Coordinates(searched).size > _MOST_BENT_COORDINATES:
+        sizes = {p.name: math.prod(written.shape(p.dims)) for p in written.model.parameters}
+        held |= {name for name, size in sizes.items() if size > _MOST_BENT_COORDINATES / 4}
+    return held if len(held) < len(roles) else set()
+
+
+def _holding(bound: Bound, names: Collection[str], rng: np.random.Generator) -> Bound:
+    """The model with these parameters fixed at the middle of their priors."""
+    model, coordinates = bound.model, Coordinates(bound)
+    middle = coordinates.constrain(np.median(prior_points(coordinates, rng, 301), axis=0)[:, None])[0]
+    nodes = dict(model.nodes)
+    for node in (model.nodes[name] for name in names):
+        value = Computed(node.span, node.dims, f"{node.name}_held", middle[node.name][..., 0])
+        nodes[node.name] = Deterministic(node.name, value, node.span)
+    factors = tuple(factor for factor in model.factors if factor.observed or factor.name not in names)
+    return bound.with_model(replace(model, nodes=nodes, factors=factors))
