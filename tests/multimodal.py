@@ -1,5 +1,6 @@
-"""Posteriors with several modes, drawn at random within kinds, and their answers by quadrature. Nothing here uses bcm."""
+"""Posteriors with several modes, drawn at random within kinds, and their answers by quadrature without bcm."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -115,6 +116,33 @@ def narrow_peak_under_a_vague_prior(rng):
         {"m": start + cells(-10, 110, 12_000)},
         lambda m: linear_evidence(y, 3, 0.1 * (x - start), 5 * bump(x, m, width)) + stats.norm.logpdf(m, 0, 2000),
     )
+
+
+def weak_peak(rng):
+    """Much of the mass may be on the plateau where there is no peak, and its place is anywhere."""
+    x = np.linspace(0, 100, 150)
+    y = rng.uniform(1.2, 2.2) * bump(x, rng.uniform(10, 90), 3) + rng.normal(size=len(x))
+    return by_quadrature(
+        "y ~ dnorm(h * exp(-((x - m) / 3)^2), s); h ~ dnorm(0, 2); m ~ dnorm(50, 40); s ~ dexp(1)",
+        {"x": x, "y": y},
+        {"m": cells(-150, 250, 8000)},
+        lambda m: linear_evidence(y, 2 * bump(x, m, 3)) + stats.norm.logpdf(m, 50, 40),
+    )
+
+
+def peak_in_each_group(rng):
+    x, count = np.linspace(0, 100, 50), rng.integers(5, 20)
+    ys = 3 * bump(x, rng.uniform(3, 97, count), 4) + rng.normal(0, 0.4, (count, len(x)))
+    spec = "y ~ dnorm(3 * exp(-((x - m[g]) / 4)^2), 0.4); m[g] ~ dnorm(50, 25)"
+    data = {"x": np.tile(x, count), "g": np.repeat(np.arange(count) + 1, len(x)), "y": ys.ravel()}
+
+    def log_density(y, m):
+        return stats.norm.logpdf(y, 3 * bump(x, m, 4), 0.4).sum(axis=1) + stats.norm.logpdf(m, 50, 25)
+
+    axis = cells(-20, 120, 4000)
+    groups = [by_quadrature(spec, data, {f"m[{g}]": axis}, partial(log_density, y)) for g, y in enumerate(ys, 1)]
+    marginals = {name: marginal for group in groups for name, marginal in group.marginals.items()}
+    return Case(spec, data, marginals, sum(group.log_evidence for group in groups))
 
 
 def peak_with_group_effects(rng):
@@ -257,13 +285,12 @@ def mixture(rng):
 def heavy_prior_against_the_data(rng):
     y, width = rng.uniform(4, 7) + rng.normal(size=1), float(f"{10 ** rng.uniform(-4, -2):.1g}")
     spec = f"y ~ dnorm(m, 1); m ~ dstudent(2, 0, {width})"
-    case = by_quadrature(
+    return by_quadrature(
         spec,
         {"y": y},
         {"m": cells(-12, 12, 1_200_000)},
         lambda m: stats.norm.logpdf(y[0], m) + stats.t.logpdf(m, 2, 0, width),
     )
-    return case
 
 
 def normal_prior_against_the_data(rng):
@@ -283,6 +310,8 @@ def normal_prior_against_the_data(rng):
 KINDS = (
     peak,
     narrow_peak_under_a_vague_prior,
+    weak_peak,
+    peak_in_each_group,
     peak_with_group_effects,
     frequency,
     period_and_phase,

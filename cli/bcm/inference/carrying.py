@@ -8,7 +8,7 @@ from bcm.model.binding import Bound
 from bcm.model.checker.formula import stan_arguments
 from bcm.model.coordinates import Coordinates
 from bcm.model.evaluate import Draws, Evaluator
-from bcm.model.graph import Deterministic, Model, Parameter
+from bcm.model.graph import Model, Parameter
 
 
 def carried(draws: Draws, coordinates: Coordinates, rng: np.random.Generator) -> Array:
@@ -18,14 +18,21 @@ def carried(draws: Draws, coordinates: Coordinates, rng: np.random.Generator) ->
     return coordinates.unconstrain({name: draws.get(name, fallback) for name, fallback in values.items()})
 
 
-def with_standardised(bound: Bound, model: Model, draws: Draws) -> Draws:
-    """The draws of `model`'s parameters, with the z of each `a <- location + scale * z` that non-centring made."""
-    evaluate, found = Evaluator(bound, draws), {p.name: draws[p.name] for p in model.parameters if p.name in draws}
-    effects, z = can_be_noncentred(bound.model), ""
+def standardised_names(bound: Bound, model: Model) -> dict[str, str]:
+    """For each `a <- location + scale * z` that non-centring made of `bound` in `model`, z and then a."""
+    effects, found, last = can_be_noncentred(bound.model), dict[str, str](), ""
     for name, node in model.nodes.items():
-        z = name if isinstance(node, Parameter) else z  # it comes just before its effect
-        if not (name in effects and isinstance(node, Deterministic) and z not in found):
-            continue
+        if isinstance(node, Parameter):
+            last = name  # z comes just before its effect
+        elif name in effects and last and last not in bound.model.nodes:
+            found.setdefault(last, name)
+    return found
+
+
+def with_standardised(bound: Bound, model: Model, draws: Draws) -> Draws:
+    """The draws of `model`'s parameters, with those of each z."""
+    evaluate, found = Evaluator(bound, draws), {p.name: draws[p.name] for p in model.parameters if p.name in draws}
+    for z, name in standardised_names(bound, model).items():
         prior = bound.model.priors[name]
         if positions := prior.distribution.location_scale:
             location, scale = (evaluate(prior.arguments[position]) for position in positions)

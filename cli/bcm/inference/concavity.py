@@ -10,7 +10,9 @@ from bcm.model.arguments import REAL
 from bcm.model.binding import Bound
 from bcm.model.distributions.continuous import CUSTOM, FLAT
 from bcm.model.functions.kernels import KERNELS
+from bcm.model.functions.missing import FILLED
 from bcm.model.graph import ROWS, Apply, Codes, Expr, Factor, Literal, Parameter, Ref
+from bcm.model.imputation import is_missing_cells
 from bcm.model.processes import is_call
 
 
@@ -25,7 +27,7 @@ class Role(IntEnum):
     """Inside a non-linear function or a custom density, where there may be any number of modes, however narrow."""
 
 
-_SUMS = ("+", "-", "negate", "t", "sum", "mean", "cumulative_sum", "merge_missing", "diag_matrix", "rep")
+_SUMS = ("+", "-", "negate", "t", "sum", "mean", "cumulative_sum", FILLED.name, "diag_matrix", "rep")
 _PRODUCTS = ("*", "%*%", "dot_product", "diag_pre_multiply", "quad_form_diag", "compose_noncentered")
 _LINKS = ("exp", "inv_logit", "Phi", "inv_cloglog", "softmax", "log1p_exp")
 _MONOTONE = (*_LINKS, "log", "sqrt", "logit")
@@ -90,6 +92,8 @@ class _Reader:
             sides = [side for side in product.operands if not side.is_data]
             if positive := [side for side in sides if self._is_positive(side)]:
                 self._mark(Role.SCALE, *positive)
+            elif slopes := self._slopes_of_imputed(sides):
+                self._mark(Role.TAILED, *slopes)  # the observed cells settle its sign
             elif all(self._has_unbent(side) for side in sides):
                 self._mark(Role.BENT, min(sides, key=self._count))
 
@@ -126,6 +130,14 @@ class _Reader:
             for node in nodes
             if isinstance(node, Parameter)
         )
+
+    def _slopes_of_imputed(self, sides: list[Expr]) -> list[Expr]:
+        def is_imputed(side: Expr) -> bool:
+            nodes = (self.model.nodes[name] for name in self.model.parameters_of(side))
+            return all(any(map(is_missing_cells, node.dims)) for node in nodes)
+
+        others = [side for side in sides if not is_imputed(side)]
+        return others if len(others) < len(sides) else []
 
     def _has_unbent(self, expr: Expr) -> bool:
         return any(self.roles[name] != Role.BENT for name in self.model.parameters_of(expr))

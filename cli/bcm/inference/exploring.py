@@ -13,8 +13,9 @@ from bcm.model.arguments import Array
 _GLANCE_WORK, _ROUND_WORK = 2e6, 6e7
 """In cells, of which NumPy computes some 400 million a second."""
 _GRADIENTS_PER_CLIMB = 50
-_MOST_ROUNDS = 6
-_MOST_VARIED = 12
+_MOST_ROUNDS = 8
+_MOST_VARIED, _MOST_TAILED = 12, 60
+_FEWEST_ON_A_LINE = 60
 _HELD_SHIFT = 5.0
 """A scale is held at 150 times its value, and at a 150th of it."""
 _MOST_HELD_STEPS = 8
@@ -35,49 +36,78 @@ def explore(peaks: Peaks, roles: Array, rng: np.random.Generator) -> int:
     if roles.max() == Role.BENT or peaks.is_rugged:
         # Once a second mode has been seen, scales are as suspect as the rest.
         roles = np.where(roles == Role.SCALE, Role.TAILED, roles) if roles.max() < Role.BENT else roles
-        _search(peaks, Screen(target.coordinates, roles, 1000, rng), climbs)
+        if not _search(peaks, Screen(target.coordinates, roles, 1000, rng), climbs):
+            return 0
     return climbs
 
 
 def _glance(peaks: Peaks, screen: Screen, density: CostedDensity) -> None:
     """A short search. Heavy tails make modes with wide basins, and any sign of one starts the long search."""
     base, count = peaks.modes[0], screen.density.affordable(_GLANCE_WORK, 100, 1000)
-    sds, varied = _sds(base, screen), screen.varied[:_MOST_VARIED]
+    sds, varied = (
+        _sds(base, screen),
+        screen.varied[: screen.density.affordable(_ROUND_WORK / 200, _MOST_VARIED, _MOST_TAILED)],
+    )
     climbs = density.affordable(2 * _GLANCE_WORK / _GRADIENTS_PER_CLIMB, 1, 12)
-    lines = [screen.along(base.point, sds, at, way, count // len(varied)) for at in varied for way in _ways(base, at)]
+    lines = [
+        screen.along(base.point, sds, at, way, max(30, count // len(varied)))
+        for at in varied
+        for way in _ways(base, at)
+    ]
     peaks.reach_from(np.concatenate([_best(lines, sds, climbs), _scattered(base, screen, climbs)]))
 
 
-def _search(peaks: Peaks, screen: Screen, climbs: int) -> None:
-    """Rounds of screening around the highest mode not yet used, until two in a row bring nothing that could matter."""
+def _search(peaks: Peaks, screen: Screen, climbs: int) -> bool:
+    """Rounds of screening around the highest mode not yet used, until they bring nothing that could matter.
+
+    False if the last still found a higher one.
+    """
     count = screen.density.affordable(_ROUND_WORK / screen.evaluations, 400, 8000)
-    varied, used, idle = screen.varied[:_MOST_VARIED], list[Mode](), 0
-    is_bent = screen.roles[varied] == Role.BENT
+    bent = screen.varied[screen.roles[screen.varied] == Role.BENT]
+    suspects = bent if len(bent) else screen.varied[:_MOST_TAILED]
+    used, idle = list[Mode](), 0
     for _ in range(_MOST_ROUNDS):
         before = _contenders(peaks)
         base = next((mode for mode in before if not any(mode is each for each in used)), before[0])
         used.append(base)
-        sds, together = _sds(base, screen), varied[is_bent] if is_bent.any() else varied
-        lines = [
-            screen.along(base.point, sds, at, way, count // len(together) // (1 if at in together else 8))
-            for at in varied
-            for way in _ways(base, at)[: 1 if is_bent.any() else 2]
-        ]
-        starts = [_best(lines, sds, 2 * climbs), _best([screen.mirrored(base.point, sds)], sds, climbs // 2)]
-        if len(together) > 1:
-            points, heights = screen.cloud(base.point, sds, together, count)
-            # Those near the base would only lead back to it.
-            heights[(np.abs(points - base.point) < 5 * sds)[:, together].all(axis=1)] = -np.inf
-            kept = np.argsort(-heights)[: count // 50]
-            points, heights = points[kept], heights[kept]
-            for _ in range(3):
-                points, heights = screen.refined(points, heights, sds, together, 12)
-            starts.append(_best([(points, heights)], sds, climbs))
+        sds, each = _sds(base, screen), max(_FEWEST_ON_A_LINE, count // len(suspects))
+        lines = [screen.along(base.point, sds, at, _ways(base, at)[0], each) for at in suspects]
+        starts = [_combined(base.point, suspects, lines, screen)]
+        followed = screen.varied[len(bent) :][:_MOST_VARIED]
+        lines += [screen.along(base.point, sds, at, _ways(base, at)[1], each // 4) for at in followed]
+        starts += [_best(lines, sds, 2 * climbs), _best([screen.mirrored(base.point, sds)], sds, climbs // 2)]
+        if len(suspects) > 1:
+            starts.append(_best([_evolved(base.point, sds, suspects[:_MOST_VARIED], screen, count)], sds, climbs))
         from_prior = screen.prior[screen.rng.choice(len(screen.prior), climbs // 2)]
         peaks.reach_from(np.concatenate([*starts, from_prior, _scattered(base, screen, climbs)]))
-        is_news = any(not any(mode is old for old in before) for mode in _contenders(peaks))
+        is_higher = peaks.modes[0].log_density > before[0].log_density + 1
+        is_news = any(not any(mode is old for old in before) for mode in _contenders(peaks)[: 2 * climbs])
         if (idle := 0 if is_news else idle + 1) >= (2 if peaks.is_rugged and climbs > 2 else 1):
-            return
+            break
+    return not is_higher
+
+
+def _combined(base: Array, varied: Array, lines: list[tuple[Array, Array]], screen: Screen) -> Array:
+    """A start that takes each coordinate's best peak where that helps, as when each group has a location of its own."""
+    point, (height,) = base, screen.density.log_density(base[:, None])
+    for at, (points, heights) in zip(varied, lines, strict=True):
+        if len(points):
+            trial = point.copy()
+            trial[at] = points[np.argmax(heights), at]
+            if (reached := screen.density.log_density(trial[:, None])[0]) > height:
+                point, height = trial, reached
+    return point[None]
+
+
+def _evolved(base: Array, sds: Array, varied: Array, screen: Screen, count: int) -> tuple[Array, Array]:
+    """The best of a cloud of points, improved a few times, and their heights."""
+    points, heights = screen.cloud(base, sds, varied, count)
+    heights[(np.abs(points - base) < 5 * sds)[:, varied].all(axis=1)] = -np.inf  # they would only lead back
+    kept = np.argsort(-heights)[: count // 50]
+    points, heights = points[kept], heights[kept]
+    for _ in range(3):
+        points, heights = screen.refined(points, heights, sds, varied, 12)
+    return points, heights
 
 
 def _contenders(peaks: Peaks) -> list[Mode]:

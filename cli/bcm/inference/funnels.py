@@ -35,8 +35,9 @@ def unreached(target: Target, points: Array, seed: int) -> tuple[str, ...]:
     coordinates, found = target.coordinates, list[str]()
     model, density = coordinates.bound.model, CostedDensity(coordinates)
     points = points[:, np.isfinite(points).all(axis=0)]
+    structured = {parameter.name for parameter in model.parameters if parameter.structure}
     for prior in pooled_priors(model) if points.shape[1] > 1 / _EDGE else ():
-        if prior.distribution.variate.core or not prior.distribution.proper or model.nodes[prior.name].structure:
+        if prior.distribution.variate.core or not prior.distribution.proper or prior.name in structured:
             continue
         spreads = [e for at, e in enumerate(prior.arguments) if (at, 1 + at) != prior.distribution.location_scale]
         places = [place for name, place in coordinates.slices.items() if name in model.parameters_of(*spreads)]

@@ -16,6 +16,7 @@ from bcm.model.special import log_sum_exp
 
 _MOST_ROUNDS, _ROUND_WORK, _MOST_WORK = 12, 4e7, 4e9
 _NEW_COMPONENTS = 3
+_FEWEST_RIPPLES = 4
 _FAIR_WEIGHT = math.log(8)
 _FAIR_EXCESS = 0.002
 """The share of the posterior that may have a greater weight than that, relative to the mean."""
@@ -28,6 +29,7 @@ def jump(density: CostedDensity, mixture: Mixture, known: Array, count: int, rng
     """`count` points, as columns. `known` ones, from NUTS, show mass that the mixture misses. None if it cannot fit."""
     if density.size > _MOST_COORDINATES:
         return None
+    mixture = _with_a_wide_part(mixture)
     known = known[:, np.isfinite(known).all(axis=0)]
     known = known[:, :: 1 + known.shape[1] // 2000]
     known_heights, batch = density.log_density(known), density.affordable(_ROUND_WORK, 1000, 5000)
@@ -54,6 +56,19 @@ def jump(density: CostedDensity, mixture: Mixture, known: Array, count: int, rng
     return _metropolis(density, mixture, count, math.ceil(thinning), rng)
 
 
+def _with_a_wide_part(mixture: Mixture) -> Mixture:
+    """Many lesser modes are ripples on a plateau, so one more component covers them all and what lies between."""
+    centres, roots = mixture.centres[1:], mixture.roots[1:]
+    if len(centres) < _FEWEST_RIPPLES:
+        return mixture
+    spread = np.hstack([(centres - centres.mean(axis=0)).T, *roots]) / math.sqrt(len(centres))
+    return Mixture.around(
+        np.vstack([mixture.centres, centres.mean(axis=0)]),
+        np.concatenate([mixture.roots, [np.linalg.qr(spread.T).R.T]]),
+        np.append(mixture.shares.sum(axis=1), 0.2),
+    )
+
+
 def _grown(mixture: Mixture, pool: Array, log_weights: Array) -> Mixture:
     """With components at the points of greatest weight, each shaped like its nearest neighbours."""
     centres, roots, masses = list(mixture.centres), list(mixture.roots), list(mixture.shares.sum(axis=1))
@@ -72,7 +87,7 @@ def _grown(mixture: Mixture, pool: Array, log_weights: Array) -> Mixture:
 
 
 def _metropolis(density: CostedDensity, mixture: Mixture, count: int, thinning: int, rng: np.random.Generator) -> Array:
-    kept, point, weight = [], mixture.centres[0], -math.inf
+    kept, point, weight = list[Array](), mixture.centres[0], -math.inf
     while len(kept) < count + 20:  # the first few are warm-up
         proposals = mixture.draw(250 * thinning, rng)
         weights = density.log_density(proposals) - mixture.log_density(proposals)

@@ -8,6 +8,7 @@ import numpy as np
 
 from bcm.engines.base import EngineRefusal
 from bcm.errors import listing
+from bcm.inference.carrying import standardised_names
 from bcm.inference.concavity import Role, parameter_roles
 from bcm.inference.cost import CostedDensity
 from bcm.inference.exploring import explore
@@ -34,13 +35,19 @@ class Survey(NamedTuple):
     masses: Masses
     is_rugged: bool
     """Whether there are other modes, however slight, in which a chain could be caught."""
-    is_complete: bool = True
-    """False if there are too many modes that matter to list them."""
+    listable: int
+    """How many modes that matter a search of this size can be trusted to find. 0 if it ended too soon."""
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.masses.modes) <= self.listable
 
 
 def find_modes(target: Target, settings: Settings) -> list[Mode]:
     """The modes that matter, with the Jacobian, heaviest first. It keeps the search away from the bounds."""
-    return survey(target, settings).masses.modes
+    found = survey(target, settings)
+    best, *rivals = found.masses.modes
+    return [best if found.listable else best._replace(converged=False), *rivals]
 
 
 def survey(target: Target, settings: Settings, hints: Array | None = None, is_rough: bool = False) -> Survey:
@@ -61,14 +68,15 @@ def survey(target: Target, settings: Settings, hints: Array | None = None, is_ro
         masses = weigh(CostedDensity(target.coordinates), peaks.modes if has_rivals else peaks.modes[:1], is_rough, rng)
     if peaks.target is not target:
         masses = masses._replace(modes=[mode._replace(objective=Objective(target)) for mode in masses.modes])
-    return Survey(masses, bool(has_rivals and peaks.is_rugged), len(masses.modes) <= most)
+    return Survey(masses, bool(has_rivals and peaks.is_rugged), most)
 
 
 def coordinate_roles(target: Target) -> Array:
-    """Parameters that a rewrite brought are standardised or rotated effects, which are linear."""
+    """A standardised effect has the role of the effect. Other parameters that a rewrite brought are linear."""
     found, by_name = np.zeros(target.coordinates.size, dtype=int), parameter_roles(target.written)
+    effects = standardised_names(target.written, target.coordinates.bound.model)
     for name, place in target.coordinates.slices.items():
-        found[place] = by_name.get(name, Role.LINEAR)
+        found[place] = by_name.get(effects.get(name, name), Role.LINEAR)
     return found
 
 

@@ -89,10 +89,15 @@ class _Sampler:
         fit, diagnosis, _ = kept = jumped or kept
         runs = [*self.set_aside, *runs, *filter(None, [jumped])]
         history = [f"{'kept' if run is kept else 'set aside'}: {run.fit.history[-1]}" for run in runs]
+        if self.terrain and not self.terrain.survey.listable:
+            diagnosis = _doubted(
+                kept, "the search was still finding higher modes when it ended. Give start values with --init"
+            ).diagnosis
         cautions = self.verdict.cautions + diagnosis.cautions()
         if self.terrain and self.terrain.modes[1:] and not diagnosis.unseen:
             if jumped:
                 several = several_modes(self.terrain.target, self.terrain.modes)
+                several += f", and the greatest holds {self.terrain.survey.masses.shares[0]:.1%}"
                 cautions += (f"{several}. The draws cover them all, but a mean or an interval can hide that",)
         elif self.terrain and is_flat(self.terrain.modes[0]):
             cautions += self.verdict.doubts  # the chains may or may not have coped with it
@@ -145,7 +150,7 @@ class _Sampler:
 
     def _jumped(self, run: _Run) -> _Run | None:
         terrain, settings, rng = self.terrain, self.settings, generator(self.settings.seed, "jump")
-        if not (terrain and terrain.is_exact and terrain.survey.is_rugged and terrain.survey.is_complete):
+        if not (terrain and terrain.allows_jumps):
             return None
         density, count = CostedDensity(terrain.target.coordinates), settings.chain_count * settings.draws_per_chain
         points = jump(density, terrain.survey.masses.mixture, terrain.points(run.fit.draws), count, rng)

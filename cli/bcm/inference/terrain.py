@@ -34,6 +34,7 @@ _MOST_POOLED_WORK = 1e6
 _MOST_BENT_COORDINATES = 200
 _OVERDISPERSION = 2.0
 _ENOUGH_VISITS = 50
+_LISTED_SHARE = 0.95
 
 
 class Terrain:
@@ -51,6 +52,12 @@ class Terrain:
     def places_chains(self) -> bool:
         """Whether chains that start anywhere else could be caught far from the mass."""
         return self.survey.is_rugged or (Role.BENT in self.roles and not self.settings.init)
+
+    @property
+    def allows_jumps(self) -> bool:
+        """Slight modes that the search left out are reached by the widest proposals, but great ones might not be."""
+        survey = self.survey
+        return self.is_exact and survey.is_rugged and survey.masses.shares[: survey.listable].sum() > _LISTED_SHARE
 
     def starts(self, run: Target, count: int, rng: np.random.Generator, is_guided: bool = False) -> Array:
         """Usable points of `run`, near each mode in turn."""
@@ -85,7 +92,7 @@ class Terrain:
         if len(shares) == 1:
             return True
         telling = self.roles != Role.LINEAR
-        roots = np.linalg.qr(mixture.roots[:, telling].swapaxes(1, 2), mode="r").swapaxes(1, 2)
+        roots = np.linalg.qr(mixture.roots[:, telling].swapaxes(1, 2)).R.swapaxes(1, 2)
         marginal = Mixture(mixture.centres[:, telling], roots, mixture.shares)
         at = marginal.log_claims(self.points(draws)[telling]).argmax(axis=0).reshape(self.settings.chain_count, -1)
         visits = np.bincount(at[:, 1:][at[:, 1:] != at[:, :-1]], minlength=len(shares))[: len(shares)]
@@ -141,7 +148,11 @@ def _in_the_way(searched: Bound, written: Bound) -> set[str]:
     held = {name for name in scales if roles.get(name) == Role.SCALE}
     if Coordinates(searched).size > _MOST_BENT_COORDINATES:
         sizes = {p.name: math.prod(written.shape(p.dims)) for p in written.model.parameters}
-        held |= {name for name, size in sizes.items() if size > _MOST_BENT_COORDINATES / 4}
+        most = {
+            name: MOST_DENSE_COORDINATES / 2 if role == Role.BENT else _MOST_BENT_COORDINATES / 4
+            for name, role in roles.items()
+        }
+        held |= {name for name, size in sizes.items() if size > most[name]}
     return held if len(held) < len(roles) else set()
 
 
