@@ -94,7 +94,9 @@ class Indexer(LevelChecker, ABC):
             raise SpecError(f"'{name}' has {counted(len(base.dims), 'dimension')}, not {len(indices)}", span, hint)
         if base.is_data and len(base.dims) == 1 and chosen[0].kind == "logical":
             return self._subset(base, chosen[0], span)
-        if len(base.dims) == 2 and not is_format_1(self.table):
+        if is_format_1(self.table):  # lists paired off, and X[, 2:3] came out on its side
+            return self.gather(base, chosen, span)
+        if len(base.dims) == 2:
             if len(chosen) == 2 and self._is_list(chosen[0]) and (self._is_list(chosen[1]) or self._negated(chosen[1])):
                 return self._crossed(base, chosen, span)
             self._check_matrix_indices(base, chosen, len(indices), span)
