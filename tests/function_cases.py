@@ -72,7 +72,8 @@ _OTHERS = {
     "diag_pre_multiply": [f"diag_pre_multiply({_V}, {_M})[2, kind]"],
     "diag_matrix": [f"diag_matrix({_V})[kind, kind]"],
     "quad_form_diag": [f"quad_form_diag({_M}, {_V})[kind, 1]"],
-    **{name: [f"{name}(b * x + u)", f"{name}({_ROWWISE})"] for name in ("mean", "sum", "min", "max", "sd", "var")},
+    **{name: [f"{name}(b * x + u)", f"{name}({_ROWWISE})"] for name in ("mean", "sum", "min", "max", "sd")},
+    "var": ["var(b * x + u)", "var(c(x, b * u))", "var(c(x, b * u, 1))"],
     **{
         function.name: [f"{function.name}(D, exp(b), exp(-b), 0.1)[kind, 2]"]
         for function in ALL_FUNCTIONS

@@ -6,6 +6,7 @@ from bcm.model.checker.applying import Applier
 from bcm.model.functions import FUNCTIONS
 from bcm.model.graph import Column, Expr, Literal, Stack
 from bcm.model.levels import number_text
+from bcm.tables.saved import has_traits
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "%in%")
 _ORDERS = ("<", "<=", ">", ">=")
@@ -49,7 +50,8 @@ def _check_text(checker: Applier, text: str, number: float, symbol: str, written
             raise SpecError(f'"{text}" is in quotes, so R would compare these as text', written.span, hint)
         return
     column, is_date = checker.definition(other), not text.strip().isalpha()
-    if is_date and isinstance(column, Column) and not checker.table.traits(column.name).time:
+    is_plain = isinstance(column, Column) and has_traits(checker.table) and not checker.table.traits(column.name).time
+    if is_date and is_plain:
         hint = f'compare it with a number. If it counts days since 1970, write as.Date("{text}").'
         raise SpecError(f'"{text}" is a date, but {other.span.text} holds plain numbers', written.span, hint)
 

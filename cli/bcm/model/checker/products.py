@@ -55,7 +55,7 @@ def _transposed(checker: Applier, call: Call) -> Expr:
 
 def _as_vector(checker: Applier, call: Call) -> Expr:
     name = call.function.name
-    value = _operand(checker, *match_arguments(call, _ANY), name)
+    value = _operand(checker, match_arguments(call, _ANY)[0], name)
     if name == "drop":
         return value
     if len(value.dims) == 2:

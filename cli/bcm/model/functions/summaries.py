@@ -67,7 +67,7 @@ def _sequence(start: Array, stop: Array) -> Array:
     if not abs(stop - start) < MAX_MADE_LENGTH:
         raise Refusal(f"a range may have at most {MAX_MADE_LENGTH:,} elements. To number rows, use row_number()")
     step = 1.0 if stop >= start else -1.0
-    return start + step * np.arange(np.floor(abs(stop - start) + 1 + _RANGE_SLACK))
+    return start + step * np.arange(int(abs(stop - start) + 1 + _RANGE_SLACK))
 
 
 def _repeat(values: Array, times: Array, length: Array, each: Array) -> Array:
