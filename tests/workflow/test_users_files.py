@@ -67,11 +67,11 @@ def test_a_file_in_the_way_is_kept_whether_edited_or_the_users_own(run, line, na
     assert (first.read_text(), second.read_bytes(), len(path.read_bytes())) == ("my own", edited, len(written))
 
 
-def test_a_refit_removes_what_is_unchanged_and_renames_what_is_edited(run):
+def test_a_refit_removes_what_is_unchanged_and_leaves_what_is_edited(run):
     for line in ("sim line", "link line", "report line", "compare line"):
         run(line)
     names = ["line/sim.csv", "line/link.md", "line/report.html", "line/precis.csv", "compare.md"]
-    edited = {Path("results", name.replace(".", ".kept.")): annotate(f"results/{name}") for name in names}
+    edited = {Path("results", name.replace("precis.", "precis.kept.")): annotate(f"results/{name}") for name in names}
     (FOLDER / "contrast.csv").write_text("my own")
     said = run("fit line.bcm --seed 2").stderr
     assert all(str(path) in said for path in edited)
@@ -198,8 +198,8 @@ def test_saving_from_python_follows_the_same_rules(run):
     with pytest.warns(bcm.BcmWarning) as said:
         fitted.save(FOLDER)
     assert "holds a fit of line.bcm" in str(said[0].message)
-    assert visible(FOLDER) == {*BASICS, "sim.csv", "sim.kept.md"} and visible("results") == {"line"}
-    assert (FOLDER / "sim.kept.md").read_bytes() == edited
+    assert visible(FOLDER) == {*BASICS, "sim.csv", "sim.md"} and visible("results") == {"line"}
+    assert (FOLDER / "sim.md").read_bytes() == edited
     for place in (FOLDER / "fit.zip", "line.csv", "results", "."):
         with pytest.raises(bcm.InputError):
             fitted.save(place)

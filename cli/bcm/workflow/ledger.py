@@ -104,7 +104,7 @@ class Ledger:
                 path.unlink()
                 removed.append(path)
             else:
-                keeper.say(f"note: {path} was edited and is now out of date, so it is kept as {self._set_aside(path)}")
+                keeper.say(f"note: {path} comes from the earlier fit, but stays, since it was edited")
             self.records = [each for each in self.records if each.name != name]
         if unknown:
             keeper.say(f"note: the files of bcm 0.1.0 may have been edited, so they are kept in {unknown[0].parent}")
