@@ -61,6 +61,7 @@ def _share_outside(bound: Bound, draws: Draws, factor: Factor, argument: Argumen
     outside = np.zeros(_PRIOR_DRAWS, dtype=bool)
     for block in itertools.islice(Evaluator(bound, draws).blocks(expr.dims), 10):
         cells = ~((block(expr) >= argument.domain.lower) & (block(expr) <= argument.domain.upper))
+        cells &= ~np.isnan(block(expr)).all(axis=-1, keepdims=True)  # a cell that is missing in the data
         if factor.where and not argument.core:
             cells = cells & (block(factor.where) != 0)
         outside |= cells.reshape(-1, _PRIOR_DRAWS).any(axis=0)
