@@ -173,6 +173,15 @@ def test_a_code_for_no_answer_is_no_category(marker):
         problem(ORDERED, {"r": np.where(RATING, RATING, marker), "x": X})
 
 
+def test_fractions_are_categories_once_they_are_declared():
+    data = {"r": RATING / 2, "x": X}
+    with pytest.raises(SpecError, match=r"holds 0\.5") as refusal:
+        problem(ORDERED, data)
+    advised = refusal.value.hint.partition("write ")[2].removesuffix(".")
+    point = {"b": 1, "cut": [-1, 0, 1]}
+    assert likelihood(f"{advised}; {ORDERED}", data, **point) == likelihood(ORDERED, data | {"r": RATING + 1}, **point)
+
+
 JOINT = "; y ~ dnorm(b * {}, 1); b ~ dnorm(0, 1); R ~ dlkjcorr(2); s ~ dexp(1); m ~ dnorm(0, 1)"
 
 

@@ -41,6 +41,7 @@ S, T, S_BY_G = "; s ~ dcauchy(0, 1)", "; t ~ dcauchy(0, 1)", "; s[g] ~ dcauchy(0
         ("k ~ dpois(s * w)" + S, {"s": 1}),
         ("y ~ custom(normal_lpdf(y | 0, s * w))" + S, {"s": 1}),
         ("y ~ multi_normal(0, diag_matrix(w) * s)" + S, {"s": 1}),
+        ("y ~ dnorm(0, s[g]); ordered[3]:s ~ dnorm(0, 1)", {"s": 1}),
         ("y ~ dnorm(0, sqrt(s^2 + w))" + S, {"s": 0}),
         ("y ~ dnorm(0, abs(s))" + S, {"s": 0}),
         ("y ~ dnorm(0, exp(s * w))" + S, {"s": 0}),

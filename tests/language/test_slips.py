@@ -103,6 +103,11 @@ def test_standard_errors_and_offsets_can_be_imputed(spec):
     assert "k_impute" in problem(spec + normal_priors("a"), BASE | {"k": GAPPY}).model.reported
 
 
+def test_varying_effects_with_the_name_of_a_column_are_named():
+    with pytest.raises(SpecError, match=r"(?s)'x' is a column of the data.*a name that no column has"):
+        problem("y ~ dnorm(x[g], 1); x[g] ~ dnorm(0, s); s ~ dexp(1)", BASE)
+
+
 MEASURED = "y ~ dnorm(b * t[g], 1); {} ~ dnorm(t[g], 0.5); t[g] ~ dnorm(0, 1); b ~ dnorm(0, 1)"
 
 
@@ -142,6 +147,7 @@ def test_honest_data_that_repeats_is_not_refused():
         ("cut[g]", "vector[2]:cut[g] ~ dnorm(0, 1)", "'cut' holds cutpoints for each level of g"),
         ("cut[g, ]", "matrix[g, 2]:cut ~ dnorm(0, 1)", "'cut' holds cutpoints for each level of g"),
         ("cut[g]", "vector[2]:cut[g] ~ multi_normal(0, R, s); R ~ dlkjcorr(2); s ~ dexp(1)", "'cut' holds cutpoints"),
+        ("cut[g]", "cut[g] ~ dnorm(0, 1)", "has one value per row, not one per cutpoint"),
         ("cut * s", "vector[2]:cut ~ dnorm(0, 1); s ~ dexp(1)", "'cut' makes the cutpoints"),
     ],
 )

@@ -11,6 +11,7 @@ from bcm.model.checker.formula import formula
 from bcm.model.graph import Codes, Computed, Dim, Extent, Factor, Literal, Parameter, Ref
 from bcm.model.levels import number_text
 
+_MOST_SHOWN = 15
 _OWN_SITE = -2
 """Tells the dimension of such codes from the levels of the same column as an index."""
 
@@ -33,8 +34,8 @@ def with_outcome_codes(bound: Bound) -> Bound:
             groups = [group for group in groups if group not in joined] + [[*sum(joined, []), at]]  # noqa: RUF017
     for group in groups:
         codes = np.unique(np.concatenate([_counted(bound, factors[at]) for at in group]))
-        if codes.size and codes[0] < 1 and np.isfinite(codes).all() and (codes == np.floor(codes)).all():
-            _require_no_marker(codes, factors[group[0]])
+        if codes.size and codes[0] < 1 and np.isfinite(codes).all():
+            _require_plain(codes, factors[group[0]])
             bound = _recoded(bound, group, codes[0], codes[-1])
     return bound
 
@@ -52,13 +53,18 @@ def _counted(bound: Bound, line: Factor) -> Array:
     return values[~np.isnan(values) & (bound.value(line.where) != 0 if line.where else True)]
 
 
-def _require_no_marker(codes: Array, line: Factor) -> None:
+def _require_plain(codes: Array, line: Factor) -> None:
     """-9 beside 1 to 5 marks a missing answer. A scale such as -2, -1, 1, 2 is symmetric."""
+    name = line.name
+    as_factor = f"write {name} <- factor({name}, levels = c({', '.join(map(number_text, codes[:_MOST_SHOWN]))}"
+    as_factor += ", ...))." if len(codes) > _MOST_SHOWN else "))."
+    if (fractions := codes[codes != np.floor(codes)]).size:
+        message = f"'{name}' holds {number_text(fractions[0])}, and a category's code is a whole number"
+        raise SpecError(message, line.value.span, f"if its values are categories, {as_factor}")
     apart = codes[:-1][(np.diff(codes) > 1) & (codes[:-1] < 0)]
     if apart.size and codes[0] != -codes[-1]:
-        name, code, levels = line.name, number_text(apart[-1]), ", ".join(map(number_text, codes))
-        hint = f"if it marks a missing answer, say so with --na {code}. If it is a category, "
-        hint += f"write {name} <- factor({name}, levels = c({levels}))."
+        code = number_text(apart[-1])
+        hint = f"if it marks a missing answer, say so with --na {code}. If it is a category, {as_factor}"
         raise SpecError(f"'{name}' holds the code {code}, which lies apart from the next", line.value.span, hint)
 
 

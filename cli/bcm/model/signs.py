@@ -68,7 +68,9 @@ def _implied(bound: Bound) -> dict[str, float]:
     signs = _Signs(bound)
     for expr, wanted in _demands(bound):
         signs.demand(expr, wanted)
-    return {name: sign for (name, sign), cells in signs.demanded.items() if cells.all()}
+    ordered = {parameter.name for parameter in bound.model.parameters if parameter.structure}
+    whole = (key for key, cells in signs.demanded.items() if cells.all())
+    return {name: sign for name, sign in whole if sign > 0 or name not in ordered}
 
 
 class _Signs:
@@ -180,7 +182,8 @@ def _can_be_bounded(bound: Bound, parameter: Parameter) -> bool:
     distribution = bound.model.priors[parameter.name].distribution
     has_fixed_limits = all(limit.is_data for limit in (parameter.lower, parameter.upper) if limit)
     can_be_truncated = bool(distribution.tail) or not distribution.proper
-    return can_be_truncated and has_fixed_limits and not parameter.structure and math.isnan(_own_sign(bound, parameter))
+    is_unsigned = parameter.structure in (None, "ordered") and math.isnan(_own_sign(bound, parameter))
+    return can_be_truncated and has_fixed_limits and is_unsigned
 
 
 def _factors_of_scales(bound: Bound) -> set[str]:
@@ -215,6 +218,8 @@ def _bounded(model: Model, signs: dict[str, float]) -> Model:
 
     def limited(each: _Limited) -> _Limited:
         zero = Literal(each.span, (), 0.0)
+        if isinstance(each, Parameter) and each.structure:
+            return each._replace(structure="positive_ordered")
         if signs[each.name] > 0:
             return each._replace(lower=tighter("pmax", each.lower, zero))
         return each._replace(upper=tighter("pmin", each.upper, zero))

@@ -56,6 +56,9 @@ def refuse_slips(bound: Bound, spec: syntax.Spec) -> None:
 def _require_ordered(model: Model, cutpoints: Expr) -> None:
     """Follows the cutpoints back through indexes, shifts and scalings."""
     along, source = cutpoints.dims[-1], model.definition(cutpoints)
+    if along == ROWS and not cutpoints.is_data:
+        hint = "cutpoints are one vector for all rows. To shift them for each group, add a[g] to the linear model."
+        raise SpecError(f"'{cutpoints.span.text}' has one value per row, not one per cutpoint", cutpoints.span, hint)
     if isinstance(source, Gather | Broadcast) or _is_call(source, *_SUM, *_PRODUCT):
         varying = [each for each in source.operands if _varies_along(model, each, along)]
         if len(varying) == 1 and varying[0].dims[-1] == along:

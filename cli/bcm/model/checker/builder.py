@@ -1,6 +1,6 @@
 """Turning statements into nodes and factors. Links, lists of names and declarations end here."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -94,6 +94,16 @@ class GraphBuilder(FactorChecker):
             shape = declared(self, first.statement.declaration)
             self._add_parameter(first.name.name, first.name.span, first, first.target.indices, shape)
             self.reported.append(name.name)
+
+    def gather(self, base: Expr, chosen: Mapping[int, Expr], span: Span) -> Expr:
+        """`a[g]`, where `a` has a line and is a column too, was meant for a parameter."""
+        is_column = isinstance(base, Ref) and base.dims == (ROWS,) and base.is_data and base.name in self.roles.sampled
+        if is_column and any(
+            each.dims and not isinstance(self.definition(each), RowNumber) for each in chosen.values()
+        ):
+            hint = "if it is meant as a parameter, give it a name that no column has."
+            raise SpecError(f"'{base.span.text}' is a column of the data, so it takes no index here", span, hint)
+        return super().gather(base, chosen, span)
 
     def _assign(self, assigned: Assigned) -> None:
         (name,) = assigned.target.names

@@ -9,7 +9,7 @@ from bcm.model.checker.roles import Roles, assign_roles
 SHIFT = "`shift"
 """The modifier that holds what was subtracted. No spec can write it."""
 JACOBIAN_HINT = (
-    "a column may be shifted by parameters, as in y - shift ~ ... Any other change needs its Jacobian: "
+    "a column or named data may be shifted, as in y - shift ~ ... Any other change by parameters needs its Jacobian: "
     "move the parameters to the right, as y ~ dnorm(s * m, s) stands for y / s ~ dnorm(m, 1)."
 )
 
