@@ -49,7 +49,7 @@ class Quadratic:
         for _ in range(_REJECTION_ROUNDS):
             normals = rng.standard_normal((len(self.centre), max(count, 100)))
             points = from_interval(self.centre + self.root @ normals, self.lower, self.upper)
-            inside = np.isfinite(points).all(axis=0)
+            inside = np.asarray(np.isfinite(points).all(axis=0))
             if by_density and inside.any():
                 inside[inside] = np.isfinite(self.coordinates.log_density(points[:, inside]))
             kept_points.append(points[:, inside])

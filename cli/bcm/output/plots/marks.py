@@ -58,8 +58,8 @@ def label_axis(axis: Axis, name: str, is_log: bool = False, is_date: bool = Fals
     """Once all is drawn, since the ticks depend on the range."""
     axis.set_label_text(wrapped(name, 34) + " (log scale)" * is_log)
     if is_date:  # matplotlib too counts days from 1970-01-01
-        axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
-        axis.set_major_formatter(ConciseDateFormatter(locator))
+        axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
+        axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     if not is_log:
         return
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
