@@ -13,17 +13,19 @@ from bcm.errors import InputError, did_you_mean, listing
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.checker.names import folded
+from bcm.model.functions.categories import is_numeral
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph import ROWS, Apply, Codes, Column, Expr, Ref
 from bcm.model.levels import date_in, date_texts, encode, labels_of, number_in, sorted_levels
 from bcm.model.new_rows import NewRows
 from bcm.model.notation import SOURCE_MARK, shown_name
 from bcm.model.predictors import Predictors
-from bcm.model.spelling import Spelling, as_text, cells_from
+from bcm.model.spelling import Spelling, as_text, cells_from, index_columns
 from bcm.tables.saved import has_traits
 from bcm.tables.spelling import tidy
 from bcm.tables.table import Table
 
+_DATE_RANGE = re.compile(r"\s*(\d{4}\D[^,]*?):(\d{4}\D[^,:]*(?:[ T]\d\d?:\d\d(?::\d\d)??)|\d{4}\D[^,:]*)(:\d+)?\s*")
 MAX_GRID_ROWS = 10_000_000
 
 
@@ -194,12 +196,17 @@ def read_values(bound: Bound, name: str, values: Values) -> Array:
         return values.values
     if isinstance(values, str) and bound.spelling(ref).is_date:
         return _dates_typed(shown_name(name), values)
-    return _as_fitted(bound, name, parse_values(shown_name(name), values, ref.kind == "text"))
+    typed = parse_values(shown_name(name), values, ref.kind == "text")
+    source = cells_from(bound.model.nodes, ref)
+    is_index = isinstance(source, Column) and source.name in index_columns(bound.model)
+    if ref.kind != "text" and not is_index and all(map(is_numeral, labels_of(typed))):
+        typed = typed.astype(float)  # in arithmetic 2 is the number, even if another code has the label "2"
+    return _as_fitted(bound, name, typed)
 
 
 def _dates_typed(name: str, text: str) -> Array:
-    """A list, or from:to:count. Without a count, each day."""
-    if ends := re.fullmatch(r"\s*(\d{4}\D[^,]*?):(\d{4}\D[^,:]*(?::\d\d:\d\d)?)(:\d+)?\s*", text):
+    """A list, or from:to:count. Without a count, each day. After a time of day, the last number is the count."""
+    if ends := _DATE_RANGE.fullmatch(text):
         start, stop = _dates(name, np.array(ends.groups()[:2]))
         return parse_values(name, f"{start}:{stop}{ends[3] or ''}")
     return _dates(name, parse_values(name, text, is_text=True))

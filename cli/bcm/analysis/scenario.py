@@ -86,10 +86,11 @@ def evaluator_at(
 
 def admit(sides: Sequence[NewRows], predictors: Predictors, new_levels: str | None) -> None:
     """Refuses rows that lack something, after taking in their new levels if that is allowed."""
-    for rows in sides if new_levels else ():
-        rows.admit_new_levels(predictors.roots)
-    for rows in sides[1:]:
-        rows.share_levels_with(sides[0])
+    for take_in in (NewRows.admit_new_ranks, NewRows.admit_new_levels):
+        for rows in sides if new_levels else ():
+            take_in(rows, predictors.roots)
+        for rows in sides[1:]:
+            rows.share_levels_with(sides[0])
     for rows in sides:
         check_inputs(rows, predictors.roots)
 

@@ -109,6 +109,11 @@ class Codes(Expr):
 
     among: Dim
 
+    @property
+    def are_ranks(self) -> bool:
+        """As those of `as.integer(f)`, which are numbers in their own right."""
+        return self.among.kind == "levels" and self.among.site > 0
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Gather(Expr):

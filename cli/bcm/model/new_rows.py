@@ -24,15 +24,41 @@ class NewRows(Bound):
         self.count = count
         self.same_units = same_units
         self.new_levels: dict[Dim, list[str]] = {}
+        self._takes_new_levels = False
         self.others: list[NewRows] = []
         """The other side of a contrast, which has the same new levels and may be the one that describes them."""
 
+    def admit_new_ranks(self, roots: Iterable[Expr]) -> None:
+        """`as.integer(f)` can number a new level only where that number is nothing but an index."""
+        self._takes_new_levels = True
+
+        def ranks_behind(expr: Expr) -> Codes | None:
+            if not isinstance(expr, Codes) or any(map(self.is_given, self._aliases(expr.operands[0]))):
+                return None
+            source = self.model.definition(expr.operands[0])
+            return source if isinstance(source, Codes) and source.are_ranks else None
+
+        found = list(self.model.reach(roots, stop=lambda expr: self._is_settled(expr) or bool(ranks_behind(expr))))
+        counted = {expr.among for expr in found if isinstance(expr, Codes) and expr.are_ranks}
+        for ranks in filter(None, map(ranks_behind, found)):
+            if ranks.among not in counted:
+                self._admit(ranks)
+
     def admit_new_levels(self, roots: Iterable[Expr]) -> None:
-        for expr in self.model.reach(roots, stop=self._is_settled):
-            if isinstance(expr, Codes) and ROWS in expr.dims and expr.among.kind == "levels":
-                unknown = self.fitted.encode(expr, self.value(expr.operands[0]))[1]
-                if unknown:
-                    self.new_levels[expr.among] = sorted_levels(self.new_levels.get(expr.among, []) + unknown)
+        found = list(self.model.reach(roots, stop=self._is_settled))
+        in_order = {expr.dims[-1] for expr in found if _depends_on_order(expr)}
+        for expr in found:
+            if isinstance(expr, Codes) and not expr.are_ranks and expr.among not in in_order:
+                self._admit(expr)
+
+    def _admit(self, expr: Codes) -> None:
+        if ROWS not in expr.dims or expr.among.kind != "levels":
+            return
+        if unknown := self.fitted.encode(expr, self.value(expr.operands[0]))[1]:
+            self.new_levels[expr.among] = sorted_levels(self.new_levels.get(expr.among, []) + unknown)
+
+    def _aliases(self, expr: Expr) -> Iterable[Expr]:
+        return self.model.reach([expr], stop=lambda each: not isinstance(each, Ref))
 
     def share_levels_with(self, other: "NewRows") -> None:
         for dim in self.new_levels.keys() | other.new_levels.keys():
@@ -60,7 +86,11 @@ class NewRows(Bound):
         return self.fitted.source_rows if self.same_units else np.arange(1, self.count + 1)
 
     def unknown_level(self, expr: Codes, label: str, levels: list[str]) -> InputError:
-        hint = did_you_mean(label, levels, "fitted levels") + " For a new level, add --new-levels draw or mean."
+        hint = did_you_mean(label, levels, "fitted levels")
+        if not self._takes_new_levels:
+            hint += " For a new level, add --new-levels draw or mean."
+        else:
+            hint += " The model uses each level's place in their order, and a new level has none."
         return InputError(f"the fit has no level '{label}' of {written(expr)}", hint)
 
     def missing_cells(self, column: Column | Ref, gaps: Array) -> InputError:
@@ -97,3 +127,7 @@ class NewRows(Bound):
                 return self.fitted.value(expr)
             raise InputError(f"'{written(expr)}' has no values for the new rows or levels")
         return super()._compute(expr)
+
+
+def _depends_on_order(expr: Expr) -> bool:
+    return isinstance(expr, Apply) and expr.function.name == "cumulative_sum"

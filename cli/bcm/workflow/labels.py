@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from bcm.errors import InputError, did_you_mean
 from bcm.inference.fit import Fit
 from bcm.model.arguments import Array
+from bcm.model.levels import labels_of, level_text
+from bcm.model.spelling import as_text
+from bcm.tables.table import Table
 from bcm.workflow.fitting import Made, Origin
 from bcm.workflow.inputs import Options
 from bcm.workflow.workspace import current_inputs
@@ -24,4 +27,10 @@ def label_columns(fit: Fit, origin: Origin | None, names: Sequence[str]) -> dict
             )
         if table[name].shape != (table.row_count,):
             raise InputError(f"'{name}' does not have one value for each row")
-    return {name: table[name] for name in names}
+    return {name: _as_shown(table, name) for name in names}
+
+
+def _as_shown(table: Table, name: str) -> Array:
+    """Numbers, unless the file knows them as dates, by value labels or by a spelling of its own."""
+    texts = as_text(table, name)
+    return table[name] if texts.tolist() == labels_of(table[name], level_text) else texts

@@ -10,6 +10,7 @@ from bcm.model.arguments import Argument, Kind, match_arguments
 from bcm.model.checker.applying import Applier
 from bcm.model.checker.forms import SpecialForm
 from bcm.model.functions.categories import AS_FACTOR, AS_INTEGER, FACTOR, LISTED, NUMBERS_FROM_TEXT, SORT, is_numeral
+from bcm.model.functions.groups import SIDES
 from bcm.model.functions.record import Function
 from bcm.model.graph import Apply, Column, Expr, Extent, Literal, reach
 from bcm.model.notation import written
@@ -100,6 +101,21 @@ def _sort(checker: Applier, call: Call) -> Expr:
     return _vector(checker, call, value.kind, SORT, value, decreasing, checker.sorted_levels(value))
 
 
+def _sides(checker: Applier, call: Call) -> Expr:
+    """Groups go by the labels that they would have as an index, and are in that order."""
+    group, *pair = map(checker.check, match_arguments(call, SIDES.arguments[:3]))
+    checker.note_label(group)
+    spelling = spelling_of(checker.table, cells_from(checker.nodes, group))
+    order = checker.stated_order(group) or Literal(call.span, (), "", kind="text")
+    for at, chosen in enumerate(map(checker.definition, pair)):
+        is_code = isinstance(chosen, Literal) and is_numeral(text := str(chosen.value)) and chosen.kind == "text"
+        if is_code and spelling.labels and spelling.number_called(text) is None:
+            pair[at] = Literal(chosen.span, (), spelling(float(text)), kind="text")
+    if spelling.labels or spelling.is_date:
+        group = checker.as_text(group)
+    return checker.apply(SIDES, [group, *pair, checker.as_text(order)], call.span)
+
+
 def _vector(checker: Applier, call: Call, kind: Kind, function: Function, *operands: Expr) -> Expr:
     """Of a length of its own."""
     result = Apply(call.span, (checker.shapes.loose(call.span),), function, operands=operands, kind=kind)
@@ -159,5 +175,6 @@ CATEGORY_FORMS = {
     "as.character": SpecialForm("x", "the label of each cell", _as_character),
     "as.integer": SpecialForm("x", "codes of a factor or of words; numbers and numerals rounded toward 0", _as_number),
     "as.numeric": SpecialForm("x", "codes of a factor or of words; numerals as numbers", _as_number),
+    "sides": SpecialForm('group, first = "", second = ""', SIDES.meaning, _sides),
     "coerce_index": SpecialForm("x", "as.integer(as.factor(x))", _codes),
 }

@@ -11,6 +11,7 @@ from bcm.language.source import Source, Span, SpecError
 from bcm.model.checker.levels import LevelChecker
 from bcm.model.checker.roles import ROW_INDEX
 from bcm.model.checker.shapes import Shapes
+from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.categories import LEFT_OUT, PICKED
 from bcm.model.functions.summaries import SUBSET
 from bcm.model.graph import (
@@ -102,7 +103,11 @@ class Indexer(LevelChecker, ABC):
             self._check_matrix_indices(base, chosen, len(indices), span)
         last = len(base.dims) - 1
         picked = self._picked(base, chosen[last], span) if base.is_data and list(chosen) == [last] else None
-        return picked or self.gather(base, chosen, span)
+        result = picked or self.gather(base, chosen, span)
+        if not picked and len(result.dims) == 2 and list(chosen) == [1] and self._is_list(chosen[1]):
+            # A gather puts the index's axis first, and the chosen columns must stay columns.
+            return Apply(span, result.dims[::-1], FUNCTIONS["t"], operands=(result,), kind=result.kind)
+        return result
 
     def note_matrix(self, value: Expr) -> None:
         """A matrix of one column is a column, unless it is used as only a matrix can be."""

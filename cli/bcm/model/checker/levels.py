@@ -36,7 +36,7 @@ class LevelChecker:
         bare = self.as_index(index)
         name = written(bare)
         dim = self.shapes.current(Dim("levels", f"as.integer({name})" if isinstance(bare, Codes) else name))
-        order = self.factor_levels(index) or self._file_levels(self._factor_behind(index))
+        order = self.stated_order(index)
         if order and self._keeps_unused(index):
             self.shapes.measure(dim, Extent("labels", order))
             return dim
@@ -44,6 +44,10 @@ class LevelChecker:
         if order:
             self.shapes.measure(dim, Extent("order", order))
         return dim
+
+    def stated_order(self, value: Expr) -> Expr | None:
+        """The levels of a factor, or a column's value labels."""
+        return self.factor_levels(value) or self._file_levels(self._factor_behind(value))
 
     def codes_of(self, index: Expr, span: Span) -> Codes:
         return Codes(span, index.dims, self.levels_of(index), operands=(self.as_index(index),))

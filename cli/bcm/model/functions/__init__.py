@@ -4,7 +4,6 @@ from bcm.model.functions.bases import BASES
 from bcm.model.functions.categories import CATEGORIES
 from bcm.model.functions.densities import DENSITIES, MIXTURES
 from bcm.model.functions.elementwise import ELEMENTWISE, OPERATORS
-from bcm.model.functions.groups import GROUPS
 from bcm.model.functions.kernels import KERNELS
 from bcm.model.functions.matrices import MATRICES
 from bcm.model.functions.missing import MISSING
@@ -14,7 +13,7 @@ SECTIONS = {
     "Operators": OPERATORS,
     "Cell by cell": (*ELEMENTWISE, *MIXTURES),
     "Summaries": SUMMARIES,
-    "Vectors, levels and missing cells": (*CATEGORIES, *VECTORS, *GROUPS, *MISSING),
+    "Vectors, levels and missing cells": (*CATEGORIES, *VECTORS, *MISSING),
     "Matrices": MATRICES,
     "Bases": BASES,
     "Space": KERNELS,

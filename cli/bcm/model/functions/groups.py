@@ -14,9 +14,11 @@ def _require_group(label: str, levels: list[str]) -> None:
         raise Refusal(f"there is no group '{label}': {did_you_mean(label, levels, 'groups')}")
 
 
-def _choose_pair(group: Array, first: Array, second: Array) -> tuple[Array, Array]:
+def _choose_pair(group: Array, first: Array, second: Array, order: Array) -> tuple[Array, Array]:
     """The two labels, and all that there are."""
-    levels = sorted_levels(labels_of(np.unique(group)))
+    present = sorted_levels(labels_of(np.unique(group)))
+    known = set(present)
+    levels = [level for level in dict.fromkeys([*labels_of(order), *present]) if level in known]
     pair = [str(first), str(second)]
     for label in filter(None, pair):
         _require_group(label, levels)
@@ -38,17 +40,17 @@ def _sides(learnt: tuple[Array, Array], group: Array, *_: Array) -> Array:
     return np.where(is_missing(group), np.nan, sides)
 
 
-GROUPS = (
-    Function(
-        "sides",
-        (
-            Argument("group", takes="any"),
-            Argument("first", takes="text", default="", setting=True),
-            Argument("second", takes="text", default="", setting=True),
-        ),
-        "1 in the first group, -1 in the second and 0 in others. Of just two, the first is the one that sorts first",
-        _sides,
-        plain=True,
-        learn=_choose_pair,
+SIDES = Function(
+    "sides",
+    (
+        Argument("group", takes="any"),
+        Argument("first", takes="text", default="", setting=True),
+        Argument("second", takes="text", default="", setting=True),
+        Argument("order", core="k", scalar_fills=True, takes="text"),
     ),
+    "1 in the first group, -1 in the second and 0 in others. Of just two, the first is the first level",
+    _sides,
+    plain=True,
+    batches=True,
+    learn=_choose_pair,
 )
