@@ -1,8 +1,8 @@
 """Whether chains stopped short of a funnel's neck. Divergences show that only some of the time.
 
-Each draw is moved along a scale, with its effects shrinking or spreading to match, and weighed at each place. That
-is a Gibbs step in the non-centred form, which has no neck. It leaves draws from the posterior as they were, so if it
-takes many beyond where the chains ever went, they were not from the posterior.
+Each of the draws nearest the neck is moved along a scale, with its effects shrinking or spreading to match, as in
+the non-centred form. The density along those paths says how much mass lies beyond the draws, compared with the mass
+among them: Z(beyond) / Z(band) is the mean, over draws in the band, of that ratio on each one's path.
 """
 
 import numpy as np
@@ -17,16 +17,19 @@ from bcm.model.evaluate import Evaluator
 from bcm.model.graph import Factor
 from bcm.model.hierarchy import pooled_priors
 from bcm.model.simulate import draw_factor
-from bcm.model.special import log_sum_exp
 
 _PINNED_SD = 0.15
 """A scale that is known to within 15% is far from any neck."""
 _MOST_SCALES = 4
-_SHIFTS_IN_SDS = 0.5 * np.arange(-8, 9)
+_SHIFTS_IN_SDS = 0.4 * np.arange(-12, 4)
 _PRIOR_DRAWS = 12
 _WORK = 1e8
-_EDGE, _MOST_BEYOND = 0.002, 0.012
-"""Of sound draws, about the share `_EDGE` would land beyond that quantile. Missing 1% moves an 89% limit visibly."""
+_EDGE, _BAND = 0.002, 0.08
+"""The band lies between these quantiles of the scale, so sound draws leave the share `_EDGE` beyond it."""
+_MOST_BEYOND = 0.015
+"""Missing more moves an 89% limit by over twice its Monte Carlo error."""
+_GREATEST_RATIO = 3
+"""So that no one draw decides."""
 
 
 @np.errstate(all="ignore")
@@ -44,28 +47,34 @@ def unreached(target: Target, points: Array, seed: int) -> tuple[str, ...]:
         scales = [at for place in places for at in range(place.start, place.stop) if points[at].std() > _PINNED_SD]
         # Both shapes of a gamma or a beta grow toward the neck.
         for moved in [[at] for at in scales[:_MOST_SCALES]] + [scales] * (len(scales) == 2):
-            if _share_beyond(density, prior, points, moved, seed) > _MOST_BEYOND:
+            if any(_share_beyond(density, prior, points, moved, way, seed) > _MOST_BEYOND for way in (1, -1)):
                 found += [target.coordinate_names()[at] for at in moved]
     return tuple(dict.fromkeys(found))
 
 
-def _share_beyond(density: CostedDensity, prior: Factor, points: Array, moved: list[int], seed: int) -> float:
-    coordinates, scale = density.coordinates, points[moved].mean(axis=0)
-    effects, (low, high) = coordinates.slices[prior.name], np.quantile(scale, [_EDGE, 1 - _EDGE])
-    count = min(len(scale), density.affordable(_WORK / len(_SHIFTS_IN_SDS) / _PRIOR_DRAWS, 100, 400))
-    chosen = np.argsort(scale)[((np.arange(count) + 0.5) * len(scale) / count).astype(int)]
+def _share_beyond(density: CostedDensity, prior: Factor, points: Array, moved: list[int], way: int, seed: int) -> float:
+    """Below the draws if `way` is 1, and above them if it is -1."""
+    coordinates, scale = density.coordinates, way * points[moved].mean(axis=0)
+    effects, (edge, inner) = coordinates.slices[prior.name], np.quantile(scale, [_EDGE, _BAND])
+    band = np.flatnonzero((edge <= scale) & (scale <= inner))
+    chosen = band[:: 1 + len(band) // density.affordable(_WORK / len(_SHIFTS_IN_SDS) / _PRIOR_DRAWS, 50, 320)]
     points, shifts, heights = points[:, chosen], scale.std() * _SHIFTS_IN_SDS, []
     centre, spread = _typical(coordinates, prior, points, seed)
     standardised = (points[effects] - centre) / spread
     for shift in shifts:
         shifted = points.copy()
-        shifted[moved] += shift
+        shifted[moved] += way * shift
         centre, spread = _typical(coordinates, prior, shifted, seed)
         shifted[effects] = centre + spread * standardised
         heights.append(density.log_density(shifted) + np.log(spread).sum(axis=0))
-    weights = np.where(np.isfinite(heights), heights, -np.inf)
-    weights, reached = np.nan_to_num(np.exp(weights - log_sum_exp(weights, axis=0))), scale[chosen] + shifts[:, None]
-    return float(max(weights[reached < low].sum(), weights[reached > high].sum()) / count)
+    weights, reached = (
+        np.nan_to_num(np.exp(np.array(heights) - heights[np.argmin(np.abs(shifts))])),
+        scale[chosen] + shifts[:, None],
+    )
+    ratios = weights.sum(axis=0, where=reached < edge) / weights.sum(
+        axis=0, where=(edge <= reached) & (reached <= inner)
+    )
+    return float((_BAND - _EDGE) * np.minimum(np.nan_to_num(ratios), _GREATEST_RATIO).mean())
 
 
 def _typical(coordinates: Coordinates, prior: Factor, points: Array, seed: int) -> tuple[Array, Array]:

@@ -52,10 +52,9 @@ class _Patch(NamedTuple):
 
 def grid(target: Target, blank: Fit) -> Fit:
     coordinates, found = target.coordinates, survey(target, blank.settings)
-    patches = [
-        _patch(CostedDensity(coordinates), found.masses, at)
-        for at in range(min(len(found.masses.modes), _MOST_PATCHES))
-    ]
+    is_covered = found.is_complete and len(found.masses.modes) <= _MOST_PATCHES
+    gridded = range(len(found.masses.modes) if is_covered else 1)
+    patches = [_patch(CostedDensity(coordinates), found.masses, at) for at in gridded]
     log_mass = np.concatenate([patch.log_mass for patch in patches])
     weights = np.exp(log_mass - log_sum_exp(log_mass))
     cells = np.hstack([patch.cells for patch in patches])
@@ -80,7 +79,7 @@ def grid(target: Target, blank: Fit) -> Fit:
     names, values = elements(coordinates.bound, coordinates.constrain(centres)[0], parameters)
     covariance = np.atleast_2d(np.cov(values, aweights=weights[held], ddof=0))
     unresolved = sum(weights[owners == at].sum() for at, patch in enumerate(patches) if not patch.is_resolved)
-    is_doubted = unresolved > _MOST_UNRESOLVED or not found.is_complete or len(patches) < len(found.masses.modes)
+    is_doubted = unresolved > _MOST_UNRESOLVED or not is_covered
     return replace(
         blank,
         draws=coordinates.constrain(points)[0],

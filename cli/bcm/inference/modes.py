@@ -24,6 +24,8 @@ from bcm.progress import progress_bar
 
 STARTS = 5
 _WEAK_EIGENVALUE = 1e-5
+_DOMINANT_SHARE = 0.99
+"""What is left hardly moves an 89% interval."""
 
 
 class Verdict(NamedTuple):
@@ -44,9 +46,10 @@ class Survey(NamedTuple):
 
 
 def find_modes(target: Target, settings: Settings) -> list[Mode]:
-    """The modes that matter, with the Jacobian, heaviest first. It keeps the search away from the bounds."""
+    """The heaviest mode, and unless it dominates its rivals. They keep the Jacobian, which holds them off bounds."""
     found = survey(target, settings)
     best, *rivals = found.masses.modes
+    rivals = rivals if found.masses.shares[0] < _DOMINANT_SHARE else []
     return [best if found.listable else best._replace(converged=False), *rivals]
 
 

@@ -141,12 +141,12 @@ class _Sampler:
     def _judged(self, attempt: _Attempt) -> _Run:
         """Shorter steps make fewer divergences in a funnel, and still do not get to the end of it."""
         run = self.runs[attempt]
-        worst = max(each.diagnosis.divergent for tried, each in self.runs.items() if tried.centred == attempt.centred)
-        if run.has_funnel and 0 < run.diagnosis.divergent <= MOST_DIVERGENT * run.diagnosis.total < worst:
-            return _doubted(
-                run, f"{worst:,} draws of another run diverged, and shorter steps did not end that. {_CURE}"
-            )
-        return run
+        alike = [each.diagnosis for tried, each in self.runs.items() if tried.centred == attempt.centred]
+        if not run.has_funnel or run.diagnosis.is_clean or run.diagnosis.doubts():
+            return run
+        if (worst := max(each.divergent for each in alike)) > MOST_DIVERGENT * run.diagnosis.total:
+            return _doubted(run, f"{worst:,} draws of another run diverged, and no retry was free of trouble. {_CURE}")
+        return run._replace(diagnosis=run.diagnosis._replace(unseen=max(each.unseen for each in alike)))
 
     def _jumped(self, run: _Run) -> _Run | None:
         terrain, settings, rng = self.terrain, self.settings, generator(self.settings.seed, "jump")
