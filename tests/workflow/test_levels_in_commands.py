@@ -110,3 +110,46 @@ def test_columns_of_a_parameter_matrix_stay_columns(model, table):
     means = table("precis m.bcm").set_index("parameter")["mean"]
     assert [means[f"P[{grade},2]"] for grade in GRADES] == pytest.approx([1, 2, 3], abs=0.15)
     assert table("contrast m.bcm 'P[, 2:3] %*% c(1, 0)'")["mean"].tolist() == pytest.approx([1, 2, 3], abs=0.15)
+
+
+@pytest.fixture
+def with_unused(run):
+    """Of the levels 10, 5, 2 and 1, no row has the first."""
+    dose = pd.Categorical.from_codes(RANK, ["10", "5", "2", "1"], ordered=True)
+    pd.DataFrame({"y": RANK + NOISE, "dose": dose}).to_parquet("d.parquet")
+    return lambda lines: Path("m.bcm").write_text(f'data("d.parquet")\n{lines}')
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ('mu <- b * (dose > "10")', 2),
+        ('filter(dose != 2); mu <- b * (dose > "2") + 1', 2),
+        ("filter(dose == 2); mu <- b * as.numeric(levels(dose))[dose]", 1),
+    ],
+)
+def test_a_saved_fit_keeps_the_names_that_its_model_needs(with_unused, run, table, lines, expected):
+    with_unused(f"{PRIORS}b ~ dnorm(0, 5); {lines}")
+    run("fit m.bcm")
+    Path("d.parquet").unlink()
+    assert table("precis m")["mean"][0] == pytest.approx(expected, abs=0.08)
+
+
+def test_a_filter_by_rank_leaves_no_parameter_for_the_levels_it_drops(with_unused, table):
+    with_unused(f'{PRIORS}filter(dose > "5"); mu <- a[dose]; a[dose] ~ dnorm(0, 5)')
+    assert table("fit m.bcm")["parameter"].tolist() == ["a[2]", "a[1]"]
+
+
+@pytest.mark.parametrize(("size", "counts"), [(4, [0, 20, 20, 20]), (3, [20, 20, 20])])
+def test_an_unused_category_keeps_its_place_if_it_has_a_probability(with_unused, table, size, counts):
+    with_unused(f"dose ~ dcategorical(p); simplex[{size}]:p ~ ddirichlet(rep(1, {size}))")
+    assert table("fit m.bcm")["mean"].tolist() == pytest.approx((np.array(counts) + 1) / (60 + size), abs=0.01)
+
+
+def test_an_order_is_still_known_when_a_name_is_left_out(run, table):
+    count = pd.Categorical.from_codes(1 + (RANK > 1), ["none", "few", "many"])
+    pd.DataFrame({"y": (RANK > 1) + NOISE, "count": count}).to_parquet("d.parquet")
+    Path("m.bcm").write_text(f'data("d.parquet")\n{PRIORS}b ~ dnorm(0, 5); mu <- b * (ordered(count) > "few")')
+    run("fit m.bcm")
+    Path("d.parquet").unlink()
+    assert table("precis m")["mean"][0] == pytest.approx(1, abs=0.05)

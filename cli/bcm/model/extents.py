@@ -9,7 +9,7 @@ import numpy as np
 from bcm.errors import InputError, listing
 from bcm.language.source import SpecError
 from bcm.model.functions.categories import is_numeral
-from bcm.model.graph import ROWS, Column, Dim, Expr, Extent, Stack
+from bcm.model.graph import ROWS, Codes, Column, Dim, Expr, Extent, Stack
 from bcm.model.levels import labels_of, sorted_levels
 from bcm.model.spelling import as_text
 
@@ -53,7 +53,7 @@ def _labels(
     labels, matrix = _given_labels(bound, dim, extents)
     indexes = [extent for extent in extents if extent.by == "levels"]
     if labels is None:
-        return _index_labels(bound, extents, stated) if indexes else None
+        return _index_labels(bound, dim, stated) if indexes else None
     if matrix and dim == ROWS:
         _require_rows_in_order(bound, labels, matrix)
         return None
@@ -146,14 +146,23 @@ def _are_codes(bound: "Bound", indexes: list[Extent], size: int) -> bool:
     return all(cell.isdecimal() and cell[0] != "0" and int(cell) <= size for cell in cells)
 
 
-def _index_labels(bound: "Bound", extents: tuple[Extent, ...], stated: list[tuple[int, Extent]]) -> list[str] | None:
+def _categories_stated(bound: "Bound", dim: Dim) -> int:
+    """How many probabilities or scores the spec gives to an outcome with these levels, or 0 if it does not say."""
+    lines = (line for line in bound.model.factors if isinstance(line.value, Codes) and line.value.among == dim)
+    scores = (line.arguments[-1].dims[-1] for line in lines if line.distribution.outcomes)
+    extents = (extent for each in scores for extent in bound.model.extents.get(each, ()))
+    return max((_length(bound, extent) for extent in extents if extent.by in ("axis", "length")), default=0)
+
+
+def _index_labels(bound: "Bound", dim: Dim, stated: list[tuple[int, Extent]]) -> list[str] | None:
+    extents = bound.model.extents[dim]
     indexes = [extent for extent in extents if extent.by == "levels"]
     levels = _levels_in(bound, indexes)
     ordered = dict.fromkeys(label for by, expr, _ in extents if by == "order" for label in bound.labels_in(expr))
     in_order, present = list(ordered | dict.fromkeys(levels)), set(levels)
     levels = [level for level in in_order if level in present]
     if not stated:
-        return levels
+        return in_order if len(in_order) > len(levels) < _categories_stated(bound, dim) else levels
     size, sized_by = stated[0]
     if _are_codes(bound, indexes, size):
         return None

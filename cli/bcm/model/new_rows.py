@@ -12,6 +12,7 @@ from bcm.model.graph import ROWS, Apply, Codes, Column, Computed, Dim, Expr, Per
 from bcm.model.imputation import SLOT
 from bcm.model.levels import sorted_levels
 from bcm.model.notation import written
+from bcm.tables.saved import with_names
 
 
 class NewRows(Bound):
@@ -86,7 +87,7 @@ class NewRows(Bound):
         return self.fitted.source_rows if self.same_units else np.arange(1, self.count + 1)
 
     def unknown_level(self, expr: Codes, label: str, levels: list[str]) -> InputError:
-        hint = did_you_mean(label, levels, "fitted levels")
+        hint = did_you_mean(label, with_names(levels), "fitted levels")
         if not self._takes_new_levels:
             hint += " For a new level, add --new-levels draw or mean."
         else:

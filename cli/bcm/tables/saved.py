@@ -1,8 +1,12 @@
 """The table of a saved fit, which holds the fitted rows alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bcm.tables.table import Array, Table
+
+NAMELESS = "(unused level {})"
+"""Stands, by its position, for a level of which a saved fit keeps only the place."""
 
 
 @dataclass(frozen=True)
@@ -30,3 +34,7 @@ def is_format_1(table: Table) -> bool:
 def for_a_new_fit(table: Table) -> Table:
     """Whatever is fitted now has today's meaning."""
     return replace(table, is_format_1=False) if isinstance(table, SavedTable) else table
+
+
+def with_names(levels: Sequence[str]) -> list[str]:
+    return [level for at, level in enumerate(levels, start=1) if level != NAMELESS.format(at)]

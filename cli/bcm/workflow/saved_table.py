@@ -8,9 +8,11 @@ import numpy as np
 
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound, filters_in_full
-from bcm.model.graph import ROWS, Column, Data
+from bcm.model.functions.categories import NUMBERS_FROM_TEXT
+from bcm.model.graph import ROWS, Apply, Column, Data, Literal
+from bcm.model.levels import labels_of
 from bcm.model.spelling import as_text, index_columns
-from bcm.tables.saved import SavedTable, has_traits, is_format_1
+from bcm.tables.saved import NAMELESS, SavedTable, has_traits, is_format_1
 from bcm.tables.table import Traits
 
 
@@ -77,8 +79,7 @@ def _plain_column(bound: Bound, column: Column, kept: Array | None) -> dict[str,
     is_spelt = column.kind != "text" and (traits.levels or name in index_columns(bound.model))
     spelt = table.spelt(name) if is_spelt else None
     if traits.levels:
-        shown = (bound.labels(dim) for dim in bound.model.extents if dim.kind == "levels" and dim.site < 1)
-        known = set(np.unique(as_text(table, name)[cells]).tolist()).union(*shown)
+        known = set(np.unique(as_text(table, name)[cells]).tolist()) | _names_in_use(bound)
         traits = traits._replace(levels=_without_names(traits.levels, known))
     labels = table.labels.get(name)
     return {
@@ -91,10 +92,23 @@ def _plain_column(bound: Bound, column: Column, kept: Array | None) -> dict[str,
     }
 
 
+def _names_in_use(bound: Bound) -> set[str]:
+    """The labels that the model shows, quotes, or reads as numbers, whether or not a row has them."""
+    model = bound.model
+    names = {label for dim in model.extents if dim.kind == "levels" and dim.site < 1 for label in bound.labels(dim)}
+    lines = (expr for factor in model.factors for expr in factor.expressions)
+    for expr in model.reach([*lines, *model.filters, *map(model.ref, model.nodes)]):
+        if isinstance(expr, Literal):
+            names.update(labels_of(np.asarray(expr.value)))
+        elif isinstance(expr, Apply) and expr.function is NUMBERS_FROM_TEXT and ROWS not in expr.dims:
+            names.update(labels_of(bound.value(expr.operands[0])))
+    return names
+
+
 def _cells(shape: Sequence[int], cut: Collection[int], kept: Any) -> tuple[Array, ...]:
     return np.ix_(*(kept if axis in cut else np.arange(length) for axis, length in enumerate(shape)))
 
 
 def _without_names(levels: Sequence[str], known: Collection[str]) -> tuple[str, ...]:
     """A level that no fitted row has keeps its place, on which the others' codes depend."""
-    return tuple(level if level in known else f"(unused level {at})" for at, level in enumerate(levels, start=1))
+    return tuple(level if level in known else NAMELESS.format(at) for at, level in enumerate(levels, start=1))

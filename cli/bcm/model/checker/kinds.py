@@ -88,7 +88,7 @@ class KindChecker(Indexer):
         """In `grade >= "fair"`, both sides stand for their places among the factor's levels."""
         if (factor := next(filter(self.factor_levels, operands), None)) is None:
             return operands
-        among = self.factor_codes(self.require_order(factor), factor.span).among
+        among = self.factor_codes(self.require_order(factor, keeps_unused=False), factor.span).among
         return [Codes(each.span, each.dims, among, operands=(self.as_index(each),)) for each in operands]
 
     def _matched(self, operands: Sequence[Expr]) -> list[Expr]:

@@ -11,7 +11,7 @@ from bcm.model.graph import Apply, Codes, Column, Computed, Dim, Expr, Extent, G
 from bcm.model.levels import collation_key
 from bcm.model.notation import written
 from bcm.model.spelling import cells_from, has_merged_labels
-from bcm.tables.saved import is_format_1
+from bcm.tables.saved import is_format_1, with_names
 from bcm.tables.table import Table
 
 DATA_ONLY = "use a column or a constant here."
@@ -84,13 +84,14 @@ class LevelChecker:
         is_factor = isinstance(source, Apply) and source.function.name in ("factor", "as.factor")
         return source in self.called_ordered or (is_factor and self.is_ordered(source.operands[0]))
 
-    def require_order(self, value: Expr) -> Expr:
+    def require_order(self, value: Expr, keeps_unused: bool = True) -> Expr:
         """For an ordered use of a column: numbers have an order, and text needs one that somebody chose."""
         source = self._factor_behind(value)
         while isinstance(source, Apply) and source.function is AS_FACTOR:
             source = self._factor_behind(source.operands[0])
         if isinstance(source, Column) and self.factor_levels(source) and self._has_chosen_order(source):
-            self.shapes.note_use(source.name, "order")
+            if keeps_unused:
+                self.shapes.note_use(source.name, "order")
         elif value.kind == "text" and (isinstance(source, Column) or not self.factor_levels(source)):
             hint = f'declare it: {value.span.text} <- factor({value.span.text}, levels = c("low", "high"))'
             what = "a factor whose levels are merely in alphabetical order" if self.factor_levels(source) else "text"
@@ -131,6 +132,8 @@ class LevelChecker:
         """R and pandas sort the levels of a factor unless they are told its order."""
         traits = self.table.traits(column.name)
         levels = list(traits.levels or ())
+        if with_names(levels) != levels:  # a saved fit passed this test with all the names
+            return True
         if traits.ordered or (all(map(is_numeral, levels)) and levels == sorted(levels, key=float)):
             return True
         return levels not in (sorted(levels), sorted(levels, key=collation_key))
