@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bcm.workflow.packing import read_packed, write_packed
+
 GRADES = ["poor", "fair", "good"]
 RANK = np.arange(60) % 3 + 1
 NOISE = np.random.default_rng(3).normal(0, 0.1, 60)
@@ -153,3 +155,13 @@ def test_an_order_is_still_known_when_a_name_is_left_out(run, table):
     run("fit m.bcm")
     Path("d.parquet").unlink()
     assert table("precis m")["mean"][0] == pytest.approx(1, abs=0.05)
+
+
+def test_a_saved_fit_that_lacks_a_level_can_be_made_again(with_unused, run, table):
+    with_unused(f'{PRIORS}b ~ dnorm(0, 5); mu <- b * (dose > "10")')
+    run("fit m.bcm")
+    saved = read_packed(path := Path("results/m/fit.zip"))
+    saved["table"]["columns"]["dose"]["traits"]["levels"][0] = "other"
+    write_packed(saved, path)
+    assert "run 'bcm fit'" in run("precis m", status=2).stderr
+    assert table("fit m.bcm")["mean"][0] == pytest.approx(2, abs=0.08)

@@ -11,7 +11,7 @@ from bcm.files import relative_path
 from bcm.inference.fit import Fit, Moments
 from bcm.inference.settings import Settings
 from bcm.language.parser import parse
-from bcm.language.source import Source
+from bcm.language.source import Source, SpecError
 from bcm.model.arguments import Array
 from bcm.model.binding import Bound
 from bcm.model.elements import element_names, elements
@@ -23,6 +23,7 @@ from bcm.workflow.packing import DAMAGE, read_packed, write_packed
 from bcm.workflow.saved_table import plain_table, restored_table
 
 FORMAT = 2
+_REMAKE = "run 'bcm fit' on its spec to make it again."
 
 
 class DamagedFit(InputError):
@@ -40,9 +41,12 @@ def read_fit(path: Path) -> Made:
             raise InputError(message, "upgrade bcm to open it.")
         manifest = read_packed(path)
         return _made(in_format_2(manifest) if found == 1 else manifest, path.parent)
+    except SpecError as error:  # else it would be blamed on the spec file, and bar a new fit
+        message = f"the saved fit {path} does not agree with its own spec ({error.message})"
+        raise DamagedFit(message, _REMAKE) from None
     except DAMAGE as error:
         message = f"the saved fit {path} is damaged ({type(error).__name__}: {error})"
-        raise DamagedFit(message, "run 'bcm fit' on its spec to make it again.") from None
+        raise DamagedFit(message, _REMAKE) from None
 
 
 def format_of(path: Path) -> int:
