@@ -88,3 +88,11 @@ def test_a_bayes_factor_beyond_any_float_keeps_its_logarithm():
         stats.norm.logpdf(60, 0, np.hypot(1, 100)) - stats.norm.logpdf(60), abs=0.01
     )
     assert 1e300 < row["bf10"] < np.inf
+
+
+@pytest.mark.parametrize("options", ["", "--per-draw"])
+def test_rows_that_no_line_counts_are_blank_and_no_doubt(run, options):
+    Path("d.csv").write_text("g,y\n1,2\n2,4\n1,3\n")
+    Path("m.bcm").write_text('data("d.csv"); y | g == 1 ~ dnorm(a, 1); a ~ dnorm(0, 5); method(grid)')
+    table = printed(run(f"sim m --format csv {options}"))
+    assert set(table["row"][table["value" if options else "mean"].isna()]) == {2}

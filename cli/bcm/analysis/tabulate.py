@@ -4,6 +4,7 @@ import numpy as np
 
 from bcm.analysis.intervals import SUMMARY_COLUMNS, Interval
 from bcm.analysis.predict import Prediction
+from bcm.analysis.responses import outcome_lines
 from bcm.analysis.result import Result, result_of
 from bcm.errors import InputError
 from bcm.model.arguments import Array
@@ -73,4 +74,7 @@ def _table(prediction: Prediction, values: dict[str, Array], repeats: int, capti
         columns["row"] = spread(prediction.fit.bound.source_rows)
     if (beyond := prediction.extrapolated()) is not None:
         columns["extrapolated"] = spread(beyond)
-    return result_of(prediction.fit, columns, prediction.caption + caption, key, inputs)
+    # An outcome has no value in a row that none of its lines counts.
+    lines = [outcome_lines(prediction.fit.problem.model, quantity.name) for quantity in prediction.quantities]
+    has_gaps = any(own and all(line.where for line in own) for own in lines)
+    return result_of(prediction.fit, columns, prediction.caption + caption, key, inputs, values if has_gaps else ())
