@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from bcm.codegen.program import stan_program
-from bcm.codegen.rewrites import Rewritten
 from bcm.engines.toolchain import require_cmdstan
 from bcm.inference.target import open_target
-from bcm.model.graph import Computed
+from bcm.model.graph.nodes import Computed
+from bcm.rewrites import Rewritten
 
 STEP = 1e-5
 

@@ -20,16 +20,16 @@ if __name__ == "__main__":
 import numpy as np
 
 from bcm.codegen.program import stan_program
-from bcm.codegen.rewrites import rewrite
 from bcm.errors import InputError
 from bcm.language.parser import parse
 from bcm.language.source import Source
 from bcm.model.checker.expressions import SPECIAL_FORMS
-from bcm.model.coordinates import Coordinates
 from bcm.model.directives import read_directives
 from bcm.model.distributions import DISTRIBUTIONS
+from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.functions import FUNCTIONS
 from bcm.model.problem import prepare
+from bcm.rewrites import rewrite
 from bcm.tables.reading import table_from
 from families import SHAPED, SHAPED_DATA
 

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 from matplotlib.text import Text
 
-from bcm.analysis.grid import Where
+from bcm.analysis.prediction.grid import Where
 from bcm.output.plots.request import Request
-from bcm.workflow.drawing import draw
+from bcm.workflow.tasks.drawing import draw
 
 
 def picture(fitted, kind=None, at=None, **options):

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import bcm
-from bcm.analysis.intervals import Interval
-from bcm.analysis.scores import smoothed_weights
+from bcm.analysis.scoring.scores import smoothed_weights
+from bcm.analysis.summaries.intervals import Interval
 from support import estimates, fit
 
 RNG = np.random.default_rng(0)

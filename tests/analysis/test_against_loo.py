@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import bcm
-from bcm.analysis.compare import compare, entry, pointwise
-from bcm.inference.fit import Fit
+from bcm.analysis.scoring.compare import compare, entry, pointwise
+from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
 from support import fit, problem
 

@@ -6,8 +6,8 @@ import pytest
 from pytest import approx
 from scipy import optimize, stats
 
-from bcm.analysis import describe_mcar
-from bcm.analysis.describe_mcar import mcar_test, normal_fit
+from bcm.analysis.summaries import describe_mcar
+from bcm.analysis.summaries.describe_mcar import mcar_test, normal_fit
 from bcm.errors import InputError
 from bcm.tables.reading import table_from
 from support import printed

@@ -8,9 +8,9 @@ import pytest
 from scipy import integrate, special, stats
 
 import bcm
-from bcm.analysis.intervals import Interval
 from bcm.analysis.result import Result
-from bcm.analysis.reweighting import smoothed_weights
+from bcm.analysis.summaries.intervals import Interval
+from bcm.inference.reweighting import smoothed_weights
 from support import fit, printed
 
 

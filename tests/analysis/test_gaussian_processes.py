@@ -7,15 +7,15 @@ from scipy import special, stats
 from scipy.spatial.distance import cdist
 
 import bcm
-from bcm.analysis import kriging
-from bcm.analysis.grid import Where
-from bcm.analysis.intervals import Interval
-from bcm.analysis.predict import link
-from bcm.analysis.scores import log_likelihoods, observations
-from bcm.analysis.tabulate import interval_table
+from bcm.analysis.prediction import kriging
+from bcm.analysis.prediction.grid import Where
+from bcm.analysis.prediction.predict import link
+from bcm.analysis.prediction.tabulate import interval_table
+from bcm.analysis.scoring.scores import log_likelihoods, observations
+from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError
-from bcm.model import batches
-from bcm.model.evaluate import Evaluator
+from bcm.model.evaluation import batches
+from bcm.model.evaluation.evaluate import Evaluator
 from support import estimates, fit, problem
 
 _RNG = np.random.default_rng(3)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import bcm
-from bcm.analysis.compare import entry, grouped
-from bcm.inference.fit import Fit
+from bcm.analysis.scoring.compare import entry, grouped
+from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
 from support import fit, problem
 

@@ -3,8 +3,8 @@
 import pytest
 
 import bcm
-from bcm.analysis import compare
-from bcm.analysis.scores import score
+from bcm.analysis.scoring import compare
+from bcm.analysis.scoring.scores import score
 from bcm.inference import correction
 from support import fit
 

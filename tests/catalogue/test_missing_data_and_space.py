@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bcm.analysis.compare import compare, entry
+from bcm.analysis.scoring.compare import compare, entry
 from support import estimates, fit, printed
 
 pytestmark = pytest.mark.filterwarnings("ignore::bcm.BcmWarning")

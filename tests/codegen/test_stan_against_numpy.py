@@ -7,10 +7,10 @@ import pytest
 
 from agreement import assert_agrees, assert_valid_stan, with_weights
 from bcm.codegen.program import stan_program
-from bcm.codegen.rewrites import Rewritten
 from bcm.inference.target import open_target
 from bcm.model.distributions import ALL_DISTRIBUTIONS
 from bcm.model.functions import ALL_FUNCTIONS
+from bcm.rewrites import Rewritten
 from families import FAMILIES, SHAPED, SHAPED_DATA, is_scalar, signature
 from function_cases import BY_CELL, DATA, MEANS, TWINS, spec_using
 from support import problem

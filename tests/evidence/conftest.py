@@ -2,7 +2,7 @@ import pytest
 
 from bcm.analysis.bayes_factor.hypotheses import weigh
 from bcm.inference.evidence import run_as_set
-from bcm.inference.fit import Fit
+from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
 from support import problem
 

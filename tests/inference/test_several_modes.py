@@ -9,7 +9,7 @@ import pytest
 import bcm
 import multimodal
 from bcm.inference.evidence import Integrator, run_as_set
-from bcm.inference.fit import Fit
+from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
 from multimodal import KINDS, bump
 from support import estimates, fit, problem

@@ -7,8 +7,8 @@ from scipy import special, stats
 import bcm
 from agreement import assert_agrees, assert_valid_stan
 from bcm.codegen.program import stan_program
-from bcm.model.density import log_density
-from bcm.model.elements import element_names
+from bcm.model.evaluation.density import log_density
+from bcm.model.evaluation.elements import element_names
 from support import estimates, fit, problem
 
 X = np.array([-1.5, -0.5, 0.25, 1.0, 2.0, 3.0])

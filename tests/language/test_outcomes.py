@@ -6,9 +6,9 @@ from scipy import stats
 from scipy.special import expit
 
 from agreement import assert_agrees
-from bcm.codegen.rewrites import rewrite
 from bcm.language.source import SpecError
-from bcm.model.density import log_density
+from bcm.model.evaluation.density import log_density
+from bcm.rewrites import rewrite
 from support import estimates, fit, problem
 
 RNG = np.random.default_rng(5)

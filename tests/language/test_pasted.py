@@ -12,7 +12,7 @@ from agreement import assert_agrees
 from bcm.language.expressions import parse_expression
 from bcm.language.source import Source, SpecError
 from bcm.language.syntax import Call, Number
-from bcm.model.coordinates import Coordinates
+from bcm.model.evaluation.coordinates import Coordinates
 from mutants import SOUND_SPECS, accepted, mutant
 from support import problem
 

@@ -7,11 +7,11 @@ import pytest
 
 import bcm
 from agreement import assert_agrees, assert_valid_stan
-from bcm.codegen.rewrites import rewrite
-from bcm.inference.fit import Fit
+from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
-from bcm.model.coordinates import Coordinates
-from bcm.model.density import log_density
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.density import log_density
+from bcm.rewrites import rewrite
 from random_specs import RandomSpec
 from support import problem
 

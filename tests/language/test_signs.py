@@ -6,8 +6,8 @@ from scipy import stats
 
 import bcm
 from agreement import assert_agrees
-from bcm.model.density import log_density
-from bcm.model.simulate import complete_draws
+from bcm.model.evaluation.density import log_density
+from bcm.model.evaluation.simulate import complete_draws
 from support import problem
 
 RNG = np.random.default_rng(2)

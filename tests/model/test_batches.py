@@ -1,7 +1,7 @@
 import numpy as np
 
-from bcm.model.batches import in_groups
-from bcm.model.simulate import complete_draws
+from bcm.model.evaluation.batches import in_groups
+from bcm.model.evaluation.simulate import complete_draws
 from support import problem
 
 

@@ -5,12 +5,12 @@ import pytest
 from scipy import integrate, special, stats
 
 import bcm
-from bcm.analysis.scores import log_likelihoods, observations
-from bcm.codegen.rewrites import rewrite
+from bcm.analysis.scoring.scores import log_likelihoods, observations
 from bcm.errors import InputError
 from bcm.inference.target import open_target
-from bcm.model.density import log_density
-from bcm.model.simulate import complete_draws
+from bcm.model.evaluation.density import log_density
+from bcm.model.evaluation.simulate import complete_draws
+from bcm.rewrites import rewrite
 from support import estimates, fit, problem
 
 _RNG = np.random.default_rng(11)

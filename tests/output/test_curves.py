@@ -6,11 +6,11 @@ import pytest
 from scipy.special import expit
 
 import bcm
-from bcm.analysis.grid import Where
-from bcm.analysis.responses import MEANS, outcome_responses
-from bcm.analysis.units import source_units
+from bcm.analysis.panels.responses import MEANS, outcome_responses
+from bcm.analysis.panels.units import source_units
+from bcm.analysis.prediction.grid import Where
 from bcm.model.distributions import DISTRIBUTIONS
-from bcm.model.evaluate import Evaluator
+from bcm.model.evaluation.evaluate import Evaluator
 from bcm.tables.reading import table_from
 from pictures import assert_tidy, marks, picture, points, ribbon_at, texts
 from support import fit, problem

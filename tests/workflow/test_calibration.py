@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bcm.analysis.ranks import Uniformity, cumulative_counts, ranks_of
+from bcm.analysis.checks.ranks import Uniformity, cumulative_counts, ranks_of
 from bcm.inference.methods import draw_prior, first_rewriting
 from bcm.inference.settings import Settings
-from bcm.model import synthetic
-from bcm.workflow.calibrating import LIKELIHOOD, calibrate
-from bcm.workflow.executor import Executor
+from bcm.model.binding import synthetic
+from bcm.workflow.parallel.executor import Executor
+from bcm.workflow.tasks.calibrating import LIKELIHOOD, calibrate
 from support import fit, printed, problem
 
 LINE = "y ~ dnorm(a + b * x, 1); c(a, b) ~ dnorm(0, 1)"
@@ -84,7 +84,7 @@ def test_a_wrong_simulator_is_caught(monkeypatch, change, verdict):
 
 
 def test_a_fit_that_ignores_the_data_is_caught_by_the_likelihood(monkeypatch):
-    monkeypatch.setattr("bcm.workflow.calibrating.run_method", lambda problem, how, _: draw_prior(problem, how))
+    monkeypatch.setattr("bcm.workflow.tasks.calibrating.run_method", lambda problem, how, _: draw_prior(problem, how))
     assert verdicts(LINE, method="laplace")[0].to_dict() == {"a": "passes", "b": "passes", LIKELIHOOD: "too low"}
 
 

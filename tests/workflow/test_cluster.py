@@ -68,13 +68,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_table_of_the_local_pool(run, mo
     assert done_at_the_kill[0] < 40 and len(client.nthreads()) == 1
     assert remote.stdout == run(f"{line} --workers 2 --out local").stdout
 
-    client.run(exec, "import bcm.workflow.executor_dask as it; it.__version__ = '0.0.1'")
+    client.run(exec, "import bcm.workflow.parallel.cluster as it; it.__version__ = '0.0.1'")
     refused = run(f"{line} --seed 2 --scheduler {client.scheduler.address}", status=1)
     assert "has bcm 0.0.1" in refused.stderr
 
 
 def test_an_address_with_no_scheduler_is_explained(run, model, monkeypatch):
-    monkeypatch.setattr("bcm.workflow.executor_dask.SECONDS_TO_CONNECT", 0.2)
+    monkeypatch.setattr("bcm.workflow.parallel.cluster.SECONDS_TO_CONNECT", 0.2)
     line = "compare m.bcm --criterion kfold --scheduler"
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))

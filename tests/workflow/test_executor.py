@@ -10,9 +10,9 @@ import threadpoolctl
 
 import sample_work
 from bcm.errors import BcmError, InputError
-from bcm.workflow.executor import Executor
-from bcm.workflow.executor_piece import Job, perform
-from bcm.workflow.packing import pack
+from bcm.workflow.parallel.executor import Executor
+from bcm.workflow.parallel.piece import Job, perform
+from bcm.workflow.store.packing import pack
 from sample_work import wait_for
 
 VALUES = np.array([0.1, np.pi])
@@ -46,14 +46,14 @@ def test_failed_pieces_are_reported_in_their_places_and_the_rest_are_done(tmp_pa
 
 def test_one_worker_or_trivial_work_needs_no_pool(tmp_path, monkeypatch):
     monkeypatch.setattr(subprocess, "Popen", None)
-    monkeypatch.setattr("bcm.workflow.executor_pool.TRIVIAL_SECONDS", 600)
+    monkeypatch.setattr("bcm.workflow.parallel.pool.TRIVIAL_SECONDS", 600)
     scaled(Executor(1), tmp_path, [1, 2])
     scaled(Executor(), tmp_path, [1, 2])
     assert {pid for _, pid in marks(tmp_path)} == {str(os.getpid())}
 
 
 def test_longer_work_moves_to_a_pool_unasked(tmp_path, monkeypatch):
-    monkeypatch.setattr("bcm.workflow.executor.usable_cores", lambda: 2)
+    monkeypatch.setattr("bcm.workflow.parallel.executor.usable_cores", lambda: 2)
     # This process hangs in its first piece until another process has run the second.
     with subprocess.Popen(["sh", "-c", "until grep -qs '^5 ' marks; do sleep 0.05; done; touch go"], cwd=tmp_path):
         assert scaled(Executor(), tmp_path, ["hang", 5])[1]["values"][0] == 0.5
@@ -98,7 +98,7 @@ def in_a_script(folder):
 def test_workers_are_forks_only_of_a_process_without_threads(tmp_path, has_thread, expected):
     script = f"""
 import threading, numpy, sample_work
-from bcm.workflow.executor import Executor
+from bcm.workflow.parallel.executor import Executor
 if {has_thread}:
     threading.Thread(target=threading.Event().wait, daemon=True).start()
 sample_work.threads = lambda shared, piece: -1
@@ -112,7 +112,7 @@ print(Executor(2, may_fork=True).run(sample_work.threads, None, [1, 2], ""))
 def test_a_fork_that_dies_fails_its_piece_and_is_replaced(tmp_path):
     script = """
 import numpy, sample_work
-from bcm.workflow.executor import Executor
+from bcm.workflow.parallel.executor import Executor
 shared = {"folder": ".", "values": numpy.ones(1)}
 first, second, third = Executor(2, may_fork=True).run(sample_work.scale, shared, ["die", "die", 3], "")
 print(first.message.splitlines()[0], second.message.splitlines()[0], third["values"][0], sep="; ")
@@ -126,7 +126,7 @@ print(first.message.splitlines()[0], second.message.splitlines()[0], third["valu
 def test_an_interrupted_script_leaves_no_worker_and_resumes(tmp_path, ending, may_fork):
     (tmp_path / "unguarded.py").write_text(
         "import pathlib, signal, numpy, sample_work\n"
-        "from bcm.workflow.executor import Executor\n"
+        "from bcm.workflow.parallel.executor import Executor\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "print('started', flush=True)\n"
         "shared = {'folder': '.', 'values': numpy.ones(1)}\n"

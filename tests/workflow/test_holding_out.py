@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from bcm.analysis.folds import deal
-from bcm.analysis.stacking import stacking_weights
-from bcm.model.held_out import split
+from bcm.analysis.scoring.folds import deal
+from bcm.analysis.scoring.stacking import stacking_weights
+from bcm.model.binding.held_out import split
 from support import printed, problem
 
 RUGGED = "ch08-rugged-slope ch08-rugged-index ch08-rugged-restricted"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bcm.workflow.packing import read_packed, write_packed
+from bcm.workflow.store.packing import read_packed, write_packed
 
 GRADES = ["poor", "fair", "good"]
 RANK = np.arange(60) % 3 + 1

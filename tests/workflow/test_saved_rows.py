@@ -11,8 +11,8 @@ import pytest
 
 import bcm
 from bcm.inference.settings import Settings
-from bcm.workflow.packing import pack, read_packed, write_packed
-from bcm.workflow.recipes import recipe
+from bcm.workflow.parallel.recipes import recipe
+from bcm.workflow.store.packing import pack, read_packed, write_packed
 from support import edit, fit, printed, problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::bcm.BcmWarning")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from bcm.analysis.sensitivity import top_level_priors
-from bcm.workflow.sensitivity import sensitivity
+from bcm.analysis.checks.sensitivity import top_level_priors
+from bcm.workflow.tasks.sensitivity import sensitivity
 from support import fit, printed, problem
 
 

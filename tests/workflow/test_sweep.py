@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bcm.analysis.reweighting import UNCORRECTED
-from bcm.workflow.sweeping import split_values
+from bcm.inference.reweighting import UNCORRECTED
+from bcm.workflow.tasks.sweeping import split_values
 from support import printed
 
 SPEC = """data("d.csv")
@@ -89,7 +89,7 @@ def test_if_one_approximation_cannot_be_corrected_then_none_is(run, monkeypatch,
     run("fit m.bcm --set width=2 --name two")
     expected = printed(run(f"{line} --workers 1 --format csv")).score
     shutil.rmtree("results/.pieces")
-    for module in ("analysis.scores", "workflow.holding_out"):
+    for module in ("analysis.scoring.scores", "workflow.tasks.holding_out"):
         monkeypatch.setattr(f"bcm.{module}.toward_posterior", correct)
     result = run(f"{line} --workers 1 --format csv")
     assert result.stderr.count(UNCORRECTED) == 2

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import bcm
-from bcm.analysis import predict
+from bcm.analysis.prediction import predict
 from support import BCM, LINE, edit, line_data, printed, write_line
 
 FOLDER = Path("results/line")

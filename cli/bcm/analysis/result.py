@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bcm.errors import counted
-from bcm.inference.fit import Fit
-from bcm.model.arguments import Array
+from bcm.inference.posterior import Fit
+from bcm.numerics.arrays import Array
 
 if TYPE_CHECKING:
     import pandas as pd

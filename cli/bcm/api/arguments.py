@@ -14,17 +14,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bcm.analysis.grid import Values, Where
-from bcm.analysis.intervals import Interval
-from bcm.analysis.predict import Prediction
+from bcm.analysis.prediction.grid import Values, Where
+from bcm.analysis.prediction.predict import Prediction
+from bcm.analysis.prediction.tabulate import draw_table, interval_table
 from bcm.analysis.result import Result
-from bcm.analysis.tabulate import draw_table, interval_table
+from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import BcmWarning, InputError, did_you_mean
 from bcm.inference.settings import Settings
 from bcm.tables.table import ReadOptions
 from bcm.workflow.catalogue import catalogue
-from bcm.workflow.executor import Executor
 from bcm.workflow.inputs import Inputs, Options, Place, load_table, read_spec, spec_source
+from bcm.workflow.parallel.executor import Executor
 
 if TYPE_CHECKING:
     import pandas as pd

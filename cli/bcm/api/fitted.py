@@ -4,16 +4,16 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bcm.analysis import predict
-from bcm.analysis.intervals import Interval
-from bcm.analysis.precis import covariances, draws_table, precis
+from bcm.analysis.prediction import predict
 from bcm.analysis.result import Result
+from bcm.analysis.summaries.intervals import Interval
+from bcm.analysis.summaries.precis import covariances, draws_table, precis
 from bcm.api.arguments import At, Names, executor_in, framed, listed, require_used, sides_of, tabulated, warn, where_in
 from bcm.errors import InputError
-from bcm.inference.fit import Fit
+from bcm.inference.posterior import Fit
 from bcm.output.tables import as_terminal
 from bcm.workflow.fitting import Made, Origin
-from bcm.workflow.workspace import Workspace
+from bcm.workflow.store.workspace import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,7 +84,7 @@ class Fitted:
 
     def calibrate(self, runs: int = 200, **options: Any) -> "pd.DataFrame":
         """Simulation-based calibration. Takes `workers` or `scheduler`, and `keep`, a folder for finished fits."""
-        from bcm.workflow.calibrating import calibrate
+        from bcm.workflow.tasks.calibrating import calibrate
 
         executor = executor_in(options)
         require_used(options)
@@ -92,7 +92,7 @@ class Fitted:
 
     def sensitivity(self, pars: Names = ()) -> "pd.DataFrame":
         """How far each parameter moves when the prior or the likelihood is raised to a power."""
-        from bcm.workflow.sensitivity import sensitivity
+        from bcm.workflow.tasks.sensitivity import sensitivity
 
         return framed(sensitivity(self.posterior, listed(pars), warn))
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bcm.analysis.compare import Entry, require_same_observations
+from bcm.analysis.scoring.compare import Entry, require_same_observations
 from bcm.api.arguments import (
     At,
     Names,
@@ -24,8 +24,8 @@ from bcm.api.arguments import (
 )
 from bcm.api.fitted import Fitted
 from bcm.errors import InputError
-from bcm.workflow.comparison import Comparison, Scoring
 from bcm.workflow.fitting import fit_problem
+from bcm.workflow.tasks.comparison import Comparison, Scoring
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,7 +66,7 @@ def bf(*fits: Fits, null: Names = (), restrict: Names = (), vary: At = None) -> 
 def plot(*fits: Fits, at: At = None, between: At = None, **options: Any) -> "Figure":
     """A matplotlib figure. Takes the options of `bcm plot`; for a prior's, pass the result of `bcm.prior`."""
     from bcm.output.plots.request import Request
-    from bcm.workflow.drawing import draw
+    from bcm.workflow.tasks.drawing import draw
 
     chosen = _by_name(fits)
     first = next(iter(chosen.values()))
@@ -83,8 +83,8 @@ def plot(*fits: Fits, at: At = None, between: At = None, **options: Any) -> "Fig
 
 def report(*fits: Fits, output: str | os.PathLike[str], label: str | None = None, **options: Any) -> list[Path]:
     """Write the report to a .md or .html file, or to both if `output` is their stem. Returns their paths."""
-    from bcm.workflow.guarding import Guard
-    from bcm.workflow.reporting import report_on, report_paths, write_report
+    from bcm.workflow.store.guarding import Guard
+    from bcm.workflow.tasks.reporting import report_on, report_paths, write_report
 
     interval, paths = interval_in(options), report_paths(Path(output))
     require_used(options)
@@ -106,7 +106,7 @@ def _compared(chosen: Mapping[str, Fitted], options: dict[str, Any]) -> tuple[li
 
 
 def _averaged(kind: str, fits: Sequence[Fits], at: At, only: Names, options: dict[str, Any]) -> "pd.DataFrame":
-    from bcm.workflow.averaging import averaged
+    from bcm.workflow.tasks.averaging import averaged
 
     options.setdefault("weights", "stacking")
     entries, comparison = _compared(_by_name(fits), options)

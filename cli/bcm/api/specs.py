@@ -24,12 +24,12 @@ from bcm.api.arguments import (
 from bcm.api.fitted import Fitted
 from bcm.errors import InputError
 from bcm.tables.table import ReadOptions
-from bcm.workflow import folders
-from bcm.workflow.checking import explain, program_of
 from bcm.workflow.fitting import make_fit, problem_for, settings_for
-from bcm.workflow.guarding import Guard
-from bcm.workflow.layout import holds_fit
-from bcm.workflow.prior_rows import prior_at
+from bcm.workflow.store import folders
+from bcm.workflow.store.guarding import Guard
+from bcm.workflow.store.layout import holds_fit
+from bcm.workflow.tasks.checking import explain, program_of
+from bcm.workflow.tasks.prior_rows import prior_at
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,7 +90,7 @@ def sweep(
     **options: Any,
 ) -> "pd.DataFrame":
     """The model's score under every combination of the constants' values. Also takes `workers` or `scheduler`."""
-    from bcm.workflow import sweeping
+    from bcm.workflow.tasks import sweeping
 
     executor, inputs = executor_in(options), inputs_of(spec, data, None, options)
     lists = {name: [each] if isinstance(each, str | int | float) else each for name, each in set.items()}
@@ -102,9 +102,9 @@ def describe(
     data: Any, columns: Names = (), *, missing: bool = False, mcar: bool = False, **options: Any
 ) -> "pd.DataFrame":
     """A summary of each column; or the patterns of `missing` cells; or with `mcar`, Little's test."""
-    from bcm.analysis import describe as describing
-    from bcm.analysis.describe_mcar import mcar_test
-    from bcm.workflow.describing import table_to_describe
+    from bcm.analysis.summaries import describe as describing
+    from bcm.analysis.summaries.describe_mcar import mcar_test
+    from bcm.workflow.tasks.describing import table_to_describe
 
     interval, reading = interval_in(options), reading_in(options)
     require_used(options, ReadOptions)

@@ -8,10 +8,10 @@ import numpy as np
 from bcm.codegen.expressions import SIGN, At, Printer, is_by_cell, needs_loop
 from bcm.codegen.naming import safe_comment
 from bcm.codegen.statements import Increment, Nested, Statement
-from bcm.model.arguments import Array
 from bcm.model.checker.formula import formula
-from bcm.model.graph import Broadcast, Expr, Factor
-from bcm.model.notation import shown_name
+from bcm.model.graph.nodes import Broadcast, Expr, Factor
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
 
 
 class Operand(NamedTuple):

@@ -6,10 +6,10 @@ import numpy as np
 
 from bcm.codegen.naming import Namer, safe_comment
 from bcm.codegen.statements import Variable
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
-from bcm.model.graph import ROWS, Apply, Codes, Computed, Dim, Dims, Expr, PerLevel, Ref
-from bcm.model.notation import shown_name, written
+from bcm.model.binding.bound import Bound
+from bcm.model.graph.nodes import ROWS, Apply, Codes, Computed, Dim, Dims, Expr, PerLevel, Ref
+from bcm.model.graph.notation import shown_name, written
+from bcm.numerics.arrays import Array
 
 
 class DataBlock:

@@ -9,8 +9,8 @@ from bcm.codegen.data_block import DataBlock
 from bcm.codegen.naming import Namer, safe_comment
 from bcm.codegen.statements import Assign, Nested, Statement, Variable
 from bcm.language.source import SpecError
-from bcm.model.binding import Bound
-from bcm.model.graph import (
+from bcm.model.binding.bound import Bound
+from bcm.model.graph.nodes import (
     Apply,
     Broadcast,
     Codes,
@@ -23,7 +23,7 @@ from bcm.model.graph import (
     Ref,
     Stack,
 )
-from bcm.model.notation import shown_name, written
+from bcm.model.graph.notation import shown_name, written
 
 SUM, PRODUCT, SIGN, ATOM = 1, 2, 3, 4
 _INFIX = {"{} + {}": SUM, "{} - {}": SUM, "{} * {}": PRODUCT, "{} / {}": PRODUCT}

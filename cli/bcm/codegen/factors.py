@@ -5,11 +5,11 @@ from bcm.codegen.expressions import Printer
 from bcm.codegen.masses import add_log_mass
 from bcm.codegen.operands import argument_operands, argument_values, weighted
 from bcm.codegen.statements import Increment, Nested, Sample, Statement
-from bcm.model.arguments import Array
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.record import ExtraZeros
-from bcm.model.graph import Apply, Expr, Factor
+from bcm.model.graph.nodes import Apply, Expr, Factor
+from bcm.numerics.arrays import Array
 
 
 def lower_factor(printer: Printer, factor: Factor) -> None:

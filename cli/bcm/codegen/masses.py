@@ -10,9 +10,9 @@ import numpy as np
 from bcm.codegen.cells import Cells, Operand, Show
 from bcm.codegen.operands import argument_operands, argument_values, weighted
 from bcm.codegen.statements import Increment, Statement
-from bcm.model.arguments import Array
 from bcm.model.checker.formula import formula
-from bcm.model.graph import Expr, Literal
+from bcm.model.graph.nodes import Expr, Literal
+from bcm.numerics.arrays import Array
 
 _SIDES = (("bounded", True, True), ("bounded below", True, False), ("bounded above", False, True))
 

@@ -2,7 +2,7 @@
 
 from bcm.codegen.cells import Operand, Show
 from bcm.model.checker.formula import stan_arguments
-from bcm.model.graph import Expr, Factor
+from bcm.model.graph.nodes import Expr, Factor
 
 
 def argument_values(factor: Factor) -> dict[str, Expr]:

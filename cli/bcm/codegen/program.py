@@ -8,10 +8,10 @@ from bcm.codegen.expressions import Printer
 from bcm.codegen.factors import lower_factor
 from bcm.codegen.naming import Namer, safe_comment
 from bcm.codegen.statements import Lowered, Variable
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
-from bcm.model.graph import Deterministic, Parameter
-from bcm.model.notation import shown_name
+from bcm.model.binding.bound import Bound
+from bcm.model.graph.nodes import Deterministic, Parameter
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
 from bcm.resources import shipped, template
 
 

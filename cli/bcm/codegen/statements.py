@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bcm.model.arguments import Array
+from bcm.numerics.arrays import Array
 
 
 class Variable(NamedTuple):

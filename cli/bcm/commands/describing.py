@@ -9,7 +9,7 @@ from bcm.commands.options import READING, bundled, command, given, interval_opti
 from bcm.errors import InputError
 
 if TYPE_CHECKING:
-    from bcm.analysis.intervals import Interval
+    from bcm.analysis.summaries.intervals import Interval
     from bcm.commands.session import Delivery
 
 
@@ -45,11 +45,11 @@ def describe(
       bcm describe ch04-height
       bcm describe penguins --missing --mcar
     """
-    from bcm.analysis import describe as describing
-    from bcm.analysis.describe_mcar import mcar_test
+    from bcm.analysis.summaries import describe as describing
+    from bcm.analysis.summaries.describe_mcar import mcar_test
     from bcm.commands.session import Session, if_writable, say
-    from bcm.workflow.describing import table_to_describe
     from bcm.workflow.inputs import Options
+    from bcm.workflow.tasks.describing import table_to_describe
 
     if picture and not missing:
         raise InputError("--picture goes with --missing")

@@ -20,7 +20,7 @@ from bcm.commands.options import (
 from bcm.output.plots import KINDS
 
 if TYPE_CHECKING:
-    from bcm.analysis.intervals import Interval
+    from bcm.analysis.summaries.intervals import Interval
     from bcm.commands.session import Session
 
 _FILE = click.Path(path_type=Path)
@@ -81,8 +81,8 @@ def plot(
     from bcm.commands.session import Subject, say, warn
     from bcm.output.plots.request import Request
     from bcm.output.plots.style import image_format, rendered
-    from bcm.workflow.comparing import cached_scorer
-    from bcm.workflow.drawing import draw
+    from bcm.workflow.tasks.comparing import cached_scorer
+    from bcm.workflow.tasks.drawing import draw
 
     sides = pairs("--between", filter(None, [between]))
     request = Request(
@@ -123,9 +123,9 @@ def report(models: list[str], label: str | None, output: Path | None, session: "
       bcm report ch08-rugged-slope ch08-rugged-index --label country -o rugged.html
     """
     from bcm.commands.session import Subject, warn
-    from bcm.workflow.comparing import cached_scorer
     from bcm.workflow.fitting import Made
-    from bcm.workflow.reporting import report_on, report_paths, write_report
+    from bcm.workflow.tasks.comparing import cached_scorer
+    from bcm.workflow.tasks.reporting import report_on, report_paths, write_report
 
     paths = report_paths(output) if output else None
     fits = session.open_all(models)

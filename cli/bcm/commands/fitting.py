@@ -16,7 +16,7 @@ from bcm.commands.options import (
 from bcm.errors import BcmError, InputError
 
 if TYPE_CHECKING:
-    from bcm.analysis.intervals import Interval
+    from bcm.analysis.summaries.intervals import Interval
     from bcm.commands.session import Delivery, Session
 
 
@@ -36,10 +36,10 @@ def fit(models: list[str], session: "Session", delivery: "Delivery", interval: "
       bcm fit ch08-rugged-restricted ch08-rugged-index
       bcm fit height.bcm --data adults.csv --method sample --name adults
     """
-    from bcm.analysis.precis import precis
     from bcm.analysis.result import stacked
+    from bcm.analysis.summaries.precis import precis
     from bcm.commands.session import Subject, say, warn
-    from bcm.workflow.several import fit_each
+    from bcm.workflow.tasks.several import fit_each
 
     session.require_one_if_named(models)
     models = list(dict.fromkeys(models))
@@ -85,9 +85,9 @@ def export(model: str, kind: str | None, output: Path | None, prior: bool, sessi
       bcm export ch08-rugged-slope
       bcm export ch08-rugged-slope -o rugged.nc
     """
-    from bcm.analysis.precis import draws_table
+    from bcm.analysis.summaries.precis import draws_table
     from bcm.commands.session import warn
-    from bcm.workflow.staging import table_content
+    from bcm.workflow.store.staging import table_content
 
     def write_netcdf(path: Path) -> None:
         from bcm.output.netcdf import to_arviz

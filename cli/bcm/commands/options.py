@@ -121,7 +121,7 @@ def _session(
     out: Path, name: str | None, data: str | None, set: list[str], init: list[str], **others: Any
 ) -> "Session":
     from bcm.commands.session import Session
-    from bcm.model.levels import number_in
+    from bcm.model.binding.levels import number_in
     from bcm.workflow.inputs import Options
 
     reading = given(**{key: others.pop(key) for key in (flag.removeprefix("--") for flag, _ in READING)})
@@ -208,7 +208,7 @@ output_options = bundled(
 
 
 def _interval(prob: float, interval: str) -> Any:
-    from bcm.analysis.intervals import Interval
+    from bcm.analysis.summaries.intervals import Interval
 
     return Interval(prob, interval)
 
@@ -231,7 +231,7 @@ interval_options = bundled(
 def _where(
     at: list[str], newdata: str | None, rename: list[str], new_levels: str | None, average: bool, carry: list[str]
 ) -> Any:
-    from bcm.analysis.grid import Where
+    from bcm.analysis.prediction.grid import Where
     from bcm.workflow.inputs import load_table
 
     table = None if newdata is None else load_table(newdata, _layout_of_newdata())

@@ -22,12 +22,12 @@ from bcm.commands.scoring import scoring_options
 from bcm.errors import InputError
 
 if TYPE_CHECKING:
-    from bcm.analysis.grid import Where
-    from bcm.analysis.intervals import Interval
-    from bcm.analysis.predict import Prediction
+    from bcm.analysis.prediction.grid import Where
+    from bcm.analysis.prediction.predict import Prediction
+    from bcm.analysis.summaries.intervals import Interval
     from bcm.commands.session import Delivery, Session, Subject
-    from bcm.inference.fit import Fit
-    from bcm.workflow.executor import Executor
+    from bcm.inference.posterior import Fit
+    from bcm.workflow.parallel.executor import Executor
 
 _per_draw_option = click.option("--per-draw", is_flag=True, help="Every draw, and not their summary.")
 _only_option = click.option("--only", metavar="NAMES", multiple=True, help="Only these quantities.")
@@ -58,7 +58,7 @@ def _deliver(
     delivery: "Delivery",
     interval: "Interval",
 ) -> None:
-    from bcm.analysis.tabulate import draw_table, interval_table
+    from bcm.analysis.prediction.tabulate import draw_table, interval_table
 
     home: Subject | None
     if isinstance(model, str):
@@ -83,9 +83,9 @@ def _one_or_mixed(
         if scoring:
             raise InputError(f"--{next(iter(scoring))} is for weighing several models, and there is one")
         return models[0]
-    from bcm.workflow.averaging import averaged
-    from bcm.workflow.comparing import saved_comparison
-    from bcm.workflow.comparison import Scoring
+    from bcm.workflow.tasks.averaging import averaged
+    from bcm.workflow.tasks.comparing import saved_comparison
+    from bcm.workflow.tasks.comparison import Scoring
 
     if shared["prior"]:
         raise InputError("weights come from fits, so --prior goes with one MODEL")
@@ -111,7 +111,7 @@ def link(models: list[str], only: list[str], scoring: dict[str, Any], executor: 
       bcm link ch04-height-weight --newdata people.csv
       bcm link ch08-rugged-draft --prior --at rugged_std=0,1 --per-draw
     """
-    from bcm.analysis import predict
+    from bcm.analysis.prediction import predict
 
     model = _one_or_mixed("link", models, names := split_names(only), scoring, executor, shared)
     _deliver("link", lambda fit, where: predict.link(fit, where, names), {}, model, **shared)
@@ -136,7 +136,7 @@ def sim(
       bcm sim ch04-height --prior
       bcm sim divorce.bcm --do A=-2:2:9
     """
-    from bcm.analysis import predict
+    from bcm.analysis.prediction import predict
 
     causes = pairs("--do", do)
     if causes and len(set(models)) > 1:
@@ -161,7 +161,7 @@ def contrast(expression: str, between: str | None, **shared: Any) -> None:
       bcm contrast ch08-rugged-slope mu --between cont_idx=1,2 --at rugged_std=0:1:11
       bcm contrast ch08-rugged-draft 'abs(beta) > 0.6' --prior
     """
-    from bcm.analysis import predict
+    from bcm.analysis.prediction import predict
 
     sides = pairs("--between", filter(None, [between]))
     pair = next(iter(sides.items()), None)

@@ -13,7 +13,7 @@ from bcm.commands.workers import executor_options
 
 if TYPE_CHECKING:
     from bcm.commands.session import Delivery, Session
-    from bcm.workflow.executor import Executor
+    from bcm.workflow.parallel.executor import Executor
 
 
 @command()
@@ -50,7 +50,7 @@ def calibrate(
     """
     from bcm.commands.session import if_writable, say, warn
     from bcm.errors import InputError
-    from bcm.workflow import calibrating
+    from bcm.workflow.tasks import calibrating
 
     if plot and no_plot:
         raise InputError("--plot and --no-plot do not go together")
@@ -87,7 +87,7 @@ def sensitivity(model: str, pars: list[str], session: "Session", delivery: "Deli
       bcm sensitivity ch04-height-strong-prior
     """
     from bcm.commands.session import say
-    from bcm.workflow import sensitivity as scaling
+    from bcm.workflow.tasks import sensitivity as scaling
 
     subject = session.subject(model, prior=False)
     delivery(scaling.sensitivity(subject.fit, split_names(pars), say), session, subject, "sensitivity")
@@ -111,11 +111,11 @@ def sweep(
     Examples:
       bcm sweep ch04-cherry-spline --set knots=3,10,30 --set sd_w=10,50,100
     """
-    from bcm.workflow import sweeping
     from bcm.workflow.fitting import origin_of, settings_for
-    from bcm.workflow.folders import open_folder, sweep_basis
-    from bcm.workflow.layout import holds_fit
-    from bcm.workflow.workspace import current_inputs
+    from bcm.workflow.store.folders import open_folder, sweep_basis
+    from bcm.workflow.store.layout import holds_fit
+    from bcm.workflow.store.workspace import current_inputs
+    from bcm.workflow.tasks import sweeping
 
     values = {name: sweeping.split_values(name, text) for name, text in session.options.constants.items()}
     options = replace(session.options, constants={})

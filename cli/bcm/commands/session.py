@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 import click
 
-from bcm.analysis.grid import Where
+from bcm.analysis.prediction.grid import Where
 from bcm.analysis.result import Result
 from bcm.errors import InputError
 from bcm.files import NotWritten
-from bcm.inference.fit import Fit
+from bcm.inference.posterior import Fit
 from bcm.output.tables import FORMATS
 from bcm.workflow.inputs import Inputs, Options, data_place
-from bcm.workflow.layout import Stamp
-from bcm.workflow.outputs import publish, table_paths, write_chosen
-from bcm.workflow.prior_rows import prior_at
-from bcm.workflow.staging import Content, table_content, table_files
-from bcm.workflow.workspace import Saved, Workspace
+from bcm.workflow.store.layout import Stamp
+from bcm.workflow.store.outputs import publish, table_paths, write_chosen
+from bcm.workflow.store.staging import Content, table_content, table_files
+from bcm.workflow.store.workspace import Saved, Workspace
+from bcm.workflow.tasks.prior_rows import prior_at
 
 UNTRUSTED = 3
 

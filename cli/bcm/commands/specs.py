@@ -21,8 +21,8 @@ def check(model: str, session: "Session") -> None:
     Example:
       bcm check height.bcm --data adults.csv
     """
-    from bcm.workflow.checking import explain
     from bcm.workflow.fitting import problem_for, settings_for
+    from bcm.workflow.tasks.checking import explain
 
     inputs = session.workspace.inputs(model, session.options)
     click.echo(explain(problem_for(inputs, session.workspace.say), settings_for(inputs)), nl=False)
@@ -39,8 +39,8 @@ def stan(model: str, session: "Session") -> None:
       bcm stan ch08-rugged-slope
       bcm stan height.bcm --literal > height.stan
     """
-    from bcm.workflow.checking import program_of
     from bcm.workflow.fitting import problem_for, settings_for
+    from bcm.workflow.tasks.checking import program_of
 
     inputs = session.workspace.inputs(model, session.options)
     click.echo(program_of(problem_for(inputs, session.workspace.say), settings_for(inputs)), nl=False)
@@ -61,8 +61,8 @@ def list_models(data_sets: bool, fits: bool, out: Path, delivery: "Delivery") ->
       bcm list --fits
     """
     from bcm.commands.session import Session
-    from bcm.workflow import listings
     from bcm.workflow.inputs import Options
+    from bcm.workflow.tasks import listings
 
     result = listings.saved_fits(out) if fits else listings.data_sets() if data_sets else listings.models()
     delivery(result, Session(out, None, Options()))
@@ -87,7 +87,7 @@ def new(name: str, example: str | None, data: str | None, outcome: str | None) -
       bcm new height --data people.csv --outcome height
       bcm new mine --from ch08-rugged-slope
     """
-    from bcm.workflow.starter import start_spec
+    from bcm.workflow.tasks.starter import start_spec
 
     click.echo(start_spec(Path(name if name.endswith(".bcm") else f"{name}.bcm"), example, data, outcome))
 

@@ -17,9 +17,9 @@ from bcm.commands.scoring import scoring_options
 from bcm.errors import InputError
 
 if TYPE_CHECKING:
-    from bcm.analysis.intervals import Interval
+    from bcm.analysis.summaries.intervals import Interval
     from bcm.commands.session import Delivery, Session
-    from bcm.workflow.executor import Executor
+    from bcm.workflow.parallel.executor import Executor
 
 
 @command()
@@ -49,7 +49,7 @@ def precis(
       bcm precis ch04-height --prob 0.95 --interval hdi
       bcm precis ch04-height-weight --corr
     """
-    from bcm.analysis import precis as summaries
+    from bcm.analysis.summaries import precis as summaries
     from bcm.commands.session import warn
 
     if vcov and corr and delivery.output:
@@ -91,9 +91,9 @@ def compare(
       bcm compare ch08-rugged-slope ch08-rugged-index --criterion kfold --folds 20
       bcm compare ch08-rugged-slope --pointwise --label country
     """
-    from bcm.analysis.compare import require_same_observations
-    from bcm.workflow.comparing import saved_comparison, scorable
-    from bcm.workflow.comparison import Scoring
+    from bcm.analysis.scoring.compare import require_same_observations
+    from bcm.workflow.tasks.comparing import saved_comparison, scorable
+    from bcm.workflow.tasks.comparison import Scoring
 
     if label and not pointwise:
         raise InputError("--label goes with --pointwise")

@@ -7,13 +7,13 @@ import click
 from bcm.commands.options import bundled
 
 if TYPE_CHECKING:
-    from bcm.workflow.executor import Executor
+    from bcm.workflow.parallel.executor import Executor
 
 
 def _executor(workers: int | None, scheduler: str | None) -> "Executor":
     from bcm.commands.session import say
-    from bcm.workflow.executor import Executor
-    from bcm.workflow.guarding import PIECES_FOLDER
+    from bcm.workflow.parallel.executor import Executor
+    from bcm.workflow.store.guarding import PIECES_FOLDER
 
     return Executor(workers, scheduler, click.get_current_context().params["out"] / PIECES_FOLDER, say, may_fork=True)
 

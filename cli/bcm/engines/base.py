@@ -6,15 +6,14 @@ Every density here includes the Jacobian, and may leave out constants.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bcm.errors import BcmError
+from bcm.numerics.arrays import Array
 from bcm.progress import Progress
-
-Array = NDArray[Any]
 
 
 class EngineRefusal(BcmError):

@@ -14,16 +14,17 @@ import cmdstanpy
 import numpy as np
 from cmdstanpy.stanfit import RunSet
 
-from bcm.engines.base import Array, Chains, Program, SamplerPlan
+from bcm.engines.base import Chains, Program, SamplerPlan
 from bcm.engines.compiler import compiled
 from bcm.engines.cores import usable_cores
 from bcm.engines.numerics import central_hessian, gather_chains, mark_rejections, symmetrised
-from bcm.engines.processes import Outcome, ProcessGroup, run
 from bcm.engines.stan_json import stan_json
 from bcm.engines.stan_messages import run_failure
+from bcm.engines.subprocesses import Outcome, ProcessGroup, run
 from bcm.engines.tally import Tally
 from bcm.engines.toolchain import require_cmdstan
 from bcm.errors import BcmError
+from bcm.numerics.arrays import Array
 from bcm.progress import Progress
 
 DIGITS = 18

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bcm.engines.locking import announce, exclusively
-from bcm.engines.processes import run
 from bcm.engines.stan_messages import compile_failure
+from bcm.engines.subprocesses import run
 from bcm.engines.toolchain import FLAG_VARIABLES, Installation
 from bcm.errors import BcmError
 from bcm.files import replacing

@@ -13,7 +13,7 @@ import numpy as np
 
 from bcm.engines import open_session
 from bcm.engines.base import Program
-from bcm.engines.processes import run
+from bcm.engines.subprocesses import run
 from bcm.engines.toolchain import OLDEST_VERSION, Installation, installation_at, require_cmdstan
 from bcm.errors import BcmError
 from bcm.resources import cache_folder

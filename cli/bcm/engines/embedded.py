@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import stanli
 
-from bcm.engines.base import Array, Chains, EngineRefusal, Program, SamplerPlan
+from bcm.engines.base import Chains, EngineRefusal, Program, SamplerPlan
 from bcm.engines.cores import threads_per_chain, usable_cores
 from bcm.engines.numerics import central_hessian, gather_chains, mark_rejections, symmetrised
 from bcm.engines.stan_json import stan_json
 from bcm.engines.tally import Tally
 from bcm.errors import BcmError
+from bcm.numerics.arrays import Array
 from bcm.progress import Progress
 
 # Ctrl-C is not heard during a call of the optimiser, so Stan's 2,000 iterations are run in legs.

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from bcm.engines.base import Array, Chains
+from bcm.engines.base import Chains
+from bcm.numerics.arrays import Array
 
 
 def symmetrised(matrix: Array) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import orjson
 
-from bcm.engines.base import Array
+from bcm.numerics.arrays import Array
 
 
 def stan_json(values: Mapping[str, Array]) -> bytes:

@@ -3,7 +3,7 @@
 import re
 import signal
 
-from bcm.engines.processes import Outcome
+from bcm.engines.subprocesses import Outcome
 
 MOST_LINES = 12
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from bcm.codegen.rewrites.noncentre import can_be_noncentred
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
+from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import stan_arguments
-from bcm.model.coordinates import Coordinates
-from bcm.model.evaluate import Draws, Evaluator
-from bcm.model.graph import Model, Parameter
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.graph.nodes import Model, Parameter
+from bcm.numerics.arrays import Array
+from bcm.rewrites.noncentre import can_be_noncentred
 
 
 def carried(draws: Draws, coordinates: Coordinates, rng: np.random.Generator) -> Array:

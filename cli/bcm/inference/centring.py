@@ -7,15 +7,15 @@ import math
 
 import numpy as np
 
-from bcm.codegen.rewrites.affine import Term, split
-from bcm.codegen.rewrites.noncentre import can_be_noncentred
 from bcm.errors import InputError, did_you_mean
 from bcm.inference.settings import Settings
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
-from bcm.model.evaluate import Draws
-from bcm.model.graph import ROWS, Apply, Factor, Model
-from bcm.model.notation import shown_name
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.evaluate import Draws
+from bcm.model.graph.nodes import ROWS, Apply, Factor, Model
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
+from bcm.rewrites.affine import Term, split
+from bcm.rewrites.noncentre import can_be_noncentred
 
 _LEAST_F = 2.5
 _LEAST_STANDARD_ERRORS = 12

@@ -7,13 +7,13 @@ Every parameter that stands in its way is given the reason, which says how hard 
 from enum import IntEnum
 
 from bcm.model.arguments import REAL
-from bcm.model.binding import Bound
+from bcm.model.binding.bound import Bound
+from bcm.model.binding.imputation import is_missing_cells
 from bcm.model.distributions.continuous import CUSTOM, FLAT
 from bcm.model.functions.kernels import KERNELS
 from bcm.model.functions.missing import FILLED
-from bcm.model.graph import ROWS, Apply, Codes, Expr, Factor, Literal, Parameter, Ref
-from bcm.model.imputation import is_missing_cells
-from bcm.model.processes import is_call
+from bcm.model.graph.nodes import ROWS, Apply, Codes, Expr, Factor, Literal, Parameter, Ref
+from bcm.model.queries.gaussian_processes import is_call
 
 
 class Role(IntEnum):

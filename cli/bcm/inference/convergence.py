@@ -9,7 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from bcm.engines.cores import usable_cores
-from bcm.model.arguments import Array
+from bcm.numerics.arrays import Array
 
 CELLS_PER_BATCH = 2**16
 _FEWEST_DRAWS = 8

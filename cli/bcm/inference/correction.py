@@ -6,12 +6,12 @@ from contextlib import suppress
 import numpy as np
 
 from bcm.errors import BcmError
-from bcm.inference.fit import Fit
+from bcm.inference.posterior import Fit
 from bcm.inference.sample import sample
 from bcm.inference.settings import Settings
-from bcm.model.arguments import Array
-from bcm.model.coordinates import Coordinates
-from bcm.model.special import log_sum_exp
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_sum_exp
 
 GOOD_EFFICIENCY = 0.5
 LEAST_EFFICIENCY = 0.1

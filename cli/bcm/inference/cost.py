@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from bcm.model.arguments import Array
-from bcm.model.coordinates import Coordinates
-from bcm.model.graph import Apply
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.graph.nodes import Apply
+from bcm.numerics.arrays import Array
 
 _CHUNK_CELLS = 4e6
 _PRODUCTS_PER_CELL = 20

@@ -6,7 +6,7 @@ import numpy as np
 
 from bcm.errors import counted, listing
 from bcm.inference.convergence import convergence
-from bcm.model.arguments import Array
+from bcm.numerics.arrays import Array
 
 GOOD_RHAT, WORST_RHAT = 1.01, 1.05
 GOOD_ESS, LEAST_ESS = 400, 100

@@ -8,7 +8,7 @@ from bcm.inference.newton import Mode
 from bcm.inference.peaks import Peaks
 from bcm.inference.screening import Screen
 from bcm.inference.target import Target
-from bcm.model.arguments import Array
+from bcm.numerics.arrays import Array
 
 _GLANCE_WORK, _ROUND_WORK = 2e6, 6e7
 """In cells, of which NumPy computes some 400 million a second."""

@@ -8,15 +8,15 @@ among them: Z(beyond) / Z(band) is the mean, over draws in the band, of that rat
 import numpy as np
 
 from bcm.inference.cost import CostedDensity
-from bcm.inference.fit import generator
+from bcm.inference.posterior import generator
 from bcm.inference.target import Target
 from bcm.language.source import SpecError
-from bcm.model.arguments import Array
-from bcm.model.coordinates import Coordinates
-from bcm.model.evaluate import Evaluator
-from bcm.model.graph import Factor
-from bcm.model.hierarchy import pooled_priors
-from bcm.model.simulate import draw_factor
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.evaluation.simulate import draw_factor
+from bcm.model.graph.nodes import Factor
+from bcm.model.queries.hierarchy import pooled_priors
+from bcm.numerics.arrays import Array
 
 _PINNED_SD = 0.15
 """A scale that is known to within 15% is far from any neck."""

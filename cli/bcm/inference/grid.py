@@ -11,16 +11,16 @@ import numpy as np
 
 from bcm.errors import InputError
 from bcm.inference.cost import CostedDensity
-from bcm.inference.fit import Fit, Moments, generator
 from bcm.inference.masses import Masses
 from bcm.inference.mixture import Mixture
 from bcm.inference.modes import survey
 from bcm.inference.newton import Mode
+from bcm.inference.posterior import Fit, Moments, generator
 from bcm.inference.target import Target
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
-from bcm.model.elements import elements
-from bcm.model.special import log_sum_exp
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.elements import elements
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_sum_exp
 
 POINTS_PER_AXIS = {1: 4001, 2: 301, 3: 61}
 _REACHES = (4.0, 6.0, 9.0, 14.0, 22.0)

@@ -4,20 +4,20 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
-from bcm.codegen.rewrites.guided import Guide
-from bcm.codegen.rewrites.noncentre import can_be_noncentred
 from bcm.engines.base import SamplerPlan
 from bcm.errors import BcmError
-from bcm.inference.fit import generator
+from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
 from bcm.inference.starts import chain_starts
 from bcm.inference.target import Target
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
-from bcm.model.density import log_terms
-from bcm.model.evaluate import Draws, Evaluator
-from bcm.model.graph import Codes, Factor
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.density import log_terms
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.graph.nodes import Codes, Factor
+from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
+from bcm.rewrites.guided import Guide
+from bcm.rewrites.noncentre import can_be_noncentred
 
 Starts = Callable[[int, np.random.Generator], Array]
 

@@ -11,8 +11,8 @@ import numpy as np
 from bcm.inference.cost import CostedDensity
 from bcm.inference.masses import efficiency
 from bcm.inference.mixture import Mixture
-from bcm.model.arguments import Array
-from bcm.model.special import log_sum_exp
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_sum_exp
 
 _MOST_ROUNDS, _ROUND_WORK, _MOST_WORK = 12, 4e7, 4e9
 _NEW_COMPONENTS = 3

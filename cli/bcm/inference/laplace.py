@@ -8,21 +8,21 @@ import numpy as np
 
 from bcm.errors import InputError, listing
 from bcm.inference.correction import GOOD_EFFICIENCY, adapted, cheaply_sampled, efficiency, normalised
-from bcm.inference.fit import Fit, generator
 from bcm.inference.modes import Verdict, judge
 from bcm.inference.newton import Mode, Objective, climb
+from bcm.inference.posterior import Fit, generator
 from bcm.inference.quadratic import Quadratic, ordered_parameters
 from bcm.inference.target import CHECKED_POINTS, Target
 from bcm.inference.thrifty import thrifty_modes
 from bcm.language.source import SpecError
-from bcm.model.arguments import Array
-from bcm.model.batches import largest_matrix
-from bcm.model.binding import Bound
-from bcm.model.coordinates import Coordinates
-from bcm.model.elements import element_names
-from bcm.model.graph import Parameter
-from bcm.model.hierarchy import effects_without_a_mode
-from bcm.model.notation import shown_name
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.batches import largest_matrix
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.elements import element_names
+from bcm.model.graph.nodes import Parameter
+from bcm.model.graph.notation import shown_name
+from bcm.model.queries.hierarchy import effects_without_a_mode
+from bcm.numerics.arrays import Array
 
 MAX_COORDINATES = 5000
 _CHECKED_CELLS = 2e7

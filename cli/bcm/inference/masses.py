@@ -7,8 +7,8 @@ import numpy as np
 from bcm.inference.cost import CostedDensity
 from bcm.inference.mixture import Mixture
 from bcm.inference.newton import Mode
-from bcm.model.arguments import Array
-from bcm.model.special import log_sum_exp
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_sum_exp
 
 NEGLIGIBLE_SHARE = 1e-3
 _OUT_OF_THE_RUNNING = 16.0

@@ -2,21 +2,21 @@
 
 from dataclasses import replace
 
-from bcm.codegen.rewrites import Rewritten, rewrite
-from bcm.codegen.rewrites.base import Skipped
 from bcm.errors import InputError
 from bcm.inference.centring import first_centring
-from bcm.inference.fit import Fit, generator
 from bcm.inference.grid import grid, require_few_scalars
 from bcm.inference.guides import blank_guides
 from bcm.inference.laplace import laplace, optimize, require_joint_mode
+from bcm.inference.posterior import Fit, generator
 from bcm.inference.sample import sample
 from bcm.inference.settings import MAX_DRAW_CELLS, Settings
 from bcm.inference.target import open_target
-from bcm.model.coordinates import Coordinates
+from bcm.model.binding.spectra import basis_cautions
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.problem import Problem
-from bcm.model.simulate import complete_draws
-from bcm.model.spectra import basis_cautions
+from bcm.rewrites import Rewritten, rewrite
+from bcm.rewrites.base import Skipped
 
 PRIOR_DRAWS = 4000
 

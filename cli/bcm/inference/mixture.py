@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.model.arguments import Array
-from bcm.model.special import log_gamma, log_sum_exp
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_gamma, log_sum_exp
 
 _DEGREES = np.array([3.0, 15.0, 500.0])
 _LEAST_SHARES = np.array([0.08, 0.02, 0.02])

@@ -12,14 +12,14 @@ from bcm.inference.carrying import standardised_names
 from bcm.inference.concavity import Role, parameter_roles
 from bcm.inference.cost import CostedDensity
 from bcm.inference.exploring import explore
-from bcm.inference.fit import generator
 from bcm.inference.masses import Masses, weigh
 from bcm.inference.newton import Mode, Objective
 from bcm.inference.peaks import Peaks
+from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
 from bcm.inference.starts import dispersed_starts
 from bcm.inference.target import Target, open_target
-from bcm.model.arguments import Array
+from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 
 STARTS = 5

@@ -7,8 +7,8 @@ import numpy as np
 
 from bcm.engines.numerics import central_hessian
 from bcm.inference.target import Target
-from bcm.model.arguments import Array
-from bcm.model.structures import TRANSFORMS
+from bcm.model.evaluation.structures import TRANSFORMS
+from bcm.numerics.arrays import Array
 
 MAX_STEPS = 100
 _DIFFERENCE = 3e-3

@@ -4,7 +4,7 @@ import numpy as np
 
 from bcm.inference.newton import Mode, Objective, climb
 from bcm.inference.target import Target
-from bcm.model.arguments import Array
+from bcm.numerics.arrays import Array
 
 _MOST_PEAKS = 40
 _SAME_PEAK_IN_SDS = 0.5

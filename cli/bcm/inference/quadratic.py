@@ -4,11 +4,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from bcm.inference.fit import Moments
 from bcm.inference.newton import Mode
-from bcm.model.arguments import Array
-from bcm.model.coordinates import Coordinates, from_interval, to_interval
-from bcm.model.graph import Parameter
+from bcm.inference.posterior import Moments
+from bcm.model.evaluation.coordinates import Coordinates, from_interval, to_interval
+from bcm.model.graph.nodes import Parameter
+from bcm.numerics.arrays import Array
 
 _REJECTION_ROUNDS = 200
 

@@ -8,32 +8,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.codegen.rewrites import rewrite
-from bcm.codegen.rewrites.guided import Guide
-from bcm.codegen.rewrites.noncentre import can_be_noncentred
-from bcm.codegen.rewrites.rotate import FEWEST_COLUMNS
 from bcm.engines.base import SamplerPlan
 from bcm.engines.cores import threads_per_chain
 from bcm.errors import BcmError, listing
 from bcm.inference.centring import first_centring, pinned_by_data, with_starts
 from bcm.inference.cost import CostedDensity
 from bcm.inference.diagnostics import MOST_DIVERGENT, WORST_RHAT, Diagnosis, diagnose
-from bcm.inference.fit import Fit, generator
 from bcm.inference.funnels import unreached
 from bcm.inference.guides import blank_guides, piloted_guides
 from bcm.inference.jumping import jump
 from bcm.inference.modes import Verdict, is_flat, judge, several_modes
 from bcm.inference.newton import Curvature
+from bcm.inference.posterior import Fit, generator
 from bcm.inference.settings import Settings
 from bcm.inference.starts import chain_starts
 from bcm.inference.target import CHECKED_POINTS, Target, open_target
 from bcm.inference.terrain import Terrain, terrain_of
-from bcm.model.arguments import Array
 from bcm.model.distributions.continuous import CUSTOM
-from bcm.model.elements import elements
-from bcm.model.graph import Model
-from bcm.model.hierarchy import pooled_priors
+from bcm.model.evaluation.elements import elements
+from bcm.model.graph.nodes import Model
+from bcm.model.queries.hierarchy import pooled_priors
+from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
+from bcm.rewrites import rewrite
+from bcm.rewrites.guided import Guide
+from bcm.rewrites.noncentre import can_be_noncentred
+from bcm.rewrites.rotate import FEWEST_COLUMNS
 
 SHORT_WARMUP = 100
 """Under 150, so Stan keeps the metric that it is given."""

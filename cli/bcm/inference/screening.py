@@ -11,11 +11,11 @@ import numpy as np
 from bcm.inference.concavity import Role
 from bcm.inference.cost import CostedDensity
 from bcm.inference.starts import prior_points
-from bcm.model.arguments import Array
-from bcm.model.coordinates import Coordinates, from_interval, to_interval
-from bcm.model.density import log_density, log_terms
-from bcm.model.evaluate import Evaluator
-from bcm.model.graph import ROWS, Apply
+from bcm.model.evaluation.coordinates import Coordinates, from_interval, to_interval
+from bcm.model.evaluation.density import log_density, log_terms
+from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.graph.nodes import ROWS, Apply
+from bcm.numerics.arrays import Array
 
 _MOST_ROWS = 2000
 _MOST_PROFILED = 4

@@ -7,12 +7,12 @@ import numpy as np
 from bcm.errors import BcmError, InputError, did_you_mean, listing
 from bcm.inference.target import Target
 from bcm.language.source import SpecError
-from bcm.model.arguments import Array
-from bcm.model.coordinates import Coordinates
-from bcm.model.density import log_density
-from bcm.model.elements import element_names
-from bcm.model.notation import shown_name
-from bcm.model.simulate import complete_draws
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.density import log_density
+from bcm.model.evaluation.elements import element_names
+from bcm.model.evaluation.simulate import complete_draws
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
 
 _PRIOR_DRAWS = 31
 _RADII = (2, 0.1, 5, 10, 25)

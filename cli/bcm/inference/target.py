@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.codegen.program import stan_program
-from bcm.codegen.rewrites import Rewritten
 from bcm.engines import open_session
 from bcm.engines.base import Chains, EngineRefusal, Program, Session
 from bcm.errors import InputError
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
-from bcm.model.coordinates import Coordinates
-from bcm.model.elements import element_names
-from bcm.model.evaluate import Draws
-from bcm.model.notation import shown_name
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.elements import element_names
+from bcm.model.evaluation.evaluate import Draws
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
+from bcm.rewrites import Rewritten
 
 CHECKED_POINTS = 5
 

@@ -7,24 +7,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.codegen.rewrites import Rewritten, rewrite
 from bcm.engines.base import EngineRefusal
 from bcm.inference.carrying import carried, with_standardised
 from bcm.inference.concavity import Role, parameter_roles
 from bcm.inference.cost import CostedDensity
-from bcm.inference.fit import generator
 from bcm.inference.mixture import Mixture
 from bcm.inference.modes import coordinate_roles, survey
 from bcm.inference.newton import Mode
+from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
 from bcm.inference.starts import prior_points, usable
 from bcm.inference.target import Target, open_target
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
-from bcm.model.coordinates import Coordinates
-from bcm.model.evaluate import Draws
-from bcm.model.graph import Computed, Deterministic
-from bcm.model.hierarchy import pooled_priors
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.evaluate import Draws
+from bcm.model.graph.nodes import Computed, Deterministic
+from bcm.model.queries.hierarchy import pooled_priors
+from bcm.numerics.arrays import Array
+from bcm.rewrites import Rewritten, rewrite
 
 MOST_DENSE_COORDINATES = 1000
 _MOST_CROSSED_LEVELS = 100

@@ -3,14 +3,14 @@
 import numpy as np
 
 from bcm.inference.concavity import Role
-from bcm.inference.fit import generator
 from bcm.inference.modes import coordinate_roles, find_modes
 from bcm.inference.newton import Curvature, Mode
+from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
 from bcm.inference.starts import prior_points
 from bcm.inference.target import Target
-from bcm.model.arguments import Array
-from bcm.model.batches import largest_matrix
+from bcm.model.evaluation.batches import largest_matrix
+from bcm.numerics.arrays import Array
 
 _COSTLY_CELLS = 250**2
 _STARTS = 3

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bcm.errors import closest, counted
 from bcm.language import syntax
 from bcm.language.source import SpecError
+from bcm.numerics.arrays import Array
 
-Array = NDArray[Any]
 Kind = Literal["number", "logical", "text"]
 Structure = Literal["ordered", "positive_ordered", "simplex", "corr_matrix", "cholesky_factor_corr"]
 

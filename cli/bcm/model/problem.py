@@ -5,19 +5,19 @@ from typing import NamedTuple
 
 from bcm.errors import counted, listing
 from bcm.language.syntax import Spec
-from bcm.model.binding import Bound, Learnt, bind
+from bcm.model.binding.bound import Bound, Learnt, bind
+from bcm.model.binding.data_checks import check_data, data_notes
+from bcm.model.binding.extents import position_notes
+from bcm.model.binding.imputation import impute, imputed_columns, without_unmeasured_levels
+from bcm.model.binding.merging import without_merges, without_plain_merges
+from bcm.model.binding.outcome_codes import with_outcome_codes
+from bcm.model.binding.signs import with_implied_signs
+from bcm.model.binding.slips import refuse_slips
+from bcm.model.binding.spectra import with_spectra
 from bcm.model.checker import check_spec
-from bcm.model.data_checks import check_data, data_notes
-from bcm.model.extents import position_notes
-from bcm.model.graph import ROWS, Model
-from bcm.model.imputation import impute, imputed_columns, without_unmeasured_levels
-from bcm.model.merging import without_merges, without_plain_merges
-from bcm.model.notation import shown_name
-from bcm.model.outcome_codes import with_outcome_codes
-from bcm.model.processes import check_distances, with_distances_by_level
-from bcm.model.signs import with_implied_signs
-from bcm.model.slips import refuse_slips
-from bcm.model.spectra import with_spectra
+from bcm.model.graph.nodes import ROWS, Model
+from bcm.model.graph.notation import shown_name
+from bcm.model.queries.gaussian_processes import check_distances, with_distances_by_level
 from bcm.tables.saved import is_format_1
 from bcm.tables.table import Table
 

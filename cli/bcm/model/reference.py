@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bcm.language.expressions import PRECEDENCE
 from bcm.model.arguments import REAL, Argument
+from bcm.model.binding.levels import number_text
 from bcm.model.checker.expressions import SPECIAL_FORMS
 from bcm.model.distributions import ALL_DISTRIBUTIONS
 from bcm.model.distributions.record import Distribution
@@ -11,7 +12,6 @@ from bcm.model.functions import SECTIONS
 from bcm.model.functions.densities import DENSITIES
 from bcm.model.functions.elementwise import INVERSE_LINKS
 from bcm.model.functions.record import Function
-from bcm.model.levels import number_text
 from bcm.resources import template
 
 Row = tuple[str, ...]

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from bcm.inference.fit import Fit
-from bcm.model.arguments import Array
-from bcm.model.evaluate import Evaluator
-from bcm.model.graph import ROWS
-from bcm.model.notation import shown_name
+from bcm.inference.posterior import Fit
+from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.graph.nodes import ROWS
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
 
 
 def to_arviz(fit: Fit, log_likelihood: bool = True) -> Any:
     """An xarray DataTree, with the levels as coordinates."""
     import arviz_base
 
-    from bcm.analysis.scores import log_likelihoods, observations
+    from bcm.analysis.scoring.scores import log_likelihoods, observations
 
     bound, model = fit.bound, fit.problem.model
     evaluate = Evaluator(bound, fit.draws)

@@ -9,8 +9,8 @@ import numpy as np
 
 from bcm.analysis.result import Result
 from bcm.language.source import display_width
-from bcm.model.arguments import Array
-from bcm.model.levels import number_in
+from bcm.model.binding.levels import number_in
+from bcm.numerics.arrays import Array
 from bcm.resources import template
 
 MOST_READABLE_ROWS = 10_000

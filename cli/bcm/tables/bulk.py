@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from bcm.numerics.arrays import Array
 from bcm.tables import numerals
 from bcm.tables.cells import Column, Typed
-from bcm.tables.table import Array
 
 
 class Cells(Sequence[str]):

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcm.errors import InputError
+from bcm.numerics.arrays import Array
 from bcm.tables import dates, numerals
 from bcm.tables.spelling import tidy
-from bcm.tables.table import Array, ReadOptions, Traits, setting
+from bcm.tables.table import ReadOptions, Traits, setting
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PROTECTED = re.compile(r"^'(?=[-=+@])")

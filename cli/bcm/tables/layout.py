@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from bcm.errors import InputError, listing
+from bcm.numerics.arrays import Array
 from bcm.tables import numerals
 from bcm.tables.cells import Column, Typed, label
-from bcm.tables.table import Array, ReadOptions, Table, Traits, setting
+from bcm.tables.table import ReadOptions, Table, Traits, setting
 
 Row = Sequence[Any]
 Loader = Callable[[str], Typed]

@@ -3,10 +3,11 @@
 import numpy as np
 
 from bcm.errors import InputError
+from bcm.numerics.arrays import Array
 from bcm.tables import numerals
 from bcm.tables.cells import Column, label
 from bcm.tables.layout import Grid, has_number, refuse_summary, summary_label
-from bcm.tables.table import Array, ReadOptions, why_text
+from bcm.tables.table import ReadOptions, why_text
 
 
 def matrix_of_grid(grid: Grid, source: str, options: ReadOptions) -> tuple[Array, Array | None, Array | None]:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from bcm.errors import InputError
+from bcm.numerics.arrays import Array
 from bcm.tables.cells import label
 from bcm.tables.stored import Members, Stored
-from bcm.tables.table import Array
 
 
 def _is_frame(value: object) -> bool:

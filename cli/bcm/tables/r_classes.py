@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from bcm.numerics.arrays import Array
 from bcm.tables import dates
 from bcm.tables.cells import label
 from bcm.tables.r_parsing import RValue
 from bcm.tables.stored import Members, Stored, without_user_missing
-from bcm.tables.table import Array
 
 _PACKED = {"bit", "bitwhich", "Period"}
 """Classes whose numbers are not their values."""

@@ -10,7 +10,7 @@ import numpy as np
 from rdata.parser import CharFlags, RObject, RObjectInfo, RObjectType, parse_data
 from rdata.parser._xdr import ParserXDR
 
-from bcm.tables.table import Array
+from bcm.numerics.arrays import Array
 
 _NUMERIC = ("LGL", "INT", "REAL", "CPLX")
 _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 24, 248, 250, 252

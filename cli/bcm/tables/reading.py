@@ -4,13 +4,14 @@ import codecs
 import re
 
 from bcm.errors import InputError
+from bcm.numerics.arrays import Array
 from bcm.tables import dates, delimited, formats, numerals
 from bcm.tables.cells import Column
 from bcm.tables.layout import Grid, table_of_grid
 from bcm.tables.matrix import matrix_of_grid, require_numbers
 from bcm.tables.objects import members_of_items, members_of_object
 from bcm.tables.stored import Members, table_of_members, typed
-from bcm.tables.table import Array, ReadOptions, Table
+from bcm.tables.table import ReadOptions, Table
 
 _DEFAULTS = ReadOptions()
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bcm.tables.table import Array, Table
+from bcm.numerics.arrays import Array
+from bcm.tables.table import Table
 
 NAMELESS = "(unused level {})"
 """Stands, by its position, for a level of which a saved fit keeps only the place."""

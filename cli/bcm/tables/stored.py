@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from bcm.errors import InputError
+from bcm.numerics.arrays import Array
 from bcm.tables.cells import Column, Typed, label, timed
 from bcm.tables.layout import table_of_columns
 from bcm.tables.spelling import tidy
-from bcm.tables.table import Array, ReadOptions, Table, Time, Traits
+from bcm.tables.table import ReadOptions, Table, Time, Traits
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from numpy.typing import NDArray
-
 from bcm.errors import InputError
+from bcm.numerics.arrays import Array
 from bcm.tables import numerals
 
-Array = NDArray[Any]
 Time = Literal["date", "datetime"]
 
 

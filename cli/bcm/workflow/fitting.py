@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from bcm.engines import engine_version
 from bcm.engines.base import EngineRefusal
 from bcm.errors import BcmError
-from bcm.inference.fit import Fit
 from bcm.inference.methods import run_method
+from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings, applies
 from bcm.model.problem import Problem, prepare
 from bcm.version import __version__

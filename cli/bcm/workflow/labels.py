@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from bcm.errors import InputError, did_you_mean
-from bcm.inference.fit import Fit
-from bcm.model.arguments import Array
-from bcm.model.levels import labels_of, level_text
-from bcm.model.spelling import as_text
+from bcm.inference.posterior import Fit
+from bcm.model.binding.levels import labels_of, level_text
+from bcm.model.binding.spelling import as_text
+from bcm.numerics.arrays import Array
 from bcm.tables.table import Table
 from bcm.workflow.fitting import Made, Origin
 from bcm.workflow.inputs import Options
-from bcm.workflow.workspace import current_inputs
+from bcm.workflow.store.workspace import current_inputs
 
 
 def label_columns(fit: Fit, origin: Origin | None, names: Sequence[str]) -> dict[str, Array]:

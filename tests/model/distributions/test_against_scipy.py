@@ -5,10 +5,10 @@ import pytest
 from scipy import integrate, stats
 from scipy.special import expit, softmax
 
-from bcm.model.coordinates import Coordinates
-from bcm.model.density import log_terms
-from bcm.model.evaluate import Evaluator
-from bcm.model.simulate import complete_draws
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.density import log_terms
+from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.evaluation.simulate import complete_draws
 from families import FAMILIES, X, log_density
 from support import problem
 

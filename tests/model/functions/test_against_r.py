@@ -12,7 +12,7 @@ from bcm.language import syntax
 from bcm.language.expressions import parse_expression
 from bcm.language.parser import parse
 from bcm.language.source import Source
-from bcm.model.binding import bind
+from bcm.model.binding.bound import bind
 from bcm.model.checker import check_spec
 from bcm.model.checker.expressions import SPECIAL_FORMS
 from bcm.model.functions import FUNCTIONS

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 
 import bcm
 from bcm.errors import InputError
+from bcm.model.binding.new_rows import NewRows
 from bcm.model.functions import bases
-from bcm.model.new_rows import NewRows
 from support import fit, problem
 
 X = np.arange(1, 31) ** 1.5

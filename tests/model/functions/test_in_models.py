@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 from bcm.errors import InputError
-from bcm.model.evaluate import Evaluator
+from bcm.model.evaluation.evaluate import Evaluator
 from support import estimates, fit, problem
 
 RNG = np.random.default_rng(8)

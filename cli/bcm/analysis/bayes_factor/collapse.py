@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from bcm.analysis.bayes_factor.surgery import Surgery
-from bcm.codegen.rewrites.base import Applied
-from bcm.codegen.rewrites.noncentre import can_be_noncentred, noncentre
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
+from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import stan_arguments
-from bcm.model.coordinates import Coordinates
 from bcm.model.distributions.continuous import NORMAL
-from bcm.model.evaluate import Draws, Evaluator
-from bcm.model.graph import Broadcast, Computed, Dims, Expr, Factor, Gather, Parameter, Stack, reference
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.graph.nodes import Broadcast, Computed, Dims, Expr, Factor, Gather, Parameter, Stack, reference
+from bcm.numerics.arrays import Array
+from bcm.rewrites.base import Applied
+from bcm.rewrites.noncentre import can_be_noncentred, noncentre
 
 _TRIAL_POINTS = 64
 

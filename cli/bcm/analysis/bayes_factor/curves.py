@@ -17,12 +17,12 @@ from bcm.analysis.bayes_factor.table import ratio_text
 from bcm.errors import InputError
 from bcm.inference.evidence import Integrator, Refit, run_as_set
 from bcm.inference.evidence.integrand import Evidence
-from bcm.inference.fit import Fit, generator
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
-from bcm.model.coordinates import Coordinates
-from bcm.model.density import log_density
-from bcm.model.simulate import complete_draws
+from bcm.inference.posterior import Fit, generator
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.density import log_density
+from bcm.model.evaluation.simulate import complete_draws
+from bcm.numerics.arrays import Array
 
 _POINTS = 300
 _BINS = 400

@@ -17,13 +17,13 @@ from bcm.analysis.bayes_factor.surgery import Surgery
 from bcm.errors import listing
 from bcm.language.source import Span, SpecError
 from bcm.model.arguments import REAL
-from bcm.model.binding import Bound
-from bcm.model.density import log_density
-from bcm.model.evaluate import Evaluator
-from bcm.model.graph import Factor, Parameter
-from bcm.model.levels import number_text
-from bcm.model.notation import shown_name
-from bcm.model.structures import TRANSFORMS
+from bcm.model.binding.bound import Bound
+from bcm.model.binding.levels import number_text
+from bcm.model.evaluation.density import log_density
+from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.evaluation.structures import TRANSFORMS
+from bcm.model.graph.nodes import Factor, Parameter
+from bcm.model.graph.notation import shown_name
 
 _CORRELATIONS = "corr_matrix"
 

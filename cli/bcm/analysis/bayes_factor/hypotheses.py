@@ -12,7 +12,7 @@ from bcm.analysis.bayes_factor.surgery import Surgery
 from bcm.errors import InputError
 from bcm.inference.evidence import EXACT, Integrator, Refit
 from bcm.inference.evidence.integrand import Evidence
-from bcm.inference.fit import Fit
+from bcm.inference.posterior import Fit
 
 LARGEST_ERROR = 0.02
 

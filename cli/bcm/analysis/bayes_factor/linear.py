@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis.bayes_factor.statements import Comparison
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
-from bcm.model.evaluate import Draws, Evaluator
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.numerics.arrays import Array
 
 _UNITS_AT_ONCE = 256
 _ROUNDING = 1e-10

@@ -18,17 +18,17 @@ from bcm.analysis.bayes_factor.surgery import Surgery
 from bcm.errors import InputError
 from bcm.inference.evidence import EXACT, Integrator
 from bcm.inference.evidence.integrand import FAIR_ERROR, FINE_ERROR, Evidence, Inside, log_mean, rarely_inside
-from bcm.inference.fit import generator
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
+from bcm.inference.posterior import generator
+from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
-from bcm.model.coordinates import Coordinates
 from bcm.model.distributions.truncation import log_mass
-from bcm.model.evaluate import Draws, Evaluator
-from bcm.model.graph import Expr
-from bcm.model.hierarchy import pooled_priors
-from bcm.model.simulate import complete_draws
-from bcm.model.special import log_sum_exp
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.evaluation.simulate import complete_draws
+from bcm.model.graph.nodes import Expr
+from bcm.model.queries.hierarchy import pooled_priors
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_sum_exp
 
 _MOST_INEQUALITIES = 2000
 _MOST_BOUNDED = 200

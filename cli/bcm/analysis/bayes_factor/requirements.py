@@ -4,19 +4,20 @@ import itertools
 
 import numpy as np
 
-from bcm.analysis.compare import Entry, difference, unlike_measures
-from bcm.analysis.scores import Observations
+from bcm.analysis.scoring.compare import Entry, difference, unlike_measures
+from bcm.analysis.scoring.scores import Observations
 from bcm.errors import InputError, listing
-from bcm.inference.fit import Fit, generator
+from bcm.inference.posterior import Fit, generator
 from bcm.language.source import SpecError
-from bcm.model.arguments import Argument, Array
-from bcm.model.binding import Bound
+from bcm.model.arguments import Argument
+from bcm.model.binding.bound import Bound
 from bcm.model.distributions.continuous import CUSTOM
-from bcm.model.evaluate import Draws, Evaluator
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.evaluation.simulate import complete_draws, require_exchangeable
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph import ROWS, Codes, Expr, Factor
-from bcm.model.notation import shown_name
-from bcm.model.simulate import complete_draws, require_exchangeable
+from bcm.model.graph.nodes import ROWS, Codes, Expr, Factor
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
 
 _SAME_DATA = "a Bayes factor compares how well two models predicted the same values, in all their observed lines."
 _KEEP_IN_RANGE = (

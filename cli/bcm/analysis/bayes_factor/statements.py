@@ -11,9 +11,9 @@ from bcm.errors import InputError
 from bcm.language import syntax
 from bcm.language.expressions import ExpressionParser
 from bcm.language.source import Source, Span, SpecError
-from bcm.model.binding import Bound
-from bcm.model.graph import Data
-from bcm.model.levels import number_in
+from bcm.model.binding.bound import Bound
+from bcm.model.binding.levels import number_in
+from bcm.model.graph.nodes import Data
 from bcm.model.problem import Problem, prepare
 
 MOST_PIECES = 32

@@ -8,11 +8,11 @@ from graphlib import TopologicalSorter
 import numpy as np
 
 from bcm.analysis.bayes_factor.linear import Element, Linear
-from bcm.model.arguments import Array
-from bcm.model.binding import Bound
+from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
-from bcm.model.elements import element_names
-from bcm.model.graph import (
+from bcm.model.evaluation.elements import element_names
+from bcm.model.graph.latent import changed
+from bcm.model.graph.nodes import (
     Computed,
     Data,
     Deterministic,
@@ -29,8 +29,8 @@ from bcm.model.graph import (
     reach,
     reference,
 )
-from bcm.model.latent import changed
-from bcm.model.notation import shown_name
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
 
 
 class Surgery:

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from bcm.analysis.bayes_factor.hypotheses import BayesFactor, weigh
-from bcm.analysis.grid import Values, parse_values
+from bcm.analysis.prediction.grid import Values, parse_values
 from bcm.analysis.result import Result
 from bcm.errors import InputError
 from bcm.inference.evidence import Refit, run_as_set
-from bcm.inference.fit import Fit
+from bcm.inference.posterior import Fit
+from bcm.model.binding.levels import labels_of, number_in
 from bcm.model.checker.roles import assign_roles
-from bcm.model.levels import labels_of, number_in
 from bcm.model.problem import prepare
 from bcm.progress import progress_bar
 

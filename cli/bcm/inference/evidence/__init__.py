@@ -10,20 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.codegen.rewrites import rewrite
 from bcm.engines.base import EngineRefusal
 from bcm.inference.evidence.importance import BAD_WEIGHTS, importance_sample
 from bcm.inference.evidence.integrand import FAIR_ERROR, Evidence, Inside, Integrand, Tamed, evenly_weighted
-from bcm.inference.fit import Fit, generator
 from bcm.inference.methods import run_method
 from bcm.inference.modes import judge, survey
 from bcm.inference.newton import Mode
+from bcm.inference.posterior import Fit, generator
 from bcm.inference.settings import Settings
 from bcm.inference.target import open_target
-from bcm.model.binding import Bound
-from bcm.model.density import log_density
-from bcm.model.hierarchy import effects_without_a_mode
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.density import log_density
 from bcm.model.problem import Problem
+from bcm.model.queries.hierarchy import effects_without_a_mode
+from bcm.rewrites import rewrite
 
 Refit = Callable[[Problem, Settings], Fit]
 

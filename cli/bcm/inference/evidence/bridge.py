@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from bcm.codegen.rewrites import Rewritten
-from bcm.codegen.rewrites.base import Applied
-from bcm.codegen.rewrites.noncentre import can_be_noncentred, noncentre
 from bcm.inference.carrying import with_standardised
 from bcm.inference.centring import pinned_by_data
 from bcm.inference.convergence import convergence
 from bcm.inference.evidence.integrand import Evidence, Integrand, evenly_weighted, log_mean, rarely_inside
 from bcm.inference.evidence.warp import Warp
-from bcm.inference.fit import Fit
-from bcm.model.arguments import Array
+from bcm.inference.posterior import Fit
+from bcm.numerics.arrays import Array
+from bcm.rewrites import Rewritten
+from bcm.rewrites.base import Applied
+from bcm.rewrites.noncentre import can_be_noncentred, noncentre
 
 METHOD = "bridge sampling"
 _PROPOSALS_PER_DRAW = 4

@@ -9,9 +9,9 @@ import numpy as np
 from bcm.inference.evidence.integrand import FAIR_ERROR, FINE_ERROR, Evidence, Integrand, log_mean, rarely_inside
 from bcm.inference.mixture import Mixture
 from bcm.inference.newton import Mode
-from bcm.model.arguments import Array
-from bcm.model.evaluate import Draws
-from bcm.model.special import log_sum_exp
+from bcm.model.evaluation.evaluate import Draws
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_sum_exp
 from bcm.progress import progress_bar
 
 METHOD = "importance sampling"

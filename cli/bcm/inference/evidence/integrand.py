@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.codegen.rewrites import Rewritten
 from bcm.inference.cost import CostedDensity
-from bcm.inference.fit import Fit
-from bcm.model.arguments import Array
-from bcm.model.coordinates import Coordinates
-from bcm.model.evaluate import Draws
+from bcm.inference.posterior import Fit
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.evaluate import Draws
+from bcm.numerics.arrays import Array
+from bcm.rewrites import Rewritten
 
 Inside = Callable[[Draws], Array]
 """Which draws of the parameters lie in the region that is integrated over."""

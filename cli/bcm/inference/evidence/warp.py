@@ -9,8 +9,8 @@ from typing import Protocol
 
 import numpy as np
 
-from bcm.model.arguments import Array
-from bcm.model.special import LOG_ROOT_TWO_PI
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import LOG_ROOT_TWO_PI
 
 _SCORES = np.array([-2.7, -2.2, -1.6, -0.9, 0, 0.9, 1.6, 2.2, 2.7])
 _CORRELATED_DRAWS = 2.0

@@ -12,7 +12,7 @@ from bcm.model.checker.levels import DATA_ONLY
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.matrices import MATRIX_PRODUCT
 from bcm.model.functions.record import Function
-from bcm.model.graph import ROWS, Apply, Broadcast, Dim, Expr, Extent, Literal, Stack
+from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Dim, Expr, Extent, Literal, Stack
 
 
 class Applier(KindChecker):

@@ -6,12 +6,13 @@ from functools import partial
 
 from bcm.language import syntax
 from bcm.language.source import Span, SpecError
+from bcm.model.binding.levels import number_text
 from bcm.model.checker.declarations import Declared, declared, indexed
 from bcm.model.checker.factors import FactorChecker, distribution_of
 from bcm.model.checker.roles import Assigned, Roles, Sampled
 from bcm.model.checker.shapes import Shapes
 from bcm.model.checker.shifts import JACOBIAN_HINT
-from bcm.model.graph import (
+from bcm.model.graph.nodes import (
     ROWS,
     Apply,
     Broadcast,
@@ -31,7 +32,6 @@ from bcm.model.graph import (
     reach,
     reference,
 )
-from bcm.model.levels import number_text
 from bcm.tables.table import Table
 
 

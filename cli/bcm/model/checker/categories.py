@@ -7,14 +7,14 @@ import numpy as np
 from bcm.language.source import SpecError
 from bcm.language.syntax import Call
 from bcm.model.arguments import Argument, Kind, match_arguments
+from bcm.model.binding.spelling import cells_from, spelling_of
 from bcm.model.checker.applying import Applier
 from bcm.model.checker.forms import SpecialForm
 from bcm.model.functions.categories import AS_FACTOR, AS_INTEGER, FACTOR, LISTED, NUMBERS_FROM_TEXT, SORT, is_numeral
 from bcm.model.functions.groups import SIDES
 from bcm.model.functions.record import Function
-from bcm.model.graph import Apply, Column, Expr, Extent, Literal, reach
-from bcm.model.notation import written
-from bcm.model.spelling import cells_from, spelling_of
+from bcm.model.graph.nodes import Apply, Column, Expr, Extent, Literal, reach
+from bcm.model.graph.notation import written
 from bcm.tables.saved import SavedTable
 
 _CELL = Argument("x", takes="any")

@@ -2,10 +2,10 @@
 
 from bcm.language.source import SpecError
 from bcm.language.syntax import Call
+from bcm.model.binding.levels import number_text
 from bcm.model.checker.applying import Applier
 from bcm.model.functions import FUNCTIONS
-from bcm.model.graph import Column, Expr, Literal, Stack
-from bcm.model.levels import number_text
+from bcm.model.graph.nodes import Column, Expr, Literal, Stack
 from bcm.tables.saved import has_traits
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "%in%")

@@ -9,7 +9,7 @@ from bcm.language.source import SpecError
 from bcm.model.arguments import Structure
 from bcm.model.checker.levels import DATA_ONLY
 from bcm.model.checker.names import Scope
-from bcm.model.graph import ROWS, Dim, Dims, Expr, Extent, RowNumber
+from bcm.model.graph.nodes import ROWS, Dim, Dims, Expr, Extent, RowNumber
 
 _RANKS = {"real": 0, "int": 0, "vector": 1, "row_vector": 1, "matrix": 2}
 _VECTORS: tuple[Structure, ...] = ("simplex", "ordered", "positive_ordered")

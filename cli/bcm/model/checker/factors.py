@@ -16,11 +16,11 @@ from bcm.model.distributions.continuous import CUSTOM, FLAT, UNIFORM
 from bcm.model.distributions.record import Distribution
 from bcm.model.distributions.shifting import shifted
 from bcm.model.functions import FUNCTIONS
-from bcm.model.graph import Apply, Expr, Extent, Factor, Gather, Literal, Ref, is_summary, reach
-from bcm.model.notation import shown_name
+from bcm.model.graph.nodes import Apply, Expr, Extent, Factor, Gather, Literal, Ref, is_summary, reach
+from bcm.model.graph.notation import shown_name
 
 _HIGHEST_CODE = "ifelse(min(y) < 1, pmax(max(y), 2), max(y))"
-"""Codes that start below 1 are counted again once the rows are known, by model/outcome_codes.py."""
+"""Codes that start below 1 are counted again once the rows are known, by model/binding/outcome_codes.py."""
 _CENSORING = (Argument("right", default=0), Argument("left", default=0))
 
 

@@ -5,12 +5,13 @@ from functools import partial, reduce
 import numpy as np
 
 from bcm.language.syntax import Call
-from bcm.model.arguments import Array, match_arguments
+from bcm.model.arguments import match_arguments
 from bcm.model.checker.comparisons import COMPARISONS
 from bcm.model.checker.expressions import ExpressionChecker, shorthand
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.record import Function
-from bcm.model.graph import Expr
+from bcm.model.graph.nodes import Expr
+from bcm.numerics.arrays import Array
 
 
 def _round(x: Array, digits: Array) -> Array:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from bcm.language.syntax import Call
-from bcm.model.arguments import Array, match_arguments
+from bcm.model.arguments import match_arguments
+from bcm.model.binding.levels import number_in
 from bcm.model.checker.applying import Applier
 from bcm.model.checker.categories import only_argument
 from bcm.model.functions.categories import FACTOR, NUMBERS_FROM_TEXT, UNIQUE
 from bcm.model.functions.record import Function, Refusal
-from bcm.model.graph import Expr
-from bcm.model.levels import number_in
+from bcm.model.graph.nodes import Expr
+from bcm.numerics.arrays import Array
 
 
 def _numbers(texts: Array) -> Array:

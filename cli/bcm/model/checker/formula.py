@@ -4,7 +4,7 @@ from bcm.language import syntax
 from bcm.language.source import Span
 from bcm.model.checker.expressions import ExpressionChecker
 from bcm.model.checker.shapes import Shapes
-from bcm.model.graph import Expr, Factor
+from bcm.model.graph.nodes import Expr, Factor
 from bcm.tables.table import NO_TABLE
 
 

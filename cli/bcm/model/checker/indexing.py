@@ -14,7 +14,7 @@ from bcm.model.checker.shapes import Shapes
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.categories import LEFT_OUT, PICKED
 from bcm.model.functions.summaries import SUBSET
-from bcm.model.graph import (
+from bcm.model.graph.nodes import (
     ROWS,
     Apply,
     Codes,
@@ -32,7 +32,7 @@ from bcm.model.graph import (
     is_summary,
     reach,
 )
-from bcm.model.notation import written
+from bcm.model.graph.notation import written
 from bcm.tables.saved import is_format_1
 from bcm.tables.table import Table
 

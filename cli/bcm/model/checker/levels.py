@@ -3,14 +3,13 @@
 import numpy as np
 
 from bcm.language.source import Span, SpecError
-from bcm.model import graph
+from bcm.model.binding.levels import collation_key
+from bcm.model.binding.spelling import cells_from, has_merged_labels
 from bcm.model.checker.shapes import Shapes
 from bcm.model.functions.categories import AS_FACTOR, KEEPS_CELLS, LEVELS_AMONG, SORTED_LEVELS, is_numeral
 from bcm.model.functions.record import Function
-from bcm.model.graph import Apply, Codes, Column, Computed, Dim, Expr, Extent, Gather, Node, Ref
-from bcm.model.levels import collation_key
-from bcm.model.notation import written
-from bcm.model.spelling import cells_from, has_merged_labels
+from bcm.model.graph.nodes import Apply, Codes, Column, Computed, Dim, Expr, Extent, Gather, Node, Ref
+from bcm.model.graph.notation import written
 from bcm.tables.saved import is_format_1, with_names
 from bcm.tables.table import Table
 

@@ -9,15 +9,15 @@ from bcm.errors import closest, did_you_mean, listing
 from bcm.language import syntax
 from bcm.language.source import Span, SpecError
 from bcm.model.arguments import Kind
+from bcm.model.binding.levels import number_in
 from bcm.model.checker.expressions import ExpressionChecker
 from bcm.model.checker.format_1_calls import format_1_call
 from bcm.model.checker.format_1_categories import format_1_category
 from bcm.model.checker.roles import BUILT_IN, Roles
 from bcm.model.checker.shapes import Shapes
 from bcm.model.functions.record import Function
-from bcm.model.graph import ROWS, Column, Data, Dim, Dims, Expr, Extent, Literal, Ref, reference
-from bcm.model.levels import number_in
-from bcm.model.notation import SOURCE_MARK
+from bcm.model.graph.nodes import ROWS, Column, Data, Dim, Dims, Expr, Extent, Literal, Ref, reference
+from bcm.model.graph.notation import SOURCE_MARK
 from bcm.tables.saved import has_traits, is_format_1
 from bcm.tables.spelling import tidy
 from bcm.tables.table import Table

@@ -5,7 +5,7 @@ from typing import Literal as OneOf
 
 from bcm.language.source import Span, SpecError
 from bcm.model.arguments import Argument
-from bcm.model.graph import ROWS, Broadcast, Dim, Dims, Expr, Extent, Literal, Ref
+from bcm.model.graph.nodes import ROWS, Broadcast, Dim, Dims, Expr, Extent, Literal, Ref
 
 MAX_STEPS = 200_000
 """Expressions checked, over all passes."""

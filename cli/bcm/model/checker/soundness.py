@@ -3,8 +3,8 @@
 from bcm.errors import InputError, closest, listing
 from bcm.language.source import SpecError
 from bcm.model.checker.roles import Roles
-from bcm.model.graph import Apply, Factor, Model
-from bcm.model.notation import shown_name
+from bcm.model.graph.nodes import Apply, Factor, Model
+from bcm.model.graph.notation import shown_name
 from bcm.tables.table import Table
 
 

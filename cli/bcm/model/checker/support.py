@@ -8,7 +8,7 @@ from bcm.language.source import SpecError
 from bcm.model.arguments import Domain, Structure
 from bcm.model.distributions.continuous import FLAT
 from bcm.model.functions import FUNCTIONS
-from bcm.model.graph import (
+from bcm.model.graph.nodes import (
     Apply,
     Broadcast,
     Expr,
@@ -22,7 +22,7 @@ from bcm.model.graph import (
     Stack,
     definition,
 )
-from bcm.model.notation import shown_name
+from bcm.model.graph.notation import shown_name
 
 _STRUCTURES: dict[Structure, tuple[str, str]] = {
     "ordered": ("an ordered vector", "dnorm"),

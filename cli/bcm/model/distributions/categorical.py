@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from bcm.model.arguments import CATEGORY, Argument, Array, Domain
+from bcm.model.arguments import CATEGORY, Argument, Domain
 from bcm.model.distributions.record import Distribution
-from bcm.model.special import log1p_exp, log_softmax
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log1p_exp, log_softmax
 
 _CATEGORY = Argument("y", CATEGORY)
 SIMPLEX = Domain("proportions that add up to 1", 0, 1, structure="simplex")

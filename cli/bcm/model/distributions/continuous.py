@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from bcm.model.arguments import POSITIVE, REAL, Argument, Array
+from bcm.model.arguments import POSITIVE, REAL, Argument
 from bcm.model.distributions.record import Distribution
-from bcm.model.special import LOG_ROOT_TWO_PI, log1p_exp, log_diff_exp, log_gamma, log_normal_cdf, scipy_special
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import LOG_ROOT_TWO_PI, log1p_exp, log_diff_exp, log_gamma, log_normal_cdf, scipy_special
 
 ANY_REAL = Argument("y", REAL)
 MEAN = Argument("mu", REAL, ("mean", "location"))

@@ -10,11 +10,11 @@ from bcm.model.arguments import (
     PROBABILITY,
     PROPORTION,
     Argument,
-    Array,
 )
 from bcm.model.distributions.positive import beta_tail, gamma_tail
 from bcm.model.distributions.record import Distribution, restated
-from bcm.model.special import inv_logit, log1p_exp, log_beta, log_choose, log_gamma, times_log
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import inv_logit, log1p_exp, log_beta, log_choose, log_gamma, times_log
 
 ANY_COUNT = Argument("y", COUNT)
 SIZE = Argument("size", COUNT, ("N", "n"))

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bcm.model.arguments import POSITIVE, Argument, Array, Domain
+from bcm.model.arguments import POSITIVE, Argument, Domain
 from bcm.model.distributions.categorical import SIMPLEX
 from bcm.model.distributions.record import Distribution
-from bcm.model.special import (
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import (
     LOG_ROOT_TWO_PI,
     cholesky,
     diagonal,

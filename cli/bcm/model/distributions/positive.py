@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from bcm.model.arguments import NON_NEGATIVE, POSITIVE, PROPORTION, REAL, Argument, Array
+from bcm.model.arguments import NON_NEGATIVE, POSITIVE, PROPORTION, REAL, Argument
 from bcm.model.distributions.continuous import SCALE, normal_log_density, normal_tail
 from bcm.model.distributions.record import Distribution, restated
-from bcm.model.special import log_beta, log_gamma, scipy_special, times_log
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_beta, log_gamma, scipy_special, times_log
 
 POSITIVE_REAL = Argument("y", POSITIVE)
 SHAPE = Argument("shape", POSITIVE, ("alpha",))

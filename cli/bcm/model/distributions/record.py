@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from bcm.model.arguments import Argument, Array
+from bcm.model.arguments import Argument
+from bcm.numerics.arrays import Array
 
 
 class ExtraZeros(NamedTuple):

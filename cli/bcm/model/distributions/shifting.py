@@ -1,8 +1,9 @@
 """The distribution of `y`, where that of `y - shift` is known. A shift has a Jacobian of 1."""
 
-from bcm.model.arguments import Argument, Array
+from bcm.model.arguments import Argument
 from bcm.model.distributions.continuous import ANY_REAL
 from bcm.model.distributions.record import Distribution
+from bcm.numerics.arrays import Array
 
 
 def shifted(base: Distribution) -> Distribution:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bcm.model.arguments import Array
 from bcm.model.distributions.record import Distribution
-from bcm.model.special import log_diff_exp
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_diff_exp
 
 _REJECTION_ROUNDS = 12
 

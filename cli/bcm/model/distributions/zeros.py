@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from bcm.model.arguments import NON_NEGATIVE, PROBABILITY, Argument, Array
+from bcm.model.arguments import NON_NEGATIVE, PROBABILITY, Argument
 from bcm.model.distributions.counts import BINOMIAL, GAMMA_POISSON, POISSON
 from bcm.model.distributions.positive import GAMMA2, LOGNORMAL
 from bcm.model.distributions.record import Distribution, ExtraZeros
 from bcm.model.distributions.truncation import draw_between
+from bcm.numerics.arrays import Array
 
 _ZERO = np.zeros(())
 _LOG_CHANCE_OF_ZERO = {"dpois": "-lambda", "dbinom": "size * log1m(prob)", "dgampois": "-phi * log1p(mu / phi)"}

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from bcm.model.arguments import Array
+from bcm.numerics.arrays import Array
 
 _SIGNIFICANT_DIGITS = 15
 _LARGEST_EXPONENT = 308

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.errors import did_you_mean
-from bcm.model.arguments import Argument, Array, Domain
+from bcm.model.arguments import Argument, Domain
 from bcm.model.functions.record import Function, Refusal
+from bcm.numerics.arrays import Array
 
 MAX_CELLS = 100_000_000
 _MAX_THIN_PLATE_KNOTS = 1000

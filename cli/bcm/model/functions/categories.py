@@ -4,10 +4,11 @@ import re
 
 import numpy as np
 
-from bcm.model.arguments import Argument, Array
+from bcm.model.arguments import Argument
+from bcm.model.binding.levels import collation_key, date_in, encode, labels_of, level_text
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.record import Function, Refusal
-from bcm.model.levels import collation_key, date_in, encode, labels_of, level_text
+from bcm.numerics.arrays import Array
 
 _NUMERAL = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)\s*", re.ASCII | re.IGNORECASE)
 _ANY = Argument("x", takes="any")

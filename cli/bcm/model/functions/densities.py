@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bcm.model.arguments import PROBABILITY, REAL, Argument, Array
+from bcm.model.arguments import PROBABILITY, REAL, Argument
 from bcm.model.distributions import ALL_DISTRIBUTIONS
 from bcm.model.distributions.record import Distribution
 from bcm.model.functions.record import Function
-from bcm.model.special import log_diff_exp
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_diff_exp
 
 _A, _B = Argument("a"), Argument("b")
 

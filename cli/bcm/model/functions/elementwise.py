@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bcm.model.arguments import POSITIVE, Argument, Array
+from bcm.model.arguments import POSITIVE, Argument
 from bcm.model.functions.arithmetic import power, quotient, remainder, rounded
 from bcm.model.functions.record import Function, Refusal
-from bcm.model.special import inv_logit, log1p_exp, logit, scipy_special
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import inv_logit, log1p_exp, logit, scipy_special
 
 X = Argument("x")
 Y = Argument("y")

@@ -3,10 +3,11 @@
 import numpy as np
 
 from bcm.errors import did_you_mean, listing
-from bcm.model.arguments import Argument, Array
+from bcm.model.arguments import Argument
+from bcm.model.binding.levels import labels_of, sorted_levels
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.record import Function, Refusal
-from bcm.model.levels import labels_of, sorted_levels
+from bcm.numerics.arrays import Array
 
 
 def _require_group(label: str, levels: list[str]) -> None:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.model.arguments import NON_NEGATIVE, POSITIVE, Argument, Array, Domain
+from bcm.model.arguments import NON_NEGATIVE, POSITIVE, Argument, Domain
 from bcm.model.functions.bases import require_room
 from bcm.model.functions.record import Function, Refusal
+from bcm.numerics.arrays import Array
 
 MAX_POINTS = 2000
 """A gradient of an exact process then takes about a second, and grows with the cube."""
@@ -168,7 +169,7 @@ KERNELS = (
     DISTANCE,
     *(_covariance(name, kernel) for name, kernel in COVARIANCES.items()),
     GP_BASIS,
-    # These need what the basis learnt, so model/spectra.py spells them out once the data is bound.
+    # These need what the basis learnt, so model/binding/spectra.py spells them out once the data is bound.
     *(
         Function(
             name,

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from bcm.model.arguments import POSITIVE, Argument, Array
+from bcm.model.arguments import POSITIVE, Argument
 from bcm.model.functions.arithmetic import running_total
 from bcm.model.functions.record import Function
-from bcm.model.special import cholesky, log_softmax, times_own_transpose
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import cholesky, log_softmax, times_own_transpose
 
 _VECTOR = Argument("x", core="n")
 _SQUARE = Argument("matrix", core="nn")

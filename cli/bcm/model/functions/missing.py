@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from bcm.model.arguments import Argument, Array
+from bcm.model.arguments import Argument
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.record import Function
+from bcm.numerics.arrays import Array
 
 
 def _filled(known: Array, imputed: Array) -> Array:
@@ -19,7 +20,7 @@ FILLED = Function(
     result=None,
 )
 
-# model/imputation.py replaces this by FILLED, once it is known which cells are missing.
+# model/binding/imputation.py replaces this by FILLED, once it is known which cells are missing.
 MERGE_MISSING = Function(
     "merge_missing",
     (Argument("x"), Argument("imputed", core="k")),

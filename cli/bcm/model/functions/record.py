@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bcm.model.arguments import Argument, Array, Kind
+from bcm.model.arguments import Argument, Kind
+from bcm.numerics.arrays import Array
 
 
 class Refusal(Exception):

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bcm.model.arguments import PROBABILITY, Argument, Array
+from bcm.model.arguments import PROBABILITY, Argument
 from bcm.model.functions import arithmetic
 from bcm.model.functions.elementwise import X
 from bcm.model.functions.record import Function, Refusal
+from bcm.numerics.arrays import Array
 
 MAX_MADE_LENGTH = 100_000
 _RANGE_SLACK = 2.0**-23

@@ -3,15 +3,15 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from bcm.analysis.intervals import Interval
-from bcm.analysis.variables import variable
+from bcm.analysis.panels.variables import variable
+from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError
-from bcm.inference.fit import Fit
-from bcm.model.evaluate import Evaluator
-from bcm.model.graph import ROWS, Apply, Model
-from bcm.model.new_rows import NewRows
-from bcm.model.notation import written
-from bcm.model.predictors import Predictors
+from bcm.inference.posterior import Fit
+from bcm.model.binding.new_rows import NewRows
+from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.graph.nodes import ROWS, Apply, Model
+from bcm.model.graph.notation import written
+from bcm.model.queries.predictors import Predictors
 from bcm.output.plots import marks
 from bcm.output.plots.layout import new_figure
 from bcm.output.plots.style import INK, looks, wrapped

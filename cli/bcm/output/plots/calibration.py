@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from bcm.analysis.calibration import PASSES, Calibration
-from bcm.analysis.ranks import FALSE_ALARMS, SHARES, Uniformity, cumulative_counts
+from bcm.analysis.checks.calibration import PASSES, Calibration
+from bcm.analysis.checks.ranks import FALSE_ALARMS, SHARES, Uniformity, cumulative_counts
 from bcm.output.plots.layout import finish, flowing
 from bcm.output.plots.style import ALARM, BLUE, FAINT, styled, wrapped
 

@@ -6,9 +6,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bcm.analysis.density import bandwidth, density, finite, shown_range
-from bcm.analysis.intervals import Interval
-from bcm.analysis.replication import Replication, binned_shares
+from bcm.analysis.checks.replication import Replication, binned_shares
+from bcm.analysis.panels.density import bandwidth, density, finite, shown_range
+from bcm.analysis.summaries.intervals import Interval
 from bcm.output.plots import marks
 from bcm.output.plots.layout import flowing
 from bcm.output.plots.style import BLUE, INK, MUTED, ORANGE

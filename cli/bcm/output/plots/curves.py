@@ -11,14 +11,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from bcm.analysis.effects import Panel, Series
-from bcm.analysis.intervals import Interval
-from bcm.analysis.replication import binned_shares
-from bcm.analysis.units import Units
-from bcm.analysis.variables import FEW
+from bcm.analysis.checks.replication import binned_shares
+from bcm.analysis.panels.effects import Panel, Series
+from bcm.analysis.panels.units import Units
+from bcm.analysis.panels.variables import FEW
+from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError
-from bcm.model.arguments import Array
-from bcm.model.levels import labels_of
+from bcm.model.binding.levels import labels_of
+from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
 from bcm.output.plots.layout import add_legend, flowing, new_figure
 from bcm.output.plots.style import INK, MUTED, Look, looks, wrapped

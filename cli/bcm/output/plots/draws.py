@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bcm.analysis.density import finite, shown_range
-from bcm.analysis.intervals import Interval
-from bcm.analysis.precis import chosen_elements, covariances, require_spread
+from bcm.analysis.panels.density import finite, shown_range
+from bcm.analysis.summaries.intervals import Interval
+from bcm.analysis.summaries.precis import chosen_elements, covariances, require_spread
 from bcm.errors import InputError
-from bcm.inference.fit import Fit
-from bcm.model.arguments import Array
+from bcm.inference.posterior import Fit
+from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
 from bcm.output.plots.layout import add_legend, new_figure
 from bcm.output.plots.style import ALARM, BLUE, MUTED, ORANGE, looks, wrapped

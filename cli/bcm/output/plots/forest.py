@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bcm.analysis.result import Result
-from bcm.model.arguments import Array
+from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
 from bcm.output.plots.layout import add_legend, new_figure
 from bcm.output.plots.style import Look, looks, shortened, wrapped

@@ -6,32 +6,33 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from bcm.analysis import compare as comparing
-from bcm.analysis import predict, responses
-from bcm.analysis.effects import MOST_PANELS, Panel, conditional_effects
-from bcm.analysis.grid import Where
-from bcm.analysis.precis import precis
-from bcm.analysis.quantities import CONTRAST, of_expression, outcomes, with_contrast
-from bcm.analysis.replication import replicate
+from bcm.analysis.checks.replication import replicate
+from bcm.analysis.panels import responses
+from bcm.analysis.panels.effects import MOST_PANELS, Panel, conditional_effects
+from bcm.analysis.panels.surface import plan_map, surfaces
+from bcm.analysis.panels.targets import Target, targets
+from bcm.analysis.panels.variables import drawable, predictor_names, spatial_pairs
+from bcm.analysis.panels.views import Roles
+from bcm.analysis.prediction import predict
+from bcm.analysis.prediction.grid import Where
+from bcm.analysis.prediction.quantities import CONTRAST, of_expression, outcomes, with_contrast
+from bcm.analysis.prediction.tabulate import interval_table
 from bcm.analysis.result import Result
-from bcm.analysis.reweighting import k_threshold
-from bcm.analysis.scores import FEWEST_DRAWS, score
-from bcm.analysis.surface import plan_map, surfaces
-from bcm.analysis.tabulate import interval_table
-from bcm.analysis.targets import Target, targets
-from bcm.analysis.variables import drawable, predictor_names, spatial_pairs
-from bcm.analysis.views import Roles
+from bcm.analysis.scoring import compare as comparing
+from bcm.analysis.scoring.scores import FEWEST_DRAWS, score
+from bcm.analysis.summaries.precis import precis
 from bcm.errors import InputError, listing
-from bcm.inference.fit import Fit
 from bcm.inference.methods import run_method
+from bcm.inference.posterior import Fit
+from bcm.inference.reweighting import k_threshold
 from bcm.inference.settings import Settings
-from bcm.model.arguments import Array
-from bcm.model.elements import element_names
-from bcm.model.graph import ROWS
-from bcm.model.levels import labels_of
-from bcm.model.notation import shown_name
-from bcm.model.predictors import Predictors
+from bcm.model.binding.levels import labels_of
+from bcm.model.evaluation.elements import element_names
+from bcm.model.graph.nodes import ROWS
+from bcm.model.graph.notation import shown_name
 from bcm.model.problem import Problem
+from bcm.model.queries.predictors import Predictors
+from bcm.numerics.arrays import Array
 from bcm.output.plots import basis, bayes_factor, checks, draws, forest, maps, scores
 from bcm.output.plots.curves import Curves
 from bcm.output.plots.layout import finish

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from bcm.analysis.surface import Surface
-from bcm.model.arguments import Array
+from bcm.analysis.panels.surface import Surface
+from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
 from bcm.output.plots.layout import new_figure
 from bcm.output.plots.style import wrapped

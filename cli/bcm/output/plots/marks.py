@@ -11,10 +11,10 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox
 
-from bcm.analysis.density import density, finite, shown_range
-from bcm.analysis.intervals import Interval
-from bcm.analysis.units import Units
-from bcm.model.arguments import Array
+from bcm.analysis.panels.density import density, finite, shown_range
+from bcm.analysis.panels.units import Units
+from bcm.analysis.summaries.intervals import Interval
+from bcm.numerics.arrays import Array
 from bcm.output.plots.style import INK, MUTED, shortened, wrapped
 
 MOST_LABELS = 5

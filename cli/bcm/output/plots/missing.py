@@ -5,7 +5,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bcm.analysis.describe import Missingness
+from bcm.analysis.summaries.describe import Missingness
 from bcm.output.plots.layout import finish, new_figure
 from bcm.output.plots.style import BLUE, FAINT, ORANGE, styled, wrapped
 

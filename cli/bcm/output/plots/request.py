@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 
-from bcm.analysis.grid import Values, Where
-from bcm.analysis.intervals import Interval
+from bcm.analysis.prediction.grid import Values, Where
+from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, did_you_mean, listing
 
 MOST_LINES = 1000

@@ -4,7 +4,7 @@ import numpy as np
 
 from bcm.errors import counted
 from bcm.inference.diagnostics import GOOD_ESS, GOOD_RHAT
-from bcm.inference.fit import Fit
+from bcm.inference.posterior import Fit
 
 _METHODS = {
     "laplace": (

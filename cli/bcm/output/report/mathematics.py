@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from bcm.language.expressions import PRECEDENCE
+from bcm.model.binding.levels import number_text
 from bcm.model.functions.elementwise import INVERSE_LINKS
 from bcm.model.functions.summaries import SUBSET
-from bcm.model.graph import (
+from bcm.model.graph.nodes import (
     ROWS,
     Apply,
     Column,
@@ -27,8 +28,7 @@ from bcm.model.graph import (
     RowNumber,
     Stack,
 )
-from bcm.model.levels import number_text
-from bcm.model.notation import shown_name
+from bcm.model.graph.notation import shown_name
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
 _CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Psi Omega"

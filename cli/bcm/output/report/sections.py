@@ -5,23 +5,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from bcm.analysis import compare as comparing
-from bcm.analysis.describe import describe
-from bcm.analysis.intervals import Interval
-from bcm.analysis.precis import precis
-from bcm.analysis.predict import as_written
-from bcm.analysis.replication import replicate
-from bcm.analysis.responses import for_simulation, outcome_responses
+from bcm.analysis.checks.replication import replicate
+from bcm.analysis.panels.responses import for_simulation, outcome_responses
+from bcm.analysis.panels.variables import spatial_pairs
+from bcm.analysis.prediction.predict import as_written
 from bcm.analysis.result import Result
-from bcm.analysis.scores import observations
-from bcm.analysis.variables import spatial_pairs
+from bcm.analysis.scoring import compare as comparing
+from bcm.analysis.scoring.scores import observations
+from bcm.analysis.summaries.describe import describe
+from bcm.analysis.summaries.intervals import Interval
+from bcm.analysis.summaries.precis import precis
 from bcm.errors import InputError, listing
-from bcm.inference.fit import Fit
 from bcm.inference.methods import draw_prior
+from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
-from bcm.model.graph import ROWS, Column, Data
-from bcm.model.notation import shown_name, written
-from bcm.model.processes import processes
+from bcm.model.graph.nodes import ROWS, Column, Data
+from bcm.model.graph.notation import shown_name, written
+from bcm.model.queries.gaussian_processes import processes
 from bcm.output.plots.basis import spline_terms
 from bcm.output.plots.kinds import Aids, curve_kind, has_curves, plot
 from bcm.output.plots.request import Request

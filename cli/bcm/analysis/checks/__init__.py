@@ -1,0 +1,1 @@
+"""Checks of a fit: calibration, replication and sensitivity."""

@@ -1,0 +1,39 @@
+"""Smooth densities of draws, for looking at. No figure that bcm reports comes from one."""
+
+import numpy as np
+
+from bcm.numerics.arrays import Array
+
+
+def finite(values: Array) -> Array:
+    return values[np.isfinite(values)]
+
+
+def shown_range(values: Array, slack: float = 1) -> tuple[float, float]:
+    """All of them, short of a heavy tail that would flatten the rest."""
+    if not values.size:
+        return 0.0, 1.0
+    least, low, high, most = np.quantile(values, [0, 0.05, 0.95, 1])
+    reach = slack * (high - low) or most - least
+    if not reach:
+        return least - max(0.5, abs(least) * 1e-6), most + max(0.5, abs(most) * 1e-6)
+    return max(least, low - reach), min(most, high + reach)
+
+
+def bandwidth(values: Array) -> float:
+    """Silverman's rule."""
+    low, high = np.quantile(values, [0.25, 0.75])
+    with np.errstate(all="ignore"):
+        return 0.9 * float(min(values.std(), (high - low) / 1.34 or np.inf)) * len(values) ** -0.2
+
+
+def density(values: Array, grid: Array, width: float | None = None) -> Array:
+    """A Gaussian kernel estimate on an even grid. It is mirrored at the ends, so that it does not sag at a bound."""
+    step, size = grid[1] - grid[0], len(grid)
+    places = np.rint((values[(grid[0] <= values) & (values <= grid[-1])] - grid[0]) / step).astype(int)
+    counts = np.bincount(places, minlength=size) / (len(values) * step)
+    counts[[0, -1]] *= 2  # half of each end's bin is outside
+    spread = max((bandwidth(values) if width is None else width) / step, 0.8)
+    reach = min(size - 1, int(4 * spread) + 1)
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / spread) ** 2)
+    return np.convolve(np.pad(counts, reach, "reflect"), kernel / kernel.sum(), "valid")

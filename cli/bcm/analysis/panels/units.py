@@ -1,0 +1,80 @@
+"""Going back from the model's rescaled values to those in the user's table."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.model.binding.bound import Bound
+from bcm.model.graph.nodes import Apply, Expr, Literal, Parameter, Ref
+from bcm.model.graph.notation import shown_name, written
+from bcm.numerics.arrays import Array
+
+_LOG_BASES = {"log": math.e, "log2": 2, "log10": 10}
+_LARGEST_LOG = 100.0
+"""A vague prior reaches further than an axis can."""
+
+
+class Units(NamedTuple):
+    """The model's value is `offset + scale * source`, or with `is_log`, `offset + scale * log(source)`."""
+
+    name: str
+    offset: float = 0.0
+    scale: float = 1.0
+    is_log: bool = False
+    is_date: bool = False
+    """The source is days since 1970-01-01."""
+
+    def to_source(self, values: Array) -> Array:
+        unscaled = (values - self.offset) / self.scale
+        return np.exp(np.clip(unscaled, -_LARGEST_LOG, _LARGEST_LOG)) if self.is_log else unscaled
+
+    def to_model(self, values: Array) -> Array:
+        return self.offset + self.scale * (np.log(values) if self.is_log else values)
+
+    def then(self, scale: float = 1.0, offset: float = 0.0) -> "Units":
+        return self._replace(offset=self.offset * scale + offset, scale=self.scale * scale)
+
+
+def own_units(expr: Expr) -> Units:
+    return Units(shown_name(expr.name) if isinstance(expr, Ref) else written(expr))
+
+
+def source_units(bound: Bound, expr: Expr) -> Units:
+    """Undoes shifts, scalings and one logarithm, as far back as they go."""
+    return _undone(bound, expr) or own_units(expr)._replace(is_date=bool(bound.spelling(expr).is_date))
+
+
+def _undone(bound: Bound, expr: Expr) -> Units | None:
+    if isinstance(expr, Ref):
+        node = bound.model.nodes[expr.name]
+        if isinstance(node, Parameter):
+            return None
+        return source_units(bound, node.expr) if isinstance(node.expr, Ref) else _undone(bound, node.expr)
+    if not isinstance(expr, Apply):
+        return None
+    if expr.function.name == "ifelse":  # blanking some cells leaves the others as they are
+        kept = [each for each in expr.operands[1:] if not (isinstance(each, Literal) and each.value != each.value)]
+        return source_units(bound, kept[0]) if len(kept) == 1 else None
+    name, varying = expr.function.name, [operand for operand in expr.operands if operand.dims or not operand.is_data]
+    if len(varying) != 1 or name not in (*_LOG_BASES, "negate", "+", "-", "*", "/"):
+        return None
+    inner = source_units(bound, varying[0])
+    if name in _LOG_BASES:
+        if inner.is_log or inner.offset or inner.scale < 0:
+            inner = own_units(varying[0])
+        return Units(inner.name, math.log(inner.scale), is_log=True).then(1 / math.log(_LOG_BASES[name]))
+    if name == "negate":
+        return inner.then(-1)
+    is_first = expr.operands[0] is varying[0]
+    return _arithmetic(inner, name, float(bound.value(expr.operands[is_first])), is_first)
+
+
+def _arithmetic(inner: Units, operator: str, constant: float, is_first: bool) -> Units | None:
+    if operator == "+":
+        return inner.then(offset=constant)
+    if operator == "-":
+        return inner.then(offset=-constant) if is_first else inner.then(-1, constant)
+    if not constant or (operator == "/" and not is_first):
+        return None
+    return inner.then(constant if operator == "*" else 1 / constant)

@@ -1,0 +1,1 @@
+"""`link`, `sim` and `contrast`."""

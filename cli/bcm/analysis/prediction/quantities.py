@@ -1,0 +1,284 @@
+"""What `link`, `sim` and `contrast` each compute from a fit."""
+
+import json
+import re
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.errors import InputError, did_you_mean
+from bcm.inference.posterior import Fit
+from bcm.language import syntax
+from bcm.language.expressions import parse_expression
+from bcm.language.source import Source, SpecError
+from bcm.model.binding.bound import Bound
+from bcm.model.binding.data_checks import check_arguments
+from bcm.model.binding.imputation import whole_line
+from bcm.model.binding.outcome_codes import code_offset
+from bcm.model.evaluation.batches import in_batches
+from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.evaluation.simulate import draw_factor
+from bcm.model.graph.latent import FROZEN, in_dependency_order, require_following, with_varying
+from bcm.model.graph.nodes import (
+    ROWS,
+    Codes,
+    Data,
+    Deterministic,
+    Dim,
+    Dims,
+    Expr,
+    Factor,
+    Gather,
+    Model,
+    Parameter,
+    PerLevel,
+    Ref,
+    Stack,
+)
+from bcm.model.graph.notation import shown_name, written
+from bcm.model.problem import prepare
+from bcm.model.queries.predictors import Predictors
+from bcm.numerics.arrays import Array
+
+CONTRAST = "`contrast"
+
+Draw = Callable[[Evaluator, np.random.Generator], Array]
+
+
+class Quantity(NamedTuple):
+    name: str
+    dims: Dims
+    needs: tuple[Expr, ...]
+    values: Draw
+    """As (*dims, draw)."""
+    parts: tuple[str, ...] = ()
+    """Whole names for the elements of the last dimension, in place of `name[label]`."""
+    check: Callable[[Bound], None] = lambda _: None
+    """Refuses rows at which it cannot be computed."""
+
+
+def of_expression(name: str, expr: Expr) -> Quantity:
+    return Quantity(name, expr.dims, (expr,), lambda block, _: block(expr))
+
+
+def linear_models(model: Model, chosen: Collection[str] = ()) -> list[Quantity]:
+    """The named values that vary by row, and the likelihoods' unnamed arguments that do."""
+    named = [node for node in model.nodes.values() if isinstance(node, Deterministic) and "`" not in node.name]
+    named.sort(key=lambda node: node.span.start)
+    outcomes = {factor.name for factor in model.likelihoods}
+    named = [node for node in named if node.name in chosen or node.name + FROZEN not in model.nodes]
+    found = [
+        of_expression(node.name, model.ref(node.name))
+        for node in named
+        if node.name in chosen or (node.dims[:1] == (ROWS,) and ROWS not in node.dims[1:] and node.name not in outcomes)
+    ]
+    predictors = {name.removesuffix(FROZEN) for f in model.likelihoods for name in Predictors(model, f.inputs).relevant}
+    for factor in outcome_factors(model):
+        if factor.name in predictors and not chosen and len(outcomes - predictors) > 0:
+            continue
+        pairs = [(a, e) for a, e in zip(factor.distribution.arguments, factor.arguments, strict=True) if not e.is_data]
+        inline = [(a, e) for a, e in pairs if _is_unnamed_by_row(model, e)]
+        if factor.distribution.variate.core and factor.value.dims == (ROWS,):
+            pairs = pairs[:-1]  # a covariance between the rows is no linear model
+        if pairs and not any(ROWS in expr.dims for _, expr in pairs):
+            location = factor.arguments[(factor.distribution.location_scale or (0,))[0]]
+            inline = [(a, e) for a, e in pairs if e is location] or pairs[:1]
+        for argument, expr in inline:
+            name = expr.name if isinstance(expr, Ref) else argument.name
+            if not isinstance(expr, Ref) and (len(outcomes) > 1 or name in model.nodes):
+                name = f"{name} of {shown_name(factor.name)}"
+            found.append(of_expression(name, expr))
+    if not model.likelihoods:
+        found += [of_expression(node.name, model.ref(node.name)) for node in named if node.name in model.reported]
+    return _only(list({quantity.name: quantity for quantity in found}.values()), chosen, "linear models")
+
+
+def _is_unnamed_by_row(model: Model, expr: Expr) -> bool:
+    is_linear_model = isinstance(expr, Ref) and isinstance(model.nodes[expr.name], Deterministic)
+    return expr.dims[:1] == (ROWS,) and ROWS not in expr.dims[1:] and not is_linear_model
+
+
+def outcomes(bound: Bound, count: int, chosen: Collection[str] = ()) -> list[Quantity]:
+    lines: dict[str, list[Factor]] = {}
+    for factor in outcome_factors(bound.model):
+        lines.setdefault(factor.name, []).append(factor)
+    found = [_outcome(bound, factors, count) for factors in lines.values()]
+    return _only(found, chosen, "outcomes")
+
+
+def affected(model: Model, causes: Collection[str]) -> list[str]:
+    """The outcomes that setting the causes changes."""
+    changed, effects = set(causes), []
+    for _ in model.likelihoods:
+        for factor in model.likelihoods:
+            inputs = Predictors(model, factor.inputs).relevant
+            if changed & set(inputs) and factor.name not in causes:
+                changed.add(factor.name)
+                effects.append(factor.name)
+    return list(dict.fromkeys(effects))
+
+
+def simulated(bound: Bound, names: Collection[str]) -> Bound:
+    """The model in which these outcomes are parameters, to be drawn from their lines."""
+    model, parameters = bound.model, {}
+    for factor in model.likelihoods:
+        if factor.name in names:
+            if not isinstance(factor.value, Ref) or factor.where:
+                hint = "only a line of one numeric column, with no condition, can be. Give its values with --at."
+                raise SpecError("simulated values cannot be carried through this line", factor.span, hint)
+            parameters[factor.name] = Parameter(factor.name, factor.value.dims, factor.value.span)
+    model = with_varying(model, parameters)
+    require_following(model)
+    factors = [f._replace(observed=False) if f.name in names else f for f in model.factors]
+    return bound.with_model(in_dependency_order(replace(model, factors=tuple(factors))))
+
+
+def with_contrast(fit: Fit, expression: str) -> tuple[Fit, Quantity]:
+    """The fit with the expression as one more line of its spec, which checks it like any other."""
+    value = parse_expression(Source("contrast", _with_quoted_labels(fit.bound, expression)))
+    name = syntax.Name(CONTRAST, value.span)
+    line = syntax.Assignment(name, value, value.span, block=name)
+    spec, constants, bound = fit.problem
+    problem = prepare(
+        spec._replace(statements=(*spec.statements, line)), bound.table, constants, bound.learnt, fit.is_prior
+    )
+    node = problem.model.nodes[name.name]
+    if isinstance(node, Data):
+        raise SpecError("this holds no parameter", value.span)
+    if any(problem.bound.shape(p.dims) != fit.draws[p.name].shape[:-1] for p in problem.model.parameters):
+        raise SpecError("this indexes a parameter by a column that has other levels", value.span)
+    is_compound = isinstance(value, syntax.Call) and not value.function.name[0].isalpha()
+    label = f"({expression.strip()})" if is_compound and set(node.dims) - {ROWS} else expression.strip()
+    return replace(fit, problem=problem), of_expression(label, problem.model.ref(name.name))
+
+
+def _with_quoted_labels(bound: Bound, expression: str) -> str:
+    """Tables print `a[John Foy]` and `a[007]`, which a spec would write in quotes."""
+    nodes = bound.model.nodes
+
+    def quoted(match: re.Match[str]) -> str:
+        name, label = match["name"], match["label"].strip()
+        dims = nodes[name].dims if name in nodes else ()
+        is_level = len(dims) == 1 and dims[0].kind == "levels" and label in bound.labels(dims[0])
+        is_column = label in nodes and nodes[label].dims == (ROWS,)
+        return f"{name}[{json.dumps(label, ensure_ascii=False)}]" if is_level and not is_column else match[0]
+
+    return re.sub(r"(?P<name>[\w.]+)\[(?P<label>[^\]]*)\]", quoted, expression)
+
+
+def outcome_factors(model: Model) -> list[Factor]:
+    """In a model without data, the outcomes are the parameters on which nothing depends."""
+    parents = model.parameters_of(*(expr for factor in model.factors for expr in factor.inputs))
+    return [_by_row(whole_line(model, factor)) for factor in model.likelihoods] or [
+        factor for factor in model.factors if factor.name not in parents
+    ]
+
+
+def _level_codes(line: Factor) -> Expr | None:
+    """The `g` of `x[g] ~`."""
+    value = line.value.operands[0] if isinstance(line.value, Codes) else line.value
+    return value.operands[1] if isinstance(value, PerLevel) else None
+
+
+def _by_row(line: Factor) -> Factor:
+    """A line for each level is predicted at each row's level, measured or not."""
+    if (codes := _level_codes(line)) is None:
+        return line
+
+    def spread(expr: Expr) -> Expr:
+        if expr.dims[:1] != line.value.dims[:1]:
+            return expr
+        dims = (*codes.dims, *expr.dims[1:])
+        if isinstance(expr, Codes):
+            return replace(expr, dims=dims, operands=(spread(expr.operands[0]),))
+        return Gather(expr.span, dims, (0,), operands=(expr, codes), kind=expr.kind)
+
+    is_where_measured = line.where and written(line.where) == f"!is.na({written(line.value)})"
+    return line._replace(where=None if is_where_measured else line.where).mapped(spread)
+
+
+def _outcome(bound: Bound, factors: list[Factor], count: int) -> Quantity:
+    first = factors[0]
+    name, value = shown_name(first.name), first.value
+    needs = tuple(expr for factor in factors for expr in (*factor.inputs, *filter(None, [factor.where])))
+    draw: Draw = partial(_draw_outcome, factors, count)
+    if value.dims == (ROWS,) and not first.dims:
+        draw = _drawn_whole(first, count)
+    own_lines = (line for line in bound.model.likelihoods if line.name == first.name)
+    if levels := next(filter(None, map(_level_codes, own_lines)), None):
+        draw, needs = _shared_within_levels(draw, levels), (*needs, levels)
+
+    def check(rows: Bound) -> None:
+        for factor in factors:
+            if factor.where and first.name in Predictors(rows.model, [factor.where]).relevant:
+                raise SpecError(
+                    f"'{name}' cannot be simulated, since its own value chooses the line", factor.where.span
+                )
+            check_arguments(rows, factor)
+
+    if first.distribution.outcomes and not first.distribution.ordered:
+        # Categories have no mean, so each gets a row: whether it is the one drawn.
+        categories: Dim = first.arguments[-1].dims[-1]
+        labels = bound.labels(value.among if isinstance(value, Codes) else categories)
+        codes = np.arange(1, len(labels) + 1)[:, None]
+
+        def is_drawn(block: Evaluator, rng: np.random.Generator) -> Array:
+            return (draw(block, rng)[..., None, :] == codes).astype(float)
+
+        parts = tuple(f"{name}[{label}]" for label in labels)
+        return Quantity(name, (*value.dims, categories), needs, is_drawn, parts, check)
+    if offset := code_offset(bound, first):
+        return Quantity(name, value.dims, needs, lambda block, rng: draw(block, rng) + offset, (), check)
+    parts = tuple(map(written, value.operands)) if isinstance(value, Stack) else ()
+    return Quantity(name, value.dims, needs, draw, parts, check)
+
+
+def _drawn_whole(factor: Factor, count: int) -> Draw:
+    """An outcome that is one draw over all rows is made at the first block, and handed out from there."""
+    kept: list[Array] = []
+
+    def draw(block: Evaluator, rng: np.random.Generator) -> Array:
+        if not getattr(block.rows, "start", 0):
+            batches = in_batches(block.bound, block.draws, factor.inputs, count)
+            parts = [draw_factor(factor, Evaluator(block.bound, part), rng, at.stop - at.start) for at, part in batches]
+            kept[:] = [np.concatenate(parts, axis=-1)]
+        return kept[0][block.rows]
+
+    return draw
+
+
+def _shared_within_levels(draw: Draw, codes: Expr) -> Draw:
+    """The rows of a level all get what was drawn for the first of them."""
+    kept: dict[float, Array] = {}
+
+    def shared(block: Evaluator, rng: np.random.Generator) -> Array:
+        if not getattr(block.rows, "start", 0):
+            kept.clear()
+        pairs = zip(block(codes)[:, 0].tolist(), draw(block, rng), strict=True)
+        return np.array([kept.setdefault(code, values.copy()) for code, values in pairs])
+
+    return shared
+
+
+def _draw_outcome(factors: list[Factor], count: int, block: Evaluator, rng: np.random.Generator) -> Array:
+    drawn = np.full((), np.nan)
+    for factor in factors:
+        values = draw_factor(factor, block, rng, count)
+        if factor.where:
+            core_axes = [-1 - at for at in range(len(factor.distribution.variate.core))]
+            values = np.where(np.expand_dims(block(factor.where) != 0, core_axes), values, drawn)
+        drawn = values
+    return drawn
+
+
+def _only(found: list[Quantity], chosen: Collection[str], kind: str) -> list[Quantity]:
+    names = [quantity.name for quantity in found]
+    for name in chosen:
+        if name not in names:
+            raise InputError(f"'{name}' is not among the {kind}", did_you_mean(name, names, kind))
+    if not found:
+        raise InputError(f"this model has no {kind}")
+    return [quantity for quantity in found if not chosen or quantity.name in chosen]

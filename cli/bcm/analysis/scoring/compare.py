@@ -1,0 +1,224 @@
+"""Comparing fits that predict the same observations."""
+
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bcm.analysis.result import Result
+from bcm.analysis.scoring.measures import AT_LEAST, AT_MOST, WORDS, clash, measures
+from bcm.analysis.scoring.scores import Observations, Scores, observations, score, uncorrected_score
+from bcm.choices import CRITERIA
+from bcm.errors import InputError, counted, did_you_mean, listing
+from bcm.inference.posterior import Fit
+from bcm.inference.reweighting import UNCORRECTED
+from bcm.model.binding.levels import labels_of
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
+
+_LARGE_WAIC_PENALTY = 0.4
+
+Scorer = Callable[[Fit, Observations, str], Scores]
+
+
+class Entry(NamedTuple):
+    name: str
+    fit: Fit
+    observed: Observations
+
+
+def entry(name: str, fit: Fit, outcome: str | None = None, conditional: bool = False) -> Entry:
+    try:
+        return Entry(name, fit, observations(fit, outcome, conditional))
+    except InputError as error:
+        raise InputError(f"{name}: {error.message}", error.hint) from None
+
+
+def difference(first: Entry, second: Entry) -> str | None:
+    """How the observations of two fits differ, if they do."""
+    a, b = first.observed, second.observed
+    if a.values.shape != b.values.shape:
+        sizes = [f"{counted(len(each.values), 'row')} of {each.outcome}" for each in (a, b)]
+        return f"{first.name} scores {sizes[0]}, but {second.name} scores {sizes[1]}"
+    if a.source_rows == b.source_rows and (a.rows != b.rows).any():
+        return f"{first.name} scores row {np.setdiff1d(a.rows, b.rows)[0]} of the data, and {second.name} does not"
+    if "U" in (a.values.dtype.kind, b.values.dtype.kind):
+        unequal = (np.array(labels_of(a.values)) != labels_of(b.values)).reshape(a.values.shape)
+    else:
+        unequal = ~np.isclose(a.values, b.values, rtol=1e-12, atol=1e-9 * np.ptp(a.values))
+    if not unequal.any():
+        return None
+    at = np.nonzero(unequal)[0][0]
+    ours, theirs = (labels_of(each.values[unequal][:1])[0] for each in (a, b))
+    return (
+        f"{first.name} scores {a.outcome}, which is {ours} in row {a.rows[at]}, "
+        f"but {second.name} scores {b.outcome}, which is {theirs} there"
+    )
+
+
+def unlike_measures(first: Entry, second: Entry) -> InputError | None:
+    """The refusal, if two fits score some one of the same observations by numbers of different kinds."""
+    ours, theirs = _measures(first), _measures(second)
+    if not (unlike := clash(ours, theirs)).any():
+        return None
+    observed, at = first.observed, int(unlike.argmax())
+    value = f" ({labels_of(observed.values[at])[0]})" * (observed.values.shape[1] == 1)
+    message = (
+        f"{first.name} scores {observed.outcome} in row {observed.rows[at]}{value} by {WORDS[ours[at]]}, "
+        f"but {second.name} by {WORDS[theirs[at]]}"
+    )
+    if {ours[at], theirs[at]} & {AT_LEAST, AT_MOST}:
+        return InputError(message, "take the same values as censored in both, with & censored(...).")
+    return InputError(
+        message,
+        "which is larger would depend on the units. Set counts against counts, and a hurdle against a hurdle or "
+        "against a model whose zeros have a line of their own, as in y | y == 0 ~ custom(log(p)).",
+    )
+
+
+def _measures(each: Entry) -> Array:
+    bound, counted = each.fit.problem.unimputed, each.observed.counted
+    found = measures(bound, [f for f in bound.model.likelihoods if shown_name(f.name) == each.observed.outcome])
+    return (found.reshape(len(counted), -1).max(axis=1) if found.ndim else np.repeat(found, len(counted)))[counted]
+
+
+def _incomparable(first: Entry, second: Entry) -> InputError | None:
+    if reason := difference(first, second):
+        return InputError(reason, "models can be compared only on the same values of the same rows.")
+    return unlike_measures(first, second)
+
+
+def require_same_observations(entries: list[Entry]) -> None:
+    for pair in itertools.combinations(entries, 2):
+        if refusal := _incomparable(*pair):
+            raise refusal
+
+
+def grouped(entries: list[Entry]) -> list[list[Entry]]:
+    groups: list[list[Entry]] = []
+    for each in entries:
+        if group := next((group for group in groups if not any(_incomparable(e, each) for e in _telling(group))), None):
+            group.append(each)
+        else:
+            groups.append([each])
+    return groups
+
+
+def _telling(group: list[Entry]) -> list[Entry]:
+    """The first says what all score, unless it has a custom term that leaves that open."""
+    return group[:1] if all(factor.distribution.proper for factor in group[0].observed.factors) else group
+
+
+def treated_alike(group: list[Entry], scores: Mapping[str, Scores]) -> dict[str, Scores]:
+    """If one quadratic approximation's PSIS cannot be corrected then none is, lest that alone decide the order."""
+    if not any(UNCORRECTED in scores[each.name].cautions for each in group):
+        return {}
+    corrected = [e for e in group if e.fit.settings.method == "laplace" and UNCORRECTED not in scores[e.name].cautions]
+    return {each.name: uncorrected_score(each.fit, each.observed) for each in corrected}
+
+
+def compare(groups: list[list[Entry]], criterion: str = "psis", scorer: Scorer = score) -> Result:
+    """Differences and weights are within each group."""
+    _require_criterion(criterion)
+    parts, cautions = [], []
+    for number, group in enumerate(groups, start=1):
+        scores = {each.name: scorer(each.fit, each.observed, criterion) for each in group}
+        scores |= treated_alike(group, scores)
+        observed = group[0].observed
+        about: dict[str, Any] = {"outcome": observed.outcome, "rows": len(observed.rows), "group": number}
+        parts.append(_ranked(scores) | {key: np.repeat(value, len(group)) for key, value in about.items()})
+        cautions += [f"{name}: {caution}" for name, each in scores.items() for caution in _cautions(each, observed)]
+    columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    label = criterion.upper()
+    caption = (
+        f"score is {label} on the deviance scale, so lower is better. delta is the difference from the best, "
+        "penalty the effective number of parameters, and weight is proportional to exp(-delta / 2)."
+    )
+    key = {"criterion": f"{label} deviance", "weighting": "exp(-delta / 2)"}
+    entries = [each for group in groups for each in group]
+    if any(each.observed.conditional for each in entries):
+        caption += " Each row is scored given the fitted values of its own unknowns."
+        key["criterion"] = f"conditional {label} deviance"
+    title, blanks = f"Comparison by {label}", ("se", "delta_se", "max_k")
+    return Result(title, columns, caption, key, tuple(cautions), doubts_of(entries), may_be_blank=blanks)
+
+
+def pointwise(
+    entries: list[Entry],
+    criterion: str = "psis",
+    labels: Mapping[str, Array] | None = None,
+    scorer: Scorer = score,
+) -> Result:
+    """`labels` holds columns of the source table."""
+    _require_criterion(criterion)
+    parts = []
+    for name, fit, observed in entries:
+        by = {each: scorer(fit, observed, each) for each in CRITERIA}
+        part = {"model": np.repeat(name, len(observed.rows)), "row": observed.rows}
+        measures = {
+            "score": -2 * by[criterion].elpd,
+            "penalty": by[criterion].penalty,
+            "pareto_k": by["psis"].pareto_k,
+            "waic_penalty": by["waic"].penalty,
+        }
+        for column, cells in (labels or {}).items():
+            part[column + "_label" * (column in part or column in measures)] = cells[entries[0].observed.rows - 1]
+        parts.append(part | measures)
+    columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    label = criterion.upper()
+    caption = (
+        f"score and penalty are each row's part of {label}, on the deviance scale. row counts in the source table."
+    )
+    key = {"criterion": f"{label} deviance"}
+    title, inputs = f"{label} by row", tuple(labels or ())
+    return Result(title, columns, caption, key, doubts=doubts_of(entries), inputs=inputs, may_be_blank=("pareto_k",))
+
+
+def doubts_of(entries: list[Entry]) -> tuple[str, ...]:
+    return tuple(f"{each.name}: {doubt}" for each in entries for doubt in each.fit.doubts)
+
+
+def _require_criterion(criterion: str) -> None:
+    if criterion not in CRITERIA:
+        raise InputError(f"there is no criterion '{criterion}'", did_you_mean(criterion, CRITERIA, "criteria"))
+
+
+def _ranked(scores: Mapping[str, Scores]) -> dict[str, Array]:
+    names = sorted(scores, key=lambda name: -np.nan_to_num(scores[name].elpd.sum(), nan=-np.inf))
+    deviances = -2 * np.nan_to_num([scores[name].elpd for name in names], nan=-np.inf, neginf=-np.inf)
+
+    def standard_error(terms: Array) -> Array:
+        count = terms.shape[1]
+        return np.sqrt(count * terms.var(axis=1, ddof=1)) if count > 1 else np.full(len(terms), np.nan)
+
+    with np.errstate(all="ignore"):
+        total = deviances.sum(axis=1)
+        weight = np.exp((total[0] - total) / 2)
+        columns = {
+            "model": np.array(names),
+            "score": total,
+            "se": standard_error(deviances),
+            "delta": total - total[0],
+            "delta_se": np.append(np.nan, standard_error(deviances[1:] - deviances[0])),
+            "penalty": np.array([scores[name].penalty.sum() for name in names]),
+            "weight": weight / weight.sum(),
+        }
+    if ks := [k for name in names if (k := scores[name].pareto_k) is not None]:
+        columns |= {
+            "max_k": np.fmax.reduce(ks, axis=1),
+            "n_bad_k": np.array([scores[n].has_bad_k.sum() for n in names]),
+        }
+    return columns
+
+
+def _cautions(scores: Scores, observed: Observations) -> list[str]:
+    found = list(scores.cautions)
+    if scores.pareto_k is None:
+        bad, what = scores.penalty > _LARGE_WAIC_PENALTY, f"the WAIC penalty is above {_LARGE_WAIC_PENALTY}"
+    else:
+        bad, what = scores.has_bad_k, f"Pareto k is above {scores.k_limit:.2g}"
+    if bad.any():
+        rows = f"row{'s' * int(bad.sum() > 1)} {listing(observed.rows[bad].tolist())}"
+        found.append(f"{what} in {rows}, so the score may flatter the model. See --pointwise")
+    return found

@@ -1,0 +1,220 @@
+"""The density of an outcome in a row, with the unknowns that belong to that row alone integrated out.
+
+Leaving the outcome out leaves those unknowns to their prior, and to the row's other measurements of them:
+p(y | rest) = integral of p(y | u) p(others | u) p(u), over the same integral without p(y | u).
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.analysis.prediction.quantities import affected
+from bcm.errors import InputError, listing
+from bcm.model.binding.bound import Bound
+from bcm.model.binding.imputation import categories, imputed_columns, whole_line
+from bcm.model.evaluation.coordinates import from_interval, to_interval
+from bcm.model.evaluation.density import log_terms
+from bcm.model.evaluation.evaluate import BLOCK_CELLS, Draws, Evaluator
+from bcm.model.functions.elementwise import is_missing
+from bcm.model.graph.latent import changed
+from bcm.model.graph.nodes import ROWS, Expr, Factor, Gather, Parameter, Ref, Stack, reference
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
+from bcm.numerics.quadrature import MOST_DIMENSIONS, log_integral
+from bcm.numerics.special import log_sum_exp
+
+
+class Unknown(NamedTuple):
+    name: str
+    """Of the node that holds its value in each row."""
+    line: Factor
+    """Its prior, by row."""
+    rows: Array
+    """Where it is unknown."""
+    options: Array | None = None
+    """The values of a discrete one."""
+
+
+def with_rows_for_lone_levels(bound: Bound, draws: Draws) -> tuple[Bound, Draws]:
+    """`a[id]`, where each row has its own `id`, becomes a parameter with one value per row."""
+    for parameter in bound.model.parameters:
+        model, name = bound.model, parameter.name
+        prior, dim = model.priors[name], parameter.dims[0] if parameter.dims else ROWS
+        if dim.kind != "levels" or prior.dims[:1] != (dim,) or bound.size(dim) != bound.size(ROWS):
+            continue
+        reached = list(model.reach(expr for factor in model.factors for expr in factor.inputs))
+        users = [e for e in reached if any(isinstance(each, Ref) and each.name == name for each in e.operands)]
+        if not users or not all(
+            isinstance(e, Gather) and e.axes[0] == 0 and e.operands[1].dims == (ROWS,) for e in users
+        ):
+            continue
+        codes = users[0].operands[1]
+        order = bound.value(codes).astype(np.intp) - 1
+        if len(np.unique(order)) < len(order) or any((bound.value(e.operands[1]) - 1 != order).any() for e in users):
+            continue
+        by_row = Parameter(name, (ROWS, *parameter.dims[1:]), parameter.span, parameter.lower, parameter.upper)
+        ref = reference(by_row, parameter.span)
+
+        def direct(expr: Expr, users: list[Expr] = users, ref: Ref = ref) -> Expr | None:
+            if expr not in users:
+                return None
+            return replace(expr, axes=(1,), operands=(ref, expr.operands[2])) if expr.operands[2:] else ref  # type: ignore[call-arg]
+
+        def gathered(expr: Expr, codes: Expr = codes, dim: object = dim) -> Expr:
+            return (
+                Gather(expr.span, (ROWS, *expr.dims[1:]), (0,), operands=(expr, codes))
+                if expr.dims[:1] == (dim,)
+                else expr
+            )
+
+        model = changed(model, direct, {name: by_row})
+        factors = [f.mapped(gathered)._replace(value=ref) if f.name == name else f for f in model.factors]
+        bound, draws = bound.with_model(replace(model, factors=tuple(factors))), {**draws, name: draws[name][order]}
+    return bound, draws
+
+
+def private_unknowns(bound: Bound, outcome: list[Factor]) -> list[Unknown]:
+    """Those that the outcome depends on, directly or through each other's priors."""
+    model, found = bound.model, []
+    if outcome[0].dims != (ROWS,):
+        return []
+    imputed = {column.parameter: column for column in imputed_columns(model)}
+    lines = {factor.name: whole_line(model, factor) for factor in model.likelihoods}
+    reached = model.parameters_of(*(expr for factor in outcome for expr in factor.inputs))
+    for parameter in reversed(model.parameters):
+        prior, column = model.priors[parameter.name], imputed.get(parameter.name)
+        if parameter.name not in reached:
+            continue
+        if column:
+            gaps = is_missing(bound.value(column.known))
+            line = lines.get(column.name) or next(
+                (each for each in lines.values() if parameter.name in model.parameters_of(each.value)),
+                prior.mapped(partial(_before_choosing_rows, prior))._replace(value=model.ref(column.name)),
+            )
+            if line.dims != (ROWS,):
+                continue
+            options = categories(bound, line)
+            if options is not None:
+                cells = {parameter.name: np.broadcast_to(options, (len(gaps), len(options)))}
+                options = Evaluator(bound, cells).at(slice(0, 1))(column.by_row)[0]
+            found.append(Unknown(column.name, line, gaps, options))
+        elif prior.dims[:1] == (ROWS,) and prior.distribution.proper:
+            found.append(Unknown(parameter.name, line := prior, np.ones(bound.size(ROWS), dtype=bool)))
+        else:
+            continue
+        reached |= model.parameters_of(*line.inputs, line.value)
+    return found[::-1]
+
+
+def integrated_terms(
+    bound: Bound, draws: Draws, outcome: list[Factor], unknowns: list[Unknown], counted: Array
+) -> Iterator[Array]:
+    """As (counted row, draw), a block at a time."""
+    model, whole = bound.model, Evaluator(bound, draws)
+    later = {outcome[0].name, *affected((bound.before_imputing or bound).model, [outcome[0].name])}
+    own = {each.line.name for each in unknowns}
+    measurements = [f for f in model.likelihoods if f.dims == (ROWS,) and f.name not in later | own]
+    marks = np.column_stack([each.rows for each in unknowns])
+    step = max(1, BLOCK_CELLS // 4 // whole.draw_count)
+    everywhere = np.flatnonzero(counted)
+    for rows in np.array_split(everywhere, range(8 * step, len(everywhere), 8 * step)):
+        terms = np.empty((len(rows), whole.draw_count))
+        for pattern in np.unique(marks[rows], axis=0):
+            chosen, alike = (
+                list(itertools.compress(unknowns, pattern)),
+                np.flatnonzero((marks[rows] == pattern).all(axis=1)),
+            )
+            names = {each.name for each in chosen}
+            lines = {line.name: line for line in (*(each.line for each in unknowns), *measurements) if not line.where}
+            others = [
+                line
+                for line in (*lines.values(), *(line for line in measurements if line.where))
+                if any(isinstance(e, Ref) and e.name in names for e in model.reach(line.expressions))
+            ]
+            for at in np.array_split(alike, range(step, len(alike), step)):
+                terms[at] = _Rows(whole, rows[at], chosen).conditional(outcome, others)
+        yield terms
+
+
+def _before_choosing_rows(prior: Factor, expr: Expr) -> Expr:
+    return expr.operands[0] if isinstance(expr, Gather) and expr.dims[:1] == prior.dims else expr
+
+
+class _Rows:
+    """Some rows that have the same unknowns."""
+
+    def __init__(self, whole: Evaluator, rows: Array, unknowns: list[Unknown]) -> None:
+        self.whole, self.rows, self.fitted = whole, rows, whole.at(rows)
+        self.discrete = {each.name: each.options for each in unknowns if each.options is not None}
+        self.priors = [each.line for each in unknowns if not isinstance(each.line.value, Stack)]
+        self.continuous = [each for each in unknowns if each.options is None]
+        self.shapes = {each.name: self.fitted(whole.bound.model.ref(each.name)).shape for each in self.continuous}
+        self.limits = {each.name: self._limits(each) for each in self.continuous}
+
+    def conditional(self, outcome: list[Factor], others: list[Factor]) -> Array:
+        if not (self.discrete or self.continuous):
+            return np.asarray(sum(log_terms(factor, self.fitted) for factor in outcome))
+        is_normalised = all(line in self.priors for line in others)
+        return self._total([*outcome, *others]) - (0 if is_normalised else self._total(others))
+
+    def _total(self, factors: list[Factor]) -> Array:
+        totals = []
+        for combination in itertools.product(*self.discrete.values()):
+            cells = (np.full((len(self.rows), 1), value) for value in combination)
+            given = dict(zip(self.discrete, cells, strict=True))
+            density: Callable[[Array], Array] = partial(self._log_density, factors, given)
+            totals.append(log_integral(density, *self._start()) if self.continuous else density(np.empty(0)))
+        return log_sum_exp(np.array(np.broadcast_arrays(*totals)), axis=0)
+
+    def _start(self) -> tuple[Array, Array]:
+        """The fitted draws on the unconstrained scale as (coordinate, row, draw), and their spread."""
+        model, parts = self.whole.bound.model, []
+        for name, shape in self.shapes.items():
+            free = from_interval(self.fitted(model.ref(name)), *self.limits[name])
+            parts.append(np.moveaxis(free.reshape(len(free), -1, shape[-1]), 1, 0))
+        start = np.concatenate(parts)
+        if len(start) > MOST_DIMENSIONS:
+            names = listing([shown_name(name) for name in self.shapes])
+            raise InputError(
+                f"row {self.whole.bound.source_rows[self.rows[0]]} has {len(start)} unknowns of its own, in {names}, "
+                f"and at most {MOST_DIMENSIONS} can be integrated out",
+                "--conditional scores it given their fitted values.",
+            )
+        return start, start.std(axis=-1, keepdims=True)
+
+    def _limits(self, unknown: Unknown) -> tuple[Array, Array]:
+        line, model = unknown.line, self.whole.bound.model
+        node, distribution = model.nodes[unknown.name], line.distribution
+        limits = []
+        for side, position, pick in (
+            ("lower", distribution.lower, np.maximum),
+            ("upper", distribution.upper, np.minimum),
+        ):
+            limit = np.array(getattr(distribution.variate.domain, side), dtype=float)
+            for expr in (
+                getattr(line, side),
+                getattr(node, side, None),
+                None if position is None else line.arguments[position],
+            ):
+                limit = pick(limit, self.fitted(expr)) if expr else limit
+            limits.append(limit)
+        return limits[0], limits[1]
+
+    def _log_density(self, factors: list[Factor], given: dict[str, Array], points: Array) -> Array:
+        given, total, used = dict(given), np.zeros((len(self.rows), 1)), 0
+        for name, shape in self.shapes.items():
+            size = int(np.prod(shape[1:-1]))
+            values = np.moveaxis(points[used : used + size], 0, 1).reshape(shape)
+            if any(np.isfinite(limit).any() for limit in self.limits[name]):
+                values, log_slopes = to_interval(values, *self.limits[name])
+                total = total + log_slopes.reshape(len(values), -1, shape[-1]).sum(axis=1)
+            given[name], used = values, used + size
+        block = self.whole.at(self.rows, given)
+        for factor in factors:
+            terms = log_terms(factor, block)
+            total = total + (terms if terms.ndim == 2 else terms.sum(axis=1))
+        return np.where(np.isnan(total), -np.inf, total)

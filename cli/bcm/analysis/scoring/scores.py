@@ -1,0 +1,166 @@
+"""Each observation's out-of-sample score under one fit, by PSIS or WAIC."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.analysis.scoring.correlated_rows import conditional_terms, is_joint_over_rows, joint_normal
+from bcm.analysis.scoring.private_unknowns import integrated_terms, private_unknowns, with_rows_for_lone_levels
+from bcm.analysis.summaries.precis import require_spread
+from bcm.errors import InputError, did_you_mean, listing
+from bcm.inference.posterior import Fit
+from bcm.inference.reweighting import UNCORRECTED, k_threshold, smoothed_weights, toward_posterior
+from bcm.model.evaluation.density import log_terms
+from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.functions.elementwise import is_missing
+from bcm.model.graph.latent import frozen
+from bcm.model.graph.nodes import ROWS, Codes, Factor, Model
+from bcm.model.graph.notation import shown_name
+from bcm.model.queries.predictors import Predictors
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_sum_exp
+from bcm.progress import progress_bar
+from bcm.rewrites.links import with_fused_link
+
+FEWEST_DRAWS = 100
+_MOST_ROWS_ALL_SMOOTHED = 5000
+"""With more, ratios that all lie within a factor e of each other are not smoothed."""
+
+
+class Observations(NamedTuple):
+    """What a fit is scored on."""
+
+    outcome: str
+    factors: list[Factor]
+    counted: Array
+    """Which of the outcome's cells."""
+    values: Array
+    rows: Array
+    """Numbers in the source table."""
+    source_rows: int | None
+    conditional: bool = False
+    """Given the fitted values of what belongs to each row alone, as rethinking has it."""
+
+
+class Scores(NamedTuple):
+    """For each observation."""
+
+    elpd: Array
+    penalty: Array
+    pareto_k: Array | None = None
+    cautions: tuple[str, ...] = ()
+    k_limit: float = math.inf
+
+    @property
+    def has_bad_k(self) -> Array:
+        assert self.pareto_k is not None
+        return self.pareto_k > self.k_limit
+
+
+def observations(fit: Fit, outcome: str | None = None, conditional: bool = False) -> Observations:
+    bound, model = fit.bound, fit.problem.model
+    name = _scored_outcome(fit.problem.unimputed.model, outcome)
+    factors = _lines_of(model, name)
+    value = frozen(model.nodes, factors[0].value)
+    dims = value.dims if is_joint_over_rows(factors[0]) else factors[0].dims
+    masks = [np.broadcast_to(bound.value(f.where) != 0 if f.where else True, bound.shape(dims)) for f in factors]
+    counted = np.any(masks, axis=0).reshape(-1)
+    values = bound.value(value.operands[0] if isinstance(value, Codes) else value).reshape(len(counted), -1)
+    counted &= ~is_missing(values).any(axis=1)
+    rows = bound.source_rows if dims == (ROWS,) else np.arange(1, len(counted) + 1)
+    return Observations(name, factors, counted, values[counted], rows[counted], bound.table.row_count, conditional)
+
+
+def log_likelihoods(fit: Fit, observed: Observations) -> Iterator[Array]:
+    """As (observation, draw), a block at a time."""
+    done = 0
+    with progress_bar("Scoring") as progress:
+        for terms in _terms(fit, observed):
+            yield terms
+            progress((done := done + len(terms)) / len(observed.rows))
+
+
+def _terms(fit: Fit, observed: Observations) -> Iterator[Array]:
+    if joint := joint_normal(fit.bound, observed.factors[0], observed.conditional):
+        yield conditional_terms(joint, fit.draws, observed.counted)
+        return
+    if not observed.conditional:
+        bound, draws = with_rows_for_lone_levels(fit.bound, fit.draws)
+        factors = observed.factors if bound is fit.bound else _lines_of(bound.model, observed.outcome)
+        if unknowns := private_unknowns(bound, factors):
+            yield from integrated_terms(bound, draws, factors, unknowns, observed.counted)
+            return
+    start = 0
+    for block in Evaluator(fit.bound, fit.draws).blocks(observed.factors[0].dims):
+        first, *others = (log_terms(factor, block) for factor in observed.factors)
+        terms = sum(others, first).reshape(-1, fit.draw_count)
+        counted, start = observed.counted[start : start + len(terms)], start + len(terms)
+        if counted.any():
+            yield terms if counted.all() else terms[counted]
+
+
+def _lines_of(model: Model, outcome: str) -> list[Factor]:
+    return [with_fused_link(model, factor) for factor in model.likelihoods if shown_name(factor.name) == outcome]
+
+
+def score(fit: Fit, observed: Observations, criterion: str) -> Scores:
+    require_spread(fit, "scores")
+    if fit.draw_count < FEWEST_DRAWS:
+        raise InputError(f"scores need {FEWEST_DRAWS} draws or more, not {fit.draw_count}", "raise --draws.")
+    with np.errstate(all="ignore"):
+        return _waic(fit, observed) if criterion == "waic" else _psis(observed, *toward_posterior(fit))
+
+
+def _waic(fit: Fit, observed: Observations) -> Scores:
+    parts = [(log_sum_exp(terms), terms.var(axis=1, ddof=1)) for terms in log_likelihoods(fit, observed)]
+    totals, penalty = map(np.concatenate, zip(*parts, strict=True))
+    return Scores(totals - math.log(fit.draw_count) - penalty, penalty)
+
+
+def uncorrected_score(fit: Fit, observed: Observations) -> Scores:
+    """PSIS of a quadratic approximation, as if it were the posterior."""
+    with np.errstate(all="ignore"):
+        return _psis(observed, fit, np.zeros(fit.draw_count), (UNCORRECTED,))
+
+
+def _psis(observed: Observations, fit: Fit, log_ratio: Array, cautions: tuple[str, ...]) -> Scores:
+    """Vehtari, Gelman and Gabry (2017), with the correction of Magnusson et al. (2019) for approximate draws."""
+    posterior = smoothed_weights(log_ratio[None], 1.0)[0]
+    least_range = float(len(observed.rows) > _MOST_ROWS_ALL_SMOOTHED)
+    ess = [bulk for bulk, _, _ in fit.convergence.values() if bulk > 0]
+    efficiency = float(np.clip(np.median(ess) / fit.draw_count, 0.05, 1)) if ess else 1.0
+    parts = []
+    for terms in log_likelihoods(fit, observed):
+        if fit.log_proposal is None:
+            weights, k = smoothed_weights(log_ratio - terms, efficiency, least_range)
+        else:  # smoothed apart from the correction, so that k speaks of the row's influence alone
+            weights, k = smoothed_weights(-terms, efficiency, least_range)
+            weights += posterior
+        elpd = log_sum_exp(weights + terms) - log_sum_exp(weights)
+        parts.append((elpd, log_sum_exp(posterior + terms) - elpd, k))
+    elpd, penalty, k = map(np.concatenate, zip(*parts, strict=True))
+    return Scores(elpd, penalty, k, cautions, k_threshold(fit.draw_count))
+
+
+def _scored_outcome(model: Model, wanted: str | None) -> str:
+    names = list(dict.fromkeys(shown_name(factor.name) for factor in model.likelihoods))
+    if wanted is not None:
+        if wanted not in names:
+            raise InputError(f"'{wanted}' is not an outcome", did_you_mean(wanted, names, "outcomes"))
+        return wanted
+    causes = {
+        shown_name(name)
+        for factor in model.likelihoods
+        for name in Predictors(model, factor.inputs).relevant
+        if shown_name(name) != shown_name(factor.name)
+    }
+    last = [name for name in names if name not in causes]
+    by_row = {shown_name(factor.name) for factor in model.likelihoods if ROWS in factor.value.dims}
+    last = [name for name in last if name in by_row] or last
+    if len(last) != 1:
+        raise InputError(
+            f"there are several outcomes to score: {listing(sorted(last or names))}", "choose with --outcome."
+        )
+    return last[0]

@@ -1,0 +1,1 @@
+"""Summaries of draws and of tables."""

@@ -1,0 +1,62 @@
+"""Summaries of draws."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bcm.errors import InputError
+from bcm.numerics.arrays import Array
+
+SUMMARY_COLUMNS = ("mean", "sd", "lower", "upper")
+
+
+@dataclass(frozen=True)
+class Interval:
+    prob: float = 0.89
+    kind: str = "percentile"
+
+    def __post_init__(self) -> None:
+        if not 0 < self.prob < 1:
+            hint = f"for {self.prob:g}%, write {self.prob / 100:g}." if 1 < self.prob < 100 else ""
+            raise InputError(f"--prob must be above 0 and below 1, not {self.prob:g}", hint)
+        if self.kind not in ("percentile", "hdi"):
+            raise InputError(f"--interval is percentile or hdi, not '{self.kind}'")
+
+    def __str__(self) -> str:
+        return f"{100 * self.prob:g}% {'highest-density' if self.kind == 'hdi' else self.kind}"
+
+    @property
+    def caption(self) -> str:
+        return f"Intervals are {self} intervals."
+
+    def summarise(self, draws: Array) -> Array:
+        """From (quantity, draw) to the SUMMARY_COLUMNS of each quantity. One draw has only its mean."""
+        count = draws.shape[1]
+        summary = np.full((len(draws), 4), np.nan)
+        with np.errstate(all="ignore"):
+            summary[:, 0] = draws.mean(axis=1)
+            if count > 1:
+                ordered = np.sort(draws, axis=1)
+                summary[:, 2], summary[:, 3] = (
+                    self._narrowest(ordered) if self.kind == "hdi" else self._central(ordered)
+                )
+                summary[np.isnan(ordered[:, -1]), 2:] = np.nan
+                ordered -= summary[:, :1]
+                summary[:, 1] = np.sqrt(np.einsum("qs,qs->q", ordered, ordered) / (count - 1))
+                huge = np.isinf(summary[:, 1])  # their squares overflow
+                summary[huge, 1] = np.hypot.reduce(ordered[huge] / math.sqrt(count - 1), axis=1)
+        return summary
+
+    def _central(self, ordered: Array) -> list[Array]:
+        ends = []
+        for share in ((1 - self.prob) / 2, (1 + self.prob) / 2):
+            fraction, below = math.modf(share * (ordered.shape[1] - 1))
+            left, right = ordered[:, int(below)], ordered[:, min(int(below) + 1, ordered.shape[1] - 1)]
+            ends.append(np.where(left == right, left, left + fraction * (right - left)))
+        return ends
+
+    def _narrowest(self, ordered: Array) -> list[Array]:
+        span = max(1, int(self.prob * ordered.shape[1]))
+        first, rows = np.argmin(ordered[:, span:] - ordered[:, :-span], axis=1), np.arange(len(ordered))
+        return [ordered[rows, first], ordered[rows, first + span]]

@@ -1,0 +1,108 @@
+"""The summary of a fit's parameters, their covariances, and their draws."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from bcm.analysis.result import Result, result_of
+from bcm.analysis.summaries.intervals import SUMMARY_COLUMNS, Interval
+from bcm.errors import InputError, did_you_mean
+from bcm.inference.posterior import Fit
+from bcm.model.evaluation.elements import element_names, elements
+from bcm.model.graph.nodes import Data
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
+
+_CONVERGENCE = ("ess_bulk", "ess_tail", "rhat")
+_ORIGINS = {
+    "laplace": "The quadratic approximation: mean is the mode. ",
+    "sample": "From NUTS. ",
+    "grid": "From a grid. ",
+}
+
+
+def precis(fit: Fit, interval: Interval, pars: Sequence[str] = ()) -> Result:
+    names, draws = chosen_elements(fit, pars)
+    summary, method = interval.summarise(draws), fit.settings.method
+    if fit.moments:
+        rows, exact = _known_exactly(fit, names)
+        mean, sd = fit.moments.mean[exact], np.sqrt(np.diag(fit.moments.covariance)[exact])
+        summary[rows, 0], summary[rows, 1] = mean, sd
+        if method == "laplace" and fit.moments.gives_intervals:
+            limits = np.full((len(rows), 2), np.inf) if fit.moments.limits is None else fit.moments.limits[exact]
+            reach = _normal_reach((1 - interval.prob) / 2, np.abs(limits - mean[:, None]) / sd[:, None])
+            summary[rows, 2], summary[rows, 3] = mean - reach[:, 0] * sd, mean + reach[:, 1] * sd
+    columns = {"parameter": np.array(names), **dict(zip(SUMMARY_COLUMNS, summary.T, strict=True))}
+    if fit.convergence:
+        measures = np.array([fit.convergence.get(name, (np.nan,) * 3) for name in names])
+        columns |= dict(zip(_CONVERGENCE, measures.T, strict=True))
+    if method == "optimize" and not fit.is_prior:
+        return result_of(fit, columns, "mean is the posterior mode; optimize gives no spread.", {"interval": "none"})
+    origin = _ORIGINS[method] if fit.moments or fit.convergence else ""
+    if fit.moments and not fit.moments.gives_intervals:
+        origin += "Its curve crosses a bound, so intervals and draws are those of the posterior itself. "
+    return result_of(fit, columns, origin + interval.caption, {"interval": str(interval)}, may_be_blank=_CONVERGENCE)
+
+
+def covariances(fit: Fit, pars: Sequence[str] = (), as_correlations: bool = False) -> Result:
+    require_spread(fit, "covariances")
+    names, draws = chosen_elements(fit, pars)
+    matrix = np.atleast_2d(np.cov(draws))
+    if fit.moments:
+        rows, exact = _known_exactly(fit, names)
+        matrix[np.ix_(rows, rows)] = fit.moments.covariance[np.ix_(exact, exact)]
+    has_constants = as_correlations and np.isfinite(matrix).all()  # which have no correlation
+    if as_correlations:
+        sd = np.sqrt(np.diag(matrix))
+        with np.errstate(all="ignore"):
+            matrix = np.clip(matrix / sd / sd[:, None], -1, 1)
+    headers = [f"{name}_" if name in ("parameter", "warning") else name for name in names]
+    columns = {"parameter": np.array(names), **dict(zip(headers, matrix.T, strict=True))}
+    caption = "Correlations." if as_correlations else "Variances and covariances."
+    return result_of(fit, columns, caption, {}, may_be_blank=headers if has_constants else ())
+
+
+def draws_table(fit: Fit, pars: Sequence[str] = ()) -> Result:
+    names, draws = chosen_elements(fit, pars)
+    chain, draw = np.divmod(np.arange(fit.draw_count), fit.draw_count // fit.chain_count)
+    columns = {".chain": chain + 1, ".draw": draw + 1, **dict(zip(names, draws, strict=True))}
+    return result_of(fit, columns, "One draw in each row.", {})
+
+
+def chosen_elements(fit: Fit, pars: Sequence[str]) -> tuple[list[str], Array]:
+    """Those of the named quantities or elements, in the order asked for; with no names, all that are reported."""
+    bound, model = fit.bound, fit.problem.model
+    if not pars:
+        return elements(bound, fit.draws, model.reported)
+    nodes = {shown_name(name): name for name, node in model.nodes.items() if not isinstance(node, Data)}
+    found: dict[str, Array] = {}
+    for wanted in pars:
+        node = nodes.get(wanted) or nodes.get(wanted.partition("[")[0])
+        if node is None:
+            raise InputError(f"there is no parameter '{wanted}'", did_you_mean(wanted, nodes, "parameters"))
+        if wanted not in nodes and wanted not in (known := element_names(bound, node)):
+            raise InputError(f"there is no element '{wanted}'", did_you_mean(wanted, known, "elements"))
+        pairs = zip(*elements(bound, fit.draws, [node]), strict=True)
+        found |= {name: draws for name, draws in pairs if wanted in nodes or name == wanted}
+    return list(found), np.array(list(found.values()))
+
+
+def require_spread(fit: Fit, purpose: str) -> None:
+    if fit.draw_count < 2:
+        cure = "use --method laplace or sample." if fit.settings.method == "optimize" else "raise --draws."
+        raise InputError(f"{purpose} need draws, and this fit has a single point", cure)
+
+
+def _normal_reach(tail: float, to_bounds: Array) -> Array:
+    """In sds, to where a normal curve leaves `tail` beyond it. An end that nears its bound is held short of it."""
+    normal = NormalDist()
+    beyond = np.vectorize(normal.cdf, otypes=[float])(-to_bounds)
+    return -np.vectorize(normal.inv_cdf, otypes=[float])(np.maximum(tail, beyond + tail * (0.5 - beyond)))
+
+
+def _known_exactly(fit: Fit, names: list[str]) -> tuple[list[int], list[int]]:
+    """The positions in `names`, and in the fit's moments, of the elements that are in both."""
+    positions = {name: at for at, name in enumerate(fit.moments.elements if fit.moments else ())}
+    rows = [row for row, name in enumerate(names) if name in positions]
+    return rows, [positions[names[row]] for row in rows]

@@ -1,0 +1,1 @@
+"""A model with its data: levels, new rows, held-out rows and imputation."""

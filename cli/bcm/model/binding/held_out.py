@@ -1,0 +1,162 @@
+"""A problem without some of its outcomes, and the binding in which its fit then predicts them.
+
+Levels stay those of all the rows. One that only held-out rows have keeps its prior, which is how a new level is
+predicted. Rows are dropped only if nothing ties them together; otherwise just their outcomes are left out, so that a
+process is conditioned on the others, and what else a row says of its own unknowns still counts.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.errors import InputError, listing
+from bcm.language.source import SpecError
+from bcm.model.binding.bound import Bound, Learnt
+from bcm.model.binding.imputation import imputed_columns
+from bcm.model.graph.nodes import ROWS, Apply, Codes, Computed, Expr, Factor, Gather, Model, Ref
+from bcm.model.graph.notation import shown_name
+from bcm.model.problem import Problem
+from bcm.numerics.arrays import Array
+
+
+class Split(NamedTuple):
+    training: Problem
+    testing: Problem
+    """With the summaries and knots of the training rows."""
+    held: Array
+    """Which of its outcome's cells are to be predicted."""
+
+
+def require_separable(model: Model, lines: Sequence[Factor]) -> None:
+    """`lines` are those of the outcome, here and below."""
+    line = lines[0]
+    hint = "use --criterion psis, without --refit."
+    if len(line.dims) != 1:
+        raise SpecError(
+            f"this line does not take '{shown_name(line.name)}' row by row, so none can be held out", line.span, hint
+        )
+    if line.name in (summed := summed_together(model)):
+        message = f"the missing cells of {listing(summed)} are summed out together, so '{line.name}' cannot be held out"
+        raise SpecError(message, line.span, hint)
+
+
+def summed_together(model: Model) -> list[str]:
+    """Discrete predictors with missing cells, if there are several. Each one's sum reads the others as observed."""
+    used = model.parameters_of(*(expr for factor in model.factors for expr in factor.inputs))
+    discrete = {name for name in used if model.priors[name].distribution.discrete}
+    names = [column.name for column in imputed_columns(model) if column.parameter in discrete]
+    return names if names[1:] else []
+
+
+def split(problem: Problem, lines: Sequence[Factor], held: Array, relearn: bool) -> Split:
+    """`held` marks cells of the outcome. Whatever sets the outcome's own scale is never learnt again."""
+    whole, model = problem.bound, problem.model
+    rows, is_by_row = np.flatnonzero(~held), lines[0].dims == (ROWS,)
+    if relearn and is_by_row:
+        whole = _Relearning(whole, _of_the_outcome(whole, lines), rows)
+    if is_by_row and _rows_are_independent(whole):
+        training, testing = (problem._replace(bound=_cut(whole, each)) for each in (rows, np.flatnonzero(held)))
+        return Split(training, testing, held[held])
+    masked = (_without(whole, f, held) if f.observed and f.name == lines[0].name else f for f in model.factors)
+    bound = whole.with_model(replace(model, factors=tuple(masked)))
+    return Split(problem._replace(bound=bound), problem._replace(bound=whole), held)
+
+
+def unseen_levels(bound: Bound, lines: Sequence[Factor], held: Array) -> list[str]:
+    """The indexes of which the held-out rows have a level that no other row has."""
+    model, found = bound.model, []
+    for expr in model.reach((expr for line in lines for expr in line.inputs), stop=lambda expr: expr.is_data):
+        if isinstance(expr, Codes) and expr.is_data and expr.dims == lines[0].dims:
+            codes = bound.value(expr)
+            if unseen := np.setdiff1d(codes[held], codes[~held]).tolist():
+                found.append(expr.among.name)
+                for name, prior in model.priors.items():
+                    if expr.among in prior.value.dims and not prior.distribution.proper:
+                        label = bound.labels(expr.among)[int(unseen[0]) - 1]
+                        message = f"all rows of '{label}' are held out, and the prior of '{shown_name(name)}' is flat"
+                        raise InputError(message, "give it a proper prior.")
+    return found
+
+
+class _SomeRows(Bound):
+    """Values that it `borrows` are cut from those of all the rows, so that a row's number and its lags are kept."""
+
+    def __init__(self, whole: Bound, rows: Array, borrows: Callable[[Expr], bool]) -> None:
+        super().__init__(whole.model, whole.table, whole.learnt, whole.source_rows[rows] - 1)
+        self.whole, self.rows, self.borrows = whole, rows, borrows
+
+    def _compute(self, expr: Expr) -> Array:
+        if not self.borrows(expr):
+            return super()._compute(expr)
+        values = self.whole.value(expr)
+        for axis, dim in enumerate(expr.dims):
+            values = values.take(self.rows, axis) if dim == ROWS else values
+        return values
+
+
+class _Relearning(Bound):
+    """All the rows, learning from some."""
+
+    def __init__(self, fitted: Bound, learnt: Learnt, rows: Array) -> None:
+        super().__init__(fitted.model, fitted.table, learnt, fitted.kept)
+        self.learner = _SomeRows(self, rows, lambda expr: ROWS in expr.dims and not self._is_unlearnt(expr))
+
+    def _is_unlearnt(self, expr: Expr) -> bool:
+        return isinstance(expr, Apply) and expr.learns and expr.key not in self.learnt
+
+    def _compute(self, expr: Expr) -> Array:
+        if self._is_unlearnt(expr):
+            self.learner.value(expr)
+        return super()._compute(expr)
+
+
+def _cut(whole: Bound, rows: Array) -> Bound:
+    bound = _SomeRows(whole, rows, _expressions(whole.model).__contains__)
+    bound._measured = {dim: whole._measure(dim) for dim in whole.model.extents if dim != ROWS}
+    return bound
+
+
+def _of_the_outcome(bound: Bound, lines: Sequence[Factor]) -> Learnt:
+    """What was learnt for the outcome's values, for its limits and its categories, and for lengths."""
+    roots = [expr for line in lines for expr in line.expressions if expr not in line.arguments]
+    roots += [
+        each.expr for extents in bound.model.extents.values() for each in extents if each.by in ("least", "length")
+    ]
+    keys = {e.key for e in bound.model.reach(roots) if isinstance(e, Apply) and e.learns}
+    return {key: state for key, state in bound.learnt.items() if key in keys}
+
+
+def _expressions(model: Model) -> set[Expr]:
+    return set(
+        model.reach([*map(model.ref, model.nodes), *(e for factor in model.factors for e in factor.expressions)])
+    )
+
+
+def _rows_are_independent(bound: Bound) -> bool:
+    """And have no unknowns of their own, whether by row or by an index with a level for each."""
+    model = bound.model
+    if len({line.name for line in model.likelihoods}) > 1 or any(
+        dim == ROWS or (dim.kind == "levels" and bound.size(dim) == bound.size(ROWS))
+        for each in model.parameters
+        for dim in each.dims
+    ):
+        return False
+    return not any(map(_mixes_rows, _expressions(model)))
+
+
+def _mixes_rows(expr: Expr) -> bool:
+    """Whether unknowns, or cells that are imputed, pass from one row to another here."""
+    if expr.is_data or isinstance(expr, Ref) or not any(ROWS in operand.dims for operand in expr.operands):
+        return False
+    if isinstance(expr, Apply):
+        pairs = zip(expr.function.arguments, expr.operands, strict=True)
+        if any(ROWS in operand.dims[len(operand.dims) - len(a.core) :] for a, operand in pairs):
+            return True
+    return expr.dims[:1] != (ROWS,) or (isinstance(expr, Gather) and ROWS in expr.operands[0].dims)
+
+
+def _without(bound: Bound, line: Factor, held: Array) -> Factor:
+    counts = ~held & (bound.value(line.where) != 0 if line.where else True)
+    return line._replace(where=Computed(line.span, line.dims, "in_training", counts * 1.0, "0 if held out"))

@@ -1,0 +1,93 @@
+"""Categories coded from 0 or below. Stan counts from 1, so their codes become labels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bcm.language.source import SpecError
+from bcm.model.binding.bound import Bound, bind
+from bcm.model.binding.levels import number_text
+from bcm.model.checker.formula import formula
+from bcm.model.graph.nodes import Codes, Computed, Dim, Extent, Factor, Literal, Parameter, Ref
+from bcm.numerics.arrays import Array
+
+_MOST_SHOWN = 15
+_OWN_SITE = -2
+"""Tells the dimension of such codes from the levels of the same column as an index."""
+
+
+def code_offset(bound: Bound, line: Factor) -> float:
+    """What makes a category's position, from 1, its code in the data."""
+    if not (isinstance(line.value, Codes) and line.value.among.site == _OWN_SITE):
+        return 0.0
+    (codes,) = bound.model.extents[line.value.among]
+    return float(bound.value(codes.expr)[0]) - 1
+
+
+def with_outcome_codes(bound: Bound) -> Bound:
+    """Lines that share an outcome, cutpoints or scores share their lowest code."""
+    groups: list[list[int]] = []
+    factors = bound.model.factors
+    for at, line in enumerate(factors):
+        if line.observed and line.distribution.outcomes and not isinstance(line.value, Codes):
+            joined = [group for group in groups if any(_share_codes(line, factors[other]) for other in group)]
+            groups = [group for group in groups if group not in joined] + [[*sum(joined, []), at]]  # noqa: RUF017
+    for group in groups:
+        codes = np.unique(np.concatenate([_counted(bound, factors[at]) for at in group]))
+        if codes.size and codes[0] < 1 and np.isfinite(codes).all():
+            _require_plain(codes, factors[group[0]])
+            bound = _recoded(bound, group, codes[0], codes[-1])
+    return bound
+
+
+def _share_codes(line: Factor, other: Factor) -> bool:
+    return line.name == other.name or _categories(line) == _categories(other)
+
+
+def _categories(line: Factor) -> Dim:
+    return line.arguments[-1].dims[-1]
+
+
+def _counted(bound: Bound, line: Factor) -> Array:
+    values = bound.value(line.value)
+    return values[~np.isnan(values) & (bound.value(line.where) != 0 if line.where else True)]
+
+
+def _require_plain(codes: Array, line: Factor) -> None:
+    """-9 beside 1 to 5 marks a missing answer. A scale such as -2, -1, 1, 2 is symmetric."""
+    name = line.name
+    as_factor = f"write {name} <- factor({name}, levels = c({', '.join(map(number_text, codes[:_MOST_SHOWN]))}"
+    as_factor += ", ...))." if len(codes) > _MOST_SHOWN else "))."
+    if (fractions := codes[codes != np.floor(codes)]).size:
+        message = f"'{name}' holds {number_text(fractions[0])}, and a category's code is a whole number"
+        raise SpecError(message, line.value.span, f"if its values are categories, {as_factor}")
+    apart = codes[:-1][(np.diff(codes) > 1) & (codes[:-1] < 0)]
+    if apart.size and codes[0] != -codes[-1]:
+        code = number_text(apart[-1])
+        hint = f"if it marks a missing answer, say so with --na {code}. If it is a category, {as_factor}"
+        raise SpecError(f"'{name}' holds the code {code}, which lies apart from the next", line.value.span, hint)
+
+
+def _recoded(bound: Bound, group: list[int], lowest: float, highest: float) -> Bound:
+    model = bound.model
+    factors, extents = list(model.factors), dict(model.extents)
+    for line in (factors[at] for at in group):
+        least = Literal(line.span, (), float(highest - lowest + 1 - line.distribution.ordered))
+        extents[_categories(line)] = (*extents[_categories(line)], Extent("least", least))
+    bound = bind(replace(model, extents=dict(extents)), bound.table, bound.learnt)
+    for at in group:
+        line = factors[at]
+        value, scores, ordered = line.value, line.arguments[-1], line.distribution.ordered
+        count = bound.size(_categories(line)) + ordered
+        among = Dim("levels", f"{line.name}, of {count} codes" if len(group) > 1 else line.name, _OWN_SITE)
+        extents[among] = (Extent("labels", Computed(value.span, (among,), "code", lowest + np.arange(count * 1.0))),)
+        if not ordered and isinstance(scores, Ref) and isinstance(model.nodes[scores.name], Parameter):
+            extents[_categories(line)] += extents[among]
+        if line.where and not np.isin(np.nan_to_num(bound.value(value)), lowest + np.arange(count)).all():
+            value = formula("ifelse(counts, y, nothing)", y=value, counts=line.where, nothing=_missing(line))
+        factors[at] = line._replace(value=Codes(value.span, value.dims, among, operands=(value,)))
+    return bind(replace(model, factors=tuple(factors), extents=extents), bound.table, bound.learnt)
+
+
+def _missing(line: Factor) -> Literal:
+    return Literal(line.span, (), np.nan)

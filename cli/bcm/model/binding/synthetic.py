@@ -1,0 +1,61 @@
+"""The model on its own design, with outcomes that are simulated from known parameters."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bcm.errors import BcmError, InputError, listing
+from bcm.language.source import SpecError
+from bcm.model.binding.held_out import summed_together
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.evaluation.simulate import draw_factor
+from bcm.model.graph.nodes import Computed, Factor
+from bcm.model.graph.notation import shown_name
+from bcm.model.problem import Problem
+from bcm.numerics.arrays import Array
+
+_LARGEST_COUNT = 2**31 - 1
+"""Stan's integers have 32 bits."""
+
+
+def require_simulable(problem: Problem) -> None:
+    if summed := summed_together(problem.model):
+        message = f"the missing cells of {listing(summed)} are summed out together, so they cannot be simulated afresh"
+        raise InputError(message, "keep the gaps of one, and drop the others' with filter(...).")
+    for factor in problem.model.factors:
+        name = shown_name(factor.name)
+        if factor.distribution.draw is None:
+            message = f"'{name}' cannot be simulated from {factor.distribution.name}(...)"
+            raise SpecError(message, factor.span, "calibration draws every parameter and outcome from the model.")
+        if factor.observed and not factor.value.is_data:
+            message = f"'{name}' has missing cells in a joint distribution, so it cannot be simulated afresh"
+            raise SpecError(message, factor.span, "drop those rows with filter(...).")
+
+
+def with_simulated_outcomes(problem: Problem, truth: Draws, rng: np.random.Generator) -> Problem:
+    """Only the values on the left of `~` change, and they are drawn on the scale on which they stand there.
+
+    So no summary is learnt again: an outcome that was standardised is not standardised a second time.
+    """
+    model, evaluate = problem.model, Evaluator(problem.bound, truth)
+    factors = tuple(_simulated(factor, evaluate, rng) if factor.observed else factor for factor in model.factors)
+    return problem._replace(bound=problem.bound.with_model(replace(model, factors=factors)))
+
+
+def _simulated(line: Factor, evaluate: Evaluator, rng: np.random.Generator) -> Factor:
+    name, observed = shown_name(line.name), evaluate.bound.value(line.value)
+    drawn = draw_factor(line, evaluate, rng, 1)[..., 0]
+    if not (np.abs(drawn) <= (_LARGEST_COUNT if line.distribution.discrete else 1e150)).all():
+        raise BcmError(f"the prior gave values of '{name}' too large to fit")
+
+    def computed(label: str, values: Array) -> Computed:
+        return Computed(line.value.span, line.value.dims, label, values * 1.0, "simulated")
+
+    # A cell that was censored is censored again at the same limit, if its new value lies beyond that.
+    if line.at_least:
+        beyond = (evaluate.bound.value(line.at_least) != 0) & (drawn >= observed)
+        line, drawn = line._replace(at_least=computed("at_least", beyond)), np.where(beyond, observed, drawn)
+    if line.at_most:
+        beyond = (evaluate.bound.value(line.at_most) != 0) & (drawn <= observed)
+        line, drawn = line._replace(at_most=computed("at_most", beyond)), np.where(beyond, observed, drawn)
+    return line._replace(value=computed(name, drawn))

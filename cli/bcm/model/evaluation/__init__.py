@@ -1,0 +1,1 @@
+"""A bound model in NumPy: values, the density, simulation and coordinates."""

@@ -1,0 +1,29 @@
+"""The single numbers of a model's quantities, named as tables show them."""
+
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.graph.nodes import Dims
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
+
+
+def element_names(bound: Bound, name: str, dims: Dims | None = None) -> list[str]:
+    """`sigma`, `alpha[John Foy]`, `Rho[1,2]`: the last index runs fastest, as in `reshape`."""
+    dims = bound.model.nodes[name].dims if dims is None else dims
+    if not dims:
+        return [shown_name(name)]
+    return [f"{shown_name(name)}[{','.join(labels)}]" for labels in itertools.product(*map(bound.labels, dims))]
+
+
+def elements(bound: Bound, draws: Draws, names: Iterable[str]) -> tuple[list[str], Array]:
+    """The elements' names, and their draws as (element, draw)."""
+    evaluate, labels, rows = Evaluator(bound, draws), [], []
+    for name in names:
+        labels += element_names(bound, name)
+        rows.append(evaluate(bound.model.ref(name)).reshape(-1, evaluate.draw_count))
+    return labels, np.concatenate(rows)

@@ -1,0 +1,148 @@
+"""Evaluating expressions at draws of the parameters, a block of rows at a time."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.operations import operate
+from bcm.model.graph.nodes import ROWS, Apply, Codes, Deterministic, Dim, Dims, Expr, Gather, Ref
+from bcm.numerics.arrays import Array
+
+Draws = Mapping[str, Array]
+"""Each parameter as (*dims, draw)."""
+
+BLOCK_CELLS = 2**17
+"""Rows times draws: small enough to stay in the processor's cache."""
+
+
+class Evaluator:
+    """Values over all rows, each computed once."""
+
+    rows: slice | Array = slice(None)
+
+    def __init__(self, bound: Bound, draws: Draws, fresh: Mapping[str, "Fresh"] | None = None) -> None:
+        """`fresh` says how to draw the per-row parameters that `draws` lacks."""
+        self.bound = bound
+        self.draws = draws
+        self.fresh = fresh or {}
+        self._drawn: dict[str, Array] = {}
+        self._values: dict[Expr, Array] = {}
+
+    @property
+    def draw_count(self) -> int:
+        # Draws that are made on demand come last, and need not be made for this.
+        return next((count for values in self.draws.values() if (count := values.shape[-1]) > 1), 1)
+
+    def __call__(self, expr: Expr) -> Array:
+        if expr not in self._values:
+            self._values[expr] = self._compute(expr)
+        return self._values[expr]
+
+    def size(self, dim: Dim) -> int:
+        return self.bound.size(dim)
+
+    def shape(self, dims: Dims) -> tuple[int, ...]:
+        return tuple(self.size(dim) for dim in dims)
+
+    def blocks(self, dims: Dims, cells: int = BLOCK_CELLS) -> Iterator["Evaluator"]:
+        """Evaluators that together cover a value with these dimensions."""
+        if dims[:1] != (ROWS,) or ROWS in dims[1:]:
+            yield self
+            return
+        count, *others = self.shape(dims)
+        step = max(1, cells // (self.draw_count * max(others, default=1)))
+        for start in range(0, count, step):
+            yield _Block(self, slice(start, min(start + step, count)))
+
+    def extended(self, draws: Draws) -> "Evaluator":
+        """With more parameters, keeping what has been computed without them."""
+        wider = Evaluator(self.bound, {**self.draws, **draws}, self.fresh)
+        wider._values = dict(self._values)
+        return wider
+
+    def at(self, rows: slice | Array, given: Mapping[str, Array] | None = None) -> "Evaluator":
+        """Over some rows, at which the `given` names have other values."""
+        return _Block(self, rows, given)
+
+    def _compute(self, expr: Expr) -> Array:
+        if expr.is_data:
+            return self.bound.value(expr)[..., None]
+        if isinstance(expr, Ref):
+            node = self.bound.model.nodes[expr.name]
+            return self(node.expr) if isinstance(node, Deterministic) else self._parameter(expr.name)
+        if isinstance(expr, Codes):
+            return self.bound.encode(expr, self(expr.operands[0]))[0]
+        if isinstance(expr, Gather):
+            base, *codes = expr.operands
+            if not all(code.is_data for code in codes):
+                return _gathered_by_draw(self(base), expr.axes, [self(code) for code in codes])
+            if base.dims == (ROWS,) and codes[0].dims and not isinstance(self, _Block):
+                return self.at(self(codes[0])[:, 0].astype(np.intp) - 1)(base)
+        return operate(expr, [self(operand) for operand in expr.operands], self.size)
+
+    def _parameter(self, name: str) -> Array:
+        if name not in self.fresh:
+            return self.draws[name]
+        if name not in self._drawn:
+            self._drawn[name] = self.fresh[name](self)
+        return self._drawn[name]
+
+
+Fresh = Callable[[Evaluator], Array]
+
+
+def _gathered_by_draw(base: Array, axes: tuple[int, ...], codes: list[Array]) -> Array:
+    """Indexing by an imputed category, which differs from draw to draw."""
+    base = base.swapaxes(0, 1) if axes == (1,) else base
+    index: list[Any] = [*(code.astype(np.intp) - 1 for code in codes), ..., np.arange(base.shape[-1])]
+    picked = base[tuple(index)]
+    return picked if base.ndim == len(codes) + 1 else picked.swapaxes(-1, -2)
+
+
+def _is_arithmetic(expr: Expr) -> bool:
+    return isinstance(expr, Apply) and expr.function.name in ("+", "-", "*")
+
+
+class _Block(Evaluator):
+    """Values whose first dimension is the rows, over some of them. All else comes from the whole."""
+
+    def __init__(self, whole: Evaluator, rows: slice | Array, given: Mapping[str, Array] | None = None) -> None:
+        super().__init__(whole.bound, whole.draws, whole.fresh)
+        self.whole = whole
+        self.rows = rows
+        self.given = given or {}
+
+    def size(self, dim: Dim) -> int:
+        if dim != ROWS:
+            return self.whole.size(dim)
+        return self.rows.stop - self.rows.start if isinstance(self.rows, slice) else len(self.rows)
+
+    def _compute(self, expr: Expr) -> Array:
+        if isinstance(expr, Ref) and expr.name in self.given:
+            return self.given[expr.name]
+        if expr.dims[:1] != (ROWS,):
+            return self.whole(expr)
+        if expr.is_data or not self._is_by_row(expr):
+            return self.whole(expr)[self.rows]
+        if _is_arithmetic(expr):
+            # Keeping each partial sum of a long linear model would push the block out of the cache.
+            operands = [self._compute(each) if _is_arithmetic(each) else self(each) for each in expr.operands]
+            return operate(expr, operands, self.size)
+        return super()._compute(expr)
+
+    def _is_by_row(self, expr: Expr) -> bool:
+        """Whether each row of the value comes from that row of the operands alone."""
+        if ROWS in expr.dims[1:]:
+            return False
+        if isinstance(expr, Ref):
+            return expr.name in self.fresh or isinstance(self.bound.model.nodes[expr.name], Deterministic)
+        if isinstance(expr, Apply):
+            pairs = zip(expr.function.arguments, expr.operands, strict=True)
+            return not any(ROWS in operand.dims[len(operand.dims) - len(a.core) :] for a, operand in pairs)
+        if isinstance(expr, Gather):
+            return (
+                all(expr.operands[0].dims[axis] != ROWS for axis in expr.axes) and ROWS not in expr.operands[0].dims[1:]
+            )
+        return True

@@ -1,0 +1,57 @@
+"""Drawing from factors: the prior, simulated outcomes, and effects of rows that were not fitted."""
+
+import numpy as np
+
+from bcm.language.source import SpecError
+from bcm.model.arguments import has_structure
+from bcm.model.binding.bound import Bound
+from bcm.model.distributions.truncation import draw_between
+from bcm.model.evaluation.batches import in_batches
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.graph.nodes import Factor
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
+
+
+def draw_factor(factor: Factor, evaluate: Evaluator, rng: np.random.Generator, count: int) -> Array:
+    """`count` draws of the factor's value, as it is before any censoring."""
+    distribution, name = factor.distribution, shown_name(factor.name)
+    shape = (*evaluate.shape(factor.value.dims), count)
+    lower, upper = (evaluate(expr) if expr else None for expr in (factor.lower, factor.upper))
+    if distribution.draw is None:
+        raise SpecError(f"'{name}' cannot be simulated from {distribution.name}(...)", factor.span)
+    arguments = [evaluate(expr) for expr in factor.arguments]
+    for argument, expr, values in zip(distribution.arguments, factor.arguments, arguments, strict=True):
+        rule = f"'{argument.name}' must be {argument.domain.words}"
+        if not (allowed := argument.domain.holds(values)).all():
+            hint = "a link such as log(...) <- keeps it in range; so may narrower priors."
+            raise SpecError(f"{rule}, but some draws give {values[~allowed][0]:.3g}", expr.span, hint)
+        if not has_structure(argument.domain, values).all():
+            raise SpecError(f"{rule}, and in some draws it is not", expr.span)
+    with np.errstate(all="ignore"):
+        return draw_between(distribution, rng, shape, arguments, lower, upper)
+
+
+def complete_draws(bound: Bound, known: Draws, rng: np.random.Generator, count: int) -> dict[str, Array]:
+    """The known draws, and for each other parameter draws from its prior given those before it."""
+    draws = dict(known)
+    priors = bound.model.priors
+    for parameter in bound.model.parameters:
+        if parameter.name in draws:
+            continue
+        prior = priors[parameter.name]
+        batches = in_batches(bound, draws, prior.inputs, count)
+        parts = [draw_factor(prior, Evaluator(bound, batch), rng, at.stop - at.start) for at, batch in batches]
+        values = np.concatenate(parts, axis=-1)
+        if "ordered" in str(parameter.structure):
+            require_exchangeable(prior)
+            values.sort(axis=0)
+        draws[parameter.name] = values
+    return draws
+
+
+def require_exchangeable(prior: Factor) -> None:
+    """Sorting gives an ordered vector's prior, and K! its normaliser, only if its elements are alike."""
+    if varying := next((expr for expr in prior.arguments if expr.dims), None):
+        message = f"the elements of the ordered '{prior.name}' need one prior in common for this"
+        raise SpecError(message, varying.span)

@@ -1,0 +1,1 @@
+"""A model as a graph: its nodes, their types, and the one way to change it."""

@@ -1,0 +1,58 @@
+"""Writing a typed expression back in the spec's notation."""
+
+import re
+
+from bcm.language.expressions import PRECEDENCE
+from bcm.model.binding.levels import number_text
+from bcm.model.functions.summaries import SUBSET
+from bcm.model.graph.nodes import Apply, Column, Computed, Expr, Gather, Literal, Ref, RowNumber, Stack
+
+SOURCE_MARK = "`source"
+"""Ends the node name of a column that the spec redefines. No name in a spec can hold a backtick."""
+
+
+def shown_name(name: str) -> str:
+    """The user's spelling of a node's name."""
+    return name.partition("`")[0]
+
+
+def as_written(name: str) -> str:
+    return name if re.fullmatch(r"(?!\.?\d)[\w.]+", name) else f"`{name}`"
+
+
+def written(expr: Expr, above: int = 0) -> str:
+    """In parentheses unless it binds more tightly than `above`."""
+    match expr:
+        case Literal(value=str(text)):
+            return f'"{text}"'
+        case Literal(value=float(number)):
+            return f"({number_text(number)})" if number < 0 and above > 6 else number_text(number)
+        case Ref() | Column() | Computed():
+            return as_written(shown_name(expr.name))
+        case RowNumber():
+            return "row_number()"
+        case Gather(operands=(base, *codes)):
+            by_axis = dict(zip(expr.axes, codes, strict=True))
+            indices = [written(by_axis[axis]) if axis in by_axis else "" for axis in range(len(base.dims))]
+            return f"{written(base, max(PRECEDENCE.values()))}[{', '.join(indices)}]"
+        case Stack():
+            return f"{'c' if len(expr.dims) == 1 else 'cbind'}({', '.join(map(written, expr.operands))})"
+        case Apply():
+            return _call(expr, above)
+    return written(expr.operands[0], above)
+
+
+def _call(expr: Apply, above: int) -> str:
+    name, operands = expr.function.name, expr.operands
+    if name == SUBSET.name:
+        return f"{written(operands[0], max(PRECEDENCE.values()))}[{written(operands[1])}]"
+    if name not in PRECEDENCE:
+        return f"{name}({', '.join([written(operand) for operand in operands])})"
+    precedence = PRECEDENCE[name]
+    if len(operands) == 1:
+        text = ("!" if name == "!" else "-") + written(operands[0], precedence)
+    elif name in "^:":
+        text = written(operands[0], precedence) + name + written(operands[1], precedence - 1)
+    else:
+        text = f"{written(operands[0], precedence - 1)} {name} {written(operands[1], precedence)}"
+    return text if precedence > above else f"({text})"

@@ -1,0 +1,156 @@
+"""Finding the effects whose scale is itself estimated."""
+
+from bcm.model.arguments import REAL
+from bcm.model.binding.imputation import is_missing_cells
+from bcm.model.graph.nodes import ROWS, Broadcast, Codes, Expr, Factor, Gather, Literal, Model, Parameter, Ref, Stack
+from bcm.model.queries.gaussian_processes import is_call, is_spatial
+
+_PRODUCTS = ("*", "%*%", "dot_product", "diag_pre_multiply")
+_LINEAR = ("t", "transpose", "negate", "cumsum", "cumulative_sum", "mean", "sum", "diag_matrix")
+_NEVER_NEGATIVE = (
+    *("exp", "sqrt", "square", "abs", "fabs", "log1p_exp", "softplus"),
+    *("inv_logit", "logistic", "plogis", "Phi", "pnorm", "cholesky_decompose"),
+)
+
+
+def pooled_priors(model: Model) -> list[Factor]:
+    """Their joint density grows without limit as the scale shrinks, so they have no useful mode.
+
+    A scale that a likelihood also uses as one, as in `b ~ dnorm(0, 2 * sigma)`, cannot shrink, and is left out.
+    """
+    anchored = _anchored(model)
+    return [prior for prior in model.priors.values() if model.parameters_of(*_scales(prior)) - anchored]
+
+
+def effects_without_a_mode(model: Model) -> dict[str, str]:
+    """The parameters whose joint mode with the others would mislead, each with the reason."""
+    found = {}
+    for name, prior in model.priors.items():
+        if any(map(is_missing_cells, prior.value.dims)):
+            found[name] = "'{}' has an unknown for each missing cell"
+        elif prior.distribution.over_levels and is_spatial(model, prior.arguments[-1]):
+            found[name] = "'{}' is a Gaussian process"
+    if len(found) == len(model.parameters):  # with nothing else to estimate, their mode is as good as any
+        found = {}
+    scaled = [prior.name for prior in pooled_priors(model)] + scaled_by_hand(model)
+    return found | dict.fromkeys(scaled, "the scale of '{}' is itself estimated")
+
+
+def scaled_by_hand(model: Model) -> list[str]:
+    """Non-centred effects: those that count only times an estimated scale, as in `z[g] * tau`.
+
+    They are the pooled effects `dnorm(0, tau)` in another spelling. At the joint mode `tau` is far too large.
+    """
+    anchored, scaled = _anchored(model), dict[str, None]()
+    bare: dict[Expr, set[str]] = {}
+
+    def unscaled(expr: Expr) -> set[str]:
+        """The parameters that reach the expression by some way that has no such scale."""
+        source = model.definition(expr)
+        if source.is_data or isinstance(source, Ref):
+            return model.parameters_of(source)
+        if source not in bare:
+            parts = {operand: unscaled(operand) for operand in source.operands}
+            for operand, effects, scales in _scalings(model, source):
+                if scales - anchored:
+                    parts[operand] = parts[operand] - effects
+                    scaled.update(dict.fromkeys(sorted(effects)))
+            bare[source] = set().union(*parts.values())
+        return bare[source]
+
+    used_bare = set().union(*(unscaled(expr) for factor in model.factors for expr in factor.inputs))
+    return [name for name in scaled if name not in used_bare]
+
+
+def _anchored(model: Model) -> set[str]:
+    """Those in a likelihood's scale, but for one that is there only as the scale of effects."""
+    pending = [scale for factor in model.likelihoods for scale in _scales(factor)]
+    seen: set[Expr] = set()
+    while pending:
+        if (source := model.definition(pending.pop())) not in seen and not source.is_data:
+            seen.add(source)
+            pending += [operand for operand, _, _ in _scalings(model, source)] or source.operands
+    return {expr.name for expr in seen if isinstance(expr, Ref)}
+
+
+def _scales(factor: Factor) -> list[Expr]:
+    distribution = factor.distribution
+    if distribution.location_scale:
+        return [factor.arguments[distribution.location_scale[1]]]
+    pairs = enumerate(zip(distribution.arguments, factor.arguments, strict=True))
+    bounds = (distribution.lower, distribution.upper)
+    return [expr for at, (a, expr) in pairs if a.domain != REAL or len(a.core) == 2 or at in bounds]
+
+
+def _scalings(model: Model, expr: Expr) -> list[tuple[Expr, set[str], set[str]]]:
+    """Of a product or a quotient: each operand that holds effects, the effects, and the parameters that scale them."""
+    if not is_call(expr, *_PRODUCTS, "/"):
+        return []
+    found = []
+    for operand, scale in [expr.operands] if is_call(expr, "/") else [expr.operands, expr.operands[::-1]]:
+        if not scale.is_data and (effects := _effects(model, operand)):
+            by_row = all(ROWS in model.nodes[name].dims for name in effects)
+            if scales := _scale_parameters(model, scale, by_row):
+                found.append((operand, effects, scales))
+    return found
+
+
+def _effects(model: Model, expr: Expr) -> set[str]:
+    """The vectors centred on 0 to which, taken together, the expression is proportional."""
+    source = model.definition(expr)
+    if source.is_data:
+        return set()
+    if isinstance(source, Ref):
+        return {source.name} if _is_centred_vector(model, source.name) else set()
+    if isinstance(source, Gather | Broadcast) or is_call(source, "/", *_LINEAR):
+        return _effects(model, source.operands[0])
+    if is_call(source, *_PRODUCTS):
+        return set().union(*(_effects(model, operand) for operand in source.operands))
+    if isinstance(source, Stack) or is_call(source, "+", "-"):
+        terms = [_effects(model, operand) for operand in source.operands]
+        return set().union(*terms) if all(terms) else set()
+    return set()
+
+
+def _scale_parameters(model: Model, expr: Expr, by_row: bool) -> set[str]:
+    """Those that make the expression a positive multiplier, or the root of a covariance, if it is one.
+
+    One that follows a predictor, as `exp(-k * t)` does, is a scale only of effects that are `by_row`.
+    """
+    source = model.definition(expr)
+    if source.is_data:
+        return set()
+    if isinstance(source, Ref):
+        node = model.nodes[source.name]
+        assert isinstance(node, Parameter)
+        is_positive = node.lower and (lower := _number(model, node.lower)) is not None and lower >= 0
+        return {source.name} if is_positive or node.structure in ("cholesky_factor_corr", "simplex") else set()
+    if is_call(source, *_NEVER_NEGATIVE, "^", "pow"):
+        data = (e for e in model.reach([source], stop=lambda e: e.is_data) if e.is_data and not isinstance(e, Codes))
+        follows_a_predictor = len(source.dims) == 1 and any(ROWS in each.dims for each in data)
+        return set() if follows_a_predictor and not by_row else model.parameters_of(source)
+    if isinstance(source, Gather | Broadcast | Stack) or is_call(source, *_PRODUCTS, *_LINEAR, "/"):
+        return set().union(*(_scale_parameters(model, operand, by_row) for operand in source.operands))
+    return set()
+
+
+def _number(model: Model, expr: Expr) -> float | None:
+    source = model.definition(expr)
+    if isinstance(source, Broadcast):
+        return _number(model, source.operands[0])
+    return source.value if isinstance(source, Literal) and not isinstance(source.value, str) else None
+
+
+def _is_centred_vector(model: Model, name: str) -> bool:
+    prior, node = model.priors[name], model.nodes[name]
+    centre = location(prior)
+    return centre is not None and bool(node.dims) and prior.is_plain and _number(model, centre) == 0
+
+
+def location(factor: Factor) -> Expr | None:
+    """The centre of a location-scale family or of a joint normal."""
+    distribution = factor.distribution
+    if distribution.location_scale:
+        return factor.arguments[distribution.location_scale[0]]
+    is_joint_normal = distribution.stan == "multi_normal_cholesky" and distribution.arguments[0].name == "mu"
+    return factor.arguments[0] if is_joint_normal else None

@@ -1,0 +1,89 @@
+"""Many small integrals at once, each by a rule fitted to its own peak.
+
+The rule is the trapezoidal one after a sinh stretch, which is as exact as Gauss-Hermite on a bell curve, and
+also reaches heavy tails. Halving its step reuses every node, and so shows whether it has converged.
+"""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+
+from bcm.numerics.arrays import Array
+
+MOST_DIMENSIONS = 5
+_RULES = {1: (0.8, 15, 6), 2: (1.5, 4, 2), 3: (1.5, 3, 0), 4: (1.5, 2, 0), 5: (1.5, 2, 0)}
+"""By dimension: the step in standard deviations, how many are taken each way, and how often it may be halved."""
+_STRETCH = 3.0
+_TOLERANCE = 0.01
+_MOST_STEPS = 20
+_DIFFERENCE = 0.05
+
+LogDensity = Callable[[Array], Array]
+"""From points as (coordinate, *cells) to a value for each cell."""
+
+
+def log_integral(log_density: LogDensity, start: Array, scales: Array) -> Array:
+    """`start` is near each integrand's peak, and `scales` are rough standard deviations."""
+    peak, root = _peak(log_density, start, scales)
+    step, reach, halvings = _RULES[len(start)]
+    height = log_density(peak)
+    height = np.where(np.isfinite(height), height, 0)
+
+    def added(nodes: list[tuple[int, ...]]) -> Array:
+        total = np.zeros(height.shape)
+        for node in nodes:
+            t = step * np.array(node) / _STRETCH
+            values = log_density(peak + np.einsum("ij...,j->i...", root, _STRETCH * np.sinh(t)))
+            total += np.exp(np.minimum(values - height, 600)) * np.prod(step * np.cosh(t))
+        return total
+
+    def nodes(even: bool) -> list[tuple[int, ...]]:
+        grid = itertools.product(range(-reach, reach + 1), repeat=len(start))
+        return [n for n in grid if even != any(at % 2 for at in n) and np.linalg.norm(n) <= reach + 0.5]
+
+    coarse = added(nodes(even=True))
+    total = coarse + added(nodes(even=False))
+    # In more dimensions the step is too long for a rule of twice it to be a test.
+    settled = len(start) == 1 and _agree(total, 2 * coarse)
+    for _ in range(0 if settled else halvings):
+        step, reach, coarse = step / 2, 2 * reach, total
+        total = coarse / 2 ** len(start) + added(nodes(even=False))
+        if _agree(total, coarse):
+            break
+    return height + np.log(total) + np.log(np.abs(np.linalg.det(np.moveaxis(root, (0, 1), (-2, -1)))))
+
+
+def _agree(first: Array, second: Array) -> bool:
+    """For every row, on average over its draws."""
+    return bool(np.nan_to_num(np.abs(np.log(first / second))).mean(axis=-1).max() < _TOLERANCE)
+
+
+def _peak(log_density: LogDensity, point: Array, scales: Array) -> tuple[Array, Array]:
+    """Damped Newton steps by finite differences. Also returns a root of the inverse curvature, as (i, j, *cells)."""
+    size, value = len(point), log_density(point)
+    units = np.eye(size).reshape(size, size, *[1] * (point.ndim - 1)) * scales * _DIFFERENCE
+    for _ in range(_MOST_STEPS):
+        above, below = (np.array([log_density(point + sign * unit) for unit in units]) for sign in (1, -1))
+        precision = np.empty((*value.shape, size, size))
+        for i, j in itertools.combinations_with_replacement(range(size), 2):
+            both = above[i] + above[j] - log_density(point + units[i] + units[j]) - value if i < j else None
+            precision[..., i, j] = precision[..., j, i] = 2 * value - above[i] - below[i] if both is None else both
+        precision = np.nan_to_num(precision / _DIFFERENCE**2, nan=0, posinf=0, neginf=0)
+        curvatures, directions = (
+            (precision[..., 0], np.ones_like(precision)) if size == 1 else np.linalg.eigh(precision)
+        )
+        root = np.moveaxis(directions / np.sqrt(np.maximum(np.abs(curvatures), 0.05))[..., None, :], (-2, -1), (0, 1))
+        slope = np.nan_to_num((above - below) / (2 * _DIFFERENCE), nan=0, posinf=0, neginf=0)
+        whitened = np.einsum("ij...,i...->j...", root, slope)
+        root = root * scales[:, None]
+        move, is_far = np.einsum("ij...,j...->i...", root, whitened), np.abs(whitened).max(axis=0) > 0.1
+        if is_far.mean() < 1e-3:
+            break
+        for fraction in (1, 0.3, 0.1, 0.01):
+            reached = log_density(trial := point + fraction * move * is_far)
+            point, is_far = np.where(reached > value, trial, point), is_far & ~(reached > value)
+            value = np.maximum(value, reached)
+            if not is_far.any():
+                break
+    return point, root

@@ -1,0 +1,71 @@
+"""Rewrites map a graph to an equivalent one that fits faster. They never see Stan text."""
+
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.evaluate import Draws
+from bcm.rewrites.base import Applied, Skipped
+from bcm.rewrites.glm import design_matrices
+from bcm.rewrites.guided import Guide
+from bcm.rewrites.integrate import integrate_gaussians
+from bcm.rewrites.links import fuse_links
+from bcm.rewrites.merge import merge_equal_rows
+from bcm.rewrites.missing import settle_missing
+from bcm.rewrites.noncentre import noncentre
+from bcm.rewrites.rotate import rotate
+from bcm.rewrites.sufficient import sufficient_statistics
+
+Rewrite = Callable[[Bound], Applied | Skipped]
+
+KEEP_THE_DENSITY: dict[str, Rewrite] = {
+    "fused links": fuse_links,
+    "sufficient statistics": sufficient_statistics,
+    "merging equal rows": merge_equal_rows,
+    "design matrix": design_matrices,
+}
+
+
+class Rewritten(NamedTuple):
+    bound: Bound
+    outcomes: dict[str, Applied | Skipped]
+
+    def recover(self, draws: Draws, rng: np.random.Generator) -> Draws:
+        """Draws of the user's parameters, from those of the rewritten model's."""
+        for outcome in reversed(self.outcomes.values()):
+            if isinstance(outcome, Applied) and outcome.recover:
+                draws = outcome.recover(draws, rng)
+        return draws
+
+    def did(self, rewrite: str) -> bool:
+        return isinstance(self.outcomes.get(rewrite), Applied)
+
+    def applied(self) -> list[str]:
+        return [f"{name} {each.summary}" for name, each in self.outcomes.items() if isinstance(each, Applied)]
+
+
+def rewrite(
+    bound: Bound,
+    method: str,
+    literal: bool = False,
+    centred: Collection[str] = (),
+    threads: int = 1,
+    guides: Mapping[str, Guide] | None = None,
+) -> Rewritten:
+    """`centred` names parameters to leave as they are, and `threads` is how many cores each chain can have."""
+    rewrites: dict[str, Rewrite] = {"integrating out": partial(integrate_gaussians, method=method), **KEEP_THE_DENSITY}
+    if method == "sample":
+        rewrites["design matrix"] = partial(design_matrices, threads=threads)
+        rewrites["rotation"] = partial(rotate, kept=centred)
+        rewrites["non-centring"] = partial(noncentre, centred=centred, guides=guides)
+    outcomes: dict[str, Applied | Skipped] = {}
+    if isinstance(settled := settle_missing(bound), Applied):  # not optional, since Stan has no discrete parameters
+        outcomes["missing cells"], bound = settled, settled.bound
+    for name, attempt in rewrites.items():
+        outcome = outcomes[name] = Skipped("--literal turns it off") if literal else attempt(bound)
+        if isinstance(outcome, Applied):
+            bound = outcome.bound
+    return Rewritten(bound, outcomes)

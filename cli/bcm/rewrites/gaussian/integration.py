@@ -1,0 +1,194 @@
+"""The integration of one likelihood's effects.
+
+Each effect is first written in terms of a standard normal parameter. An element that only one row uses
+then adds to that row's variance; the others go into the cheaper of the two forms.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from bcm.model.binding.bound import Bound
+from bcm.model.checker.formula import formula
+from bcm.model.evaluation.batches import in_groups, largest_matrix
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.functions.kernels import MAX_POINTS
+from bcm.model.graph.latent import changed
+from bcm.model.graph.nodes import ROWS, Apply, Deterministic, Dim, Expr, Factor, Literal, Node, Parameter, reference
+from bcm.model.graph.notation import shown_name
+from bcm.numerics.arrays import Array
+from bcm.progress import progress_bar
+from bcm.rewrites.building import Draft, computed, total
+from bcm.rewrites.gaussian import algebra
+from bcm.rewrites.gaussian.forms import ByEffects, ByRows, Form, Line, Sources, is_sparse
+from bcm.rewrites.gaussian.loadings import Linear, Loading, Unsuited, by_source, picked, times
+from bcm.rewrites.noncentre import standardised
+
+MOST_DENSE_EFFECTS = 2500
+_COST_OF_A_ROOT = 6
+"""How many times more a K-by-K form costs when the effects are correlated across levels."""
+
+
+class Integration:
+    """`bound` is the model without the effects, and `whole` has both them and what the integration added."""
+
+    def __init__(self, bound: Bound, factor: Factor, effects: Collection[str]) -> None:
+        self.effects, self.factor = [p.name for p in bound.model.parameters if p.name in effects], factor
+        self.draft = draft = Draft(_standard_form(bound, effects))
+        model = draft.bound.model
+        self.standard = [name for name in model.priors if name not in bound.model.priors]
+        self.linear = linear = Linear(draft.bound, self.standard)
+        others = [f for f in model.factors if f.name not in (*self.standard, factor.name)]
+        if any(map(linear.involves, [*(e for f in others for e in f.expressions), *factor.expressions[2:]])):
+            raise Unsuited("the effects are used elsewhere than in its mean")
+        self.loadings = by_source(linear.loadings(factor.arguments[0]))
+        self.private = {source: self._coefficient(own) for source, own in self.loadings.items() if _is_private(own)}
+        variances = [formula("square(x)", x=each) for each in (factor.arguments[1], *self.private.values())]
+        self.sd = formula("sqrt(x)", x=total(variances)) if self.private else factor.arguments[1]
+        self.counted = (
+            np.arange(bound.size(ROWS)) if factor.where is None else np.flatnonzero(bound.value(factor.where))
+        )
+        offset = linear.offset(factor.arguments[0]) or Literal(factor.span, (), 0.0)
+        self.form = self._form(Line(factor, factor.value, offset, self.sd))
+        if not isinstance(self.form, ByRows):
+            others.append(factor._replace(arguments=(offset, self.sd), comment="without the effects"))
+        self.whole = bound.with_model(replace(model, nodes=draft.nodes, extents=draft.extents))
+        gone = {name for name in model.nodes if linear.involves(model.ref(name))}
+        nodes = {name: node for name, node in draft.nodes.items() if name not in gone}
+        reported = tuple(name for name in model.reported if name in nodes)
+        factors = (*others, *self.form.factors)
+        self.bound = bound.with_model(replace(self.whole.model, nodes=nodes, factors=factors, reported=reported))
+
+    @cached_property
+    def shaping(self) -> list[str]:
+        """The parameters on which its large matrices depend."""
+        return sorted(self.whole.model.parameters_of(*self.form.matrices))
+
+    @cached_property
+    def cells(self) -> int:
+        return largest_matrix(self.whole, self.form.matrices)
+
+    def recover(self, draws: Draws, rng: np.random.Generator, groups: int | None = None) -> dict[str, Array]:
+        """The effects, with at most `groups` factorisations if that is given."""
+        bound, model, done = self.whole, self.whole.model, 0
+        count = Evaluator(bound, draws).draw_count
+        effects = {name: np.empty((*bound.shape(model.nodes[name].dims), count)) for name in self.effects}
+        left = {p.name: draws[p.name] for p in model.parameters if p.name in draws}
+        shared = self.shaping if groups and groups < count else list(left)
+        with progress_bar("Drawing the effects") as progress:
+            for members, part in in_groups(bound, left, shared, groups or count, max(self.cells, bound.size(ROWS))):
+                size = len(np.arange(count)[members])
+                for name, values in self._drawn(Evaluator(bound, part), size, rng).items():
+                    effects[name][..., members] = values
+                progress((done := done + size) / count)
+        return effects
+
+    def _drawn(self, evaluate: Evaluator, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        bound, model, (mean, noise_sd) = self.whole, self.whole.model, self.factor.arguments
+        shapes = {name: (*bound.shape(model.nodes[name].dims), count) for name in self.standard}
+
+        def normals(dim: Dim) -> Array:
+            return rng.standard_normal((bound.size(dim), count))
+
+        def given(sources: Sources, fill: Callable[[tuple[int, ...]], Array] = np.zeros) -> Evaluator:
+            standard = {name: fill(shape) for name, shape in shapes.items()}
+            for source, values in sources.items():
+                standard[source.name][source.part] = values
+            return evaluate.extended(standard)
+
+        def residual(sources: Sources) -> Array:
+            return (evaluate(self.factor.value) - given(sources)(mean))[self.counted]
+
+        def by_row(expr: Expr) -> Array:
+            return evaluate(expr)[self.counted] if expr.dims else evaluate(expr)
+
+        for root in filter(None, (own[0].root for own in self.loadings.values())):
+            evaluate(root)  # once, for all that extend this evaluator
+        sources = self.form.draw(evaluate, normals, residual)
+        if self.private:  # Matheron's rule again, where the covariance is diagonal
+            sources |= {source: normals(source.dim) for source in self.private}
+            noise = by_row(noise_sd) * rng.standard_normal((len(self.counted), count))
+            solved = (residual(sources) - noise) / by_row(self.sd) ** 2
+            for source, coefficient in self.private.items():
+                codes = self.loadings[source][0].codes
+                np.add.at(
+                    sources[source],
+                    self.counted if codes is None else codes[self.counted],
+                    by_row(coefficient) * solved,
+                )
+        final = given(sources, fill=rng.standard_normal)  # parts that the mean does not use keep their prior
+        return {name: final(model.ref(name)) for name in self.effects}
+
+    def _coefficient(self, loadings: list[Loading]) -> Expr:
+        """What a private source's element is multiplied by in its row."""
+        parts = []
+        for each in loadings:
+            scale = each.scale
+            if scale and each.codes is not None:
+                scale = picked(scale, computed(self.factor, "element", (ROWS,), each.codes + 1.0))
+            known = None if each.known is None else computed(self.factor, "loading", (ROWS,), each.known)
+            parts.append(times(times(known, scale), each.weight) or Literal(self.factor.span, (), 1.0))
+        return total(parts)
+
+    def _form(self, line: Line) -> Form:
+        draft, bound, count = self.draft, self.draft.bound, len(self.counted)
+        shared = {source: own for source, own in self.loadings.items() if source not in self.private}
+        loadings = [each for own in shared.values() for each in own]
+        if not shared:
+            return Form(draft, line, [])
+        sparse = [source for source, own in shared.items() if is_sparse(own)]
+        widest = max((source.dim for source in sparse), key=bound.size, default=None)
+        size = sum(bound.size(source.dim) for source in shared)
+        dense = size - sum(bound.size(source.dim) for source in sparse if source.dim == widest)
+        by_rows = count**3 < dense**2 * size * (_COST_OF_A_ROOT if any(each.root for each in loadings) else 1)
+        if count > MAX_POINTS if by_rows else dense > MOST_DENSE_EFFECTS:
+            raise Unsuited(f"{size:,} effects on {count:,} rows are too many")
+        if self.factor.where:
+            line, loadings = self._counted_only(line, loadings, as_zeros=not by_rows)
+        return (ByRows if by_rows else ByEffects)(draft, line, loadings)
+
+    def _counted_only(self, line: Line, loadings: list[Loading], as_zeros: bool) -> tuple[Line, list[Loading]]:
+        """With `as_zeros` the other rows stay, and load on nothing."""
+        draft, factor, bound, name = self.draft, self.factor, self.draft.bound, shown_name(self.factor.name)
+        if as_zeros:
+            counts = np.isin(np.arange(bound.size(ROWS)), self.counted) * 1.0
+            value = computed(factor, name, (ROWS,), np.nan_to_num(bound.value(factor.value)))
+            masked = [each._replace(known=counts * (1 if each.known is None else each.known)) for each in loadings]
+            return line._replace(value=value), masked
+        rows = draft.dim(factor, "observed", len(self.counted))
+        draft.bound = bound.with_model(replace(bound.model, extents=draft.extents))
+        at = computed(factor, f"{name}_observed", (rows,), self.counted + 1.0)
+        return Line(factor, *(picked(each, at) for each in line[1:])), self.linear.gathered(loadings, at)
+
+
+def _is_private(loadings: list[Loading]) -> bool:
+    """Whether each element of a source is used by one row at most."""
+    codes = loadings[0].codes
+    if codes is None or not is_sparse(loadings):
+        return is_sparse(loadings)
+    used = np.any([np.ones_like(codes) if each.known is None else each.known != 0 for each in loadings], axis=0)
+    return bool(np.bincount(codes[used], minlength=1).max() <= 1)
+
+
+def _standard_form(bound: Bound, effects: Collection[str]) -> Bound:
+    model, nodes, priors = bound.model, dict[str, Node](), {}
+    for name, node in model.nodes.items():
+        if name in effects:
+            standard = Parameter(f"{name}`standard", node.dims, node.span)
+            value, priors[name] = standardised(model.priors[name], reference(standard, node.span))
+            nodes |= {standard.name: standard, name: Deterministic(name, value, node.span)}
+        else:
+            nodes[name] = node
+    model = replace(
+        model, nodes=nodes, factors=tuple(f if f.observed else priors.get(f.name, f) for f in model.factors)
+    )
+    return bound.with_model(changed(model, _forgiving))
+
+
+def _forgiving(expr: Expr) -> Expr | None:
+    """With the noise added a process needs no nugget, so its own covariance may be singular to rounding."""
+    if isinstance(expr, Apply) and expr.function.name == "cholesky_decompose":
+        return replace(expr, function=expr.function._replace(compute=algebra.forgiving_cholesky))
+    return None

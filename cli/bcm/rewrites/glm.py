@@ -1,0 +1,82 @@
+"""Gathering a linear model's slopes into one matrix product, inside Stan's GLM density where there is one."""
+
+from functools import partial
+
+import numpy as np
+
+from bcm.model.arguments import Argument
+from bcm.model.binding.bound import Bound
+from bcm.model.checker.formula import formula
+from bcm.model.distributions import counts
+from bcm.model.distributions.continuous import CUSTOM
+from bcm.model.distributions.record import Distribution
+from bcm.model.functions import FUNCTIONS
+from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Factor, Literal
+from bcm.numerics.arrays import Array
+from bcm.rewrites.affine import split
+from bcm.rewrites.base import Applied, Skipped
+from bcm.rewrites.building import Draft, Replacement, computed, each_likelihood, term_expr, total
+
+FEWEST_CELLS = 2000
+_FEWEST_ROWS_TO_SHARE = 20_000
+_DESIGN = (Argument("x", core="k"), Argument("alpha"), Argument("beta", core="k"))
+_GLMS = {
+    counts.BERNOULLI_LOGIT.name: ("bernoulli_logit_glm", None),
+    counts.POISSON_LOG.name: ("poisson_log_glm", None),
+    counts.GAMMA_POISSON.name: ("neg_binomial_2_log_glm", "exp"),
+}
+"""Stan's name, and the inverse link that it takes in, where no earlier rewrite has."""
+
+
+def design_matrices(bound: Bound, threads: int = 1) -> Applied | Skipped:
+    """`threads` is how many cores each chain can have to itself."""
+    return each_likelihood(bound, partial(_gathered, threads=threads))
+
+
+def _gathered(draft: Draft, factor: Factor, threads: int) -> Replacement | Skipped:
+    bound, distribution = draft.bound, factor.distribution
+    position = next((at for at, e in enumerate(factor.arguments) if e.dims == (ROWS,) and not e.is_data), None)
+    if position is None or distribution is CUSTOM:
+        return Skipped("it has no linear model")
+    linear = source = bound.model.definition(factor.arguments[position])
+    link = source if isinstance(source, Apply) and source.function.name in ("exp", "inv_logit", "Phi") else None
+    offset, terms, rest = split(bound.model, link.operands[0] if link else linear)
+    slopes = [term for term in terms if term.matrix or (term.weight and term.weight.dims and not term.codes)]
+    count, width = bound.size(ROWS), sum(term.width(bound) for term in slopes)
+    stan_name, taken_in = _GLMS.get(distribution.name, ("", ""))
+    is_glm = (
+        position == 0 and taken_in == (link and link.function.name) and not any(e.dims for e in factor.arguments[1:])
+    )
+    is_shared = is_glm and threads > 1 and count >= _FEWEST_ROWS_TO_SHARE and len(factor.arguments) == 1
+    if count * width < FEWEST_CELLS or not (is_shared or len(slopes) > 1 or (is_glm and width > 1)):
+        return Skipped("there are too few slopes or rows to gain anything")
+    columns = draft.dim(factor, "design", width)
+    design = computed(factor, "X", (ROWS, columns), np.hstack([term.columns(bound) for term in slopes]), "the design")
+    coefficients = draft.coefficients(factor, slopes, columns)
+    others: list[Expr] = [*(term_expr(term) for term in terms if term not in slopes), *rest, *filter(None, [offset])]
+    if not is_glm:
+        mean = total([*others, formula("x %*% b", x=design, b=coefficients)])
+        mean = formula(f"{link.function.name}(x)", x=mean) if link else mean
+        arguments = (*factor.arguments[:position], mean, *factor.arguments[position + 1 :])
+        return [factor._replace(arguments=arguments, comment="the slopes are one matrix product")], f"{width} columns"
+    intercept = total(others or [Literal(factor.span, (), 0.0)])
+    if is_shared and not intercept.dims:
+        intercept = Broadcast(intercept.span, (ROWS,), operands=(intercept,))
+    fused = factor._replace(
+        distribution=_glm(distribution, stan_name + "_shared" * is_shared, taken_in),
+        arguments=(design, intercept, coefficients, *factor.arguments[1:]),
+        comment="the linear model and its link are part of this density",
+    )
+    return [fused], stan_name + f", on {threads} cores a chain" * is_shared
+
+
+def _glm(plain: Distribution, stan_name: str, inverse_link: str | None) -> Distribution:
+    def log_density(y: Array, x: Array, alpha: Array, beta: Array, *others: Array) -> Array:
+        mean = alpha + x[..., 0] @ beta
+        compute = FUNCTIONS[inverse_link].compute if inverse_link else None
+        return plain.log_density(y, compute(mean) if compute else mean, *others)
+
+    arguments = (*_DESIGN, *plain.arguments[1:])
+    return Distribution(
+        (stan_name,), plain.title, plain.variate, arguments, stan_name, log_density, None, takes_design=True
+    )

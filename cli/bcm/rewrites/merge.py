@@ -1,0 +1,137 @@
+"""Merging rows whose inputs are all equal.
+
+Binomial and Poisson counts are added up. In any other family the outcome must be equal too, and the
+row is counted several times, since a sum of overdispersed counts has another distribution.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bcm.model.binding.bound import Bound
+from bcm.model.checker.formula import formula
+from bcm.model.distributions import counts
+from bcm.model.distributions.continuous import CUSTOM
+from bcm.model.graph.nodes import ROWS, Apply, Codes, Computed, Deterministic, Dim, Expr, Factor, Gather, Model, Ref
+from bcm.model.graph.notation import shown_name, written
+from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_choose, log_gamma
+from bcm.rewrites.base import Applied, Skipped
+from bcm.rewrites.building import Draft, Replacement, computed, constant_factor, each_likelihood
+
+FEWEST_ROWS = 100
+_MOST_LEFT_WHEN_ADDED = 0.8
+_MOST_LEFT_WHEN_WEIGHTED = 0.25
+"""Weighted rows are summed in a loop, which costs several times as much a row."""
+_BINOMIALS = {
+    counts.BERNOULLI.name: counts.BINOMIAL,
+    counts.BINOMIAL.name: counts.BINOMIAL,
+    counts.BERNOULLI_LOGIT.name: counts.BINOMIAL_LOGIT,
+    counts.BINOMIAL_LOGIT.name: counts.BINOMIAL_LOGIT,
+}
+_POISSONS = {counts.POISSON.name: "n * rate", counts.POISSON_LOG.name: "rate + log(n)"}
+
+
+def merge_equal_rows(bound: Bound) -> Applied | Skipped:
+    return each_likelihood(bound, _merge)
+
+
+def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
+    bound, distribution = draft.bound, factor.distribution
+    count, values = bound.size(ROWS), bound.value(factor.value)
+    if count < FEWEST_ROWS or distribution is CUSTOM:
+        return Skipped("there are too few rows to gain anything" if count < FEWEST_ROWS else "its density is custom")
+    is_binomial = distribution.name in _BINOMIALS
+    has_trials = is_binomial and len(factor.arguments) == 2
+    trials = np.broadcast_to(bound.value(factor.arguments[0]) if has_trials else 1.0, count)
+    adds_up = (is_binomial or distribution.name in _POISSONS) and max(values.sum(), trials.sum()) < 2**31
+    inputs = _row_data(bound.model, factor.arguments[-1:] if adds_up else (factor.value, *factor.arguments))
+    if inputs is None:
+        return Skipped("its rows have parameters of their own, or depend on each other")
+    most = count * (_MOST_LEFT_WHEN_ADDED if adds_up else _MOST_LEFT_WHEN_WEIGHTED)
+    if (groups := _groups([bound.value(expr) for expr in inputs], count, most)) is None:
+        return Skipped("too few rows are equal")
+    _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
+    rows = draft.dim(factor, "distinct", len(first))
+    mover = _Mover(draft, rows, first)
+    times = computed(factor, "times", (rows,), sizes.astype(float), "how many rows each stands for")
+    summary = f"{count:,} rows become {len(first):,}"
+    if not adds_up:
+        return [factor.mapped(mover.moved)._replace(weight=times, comment="equal rows are merged")], summary
+    name, rate, sums = shown_name(factor.name), mover.moved(factor.arguments[-1]), np.bincount(groups, values)
+    merged = factor._replace(value=computed(factor, name, (rows,), sums, "summed"), comment="equal rows are added up")
+    if is_binomial:
+        all_trials = np.bincount(groups, trials)
+        arguments = (computed(factor, "trials", (rows,), all_trials), rate)
+        binomial = _BINOMIALS[distribution.name]
+        if binomial is counts.BINOMIAL_LOGIT and rate.dims:
+            binomial = binomial._replace(stan="binomial_logit_rows")
+        merged = merged._replace(distribution=binomial, arguments=arguments)
+        constant = (log_choose(trials, values).sum() if has_trials else 0) - log_choose(all_trials, sums).sum()
+    else:
+        merged = merged._replace(arguments=(formula(_POISSONS[distribution.name], n=times, rate=rate),))
+        constant = (log_gamma(sums + 1) - sums * np.log(sizes)).sum() - log_gamma(values + 1).sum()
+    return [merged, constant_factor(factor, constant)], summary
+
+
+def _row_data(model: Model, roots: tuple[Expr, ...]) -> list[Expr] | None:
+    """The data that the expressions read row by row, or None if a row depends on more than that."""
+    found = []
+    for expr in model.reach(roots, stop=lambda expr: expr.is_data):
+        if expr.is_data and expr.dims[:1] == (ROWS,) and ROWS not in expr.dims[1:]:
+            found.append(expr)
+        elif not expr.is_data and not _is_row_by_row(model, expr):
+            return None
+    return found
+
+
+def _is_row_by_row(model: Model, expr: Expr) -> bool:
+    if ROWS not in expr.dims:
+        return not any(ROWS in operand.dims for operand in expr.operands)
+    if isinstance(expr, Apply):
+        pairs = zip(expr.function.arguments, expr.operands, strict=True)
+        return not any(ROWS in operand.dims[len(operand.dims) - len(a.core) :] for a, operand in pairs)
+    if isinstance(expr, Gather):
+        return ROWS not in expr.operands[0].dims
+    return not isinstance(expr, Ref) or isinstance(model.nodes[expr.name], Deterministic)
+
+
+def _groups(inputs: list[Array], count: int, most: float) -> Array | None:
+    """A number for each distinct row, from 0, or None as soon as there are more than `most`."""
+    groups = np.zeros(count, dtype=np.intp)
+    for column in (column for values in inputs for column in values.reshape(count, -1).T):
+        if len(distinct := np.unique(column)) > most:
+            return None
+        seen, groups = np.unique(groups * len(distinct) + np.searchsorted(distinct, column), return_inverse=True)
+        if len(seen) > most:
+            return None
+    return groups
+
+
+class _Mover:
+    """Restates expressions over the distinct rows."""
+
+    def __init__(self, draft: Draft, rows: Dim, first: Array) -> None:
+        self.draft, self.rows, self.first = draft, rows, first
+        self.copies: dict[object, Expr] = {}
+
+    def moved(self, expr: Expr) -> Expr:
+        if ROWS not in expr.dims:
+            return expr
+        key = expr.name if isinstance(expr, Ref) else (written(expr), expr.among) if isinstance(expr, Codes) else expr
+        if key not in self.copies:
+            self.copies[key] = self._copy(expr)
+        return self.copies[key]
+
+    def _copy(self, expr: Expr) -> Expr:
+        dims = (self.rows, *expr.dims[1:])
+        if expr.is_data and not isinstance(expr, Codes):
+            values = self.draft.bound.value(expr)[self.first]
+            return Computed(expr.span, dims, written(expr), values, kind=expr.kind)
+        if isinstance(expr, Ref):
+            node = self.draft.nodes[expr.name]
+            assert isinstance(node, Deterministic)
+            name = f"{expr.name}`merged {self.rows.site}"
+            self.draft.nodes[name] = Deterministic(name, self.moved(node.expr), node.span)
+            return replace(expr, name=name, dims=dims)
+        return replace(expr, dims=dims, operands=tuple(map(self.moved, expr.operands)))

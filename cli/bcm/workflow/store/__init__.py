@@ -1,0 +1,1 @@
+"""Saved fits, and the files around them."""

@@ -1,0 +1,50 @@
+"""What a fit's folder holds, and how to tell one."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from bcm.workflow.store.packing import DAMAGE
+from bcm.workflow.store.saved import format_of
+
+FIT_FILE = "fit.zip"
+NEXT_FIT = ".bcm-next.zip"
+"""The fit while its tables are being put in place, so that fit.zip is never without its own."""
+MARK = ".bcm"
+"""Says that the folder is a fit's. Version 0.1.0 listed the names of its tables there."""
+SCORES = ".scores-*.npz"
+
+Stamp = tuple[int, int]
+
+
+def fit_file(folder: Path) -> Path | None:
+    with suppress(OSError):  # a name that is too long, or a folder that may not be looked into
+        for name in (FIT_FILE, NEXT_FIT, FIT_FILE):  # the second may be renamed between two looks
+            if (folder / name).is_file():
+                return folder / name
+    return None
+
+
+def holds_fit(folder: Path) -> bool:
+    return fit_file(folder) is not None
+
+
+def is_fit_folder(folder: Path) -> bool:
+    with suppress(OSError):
+        return (folder / MARK).exists() or is_saved_fit(folder / FIT_FILE)
+    return False
+
+
+def is_saved_fit(path: Path) -> bool:
+    """Whether a file is bcm's, and not somebody's own archive."""
+    with suppress(*DAMAGE):
+        return path.is_file() and bool(format_of(path))
+    return False
+
+
+def stamp(folder: Path) -> Stamp | None:
+    """Changes whenever the folder's fit is replaced."""
+    while path := fit_file(folder):
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            return status.st_ino, status.st_mtime_ns
+    return None

@@ -1,0 +1,144 @@
+"""The saved fit: one zip file of JSON and NumPy arrays, which holds all that is needed to open it."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bcm.errors import InputError
+from bcm.files import relative_path
+from bcm.inference.posterior import Fit, Moments
+from bcm.inference.settings import Settings
+from bcm.language.parser import parse
+from bcm.language.source import Source, SpecError
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.elements import element_names, elements
+from bcm.model.problem import prepare
+from bcm.numerics.arrays import Array
+from bcm.workflow.fitting import Made, Origin
+from bcm.workflow.inputs import Options, Place
+from bcm.workflow.store.migration import in_format_2
+from bcm.workflow.store.packing import DAMAGE, read_packed, write_packed
+from bcm.workflow.store.saved_table import plain_table, restored_table
+
+FORMAT = 2
+_REMAKE = "run 'bcm fit' on its spec to make it again."
+
+
+class DamagedFit(InputError):
+    """A saved fit that cannot be read."""
+
+
+def write_fit(path: Path, made: Made) -> None:
+    write_packed(_manifest(made, path.parent), path)
+
+
+def read_fit(path: Path) -> Made:
+    try:
+        if (found := format_of(path)) > FORMAT:
+            message = f"{path.parent} was saved by a newer bcm, in format {found}; this one reads up to {FORMAT}"
+            raise InputError(message, "upgrade bcm to open it.")
+        manifest = read_packed(path)
+        return _made(in_format_2(manifest) if found == 1 else manifest, path.parent)
+    except SpecError as error:  # else it would be blamed on the spec file, and bar a new fit
+        message = f"the saved fit {path} does not agree with its own spec ({error.message})"
+        raise DamagedFit(message, _REMAKE) from None
+    except DAMAGE as error:
+        message = f"the saved fit {path} is damaged ({type(error).__name__}: {error})"
+        raise DamagedFit(message, _REMAKE) from None
+
+
+def format_of(path: Path) -> int:
+    return read_packed(path, arrays=False)["format"]
+
+
+def _manifest(made: Made, folder: Path) -> dict[str, Any]:
+    fit, origin = made
+    bound, model, source = fit.bound, fit.problem.model, fit.problem.spec.source
+    names, draws = elements(bound, fit.draws, [parameter.name for parameter in model.parameters])
+
+    def relative(place: Place) -> list[str]:
+        """To the fit's folder, so that a project can be moved or copied whole."""
+        if place.kind != "file":
+            return list(place)
+        return [place.kind, relative_path(place.name, folder)]
+
+    options = origin.options
+    return {
+        "format": FORMAT,
+        "versions": origin.versions,
+        "spec": {"name": Path(source.name).name, "text": source.text, "from": relative(origin.spec)},
+        "options": {
+            "data": options.data and relative(options.data),
+            "constants": dict(options.constants),
+            "reading": dict(options.reading),
+            "settings": dict(options.settings),
+        },
+        "settings": asdict(fit.settings),
+        "data": {"from": list(map(relative, origin.data)), "digests": origin.digests},
+        "table": plain_table(bound),
+        "learnt": {key: [np.asarray(part) for part in parts] for key, parts in bound.learnt.items()},
+        "elements": np.array(names),
+        "draws": draws,
+        "program": fit.program,
+        "engine": fit.engine,
+        "moments": fit.moments and fit.moments._asdict(),
+        "log_proposal": fit.log_proposal,
+        "convergence": {
+            "elements": np.array(list(fit.convergence), dtype=str),
+            "values": np.array(list(fit.convergence.values())),
+        },
+        "sampler": dict(fit.sampler),
+        "history": fit.history,
+        "cautions": fit.cautions,
+        "doubts": fit.doubts,
+    }
+
+
+def _made(manifest: dict[str, Any], folder: Path) -> Made:
+    def place(entry: list[Any]) -> Place:
+        kind, name = entry
+        return Place(kind, relative_path(folder.resolve() / name) if kind == "file" else name)
+
+    spec, data, given, measures = (manifest[key] for key in ("spec", "data", "options", "convergence"))
+    table = restored_table(manifest["table"])
+    learnt = {key: tuple(parts) for key, parts in manifest["learnt"].items()}
+    problem = prepare(parse(Source(spec["name"], spec["text"])), table, given["constants"], learnt)
+    fit = Fit(
+        problem,
+        Settings(**manifest["settings"]),
+        _by_parameter(problem.bound, manifest["elements"].tolist(), manifest["draws"]),
+        manifest["program"],
+        manifest["engine"],
+        manifest["moments"] and Moments(**manifest["moments"]),
+        manifest["log_proposal"],
+        dict(zip(measures["elements"].tolist(), map(tuple, measures["values"].tolist()), strict=True)),
+        manifest["sampler"],
+        tuple(manifest["history"]),
+        tuple(manifest["cautions"]),
+        tuple(manifest["doubts"]),
+    )
+    options = Options(given["data"] and place(given["data"]), given["constants"], given["reading"], given["settings"])
+    return Made(
+        fit,
+        Origin(
+            place(spec["from"]),
+            options,
+            list(map(place, data["from"])),
+            data["digests"],
+            manifest["versions"],
+        ),
+    )
+
+
+def _by_parameter(bound: Bound, saved_names: list[str], draws: Array) -> dict[str, Array]:
+    """Matched by name, so that another version may order parameters and levels otherwise."""
+    parameters = bound.model.parameters
+    names = [name for parameter in parameters for name in element_names(bound, parameter.name)]
+    if names != saved_names:
+        rows = {name: row for row, name in enumerate(saved_names)}
+        draws = draws[[rows[name] for name in names]]
+    shapes = [bound.shape(parameter.dims) for parameter in parameters]
+    parts = np.split(draws, np.cumsum([np.prod(shape, dtype=int) for shape in shapes])[:-1])
+    return {p.name: part.reshape(*shape, -1) for p, part, shape in zip(parameters, parts, shapes, strict=True)}

@@ -1,0 +1,276 @@
+"""What MODEL means on the command line, and when a saved fit may stand for it."""
+
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from bcm.errors import InputError, closest
+from bcm.files import NotWritten
+from bcm.inference.posterior import Fit
+from bcm.inference.settings import Settings
+from bcm.version import __version__
+from bcm.workflow.catalogue import catalogue
+from bcm.workflow.fitting import Made, Origin, Say, make_fit, origin_of, problem_for, settings_for, versions_for
+from bcm.workflow.inputs import Inputs, Options, Place, read_spec
+from bcm.workflow.store.folders import basics, claim, finish_saving, holding, open_folder, save
+from bcm.workflow.store.guarding import Guard
+from bcm.workflow.store.layout import Stamp, holds_fit, stamp
+from bcm.workflow.store.migration import read_again
+from bcm.workflow.store.outputs import publish
+from bcm.workflow.store.saved import DamagedFit
+
+_UNSAVED: Stamp = (0, 0)
+
+
+class Saved(NamedTuple):
+    name: str
+    folder: Path
+    fit: Fit
+    origin: Origin
+    stamp: Stamp | None
+
+
+class _Found(NamedTuple):
+    folder: Path
+    spec: Place | None
+    """None when MODEL names the saved fit itself."""
+
+
+class _Overtaken(Exception):
+    """Another process replaced the fit after it was looked at."""
+
+
+class _Seen(NamedTuple):
+    folder: Path
+    stamp: Stamp | None
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with holding(self.folder):
+            if stamp(self.folder) != self.stamp:
+                raise _Overtaken
+            yield
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    say: Say
+    read: list[Place] = field(default_factory=list)
+    """The specs and data in use, which nothing may remove or replace."""
+
+    @property
+    def guard(self) -> Guard:
+        return Guard(self.say, self.read, self.root)
+
+    def expect(self, models: Sequence[str], options: Options) -> None:
+        """Note the files that several specs will read, since one may be a table of a fit that is replaced first."""
+        for model in models if len(models) > 1 else ():
+            with suppress(InputError):  # which is raised again in its turn
+                if (found := self._find(model, spec_first=True)).spec:
+                    self.read.extend([found.spec, *self._inputs(found, options).places])
+
+    def names(self) -> list[str]:
+        return sorted(path.name for path in self.root.iterdir() if holds_fit(path)) if self.root.is_dir() else []
+
+    def folder_for(self, model: str, name: str | None = None) -> Path:
+        return self._named(name) or self._find(model, spec_first=True).folder
+
+    def fit(self, model: str, options: Options, name: str | None = None) -> Saved:
+        """The spec's defaults and these options. A saved fit is reused only if all of it would be the same."""
+        return _settled(partial(self._fit, model, options, name))
+
+    def open(self, model: str, options: Options, name: str | None = None) -> Saved:
+        """The saved fit, refitted first if its spec or data has changed or the options differ from its own."""
+        return _settled(partial(self._open, model, options, name))
+
+    def inputs(self, model: str, options: Options) -> Inputs:
+        """The spec and data that MODEL stands for, without any fit."""
+        found = self._find(model, spec_first=True)
+        return self._inputs(found, options) if found.spec else current_inputs(open_folder(found.folder), options)
+
+    def save(self, folder: Path, made: Made) -> None:
+        """A fit that was made elsewhere takes the place of the folder's own, as a refit would."""
+        with holding(folder):
+            self._earlier(folder, made.origin.spec, "Another folder")
+            save(folder, made, self.guard)
+
+    def _look_at(self, folder: Path) -> _Seen:
+        finish_saving(folder, self.guard)
+        return _Seen(folder, stamp(folder))
+
+    def _fit(self, model: str, options: Options, name: str | None) -> Saved:
+        found = self._find(model, spec_first=True)
+        seen = self._look_at(self._named(name) or found.folder)
+        folder, inputs = seen.folder, self._inputs(found, options)
+        settings = settings_for(inputs)
+        earlier = self._earlier(folder, inputs.place)
+        if not earlier or _change(earlier, inputs, settings) or earlier.origin.versions != versions_for(settings):
+            return self._fit_anew(seen, inputs, settings, None if found.spec else open_folder(found.folder))
+        made = _with_origin(earlier._replace(origin=origin_of(inputs, settings)), inputs, earlier)
+        self.read.extend([inputs.place, *inputs.places])
+        with suppress(NotWritten), seen.held():
+            if _is_same_origin(made.origin, earlier.origin):
+                publish(folder, basics(made), {folder: seen.stamp}, self.guard)
+            else:
+                save(folder, made, self.guard)
+                seen = _Seen(folder, stamp(folder))
+        self.say(f"{folder.name}: up to date; {made.fit.problem.roles()}")
+        return Saved(folder.name, folder, *made, seen.stamp)
+
+    def _open(self, model: str, options: Options, name: str | None) -> Saved:
+        found = self._find(model, spec_first=name is not None)
+        seen = self._look_at(self._named(name) or found.folder)
+        folder = seen.folder
+        earlier = self._earlier(folder, found.spec) if found.spec else open_folder(found.folder)
+        if earlier is None:
+            inputs = self._inputs(found, options)
+            return self._fit_anew(seen, inputs, settings_for(inputs), None, must_save=False)
+        inputs = current_inputs(earlier, options)
+        inherited = {**earlier.origin.options.settings, "engine": earlier.fit.settings.engine}
+        settings = settings_for(inputs, inherited)
+        kept = {key: getattr(settings, key) for key in (*inherited, *options.settings)}
+        inputs.options = replace(inputs.options, settings={key: x for key, x in kept.items() if x is not None})
+        reason = _change(earlier, inputs, settings)
+        if not reason and earlier.origin.versions["bcm"] != __version__:
+            earlier, reason = read_again(earlier, inputs)
+        if reason or (folder != found.folder and not found.spec):
+            self.say(f"{folder.name}: refitting, since {reason or 'it has a new name'}")
+            return self._fit_anew(seen, inputs, settings, earlier, must_save=False)
+        self.say(f"{folder.name}: using the saved fit ({shlex.join(option_words(earlier))})")
+        return Saved(folder.name, folder, *earlier, seen.stamp)
+
+    def _inputs(self, found: _Found, options: Options) -> Inputs:
+        if found.spec:
+            return Inputs(found.spec, read_spec(found.spec), options)
+        earlier = open_folder(found.folder)
+        as_saved = replace(earlier.origin.options, constants={}, settings={})
+        return current_inputs(earlier._replace(origin=earlier.origin._replace(options=as_saved)), options)
+
+    def _earlier(self, folder: Path, spec: Place, remedy: str = "--name") -> Made | None:
+        """The fit in the folder, if it was made from this spec."""
+        if not holds_fit(folder):
+            return None
+        try:
+            earlier = open_folder(folder)
+        except DamagedFit as damage:
+            self.say(f"note: {damage.message}, so it is made again")
+            return None
+        if earlier.origin.spec.is_same(spec):
+            return earlier
+        self.say(
+            f"note: {folder} holds a fit of {earlier.origin.spec.name}, which this one replaces. {remedy} keeps both"
+        )
+        return None
+
+    def _fit_anew(
+        self, seen: _Seen, inputs: Inputs, settings: Settings, earlier: Made | None, must_save: bool = True
+    ) -> Saved:
+        problem, folder = problem_for(inputs, self.say), seen.folder
+
+        def fitted() -> Made:
+            self.say(f"{folder.name}: {problem.roles()}; by {settings.method}")
+            return _with_origin(make_fit(inputs, problem, settings, self.say), inputs, earlier)
+
+        try:
+            claim(folder)
+        except NotWritten as refusal:
+            if must_save:
+                raise NotWritten(refusal.message, "--out chooses another folder.") from None
+            self.say(f"note: {refusal.message}, so this fit is not saved")
+            return Saved(folder.name, folder, *fitted(), _UNSAVED)
+        with seen.held():
+            save(folder, made := fitted(), self.guard)
+            return Saved(folder.name, folder, *made, stamp(folder))
+
+    def _named(self, name: str | None) -> Path | None:
+        if name is not None and (Path(name).name != name or name in ("", "..") or "\0" in name):
+            raise InputError(f"--name must be a plain name, not '{name}'", "--out chooses the folder that it goes in.")
+        return None if name is None else self.root / name
+
+    def _find(self, model: str, spec_first: bool) -> _Found:
+        path = Path(model)
+        if _is_file(path):
+            return _Found(self.root / (path.stem.strip(".") or "model"), Place("file", model))
+        specs = [_Found(self.root / model, Place("catalogue", model))] if model in catalogue() else []
+        if _is_file(beside := Path(f"{model}.bcm")):
+            specs.append(_Found(self.root / beside.stem, Place("file", str(beside))))
+        fits = [_Found(folder, None) for folder in (path, self.root / model) if model and holds_fit(folder)]
+        if found := specs + fits if spec_first else fits + specs:
+            return found[0] if found[0].folder.name else _Found(found[0].folder.resolve(), None)
+        likely = closest(model, [*catalogue(), *self.names(), *map(str, Path().glob("*.bcm"))])
+        hint = f"did you mean '{likely}'?" if likely else "'bcm list' shows the catalogue and the saved fits."
+        raise InputError(f"'{model}' is not a spec file, a saved fit or a model of the catalogue", hint)
+
+
+def current_inputs(earlier: Made, options: Options) -> Inputs:
+    """What a fit was made from, as it is now. The saved copies stand in for what cannot be read again."""
+    fit, origin = earlier
+    old = origin.options
+    source = read_spec(origin.spec) if origin.spec.is_readable else fit.problem.spec.source
+    reading = options.reading if options.data is not None else {**old.reading, **options.reading}
+    data = old.data if options.data is None else options.data
+    merged = Options(data, {**old.constants, **options.constants}, reading, options.settings)
+    inputs = Inputs(origin.spec, source, merged)
+    is_gone = any(not place.is_readable and any(map(place.is_same, origin.data)) for place in inputs.places)
+    if options.data is None and (is_gone or origin.spec.kind == "memory") and not options.reading:
+        inputs = Inputs(origin.spec, source, replace(merged, data=fit.bound.table))
+    return inputs
+
+
+def option_words(made: Made) -> list[str]:
+    """The options of `bcm fit` that give this fit."""
+    options = made.origin.options
+    words = made.fit.settings.as_options() + (["--data", options.data.name] if options.data else [])
+    for name, value in options.reading.items():
+        words += [word for each in (value if isinstance(value, tuple) else [value]) for word in (f"--{name}", each)]
+    return words + [word for name, value in options.constants.items() for word in ("--set", f"{name}={value}")]
+
+
+def _change(earlier: Made, inputs: Inputs, settings: Settings) -> str | None:
+    fit, origin = earlier
+    if inputs.spec.source.text != fit.problem.spec.source.text:
+        return "the spec has changed"
+    if not inputs.uses_saved_copy and (None in inputs.digests or inputs.digests != origin.digests):
+        return "the data has changed"
+    given = inputs.options
+    if (settings, given.constants, given.reading) != (
+        fit.settings,
+        origin.options.constants,
+        origin.options.reading,
+    ):
+        return "the settings differ"
+    return None
+
+
+def _with_origin(made: Made, inputs: Inputs, earlier: Made | None) -> Made:
+    """A fit that fell back on the saved copy of the data still comes from the file that is out of reach."""
+    if not (earlier and inputs.uses_saved_copy):
+        return made
+    old = earlier.origin
+    options = replace(made.origin.options, data=old.options.data)
+    return made._replace(origin=made.origin._replace(options=options, data=old.data, digests=old.digests))
+
+
+def _is_same_origin(new: Origin, old: Origin) -> bool:
+    """But for the spelling of paths, and for options that only say what the defaults are anyway."""
+    same_places = len(new.data) == len(old.data) and all(map(Place.is_same, new.data, old.data))
+    return same_places and (new.options.data is None) == (old.options.data is None)
+
+
+def _settled(attempt: Callable[[], Saved]) -> Saved:
+    """Another bcm may have just made the very fit that is wanted, so each race ends in looking again."""
+    while True:
+        with suppress(_Overtaken):
+            return attempt()
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.exists() and not path.is_dir()
+    except OSError:
+        return False

@@ -1,0 +1,94 @@
+"""Fitting a model again and again to data that it simulated itself."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bcm.analysis.checks.calibration import Calibration, judged
+from bcm.analysis.checks.ranks import RANKED_DRAWS, ranks_of
+from bcm.engines import engine_version
+from bcm.errors import BcmError, InputError
+from bcm.inference.methods import run_method
+from bcm.inference.posterior import Fit, generator
+from bcm.inference.settings import Settings
+from bcm.model.binding.synthetic import require_simulable, with_simulated_outcomes
+from bcm.model.evaluation.density import log_density
+from bcm.model.evaluation.elements import element_names, elements
+from bcm.model.evaluation.simulate import complete_draws
+from bcm.model.problem import Problem
+from bcm.numerics.arrays import Array
+from bcm.workflow.parallel.executor import Executor
+from bcm.workflow.parallel.piece import reason
+from bcm.workflow.parallel.recipes import Recipe, from_recipe, recipe, seed_for
+
+DEFAULT_RUNS = 200
+FEWEST_RUNS, MOST_RUNS = 10, 100_000
+LIKELIHOOD = "(log likelihood)"
+"""Ranked beside the parameters, since a fit that ignored the data would pass on those alone (Modrák et al., 2023)."""
+_SHORT_RUN, _LONG_RUN = 1000, 8000
+"""Draws over all chains."""
+_MOST_FAILED = 0.1
+
+
+def calibrate(fit: Fit, executor: Executor, runs: int = DEFAULT_RUNS) -> Calibration:
+    """By the method and on the engine that made the fit. The other engine never takes over a run."""
+    if fit.is_prior:
+        raise InputError("calibration takes a fit, and these are draws from a prior")
+    engine = "embedded" if fit.engine == engine_version("embedded") else "cmdstan"
+    problem, settings = fit.problem, replace(fit.settings, engine=engine)
+    if not (isinstance(runs, int) and FEWEST_RUNS <= runs <= MOST_RUNS):
+        raise InputError(f"--runs must be a whole number from {FEWEST_RUNS} to {MOST_RUNS:,}, not {runs}")
+    if settings.chain_count * settings.draws_per_chain < RANKED_DRAWS:
+        cure = "use --method laplace or sample." if settings.method == "optimize" else "raise --draws."
+        raise InputError(f"calibration ranks the truth among {RANKED_DRAWS} draws, and this gives fewer", cure)
+    require_simulable(problem)
+    outcomes = executor.run(_run, recipe(settings, problem), range(runs), "Calibrating", settings.chain_count)
+    failures = [each for each in outcomes if isinstance(each, BcmError)]
+    done = [each for each in outcomes if not isinstance(each, BcmError)]
+    if len(done) < FEWEST_RUNS:
+        raise type(failures[0])(f"{len(failures):,} of {runs:,} runs failed, the first since {failures[0]}")
+    cautions, doubts = list[str](), list[str]()
+    if failures:
+        commonest = Counter(map(reason, failures)).most_common(1)[0][0]
+        report = f"{len(failures):,} of {runs:,} runs failed and are left out, for example since {commonest}"
+        (doubts if len(failures) > _MOST_FAILED * runs else cautions).append(f"{report}. Narrower priors often help")
+    if doubted := [each["doubts"][0] for each in done if each["doubts"]]:
+        cautions.append(f"{len(doubted):,} of the fits were not to be trusted, the first since {doubted[0]}")
+    names = np.array(
+        [*(each for name in problem.model.reported for each in element_names(problem.bound, name)), LIKELIHOOD]
+    )
+    ranks = np.array([each["ranks"] for each in done]).T
+    varies = ~np.isnan(ranks).all(axis=1)
+    # Where a quantity is constant in some runs only, all its draws tie there.
+    ties = generator(settings.seed, "ties").integers(RANKED_DRAWS + 1, size=ranks.shape)
+    ranks = np.where(np.isnan(ranks), ties, ranks).astype(int)[varies]
+    return judged(problem.model.title, names[varies].tolist(), ranks, settings.method, tuple(cautions), tuple(doubts))
+
+
+def _run(given: Recipe, number: int) -> dict[str, Any]:
+    problem, settings = from_recipe(given)
+    settings = replace(settings, seed=seed_for(settings.seed, f"run {number}"))
+    rng = generator(settings.seed, "truth")
+    truth = complete_draws(problem.bound, {}, rng, 1)
+    fit = _independent_enough(with_simulated_outcomes(problem, truth, rng), settings)
+    chosen = np.linspace(0, fit.draw_count - 1, RANKED_DRAWS).astype(int)
+    thinned = {name: values[..., chosen] for name, values in fit.draws.items()}
+    return {"ranks": ranks_of(_quantities(fit, truth), _quantities(fit, thinned), rng), "doubts": fit.doubts}
+
+
+def _independent_enough(problem: Problem, settings: Settings) -> Fit:
+    """With enough draws to be independent once thinned. Otherwise ranks would pile up at the ends."""
+    if settings.draws or settings.method != "sample":
+        return run_method(problem, replace(settings, draws=settings.draws or RANKED_DRAWS), settings.engine)
+    for total in (_SHORT_RUN, _LONG_RUN):
+        fit = run_method(problem, replace(settings, draws=max(total // settings.chain_count, 100)), settings.engine)
+        if not any(ess < 1.2 * RANKED_DRAWS for bulk, tail, _ in fit.convergence.values() for ess in (bulk, tail)):
+            break
+    return fit
+
+
+def _quantities(fit: Fit, draws: dict[str, Array]) -> Array:
+    model = fit.problem.model
+    return np.vstack([elements(fit.bound, draws, model.reported)[1], log_density(fit.bound, draws, model.likelihoods)])

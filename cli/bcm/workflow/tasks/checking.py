@@ -1,0 +1,39 @@
+"""What bcm makes of a spec, without fitting it."""
+
+from bcm.codegen.program import stan_program
+from bcm.errors import listing
+from bcm.inference.methods import first_rewriting
+from bcm.inference.settings import Settings
+from bcm.model.graph.nodes import Parameter
+from bcm.model.graph.notation import shown_name, written
+from bcm.model.problem import Problem
+from bcm.rewrites.base import Applied
+
+
+def program_of(problem: Problem, settings: Settings) -> str:
+    return stan_program(first_rewriting(problem, settings).bound).code
+
+
+def explain(problem: Problem, settings: Settings) -> str:
+    model = problem.model
+    rewritten = first_rewriting(problem, settings)
+    lines = [model.title, f"{problem.roles()}; by {settings.method}", "", "Parameters"]
+    for parameter in sorted(model.parameters, key=lambda parameter: parameter.span.start):
+        lines.append(f"  {shown_name(parameter.name)}: {_description(problem, parameter)}")
+    lines += ["", "Rewrites"]
+    for name, outcome in rewritten.outcomes.items():
+        lines.append(
+            f"  {name}: " + (f"yes, {outcome.summary}" if isinstance(outcome, Applied) else f"no, {outcome.reason}")
+        )
+    return "\n".join(lines).strip() + "\n"
+
+
+def _description(problem: Problem, parameter: Parameter) -> str:
+    parts = [str(parameter.structure)] if parameter.structure else []
+    for dim in parameter.dims:
+        labels = f": {listing(problem.bound.labels(dim))}" if dim.kind == "levels" else ""
+        parts.append(f"one per {dim} ({problem.bound.size(dim):,}{labels})")
+    parts += [
+        f"{side} {written(limit)}" for side, limit in (("above", parameter.lower), ("below", parameter.upper)) if limit
+    ]
+    return ", ".join(parts) or "any real number"

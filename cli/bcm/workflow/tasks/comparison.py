@@ -1,0 +1,197 @@
+"""Comparing fits by any criterion, with exact refits and weights as asked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bcm.analysis.result import Result
+from bcm.analysis.scoring import compare as ranking
+from bcm.analysis.scoring.compare import Entry, Scorer
+from bcm.analysis.scoring.folds import deal
+from bcm.analysis.scoring.scores import Observations, Scores, score
+from bcm.analysis.scoring.stacking import stacking_weights
+from bcm.choices import CRITERIA
+from bcm.errors import InputError, did_you_mean
+from bcm.inference.posterior import Fit
+from bcm.inference.reweighting import UNCORRECTED
+from bcm.model.graph.nodes import ROWS, Data
+from bcm.numerics.arrays import Array
+from bcm.workflow.fitting import Origin
+from bcm.workflow.labels import label_columns
+from bcm.workflow.parallel.executor import Executor
+from bcm.workflow.tasks.holding_out import HeldOut, refit_without
+
+WEIGHTINGS = ("akaike", "stacking")
+
+
+@dataclass(frozen=True)
+class Scoring:
+    criterion: str = "psis"
+    folds: int | None = None
+    by: str | None = None
+    """The column whose groups are held out whole."""
+    refit: bool = False
+    weights: str = "akaike"
+    outcome: str | None = None
+    conditional: bool = False
+
+    def __post_init__(self) -> None:
+        criteria = (*CRITERIA, "kfold")
+        if self.criterion not in criteria:
+            raise InputError(
+                f"there is no criterion '{self.criterion}'", did_you_mean(self.criterion, criteria, "criteria")
+            )
+        if self.weights not in WEIGHTINGS:
+            raise InputError(f"--weights is akaike or stacking, not '{self.weights}'")
+        if self.criterion != "kfold" and (self.folds is not None or self.by is not None):
+            raise InputError(f"--{'by' if self.folds is None else 'folds'} goes with --criterion kfold")
+        if self.folds is not None and not (isinstance(self.folds, int) and self.folds >= 2):
+            raise InputError(f"--folds must be a whole number of 2 or more, not {self.folds}")
+        if self.refit and self.criterion != "psis":
+            raise InputError("--refit replaces terms of PSIS, so it goes with --criterion psis")
+        if self.conditional and (self.refit or self.criterion == "kfold"):
+            raise InputError(
+                "a refit does not see the row that it scores, so --conditional goes with neither kfold nor --refit"
+            )
+
+    def entry(self, name: str, fit: Fit) -> Entry:
+        return ranking.entry(name, fit, self.outcome, self.conditional)
+
+
+class Comparison:
+    """The scores of fits, in groups that score the same observations. Making one does the work."""
+
+    def __init__(
+        self,
+        entries: list[Entry],
+        scoring: Scoring,
+        executor: Executor,
+        origins: Mapping[str, Origin | None],
+        scorer: Scorer = score,
+    ) -> None:
+        """`origins` say, by name, where to find the columns that a fit has not kept."""
+        self.entries, self.scoring, self.origins, self.scorer = entries, scoring, origins, scorer
+        self.groups = ranking.grouped(entries)
+        self.is_kfold = scoring.criterion == "kfold"
+        at_once = "waic" if self.is_kfold else scoring.criterion  # k-fold takes its fit in sample from WAIC
+        self.scores = {each.name: scorer(each.fit, each.observed, at_once) for each in entries}
+        for group in self.groups:
+            self.scores |= ranking.treated_alike(group, self.scores)
+        self.doubts: list[str] = []
+        self.folds: dict[str, Array] = {}
+        """For each observation of each fit, the refit that holds it out, or -1."""
+        if self.is_kfold:
+            for group in self.groups:
+                self.folds |= dict.fromkeys((each.name for each in group), self._dealt(group))
+        elif scoring.refit:
+            for name, scores in self.scores.items():
+                self.folds[name] = np.where(scores.has_bad_k, np.cumsum(scores.has_bad_k), 0) - 1
+        if self.folds:
+            self._refit(executor)
+
+    def table(self) -> Result:
+        result = self._labelled(ranking.compare(self.groups, self._shown_as, self._scorer))
+        columns, names = dict(result.columns), result.columns["model"].tolist()
+        if self.scoring.refit:
+            columns["n_refit"] = np.array([np.sum(self.folds[name] >= 0) for name in names])
+        if self.is_kfold:
+            columns["folds"] = np.array([self.folds[name].max() + 1 for name in names])
+        if self.scoring.weights != "stacking":
+            return replace(result, columns=columns)
+        weights: dict[str, float] = {}
+        for group in self.groups:
+            elpd = np.array([self.scores[each.name].elpd for each in group])
+            weights |= zip((each.name for each in group), stacking_weights(elpd).tolist(), strict=True)
+        columns["weight"] = np.array([weights[name] for name in names])
+        caption = result.caption.replace(
+            "proportional to exp(-delta / 2)", "the model's share of the best mixture (stacking)"
+        )
+        return replace(result, columns=columns, caption=caption, key=result.key | {"weighting": "stacking"})
+
+    def pointwise(self, labels: Sequence[str] = ()) -> Result:
+        ranking.require_same_observations(self.entries)
+        first = self.entries[0]
+        cells = label_columns(first.fit, self.origins.get(first.name), labels)
+        result = self._labelled(ranking.pointwise(self.entries, self._shown_as, cells, self._scorer))
+        if not self.folds:
+            return result
+        folds = np.concatenate([self.folds[each.name] for each in self.entries])
+        name, values = ("fold", folds + 1) if self.is_kfold else ("refitted", folds >= 0)
+        cautions = tuple(f"{model}: {text}" for model, scores in self.scores.items() for text in scores.cautions)
+        return replace(result, columns=result.columns | {name + "_" * (name in labels): values}, cautions=cautions)
+
+    @property
+    def _shown_as(self) -> str:
+        """K-fold scores are laid out as those of PSIS, which approximates them."""
+        return "psis" if self.is_kfold else self.scoring.criterion
+
+    def _scorer(self, fit: Fit, observed: Observations, criterion: str) -> Scores:
+        if criterion != self._shown_as:
+            return self.scorer(fit, observed, criterion)
+        return next(self.scores[each.name] for each in self.entries if each.observed is observed)
+
+    def _labelled(self, result: Result) -> Result:
+        result = replace(result, doubts=(*result.doubts, *self.doubts))
+        if not self.folds:
+            return result
+        label, columns = "PSIS with exact refits", result.columns
+        if self.is_kfold:
+            counts = {int(folds.max()) + 1 for folds in self.folds.values()}
+            label = f"{counts.pop() if len(counts) == 1 else 'K'}-fold cross-validation"
+            label += f" by {self.scoring.by}" if self.scoring.by else ""
+            columns = {k: v for k, v in columns.items() if k not in ("max_k", "n_bad_k", "pareto_k", "waic_penalty")}
+        title, caption = (text.replace("PSIS", label, 1) for text in (result.title, result.caption))
+        return replace(
+            result, title=title, columns=columns, caption=caption, key=result.key | {"criterion": f"{label} deviance"}
+        )
+
+    def _dealt(self, group: list[Entry]) -> Array:
+        by = None if self.scoring.by is None else (self.scoring.by, self._grouping(self.scoring.by, group))
+        return deal(group[0].observed.rows, self.scoring.folds, min(each.fit.settings.seed for each in group), by)
+
+    def _grouping(self, name: str, group: list[Entry]) -> Array:
+        """A value that one of the specs names, or else a column of the data."""
+        first = group[0]
+        if any(each.observed.factors[0].dims != (ROWS,) for each in group):
+            raise InputError(f"--by groups the rows of a table, and {first.observed.outcome} is not one of its columns")
+        for each in group:
+            node = each.fit.problem.model.nodes.get(name)
+            if isinstance(node, Data) and node.dims == (ROWS,):
+                return each.fit.bound.value(node.expr)[each.observed.counted]
+        return label_columns(first.fit, self.origins.get(first.name), [name])[name][first.observed.rows - 1]
+
+    def _refit(self, executor: Executor) -> None:
+        plans = [
+            (each, [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)])
+            for each in self.entries
+            for folds in [self.folds[each.name]]
+        ]
+        # PSIS holds the summaries fixed, so the terms that stand in for its own do too.
+        found = refit_without(plans, self.is_kfold, executor, "Cross-validating" if self.is_kfold else "Refitting")
+        refits = {each.name: held_out for each, held_out in zip(self.entries, found, strict=True)}
+        for group in self.groups:
+            # Quadratic approximations are all corrected or none is, lest that alone decide their order.
+            if self.is_kfold:
+                corrected = all(refits[each.name].can_be_corrected for each in group)
+            else:
+                corrected = not any(UNCORRECTED in self.scores[each.name].cautions for each in group)
+            for each in group:
+                self._take(each, refits[each.name], corrected)
+
+    def _take(self, entry: Entry, refits: HeldOut, corrected: bool) -> None:
+        name, old = entry.name, self.scores[entry.name]
+        elpd, cautions, doubts = refits.scores(corrected)
+        pareto_k = np.full(len(elpd), np.nan)
+        if old.pareto_k is not None:
+            is_kept = np.isnan(elpd)
+            elpd, pareto_k = np.where(is_kept, old.elpd, elpd), np.where(is_kept, old.pareto_k, np.nan)
+            self.folds[name] = np.where(is_kept, -1, self.folds[name])
+            cautions += old.cautions
+            cautions += ("some refits could not be corrected. Use --method sample",) * (
+                corrected > refits.can_be_corrected
+            )
+        elif not corrected and entry.fit.settings.method == "laplace":
+            cautions += (UNCORRECTED,)
+        self.scores[name] = Scores(elpd, old.elpd + old.penalty - elpd, pareto_k, cautions, old.k_limit)
+        self.doubts += [f"{name}: {doubt}" for doubt in doubts]

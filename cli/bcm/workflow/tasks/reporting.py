@@ -1,0 +1,90 @@
+"""Reporting on fits: where each came from, in words that say nothing of this machine's folders."""
+
+import platform
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PureWindowsPath
+from urllib.parse import quote
+
+import numpy as np
+
+from bcm.analysis.scoring.compare import Scorer
+from bcm.analysis.scoring.scores import score
+from bcm.analysis.summaries.intervals import Interval
+from bcm.errors import InputError
+from bcm.model.directives import read_directives
+from bcm.output.plots.kinds import Aids
+from bcm.output.report.document import Report
+from bcm.output.report.sections import Subject, report
+from bcm.tables.registry import datasets
+from bcm.workflow.fitting import Made
+from bcm.workflow.inputs import Place
+from bcm.workflow.labels import label_columns
+from bcm.workflow.store.guarding import Guard
+from bcm.workflow.store.outputs import write_chosen
+from bcm.workflow.store.workspace import option_words
+
+_SUFFIXES = (".md", ".html")
+
+
+def report_on(fits: Mapping[str, Made], interval: Interval, label: str | None = None, scorer: Scorer = score) -> Report:
+    names = [_portable(name) for name in fits]
+    subjects = {}
+    for at, (name, made) in enumerate(zip(names, fits.values(), strict=True), start=1):
+        labels = label_columns(*made, [label])[label] if label else None
+        subjects[f"{name} {at}" if names.count(name) > 1 else name] = _subject(made, Aids(labels, scorer))
+    return report(subjects, interval)
+
+
+def report_paths(chosen: Path) -> list[Path]:
+    """A name with a report's suffix is that one file. Any other is the stem of both."""
+    if chosen.is_dir() or chosen.suffix.lower() in (".pdf", ".docx", ".tex", ".png", ".htm"):
+        raise InputError(f"cannot write a report to {chosen}", "name a .md or .html file, or the stem of both.")
+    return [chosen] if chosen.suffix.lower() in _SUFFIXES else [chosen.with_name(chosen.name + s) for s in _SUFFIXES]
+
+
+def write_report(made: Report, paths: Sequence[Path], guard: Guard) -> None:
+    """To the files that the user chose. Of the pictures beside them, only those of the page before are replaced."""
+    files = made.files(paths)
+    before = b"".join(path.read_bytes() for path in paths if path.is_file())
+    write_chosen(
+        files, guard, [path for path in files if path not in paths and quote(path.name).encode() not in before]
+    )
+
+
+def _subject(made: Made, aids: Aids) -> Subject:
+    fit, origin = made
+    words, given = option_words(made), origin.options.data
+    if given:
+        words[words.index("--data") + 1] = "data.csv" if given.kind == "memory" else _portable(given.name)
+    spec = "model.bcm" if origin.spec.kind == "memory" else _portable(origin.spec.name)
+    sources = [_source(place, digest) for place, digest in zip(origin.data, origin.digests, strict=False)]
+    versions = [
+        f"bcm {origin.versions['bcm']}",
+        fit.engine,
+        f"NumPy {np.__version__}",
+        f"Python {platform.python_version()}",
+    ]
+    return Subject(fit, _spec_text(made), sources, shlex.join(["bcm", "report", spec, *words]), versions, aids)
+
+
+def _source(place: Place, digest: str | None) -> str:
+    if place.kind == "registry" and (dataset := datasets().get(place.name)):
+        return f"The example data set {place.name}: {dataset.description.rstrip('.')}. {dataset.credit.rstrip('.')}."
+    what = "A table that was not read from a file" if place.kind == "memory" else f"The file {_portable(place.name)}"
+    return what + (f", with SHA-256 {digest}." if digest else ".")
+
+
+def _spec_text(made: Made) -> str:
+    spec = made.fit.problem.spec
+    directives, text = read_directives(spec), spec.source.text
+    for named in filter(None, [directives.data, *directives.matrices.values()]):
+        if (name := _portable(named.name)) != named.name and Path(named.name).parts[:1] != ("..",):
+            text = text.replace(named.span.text, f'"{name}"')
+    return text
+
+
+def _portable(path: str) -> str:
+    """A path that leaves the current folder is cut to its last part."""
+    parts = PureWindowsPath(path)  # which reads either kind of slash
+    return parts.name if parts.anchor or ".." in parts.parts else path
