@@ -20,6 +20,7 @@ from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.nodes import ROWS, Apply, Codes, Column, Expr, Ref
 from bcm.model.graph.notation import SOURCE_MARK, shown_name
 from bcm.model.queries.predictors import Predictors
+from bcm.numerics.arrays import Array
 from bcm.tables.saved import has_traits
 from bcm.tables.spelling import tidy
 from bcm.tables.table import Table

@@ -8,7 +8,7 @@ from bcm.model.binding.spelling import cells_from, has_merged_labels
 from bcm.model.checker.shapes import Shapes
 from bcm.model.functions.categories import AS_FACTOR, KEEPS_CELLS, LEVELS_AMONG, SORTED_LEVELS, is_numeral
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import Apply, Codes, Column, Computed, Dim, Expr, Extent, Gather, Node, Ref
+from bcm.model.graph.nodes import Apply, Codes, Column, Computed, Dim, Expr, Extent, Gather, Node, Ref, definition
 from bcm.model.graph.notation import written
 from bcm.tables.saved import is_format_1, with_names
 from bcm.tables.table import Table
@@ -28,7 +28,7 @@ class LevelChecker:
 
     def definition(self, expr: Expr) -> Expr:
         is_unfinished = isinstance(expr, Ref) and expr.name not in self.nodes  # within its own custom prior
-        return expr if is_unfinished else graph.definition(self.nodes, expr)
+        return expr if is_unfinished else definition(self.nodes, expr)
 
     def levels_of(self, index: Expr) -> Dim:
         """Those that were declared, or else those that occur."""
