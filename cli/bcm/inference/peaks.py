@@ -41,7 +41,7 @@ class Peaks:
                 self._keep(climb(self.objective, stop, self.modes[0].curvature.scales if self.modes else None))
 
     def _keep(self, new: Mode) -> None:
-        if self._is_known(new.point, new.log_density):
+        if self._is_known(new.point, new.log_density) or (self.modes and self._is_rounding(new)):
             return
         ranked = sorted([*self.modes, new], key=lambda mode: -mode.log_density + 1e-3 * (not mode.converged))
         at = next(at for at, mode in enumerate(ranked) if mode is new)
@@ -51,6 +51,11 @@ class Peaks:
             ]
             self.modes = ranked[: at + 1] + lower
             self.is_rugged |= len(self.modes) > 1
+
+    def _is_rounding(self, new: Mode) -> bool:
+        """Far out, as at a correlation of -1, rounding makes peaks in one density that the other does not have."""
+        own, best = self.target.coordinates.log_density(np.column_stack([new.point, self.modes[0].point]))
+        return bool(np.isfinite(best) and not abs(own - best - new.log_density + self.modes[0].log_density) < 1)
 
     def _is_known(self, point: Array, height: float) -> bool:
         return any(
