@@ -242,6 +242,22 @@ def robust_regression(rng):
     return by_quadrature(spec, {"x": x, "y": y}, {"a": cells(-6, 6, 400), "b": cells(-5, 5, 500)}, log_density)
 
 
+def outliers_with_leverage(rng):
+    """A far cluster pulls every fit that starts with all the rows, and the scale is not known."""
+    count = rng.integers(5, 11)
+    x = np.append(rng.normal(size=30), rng.normal(rng.uniform(4, 10), 0.3, count))
+    y = np.append(3 * x[:30], np.full(count, -rng.uniform(3, 10))) + rng.normal(0, 0.3, len(x))
+
+    def log_density(a, b, log_s):
+        squares = (y - a[:, None] - b[:, None] * x) ** 2 * np.exp(-2 * log_s[:, None])
+        likelihood = -1.5 * np.log(2 + squares).sum(axis=1) - len(y) * log_s
+        return likelihood + stats.norm.logpdf(a, 0, 10) + stats.norm.logpdf(b, 0, 10) - np.exp(log_s) + log_s
+
+    spec = "y ~ dstudent(2, a + b * x, s); c(a, b) ~ dnorm(0, 10); s ~ dexp(1)"
+    axes = {"a": cells(-4, 4, 100), "b": cells(-3.5, 4, 300), "log_s": cells(-2.5, 2.5, 30)}
+    return by_quadrature(spec, {"x": x, "y": y}, axes, log_density, ["b"])
+
+
 def flipped_sign(rng):
     x, lean = (
         rng.normal(size=40),
@@ -319,6 +335,7 @@ KINDS = (
     change_in_a_rate,
     robust_location,
     robust_regression,
+    outliers_with_leverage,
     flipped_sign,
     product_of_two,
     mixture,

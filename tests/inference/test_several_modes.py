@@ -110,6 +110,15 @@ def test_a_peak_is_found_among_many_rows():
     assert estimates(fit(PEAK, data, method="laplace"))["mean"]["m"] == pytest.approx(83, abs=0.2)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_robust_plane_is_found_behind_a_cluster_with_leverage(seed):
+    rng, slopes = np.random.default_rng(2), [3, 1, 2, 2]
+    x = np.vstack([rng.normal(size=(60, 4)), rng.normal(4, 0.3, (14, 4))])
+    y = np.append(x[:60] @ slopes, np.full(14, -5)) + rng.normal(0, 0.05, 74)
+    fitted = fit("y ~ dcauchy(X %*% b, s); b ~ dnorm(0, 10); s ~ dexp(1)", {"X": x, "y": y}, seed=seed)
+    assert not fitted.doubts and estimates(fitted)["mean"][:4].tolist() == pytest.approx(slopes, abs=0.05)
+
+
 def test_every_fold_is_refitted_at_the_dominant_mode():
     """Priors that hold the peak at one mode or the other give the two scores to compare with."""
     free, forced = fit(PEAK, DECOYED), fit(PEAK.replace("dnorm(50, 20)", "dunif(40, 56)"), DECOYED)

@@ -7,6 +7,7 @@ from bcm.inference.cost import CostedDensity
 from bcm.inference.newton import Mode
 from bcm.inference.peaks import Peaks
 from bcm.inference.screening import Screen
+from bcm.inference.subsets import fitted_to_subsets
 from bcm.inference.target import Target
 from bcm.numerics.arrays import Array
 
@@ -54,7 +55,8 @@ def _glance(peaks: Peaks, screen: Screen, density: CostedDensity) -> None:
         for at in varied
         for way in _ways(base, at)
     ]
-    peaks.reach_from(np.concatenate([_best(lines, sds, climbs), _scattered(base, screen, climbs)]))
+    robust = [_best([found], sds, 1 + climbs // 4) for found in fitted_to_subsets(screen, base.point, sds)]
+    peaks.reach_from(np.concatenate([_best(lines, sds, climbs), *robust, _scattered(base, screen, climbs)]))
 
 
 def _search(peaks: Peaks, screen: Screen, climbs: int) -> bool:
@@ -76,6 +78,7 @@ def _search(peaks: Peaks, screen: Screen, climbs: int) -> bool:
         followed = screen.varied[len(bent) :][:_MOST_VARIED]
         lines += [screen.along(base.point, sds, at, _ways(base, at)[1], each // 4) for at in followed]
         starts += [_best(lines, sds, 2 * climbs), _best([screen.mirrored(base.point, sds)], sds, climbs // 2)]
+        starts += [_best([found], sds, climbs // 2) for found in fitted_to_subsets(screen, base.point, sds)]
         if len(suspects) > 1:
             starts.append(_best([_evolved(base.point, sds, suspects[:_MOST_VARIED], screen, count)], sds, climbs))
         from_prior = screen.prior[screen.rng.choice(len(screen.prior), climbs // 2)]

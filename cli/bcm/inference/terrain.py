@@ -29,7 +29,7 @@ from bcm.rewrites import Rewritten, rewrite
 MOST_DENSE_COORDINATES = 1000
 _MOST_CROSSED_LEVELS = 100
 """Integrating out makes a dense matrix of all effects but the largest."""
-_MOST_POOLED_WORK = 1e6
+_MOST_POOLED_WORK = {Role.LINEAR: 0, Role.SCALE: 1e6, Role.TAILED: 2e7}
 """Of one Hessian, in cells, where a linear multilevel model is searched."""
 _MOST_BENT_COORDINATES = 200
 _OVERDISPERSION = 2.0
@@ -118,7 +118,7 @@ def terrain_of(run: Target, settings: Settings, is_pooled: bool, stack: ExitStac
     if worst == Role.BENT:
         if held := _in_the_way(form.bound, bound):
             is_exact, form = False, _with_a_mode(_holding(bound, held, generator(settings.seed, "held")))
-    elif pooled_priors(form.bound.model) or _hessian_work(form.bound) > _MOST_POOLED_WORK:
+    elif pooled_priors(form.bound.model) or _hessian_work(form.bound) > _MOST_POOLED_WORK[worst]:
         return None
     try:
         return Terrain(stack.enter_context(open_target(form, "embedded", bound)), settings, is_exact)
