@@ -10,8 +10,8 @@ import numpy as np
 
 from bcm.inference.concavity import Role
 from bcm.inference.screening import Screen
-from bcm.model.arguments import Array
-from bcm.model.evaluate import Evaluator
+from bcm.model.evaluation.evaluate import Evaluator
+from bcm.numerics.arrays import Array
 
 _MOST_COEFFICIENTS = 25
 _SUBSETS_PER_COEFFICIENT, _REFITTED = 30, 25
