@@ -18,7 +18,8 @@ RESULT = Result(
 
 def test_text_is_escaped_and_numbers_are_set_as_numbers():
     lines = [line.strip() for line in as_latex(RESULT).splitlines()]
-    assert r"\caption{50\% of \{all\}. 89\% intervals. Not to be trusted: x\_1 \& x\_2 diverged.}" in lines
+    caption = r"\caption{50\% of \{all\}. 89\% intervals. Not to be trusted: x\_1 \& x\_2 diverged. Not to be trusted: "
+    assert any(line.startswith(caption) for line in lines)
     assert lines[lines.index(r"\toprule") - 1 : lines.index(r"\midrule") + 3] == [
         r"\begin{tabular}{lr}",
         r"\toprule",

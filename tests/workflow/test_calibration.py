@@ -138,3 +138,11 @@ def test_what_cannot_be_calibrated_is_refused(run, spec, options, message):
     design(20).to_csv("d.csv", index=False)
     Path("m.bcm").write_text(spec)
     assert message in run(f"calibrate m.bcm --data d.csv {options}", status=2).stderr
+
+
+def test_a_model_with_an_imputed_category_of_text_can_be_calibrated():
+    rng = np.random.default_rng(0)
+    data = {"g": [None, None, *rng.choice(["a", "b"], 20)], "y": rng.normal(size=22)}
+    spec = "y ~ dnorm(a[g], 1)\ng ~ dcategorical(c(0.5, 0.5))\na[g] ~ dnorm(0, 1)"
+    table = fit(spec, data, method="laplace").calibrate(runs=40, workers=1)
+    assert len(table) >= 2 and (table["coverage"] > 0.7).all()

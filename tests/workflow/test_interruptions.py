@@ -81,9 +81,9 @@ def test_a_fit_killed_at_any_step_has_its_own_tables_and_leaves_nothing_for_good
             assert all((folder / name).exists() for name in ("fit.zip", "model.stan", "precis.md"))
             np.testing.assert_allclose(pd.read_csv(folder / "precis.csv")["mean"], fitted.precis()["mean"], rtol=1e-12)
             seeds.append(fitted.fit.settings.seed)
-            assert seeds[-1] == 1 or not [*Path("results").glob("compare*"), *folder.glob("link.[cm][sd]*")]
+            assert seeds[-1] == 1 or not [*Path("results").glob("compare*"), *folder.glob("link.csv")]
         run("fit line.bcm --seed 2")
-        kept = [path.read_text() for path in Path("results").rglob("*.kept*")]
+        kept = [path.read_text() for path in folder.glob("link*")]
         assert kept == ([] if is_first else ["my notes"])
         assert not [*Path("results").rglob("*.bcm-partial"), *folder.glob(".bcm-next.zip")]
     assert unfinished >= 3 and set(seeds) == ({2} if is_first else {1, 2})

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from bcm.errors import InputError
 from bcm.numerics.arrays import Array
 from bcm.tables import numerals
@@ -86,6 +88,31 @@ class Table:
         if name not in self._loaded:
             self._loaded[name] = self.load(name)
         return self._loaded[name]
+
+    def cut(self, rows: Array, computed: Mapping[str, Array]) -> "Table":
+        """Some rows of its columns, beside or under others that were computed for those rows."""
+
+        def kept(values: Any) -> Any:
+            return values[rows] if np.shape(values)[:1] == (self.row_count,) else values
+
+        return Table(
+            self.source,
+            tuple(dict.fromkeys([*self.names, *computed])),
+            lambda name: computed[name] if name in computed else kept(self[name]),
+            len(rows),
+            traits=lambda name: Traits() if name in computed else self.traits(name),
+            spelt=lambda name: None if name in computed else kept(self.spelt(name)),
+        )
+
+    def renamed(self, old_names: Mapping[str, str]) -> "Table":
+        """Just the columns given, by their new names."""
+        return replace(
+            self,
+            names=tuple(old_names),
+            load=lambda name: self[old_names[name]],
+            traits=lambda name: self.traits(old_names[name]),
+            spelt=lambda name: self.spelt(old_names[name]),
+        )
 
     def read_like(self, fitted: "Table") -> "Table":
         """New rows share the fitted table's missing markers. Its other conventions settle only what is ambiguous."""

@@ -40,6 +40,8 @@ def precis(fit: Fit, interval: Interval, pars: Sequence[str] = ()) -> Result:
     if method == "optimize" and not fit.is_prior:
         return result_of(fit, columns, "mean is the posterior mode; optimize gives no spread.", {"interval": "none"})
     origin = _ORIGINS[method] if fit.moments or fit.convergence else ""
+    if fit.convergence and not fit.sampler:
+        origin = "From Metropolis jumps between the modes. "
     if fit.moments and not fit.moments.gives_intervals:
         origin += "Its curve crosses a bound, so intervals and draws are those of the posterior itself. "
     return result_of(fit, columns, origin + interval.caption, {"interval": str(interval)}, may_be_blank=_CONVERGENCE)

@@ -9,7 +9,7 @@ from bcm.language.source import SpecError
 from bcm.model.binding.held_out import summed_together
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.evaluation.simulate import draw_factor
-from bcm.model.graph.nodes import Computed, Factor
+from bcm.model.graph.nodes import Codes, Computed, Factor
 from bcm.model.graph.notation import shown_name
 from bcm.model.problem import Problem
 from bcm.numerics.arrays import Array
@@ -58,4 +58,8 @@ def _simulated(line: Factor, evaluate: Evaluator, rng: np.random.Generator) -> F
     if line.at_most:
         beyond = (evaluate.bound.value(line.at_most) != 0) & (drawn <= observed)
         line, drawn = line._replace(at_most=computed("at_most", beyond)), np.where(beyond, observed, drawn)
+    if isinstance(codes := line.value, Codes):
+        labels = np.array(evaluate.bound.labels(codes.among))[drawn.astype(int) - 1]
+        cells = Computed(codes.span, codes.dims, name, labels, "simulated", kind="text")
+        return line._replace(value=replace(codes, operands=(cells,)))
     return line._replace(value=computed(name, drawn))

@@ -18,7 +18,10 @@ _METHODS = {
 
 
 def method_words(fit: Fit) -> str:
-    words = _METHODS[fit.settings.method]
+    by_jumps = fit.settings.method == "sample" and not fit.sampler
+    words = (
+        "Metropolis jumps between the modes gave {draws}, in {chains}." if by_jumps else _METHODS[fit.settings.method]
+    )
     return words.format(draws=counted(fit.draw_count, "draw"), chains=counted(fit.chain_count, "chain"))
 
 

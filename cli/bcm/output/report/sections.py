@@ -168,8 +168,7 @@ class _Chapter:
         definitions = (node.expr for node in self.model.nodes.values() if isinstance(node, Data))
         columns = {expr.name: expr for expr in definitions if isinstance(expr, Column)}
         if columns:
-            count = table.row_count and bound.size(ROWS)
-            used = replace(table, names=tuple(columns), load=lambda name: bound.value(columns[name]), row_count=count)
+            used = replace(table.cut(bound.source_rows - 1, {}) if table.row_count else table, names=tuple(columns))
             summary = describe(used, self.interval)
             yield table_block(replace(summary, caption=f"The columns and rows in use. {self.interval.caption}"))
         yield from (Block("text", f"Note: {note}.") for note in self.fit.problem.notes())

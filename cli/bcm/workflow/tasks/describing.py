@@ -9,9 +9,8 @@ from bcm.errors import InputError, did_you_mean
 from bcm.model.binding.bound import bind
 from bcm.model.checker import check_spec
 from bcm.model.graph.nodes import ROWS, Column, Data
-from bcm.numerics.arrays import Array
 from bcm.tables.registry import datasets
-from bcm.tables.table import Table, Traits
+from bcm.tables.table import Table
 from bcm.workflow.catalogue import catalogue
 from bcm.workflow.inputs import Inputs, Options, Place, data_place, load_table, read_spec
 
@@ -38,22 +37,10 @@ def _as_modelled(inputs: Inputs) -> Table:
     if source.row_count is None:
         return source
     computed = {name for name in derived if not _is_own_column(bound.model.nodes[name], name)}
-
-    def kept(values: Array) -> Array:
-        return values[bound.source_rows - 1] if values.ndim else values
-
-    def spelt(name: str) -> Array | None:
-        labels = None if name in computed else source.spelt(name)
-        return None if labels is None else kept(labels)
-
-    return Table(
-        inputs.spec.source.name,
-        tuple(dict.fromkeys([*source.names, *derived])),
-        lambda name: bound.value(derived[name]) if name in computed else kept(source[name]),
-        bound.size(ROWS),
-        traits=lambda name: Traits() if name in computed else source.traits(name),
-        spelt=spelt,
+    shown = source.cut(
+        bound.source_rows - 1, {name: bound.value(derived[name]) for name in derived if name in computed}
     )
+    return replace(shown, source=inputs.spec.source.name)
 
 
 def _is_own_column(node: object, name: str) -> bool:

@@ -45,8 +45,7 @@ def prior_at(inputs: Inputs, where: Where, say: Say) -> Fit:
 
 def _asked_for(where: Where) -> Table:
     if (table := where.newdata) is not None:
-        old_names = {where.rename.get(name, name): name for name in table.names}
-        return replace(table, names=tuple(old_names), load=lambda name: table[old_names[name]])
+        return table.renamed({where.rename.get(name, name): name for name in table.names})
     axes = [_typed(parse_values(name, values)) for name, values in where.at.items()]
     longest = max(2, *map(len, axes))
     return table_from({name: np.resize(axis, longest) for name, axis in zip(where.at, axes, strict=True)}, "--at")
