@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from matplotlib.text import Text
 
-from bcm.analysis.prediction.grid import Where
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.output.plots.request import Request
 from bcm.workflow.tasks.drawing import draw
 
@@ -13,7 +13,7 @@ from bcm.workflow.tasks.drawing import draw
 def picture(fitted, kind=None, at=None, **options):
     """`fitted` is one fit, or a dictionary of them."""
     fits = fitted if isinstance(fitted, dict) else {"model": fitted}
-    request = Request(kind, **({"where": Where(at)} if at else {}), **options)
+    request = Request(kind, **({"where": Scenario(at)} if at else {}), **options)
     return draw({name: each.fit for name, each in fits.items()}, next(iter(fits.values())).origin, request, print)
 
 

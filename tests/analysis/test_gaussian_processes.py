@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 
 import bcm
 from bcm.analysis.prediction import kriging
-from bcm.analysis.prediction.grid import Where
 from bcm.analysis.prediction.predict import link
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.prediction.tabulate import interval_table
 from bcm.analysis.scoring.scores import log_likelihoods, observations
 from bcm.analysis.summaries.intervals import Interval
@@ -250,7 +250,7 @@ def test_other_predictors_are_held_unless_they_are_carried():
     fitted = fit(spec, DATA, method="laplace")
     d = fitted.fit.draws
     assert fitted.sim({"x": [9]}, only=["z", "w"])["w"][0] == pytest.approx(DATA["w"].mean())
-    carried = interval_table(link(fitted.fit, Where({"x": [9]}, carry=["w"])), Interval()).to_frame()
+    carried = interval_table(link(fitted.fit, Scenario({"x": [9]}, carry=["w"])), Interval()).to_frame()
     variance = np.var(9 * d["a"] * d["c"]) + np.mean((d["c"] * d["t"]) ** 2)
     assert_matches(carried, np.mean(9 * d["a"] * d["c"]), [[variance]])
 

@@ -8,7 +8,7 @@ from scipy.special import expit
 import bcm
 from bcm.analysis.panels.responses import MEANS, outcome_responses
 from bcm.analysis.panels.units import source_units
-from bcm.analysis.prediction.grid import Where
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.tables.reading import table_from
@@ -100,7 +100,7 @@ def test_a_contrast_between_levels_runs_along_the_other_predictors(line):
 
 def test_newdata_is_drawn_row_by_row(line):
     rows = {"kg": [40.0, 60.0, 45.0], "age": [1.0, 2.0, 9.0], "g": ["a"] * 3}
-    (axes,) = picture(line, x="kg", where=Where(newdata=table_from(rows))).figure.axes
+    (axes,) = picture(line, x="kg", where=Scenario(newdata=table_from(rows))).figure.axes
     x, y = points(axes, "mean")[0]
     assert y == pytest.approx(A + PER_KG * x + PER_YEAR * np.array([1, 9, 2]), abs=0.05)
 

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bcm.analysis.prediction.grid import Values, Where
 from bcm.analysis.prediction.predict import Prediction
+from bcm.analysis.prediction.scenario import Scenario, Values
 from bcm.analysis.prediction.tabulate import draw_table, interval_table
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
@@ -67,12 +67,12 @@ def reading_in(options: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(map(str, np.atleast_1d(x))) if name == "na" else str(x) for name, x in given.items()}
 
 
-def where_in(options: dict[str, Any], at: At) -> Where:
-    given = taken(options, Where)
+def where_in(options: dict[str, Any], at: At) -> Scenario:
+    given = taken(options, Scenario)
     given["at"], given["carry"] = at or {}, tuple(listed(given.get("carry", ())))
     if "newdata" in given:
         given["newdata"] = load_table(given["newdata"], {})
-    return Where(**given)
+    return Scenario(**given)
 
 
 def interval_in(options: dict[str, Any]) -> Interval:
@@ -104,7 +104,7 @@ def listed(names: Names) -> list[str]:
 
 def tabulated(prediction: Prediction, options: dict[str, Any], with_sign: bool = False) -> "pd.DataFrame":
     interval, per_draw = interval_in(options), options.pop("per_draw", False)
-    require_used(options, Where)
+    require_used(options, Scenario)
     result = draw_table(prediction) if per_draw else interval_table(prediction, interval, with_sign)
     return framed(result, said=(*prediction.fit.doubts, *prediction.fit.cautions))
 

@@ -8,7 +8,7 @@ from bcm.analysis.prediction import predict
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import covariances, draws_table, precis
-from bcm.api.arguments import At, Names, executor_in, framed, listed, require_used, sides_of, tabulated, warn, where_in
+from bcm.api.arguments import At, Names, executor_in, framed, listed, require_used, tabulated, warn, where_in
 from bcm.errors import InputError
 from bcm.inference.posterior import Fit
 from bcm.output.tables import as_terminal
@@ -73,13 +73,13 @@ class Fitted:
         """The linear models."""
         return tabulated(predict.link(self.fit, where_in(options, at), listed(only)), options)
 
-    def sim(self, at: At = None, *, only: Names = (), do: At = None, **options: Any) -> "pd.DataFrame":
+    def sim(self, at: At = None, *, only: Names = (), **options: Any) -> "pd.DataFrame":
         """Simulated outcomes. `do={"A": [0, 1]}` sets a cause, and simulates all that depends on it."""
-        return tabulated(predict.sim(self.fit, where_in(options, at), listed(only), do), options)
+        return tabulated(predict.sim(self.fit, where_in(options, at), listed(only)), options)
 
-    def contrast(self, expression: str, at: At = None, *, between: At = None, **options: Any) -> "pd.DataFrame":
+    def contrast(self, expression: str, at: At = None, **options: Any) -> "pd.DataFrame":
         """Any expression of parameters; with `between={"g": ["a", "b"]}`, its value at a minus that at b."""
-        prediction = predict.contrast(self.fit, expression, where_in(options, at), sides_of(between))
+        prediction = predict.contrast(self.fit, expression, where_in(options, at))
         return tabulated(prediction, options, with_sign=True)
 
     def calibrate(self, runs: int = 200, **options: Any) -> "pd.DataFrame":

@@ -231,17 +231,17 @@ interval_options = bundled(
 def _where(
     at: list[str], newdata: str | None, rename: list[str], new_levels: str | None, average: bool, carry: list[str]
 ) -> Any:
-    from bcm.analysis.prediction.grid import Where
+    from bcm.analysis.prediction.scenario import Scenario
     from bcm.workflow.inputs import load_table
 
     table = None if newdata is None else load_table(newdata, _layout_of_newdata())
-    return Where(
+    return Scenario(
         pairs("--at", at),
-        table,
-        pairs("--rename", rename),
-        new_levels,
-        average,
-        tuple(split_names(carry)),
+        newdata=table,
+        rename=pairs("--rename", rename),
+        new_levels=new_levels,
+        average=average,
+        carry=tuple(split_names(carry)),
     )
 
 

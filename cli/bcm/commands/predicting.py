@@ -22,8 +22,8 @@ from bcm.commands.scoring import scoring_options
 from bcm.errors import InputError
 
 if TYPE_CHECKING:
-    from bcm.analysis.prediction.grid import Where
     from bcm.analysis.prediction.predict import Prediction
+    from bcm.analysis.prediction.scenario import Scenario
     from bcm.analysis.summaries.intervals import Interval
     from bcm.commands.session import Delivery, Session, Subject
     from bcm.inference.posterior import Fit
@@ -48,12 +48,12 @@ def _prediction_options(function: Command) -> Command:
 
 def _deliver(
     stem: str,
-    predict: "Callable[[Fit, Where], Prediction]",
+    predict: "Callable[[Fit, Scenario], Prediction]",
     also_at: dict[str, str],
     model: "str | Prediction",
     prior: bool,
     per_draw: bool,
-    where: "Where",
+    where: "Scenario",
     session: "Session",
     delivery: "Delivery",
     interval: "Interval",
@@ -144,7 +144,7 @@ def sim(
             "--do goes with one MODEL", "predicting well says nothing of which model has the causes right."
         )
     model = _one_or_mixed("sim", models, names := split_names(only), scoring, executor, shared)
-    _deliver("sim", lambda fit, where: predict.sim(fit, where, names, causes), {}, model, **shared)
+    _deliver("sim", lambda fit, where: predict.sim(fit, replace(where, do=causes), names), {}, model, **shared)
 
 
 @command()
@@ -164,8 +164,9 @@ def contrast(expression: str, between: str | None, **shared: Any) -> None:
     from bcm.analysis.prediction import predict
 
     sides = pairs("--between", filter(None, [between]))
-    pair = next(iter(sides.items()), None)
-    _deliver("contrast", lambda fit, where: predict.contrast(fit, expression, where, pair), sides, **shared)
+    _deliver(
+        "contrast", lambda fit, where: predict.contrast(fit, expression, replace(where, between=sides)), sides, **shared
+    )
 
 
 COMMANDS = (link, sim, contrast)

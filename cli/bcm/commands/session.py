@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from bcm.analysis.prediction.grid import Where
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.result import Result
 from bcm.errors import InputError
 from bcm.files import NotWritten
@@ -59,14 +59,14 @@ class Session:
         names = [saved.name for saved in fits.values()]
         return [saved._replace(name=model) if names.count(saved.name) > 1 else saved for model, saved in fits.items()]
 
-    def subject(self, model: str, prior: bool, where: Where | None = None) -> Subject:
+    def subject(self, model: str, prior: bool, where: Scenario | None = None) -> Subject:
         if not prior:
             saved = self.open(model)
             return Subject(saved.fit, saved.folder)
         inputs = self.workspace.inputs(model, self.options)
         folder = self.workspace.folder_for(model, self.name)
         self.noting_spec(inputs, folder)
-        return Subject(prior_at(inputs, where or Where(), say), folder)
+        return Subject(prior_at(inputs, where or Scenario(), say), folder)
 
     def noting(self, saved: Saved) -> Saved:
         self.workspace.read.extend([saved.origin.spec, *saved.origin.data])

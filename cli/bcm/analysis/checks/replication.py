@@ -6,8 +6,8 @@ import numpy as np
 
 from bcm.analysis.panels.responses import Response, category_labels, observed_values, outcome_lines, thinned
 from bcm.analysis.panels.units import Units
-from bcm.analysis.prediction.grid import Where
 from bcm.analysis.prediction.predict import Prediction
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.summaries.intervals import Interval
 from bcm.inference.posterior import Fit
 from bcm.model.binding.outcome_codes import code_offset
@@ -47,7 +47,7 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
     fit = thinned(fit, max(_FEWEST_DRAWS, _CELLS // (rows * len(response.units))))
     quantity = response._replace(factors=tuple(factors), trials=None).simulated(fit)
     assert quantity
-    simulated = np.concatenate(list(Prediction(fit, [quantity], Where()).blocks(quantity)))
+    simulated = np.concatenate(list(Prediction(fit, [quantity], Scenario()).blocks(quantity)))
     observed, units = observed_values(bound, factors), response.units
     if response.categories and not response.is_ordered:
         simulated = 1.0 + simulated.argmax(axis=1, keepdims=True)

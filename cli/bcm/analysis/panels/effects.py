@@ -9,9 +9,9 @@ from bcm.analysis.panels.responses import Response, thinned
 from bcm.analysis.panels.targets import Target
 from bcm.analysis.panels.units import Units
 from bcm.analysis.panels.views import Axis, Planner, Roles, Rows, View
-from bcm.analysis.prediction.grid import AsFitted, Values, Where
 from bcm.analysis.prediction.predict import Prediction
 from bcm.analysis.prediction.quantities import Quantity
+from bcm.analysis.prediction.scenario import AsFitted, Scenario, Values
 from bcm.errors import InputError
 from bcm.inference.posterior import generator
 from bcm.model.evaluation.evaluate import Evaluator
@@ -66,7 +66,7 @@ class Effects(NamedTuple):
 
 
 def conditional_effects(
-    target: Target, where: Where, roles: Roles, between: tuple[str, Values] | None = None, model_units: bool = False
+    target: Target, where: Scenario, roles: Roles, between: tuple[str, Values] | None = None, model_units: bool = False
 ) -> Effects:
     target = target.at(where)
     if where.average and target.response.mean:  # the mean of many outcomes is no prediction of one
@@ -87,7 +87,7 @@ def conditional_effects(
 
 
 def prediction_at(
-    target: Target, quantities: list[Quantity], rows: Rows, where: Where, between: tuple[str, Values] | None = None
+    target: Target, quantities: list[Quantity], rows: Rows, where: Scenario, between: tuple[str, Values] | None = None
 ) -> Prediction:
     grid = rows.expanded()
     if where.newdata is None:
@@ -95,13 +95,15 @@ def prediction_at(
         where = replace(
             where, at={shown_name(name): AsFitted(cells[:1]) for name, cells in grid.given.items() if cells.ndim == 1}
         )
-    prediction = Prediction(target.fit, quantities, where, between, fitted=target.original.bound)
+    prediction = Prediction(
+        target.fit, quantities, replace(where, between=dict([between] if between else [])), fitted=target.original.bound
+    )
     prediction.grid, prediction.at_fitted_rows = grid, False
     return prediction
 
 
 def _draws_at(
-    target: Target, rows: Rows, where: Where, between: tuple[str, Values] | None = None
+    target: Target, rows: Rows, where: Scenario, between: tuple[str, Values] | None = None
 ) -> tuple[Array | None, Array | None]:
     """The mean and the simulated outcomes, each as (setting, element, draw)."""
     response, fit, count = target.response, target.fit, rows.settings.size * len(rows.weights)

@@ -8,8 +8,8 @@ import numpy as np
 
 from bcm.analysis.panels.units import Units, own_units, source_units
 from bcm.analysis.prediction import predict
-from bcm.analysis.prediction.grid import Where
 from bcm.analysis.prediction.quantities import Quantity, linear_models, of_expression, outcome_factors, outcomes
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.scoring.correlated_rows import is_joint_over_rows
 from bcm.inference.posterior import Fit
 from bcm.model.arguments import BINARY
@@ -83,7 +83,7 @@ class Response(NamedTuple):
 
 def for_simulation(fit: Fit) -> Fit:
     """A lone mode is repeated, so that there is something to simulate from."""
-    return predict.sim(fit, Where()).fit if fit.draw_count == 1 else fit
+    return predict.sim(fit, Scenario()).fit if fit.draw_count == 1 else fit
 
 
 def thinned(fit: Fit, most: int) -> Fit:

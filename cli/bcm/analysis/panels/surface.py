@@ -12,8 +12,9 @@ from bcm.analysis.panels.targets import Target
 from bcm.analysis.panels.units import Units
 from bcm.analysis.panels.variables import Variable, spatial_pairs
 from bcm.analysis.panels.views import Planner
-from bcm.analysis.prediction.grid import AsFitted, Where, node_named, read_values
+from bcm.analysis.prediction.grid import node_named, read_values
 from bcm.analysis.prediction.quantities import outcome_factors
+from bcm.analysis.prediction.scenario import AsFitted, Scenario
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, listing
 from bcm.model.binding.bound import Bound
@@ -43,13 +44,13 @@ class Surface(NamedTuple):
 class Plan(NamedTuple):
     x: str
     y: str
-    where: Where
+    where: Scenario
     """It gives the values of both."""
     is_spatial: bool
     """The two enter the model together, as places do."""
 
 
-def plan_map(bound: Bound, where: Where, named: tuple[str | None, str | None]) -> Plan:
+def plan_map(bound: Bound, where: Scenario, named: tuple[str | None, str | None]) -> Plan:
     """The coordinates are those named, then those that --at sweeps, then a spatial pair, then the only two numbers."""
     needs = [expr for factor in outcome_factors(bound.model) for expr in factor.inputs]
     every = Predictors(bound.model, needs, per_level=True)
@@ -63,7 +64,7 @@ def plan_map(bound: Bound, where: Where, named: tuple[str | None, str | None]) -
     ]
     taken = list(dict.fromkeys([*given, *swept]))
     pair = next((pair for pair in spatial_pairs(bound.model) if sources(taken) <= sources(pair)), ())
-    planner = Planner(bound, needs, Where(where.at), [*taken, *pair], None, model_units=False)
+    planner = Planner(bound, needs, Scenario(where.at), [*taken, *pair], None, model_units=False)
     free = (planner.variable(node) for node in planner.free(list(map(planner.node, taken))))
     spare = [name for name in pair if not sources([name]) & sources(taken)] or [
         shown_name(each.node) for each in free if each.levels is None

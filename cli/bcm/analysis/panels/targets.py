@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from bcm.analysis.panels.responses import Response
 from bcm.analysis.prediction.carrying import to_carry, with_simulated
-from bcm.analysis.prediction.grid import Where
 from bcm.analysis.prediction.predict import as_written
 from bcm.analysis.prediction.quantities import of_expression
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.errors import listing
 from bcm.inference.posterior import Fit
 from bcm.model.evaluation.evaluate import Evaluator
@@ -24,7 +24,7 @@ class Target(NamedTuple):
     find: Finder
     caption: str = ""
 
-    def at(self, where: Where) -> "Target":
+    def at(self, where: Scenario) -> "Target":
         """As in `link` and `sim`, carried predictors are simulated there, and so is a process that is observed."""
         response, fit = self.response, as_written(self.original)
         relevant = Predictors(fit.problem.model, response.needs).relevant

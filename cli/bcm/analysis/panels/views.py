@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis.panels.variables import FEW, Variable, drawable, interactions, spatial_pairs, variable
-from bcm.analysis.prediction.grid import AsFitted, Grid, Where, crossed, from_table, node_named, read_values
+from bcm.analysis.prediction.grid import Grid, crossed, from_table, node_named, read_values
 from bcm.analysis.prediction.kriging import sites_by_coordinates
+from bcm.analysis.prediction.scenario import AsFitted, Scenario
 from bcm.errors import InputError, listing
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.new_rows import NewRows
@@ -63,7 +64,7 @@ class Planner:
         self,
         bound: Bound,
         needs: list[Expr],
-        where: Where,
+        where: Scenario,
         named: Iterable[str | None],
         between: str | None,
         model_units: bool,

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.analysis.prediction.grid import Values, Where
 from bcm.analysis.prediction.quantities import simulated
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.errors import InputError, did_you_mean
 from bcm.inference.posterior import Fit
 from bcm.model.evaluation.evaluate import Evaluator
@@ -14,13 +14,13 @@ from bcm.model.graph.nodes import ROWS, Apply, Factor, Model
 from bcm.model.queries.predictors import Predictors
 
 
-def to_carry(model: Model, where: Where, between: tuple[str, Values] | None = None) -> list[str]:
+def to_carry(model: Model, where: Scenario) -> list[str]:
     """Those asked for, and those not given whose own line is a surface over coordinates that are."""
     everything = Predictors(model, [expr for factor in model.likelihoods for expr in factor.inputs])
     lines = {line.name: line for line in model.likelihoods if line.name in everything.relevant}
 
     def is_given(name: str) -> bool:
-        return everything.is_among(name, where.names(between))
+        return everything.is_among(name, where.names())
 
     for name in where.carry:
         if name not in lines:

@@ -4,11 +4,11 @@ import csv
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from bcm.analysis.prediction.scenario import AsFitted, Scenario, Values
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.levels import date_in, date_texts, encode, labels_of, number_in, sorted_levels
@@ -27,46 +27,6 @@ from bcm.tables.table import Table
 
 _DATE_RANGE = re.compile(r"\s*(\d{4}\D[^,]*?):(\d{4}\D[^,:]*(?:[ T]\d\d?:\d\d(?::\d\d)??)|\d{4}\D[^,:]*)(:\d+)?\s*")
 MAX_GRID_ROWS = 10_000_000
-
-
-class AsFitted(NamedTuple):
-    """Values that are already in the form of the fitted column, where a date is a number."""
-
-    values: Array
-
-
-Values = str | float | Sequence[Any] | Array | AsFitted
-"""As typed after `--at x=`, or the values themselves."""
-
-
-@dataclass(frozen=True)
-class Where:
-    at: Mapping[str, Values] = field(default_factory=dict)
-    newdata: Table | None = None
-    rename: Mapping[str, str] = field(default_factory=dict)
-    new_levels: str | None = None
-    average: bool = False
-    """Over the fitted rows, for each setting of `at`."""
-    carry: Sequence[str] = ()
-    """Predictors to simulate from their own lines."""
-
-    def names(self, between: tuple[str, Values] | None = None) -> set[str]:
-        """Of all that is given, without regard to case or dots."""
-        columns = [self.rename.get(name, name) for name in self.newdata.names] if self.newdata is not None else []
-        return {folded(name) for name in (*self.at, *columns, *(between[:1] if between else ()))}
-
-    @property
-    def is_new(self) -> bool:
-        """Whether the rows are other units than the fitted ones."""
-        return bool(self.at or self.newdata is not None) and not self.average
-
-    def __post_init__(self) -> None:
-        if self.newdata is not None and (self.at or self.average):
-            raise InputError("--newdata gives every predictor, so it goes with neither --at nor --average")
-        if self.rename and self.newdata is None:
-            raise InputError("--rename renames columns of --newdata, which is not given")
-        if self.new_levels not in (None, "draw", "mean"):
-            raise InputError(f"--new-levels is draw or mean, not '{self.new_levels}'")
 
 
 class Grid(NamedTuple):
@@ -110,7 +70,7 @@ def crossed(
     return Grid(given, count, [name for name in columns if name not in axes and len(columns[name]) == 1])
 
 
-def from_table(bound: Bound, predictors: Predictors, where: Where, also_given: Sequence[str] = ()) -> Grid:
+def from_table(bound: Bound, predictors: Predictors, where: Scenario, also_given: Sequence[str] = ()) -> Grid:
     assert where.newdata is not None
     table = where.newdata.read_like(bound.table)
     chosen = _columns_to_use(bound, predictors, _offered(bound, table, where.rename), also_given)

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.analysis.prediction.grid import Grid, Values, Where, node_named
+from bcm.analysis.prediction.grid import Grid, node_named
 from bcm.analysis.prediction.predict import Prediction
 from bcm.analysis.prediction.quantities import Quantity
+from bcm.analysis.prediction.scenario import Scenario, Values
 from bcm.analysis.result import Result
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit, generator
@@ -16,10 +17,10 @@ from bcm.model.graph.nodes import Column
 from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
-Predict = Callable[[Fit, Where], Prediction]
+Predict = Callable[[Fit, Scenario], Prediction]
 
 
-def aligned(fits: Mapping[str, Fit], predict: Predict, where: Where) -> dict[str, Prediction]:
+def aligned(fits: Mapping[str, Fit], predict: Predict, where: Scenario) -> dict[str, Prediction]:
     """Each model's prediction of the quantities that all have, at the same rows."""
     parts = {name: _at_own_predictors(name, predict, fit, where) for name, fit in fits.items()}
     _keep_common_quantities(parts)
@@ -105,7 +106,7 @@ class _NoValues(dict[str, Values]):
         return True
 
 
-def _at_own_predictors(name: str, predict: Predict, fit: Fit, where: Where) -> Prediction:
+def _at_own_predictors(name: str, predict: Predict, fit: Fit, where: Scenario) -> Prediction:
     """A model is given only those of the values that it has a use for."""
     try:
         return predict(fit, where)

@@ -9,8 +9,6 @@ import numpy as np
 from bcm.analysis.prediction.carrying import to_carry, with_simulated
 from bcm.analysis.prediction.grid import (
     Grid,
-    Values,
-    Where,
     crossed,
     fitted_inputs,
     from_table,
@@ -35,7 +33,8 @@ from bcm.analysis.prediction.quantities import (
     outcomes,
     with_contrast,
 )
-from bcm.analysis.prediction.scenario import admit, evaluator_at, repeated
+from bcm.analysis.prediction.scenario import Scenario, Values
+from bcm.analysis.prediction.unknowns import admit, evaluator_at, repeated
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit, generator
 from bcm.model.binding.bound import Bound
@@ -60,17 +59,16 @@ class Prediction:
 
     fit: Fit
     quantities: list[Quantity]
-    where: Where
-    between: tuple[str, Values] | None = None
-    """A predictor and two values: each quantity is then its value at the first minus that at the second."""
+    where: Scenario
     caption: str = ""
     fitted: Bound | None = None
     """The graph that was fitted, where `fit` holds a variant of it."""
 
     def __post_init__(self) -> None:
         bound, where = self.fit.bound, self.where
+        self.between = next(iter(where.between.items()), None)
         needs = [expr for quantity in self.quantities for expr in quantity.needs]
-        self.sites = sites_by_coordinates(bound.model, needs, where.names(self.between))
+        self.sites = sites_by_coordinates(bound.model, needs, where.names())
         self.new_levels = where.new_levels or ("draw" if self.sites else None)
         self.predictors = predictors = Predictors(bound.model, needs, per_level=bool(self.new_levels))
         self.sides: list[dict[str, Array]] = [{}]
@@ -198,20 +196,20 @@ def as_written(fit: Fit) -> Fit:
     return replace(fit, problem=fit.problem._replace(bound=fit.problem.unimputed))
 
 
-def link(fit: Fit, where: Where, only: Collection[str] = ()) -> Prediction:
+def link(fit: Fit, where: Scenario, only: Collection[str] = (), expected: bool = False) -> Prediction:
     names = [quantity.name for quantity in linear_models(_suited(fit, where).problem.model, only)]
     variant, _, caption = _carrying(fit, where)
     found = [quantity for quantity in linear_models(variant.problem.model, only) if quantity.name in names]
     return Prediction(variant, found, where, caption=caption, fitted=fit.bound)
 
 
-def sim(fit: Fit, where: Where, only: Collection[str] = (), do: Mapping[str, Values] | None = None) -> Prediction:
+def sim(fit: Fit, where: Scenario, only: Collection[str] = ()) -> Prediction:
     if fit.settings.method == "optimize" and not fit.is_prior:
         draws = {name: np.broadcast_to(mode, (*mode.shape[:-1], PLUG_IN_DRAWS)) for name, mode in fit.draws.items()}
         caution = "these are simulated at the mode, without the parameters' uncertainty. Use --method laplace for that"
         fit = replace(fit, draws=draws, cautions=(*fit.cautions, caution))
-    if do:
-        return _intervention(fit, where, only, do)
+    if where.do:
+        return _intervention(fit, where, only, where.do)
     names = [quantity.name for quantity in outcomes(_suited(fit, where).bound, fit.draw_count, only)]
     joint = [line.name for line in fit.problem.model.likelihoods if line.value.dims == (ROWS,) and not line.dims]
     variant, drawn, caption = _carrying(fit, where, joint if where.is_new else ())
@@ -221,29 +219,27 @@ def sim(fit: Fit, where: Where, only: Collection[str] = (), do: Mapping[str, Val
     return Prediction(variant, [found[name] for name in names], where, caption=caption, fitted=fit.bound)
 
 
-def contrast(fit: Fit, expression: str, where: Where, between: tuple[str, Values] | None = None) -> Prediction:
+def contrast(fit: Fit, expression: str, where: Scenario) -> Prediction:
     fit, quantity = with_contrast(fit, expression)
-    variant, _, caption = _carrying(fit, where, between=between)
+    variant, _, caption = _carrying(fit, where)
     quantity = of_expression(quantity.name, variant.problem.model.ref(CONTRAST))
-    return Prediction(variant, [quantity], where, between, caption, fit.bound)
+    return Prediction(variant, [quantity], where, caption, fit.bound)
 
 
-def _suited(fit: Fit, where: Where, between: object = None) -> Fit:
-    return as_written(fit) if where.is_new or (between and not where.average) else fit
+def _suited(fit: Fit, where: Scenario) -> Fit:
+    return as_written(fit) if where.is_new or (where.between and not where.average) else fit
 
 
-def _carrying(
-    fit: Fit, where: Where, also: Collection[str] = (), between: tuple[str, Values] | None = None
-) -> tuple[Fit, list[str], str]:
+def _carrying(fit: Fit, where: Scenario, also: Collection[str] = ()) -> tuple[Fit, list[str], str]:
     """The fit for these rows, the outcomes that it simulates, and a caption."""
-    variant = _suited(fit, where, between)
-    carried = to_carry(fit.problem.unimputed.model, where, between)
+    variant = _suited(fit, where)
+    carried = to_carry(fit.problem.unimputed.model, where)
     drawn = list(dict.fromkeys([*carried, *also]))
     caption = f"Simulated from its own line: {listing(carried)}. " if carried else ""
     return with_simulated(variant, Evaluator(fit.bound, fit.draws), drawn), drawn, caption
 
 
-def _intervention(fit: Fit, where: Where, only: Collection[str], do: Mapping[str, Values]) -> Prediction:
+def _intervention(fit: Fit, where: Scenario, only: Collection[str], do: Mapping[str, Values]) -> Prediction:
     if twice := do.keys() & where.at.keys():
         raise InputError(f"'{twice.pop()}' is given by both --do and --at")
     where, bound = replace(where, at={**do, **where.at}), fit.problem.unimputed

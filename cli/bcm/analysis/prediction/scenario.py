@@ -1,129 +1,64 @@
-"""Evaluating a fit at chosen rows: per-row effects are drawn afresh there, and new levels if allowed."""
+"""What a prediction is asked for: its rows, its settings, and how it takes the unknowns."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from bcm.language.source import SpecError
-from bcm.model.binding.data_checks import check_arguments, check_inputs
-from bcm.model.binding.new_rows import NewRows
-from bcm.model.checker.formula import stan_arguments
-from bcm.model.evaluation.evaluate import Draws, Evaluator, Fresh
-from bcm.model.evaluation.simulate import draw_factor
-from bcm.model.graph.latent import FROZEN
-from bcm.model.graph.nodes import ROWS, Apply, Expr, Factor
-from bcm.model.graph.notation import shown_name
-from bcm.model.queries.predictors import Predictors
+from bcm.errors import InputError
+from bcm.model.checker.names import folded
 from bcm.numerics.arrays import Array
-
-_DRAWS_FOR_A_MEAN = 200
-
-
-class _AtNewRows(Evaluator):
-    """What sums up a linear model over the rows, such as `mean(mu)`, stays that of the fitted rows."""
-
-    bound: NewRows
-
-    @cached_property
-    def _fitted(self) -> Evaluator:
-        fitted, nodes = self.bound.fitted, self.bound.model.nodes
-        simulated = [p.name for p in fitted.model.parameters if p.name + FROZEN in nodes]
-        observed = {name: fitted.value(fitted.model.ref(name + FROZEN))[..., None] for name in simulated}
-        own = {
-            name: values[tuple(map(slice, fitted.shape(nodes[name].dims)))]
-            for name, values in self.draws.items()
-            if name in nodes
-        }
-        return Evaluator(fitted, own | observed)
-
-    def _compute(self, expr: Expr) -> Array:
-        if expr.is_data or not any(ROWS in operand.dims for operand in expr.operands):
-            return super()._compute(expr)
-        if ROWS not in expr.dims:
-            check_inputs(self.bound.fitted, [expr])
-            return self._fitted(expr)
-        if isinstance(expr, Apply) and expr.function.core and expr.dims[-1] == ROWS and not self.bound.same_units:
-            raise SpecError("this ties each fitted row to the others, so it has no value at new rows", expr.span)
-        return super()._compute(expr)
+from bcm.tables.table import Table
 
 
-def evaluator_at(
-    rows: NewRows,
-    predictors: Predictors,
-    draws: Draws,
-    new_levels: str | None,
-    rng: np.random.Generator,
-    deviations: Mapping[str, Array] | None = None,
-) -> Evaluator:
-    """`deviations` holds, for each Gaussian process that is needed at new points, its draws there less its mean.
+class AsFitted(NamedTuple):
+    """Values that are already in the form of the fitted column, where a date is a number."""
 
-    Call `admit` first. A single draw is a mode, so nothing is drawn afresh for it: its effects are at their mean.
-    """
-    model, priors, deviations = rows.model, rows.model.priors, deviations or {}
-    needed = model.parameters_of(*predictors.roots)
-    known = dict(draws)
-    count = Evaluator(rows, draws).draw_count
-    fresh: dict[str, Fresh] = {}
-    for parameter in model.parameters:
-        name = parameter.name
-        if name not in needed:
-            continue
-        if name in deviations:
-            values = (
-                _AtNewRows(rows, known, fresh)(priors[name].arguments[0])[-len(deviations[name]) :] + deviations[name]
-            )
-            known[name] = values if ROWS in parameter.dims else np.concatenate([known[name], values])
-        elif ROWS in parameter.dims and not (rows.same_units and name in draws):
-            _require_independent(priors[name], rows)
-            check_arguments(rows, priors[name])
-            fresh[name] = partial(_drawn, priors[name], count == 1, rng, count)
-        elif rows.new_levels.keys() & set(parameter.dims):
-            _require_independent(priors[name], rows)
-            known[name] = _extended(priors[name], _AtNewRows(rows, known), new_levels == "mean" or count == 1, rng)
-    return _AtNewRows(rows, known, fresh)
+    values: Array
 
 
-def admit(sides: Sequence[NewRows], predictors: Predictors, new_levels: str | None) -> None:
-    """Refuses rows that lack something, after taking in their new levels if that is allowed."""
-    for take_in in (NewRows.admit_new_ranks, NewRows.admit_new_levels):
-        for rows in sides if new_levels else ():
-            take_in(rows, predictors.roots)
-        for rows in sides[1:]:
-            rows.share_levels_with(sides[0])
-    for rows in sides:
-        check_inputs(rows, predictors.roots)
+Values = str | float | Sequence[Any] | Array | AsFitted
+"""As typed after `--at x=`, or the values themselves."""
 
 
-def _drawn(prior: Factor, at_mean: bool, rng: np.random.Generator, count: int, evaluate: Evaluator) -> Array:
-    distribution = prior.distribution
-    if not at_mean:
-        return draw_factor(prior, evaluate, rng, count)
-    if prior.is_plain and (distribution.location_scale or distribution.stan_by_row):
-        location = evaluate(stan_arguments(prior)[(distribution.location_scale or (0,))[0]])
-        return location + np.zeros((*evaluate.shape(prior.value.dims), count))
-    if count == 1:
-        return draw_factor(prior, evaluate, rng, 20 * _DRAWS_FOR_A_MEAN).mean(axis=-1, keepdims=True)
-    return (
-        np.asarray(sum(draw_factor(prior, evaluate, rng, count) for _ in range(_DRAWS_FOR_A_MEAN))) / _DRAWS_FOR_A_MEAN
-    )
+@dataclass(frozen=True)
+class Scenario:
+    """With nothing set, the fitted rows as they were fitted."""
 
+    at: Mapping[str, Values] = field(default_factory=dict)
+    """Set, with modelled mediators held."""
+    do: Mapping[str, Values] = field(default_factory=dict)
+    """Set, with modelled mediators following."""
+    between: Mapping[str, Values] = field(default_factory=dict)
+    """Two values of each: the first minus the second, and with several, the difference of those differences."""
+    newdata: Table | None = None
+    rename: Mapping[str, str] = field(default_factory=dict)
+    average: bool = False
+    """Over the fitted rows or `newdata`, for each setting."""
+    weight_by: str | None = None
+    by: Sequence[str] = ()
+    """Columns within whose values the average is taken."""
+    population: bool = False
+    """Pooled effects are at their prior's mean."""
+    marginal: bool = False
+    """Pooled effects are integrated over new levels."""
+    new_levels: str | None = None
+    carry: Sequence[str] = ()
+    """Predictors to simulate from their own lines."""
 
-def _require_independent(prior: Factor, rows: NewRows) -> None:
-    joint = prior.value.dims[len(prior.dims) :]
-    if ROWS in joint or rows.new_levels.keys() & set(joint):
-        message = f"the elements of '{shown_name(prior.name)}' are correlated, and nothing says how with new ones"
-        raise SpecError(message, prior.span)
+    def names(self) -> set[str]:
+        """Of all that is given, without regard to case or dots."""
+        columns = [self.rename.get(name, name) for name in self.newdata.names] if self.newdata is not None else []
+        return {folded(name) for name in (*self.at, *self.do, *self.between, *columns)}
 
+    @property
+    def is_new(self) -> bool:
+        """Whether the rows are other units than the fitted ones."""
+        return bool(self.at or self.newdata is not None) and not self.average
 
-def _extended(prior: Factor, evaluate: Evaluator, at_mean: bool, rng: np.random.Generator) -> Array:
-    """The fitted levels' draws, followed by the new levels' from their prior."""
-    fitted = evaluate.draws[prior.name]
-    values = _drawn(prior, at_mean, rng, fitted.shape[-1], evaluate)
-    values[tuple(map(slice, fitted.shape))] = fitted
-    return values
-
-
-def repeated(setting: Mapping[str, Array], count: int) -> dict[str, Array]:
-    """One row's values, for each of `count` rows."""
-    return {name: np.broadcast_to(value, (count, *np.shape(value))) for name, value in setting.items()}
+    def __post_init__(self) -> None:
+        if self.newdata is not None and (self.at or self.average):
+            raise InputError("--newdata gives every predictor, so it goes with neither --at nor --average")
+        if self.rename and self.newdata is None:
+            raise InputError("--rename renames columns of --newdata, which is not given")
+        if self.new_levels not in (None, "draw", "mean"):
+            raise InputError(f"--new-levels is draw or mean, not '{self.new_levels}'")

@@ -14,8 +14,8 @@ from bcm.analysis.panels.targets import Target, targets
 from bcm.analysis.panels.variables import drawable, predictor_names, spatial_pairs
 from bcm.analysis.panels.views import Roles
 from bcm.analysis.prediction import predict
-from bcm.analysis.prediction.grid import Where
 from bcm.analysis.prediction.quantities import CONTRAST, of_expression, outcomes, with_contrast
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.prediction.tabulate import interval_table
 from bcm.analysis.result import Result
 from bcm.analysis.scoring import compare as comparing
@@ -150,7 +150,9 @@ def _targets(fit: Fit, request: Request) -> list[Target]:
         original, (fit, quantity) = fit, with_contrast(fit, request.expression)
         name = quantity.name
         if request.between:
-            sides = predict.contrast(original, request.expression, request.where, request.between).sides
+            sides = predict.contrast(
+                original, request.expression, replace(request.where, between=dict([request.between]))
+            ).sides
             first, second = (
                 labels_of(value, original.bound.spelling(original.problem.model.ref(node)))[0]
                 for side in sides
@@ -169,7 +171,7 @@ def _outcomes(fit: Fit, only: Sequence[str] = (), model_units: bool = False) -> 
     return [each for each in found if each.response.name in chosen]
 
 
-def _that_use(found: list[Target], request: Request) -> list[tuple[Target, Where]]:
+def _that_use(found: list[Target], request: Request) -> list[tuple[Target, Scenario]]:
     """Of several responses, those that have the named predictors. Each takes what --at says of its own."""
     placed = [each.at(request.where) for each in found]
     known = [predictor_names(t.fit.bound, Predictors(t.fit.problem.model, t.response.needs, True)) for t in placed]

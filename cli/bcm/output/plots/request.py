@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 
-from bcm.analysis.prediction.grid import Values, Where
+from bcm.analysis.prediction.scenario import Scenario, Values
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, did_you_mean, listing
 
@@ -55,7 +55,7 @@ class Request:
     criterion: str | None = None
     outcome: str | None = None
     title: str | None = None
-    where: Where = field(default_factory=Where)
+    where: Scenario = field(default_factory=Scenario)
     interval: Interval = field(default_factory=Interval)
 
     def __post_init__(self) -> None:

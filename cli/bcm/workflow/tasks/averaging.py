@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection
 
 from bcm.analysis.prediction import predict
-from bcm.analysis.prediction.grid import Where
 from bcm.analysis.prediction.mixture import Mixture, aligned
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.scoring.compare import Entry, require_same_observations
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
@@ -12,7 +12,7 @@ from bcm.workflow.tasks.comparison import Comparison
 
 
 def averaged(
-    kind: str, entries: list[Entry], where: Where, only: Collection[str], compare: Callable[[], Comparison]
+    kind: str, entries: list[Entry], where: Scenario, only: Collection[str], compare: Callable[[], Comparison]
 ) -> Mixture:
     """`kind` is link or sim. The models are compared last, so that a mistake in the rows shows before any refit."""
     require_same_observations(entries)
@@ -20,7 +20,7 @@ def averaged(
         _require_one_meaning(entries)
     outcomes = {id(each.fit): each.observed.outcome for each in entries}
 
-    def prediction(fit: Fit, rows: Where) -> predict.Prediction:
+    def prediction(fit: Fit, rows: Scenario) -> predict.Prediction:
         if kind == "link":
             return predict.link(fit, rows, only)
         if only:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.analysis.prediction.grid import Where, parse_values
+from bcm.analysis.prediction.grid import parse_values
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.errors import listing
 from bcm.inference.methods import draw_prior
 from bcm.inference.posterior import Fit
@@ -23,7 +24,7 @@ from bcm.workflow.inputs import Inputs
 _USED_SETTINGS = ("seed", "draws")
 
 
-def prior_at(inputs: Inputs, where: Where, say: Say) -> Fit:
+def prior_at(inputs: Inputs, where: Scenario, say: Say) -> Fit:
     given = inputs.options.settings
     for name in given.keys() - _USED_SETTINGS:
         say(f"note: the prior is drawn from directly, so {option_name(name)} plays no part")
@@ -43,7 +44,7 @@ def prior_at(inputs: Inputs, where: Where, say: Say) -> Fit:
     return draw_prior(problem, Settings(**{name: given[name] for name in _USED_SETTINGS if name in given}))
 
 
-def _asked_for(where: Where) -> Table:
+def _asked_for(where: Scenario) -> Table:
     if (table := where.newdata) is not None:
         return table.renamed({where.rename.get(name, name): name for name in table.names})
     axes = [_typed(parse_values(name, values)) for name, values in where.at.items()]
