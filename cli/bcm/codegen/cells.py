@@ -10,7 +10,6 @@ from bcm.codegen.naming import safe_comment
 from bcm.codegen.statements import Increment, Nested, Statement
 from bcm.model.checker.formula import formula
 from bcm.model.graph.nodes import Broadcast, Expr, Factor
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
 
@@ -80,7 +79,7 @@ class Cells(NamedTuple):
         return operand if operand.varies else operand._replace(expr=Broadcast.of(expr, self.factor.dims + expr.dims))
 
     def _positions(self) -> tuple[list[str], str]:
-        name = shown_name(self.factor.name)
+        name = self.factor.shown
         return self.printer.data.positions(f"{name}_{self.role}", self.mask, f"where {name} is {self.role}")
 
     def _whole(self, operand: Operand) -> str:

@@ -8,7 +8,7 @@ from bcm.codegen.naming import Namer, safe_comment
 from bcm.codegen.statements import Variable
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.nodes import ROWS, Apply, Codes, Computed, Dim, Dims, Expr, PerLevel, Ref
-from bcm.model.graph.notation import shown_name, written
+from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 
 
@@ -80,7 +80,7 @@ class DataBlock:
 
 def _wanted_name(expr: Expr) -> str:
     if isinstance(expr, Ref | Computed):
-        return shown_name(expr.name)
+        return expr.shown if isinstance(expr, Ref) else expr.name
     if isinstance(expr, Codes) and not expr.dims:
         return f"position_of_{written(expr)}"
     names = [name for operand in expr.operands if (name := _wanted_name(operand)) != "value"]

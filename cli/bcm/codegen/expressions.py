@@ -23,7 +23,7 @@ from bcm.model.graph.nodes import (
     Ref,
     Stack,
 )
-from bcm.model.graph.notation import shown_name, written
+from bcm.model.graph.notation import written
 
 SUM, PRODUCT, SIGN, ATOM = 1, 2, 3, 4
 _INFIX = {"{} + {}": SUM, "{} - {}": SUM, "{} * {}": PRODUCT, "{} / {}": PRODUCT}
@@ -53,7 +53,7 @@ class Printer:
         self._defined: set[str] = set()
 
     def node_name(self, name: str) -> str:
-        return self.namer((name, False), shown_name(name))
+        return self.namer((name, False), self.bound.model.shown(name))
 
     def whole(self, expr: Expr, above: int = 0) -> str:
         return _wrapped(self._whole(expr), above)

@@ -10,7 +10,6 @@ from bcm.codegen.naming import Namer, safe_comment
 from bcm.codegen.statements import Lowered, Variable
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.nodes import Deterministic, Parameter
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 from bcm.resources import shipped, template
 
@@ -58,7 +57,7 @@ def lower(bound: Bound) -> Lowered:
 
 def _declaration(printer: Printer, parameter: Parameter) -> Variable:
     name = printer.node_name(parameter.name)
-    comment = "" if name == shown_name(parameter.name) else safe_comment(shown_name(parameter.name))
+    comment = "" if name == parameter.shown else safe_comment(parameter.shown)
     if parameter.structure:
         return Variable(f"{parameter.structure}[{printer.data.size(parameter.dims[0])}]", name, comment=comment)
     limits = {"lower": parameter.lower, "upper": parameter.upper}

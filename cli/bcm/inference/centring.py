@@ -12,7 +12,6 @@ from bcm.inference.settings import Settings
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.nodes import ROWS, Apply, Factor, Model
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 from bcm.rewrites.affine import Term, split
 from bcm.rewrites.noncentre import can_be_noncentred
@@ -40,11 +39,11 @@ def first_centring(bound: Bound, settings: Settings) -> frozenset[str]:
 
 def with_starts(model: Model, settings: Settings) -> frozenset[str]:
     started = {label.partition("[")[0] for label in settings.init}
-    known = [shown_name(each.name) for each in model.parameters]
+    known = [each.shown for each in model.parameters]
     if unknown := sorted(started.difference(known)):  # checked here, before rewrites bring names of their own
         hint = did_you_mean(unknown[0], known, "parameters")
         raise InputError(f"--init names '{unknown[0]}', which is no parameter", hint)
-    return frozenset(each.name for each in model.parameters if shown_name(each.name) in started)
+    return frozenset(each.name for each in model.parameters if each.shown in started)
 
 
 def pinned_by_data(bound: Bound, draws: Draws, names: list[str]) -> frozenset[str]:

@@ -20,7 +20,6 @@ from bcm.model.evaluation.batches import largest_matrix
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.elements import element_names
 from bcm.model.graph.nodes import Parameter
-from bcm.model.graph.notation import shown_name
 from bcm.model.queries.hierarchy import effects_without_a_mode
 from bcm.numerics.arrays import Array
 
@@ -45,7 +44,7 @@ def require_joint_mode(bound: Bound, method: str, not_integrated: str) -> None:
     """`not_integrated` says why effects that would need it are still there."""
     cure = "use --method sample."
     for name, reason in effects_without_a_mode(bound.model).items():
-        message = f"{reason.format(shown_name(name))}, so {method} has no useful mode to find"
+        message = f"{reason.format(bound.model.shown(name))}, so {method} has no useful mode to find"
         hint = f"{cure} It could not be integrated out: {not_integrated}."
         raise SpecError(message, bound.model.priors[name].span, hint)
     coordinates = Coordinates(bound)

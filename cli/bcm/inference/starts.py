@@ -11,7 +11,6 @@ from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.elements import element_names
 from bcm.model.evaluation.simulate import complete_draws
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
 _PRIOR_DRAWS = 31
@@ -67,7 +66,7 @@ def with_init(coordinates: Coordinates, points: Array, init: Mapping[str, float]
     places: dict[str, tuple[str, tuple[int, ...]]] = {}
     for parameter in coordinates.parameters:
         cells = np.ndindex(coordinates.bound.shape(parameter.dims))
-        places[shown_name(parameter.name)] = (parameter.name, ())
+        places[parameter.shown] = (parameter.name, ())
         for label, cell in zip(element_names(coordinates.bound, parameter.name), cells, strict=True):
             places[label] = (parameter.name, cell)
     for label, value in sorted(init.items(), key=lambda item: len(item[0])):

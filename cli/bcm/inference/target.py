@@ -14,7 +14,6 @@ from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.elements import element_names
 from bcm.model.evaluation.evaluate import Draws
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 from bcm.rewrites import Rewritten
 
@@ -37,7 +36,7 @@ class Target(NamedTuple):
         for parameter in coordinates.parameters:
             where = coordinates.slices[parameter.name]
             if parameter.structure:
-                names += [shown_name(parameter.name)] * (where.stop - where.start)
+                names += [parameter.shown] * (where.stop - where.start)
             else:
                 labels = np.array(element_names(coordinates.bound, parameter.name))
                 names += labels.reshape(coordinates.bound.shape(parameter.dims)).T.ravel().tolist()

@@ -163,6 +163,6 @@ def _holding(bound: Bound, names: Collection[str], rng: np.random.Generator) -> 
     nodes = dict(model.nodes)
     for node in (model.nodes[name] for name in names):
         value = Computed(node.span, node.dims, f"{node.name}_held", middle[node.name][..., 0])
-        nodes[node.name] = Deterministic(node.name, value, node.span)
+        nodes[node.name] = Deterministic(node.name, value, node.span, node.origin)
     factors = tuple(factor for factor in model.factors if factor.observed or factor.name not in names)
     return bound.with_model(replace(model, nodes=nodes, factors=factors))

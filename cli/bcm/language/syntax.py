@@ -60,6 +60,8 @@ class Assignment(NamedTuple):
     declaration: Declaration | None = None
     block: Name | None = None
     """`gq`, `transpars`, `save` or `transdata`."""
+    is_asked: bool = False
+    """Added for an expression that a command was given."""
 
 
 class Sampling(NamedTuple):

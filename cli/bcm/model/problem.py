@@ -16,7 +16,6 @@ from bcm.model.binding.slips import refuse_slips
 from bcm.model.binding.spectra import with_spectra
 from bcm.model.checker import check_spec
 from bcm.model.graph.nodes import ROWS, Model
-from bcm.model.graph.notation import shown_name
 from bcm.model.queries.gaussian_processes import check_distances, with_distances_by_level
 from bcm.tables.saved import is_format_1
 from bcm.tables.table import Table
@@ -39,8 +38,8 @@ class Problem(NamedTuple):
     def roles(self) -> str:
         """One line on what was taken as outcomes, parameters and rows."""
         bound, model = self.bound, self.model
-        outcomes = list(dict.fromkeys(shown_name(factor.name) for factor in model.likelihoods))
-        sized = [(shown_name(name), bound.shape(model.nodes[name].dims)) for name in model.reported]
+        outcomes = list(dict.fromkeys(factor.shown for factor in model.likelihoods))
+        sized = [(self.model.shown(name), bound.shape(model.nodes[name].dims)) for name in model.reported]
         parameters = [f"{name}[{'x'.join(map(str, shape))}]" if shape else name for name, shape in sized]
         parts = [f"outcome{'s' * (len(outcomes) > 1)} {listing(outcomes) or 'none'}"]
         parts.append(f"parameter{'s' * (len(parameters) > 1)} {listing(parameters, most=12)}")
@@ -59,7 +58,7 @@ class Problem(NamedTuple):
     def _imputed(self) -> Iterator[str]:
         for column in imputed_columns(self.model):
             cells = counted(self.bound.size(self.model.nodes[column.parameter].dims[0]), "missing cell")
-            yield f"'{shown_name(column.name)}' has {cells}, imputed as {shown_name(column.parameter)}[ROW]"
+            yield f"'{column.shown}' has {cells}, imputed as {self.model.shown(column.parameter)}[ROW]"
 
 
 def prepare(

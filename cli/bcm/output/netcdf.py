@@ -7,7 +7,6 @@ import numpy as np
 from bcm.inference.posterior import Fit
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.nodes import ROWS
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
 
@@ -40,7 +39,7 @@ def to_arviz(fit: Fit, log_likelihood: bool = True) -> Any:
 
     posterior = {}
     for name in model.reported:
-        ref, shown = model.ref(name), shown_name(name)
+        ref, shown = model.ref(name), model.shown(name)
         axes = [
             ("row" if d == ROWS else d.name if d.kind == "levels" else f"{shown}_dim", bound.labels(d))
             for d in ref.dims
@@ -50,7 +49,7 @@ def to_arviz(fit: Fit, log_likelihood: bool = True) -> Any:
     if fit.sampler:
         renamed = {"divergent": "diverging", "treedepth": "tree_depth"}
         groups["sample_stats"] = {renamed.get(name, name): values for name, values in fit.sampler.items()}
-    for outcome in {shown_name(factor.name) for factor in model.likelihoods if log_likelihood}:
+    for outcome in {factor.shown for factor in model.likelihoods if log_likelihood}:
         observed = observations(fit, outcome)
         name = labelled(outcome, [("observation", observed.rows)])
         groups.setdefault("log_likelihood", {})[name] = by_chain(np.concatenate(list(log_likelihoods(fit, observed))))

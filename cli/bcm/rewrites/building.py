@@ -24,7 +24,6 @@ from bcm.model.graph.nodes import (
     Ref,
     Stack,
 )
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 from bcm.rewrites.affine import Term
 from bcm.rewrites.base import Applied, Skipped
@@ -75,10 +74,10 @@ def each_likelihood(bound: Bound, attempt: Callable[[Draft, Factor], Replacement
             is_usable = factor.value.is_data and factor.is_plain
             outcome = attempt(draft, factor) if is_usable else Skipped("it is truncated, censored or partly missing")
         if isinstance(outcome, Skipped):
-            reasons.append(f"for {shown_name(factor.name)}, {outcome.reason}")
+            reasons.append(f"for {factor.shown}, {outcome.reason}")
         elif outcome:
             factors += outcome[0]
-            done.append(f"{shown_name(factor.name)} ({outcome[1]})")
+            done.append(f"{factor.shown} ({outcome[1]})")
             continue
         factors.append(factor)
     if not done:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.continuous import CUSTOM
-from bcm.model.graph.nodes import Broadcast, Deterministic, Expr, Factor, Literal, Ref, Stack
-from bcm.model.graph.notation import shown_name, written
+from bcm.model.graph.editor import key_for
+from bcm.model.graph.nodes import Broadcast, Deterministic, Expr, Factor, Literal, Origin, Ref, Stack
+from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 from bcm.rewrites.building import computed, total
 
@@ -76,7 +77,7 @@ def guided(prior: Factor, w: Expr, guide: Guide) -> Guided:
     for k in range(1, count):
         determinant = _times(determinant, c[k, k])
     change = formula("(sum(w * w) - sum(z * z)) / 2 - sum(log(d))", w=w, z=z, d=determinant)
-    correction = Factor(prior.name, Literal(w.span, (), 0.0), CUSTOM, (change,), w.span, observed=True)
+    correction = Factor(prior.shown, Literal(w.span, (), 0.0), CUSTOM, (change,), w.span, observed=True)
     comment = f"with its Jacobian, {written(z)} is the standard normal"
     return Guided(steps.nodes, z, root, correction._replace(comment=comment))
 
@@ -94,11 +95,12 @@ class _Steps:
     def named(self, role: str, expr: Expr) -> Expr:
         if expr.is_data or isinstance(expr, Ref):
             return expr
-        self.nodes.append(Deterministic(f"{shown_name(self.prior.name)}_{role}`guided", expr, expr.span))
-        return Ref(expr.span, expr.dims, self.nodes[-1].name, is_data=False)
+        origin = Origin("added", f"{self.prior.shown}_{role}")
+        self.nodes.append(Deterministic(key_for(origin), expr, expr.span, origin))
+        return Ref(expr.span, expr.dims, self.nodes[-1].name, is_data=False, origin=origin)
 
     def data(self, role: str, indices: tuple[int, ...], values: Array) -> Expr:
-        name = f"{shown_name(self.prior.name)}_{role}{self.suffix(*indices)}"
+        name = f"{self.prior.shown}_{role}{self.suffix(*indices)}"
         return computed(self.prior, name, self.prior.dims, values, "from a pilot run; 0 gives the same posterior")
 
 

@@ -11,7 +11,6 @@ from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.batches import affordable_groups
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.nodes import ROWS, Factor, Model
-from bcm.model.graph.notation import shown_name
 from bcm.model.queries.gaussian_processes import is_call, is_spatial
 from bcm.model.queries.hierarchy import effects_without_a_mode
 from bcm.numerics.arrays import Array
@@ -36,7 +35,7 @@ def integrations(bound: Bound, method: str) -> tuple[list[Integration], list[str
             done.append(Integration(bound, factor, effects))
             bound = done[-1].bound
         except Unsuited as reason:
-            reasons.append(f"for {shown_name(name)}, {reason}")
+            reasons.append(f"for {bound.model.shown(name)}, {reason}")
     return done, reasons
 
 
@@ -60,7 +59,7 @@ def integrate_gaussians(bound: Bound, method: str) -> Applied | Skipped:
 
         return _Deferred(draws, names, effects)
 
-    return Applied(done[-1].bound, listing([shown_name(name) for name in names]), recover)
+    return Applied(done[-1].bound, listing([bound.model.shown(name) for name in names]), recover)
 
 
 class _NoNoise(np.random.Generator):

@@ -12,8 +12,22 @@ from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.distributions import counts
 from bcm.model.distributions.continuous import CUSTOM
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Computed, Deterministic, Dim, Expr, Factor, Gather, Model, Ref
-from bcm.model.graph.notation import shown_name, written
+from bcm.model.graph.editor import key_for
+from bcm.model.graph.nodes import (
+    ROWS,
+    Apply,
+    Codes,
+    Computed,
+    Deterministic,
+    Dim,
+    Expr,
+    Factor,
+    Gather,
+    Model,
+    Origin,
+    Ref,
+)
+from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_choose, log_gamma
 from bcm.rewrites.base import Applied, Skipped
@@ -58,7 +72,7 @@ def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
     summary = f"{count:,} rows become {len(first):,}"
     if not adds_up:
         return [factor.mapped(mover.moved)._replace(weight=times, comment="equal rows are merged")], summary
-    name, rate, sums = shown_name(factor.name), mover.moved(factor.arguments[-1]), np.bincount(groups, values)
+    name, rate, sums = factor.shown, mover.moved(factor.arguments[-1]), np.bincount(groups, values)
     merged = factor._replace(value=computed(factor, name, (rows,), sums, "summed"), comment="equal rows are added up")
     if is_binomial:
         all_trials = np.bincount(groups, trials)
@@ -131,7 +145,9 @@ class _Mover:
         if isinstance(expr, Ref):
             node = self.draft.nodes[expr.name]
             assert isinstance(node, Deterministic)
-            name = f"{expr.name}`merged {self.rows.site}"
-            self.draft.nodes[name] = Deterministic(name, self.moved(node.expr), node.span)
-            return replace(expr, name=name, dims=dims)
+            origin = Origin("added", node.shown)
+            value = self.moved(node.expr)
+            name = key_for(origin, self.draft.nodes)
+            self.draft.nodes[name] = Deterministic(name, value, node.span, origin)
+            return replace(expr, name=name, dims=dims, origin=origin)
         return replace(expr, dims=dims, operands=tuple(map(self.moved, expr.operands)))

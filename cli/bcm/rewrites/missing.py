@@ -39,7 +39,6 @@ from bcm.model.graph.nodes import (
     Parameter,
     Ref,
 )
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 from bcm.rewrites.base import Applied, Skipped
 from bcm.rewrites.building import Draft, computed, total
@@ -93,7 +92,7 @@ def settle_missing(bound: Bound) -> Applied | Skipped:
         "summed out": summed,
         "sampled": [c for c in columns if c.parameter not in gone],
     }
-    said = [f"{listing([shown_name(c.name) for c in each])} {words}" for words, each in kinds.items() if each]
+    said = [f"{listing([c.shown for c in each])} {words}" for words, each in kinds.items() if each]
     return Applied(settled, "of " + "; of ".join(said), recover if gone else None)
 
 
@@ -108,7 +107,7 @@ def _without_gaps(model: Model, factor: Factor, columns: Mapping[str, Node]) -> 
 
 def _for_stan(bound: Bound, column: Imputed, is_gone: bool) -> Node:
     """Where the parameter is gone, the gaps lie in rows that no line counts, so any observed value can fill them."""
-    values, span, name = bound.value(column.known), column.known.span, shown_name(column.name)
+    values, span, name = bound.value(column.known), column.known.span, column.shown
     gaps = is_missing(values)
     if is_gone:
         filled = np.where(gaps, values[~gaps][0], values)
@@ -263,6 +262,6 @@ def _drawn(
 
 
 def _cannot_sum(columns: list[Imputed], factor: Factor) -> SpecError:
-    name = shown_name(columns[0].name)
+    name = columns[0].shown
     hint = f"only a plain line over the rows can be. Drop those rows with filter(!is.na({name}))."
     return SpecError(f"this line cannot be summed over the missing cells of '{name}'", factor.span, hint)

@@ -11,8 +11,8 @@ from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import Deterministic, Expr, Factor, Literal, Model, Node, Parameter, Ref, reference
-from bcm.model.graph.notation import shown_name
+from bcm.model.graph.editor import key_for
+from bcm.model.graph.nodes import Deterministic, Expr, Factor, Literal, Model, Node, Origin, Parameter, Ref, reference
 from bcm.model.queries.hierarchy import pooled_priors
 from bcm.rewrites.base import Applied, Skipped
 from bcm.rewrites.guided import Guide, guided
@@ -34,7 +34,7 @@ def noncentre(bound: Bound, centred: Collection[str], guides: Mapping[str, Guide
     possible = can_be_noncentred(model)
     chosen = [name for name in possible if name not in centred]
     if not chosen:
-        pinned = f"the data pin {listing([shown_name(name) for name in possible])} down, which suits the centred form"
+        pinned = f"the data pin {listing([model.shown(name) for name in possible])} down, which suits the centred form"
         return Skipped(pinned if possible else "no untruncated location-scale prior has an estimated scale")
     nodes: dict[str, Node] = {}
     priors, corrections = {}, []
@@ -43,16 +43,17 @@ def noncentre(bound: Bound, centred: Collection[str], guides: Mapping[str, Guide
             nodes[name] = node
             continue
         prior, guide = model.priors[name], (guides or {}).get(name)
-        standard = Parameter(f"{shown_name(name)}_{'w' if guide else 'z'}`noncentred", node.dims, node.span)
+        origin = Origin("added", f"{node.shown}_{'w' if guide else 'z'}")
+        standard = Parameter(key_for(origin, model.nodes), node.dims, node.span, origin=origin)
         nodes[standard.name], sampled = standard, reference(standard, node.span)
         value, priors[name] = standardised(prior, sampled)
         if guide:
             steps, z, root, correction = guided(prior, sampled, guide)
             nodes |= {step.name: step for step in steps}
             value = _scaled_and_shifted(prior, z, root)
-            priors[name] = priors[name]._replace(comment=f"non-centred: {shown_name(name)} is a function of this")
+            priors[name] = priors[name]._replace(comment=f"non-centred: {model.shown(name)} is a function of this")
             corrections.append(correction)
-        nodes[name] = Deterministic(name, value, node.span)
+        nodes[name] = Deterministic(name, value, node.span, node.origin)
     factors = tuple(factor if factor.observed else priors.get(factor.name, factor) for factor in model.factors)
     rewritten = bound.with_model(replace(model, nodes=nodes, factors=(*factors, *corrections)))
 
@@ -60,14 +61,12 @@ def noncentre(bound: Bound, centred: Collection[str], guides: Mapping[str, Guide
         evaluate = Evaluator(rewritten, draws)
         return {parameter.name: evaluate(rewritten.model.ref(parameter.name)) for parameter in model.parameters}
 
-    return Applied(rewritten, f"for {listing([shown_name(name) for name in chosen])}", recover)
+    return Applied(rewritten, f"for {listing([model.shown(name) for name in chosen])}", recover)
 
 
 def standardised(prior: Factor, z: Ref) -> tuple[Expr, Factor]:
     zero, one = Literal(prior.span, (), 0.0), Literal(prior.span, (), 1.0)
-    standard = prior._replace(
-        name=z.name, value=z, comment=f"non-centred: this gives {shown_name(prior.name)} its prior"
-    )
+    standard = prior._replace(name=z.name, value=z, comment=f"non-centred: this gives {prior.shown} its prior")
     if positions := prior.distribution.location_scale:
         unit = dict(zip(positions, (zero, one), strict=True))
         standard = standard._replace(arguments=tuple(unit.get(at, expr) for at, expr in enumerate(prior.arguments)))

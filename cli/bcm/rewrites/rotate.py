@@ -14,8 +14,8 @@ from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.evaluate import Draws
-from bcm.model.graph.nodes import Computed, Factor, Literal, Model, Parameter, Ref, Stack, reference
-from bcm.model.graph.notation import shown_name
+from bcm.model.graph.editor import key_for
+from bcm.model.graph.nodes import Computed, Factor, Literal, Model, Origin, Parameter, Ref, Stack, reference
 from bcm.model.queries.gaussian_processes import is_call
 from bcm.rewrites.base import Applied, Skipped
 from bcm.rewrites.building import computed
@@ -80,13 +80,14 @@ def _rotated(bound: Bound, factor: Factor, names: list[str]) -> Applied | Skippe
     if not np.abs(design * sds).max() <= _WIDEST_PRIOR * np.abs(outcome).max():
         return Skipped("a prior is too wide to rotate accurately")
     left, singular, right = np.linalg.svd(design * sds)
-    dims, span, shown = factor.dims, factor.span, listing([shown_name(name) for name in names], most=4)
-    u = Parameter("rotated`coefficients", dims, span)
+    dims, span, shown = factor.dims, factor.span, listing([model.shown(name) for name in names], most=4)
+    origin = Origin("added", "rotated")
+    u = Parameter(key_for(origin), dims, span, origin=origin)
     standard = (Literal(span, (), 0.0), Literal(span, (), 1.0))
     prior = Factor(u.name, reference(u, span), NORMAL, standard, span, False, comment=f"a rotation of {shown}")
     lengths = computed(factor, "singular_values", dims, singular, "of the design, times the priors' sds")
     diagonal = factor._replace(
-        value=computed(factor, f"{shown_name(factor.name)}_rotated", dims, left.T @ outcome),
+        value=computed(factor, f"{factor.shown}_rotated", dims, left.T @ outcome),
         arguments=(formula("d * u", d=lengths, u=prior.value), factor.arguments[1]),
     )
     nodes = {name: node for name, node in model.nodes.items() if not model.parameters_of(model.ref(name)) & set(names)}

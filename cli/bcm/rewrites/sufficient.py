@@ -13,7 +13,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.graph.nodes import ROWS, Expr, Factor, Literal
-from bcm.model.graph.notation import shown_name, written
+from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 from bcm.rewrites.affine import Affine, Term, split
 from bcm.rewrites.base import Applied, Skipped
@@ -152,7 +152,7 @@ class _Statistics:
 
 
 def _as_factors(draft: Draft, factor: Factor, statistics: _Statistics, sigma: Expr) -> list[Factor]:
-    name, width = shown_name(factor.name), statistics.width - 1
+    name, width = factor.shown, statistics.width - 1
     columns = draft.dim(factor, "design", width) if width else None
     coefficients = columns and draft.coefficients(factor, statistics.dense, columns)
 

@@ -10,7 +10,7 @@ from bcm.model.checker.formula import stan_arguments
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import Broadcast, Computed, Dims, Expr, Factor, Gather, Parameter, Stack, reference
+from bcm.model.graph.nodes import Broadcast, Computed, Dims, Expr, Factor, Gather, Origin, Parameter, Stack, reference
 from bcm.numerics.arrays import Array
 from bcm.rewrites.base import Applied
 from bcm.rewrites.noncentre import can_be_noncentred, noncentre
@@ -74,7 +74,7 @@ def _keep_one_component(surgery: Surgery, prior: Factor, means: Expr, sds: Expr,
         return Gather(prior.span, expr.dims[:-1], (len(expr.dims) - 1,), operands=(expr, code))
 
     name, kept = f"effect {len(surgery.nodes)}`{prior.name}", int(np.argmin(is_zero))
-    surgery.nodes[name] = Parameter(name, prior.dims, prior.span)
+    surgery.nodes[name] = Parameter(name, prior.dims, prior.span, origin=Origin("added", "effect"))
     value = reference(surgery.nodes[name], prior.span)
     arguments = (component(means, kept), component(sds, kept))
     surgery.priors[name] = Factor(name, value, NORMAL, arguments, prior.span, observed=False)

@@ -23,7 +23,6 @@ from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.evaluation.structures import TRANSFORMS
 from bcm.model.graph.nodes import Factor, Parameter
-from bcm.model.graph.notation import shown_name
 
 _CORRELATIONS = "corr_matrix"
 
@@ -40,7 +39,7 @@ def solve(bound: Bound, equalities: Sequence[Comparison]) -> Solution:
     forms = linear_forms(bound, equalities)
     for form, equality in zip(forms, equalities, strict=True):
         if form is None or not form.terms:
-            names = sorted(map(shown_name, bound.model.parameters_of(*map(bound.model.ref, equality[:2]))))
+            names = sorted(map(bound.model.shown, bound.model.parameters_of(*map(bound.model.ref, equality[:2]))))
             hint = f"it is computed from {listing(names)}. Fix one of those, or write the null as a second spec."
             problem = "this is not a sum of parameters times numbers" if form is None else "this fixes no parameter"
             raise SpecError(problem, equality.span, hint if form is None else "")
@@ -79,7 +78,7 @@ def _built_in(bound: Bound, parameter: Parameter) -> Iterator[Linear]:
 def _require_whole_structure(bound: Bound, parameter: Parameter, values: dict[Element, Linear], span: Span) -> None:
     if not parameter.structure:
         return
-    shape, name = bound.shape(parameter.dims), shown_name(parameter.name)
+    shape, name = bound.shape(parameter.dims), parameter.shown
     cells = [values.get(Element(parameter.name, cell)) for cell in range(math.prod(shape))]
     if not all(cell and not cell.terms for cell in cells):
         hint = "fix all of it, or write the null as a second spec, which says what prior the rest then has."

@@ -16,7 +16,6 @@ from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.evaluation.simulate import complete_draws, require_exchangeable
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.nodes import ROWS, Codes, Expr, Factor
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
 _SAME_DATA = "a Bayes factor compares how well two models predicted the same values, in all their observed lines."
@@ -36,7 +35,9 @@ def require_proper_priors(fit: Fit) -> None:
             kind = "not known to integrate to 1" if prior.distribution is CUSTOM else "improper"
             hint = "a Bayes factor depends on how widely each prior spreads its mass. Use one such as dnorm(0, 1)."
             raise SpecError(
-                f"the prior of '{shown_name(name)}' is {kind}, so there is no Bayes factor", prior.span, hint
+                f"the prior of '{fit.problem.model.shown(name)}' is {kind}, so there is no Bayes factor",
+                prior.span,
+                hint,
             )
     for parameter in model.parameters:
         if "ordered" in str(parameter.structure):
@@ -92,7 +93,7 @@ def _observed_columns(name: str, fit: Fit) -> list[Entry]:
     """A joint outcome gives one for each of its parts, so that it can be set against separate lines."""
     bound, lines, columns = fit.problem.unimputed, dict[str, list[Factor]](), []
     for factor in bound.model.likelihoods:
-        lines.setdefault(shown_name(factor.name), []).append(factor)
+        lines.setdefault(factor.shown, []).append(factor)
     for outcome, factors in lines.items():
         value = factors[0].value
         cells = np.atleast_1d(bound.value(value.operands[0] if isinstance(value, Codes) else value))

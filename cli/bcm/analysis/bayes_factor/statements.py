@@ -137,7 +137,7 @@ class _Reader:
         if key not in self.lines:
             name = syntax.Name(f"`side {len(self.lines)}", side.span)
             minus = syntax.Call(syntax.Name("negate", side.span), (syntax.Passed(None, side),), side.span)
-            self.lines[key] = syntax.Assignment(name, minus if negated else side, side.span, block=name)
+            self.lines[key] = syntax.Assignment(name, minus if negated else side, side.span, block=name, is_asked=True)
         return f"`side {list(self.lines).index(key)}"
 
     def pieces(self, node: syntax.Expression, is_required: bool) -> list[Piece]:

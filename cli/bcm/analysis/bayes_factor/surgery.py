@@ -23,13 +23,13 @@ from bcm.model.graph.nodes import (
     Factor,
     Gather,
     Literal,
+    Origin,
     Parameter,
     Ref,
     Stack,
     reach,
     reference,
 )
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
 
@@ -43,7 +43,9 @@ class Surgery:
     def label(self, element: Element) -> str:
         """As the user knows it. An element of `c(a, b)[g]` is one of `a` or `b`."""
         name, model = element.parameter, self.bound.model
-        parts = [n for n in model.reported if name.endswith("`joint") and model.parameters_of(model.ref(n)) == {name}]
+        parts = [
+            n for n in model.reported if model.is_made(name, "joint") and model.parameters_of(model.ref(n)) == {name}
+        ]
         width = self.bound.shape(model.nodes[name].dims)[-1] if parts else 1
         if len(parts) < width or not parts:
             return element_names(self.bound, name)[element.cell]
@@ -51,7 +53,7 @@ class Surgery:
 
     def title(self, name: str) -> str:
         span = self.nodes[name].span
-        return span.text if name.endswith("`joint") else shown_name(name)
+        return span.text if self.bound.model.is_made(name, "joint") else self.nodes[name].shown
 
     def parameter(self, name: str) -> Parameter:
         node = self.nodes[name]
@@ -86,6 +88,7 @@ class Surgery:
     def _take_apart(self, whole: Parameter, scalars: Mapping[int, str]) -> None:
         name, span, shape = whole.name, whole.span, self.bound.shape(whole.dims)
         is_separable, prior = self.is_separable(name), self.priors.pop(name)
+        labels = element_names(self.bound, name)
         others = np.setdiff1d(np.arange(math.prod(shape)), list(scalars))
 
         def picked(expr: Expr, cells: Array, dims: Dims) -> Expr:
@@ -97,7 +100,9 @@ class Surgery:
 
         def part(new: str, cells: Array, dims: Dims) -> Ref:
             lower, upper = (limit and picked(limit, cells, dims) for limit in (whole.lower, whole.upper))
-            self.nodes[new] = Parameter(new, dims, span, lower, upper)
+            self.nodes[new] = Parameter(
+                new, dims, span, lower, upper, origin=Origin("added", whole.shown if dims else labels[cells])
+            )
             value = reference(self.nodes[new], span)
             if is_separable:
                 self.priors[new] = prior.mapped(lambda expr: picked(expr, cells, dims))._replace(name=new, value=value)
@@ -108,16 +113,16 @@ class Surgery:
         if others.size and is_separable:
             parts.append(part(rest, others, dims))
         elif others.size:
-            self.nodes[rest] = whole._replace(name=rest)
+            self.nodes[rest] = whole._replace(name=rest, origin=Origin("added", whole.shown))
             self.priors[rest] = prior._replace(name=rest, value=reference(self.nodes[rest], span))
             parts.append(picked(self.priors[rest].value, others, dims))
         joined = Stack(span, (self._dim(f"parts of {name}", math.prod(shape)),), operands=tuple(parts))
-        self.nodes[f"{name}`parts"] = Deterministic(f"{name}`parts", joined, span)
+        self.nodes[f"{name}`parts"] = Deterministic(f"{name}`parts", joined, span, Origin("added", whole.shown))
         flat = reference(self.nodes[f"{name}`parts"], span)
         order = np.argsort([*scalars, *others]).reshape(shape[0], -1)
         columns = tuple(_gather(flat, [column], whole.dims[:1]) for column in order.T)
         self.nodes[name] = Deterministic(
-            name, Stack(span, whole.dims, operands=columns) if shape[1:] else columns[0], span
+            name, Stack(span, whole.dims, operands=columns) if shape[1:] else columns[0], span, whole.origin
         )
 
     def _dim(self, name: str, size: int) -> Dim:
@@ -140,7 +145,7 @@ class Surgery:
 
     def define(self, name: str, value: Expr) -> None:
         """The parameter becomes this value, and loses its prior."""
-        self.nodes[name] = Deterministic(name, value, self.nodes[name].span)
+        self.nodes[name] = Deterministic(name, value, self.nodes[name].span, self.nodes[name].origin)
         self.priors.pop(name, None)
 
     def needs(self, name: str) -> list[str]:
@@ -178,7 +183,7 @@ class Surgery:
 
 
 def _rest_of(name: str) -> str:
-    return f"{shown_name(name)}`rest of {name}"
+    return f"{name}`rest"
 
 
 def _gather(base: Expr, places: Iterable[Array | np.intp], dims: Dims) -> Expr:

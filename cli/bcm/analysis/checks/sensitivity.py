@@ -17,7 +17,6 @@ from bcm.model.distributions.continuous import NORMAL
 from bcm.model.distributions.positive import LOGNORMAL
 from bcm.model.evaluation.density import log_density
 from bcm.model.graph.nodes import Broadcast, Factor, Model
-from bcm.model.graph.notation import shown_name
 from bcm.model.queries.hierarchy import location, pooled_priors, scaled_by_hand
 from bcm.numerics.arrays import Array
 
@@ -43,7 +42,7 @@ def power_scaling(fit: Fit, pars: Sequence[str] = ()) -> Result:
         f"cumulative Jensen-Shannon distance). {THRESHOLD} or more is sensitive."
     )
     if len(priors) < len(model.priors):
-        caption += f" Only the top-level priors are scaled: {listing([shown_name(each.name) for each in priors], 12)}."
+        caption += f" Only the top-level priors are scaled: {listing([each.shown for each in priors], 12)}."
     findings = tuple(
         f"{words} {listing(columns['parameter'][diagnosis == kind].tolist())}"
         for kind, words in (

@@ -16,7 +16,6 @@ from bcm.errors import InputError
 from bcm.inference.posterior import generator
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.nodes import ROWS
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
 MOST_PANELS, MOST_COLOURS = 48, 28
@@ -93,7 +92,12 @@ def prediction_at(
     if where.newdata is None:
         # A grid that is no plain crossing cannot be asked for, so its first row stands in until it is set.
         where = replace(
-            where, at={shown_name(name): AsFitted(cells[:1]) for name, cells in grid.given.items() if cells.ndim == 1}
+            where,
+            at={
+                target.fit.bound.model.shown(name): AsFitted(cells[:1])
+                for name, cells in grid.given.items()
+                if cells.ndim == 1
+            },
         )
     prediction = Prediction(
         target.fit, quantities, replace(where, between=dict([between] if between else [])), fitted=target.original.bound

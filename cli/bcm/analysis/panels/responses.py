@@ -18,7 +18,7 @@ from bcm.model.checker.formula import formula
 from bcm.model.evaluation.elements import element_names
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.nodes import ROWS, Codes, Expr, Factor, Model, Stack
-from bcm.model.graph.notation import shown_name, written
+from bcm.model.graph.notation import written
 from bcm.model.queries.gaussian_processes import processes
 from bcm.numerics.arrays import Array
 
@@ -119,7 +119,7 @@ def plain(bound: Bound, quantity: Quantity) -> Response:
 
 
 def outcome_lines(model: Model, name: str) -> list[Factor]:
-    return [factor for factor in outcome_factors(model) if shown_name(factor.name) == name]
+    return [factor for factor in outcome_factors(model) if factor.shown == name]
 
 
 def observed_values(bound: Bound, factors: Collection[Factor]) -> Array | None:

@@ -18,7 +18,6 @@ from bcm.analysis.prediction.scenario import AsFitted, Scenario
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, listing
 from bcm.model.binding.bound import Bound
-from bcm.model.graph.notation import shown_name
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 
@@ -67,7 +66,7 @@ def plan_map(bound: Bound, where: Scenario, named: tuple[str | None, str | None]
     planner = Planner(bound, needs, Scenario(where.at), [*taken, *pair], None, model_units=False)
     free = (planner.variable(node) for node in planner.free(list(map(planner.node, taken))))
     spare = [name for name in pair if not sources([name]) & sources(taken)] or [
-        shown_name(each.node) for each in free if each.levels is None
+        bound.model.shown(each.node) for each in free if each.levels is None
     ]
     names = taken if len(taken) >= 2 else taken + spare
     if len(names) != 2 or len(given) < len(list(filter(None, named))):

@@ -7,7 +7,7 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.nodes import Apply, Expr, Literal, Parameter, Ref
-from bcm.model.graph.notation import shown_name, written
+from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 
 _LOG_BASES = {"log": math.e, "log2": 2, "log10": 10}
@@ -37,7 +37,7 @@ class Units(NamedTuple):
 
 
 def own_units(expr: Expr) -> Units:
-    return Units(shown_name(expr.name) if isinstance(expr, Ref) else written(expr))
+    return Units(expr.shown if isinstance(expr, Ref) else written(expr))
 
 
 def source_units(bound: Bound, expr: Expr) -> Units:

@@ -12,7 +12,6 @@ from bcm.model.binding.levels import date_texts, labels_of
 from bcm.model.binding.spelling import Spelling
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.nodes import ROWS, Apply, Column, Expr, Model, Ref
-from bcm.model.graph.notation import shown_name
 from bcm.model.queries.gaussian_processes import processes
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
@@ -129,7 +128,7 @@ def predictor_names(bound: Bound, predictors: Predictors) -> set[str]:
     """Every name that a user may give."""
     nodes = [bound.model.ref(name) for name in predictors.relevant]
     columns = [each for each in map(bound.model.definition, nodes) if isinstance(each, Column)]
-    return {*map(shown_name, predictors.relevant), *(column.name for column in columns)}
+    return {*map(predictors.model.shown, predictors.relevant), *(column.name for column in columns)}
 
 
 def spatial_pairs(model: Model) -> list[tuple[str, str]]:
@@ -144,7 +143,7 @@ def spatial_pairs(model: Model) -> list[tuple[str, str]]:
         free = Predictors(model, group, per_level=True).to_hold(())
         names = list(dict.fromkeys(e.name for e in model.reach(group) if isinstance(e, Ref) and e.name in free))
         if len(names) == 2 and all(model.nodes[name].dims == (ROWS,) for name in names):
-            found[frozenset(names)] = shown_name(names[0]), shown_name(names[1])
+            found[frozenset(names)] = model.shown(names[0]), model.shown(names[1])
     return list(found.values())
 
 
@@ -173,4 +172,6 @@ def _in_source_words(bound: Bound, predictors: Predictors, coded: Variable) -> V
     if len(renamed) < len(distinct):
         return coded
     levels = coded.fitted[first]
-    return coded._replace(units=Units(shown_name(source)), levels=levels[~np.isnan(levels)], renamed=renamed)
+    return coded._replace(
+        units=Units(predictors.model.shown(source)), levels=levels[~np.isnan(levels)], renamed=renamed
+    )

@@ -15,7 +15,6 @@ from bcm.model.binding.new_rows import NewRows
 from bcm.model.checker.names import folded
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.nodes import ROWS, Apply, Expr
-from bcm.model.graph.notation import shown_name
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 
@@ -123,7 +122,9 @@ class Planner:
         x, color, facet = (name and self.node(name) for name in roles)
         named = [node for node in (x, color, facet) if node]
         if twice := [node for node in named if [*named, *self.implied].count(node) > 1]:
-            raise InputError(f"'{shown_name(twice[0])}' is given twice", "a predictor can play one part in a picture.")
+            raise InputError(
+                f"'{self.bound.model.shown(twice[0])}' is given twice", "a predictor can play one part in a picture."
+            )
         free = self.free(named)
         several = [node for node, values in self.chosen.items() if len(values) > 1 and node not in named]
         several.sort(key=lambda node: (self.variable(node).levels is not None, -len(self.chosen[node])))
@@ -133,10 +134,12 @@ class Planner:
         facet = facet or (several.pop(0) if several else None)
         if several:
             hint = "a picture has room for three: along the axis, by colour and by facet."
-            raise InputError(f"--at gives several values of too many predictors: {shown_name(several[0])}", hint)
+            raise InputError(
+                f"--at gives several values of too many predictors: {self.bound.model.shown(several[0])}", hint
+            )
         along = [x] if x else sorted(free, key=lambda node: self.variable(node).levels is not None)
         places = {name for pair in spatial_pairs(self.bound.model) for name in pair}
-        shown = ([node for node in along if shown_name(node) not in places] or along)[:_MOST_DEFAULT_PANELS]
+        shown = ([node for node in along if self.bound.model.shown(node) not in places] or along)[:_MOST_DEFAULT_PANELS]
         self.left_out = [self.variable(node).name for node in along if node not in shown]
         fixed = [self.axis(node) for node in self.chosen if node not in (x, color, facet)]
         views = []
@@ -150,7 +153,7 @@ class Planner:
         """Other numbers are held at their mean, and other indexes take their levels as often as the data does."""
         if self.table:
             return Rows(self.table, {}, np.ones(1))
-        at = {shown_name(axis.variable.node): AsFitted(axis.values) for axis in axes}
+        at = {self.bound.model.shown(axis.variable.node): AsFitted(axis.values) for axis in axes}
         free = [] if self.where.average else self.free([axis.variable.node for axis in axes])
         indexes = [each for each in map(self.variable, free) if each.is_index]
         given = [*self.implied, *(each.node for each in indexes)]
@@ -180,7 +183,9 @@ class Planner:
         parts += ["Averaged over the fitted rows."] * self.where.average
         model = self.bound.model
         own = (name for name in sorted(model.parameters_of(*self.predictors.roots)) if ROWS in model.nodes[name].dims)
-        if per_row := [shown_name(name) for name in own if ROWS in model.priors[name].dims and not self.where.average]:
+        if per_row := [
+            self.bound.model.shown(name) for name in own if ROWS in model.priors[name].dims and not self.where.average
+        ]:
             parts.append(f"A new row has its own {listing(per_row)}, and the intervals include that.")
         if self.left_out:
             parts.append(f"For {listing(self.left_out)}, use --x or --kind map.")
@@ -188,11 +193,11 @@ class Planner:
 
     def _setting(self, node: str, value: Array) -> str:
         if value.ndim > 1:
-            return f"the mean of {shown_name(node)}"
+            return f"the mean of {self.bound.model.shown(node)}"
         each = self.variable(node)
         is_level = each.levels is not None and (value.dtype.kind == "U" or value[0] in each.levels)
         if not is_level and each.levels is not None:
-            each = Variable(node, each.units._replace(name=shown_name(node)), each.fitted)
+            each = Variable(node, each.units._replace(name=self.bound.model.shown(node)), each.fitted)
         return f"{each.name} = {each.words(value)[0]}"
 
     def _points(self) -> int:

@@ -18,7 +18,6 @@ from bcm.model.checker.names import folded
 from bcm.model.functions.categories import is_numeral
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.nodes import ROWS, Apply, Codes, Column, Expr, Ref
-from bcm.model.graph.notation import SOURCE_MARK, shown_name
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 from bcm.tables.saved import has_traits
@@ -56,14 +55,14 @@ def crossed(
     """Every combination of the given values. The first varies slowest."""
     axes = {node_named(bound, predictors, name): values for name, values in at.items()}
     if twice := set(axes) & set(also_given):
-        raise InputError(f"'{shown_name(twice.pop())}' is given twice")
+        raise InputError(f"'{bound.model.shown(twice.pop())}' is given twice")
     columns = {name: read_values(bound, name, values) for name, values in axes.items()}
     to_hold = predictors.to_hold([*columns, *also_given])
     if hold:
         columns |= {name: _typical(bound, predictors, name, users) for name, users in to_hold.items()}
     count = math.prod(map(len, columns.values()))
     if count > MAX_GRID_ROWS:
-        sizes = " x ".join(f"{len(v):,} of {shown_name(name)}" for name, v in columns.items() if len(v) > 1)
+        sizes = " x ".join(f"{len(v):,} of {bound.model.shown(name)}" for name, v in columns.items() if len(v) > 1)
         raise InputError(f"the grid would have {count:,} rows ({sizes}), and the limit is {MAX_GRID_ROWS:,}")
     positions = np.unravel_index(np.arange(count), [len(values) for values in columns.values()] or [1])
     given = {name: values[at] for (name, values), at in zip(columns.items(), positions, strict=False)}
@@ -74,7 +73,7 @@ def from_table(bound: Bound, predictors: Predictors, where: Scenario, also_given
     assert where.newdata is not None
     table = where.newdata.read_like(bound.table)
     chosen = _columns_to_use(bound, predictors, _offered(bound, table, where.rename), also_given)
-    if absent := [repr(shown_name(name)) for name, column in chosen.items() if column is None]:
+    if absent := [repr(bound.model.shown(name)) for name, column in chosen.items() if column is None]:
         hint = f"nothing is held at its mean with --newdata. Its columns are {listing(table.names, 12)}."
         raise InputError(f"{table.source} has no column {listing(absent)}", hint)
     predictors.to_hold([*chosen, *also_given])
@@ -92,7 +91,10 @@ def from_table(bound: Bound, predictors: Predictors, where: Scenario, also_given
 def _offered(bound: Bound, table: Table, rename: Mapping[str, str]) -> dict[str, str]:
     """The table's columns, by the names that they go by."""
     data = [name for name in bound.model.nodes if ROWS in bound.model.nodes[name].dims]
-    known = [*map(shown_name, data), *(_column_name(bound, name) for name in data if bound.model.ref(name).is_data)]
+    known = [
+        *map(bound.model.shown, data),
+        *(_column_name(bound, name) for name in data if bound.model.ref(name).is_data),
+    ]
     for old, new in rename.items():
         if old not in table.names:
             raise InputError(f"{table.source} has no column '{old}'", did_you_mean(old, table.names, "columns"))
@@ -108,11 +110,11 @@ def _columns_to_use(
     loosely = {folded(name): column for name, column in offered.items()}
 
     def column_for(name: str) -> str | None:
-        if name + SOURCE_MARK in bound.model.nodes:  # a file's x is the source column, not the redefined x
+        if name in bound.model.companions("source"):  # a file's x is the source column, not the redefined x
             return None
         if predictors.parents[name]:
-            return offered.get(shown_name(name))
-        spellings = [shown_name(name), _column_name(bound, name)]
+            return offered.get(bound.model.shown(name))
+        spellings = [bound.model.shown(name), _column_name(bound, name)]
         return next(filter(None, [*map(offered.get, spellings), loosely.get(folded(spellings[0]))]), None)
 
     def choose(name: str) -> dict[str, str | None]:
@@ -137,13 +139,15 @@ def require_known_labels(bound: Bound, predictors: Predictors, given: Mapping[st
         known = np.unique(bound.value(source))
         for label in np.setdiff1d(given[name], [*known, ""]).tolist():
             hint = did_you_mean(label, filter(None, known.tolist()), "fitted values")
-            message = f"the fitted data has no '{label}' in {shown_name(name)}"
+            message = f"the fitted data has no '{label}' in {bound.model.shown(name)}"
             raise InputError(message, f"{hint} For a new one, add --new-levels mean.")
 
 
 def node_named(bound: Bound, predictors: Predictors, name: str) -> str:
     relevant = predictors.relevant
-    spellings = {_column_name(bound, node): node for node in relevant} | {shown_name(node): node for node in relevant}
+    spellings = {_column_name(bound, node): node for node in relevant} | {
+        bound.model.shown(node): node for node in relevant
+    }
     if name in spellings and len(bound.model.nodes[spellings[name]].dims) == 1:
         return spellings[name]
     single = [each for each, node in spellings.items() if len(bound.model.nodes[node].dims) == 1]
@@ -155,8 +159,8 @@ def read_values(bound: Bound, name: str, values: Values) -> Array:
     if isinstance(values, AsFitted):
         return values.values
     if isinstance(values, str) and bound.spelling(ref).is_date:
-        return _dates_typed(shown_name(name), values)
-    typed = parse_values(shown_name(name), values, ref.kind == "text")
+        return _dates_typed(bound.model.shown(name), values)
+    typed = parse_values(bound.model.shown(name), values, ref.kind == "text")
     source = cells_from(bound.model.nodes, ref)
     is_index = isinstance(source, Column) and source.name in index_columns(bound.model)
     if ref.kind != "text" and not is_index and all(map(is_numeral, labels_of(typed))):
@@ -230,18 +234,18 @@ def _as_fitted(bound: Bound, name: str, values: Array) -> Array:
     values = values.T if axis else values
     if values.ndim != len(ref.dims) or values.shape[1:] != _fitted(bound, name).shape[1:]:
         shape = " by ".join("rows" if at == axis else str(size) for at, size in enumerate(bound.shape(ref.dims)))
-        raise InputError(f"'{shown_name(name)}' must have the shape {shape}, as in the fit")
+        raise InputError(f"'{bound.model.shown(name)}' must have the shape {shape}, as in the fit")
     spelling = bound.spelling(ref)
     if ref.kind == "text":
         return np.array(list(map(tidy if has_traits(bound.table) else str, labels_of(values))), dtype=str)
     if spelling.is_date:
-        return _dates(shown_name(name), values)
+        return _dates(bound.model.shown(name), values)
     if values.dtype.kind != "U":
         return values
     numbers = {text: _number(text, spelling) for text in np.unique(values).tolist()}
     if words := [text for text, number in numbers.items() if number is None]:
         hint = did_you_mean(words[0], spelling.labels.values(), "labels") if spelling.labels else ""
-        raise InputError(f"'{shown_name(name)}' holds numbers, and '{words[0]}' is not one", hint)
+        raise InputError(f"'{bound.model.shown(name)}' holds numbers, and '{words[0]}' is not one", hint)
     return np.array([numbers[text] for text in values.tolist()])
 
 
@@ -325,4 +329,4 @@ def _needs_all(bound: Bound, name: str) -> bool:
 
 def _column_name(bound: Bound, name: str) -> str:
     source = bound.model.nodes[name].expr  # type: ignore[union-attr]
-    return source.name if isinstance(source, Column) else shown_name(name)
+    return source.name if isinstance(source, Column) else bound.model.shown(name)

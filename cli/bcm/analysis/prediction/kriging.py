@@ -11,7 +11,6 @@ from bcm.model.binding.new_rows import NewRows
 from bcm.model.evaluation.batches import affordable_groups, in_groups
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.nodes import ROWS, Codes, Expr, Model, PerLevel, Ref
-from bcm.model.graph.notation import shown_name
 from bcm.model.queries.gaussian_processes import Process, covariance_between, is_spatial
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
@@ -89,7 +88,7 @@ class Kriging:
                 continue
             if not process.distances:
                 raise SpecError(
-                    f"'{shown_name(process.line.name)}' is known at the fitted points alone",
+                    f"'{process.line.shown}' is known at the fitted points alone",
                     process.line.span,
                     "to predict elsewhere, give the distances by coordinates: distance(x, y).",
                 )

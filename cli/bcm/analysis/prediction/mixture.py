@@ -14,7 +14,6 @@ from bcm.analysis.result import Result
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit, generator
 from bcm.model.graph.nodes import Column
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
 Predict = Callable[[Fit, Scenario], Prediction]
@@ -68,7 +67,7 @@ class Mixture(Prediction):
         )
         shares = ", ".join(f"{name} {weight:.2f}" for name, weight in zip(parts, weights, strict=True))
         how = f"{comparison.key['weighting']} weights from {comparison.key['criterion'].removesuffix(' deviance')}"
-        held = list(dict.fromkeys(shown_name(name) for part in self.parts for name in part.grid.held))
+        held = list(dict.fromkeys(part.fit.bound.model.shown(name) for part in self.parts for name in part.grid.held))
         self.caption = f"A mixture of draws, by {how}: {shares}. "
         self.caption += f"Held at the mean: {listing(held, most=20)}. " * bool(held)
         self.caption += "Averaged over the fitted rows. " * self.where.average
@@ -134,7 +133,8 @@ def _require_same_meanings(one: str, other: str, parts: Mapping[str, Prediction]
     ours, theirs = parts[one], parts[other]
     for name, rival in itertools.product(ours.grid.given, theirs.grid.given):
         shared = _columns_behind(ours, name) & _columns_behind(theirs, rival)
-        is_same_name = shown_name(name) == shown_name(rival)
+        shown, rival_shown = ours.fit.bound.model.shown(name), theirs.fit.bound.model.shown(rival)
+        is_same_name = shown == rival_shown
         if not (shared or is_same_name):
             continue
         a, b = (
@@ -143,13 +143,14 @@ def _require_same_meanings(one: str, other: str, parts: Mapping[str, Prediction]
         both_held = name in ours.grid.held and rival in theirs.grid.held
         if not (_have_one_mean(a, b) if both_held else is_same_name and _are_equal(a, b)):
             source = listing(sorted(shared)) or "the column"
-            message = f"'{shown_name(name)}' in {one} and '{shown_name(rival)}' in {other} would not be set alike"
+            message = f"'{shown}' in {one} and '{rival_shown}' in {other} would not be set alike"
             raise InputError(message, f"give --at for {source} itself, or use --newdata.")
     for name in ours.grid.given if ours.where.average else ():
         left = (_columns_behind(theirs, rival) for rival in theirs.predictors.used)
         if name not in theirs.grid.given and (shared := _columns_behind(ours, name) & set().union(*left)):
             raise InputError(
-                f"{other} uses {listing(sorted(shared))}, but not as '{shown_name(name)}'", "give --at for that itself."
+                f"{other} uses {listing(sorted(shared))}, but not as '{ours.fit.bound.model.shown(name)}'",
+                "give --at for that itself.",
             )
 
 
@@ -179,7 +180,7 @@ def _cross_grids(parts: Sequence[Prediction]) -> None:
     for part in parts:
         for name, values in part.grid.given.items():
             if name not in part.grid.held:
-                axes.setdefault(shown_name(name), np.array(list(dict.fromkeys(values.tolist()))))
+                axes.setdefault(part.fit.bound.model.shown(name), np.array(list(dict.fromkeys(values.tolist()))))
     sizes = [len(values) for values in axes.values()] or [1]
     count = int(np.prod(sizes))
     columns = {
@@ -189,7 +190,7 @@ def _cross_grids(parts: Sequence[Prediction]) -> None:
     for part in parts:
         held = part.grid.held
         given = {
-            name: values[np.zeros(count, int)] if name in held else columns[shown_name(name)]
+            name: values[np.zeros(count, int)] if name in held else columns[part.fit.bound.model.shown(name)]
             for name, values in part.grid.given.items()
         }
         part.grid = Grid(given, count, held)

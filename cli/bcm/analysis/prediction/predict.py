@@ -43,7 +43,6 @@ from bcm.model.binding.new_rows import NewRows
 from bcm.model.evaluation.elements import element_names
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.nodes import ROWS
-from bcm.model.graph.notation import shown_name
 from bcm.model.queries.gaussian_processes import Process
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
@@ -79,7 +78,7 @@ class Prediction:
                 raise InputError(f"--between takes two values, as in {self.between[0]}=a,b")
             self.sides = [{name: end} for end in ends]
             first, second = labels_of(ends, bound.spelling(bound.model.ref(name)))
-            self.caption += f"At {shown_name(name)} = {first}, minus at {second}. "
+            self.caption += f"At {self.fit.bound.model.shown(name)} = {first}, minus at {second}. "
         has_rows = any(ROWS in quantity.dims for quantity in self.quantities)
         self.at_fitted_rows = not (where.at or where.newdata is not None or self.between or where.average)
         also_given = [*self.sides[0], *self.sites]
@@ -94,7 +93,7 @@ class Prediction:
         if not (self.at_fitted_rows or where.new_levels):
             for given in (self.grid.given, *self.sides):
                 require_known_labels(bound, predictors, given)
-        if held := [shown_name(name) for name in self.grid.held]:
+        if held := [self.fit.bound.model.shown(name) for name in self.grid.held]:
             self.caption += f"Held at the mean: {listing(held, most=20)}. "
         if predictors.processes and not self.at_fitted_rows and self.grid.size > MOST_JOINT_POINTS:
             self.caption += f"Beyond {MOST_JOINT_POINTS:,} points, a Gaussian process is drawn at each by itself. "
@@ -103,7 +102,10 @@ class Prediction:
     @property
     def inputs(self) -> dict[str, Array]:
         single = {name: values for name, values in self.grid.given.items() if values.ndim == 1}
-        return {shown_name(name): shown_cells(self.fit.bound, self.predictors, name, x) for name, x in single.items()}
+        return {
+            self.fit.bound.model.shown(name): shown_cells(self.fit.bound, self.predictors, name, x)
+            for name, x in single.items()
+        }
 
     def names(self, quantity: Quantity) -> list[str]:
         """One for each of the quantity's elements within a row."""

@@ -21,7 +21,7 @@ from bcm.model.binding.outcome_codes import code_offset
 from bcm.model.evaluation.batches import in_batches
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.evaluation.simulate import draw_factor
-from bcm.model.graph.latent import FROZEN, in_dependency_order, require_following, with_varying
+from bcm.model.graph.latent import in_dependency_order, require_following, with_varying
 from bcm.model.graph.nodes import (
     ROWS,
     Codes,
@@ -38,7 +38,7 @@ from bcm.model.graph.nodes import (
     Ref,
     Stack,
 )
-from bcm.model.graph.notation import shown_name, written
+from bcm.model.graph.notation import written
 from bcm.model.problem import prepare
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
@@ -66,16 +66,18 @@ def of_expression(name: str, expr: Expr) -> Quantity:
 
 def linear_models(model: Model, chosen: Collection[str] = ()) -> list[Quantity]:
     """The named values that vary by row, and the likelihoods' unnamed arguments that do."""
-    named = [node for node in model.nodes.values() if isinstance(node, Deterministic) and "`" not in node.name]
+    named = [node for node in model.nodes.values() if isinstance(node, Deterministic) and not node.origin]
+    frozen = model.companions("frozen")
+    thawed = {before: name for name, before in frozen.items()}
     named.sort(key=lambda node: node.span.start)
     outcomes = {factor.name for factor in model.likelihoods}
-    named = [node for node in named if node.name in chosen or node.name + FROZEN not in model.nodes]
+    named = [node for node in named if node.name in chosen or node.name not in frozen]
     found = [
         of_expression(node.name, model.ref(node.name))
         for node in named
         if node.name in chosen or (node.dims[:1] == (ROWS,) and ROWS not in node.dims[1:] and node.name not in outcomes)
     ]
-    predictors = {name.removesuffix(FROZEN) for f in model.likelihoods for name in Predictors(model, f.inputs).relevant}
+    predictors = {thawed.get(name, name) for f in model.likelihoods for name in Predictors(model, f.inputs).relevant}
     for factor in outcome_factors(model):
         if factor.name in predictors and not chosen and len(outcomes - predictors) > 0:
             continue
@@ -89,7 +91,7 @@ def linear_models(model: Model, chosen: Collection[str] = ()) -> list[Quantity]:
         for argument, expr in inline:
             name = expr.name if isinstance(expr, Ref) else argument.name
             if not isinstance(expr, Ref) and (len(outcomes) > 1 or name in model.nodes):
-                name = f"{name} of {shown_name(factor.name)}"
+                name = f"{name} of {factor.shown}"
             found.append(of_expression(name, expr))
     if not model.likelihoods:
         found += [of_expression(node.name, model.ref(node.name)) for node in named if node.name in model.reported]
@@ -140,7 +142,7 @@ def with_contrast(fit: Fit, expression: str) -> tuple[Fit, Quantity]:
     """The fit with the expression as one more line of its spec, which checks it like any other."""
     value = parse_expression(Source("contrast", _with_quoted_labels(fit.bound, expression)))
     name = syntax.Name(CONTRAST, value.span)
-    line = syntax.Assignment(name, value, value.span, block=name)
+    line = syntax.Assignment(name, value, value.span, block=name, is_asked=True)
     spec, constants, bound = fit.problem
     problem = prepare(
         spec._replace(statements=(*spec.statements, line)), bound.table, constants, bound.learnt, fit.is_prior
@@ -202,7 +204,7 @@ def _by_row(line: Factor) -> Factor:
 
 def _outcome(bound: Bound, factors: list[Factor], count: int) -> Quantity:
     first = factors[0]
-    name, value = shown_name(first.name), first.value
+    name, value = first.shown, first.value
     needs = tuple(expr for factor in factors for expr in (*factor.inputs, *filter(None, [factor.where])))
     draw: Draw = partial(_draw_outcome, factors, count)
     if value.dims == (ROWS,) and not first.dims:

@@ -11,9 +11,7 @@ from bcm.model.binding.new_rows import NewRows
 from bcm.model.checker.formula import stan_arguments
 from bcm.model.evaluation.evaluate import Draws, Evaluator, Fresh
 from bcm.model.evaluation.simulate import draw_factor
-from bcm.model.graph.latent import FROZEN
 from bcm.model.graph.nodes import ROWS, Apply, Expr, Factor
-from bcm.model.graph.notation import shown_name
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 
@@ -28,8 +26,9 @@ class _AtNewRows(Evaluator):
     @cached_property
     def _fitted(self) -> Evaluator:
         fitted, nodes = self.bound.fitted, self.bound.model.nodes
-        simulated = [p.name for p in fitted.model.parameters if p.name + FROZEN in nodes]
-        observed = {name: fitted.value(fitted.model.ref(name + FROZEN))[..., None] for name in simulated}
+        frozen = fitted.model.companions("frozen")
+        simulated = [p.name for p in fitted.model.parameters if p.name in frozen]
+        observed = {name: fitted.value(fitted.model.ref(frozen[name]))[..., None] for name in simulated}
         own = {
             name: values[tuple(map(slice, fitted.shape(nodes[name].dims)))]
             for name, values in self.draws.items()
@@ -112,7 +111,7 @@ def _drawn(prior: Factor, at_mean: bool, rng: np.random.Generator, count: int, e
 def _require_independent(prior: Factor, rows: NewRows) -> None:
     joint = prior.value.dims[len(prior.dims) :]
     if ROWS in joint or rows.new_levels.keys() & set(joint):
-        message = f"the elements of '{shown_name(prior.name)}' are correlated, and nothing says how with new ones"
+        message = f"the elements of '{prior.shown}' are correlated, and nothing says how with new ones"
         raise SpecError(message, prior.span)
 
 

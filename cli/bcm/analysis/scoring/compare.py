@@ -14,7 +14,6 @@ from bcm.errors import InputError, counted, did_you_mean, listing
 from bcm.inference.posterior import Fit
 from bcm.inference.reweighting import UNCORRECTED
 from bcm.model.binding.levels import labels_of
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
 _LARGE_WAIC_PENALTY = 0.4
@@ -79,7 +78,7 @@ def unlike_measures(first: Entry, second: Entry) -> InputError | None:
 
 def _measures(each: Entry) -> Array:
     bound, counted = each.fit.problem.unimputed, each.observed.counted
-    found = measures(bound, [f for f in bound.model.likelihoods if shown_name(f.name) == each.observed.outcome])
+    found = measures(bound, [f for f in bound.model.likelihoods if f.shown == each.observed.outcome])
     return (found.reshape(len(counted), -1).max(axis=1) if found.ndim else np.repeat(found, len(counted)))[counted]
 
 

@@ -21,8 +21,7 @@ from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import BLOCK_CELLS, Draws, Evaluator
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.latent import changed
-from bcm.model.graph.nodes import ROWS, Expr, Factor, Gather, Parameter, Ref, Stack, reference
-from bcm.model.graph.notation import shown_name
+from bcm.model.graph.nodes import ROWS, Expr, Factor, Gather, Ref, Stack, reference
 from bcm.numerics.arrays import Array
 from bcm.numerics.quadrature import MOST_DIMENSIONS, log_integral
 from bcm.numerics.special import log_sum_exp
@@ -56,7 +55,7 @@ def with_rows_for_lone_levels(bound: Bound, draws: Draws) -> tuple[Bound, Draws]
         order = bound.value(codes).astype(np.intp) - 1
         if len(np.unique(order)) < len(order) or any((bound.value(e.operands[1]) - 1 != order).any() for e in users):
             continue
-        by_row = Parameter(name, (ROWS, *parameter.dims[1:]), parameter.span, parameter.lower, parameter.upper)
+        by_row = parameter._replace(dims=(ROWS, *parameter.dims[1:]), structure=None)
         ref = reference(by_row, parameter.span)
 
         def direct(expr: Expr, users: list[Expr] = users, ref: Ref = ref) -> Expr | None:
@@ -178,7 +177,7 @@ class _Rows:
             parts.append(np.moveaxis(free.reshape(len(free), -1, shape[-1]), 1, 0))
         start = np.concatenate(parts)
         if len(start) > MOST_DIMENSIONS:
-            names = listing([shown_name(name) for name in self.shapes])
+            names = listing([model.shown(name) for name in self.shapes])
             raise InputError(
                 f"row {self.whole.bound.source_rows[self.rows[0]]} has {len(start)} unknowns of its own, in {names}, "
                 f"and at most {MOST_DIMENSIONS} can be integrated out",

@@ -17,7 +17,6 @@ from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.latent import frozen
 from bcm.model.graph.nodes import ROWS, Codes, Factor, Model
-from bcm.model.graph.notation import shown_name
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
@@ -102,7 +101,7 @@ def _terms(fit: Fit, observed: Observations) -> Iterator[Array]:
 
 
 def _lines_of(model: Model, outcome: str) -> list[Factor]:
-    return [with_fused_link(model, factor) for factor in model.likelihoods if shown_name(factor.name) == outcome]
+    return [with_fused_link(model, factor) for factor in model.likelihoods if factor.shown == outcome]
 
 
 def score(fit: Fit, observed: Observations, criterion: str) -> Scores:
@@ -145,19 +144,19 @@ def _psis(observed: Observations, fit: Fit, log_ratio: Array, cautions: tuple[st
 
 
 def _scored_outcome(model: Model, wanted: str | None) -> str:
-    names = list(dict.fromkeys(shown_name(factor.name) for factor in model.likelihoods))
+    names = list(dict.fromkeys(factor.shown for factor in model.likelihoods))
     if wanted is not None:
         if wanted not in names:
             raise InputError(f"'{wanted}' is not an outcome", did_you_mean(wanted, names, "outcomes"))
         return wanted
     causes = {
-        shown_name(name)
+        model.shown(name)
         for factor in model.likelihoods
         for name in Predictors(model, factor.inputs).relevant
-        if shown_name(name) != shown_name(factor.name)
+        if model.shown(name) != factor.shown
     }
     last = [name for name in names if name not in causes]
-    by_row = {shown_name(factor.name) for factor in model.likelihoods if ROWS in factor.value.dims}
+    by_row = {factor.shown for factor in model.likelihoods if ROWS in factor.value.dims}
     last = [name for name in last if name in by_row] or last
     if len(last) != 1:
         raise InputError(

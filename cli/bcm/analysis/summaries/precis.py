@@ -11,7 +11,6 @@ from bcm.errors import InputError, did_you_mean
 from bcm.inference.posterior import Fit
 from bcm.model.evaluation.elements import element_names, elements
 from bcm.model.graph.nodes import Data
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
 _CONVERGENCE = ("ess_bulk", "ess_tail", "rhat")
@@ -77,7 +76,7 @@ def chosen_elements(fit: Fit, pars: Sequence[str]) -> tuple[list[str], Array]:
     bound, model = fit.bound, fit.problem.model
     if not pars:
         return elements(bound, fit.draws, model.reported)
-    nodes = {shown_name(name): name for name, node in model.nodes.items() if not isinstance(node, Data)}
+    nodes = {model.shown(name): name for name, node in model.nodes.items() if not isinstance(node, Data)}
     found: dict[str, Array] = {}
     for wanted in pars:
         node = nodes.get(wanted) or nodes.get(wanted.partition("[")[0])

@@ -16,7 +16,6 @@ from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound, Learnt
 from bcm.model.binding.imputation import imputed_columns
 from bcm.model.graph.nodes import ROWS, Apply, Codes, Computed, Expr, Factor, Gather, Model, Ref
-from bcm.model.graph.notation import shown_name
 from bcm.model.problem import Problem
 from bcm.numerics.arrays import Array
 
@@ -34,9 +33,7 @@ def require_separable(model: Model, lines: Sequence[Factor]) -> None:
     line = lines[0]
     hint = "use --criterion psis, without --refit."
     if len(line.dims) != 1:
-        raise SpecError(
-            f"this line does not take '{shown_name(line.name)}' row by row, so none can be held out", line.span, hint
-        )
+        raise SpecError(f"this line does not take '{line.shown}' row by row, so none can be held out", line.span, hint)
     if line.name in (summed := summed_together(model)):
         message = f"the missing cells of {listing(summed)} are summed out together, so '{line.name}' cannot be held out"
         raise SpecError(message, line.span, hint)
@@ -75,7 +72,7 @@ def unseen_levels(bound: Bound, lines: Sequence[Factor], held: Array) -> list[st
                 for name, prior in model.priors.items():
                     if expr.among in prior.value.dims and not prior.distribution.proper:
                         label = bound.labels(expr.among)[int(unseen[0]) - 1]
-                        message = f"all rows of '{label}' are held out, and the prior of '{shown_name(name)}' is flat"
+                        message = f"all rows of '{label}' are held out, and the prior of '{model.shown(name)}' is flat"
                         raise InputError(message, "give it a proper prior.")
     return found
 

@@ -18,7 +18,15 @@ from bcm.model.checker.support import add_supports
 from bcm.model.distributions.continuous import FLAT
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.missing import FILLED
-from bcm.model.graph.latent import FROZEN, cannot_follow, frozen, in_dependency_order, require_following, with_varying
+from bcm.model.graph.editor import key_for
+from bcm.model.graph.latent import (
+    cannot_follow,
+    frozen,
+    frozen_origin,
+    in_dependency_order,
+    require_following,
+    with_varying,
+)
 from bcm.model.graph.nodes import (
     ROWS,
     Apply,
@@ -33,6 +41,7 @@ from bcm.model.graph.nodes import (
     Gather,
     Model,
     Node,
+    Origin,
     Parameter,
     PerLevel,
     Ref,
@@ -40,7 +49,6 @@ from bcm.model.graph.nodes import (
     is_summary,
     reference,
 )
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
 _CELLS = "missing_"
@@ -57,11 +65,14 @@ class Imputed(NamedTuple):
     """The column as observed."""
     by_row: Expr
     """The imputed values, spread over the rows."""
+    shown: str
 
 
 def imputed_columns(model: Model) -> list[Imputed]:
     return [
-        Imputed(node.name, model.parameters_of(node.expr).pop(), *node.expr.operands)
+        Imputed(
+            node.name, model.parameters_of(node.expr).pop(), node.expr.operands[0], node.expr.operands[1], node.shown
+        )
         for node in model.nodes.values()
         if isinstance(node, Deterministic) and isinstance(node.expr, Apply) and node.expr.function is FILLED
     ]
@@ -156,18 +167,21 @@ class _Imputer:
         if not (gaps & (bound.value(line.where) != 0 if line.where else True)).any() or _is_undefined(bound, column):
             return
         _require_imputable(bound, column, line, gaps)
-        label = self.named.get(name, f"{shown_name(name)}_impute")
+        label = self.named.get(name, f"{column.shown}_impute")
         if label in self.model.nodes:
             raise SpecError(f"'{label}' is needed for the missing cells of '{name}'", self.model.nodes[label].span)
-        cells = Dim("subset", _CELLS + shown_name(name), len(self.extents))
+        cells = Dim("subset", _CELLS + column.shown, len(self.extents))
         self.extents[cells] = (Extent("labels", Computed(span, (cells,), "row", bound.source_rows[gaps] * 1.0)),)
         is_unordered = line.distribution.outcomes and (not line.distribution.ordered or isinstance(line.value, Codes))
-        parameter = Parameter(label + "`code" * bool(is_unordered), (cells,), span)
+        origin = Origin("code", label) if is_unordered else None
+        parameter = Parameter(key_for(origin) if origin else label, (cells,), span, origin=origin)
         value = reference(parameter, span)
         self.nodes[parameter.name] = parameter
         if is_unordered:
             self.nodes[label] = Deterministic(label, self._indicators(value, line), span)
-        positions = Computed(span, (cells,), f"{name}_missing", np.flatnonzero(gaps) + 1.0, f"where {name} is missing")
+        positions = Computed(
+            span, (cells,), f"{column.shown}_missing", np.flatnonzero(gaps) + 1.0, f"where {name} is missing"
+        )
         if line.distribution.variate.core:  # the line keeps all its cells, since they are not independent
             self.priors.append(Factor(parameter.name, value, FLAT, (), line.span, False))
         else:
@@ -182,7 +196,7 @@ class _Imputer:
             levels = np.array(labels if column.kind == "text" else list(numbers))
             table = Computed(span, (line.value.among,), "level", levels, kind=column.kind)
             by_row = Gather(span, (ROWS,), (0,), operands=(table, by_row), kind=column.kind)
-        known = replace(column, name=name + FROZEN)
+        known = replace(column, name=key_for(frozen_origin(column)), origin=frozen_origin(column))
         merged = Apply(span, (ROWS,), FILLED, operands=(known, by_row), kind=column.kind)
         self.merged[name] = Deterministic(name, merged, self.model.nodes[name].span)
         self.lines[name] = line
@@ -220,7 +234,7 @@ class _Imputer:
         factor = pinned._replace(arguments=factor.arguments, lower=factor.lower, upper=factor.upper)
         if factor.name not in self.lines:
             return factor
-        return factor._replace(where=formula("!is.na(x)", x=reference(nodes[factor.name + FROZEN], factor.span)))
+        return factor._replace(where=formula("!is.na(x)", x=frozen(nodes, reference(nodes[factor.name], factor.span))))
 
     def _require_fittable(self, model: Model) -> None:
         discrete = {prior.name for prior in self.priors if prior.distribution.discrete}
@@ -234,7 +248,7 @@ class _Imputer:
         for column in imputed_columns(model):
             line = self.lines[column.name]
             if column.parameter in used & discrete and categories(self.bound, line) is None:
-                name = shown_name(column.name)
+                name = column.shown
                 raise SpecError(
                     f"'{name}' is a count that is missing{_where_missing(self.bound, self.model.ref(column.name))}, "
                     "and another line depends on it",
@@ -266,7 +280,7 @@ def _is_undefined(bound: Bound, column: Ref) -> bool:
 
 
 def _require_imputable(bound: Bound, column: Ref, line: Factor, gaps: Array) -> None:
-    name, distribution = shown_name(column.name), line.distribution
+    name, distribution = column.shown, line.distribution
     if gaps.all():
         raise SpecError(f"every cell of '{name}' is missing, so there is nothing to impute it from", column.span)
     is_joint_but_not_normal = distribution.variate.core and distribution.stan != "multi_normal_cholesky"

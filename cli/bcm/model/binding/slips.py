@@ -27,7 +27,7 @@ from bcm.model.graph.nodes import (
     Ref,
     is_summary,
 )
-from bcm.model.graph.notation import as_written, shown_name, written
+from bcm.model.graph.notation import as_written, written
 from bcm.numerics.arrays import Array
 
 _SUM, _PRODUCT = ("+", "-", "negate"), ("*", "/", "negate")
@@ -64,7 +64,7 @@ def _require_ordered(model: Model, cutpoints: Expr) -> None:
         if len(varying) == 1 and varying[0].dims[-1] == along:
             _require_ordered(model, varying[0])
     elif isinstance(source, Ref) and isinstance(node := model.nodes[source.name], Parameter) and not node.structure:
-        name = shown_name(node.name)
+        name = node.shown
         if len(node.dims) > 1:
             hint = "give each group cutpoints of their own name, in a line like y | g == 1 ~ dordlogit(phi, cut1)."
             message = f"'{name}' holds cutpoints for each {node.dims[0]}, and those cannot be kept in order"

@@ -10,7 +10,6 @@ from bcm.model.binding.held_out import summed_together
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.evaluation.simulate import draw_factor
 from bcm.model.graph.nodes import Codes, Computed, Factor
-from bcm.model.graph.notation import shown_name
 from bcm.model.problem import Problem
 from bcm.numerics.arrays import Array
 
@@ -23,7 +22,7 @@ def require_simulable(problem: Problem) -> None:
         message = f"the missing cells of {listing(summed)} are summed out together, so they cannot be simulated afresh"
         raise InputError(message, "keep the gaps of one, and drop the others' with filter(...).")
     for factor in problem.model.factors:
-        name = shown_name(factor.name)
+        name = factor.shown
         if factor.distribution.draw is None:
             message = f"'{name}' cannot be simulated from {factor.distribution.name}(...)"
             raise SpecError(message, factor.span, "calibration draws every parameter and outcome from the model.")
@@ -43,7 +42,7 @@ def with_simulated_outcomes(problem: Problem, truth: Draws, rng: np.random.Gener
 
 
 def _simulated(line: Factor, evaluate: Evaluator, rng: np.random.Generator) -> Factor:
-    name, observed = shown_name(line.name), evaluate.bound.value(line.value)
+    name, observed = line.shown, evaluate.bound.value(line.value)
     drawn = draw_factor(line, evaluate, rng, 1)[..., 0]
     if not (np.abs(drawn) <= (_LARGEST_COUNT if line.distribution.discrete else 1e150)).all():
         raise BcmError(f"the prior gave values of '{name}' too large to fit")

@@ -12,6 +12,7 @@ from bcm.model.checker.factors import FactorChecker, distribution_of
 from bcm.model.checker.roles import Assigned, Roles, Sampled
 from bcm.model.checker.shapes import Shapes
 from bcm.model.checker.shifts import JACOBIAN_HINT
+from bcm.model.graph.editor import key_for
 from bcm.model.graph.nodes import (
     ROWS,
     Apply,
@@ -25,6 +26,7 @@ from bcm.model.graph.nodes import (
     Factor,
     Literal,
     Model,
+    Origin,
     Parameter,
     Ref,
     RowNumber,
@@ -118,7 +120,8 @@ class GraphBuilder(FactorChecker):
                 self.shapes.require_same(dim, actual, value, value)
         if (block := assigned.statement.block) and block.name == "transdata" and not value.is_data:
             raise SpecError(f"'{name.name}' depends on a parameter", block.span, "write transpars> in its place.")
-        self.nodes[name.name] = (Data if value.is_data else Deterministic)(name.name, value, name.span)
+        origin = Origin("asked", name.span.text) if assigned.statement.is_asked else None
+        self.nodes[name.name] = (Data if value.is_data else Deterministic)(name.name, value, name.span, origin)
         if assigned.statement.block and not value.is_data:
             self.reported.append(name.name)
 
@@ -181,7 +184,13 @@ class GraphBuilder(FactorChecker):
         return tuple(name.name for name in line.target.names) in self.roles.cutpoints
 
     def _add_parameter(
-        self, name: str, span: Span, line: Sampled, indices: Sequence[syntax.Expression | None], shape: Declared
+        self,
+        name: str,
+        span: Span,
+        line: Sampled,
+        indices: Sequence[syntax.Expression | None],
+        shape: Declared,
+        origin: Origin | None = None,
     ) -> Ref:
         statement = line.statement
         if statement.condition:
@@ -189,10 +198,12 @@ class GraphBuilder(FactorChecker):
             raise SpecError(f"'{name}' is a parameter, so it takes no condition", statement.condition.span, hint)
         dims, index = indexed(self, indices)
         dims = dims + shape.dims or self.shapes.from_use(name)
-        factor = self.prior(Ref(span, dims, name, is_data=False), statement, index, whole=bool(shape.dims))
+        factor = self.prior(
+            Ref(span, dims, name, is_data=False, origin=origin), statement, index, whole=bool(shape.dims)
+        )
         if len(factor.value.dims) > 2:
             raise SpecError(f"'{name}' would have three dimensions, and two is the most", span, "split it.")
-        self.nodes[name] = Parameter(name, factor.value.dims, span, structure=shape.structure)
+        self.nodes[name] = Parameter(name, factor.value.dims, span, structure=shape.structure, origin=origin)
         self.factors.append(factor)
         return reference(self.nodes[name], span)
 
@@ -201,8 +212,8 @@ class GraphBuilder(FactorChecker):
         components = self.shapes.loose(span)
         self.shapes.measure(components, Extent("length", Literal(span, (), float(len(names)))))
         shape = Declared((components,), "ordered" if self._is_cutpoints(line) else None)
-        together = "_".join(name.name for name in names) + "`joint"
-        joint = self._add_parameter(together, span, line, line.target.indices, shape)
+        together = Origin("joint", "_".join(name.name for name in names))
+        joint = self._add_parameter(key_for(together, self.nodes), span, line, line.target.indices, shape, together)
         for position, name in enumerate(names, start=1):
             is_taken = name.name in self.roles.assigned or self.is_column(name.name)
             if is_taken or len(self.roles.sampled[name.name]) > 1:

@@ -17,7 +17,6 @@ from bcm.model.distributions.record import Distribution
 from bcm.model.distributions.shifting import shifted
 from bcm.model.functions import FUNCTIONS
 from bcm.model.graph.nodes import Apply, Expr, Extent, Factor, Gather, Literal, Ref, is_summary, reach
-from bcm.model.graph.notation import shown_name
 
 _HIGHEST_CODE = "ifelse(min(y) < 1, pmax(max(y), 2), max(y))"
 """Codes that start below 1 are counted again once the rows are known, by model/binding/outcome_codes.py."""
@@ -185,7 +184,7 @@ class FactorChecker(Scope):
         if conformed[0] is not factor.value or batch != factor.dims:
             wide = max(exprs[1:], key=lambda expr: len(expr.dims))
             has = f"has one value per {factor.dims[0]}" if factor.dims else "is a single value"
-            message = f"'{wide.span.text}' has one value per {batch[-1]}, but '{shown_name(factor.name)}' {has}"
+            message = f"'{wide.span.text}' has one value per {batch[-1]}, but '{factor.shown}' {has}"
             raise SpecError(message, wide.span, "is an index missing, or %*% for a matrix times a vector?")
         return factor.with_expressions(conformed)
 

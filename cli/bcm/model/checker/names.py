@@ -16,8 +16,8 @@ from bcm.model.checker.format_1_categories import format_1_category
 from bcm.model.checker.roles import BUILT_IN, Roles
 from bcm.model.checker.shapes import Shapes
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import ROWS, Column, Data, Dim, Dims, Expr, Extent, Literal, Ref, reference
-from bcm.model.graph.notation import SOURCE_MARK
+from bcm.model.graph.editor import key_for
+from bcm.model.graph.nodes import ROWS, Column, Data, Dim, Dims, Expr, Extent, Literal, Origin, Ref, reference
 from bcm.tables.saved import has_traits, is_format_1
 from bcm.tables.spelling import tidy
 from bcm.tables.table import Table
@@ -115,7 +115,8 @@ class Scope(ExpressionChecker):
 
     def _column(self, column: str, name: syntax.Name, is_redefined: bool = False) -> Expr:
         spelt = name.name
-        key = spelt + SOURCE_MARK if is_redefined else spelt
+        origin = Origin("source", spelt, of=spelt) if is_redefined else None
+        key = key_for(origin) if origin else spelt
         if key not in self.nodes:
             if column != spelt:
                 self.notes.append(f"'{spelt}' is taken to be the column '{column}'")
@@ -124,7 +125,7 @@ class Scope(ExpressionChecker):
             expr = Column(name.span, self._column_dims(column, name), column, kind=kind)
             for axis, dim in enumerate(expr.dims):
                 self.shapes.measure(dim, Extent("axis", expr, axis))
-            self.nodes[key] = Data(key, expr, name.span)
+            self.nodes[key] = Data(key, expr, name.span, origin)
         return reference(self.nodes[key], name.span)
 
     def _column_dims(self, column: str, name: syntax.Name) -> Dims:

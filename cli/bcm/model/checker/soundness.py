@@ -4,7 +4,6 @@ from bcm.errors import InputError, closest, listing
 from bcm.language.source import SpecError
 from bcm.model.checker.roles import Roles
 from bcm.model.graph.nodes import Apply, Factor, Model
-from bcm.model.graph.notation import shown_name
 from bcm.tables.table import Table
 
 
@@ -35,7 +34,7 @@ def _check_all_informed(model: Model, roles: Roles, table: Table) -> None:
             informed |= model.parameters_of(*priors[parameter.name].inputs)
             continue
         # The last in order of dependency has nothing below it, so a misspelt outcome is found first.
-        name = shown_name(parameter.name)
+        name = parameter.shown
         if not table.names and not model.likelihoods:
             hint = "name the data with data(...) or --data, or look at the prior with --prior."
             raise SpecError(f"nothing is observed: there is no data for '{name}'", parameter.span, hint)

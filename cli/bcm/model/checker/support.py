@@ -22,7 +22,6 @@ from bcm.model.graph.nodes import (
     Stack,
     definition,
 )
-from bcm.model.graph.notation import shown_name
 
 _STRUCTURES: dict[Structure, tuple[str, str]] = {
     "ordered": ("an ordered vector", "dnorm"),
@@ -136,7 +135,7 @@ def _supported(parameter: Parameter, prior: Factor, needs: list[Domain]) -> tupl
 
 def _structured(parameter: Parameter, prior: Factor, wanted: Structure | None) -> tuple[Parameter, Factor]:
     assert parameter.structure
-    distribution, name = prior.distribution, shown_name(parameter.name)
+    distribution, name = prior.distribution, parameter.shown
     own = distribution.variate.domain
     words, usual_prior = _STRUCTURES[wanted or parameter.structure]
     is_given = wanted in (None, own.structure) if own.structure else "ordered" in str(wanted) or distribution is FLAT

@@ -8,7 +8,6 @@ import numpy as np
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.nodes import Dims
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
 
@@ -16,8 +15,8 @@ def element_names(bound: Bound, name: str, dims: Dims | None = None) -> list[str
     """`sigma`, `alpha[John Foy]`, `Rho[1,2]`: the last index runs fastest, as in `reshape`."""
     dims = bound.model.nodes[name].dims if dims is None else dims
     if not dims:
-        return [shown_name(name)]
-    return [f"{shown_name(name)}[{','.join(labels)}]" for labels in itertools.product(*map(bound.labels, dims))]
+        return [bound.model.shown(name)]
+    return [f"{bound.model.shown(name)}[{','.join(labels)}]" for labels in itertools.product(*map(bound.labels, dims))]
 
 
 def elements(bound: Bound, draws: Draws, names: Iterable[str]) -> tuple[list[str], Array]:

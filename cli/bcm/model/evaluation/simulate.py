@@ -9,13 +9,12 @@ from bcm.model.distributions.truncation import draw_between
 from bcm.model.evaluation.batches import in_batches
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.nodes import Factor
-from bcm.model.graph.notation import shown_name
 from bcm.numerics.arrays import Array
 
 
 def draw_factor(factor: Factor, evaluate: Evaluator, rng: np.random.Generator, count: int) -> Array:
     """`count` draws of the factor's value, as it is before any censoring."""
-    distribution, name = factor.distribution, shown_name(factor.name)
+    distribution, name = factor.distribution, factor.shown
     shape = (*evaluate.shape(factor.value.dims), count)
     lower, upper = (evaluate(expr) if expr else None for expr in (factor.lower, factor.upper))
     if distribution.draw is None:

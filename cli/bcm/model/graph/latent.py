@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from bcm.language.source import SpecError
+from bcm.model.graph.editor import key_for
 from bcm.model.graph.nodes import (
     Apply,
     Codes,
@@ -12,15 +13,14 @@ from bcm.model.graph.nodes import (
     Expr,
     Model,
     Node,
+    Origin,
     Parameter,
     PerLevel,
     Ref,
     is_summary,
+    reference,
     substitute,
 )
-from bcm.model.graph.notation import shown_name
-
-FROZEN = "`frozen"
 
 Change = Callable[[Expr], Expr | None]
 
@@ -39,26 +39,27 @@ def changed(model: Model, change: Change, replacements: Mapping[str, Node] | Non
 
     for name, node in model.nodes.items():
         if replacements and name in replacements:
-            nodes[name] = replacements[name]
+            nodes[name] = replacements[name]._replace(origin=node.origin)
         elif isinstance(node, Parameter):
             nodes[name] = node._replace(lower=node.lower and apply(node.lower), upper=node.upper and apply(node.upper))
         else:
             expr = apply(node.expr)
-            nodes[name] = (Data if expr.is_data else Deterministic)(name, expr, node.span)
+            nodes[name] = (Data if expr.is_data else Deterministic)(name, expr, node.span, node.origin)
     return replace(model, nodes=nodes, factors=tuple(factor.mapped(apply) for factor in model.factors))
 
 
 def with_varying(model: Model, replacements: Mapping[str, Node], stays: Callable[[Expr], bool] = is_summary) -> Model:
     """The model with some data nodes replaced by ones that vary, and all that derives from them varying too.
 
-    What `stays` accepts is left as it was learnt. It reads each node's old definition under its name plus FROZEN.
+    What `stays` accepts is left as it was learnt. It reads each node's old definition from a frozen companion.
     """
     nodes: dict[str, Node] = {}
     for name, node in model.nodes.items():
         if isinstance(node, Data):
             parents = (e for e in model.reach([node.expr], lambda e: isinstance(e, Ref) or stays(e)))
-            if name in replacements or any(isinstance(e, Ref) and e.name + FROZEN in nodes for e in parents):
-                nodes[name + FROZEN] = Data(name + FROZEN, frozen(nodes, node.expr), node.span)
+            if name in replacements or any(isinstance(e, Ref) and key_for(frozen_origin(e)) in nodes for e in parents):
+                origin = frozen_origin(node)
+                nodes[key_for(origin)] = Data(key_for(origin), frozen(nodes, node.expr), node.span, origin)
         nodes[name] = node
     extents = {
         dim: tuple(extent._replace(expr=frozen(nodes, extent.expr)) for extent in each)
@@ -68,12 +69,16 @@ def with_varying(model: Model, replacements: Mapping[str, Node], stays: Callable
     return changed(extended, lambda expr: frozen(nodes, expr) if stays(expr) else None, replacements)
 
 
+def frozen_origin(named: Ref | Node) -> Origin:
+    return Origin("frozen", named.shown, of=named.name)
+
+
 def frozen(nodes: Mapping[str, Node], expr: Expr) -> Expr:
     """The expression over the values that its names had before they were let vary."""
 
     def pinned(part: Expr) -> Expr | None:
-        is_varying = isinstance(part, Ref) and part.name + FROZEN in nodes
-        return replace(part, name=part.name + FROZEN, is_data=True) if is_varying else None  # type: ignore[attr-defined, call-arg]
+        before = nodes.get(key_for(frozen_origin(part))) if isinstance(part, Ref) else None
+        return before and reference(before, part.span)
 
     return substitute(expr, pinned)
 
@@ -89,8 +94,8 @@ def require_following(model: Model, discrete: Collection[str] = ()) -> None:
 
 
 def cannot_follow(model: Model, expr: Expr) -> SpecError:
-    sources = (e.name for e in model.reach([expr]) if isinstance(e, Ref) and e.name + FROZEN in model.nodes)
-    name = shown_name(next(sources, "its argument"))
+    sources = (e.name for e in model.reach([expr]) if isinstance(e, Ref) and e.name in model.companions("frozen"))
+    name = model.shown(next(sources, "its argument"))
     return SpecError(f"this needs fixed values, so it cannot follow '{name}' from draw to draw", expr.span)
 
 
@@ -100,7 +105,7 @@ def in_dependency_order(model: Model) -> Model:
     def place(name: str, above: tuple[str, ...]) -> None:
         node = model.nodes[name]
         if name in above:
-            raise SpecError(f"'{shown_name(name)}' is among its own causes", node.span)
+            raise SpecError(f"'{model.shown(name)}' is among its own causes", node.span)
         if name not in nodes:
             roots = priors[name].inputs if isinstance(node, Parameter) else (node.expr,)
             for expr in model.reach(roots, stop=lambda expr: isinstance(expr, Ref)):

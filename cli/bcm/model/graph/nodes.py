@@ -34,6 +34,23 @@ ROWS = Dim("rows", "")
 Dims = tuple[Dim, ...]
 
 
+class Origin(NamedTuple):
+    """Why a node exists that no line of the spec names. Its key is then only a key, and means nothing."""
+
+    kind: OneOf["source", "frozen", "joint", "code", "asked", "added"]
+    """A column that the spec redefines; data as it was before it was let vary; the vector behind `c(a, b) ~`; the
+    codes of imputed categories; an expression that a command was given; or a step of a rewrite."""
+    shown: str
+    """Its name in tables, messages and programs."""
+    of: str = ""
+    """The key of the node that a source or a frozen one stands beside."""
+
+
+def _shown(named: "Ref | Node") -> str:
+    """The name that the user knows it by."""
+    return named.origin.shown if named.origin else named.name
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Expr:
     """Compared by identity, so that values can be cached by node."""
@@ -81,6 +98,11 @@ class Ref(Expr):
     """The value of a named node."""
 
     name: str
+    origin: Origin | None = field(default=None, kw_only=True)
+
+    @property
+    def shown(self) -> str:
+        return _shown(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -149,6 +171,11 @@ class Data(NamedTuple):
     name: str
     expr: Expr
     span: Span
+    origin: Origin | None = None
+
+    @property
+    def shown(self) -> str:
+        return _shown(self)
 
     @property
     def dims(self) -> Dims:
@@ -161,6 +188,11 @@ class Deterministic(NamedTuple):
     name: str
     expr: Expr
     span: Span
+    origin: Origin | None = None
+
+    @property
+    def shown(self) -> str:
+        return _shown(self)
 
     @property
     def dims(self) -> Dims:
@@ -174,6 +206,11 @@ class Parameter(NamedTuple):
     lower: Expr | None = None
     upper: Expr | None = None
     structure: Structure | None = None
+    origin: Origin | None = None
+
+    @property
+    def shown(self) -> str:
+        return _shown(self)
 
     @property
     def is_free(self) -> bool:
@@ -205,6 +242,10 @@ class Factor(NamedTuple):
     """How many times each term counts."""
     comment: str = ""
     """Why a rewrite gave it this form."""
+
+    @property
+    def shown(self) -> str:
+        return self.value.shown if isinstance(self.value, Ref) and self.value.name == self.name else self.name
 
     @property
     def dims(self) -> Dims:
@@ -279,6 +320,19 @@ class Model:
     def priors(self) -> dict[str, Factor]:
         return {factor.name: factor for factor in self.factors if not factor.observed}
 
+    def shown(self, name: str) -> str:
+        """The user's name for a node. Any other name, such as a joint outcome's, is the user's already."""
+        return self.nodes[name].shown if name in self.nodes else name
+
+    def is_made(self, name: str, kind: str) -> bool:
+        """Whether it is a node whose origin is of this kind."""
+        origin = self.nodes[name].origin if name in self.nodes else None
+        return origin is not None and origin.kind == kind
+
+    def companions(self, kind: OneOf["source", "frozen"]) -> dict[str, str]:
+        """For each node that has a source column or frozen values beside it, the key of those."""
+        return {n.origin.of: n.name for n in self.nodes.values() if n.origin and n.origin.kind == kind}
+
     def ref(self, name: str) -> Ref:
         return reference(self.nodes[name], self.nodes[name].span)
 
@@ -296,10 +350,18 @@ class Model:
 
 def reference(node: Node, span: Span) -> Ref:
     if isinstance(node, Parameter):
-        return Ref(span, node.dims, node.name, is_data=False)
-    expr = node.expr
-    is_data = isinstance(node, Data)
-    return Ref(span, node.dims, node.name, kind=expr.kind, is_data=is_data, depth=expr.depth + 1, terms=expr.terms)
+        return Ref(span, node.dims, node.name, is_data=False, origin=node.origin)
+    expr, is_data = node.expr, isinstance(node, Data)
+    return Ref(
+        span,
+        node.dims,
+        node.name,
+        kind=expr.kind,
+        is_data=is_data,
+        depth=expr.depth + 1,
+        terms=expr.terms,
+        origin=node.origin,
+    )
 
 
 def definition(nodes: Mapping[str, Node], expr: Expr) -> Expr:

@@ -7,14 +7,6 @@ from bcm.model.binding.levels import number_text
 from bcm.model.functions.summaries import SUBSET
 from bcm.model.graph.nodes import Apply, Column, Computed, Expr, Gather, Literal, Ref, RowNumber, Stack
 
-SOURCE_MARK = "`source"
-"""Ends the node name of a column that the spec redefines. No name in a spec can hold a backtick."""
-
-
-def shown_name(name: str) -> str:
-    """The user's spelling of a node's name."""
-    return name.partition("`")[0]
-
 
 def as_written(name: str) -> str:
     return name if re.fullmatch(r"(?!\.?\d)[\w.]+", name) else f"`{name}`"
@@ -27,8 +19,8 @@ def written(expr: Expr, above: int = 0) -> str:
             return f'"{text}"'
         case Literal(value=float(number)):
             return f"({number_text(number)})" if number < 0 and above > 6 else number_text(number)
-        case Ref() | Column() | Computed():
-            return as_written(shown_name(expr.name))
+        case Ref(shown=name) | Column(name=name) | Computed(name=name):
+            return as_written(name)
         case RowNumber():
             return "row_number()"
         case Gather(operands=(base, *codes)):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from bcm.errors import InputError, listing
 from bcm.model.checker.names import folded
 from bcm.model.graph.nodes import ROWS, Apply, Codes, Data, Expr, Model, Parameter, PerLevel, Ref, RowNumber
-from bcm.model.graph.notation import shown_name, written
+from bcm.model.graph.notation import written
 from bcm.model.queries.gaussian_processes import Process, processes
 
 
@@ -43,7 +43,7 @@ class Predictors:
 
     def is_among(self, name: str, given: Collection[str]) -> bool:
         """Whether it, or something that it is computed from, is among names that have been `folded`."""
-        return any(folded(shown_name(each)) in given for each in {name, *self.ancestors[name]})
+        return any(folded(self.model.shown(each)) in given for each in {name, *self.ancestors[name]})
 
     def is_index(self, name: str) -> bool:
         indexes = (expr.operands[0] for expr in self.model.reach(self.roots) if isinstance(expr, Codes))
@@ -78,7 +78,7 @@ class Predictors:
         """The names still to be fixed, none of which says anything of another, each with those it stands in for."""
         for name in given:
             if both := self.ancestors[name] & set(given):
-                message = f"'{shown_name(name)}' is computed from '{shown_name(both.pop())}'"
+                message = f"'{self.model.shown(name)}' is computed from '{self.model.shown(both.pop())}'"
                 raise InputError(message, "give only one of them.")
         held: dict[str, list[str]] = {name: [] for name in self.used if name not in given}
         while name := next((n for n in reversed(self.parents) if n in held and self._is_derived(n, held, given)), ""):
@@ -89,8 +89,8 @@ class Predictors:
         fixed = set().union(*map(self.sources, held))
         for name in given:
             if self.sources(name) <= fixed:
-                sources = listing([shown_name(source) for source in sorted(self.sources(name))])
-                message = f"'{shown_name(name)}' comes from {sources}, which the model uses in another way too"
+                sources = listing([self.model.shown(source) for source in sorted(self.sources(name))])
+                message = f"'{self.model.shown(name)}' comes from {sources}, which the model uses in another way too"
                 raise InputError(message, f"give {sources} instead.")
         return held
 

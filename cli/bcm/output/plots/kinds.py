@@ -29,7 +29,6 @@ from bcm.inference.settings import Settings
 from bcm.model.binding.levels import labels_of
 from bcm.model.evaluation.elements import element_names
 from bcm.model.graph.nodes import ROWS
-from bcm.model.graph.notation import shown_name
 from bcm.model.problem import Problem
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
@@ -104,7 +103,7 @@ def has_curves(fit: Fit) -> bool:
     found = _outcomes(fit)
     bound = found[0].fit.bound
     nodes = (node for each in found for node in drawable(bound, Predictors(bound.model, each.response.needs), ()))
-    return bool(set(map(shown_name, nodes)).difference(*spatial_pairs(bound.model)))
+    return bool(set(map(bound.model.shown, nodes)).difference(*spatial_pairs(bound.model)))
 
 
 def curve_kind(fit: Fit) -> str:

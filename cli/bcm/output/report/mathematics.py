@@ -28,7 +28,6 @@ from bcm.model.graph.nodes import (
     RowNumber,
     Stack,
 )
-from bcm.model.graph.notation import shown_name
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
 _CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Psi Omega"
@@ -127,7 +126,6 @@ def _below(base: Math, indices: list[Math]) -> Math:
 
 def _symbol(name: str, indices: Iterable[Math] = ()) -> Math:
     """`beta_w` and `beta1` are a Greek letter with a subscript."""
-    name = shown_name(name)
     found = re.fullmatch(r"([A-Za-z]+)(?:_(.+)|(\d+)|\[(.+)\])?", name)
     if found and found[1] in _LETTERS:
         letter, suffix = Math("\\" + found[1], f"<mi>{_LETTERS[found[1]]}</mi>"), found[2] or found[3] or found[4]
@@ -153,14 +151,14 @@ def _expression(expr: Expr, by_row: bool, above: int = 0) -> Math:
             value = float(expr.value)
             return _fenced(_number(value)) if value < 0 and above >= PRECEDENCE["+"] else _number(value)
         case Ref() | Column() | Computed():
-            return _symbol(expr.name, _row_index(expr.dims, by_row))
+            return _symbol(expr.shown if isinstance(expr, Ref) else expr.name, _row_index(expr.dims, by_row))
         case RowNumber():
             return _ROW
         case Gather(operands=(base, *codes)):
             by_axis = {axis: _index(code) for axis, code in zip(expr.axes, codes, strict=True)}
             indices = [by_axis.get(axis, _sign("*")) for axis in range(len(base.dims))]
             if isinstance(base, Ref):
-                return _symbol(base.name, indices)
+                return _symbol(base.shown, indices)
             return _below(_fenced(_expression(base, False)), indices)
         case Stack():
             return _fenced(_joined(_expression(part, by_row) for part in expr.operands), "[]")
@@ -174,7 +172,7 @@ def _index(code: Expr) -> Math:
     while code.operands and not isinstance(code, Apply | Gather | Stack):
         code = code.operands[0]
     if isinstance(code, Ref) and code.dims == (ROWS,):
-        return _row(_symbol(code.name), _fenced(_ROW, "[]"))
+        return _row(_symbol(code.shown), _fenced(_ROW, "[]"))
     return _expression(code, True)
 
 
@@ -221,7 +219,7 @@ def _terms(expr: Expr) -> list[Math]:
 
 def _definition(node: Data | Deterministic) -> list[Line]:
     """A link goes on the left, and a long sum over several lines."""
-    left, expr = _defined(node.name, node.dims), node.expr
+    left, expr = _defined(node.shown, node.dims), node.expr
     if isinstance(expr, Apply) and expr.function.name in _LINKS and not expr.is_data and ROWS in expr.dims:
         left, expr = _call(_LINKS[expr.function.name], [left]), expr.operands[0]
     rows: list[list[Math]] = [[]]
@@ -246,8 +244,8 @@ def _statement(model: Model, factor: Factor) -> Line:
         parts += [_spaced(words), _expression(condition, by_row)] if condition else []
     if isinstance(node, Parameter) and "ordered" in str(node.structure):
         parts.append(_spaced("in increasing order"))
-    left = _expression(factor.value, by_row) if factor.observed else _defined(factor.name, factor.value.dims, by_row)
-    if factor.name.endswith("`joint"):
+    left = _expression(factor.value, by_row) if factor.observed else _defined(factor.shown, factor.value.dims, by_row)
+    if model.is_made(factor.name, "joint"):
         uses = (n for n in model.nodes.values() if isinstance(n, Deterministic) and isinstance(n.expr, Gather))
         members = (n for n in uses if getattr(n.expr.operands[0], "name", "") == factor.name)
         left = _fenced(_joined(_defined(member.name, member.dims) for member in members), "[]")
@@ -272,4 +270,4 @@ def data_lines(model: Model) -> list[Line]:
 def _is_written(model: Model, node: Deterministic) -> bool:
     """By the user, and not made by bcm to gather or split what a `~` line names."""
     is_on_a_line = any(f.span.start <= node.span.start < f.span.end for f in model.factors)
-    return "`" not in node.name and not is_on_a_line
+    return not node.origin and not is_on_a_line

@@ -20,7 +20,7 @@ from bcm.inference.methods import draw_prior
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
 from bcm.model.graph.nodes import ROWS, Column, Data
-from bcm.model.graph.notation import shown_name, written
+from bcm.model.graph.notation import written
 from bcm.model.queries.gaussian_processes import processes
 from bcm.output.plots.basis import spline_terms
 from bcm.output.plots.kinds import Aids, curve_kind, has_curves, plot
@@ -221,7 +221,7 @@ class _Chapter:
         try:
             observations(self.fit)
         except InputError:
-            names = dict.fromkeys(shown_name(factor.name) for factor in self.model.likelihoods)
+            names = dict.fromkeys(factor.shown for factor in self.model.likelihoods)
             return [partial(self._score, name, f"pareto-{at}") for at, name in enumerate(names, start=1)]
         return [partial(self._score, None, "pareto")]
 

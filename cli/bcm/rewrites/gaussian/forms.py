@@ -9,7 +9,8 @@ from bcm.model.arguments import Argument
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.record import Distribution
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.nodes import Deterministic, Dim, Expr, Factor, Literal, Ref, reference
+from bcm.model.graph.editor import key_for
+from bcm.model.graph.nodes import Deterministic, Dim, Expr, Factor, Literal, Origin, Ref, reference
 from bcm.model.queries.gaussian_processes import factorised
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import LOG_ROOT_TWO_PI
@@ -79,7 +80,8 @@ class Form:
         """So that Stan computes it once."""
         if expr.is_data or isinstance(expr, Ref):
             return expr
-        node = Deterministic(f"{name}`{len(self.draft.nodes)}", expr, expr.span)
+        origin = Origin("added", name)
+        node = Deterministic(key_for(origin, self.draft.nodes), expr, expr.span, origin)
         self.draft.nodes[node.name] = node
         return reference(node, expr.span)
 

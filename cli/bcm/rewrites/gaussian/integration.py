@@ -15,9 +15,21 @@ from bcm.model.checker.formula import formula
 from bcm.model.evaluation.batches import in_groups, largest_matrix
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.functions.kernels import MAX_POINTS
+from bcm.model.graph.editor import key_for
 from bcm.model.graph.latent import changed
-from bcm.model.graph.nodes import ROWS, Apply, Deterministic, Dim, Expr, Factor, Literal, Node, Parameter, reference
-from bcm.model.graph.notation import shown_name
+from bcm.model.graph.nodes import (
+    ROWS,
+    Apply,
+    Deterministic,
+    Dim,
+    Expr,
+    Factor,
+    Literal,
+    Node,
+    Origin,
+    Parameter,
+    reference,
+)
 from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 from bcm.rewrites.building import Draft, computed, total
@@ -43,7 +55,7 @@ class Integration:
         others = [f for f in model.factors if f.name not in (*self.standard, factor.name)]
         if any(map(linear.involves, [*(e for f in others for e in f.expressions), *factor.expressions[2:]])):
             raise Unsuited("the effects are used elsewhere than in its mean")
-        self.loadings = by_source(linear.loadings(factor.arguments[0]))
+        self.loadings = by_source(model, linear.loadings(factor.arguments[0]))
         self.private = {source: self._coefficient(own) for source, own in self.loadings.items() if _is_private(own)}
         variances = [formula("square(x)", x=each) for each in (factor.arguments[1], *self.private.values())]
         self.sd = formula("sqrt(x)", x=total(variances)) if self.private else factor.arguments[1]
@@ -151,7 +163,7 @@ class Integration:
 
     def _counted_only(self, line: Line, loadings: list[Loading], as_zeros: bool) -> tuple[Line, list[Loading]]:
         """With `as_zeros` the other rows stay, and load on nothing."""
-        draft, factor, bound, name = self.draft, self.factor, self.draft.bound, shown_name(self.factor.name)
+        draft, factor, bound, name = self.draft, self.factor, self.draft.bound, self.factor.shown
         if as_zeros:
             counts = np.isin(np.arange(bound.size(ROWS)), self.counted) * 1.0
             value = computed(factor, name, (ROWS,), np.nan_to_num(bound.value(factor.value)))
@@ -176,9 +188,10 @@ def _standard_form(bound: Bound, effects: Collection[str]) -> Bound:
     model, nodes, priors = bound.model, dict[str, Node](), {}
     for name, node in model.nodes.items():
         if name in effects:
-            standard = Parameter(f"{name}`standard", node.dims, node.span)
+            origin = Origin("added", node.shown)
+            standard = Parameter(key_for(origin, {*model.nodes, *nodes}), node.dims, node.span, origin=origin)
             value, priors[name] = standardised(model.priors[name], reference(standard, node.span))
-            nodes |= {standard.name: standard, name: Deterministic(name, value, node.span)}
+            nodes |= {standard.name: standard, name: Deterministic(name, value, node.span, node.origin)}
         else:
             nodes[name] = node
     model = replace(

@@ -8,8 +8,8 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
-from bcm.model.graph.nodes import Apply, Broadcast, Dim, Expr, Gather, Literal, Ref
-from bcm.model.graph.notation import shown_name, written
+from bcm.model.graph.nodes import Apply, Broadcast, Dim, Expr, Gather, Literal, Model, Ref
+from bcm.model.graph.notation import written
 from bcm.model.queries.gaussian_processes import is_call
 from bcm.numerics.arrays import Array
 
@@ -53,14 +53,14 @@ class Loading(NamedTuple):
         return self.codes is not None or self.matrix is not None
 
 
-def by_source(loadings: list[Loading]) -> dict[Source, list[Loading]]:
+def by_source(model: Model, loadings: list[Loading]) -> dict[Source, list[Loading]]:
     grouped: dict[Source, list[Loading]] = {}
     for each in loadings:
         grouped.setdefault(each.source, []).append(each)
     for source, own in grouped.items():
         axes = {other.axis for other in grouped if other.name == source.name}
         if len(axes) > 1 or len({each.root for each in own}) > 1:
-            raise Unsuited(f"'{shown_name(source.name)}' enters the mean in two unlike ways")
+            raise Unsuited(f"'{model.shown(source.name)}' enters the mean in two unlike ways")
     return grouped
 
 

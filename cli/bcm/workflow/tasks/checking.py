@@ -5,7 +5,7 @@ from bcm.errors import listing
 from bcm.inference.methods import first_rewriting
 from bcm.inference.settings import Settings
 from bcm.model.graph.nodes import Parameter
-from bcm.model.graph.notation import shown_name, written
+from bcm.model.graph.notation import written
 from bcm.model.problem import Problem
 from bcm.rewrites.base import Applied
 
@@ -19,7 +19,7 @@ def explain(problem: Problem, settings: Settings) -> str:
     rewritten = first_rewriting(problem, settings)
     lines = [model.title, f"{problem.roles()}; by {settings.method}", "", "Parameters"]
     for parameter in sorted(model.parameters, key=lambda parameter: parameter.span.start):
-        lines.append(f"  {shown_name(parameter.name)}: {_description(problem, parameter)}")
+        lines.append(f"  {parameter.shown}: {_description(problem, parameter)}")
     lines += ["", "Rewrites"]
     for name, outcome in rewritten.outcomes.items():
         lines.append(
