@@ -44,7 +44,7 @@ def checks(folder: Path) -> Iterator[Check]:
 
 def _gradient_seconds() -> float:
     place = Place("catalogue", _PROCESS)
-    problem = problem_for(Inputs(place, read_spec(place), Options()), lambda _: None)
+    problem = problem_for(Inputs(place, read_spec(place), Options()), lambda *_: None)
     with open_target(first_rewriting(problem, Settings("laplace")), "embedded") as target:
         points = np.random.default_rng(1).normal(0, 0.5, (50, target.coordinates.size))
         target.session.gradients(points[:2])

@@ -1,6 +1,19 @@
-"""The errors that users see, and the wording that their messages share."""
+"""The errors and notes that users see, and the wording that their messages share."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal, Protocol
+
+Tone = Literal["status", "note", "warning", "doubt", "error"]
+
+
+class Say(Protocol):
+    """Tells the user something while work goes on. The command line and Python each mark the tone in their own way."""
+
+    def __call__(self, text: str, tone: Tone = "note", /) -> None: ...
+
+
+def say_nothing(text: str, tone: Tone = "note", /) -> None:
+    pass
 
 
 class BcmError(Exception):
@@ -12,6 +25,8 @@ class BcmError(Exception):
         super().__init__(message, hint)
         self.message = message
         self.hint = hint
+        self.reason = message.partition("\n")[0]
+        """In one line, to be quoted in another message."""
 
     def __str__(self) -> str:
         return f"{self.message}\n  = {self.hint}" if self.hint else self.message
@@ -21,6 +36,12 @@ class InputError(BcmError):
     """Something that the user gave is wrong: a spec, a table or an option."""
 
     exit_status = 2
+
+    def about(self, model: str) -> "InputError":
+        """The same refusal, naming the one of several models that it concerns. Its `reason` does not."""
+        named = InputError(f"{model}: {self.message}", self.hint)
+        named.reason = self.reason
+        return named
 
 
 class BcmWarning(UserWarning):

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bcm.inference.reweighting import UNCORRECTED
+from bcm.analysis.scoring.scores import UNCORRECTED
 from bcm.workflow.tasks.sweeping import split_values
 from support import printed
 
@@ -83,13 +83,13 @@ def test_if_one_approximation_cannot_be_corrected_then_none_is(run, monkeypatch,
     def correct(fit):
         """Weights that would spoil the score of one model, and none for the other."""
         is_poor = fit.problem.constants["width"] == "2"
-        return fit, 40.0 * fit.draws["b"] * (not is_poor), (UNCORRECTED,) * is_poor
+        return fit, 40.0 * fit.draws["b"] * (not is_poor), not is_poor
 
     run("fit m.bcm --set width=1 --name one")
     run("fit m.bcm --set width=2 --name two")
     expected = printed(run(f"{line} --workers 1 --format csv")).score
     shutil.rmtree("results/.pieces")
-    for module in ("analysis.scoring.scores", "workflow.tasks.holding_out"):
+    for module in ("analysis.scoring.scores", "workflow.holding_out"):
         monkeypatch.setattr(f"bcm.{module}.toward_posterior", correct)
     result = run(f"{line} --workers 1 --format csv")
     assert result.stderr.count(UNCORRECTED) == 2

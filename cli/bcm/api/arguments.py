@@ -19,7 +19,7 @@ from bcm.analysis.prediction.scenario import Scenario, Values
 from bcm.analysis.prediction.tabulate import draw_table, interval_table
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
-from bcm.errors import BcmWarning, InputError, did_you_mean
+from bcm.errors import BcmWarning, InputError, Tone, did_you_mean
 from bcm.inference.settings import Settings
 from bcm.tables.table import ReadOptions
 from bcm.workflow.catalogue import catalogue
@@ -120,9 +120,9 @@ def warn_of(doubts: Iterable[str], cautions: Iterable[str]) -> None:
         warn(message)
 
 
-def warn(message: str) -> None:
+def warn(text: str, tone: Tone = "note", /) -> None:
     """At the user's own line, so that Python's once-per-place rule does not hide another fit's trouble."""
     frame, level, package = sys._getframe(), 1, str(Path(__file__).parent.parent)
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message.removeprefix("note: "), BcmWarning, stacklevel=level)
+    warnings.warn("not to be trusted: " * (tone == "doubt") + text, BcmWarning, stacklevel=level)

@@ -24,8 +24,8 @@ from bcm.api.arguments import (
 )
 from bcm.api.fitted import Fitted
 from bcm.errors import InputError
+from bcm.workflow.comparison import Comparison, Scoring
 from bcm.workflow.fitting import fit_problem
-from bcm.workflow.tasks.comparison import Comparison, Scoring
 
 if TYPE_CHECKING:
     import pandas as pd

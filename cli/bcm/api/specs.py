@@ -25,11 +25,11 @@ from bcm.api.fitted import Fitted
 from bcm.errors import InputError
 from bcm.tables.table import ReadOptions
 from bcm.workflow.fitting import make_fit, problem_for, settings_for
+from bcm.workflow.prior_rows import prior_at
 from bcm.workflow.store import folders
 from bcm.workflow.store.guarding import Guard
 from bcm.workflow.store.layout import holds_fit
 from bcm.workflow.tasks.checking import explain, program_of
-from bcm.workflow.tasks.prior_rows import prior_at
 
 if TYPE_CHECKING:
     import pandas as pd

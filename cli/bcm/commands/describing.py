@@ -65,7 +65,7 @@ def describe(
         found = describing.missingness(table)
         content = rendered(missing_picture(found), image_format(picture) if picture else "png")
         with if_writable(picture):
-            say(f"wrote {session.write_one(content, picture, 'describe-missing.png')}")
+            say(f"wrote {session.write_one(content, picture, 'describe-missing.png')}", "status")
         delivery(found.result(), session, None, "describe-missing")
     if mcar:
         delivery(mcar_test(table), session, None, "describe-mcar")

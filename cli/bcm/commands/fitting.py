@@ -49,7 +49,7 @@ def fit(models: list[str], session: "Session", delivery: "Delivery", interval: "
     results, failures = {}, []
     for saved in fit_each(session.workspace, models, session.options, session.name):
         if isinstance(saved, BcmError):
-            say(f"error: {saved}")
+            say(str(saved), "error")
             failures.append(saved.exit_status)
             continue
         result = results[saved.name] = precis(session.noting(saved).fit, interval)

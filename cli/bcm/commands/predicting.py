@@ -83,9 +83,9 @@ def _one_or_mixed(
         if scoring:
             raise InputError(f"--{next(iter(scoring))} is for weighing several models, and there is one")
         return models[0]
+    from bcm.workflow.comparison import Scoring
     from bcm.workflow.tasks.averaging import averaged
     from bcm.workflow.tasks.comparing import saved_comparison
-    from bcm.workflow.tasks.comparison import Scoring
 
     if shared["prior"]:
         raise InputError("weights come from fits, so --prior goes with one MODEL")

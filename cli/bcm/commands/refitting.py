@@ -69,7 +69,7 @@ def calibrate(
 
         content = rendered(calibration_plot(calibration), image_format(plot) if plot else "png")
         with if_writable(plot):
-            say(f"the ranks are drawn in {session.write_one(content, plot, 'calibrate.png', subject)}")
+            say(f"the ranks are drawn in {session.write_one(content, plot, 'calibrate.png', subject)}", "status")
     delivery.print(calibration.table)
     warn(calibration.table)
 
@@ -125,7 +125,7 @@ def sweep(
         inputs, inherited = current_inputs(earlier, options), earlier.origin.options.settings
     session.noting_spec(inputs, folder)
     settings = settings_for(inputs, inherited)
-    session.workspace.say(f"{folder.name}: sweeping with {' '.join(settings.as_options())}")
+    session.workspace.say(f"{folder.name}: sweeping with {' '.join(settings.as_options())}", "status")
     result = sweeping.sweep(inputs, settings, values, executor, criterion, outcome)
     session.basis = sweep_basis(inputs.spec.source.text, origin_of(inputs, settings), settings, values)
     delivery(result, session, None, "sweep")

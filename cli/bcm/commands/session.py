@@ -11,22 +11,22 @@ import click
 
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.result import Result
-from bcm.errors import InputError
+from bcm.errors import InputError, Tone
 from bcm.files import NotWritten
 from bcm.inference.posterior import Fit
 from bcm.output.tables import FORMATS
 from bcm.workflow.inputs import Inputs, Options, data_place
+from bcm.workflow.prior_rows import prior_at
 from bcm.workflow.store.layout import Stamp
 from bcm.workflow.store.outputs import publish, table_paths, write_chosen
 from bcm.workflow.store.staging import Content, table_content, table_files
 from bcm.workflow.store.workspace import Saved, Workspace
-from bcm.workflow.tasks.prior_rows import prior_at
 
 UNTRUSTED = 3
 
 
-def say(message: str) -> None:
-    click.echo(message, err=True)
+def say(text: str, tone: Tone = "note", /) -> None:
+    click.echo({"status": "", "doubt": "not to be trusted: "}.get(tone, f"{tone}: ") + text, err=True)
 
 
 class Subject(NamedTuple):
@@ -105,7 +105,7 @@ def if_writable(chosen: Path | None) -> Iterator[None]:
     except NotWritten as refusal:
         if chosen:
             raise
-        say(f"note: no file is written, since {refusal.message.replace('cannot', 'bcm cannot', 1)}")
+        say(f"{refusal.reason}, so no file is written")
 
 
 @dataclass(frozen=True)
@@ -135,8 +135,8 @@ class Delivery:
 
 def warn(outcome: Result | Fit, worse_status: int = 0) -> None:
     for caution in outcome.cautions:
-        say(f"warning: {caution}")
+        say(caution, "warning")
     for doubt in outcome.doubts:
-        say(f"not to be trusted: {doubt}")
+        say(doubt, "doubt")
     if outcome.doubts:
         raise click.exceptions.Exit(worse_status or UNTRUSTED)

@@ -92,8 +92,8 @@ def compare(
       bcm compare ch08-rugged-slope --pointwise --label country
     """
     from bcm.analysis.scoring.compare import require_same_observations
+    from bcm.workflow.comparison import Scoring
     from bcm.workflow.tasks.comparing import saved_comparison, scorable
-    from bcm.workflow.tasks.comparison import Scoring
 
     if label and not pointwise:
         raise InputError("--label goes with --pointwise")

@@ -20,7 +20,6 @@ _LEVEL_RANGE = 1e-3
 """Log ratios that span less differ by rounding or by the error of a quadrature, and have no tail."""
 _FEWEST_DRAWS = 500
 """Of a fit whose density factorises a large matrix."""
-UNCORRECTED = "the score is that of the quadratic approximation, uncorrected. Use --method sample"
 
 
 def k_threshold(draws: int) -> float:
@@ -51,17 +50,17 @@ def smoothed_weights(log_ratios: Array, r_eff: float, least_range: float = 0) ->
     return weights, k
 
 
-def toward_posterior(fit: Fit) -> tuple[Fit, Array, tuple[str, ...]]:
-    """Draws, the log weights that make them the posterior's, and a caution if there are none that can.
+def toward_posterior(fit: Fit) -> tuple[Fit, Array, bool]:
+    """Draws, the log weights that make them the posterior's, and False if there are none that can.
 
     Where the approximation's own weights are uneven, its draws are replaced: by those of a Student-t on the
     unconstrained scale that is moved to the weighted mean and covariance, or else by NUTS's if they come cheap.
     """
     even = np.zeros(fit.draw_count)
     if fit.settings.method != "laplace":
-        return fit, even, ()
+        return fit, even, True
     if fit.log_proposal is None:
-        return fit, even, (UNCORRECTED,)
+        return fit, even, False
     rewritten = rewrite(fit.bound, "laplace", fit.settings.literal)
     bound, coordinates = rewritten.bound, Coordinates(rewritten.bound)
     exprs = [expr for factor in bound.model.factors for expr in factor.expressions]
@@ -72,16 +71,16 @@ def toward_posterior(fit: Fit) -> tuple[Fit, Array, tuple[str, ...]]:
     if count < fit.draw_count:
         fit = replace(fit, draws=rewritten.recover(draws, rng))
     if efficiency(own) > GOOD_EFFICIENCY:
-        return fit, own * (np.ptp(own) > _LEVEL_RANGE), ()
+        return fit, own * (np.ptp(own) > _LEVEL_RANGE), True
     if weighted := adapted(coordinates, coordinates.unconstrain(draws), own, rng, count):
         points, ratios = weighted
         return (
             replace(fit, draws=rewritten.recover(coordinates.constrain(points)[0], rng), log_proposal=None),
             ratios,
-            (),
+            True,
         )
     if sampled := cheaply_sampled(fit, coordinates):
-        return sampled, np.zeros(sampled.draw_count), ()
+        return sampled, np.zeros(sampled.draw_count), True
     if efficiency(own) > LEAST_EFFICIENCY and smoothed_weights(own[None], 1.0)[1][0] < k_threshold(count):
-        return fit, own, ()
-    return fit, even[:count], (UNCORRECTED,)
+        return fit, own, True
+    return fit, even[:count], False

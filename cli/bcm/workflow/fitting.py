@@ -1,21 +1,19 @@
 """Fitting one spec, on the engine asked for or else on CmdStan."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bcm.engines import engine_version
 from bcm.engines.base import EngineRefusal
-from bcm.errors import BcmError
+from bcm.errors import BcmError, Say
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings, applies
 from bcm.model.problem import Problem, prepare
 from bcm.version import __version__
 from bcm.workflow.inputs import Inputs, Options, Place, data_place
-
-Say = Callable[[str], None]
 
 
 class Origin(NamedTuple):
@@ -53,7 +51,7 @@ def problem_for(inputs: Inputs, say: Say) -> Problem:
     inputs.digests  # noqa: B018  # reads the files, pointing at data(...) if that fails
     problem = prepare(inputs.spec, inputs.table, inputs.options.constants)
     for note in (*inputs.directives.notes, *problem.notes()):
-        say(f"note: {note}")
+        say(note)
     return problem
 
 
@@ -74,11 +72,11 @@ def fit_problem(problem: Problem, settings: Settings, say: Say) -> Fit:
     except EngineRefusal as refusal:
         if settings.engine == "cmdstan":
             raise
-        reason = refusal.message.splitlines()[0]
+        reason = refusal.reason
     from bcm.engines.toolchain import find_cmdstan
 
     if find_cmdstan() is None:
         raise BcmError(reason, "CmdStan can take over such a model: run 'bcm setup', and then fit again.")
-    say(f"note: CmdStan takes over, since {reason}")
+    say(f"CmdStan takes over, since {reason}")
     fit = run_method(problem, settings, "cmdstan")
     return replace(fit, history=(f"CmdStan took over, since {reason}", *fit.history))

@@ -167,9 +167,11 @@ class Inputs:
     @cached_property
     def digests(self) -> list[str | None]:
         try:
-            return [content.digest() for content in filter(None, [self.main, *self.matrices.values()])]
+            main = [self.main.digest()] if self.main else []
         except InputError as error:
-            raise self._located(error) from None
+            named = self.directives.data if self.options.data is None else None
+            raise (SpecError(error.message, named.span, error.hint) if named else error) from None
+        return [*main, *(content.digest() for content in self.matrices.values())]
 
     @cached_property
     def table(self) -> Table:
@@ -197,8 +199,3 @@ class Inputs:
             return Place("registry", named.name)
         folder = self.place.path.parent if self.place.path else Path()
         return Place("file", str(folder / named.name))
-
-    def _located(self, error: InputError) -> InputError:
-        named = self.directives.data
-        is_specs = named and self.options.data is None and self.main and self.main.place.name in error.message
-        return SpecError(error.message, named.span, error.hint) if named and is_specs else error

@@ -9,10 +9,10 @@ import numpy as np
 from bcm.analysis.result import Result
 from bcm.analysis.scoring.measures import AT_LEAST, AT_MOST, WORDS, clash, measures
 from bcm.analysis.scoring.scores import Observations, Scores, observations, score, uncorrected_score
+from bcm.analysis.scoring.stacking import stacking_weights
 from bcm.choices import CRITERIA
 from bcm.errors import InputError, counted, did_you_mean, listing
 from bcm.inference.posterior import Fit
-from bcm.inference.reweighting import UNCORRECTED
 from bcm.model.binding.levels import labels_of
 from bcm.numerics.arrays import Array
 
@@ -31,7 +31,7 @@ def entry(name: str, fit: Fit, outcome: str | None = None, conditional: bool = F
     try:
         return Entry(name, fit, observations(fit, outcome, conditional))
     except InputError as error:
-        raise InputError(f"{name}: {error.message}", error.hint) from None
+        raise error.about(name) from None
 
 
 def difference(first: Entry, second: Entry) -> str | None:
@@ -111,14 +111,16 @@ def _telling(group: list[Entry]) -> list[Entry]:
 
 def treated_alike(group: list[Entry], scores: Mapping[str, Scores]) -> dict[str, Scores]:
     """If one quadratic approximation's PSIS cannot be corrected then none is, lest that alone decide the order."""
-    if not any(UNCORRECTED in scores[each.name].cautions for each in group):
+    if all(scores[each.name].is_corrected for each in group):
         return {}
-    corrected = [e for e in group if e.fit.settings.method == "laplace" and UNCORRECTED not in scores[e.name].cautions]
+    corrected = [e for e in group if e.fit.settings.method == "laplace" and scores[e.name].is_corrected]
     return {each.name: uncorrected_score(each.fit, each.observed) for each in corrected}
 
 
-def compare(groups: list[list[Entry]], criterion: str = "psis", scorer: Scorer = score) -> Result:
-    """Differences and weights are within each group."""
+def compare(
+    groups: list[list[Entry]], criterion: str = "psis", scorer: Scorer = score, label: str = "", stacking: bool = False
+) -> Result:
+    """Differences and weights are within each group. `label` names scores that only stand in for `criterion`."""
     _require_criterion(criterion)
     parts, cautions = [], []
     for number, group in enumerate(groups, start=1):
@@ -126,15 +128,16 @@ def compare(groups: list[list[Entry]], criterion: str = "psis", scorer: Scorer =
         scores |= treated_alike(group, scores)
         observed = group[0].observed
         about: dict[str, Any] = {"outcome": observed.outcome, "rows": len(observed.rows), "group": number}
-        parts.append(_ranked(scores) | {key: np.repeat(value, len(group)) for key, value in about.items()})
+        parts.append(_ranked(scores, stacking) | {key: np.repeat(value, len(group)) for key, value in about.items()})
         cautions += [f"{name}: {caution}" for name, each in scores.items() for caution in _cautions(each, observed)]
     columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-    label = criterion.upper()
+    label = label or criterion.upper()
+    weight = "the model's share of the best mixture (stacking)" if stacking else "proportional to exp(-delta / 2)"
     caption = (
         f"score is {label} on the deviance scale, so lower is better. delta is the difference from the best, "
-        "penalty the effective number of parameters, and weight is proportional to exp(-delta / 2)."
+        f"penalty the effective number of parameters, and weight is {weight}."
     )
-    key = {"criterion": f"{label} deviance", "weighting": "exp(-delta / 2)"}
+    key = {"criterion": f"{label} deviance", "weighting": "stacking" if stacking else "exp(-delta / 2)"}
     entries = [each for group in groups for each in group]
     if any(each.observed.conditional for each in entries):
         caption += " Each row is scored given the fitted values of its own unknowns."
@@ -148,6 +151,7 @@ def pointwise(
     criterion: str = "psis",
     labels: Mapping[str, Array] | None = None,
     scorer: Scorer = score,
+    label: str = "",
 ) -> Result:
     """`labels` holds columns of the source table."""
     _require_criterion(criterion)
@@ -165,7 +169,7 @@ def pointwise(
             part[column + "_label" * (column in part or column in measures)] = cells[entries[0].observed.rows - 1]
         parts.append(part | measures)
     columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-    label = criterion.upper()
+    label = label or criterion.upper()
     caption = (
         f"score and penalty are each row's part of {label}, on the deviance scale. row counts in the source table."
     )
@@ -183,7 +187,7 @@ def _require_criterion(criterion: str) -> None:
         raise InputError(f"there is no criterion '{criterion}'", did_you_mean(criterion, CRITERIA, "criteria"))
 
 
-def _ranked(scores: Mapping[str, Scores]) -> dict[str, Array]:
+def _ranked(scores: Mapping[str, Scores], stacking: bool) -> dict[str, Array]:
     names = sorted(scores, key=lambda name: -np.nan_to_num(scores[name].elpd.sum(), nan=-np.inf))
     deviances = -2 * np.nan_to_num([scores[name].elpd for name in names], nan=-np.inf, neginf=-np.inf)
 
@@ -203,6 +207,8 @@ def _ranked(scores: Mapping[str, Scores]) -> dict[str, Array]:
             "penalty": np.array([scores[name].penalty.sum() for name in names]),
             "weight": weight / weight.sum(),
         }
+    if stacking:
+        columns["weight"] = stacking_weights(np.array([scores[name].elpd for name in names]))
     if ks := [k for name in names if (k := scores[name].pareto_k) is not None]:
         columns |= {
             "max_k": np.fmax.reduce(ks, axis=1),

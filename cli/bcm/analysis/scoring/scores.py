@@ -11,7 +11,7 @@ from bcm.analysis.scoring.private_unknowns import integrated_terms, private_unkn
 from bcm.analysis.summaries.precis import require_spread
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.inference.posterior import Fit
-from bcm.inference.reweighting import UNCORRECTED, k_threshold, smoothed_weights, toward_posterior
+from bcm.inference.reweighting import k_threshold, smoothed_weights, toward_posterior
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.elementwise import is_missing
@@ -23,6 +23,7 @@ from bcm.numerics.special import log_sum_exp
 from bcm.progress import progress_bar
 from bcm.rewrites.links import with_fused_link
 
+UNCORRECTED = "the score is that of the quadratic approximation, uncorrected. Use --method sample"
 FEWEST_DRAWS = 100
 _MOST_ROWS_ALL_SMOOTHED = 5000
 """With more, ratios that all lie within a factor e of each other are not smoothed."""
@@ -51,6 +52,8 @@ class Scores(NamedTuple):
     pareto_k: Array | None = None
     cautions: tuple[str, ...] = ()
     k_limit: float = math.inf
+    is_corrected: bool = True
+    """False for PSIS of a quadratic approximation that was not reweighted to the posterior."""
 
     @property
     def has_bad_k(self) -> Array:
@@ -121,10 +124,10 @@ def _waic(fit: Fit, observed: Observations) -> Scores:
 def uncorrected_score(fit: Fit, observed: Observations) -> Scores:
     """PSIS of a quadratic approximation, as if it were the posterior."""
     with np.errstate(all="ignore"):
-        return _psis(observed, fit, np.zeros(fit.draw_count), (UNCORRECTED,))
+        return _psis(observed, fit, np.zeros(fit.draw_count), is_corrected=False)
 
 
-def _psis(observed: Observations, fit: Fit, log_ratio: Array, cautions: tuple[str, ...]) -> Scores:
+def _psis(observed: Observations, fit: Fit, log_ratio: Array, is_corrected: bool) -> Scores:
     """Vehtari, Gelman and Gabry (2017), with the correction of Magnusson et al. (2019) for approximate draws."""
     posterior = smoothed_weights(log_ratio[None], 1.0)[0]
     least_range = float(len(observed.rows) > _MOST_ROWS_ALL_SMOOTHED)
@@ -140,7 +143,7 @@ def _psis(observed: Observations, fit: Fit, log_ratio: Array, cautions: tuple[st
         elpd = log_sum_exp(weights + terms) - log_sum_exp(weights)
         parts.append((elpd, log_sum_exp(posterior + terms) - elpd, k))
     elpd, penalty, k = map(np.concatenate, zip(*parts, strict=True))
-    return Scores(elpd, penalty, k, cautions, k_threshold(fit.draw_count))
+    return Scores(elpd, penalty, k, (UNCORRECTED,) * (not is_corrected), k_threshold(fit.draw_count), is_corrected)
 
 
 def _scored_outcome(model: Model, wanted: str | None) -> str:

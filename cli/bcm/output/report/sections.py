@@ -108,7 +108,7 @@ def _comparison(subjects: Mapping[str, Subject]) -> Iterator[Block]:
             aids.scorer(entry.fit, entry.observed, "psis")
             entries.append(entry)
         except InputError as refusal:
-            yield Block("absent", f"{name}: {refusal.message.removeprefix(f'{name}: ')}")
+            yield Block("absent", f"{name}: {refusal.reason}")
     groups = comparing.grouped(entries)
     if len(groups) > 1:
         reason = comparing.difference(groups[0][0], groups[1][0])

@@ -3,18 +3,17 @@
 import itertools
 import os
 import warnings
-from collections.abc import Callable
 from concurrent.futures import CancelledError
 from typing import Any
 
-from bcm.errors import BcmError, InputError
+from bcm.errors import BcmError, InputError, Say
 from bcm.version import __version__
 from bcm.workflow.parallel.piece import Job, Replies, Task, failure, perform, wrong_version
 
 SECONDS_TO_CONNECT = 10
 
 
-def on_cluster(address: str, job: Job, tasks: dict[int, Task], say: Callable[[str], None]) -> Replies:
+def on_cluster(address: str, job: Job, tasks: dict[int, Task], say: Say) -> Replies:
     """The scheduler gives the pieces of a lost worker to the others."""
     with _connect(address) as client:
         from distributed import KilledWorker, as_completed
@@ -66,13 +65,13 @@ def _submitted(client: Any, job: Job, tasks: dict[int, Task]) -> dict[Any, int]:
     return futures
 
 
-def _inspect_workers(client: Any, job: Job, say: Callable[[str], None]) -> None:
+def _inspect_workers(client: Any, job: Job, say: Say) -> None:
     """Those that join later are refused when they take a piece."""
     threads = client.nthreads()
     if not threads:
-        say("note: the cluster has no workers yet, so this waits for some")
+        say("the cluster has no workers yet, so this waits for some")
     elif max(threads.values()) > 1:
-        say("note: a worker fits one model at a time, so start one for each core, with --nthreads 1")
+        say("a worker fits one model at a time, so start one for each core, with --nthreads 1")
     for worker, version in client.run(_version, on_error="ignore").items():
         if version != job.version:
             raise wrong_version(f"the worker at {worker}", version, job.version)

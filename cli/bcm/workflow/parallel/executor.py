@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bcm.engines.cores import usable_cores
-from bcm.errors import BcmError, InputError
+from bcm.errors import BcmError, InputError, Say, say_nothing
 from bcm.files import NotWritten, writing
 from bcm.progress import progress_bar
 from bcm.version import __version__
@@ -29,7 +29,7 @@ class Executor:
     """The address of a Dask scheduler."""
     keep: Path | None = None
     """The folder in which finished pieces are kept."""
-    say: Callable[[str], None] = lambda _: None
+    say: Say = say_nothing
     meanwhile: Callable[[], object] = lambda: None
     """Called once, if this process would otherwise only wait for its pool."""
     may_fork: bool = False
@@ -66,7 +66,7 @@ class Executor:
         outcomes = {at: kept[0] for at, path in enumerate(paths) if path and (kept := _kept(path))}
         pending = {at: task for at, task in enumerate(tasks) if at not in outcomes}
         if outcomes:
-            self.say(f"{label}: {len(outcomes):,} of {len(tasks):,} fits were done before")
+            self.say(f"{label}: {len(outcomes):,} of {len(tasks):,} fits were done before", "status")
         if pending:
             with progress_bar(label) as progress, closing(self._replies(job, pending, chains)) as replies:
                 for done, (at, reply) in enumerate(replies, start=1):

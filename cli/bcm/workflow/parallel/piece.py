@@ -65,11 +65,6 @@ def outcome_of(reply: bytes) -> Any:
     return found["value"] if "value" in found else (InputError if found["is_input"] else BcmError)(found["error"])
 
 
-def reason(error: BcmError) -> str:
-    """Why a piece failed, in one line."""
-    return error.message.partition("\n")[0]
-
-
 def wrong_version(worker: str, theirs: str, ours: str) -> BcmError:
     return BcmError(f"{worker} has bcm {theirs}, and this is {ours}", "install the same version on every machine.")
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from bcm.errors import BcmError
+from bcm.errors import BcmError, say_nothing
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.settings import Settings
 from bcm.language.parser import parse
@@ -38,7 +38,7 @@ def from_recipe(given: Recipe, constants: Mapping[str, str] | None = None) -> tu
 
 
 def fit_quietly(problem: Problem, settings: Settings) -> Fit:
-    return fit_problem(problem, settings, say=lambda _: None)
+    return fit_problem(problem, settings, say_nothing)
 
 
 def seed_for(seed: int, piece: str) -> int:

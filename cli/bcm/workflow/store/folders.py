@@ -99,7 +99,7 @@ def save(folder: Path, made: Made, guard: Guard) -> None:
             for scores in folder.glob(SCORES):
                 scores.unlink(missing_ok=True)
             if os.path.lexists(path) and not is_saved_fit(path):
-                guard.say(f"note: {path} is no fit that bcm can read, so it is kept as {move_aside(path, path)}")
+                guard.say(f"{path} is no fit that bcm can read, so it is kept as {move_aside(path, path)}")
             staged.pop(FIT_FILE).rename(folder / NEXT_FIT)
             path.unlink(missing_ok=True)
             ledger.put(staged, guard)
@@ -139,6 +139,6 @@ def _retire_coverage(root: Path, folder: Path, made: Made, guard: Guard) -> None
             known = {record.name for record in ledger.records}
             ledger.records += [Record(name, None, [way]) for name in unrecorded if name not in known]
             if removed := ledger.retire(is_outdated, guard):
-                guard.say(f"note: removed {listing(removed, most=4)}, which this fit of {folder.name} outdates")
+                guard.say(f"removed {listing(removed, most=4)}, which this fit of {folder.name} outdates")
     except NotWritten as refusal:
-        guard.say(f"warning: what {root} holds about {folder.name} is now out of date, but bcm {refusal.message}")
+        guard.say(f"{refusal.reason}, so what it holds about {folder.name} stays, though out of date", "warning")

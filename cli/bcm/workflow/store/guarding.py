@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from bcm.errors import InputError
+from bcm.errors import InputError, Say
 from bcm.files import relative_path
 from bcm.tables.registry import datasets, is_at_hand, locate
-from bcm.workflow.fitting import Say
 from bcm.workflow.inputs import Place, data_place
 from bcm.workflow.store.layout import (
     FIT_FILE,

@@ -97,17 +97,17 @@ class Ledger:
             if not os.path.lexists(path) or path.is_dir():
                 pass
             elif need := keeper.need(path):
-                keeper.say(f"note: {path} comes from the earlier fit, but stays, since {need}")
+                keeper.say(f"{path} comes from the earlier fit, but stays, since {need}")
             elif record.digest is None:
                 unknown.append(self._set_aside(path))
             elif record.digest == digest:
                 path.unlink()
                 removed.append(path)
             else:
-                keeper.say(f"note: {path} comes from the earlier fit, but stays, since it was edited")
+                keeper.say(f"{path} comes from the earlier fit, but stays, since it was edited")
             self.records = [each for each in self.records if each.name != name]
         if unknown:
-            keeper.say(f"note: the files of bcm 0.1.0 may have been edited, so they are kept in {unknown[0].parent}")
+            keeper.say(f"the files of bcm 0.1.0 may have been edited, so they are kept in {unknown[0].parent}")
         self.store()
         return removed
 
@@ -116,12 +116,12 @@ class Ledger:
             return path
         if need := "it is a folder" if path.is_dir() else keeper.need(path):
             other = next(each for each in _variants(path, ".new") if not (each.is_dir() or keeper.need(each)))
-            keeper.say(f"note: {path} stays as it is, since {need}. The new one is {other}")
+            keeper.say(f"{path} stays as it is, since {need}. The new one is {other}")
             return self._room_for(other, digest, keeper)
         known = [record.digest for record in self._records_of(path.name)]
         if present is None or present not in known:
             why = "was edited" if any(known) else "may hold your own work"
-            keeper.say(f"note: {path} {why}, so it is kept as {self._set_aside(path)}")
+            keeper.say(f"{path} {why}, so it is kept as {self._set_aside(path)}")
         return path
 
     def _set_aside(self, path: Path) -> Path:

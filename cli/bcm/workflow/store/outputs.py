@@ -55,7 +55,7 @@ def write_chosen(files: Mapping[Path, Content], guard: Guard, unasked: Collectio
             if path in unasked and path.exists() and not filecmp.cmp(scratch, path, shallow=False):
                 in_the_way.append(path)
         for path in in_the_way:
-            guard.say(f"note: {path} may hold your own work, so it is kept as {move_aside(path.resolve(), path)}")
+            guard.say(f"{path} may hold your own work, so it is kept as {move_aside(path.resolve(), path)}")
 
 
 def table_paths(chosen: Path) -> list[Path]:

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from bcm.errors import InputError, closest
+from bcm.errors import InputError, Say, closest
 from bcm.files import NotWritten
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
 from bcm.version import __version__
 from bcm.workflow.catalogue import catalogue
-from bcm.workflow.fitting import Made, Origin, Say, make_fit, origin_of, problem_for, settings_for, versions_for
+from bcm.workflow.fitting import Made, Origin, make_fit, origin_of, problem_for, settings_for, versions_for
 from bcm.workflow.inputs import Inputs, Options, Place, read_spec
 from bcm.workflow.store.folders import basics, claim, finish_saving, holding, open_folder, save
 from bcm.workflow.store.guarding import Guard
@@ -119,7 +119,7 @@ class Workspace:
             else:
                 save(folder, made, self.guard)
                 seen = _Seen(folder, stamp(folder))
-        self.say(f"{folder.name}: up to date; {made.fit.problem.roles()}")
+        self.say(f"{folder.name}: up to date; {made.fit.problem.roles()}", "status")
         return Saved(folder.name, folder, *made, seen.stamp)
 
     def _open(self, model: str, options: Options, name: str | None) -> Saved:
@@ -139,9 +139,9 @@ class Workspace:
         if not reason and earlier.origin.versions["bcm"] != __version__:
             earlier, reason = read_again(earlier, inputs)
         if reason or (folder != found.folder and not found.spec):
-            self.say(f"{folder.name}: refitting, since {reason or 'it has a new name'}")
+            self.say(f"{folder.name}: refitting, since {reason or 'it has a new name'}", "status")
             return self._fit_anew(seen, inputs, settings, earlier, must_save=False)
-        self.say(f"{folder.name}: using the saved fit ({shlex.join(option_words(earlier))})")
+        self.say(f"{folder.name}: using the saved fit ({shlex.join(option_words(earlier))})", "status")
         return Saved(folder.name, folder, *earlier, seen.stamp)
 
     def _inputs(self, found: _Found, options: Options) -> Inputs:
@@ -158,13 +158,11 @@ class Workspace:
         try:
             earlier = open_folder(folder)
         except DamagedFit as damage:
-            self.say(f"note: {damage.message}, so it is made again")
+            self.say(f"{damage.message}, so it is made again")
             return None
         if earlier.origin.spec.is_same(spec):
             return earlier
-        self.say(
-            f"note: {folder} holds a fit of {earlier.origin.spec.name}, which this one replaces. {remedy} keeps both"
-        )
+        self.say(f"{folder} holds a fit of {earlier.origin.spec.name}, which this one replaces. {remedy} keeps both")
         return None
 
     def _fit_anew(
@@ -173,7 +171,7 @@ class Workspace:
         problem, folder = problem_for(inputs, self.say), seen.folder
 
         def fitted() -> Made:
-            self.say(f"{folder.name}: {problem.roles()}; by {settings.method}")
+            self.say(f"{folder.name}: {problem.roles()}; by {settings.method}", "status")
             return _with_origin(make_fit(inputs, problem, settings, self.say), inputs, earlier)
 
         try:
@@ -181,7 +179,7 @@ class Workspace:
         except NotWritten as refusal:
             if must_save:
                 raise NotWritten(refusal.message, "--out chooses another folder.") from None
-            self.say(f"note: {refusal.message}, so this fit is not saved")
+            self.say(f"{refusal.message}, so this fit is not saved")
             return Saved(folder.name, folder, *fitted(), _UNSAVED)
         with seen.held():
             save(folder, made := fitted(), self.guard)

@@ -8,7 +8,7 @@ from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.scoring.compare import Entry, require_same_observations
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
-from bcm.workflow.tasks.comparison import Comparison
+from bcm.workflow.comparison import Comparison
 
 
 def averaged(

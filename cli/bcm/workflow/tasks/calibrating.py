@@ -20,7 +20,6 @@ from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.problem import Problem
 from bcm.numerics.arrays import Array
 from bcm.workflow.parallel.executor import Executor
-from bcm.workflow.parallel.piece import reason
 from bcm.workflow.parallel.recipes import Recipe, from_recipe, recipe, seed_for
 
 DEFAULT_RUNS = 200
@@ -51,7 +50,7 @@ def calibrate(fit: Fit, executor: Executor, runs: int = DEFAULT_RUNS) -> Calibra
         raise type(failures[0])(f"{len(failures):,} of {runs:,} runs failed, the first since {failures[0]}")
     cautions, doubts = list[str](), list[str]()
     if failures:
-        commonest = Counter(map(reason, failures)).most_common(1)[0][0]
+        commonest = Counter(each.reason for each in failures).most_common(1)[0][0]
         report = f"{len(failures):,} of {runs:,} runs failed and are left out, for example since {commonest}"
         (doubts if len(failures) > _MOST_FAILED * runs else cautions).append(f"{report}. Narrower priors often help")
     if doubted := [each["doubts"][0] for each in done if each["doubts"]]:

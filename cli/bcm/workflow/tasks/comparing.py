@@ -13,9 +13,9 @@ from bcm.errors import BcmError, InputError
 from bcm.files import replacing
 from bcm.inference.posterior import Fit
 from bcm.version import __version__
+from bcm.workflow.comparison import Comparison, Scoring
 from bcm.workflow.parallel.executor import Executor
 from bcm.workflow.store.workspace import Saved, Workspace
-from bcm.workflow.tasks.comparison import Comparison, Scoring
 
 
 def scorable(
@@ -30,9 +30,7 @@ def scorable(
                 raise InputError(f"{name} has too few draws to score, by {saved.fit.settings.method}")
             entries.append(entry(name, saved.fit))
         except InputError as error:
-            workspace.say(
-                f"warning: {name} is left out: {error.message.removeprefix(f'{name}: ')}. {error.hint}".strip()
-            )
+            workspace.say(f"{name} is left out: {error.reason}. {error.hint}".strip(), "warning")
         else:
             fits.append(saved)
     if not fits:
@@ -59,8 +57,10 @@ def cached_scorer(fits: list[Saved]) -> Scorer:
             suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
             np.load(folders[id(fit)] / name) as kept,
         ):
-            cautions = tuple(kept["cautions"].tolist())
-            return Scores(kept["elpd"], kept["penalty"], kept.get("pareto_k"), cautions, float(kept["k_limit"]))
+            cautions, limit = tuple(kept["cautions"].tolist()), float(kept["k_limit"])
+            return Scores(
+                kept["elpd"], kept["penalty"], kept.get("pareto_k"), cautions, limit, bool(kept["is_corrected"])
+            )
         scores = score(fit, observed, criterion)
         with (
             suppress(BcmError),

@@ -5,10 +5,11 @@ from functools import partial
 
 from bcm.analysis.scoring.compare import Scorer
 from bcm.analysis.scoring.scores import score
+from bcm.errors import Say
 from bcm.inference.posterior import Fit
 from bcm.output.plots.kinds import Aids, Plot, plot
 from bcm.output.plots.request import Request
-from bcm.workflow.fitting import Origin, Say, fit_problem
+from bcm.workflow.fitting import Origin, fit_problem
 from bcm.workflow.labels import label_columns
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from bcm.analysis.checks.sensitivity import power_scaling
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.precis import chosen_elements
-from bcm.errors import InputError
+from bcm.errors import InputError, Say
 from bcm.inference.posterior import Fit
-from bcm.workflow.fitting import Say, fit_problem
+from bcm.workflow.fitting import fit_problem
 
 
 def sensitivity(fit: Fit, pars: Sequence[str], say: Say) -> Result:
@@ -16,6 +16,6 @@ def sensitivity(fit: Fit, pars: Sequence[str], say: Say) -> Result:
         raise InputError("sensitivity takes a fit, and these are draws from a prior")
     if fit.settings.method in ("laplace", "optimize"):
         chosen_elements(fit, pars)  # a misspelt name is refused before the wait
-        say(f"note: power-scaling needs the posterior itself, not what {fit.settings.method} gives, so it is sampled")
+        say(f"power-scaling needs the posterior itself, not what {fit.settings.method} gives, so it is sampled")
         fit = fit_problem(fit.problem, replace(fit.settings, method="sample", draws=None), say)
     return power_scaling(fit, pars)

@@ -31,14 +31,16 @@ def fit_each(
             yield outcome
             continue
         for message in outcome["said"]:
-            workspace.say(message)
+            workspace.say(*message)
         folder = Path(outcome["folder"])
         seen = stamp(folder)
         yield Saved(folder.name, folder, *open_folder(folder), seen)
 
 
 def fit_piece(shared: dict[str, Any], model: str) -> dict[str, Any]:
-    said: list[str] = []
-    workspace = Workspace(Path(shared["root"]), said.append, [Place(*each) for each in shared["read"]])
+    said: list[Any] = []
+    workspace = Workspace(
+        Path(shared["root"]), lambda *message: said.append(message), [Place(*each) for each in shared["read"]]
+    )
     saved = workspace.fit(model, Options(**shared["options"]))
     return {"said": said, "folder": str(saved.folder)}

@@ -13,14 +13,12 @@ from bcm.analysis.scoring import compare as ranking
 from bcm.analysis.scoring.scores import FEWEST_DRAWS, Scores, score, uncorrected_score
 from bcm.errors import BcmError, InputError
 from bcm.inference.posterior import Fit
-from bcm.inference.reweighting import UNCORRECTED
 from bcm.inference.settings import Settings
 from bcm.model.binding.levels import number_in
 from bcm.model.problem import prepare
 from bcm.numerics.arrays import Array
 from bcm.workflow.inputs import Inputs
 from bcm.workflow.parallel.executor import Executor
-from bcm.workflow.parallel.piece import reason
 from bcm.workflow.parallel.recipes import Recipe, fit_quietly, from_recipe, recipe
 
 MOST_COMBINATIONS = 10_000
@@ -87,11 +85,11 @@ def sweep(
     groups = ranking.grouped(entries)
     taken: dict[int, Scores] = {}
     for group in groups:  # as in `compare`, quadratic approximations are all corrected or none is
-        plain = any(UNCORRECTED in scores[id(each.observed)][0].cautions for each in group)
+        plain = not all(scores[id(each.observed)][0].is_corrected for each in group)
         taken |= {id(each.observed): scores[id(each.observed)][-1 if plain else 0] for each in group}
     ranked = ranking.compare(groups, criterion, lambda _, observed, __: taken[id(observed)])
     cautions = ("the settings change what is scored, so only scores in one group can be compared",) * (len(groups) > 1)
-    doubts = tuple(f"{label} failed: {reason(error)}" for label, error in failures.items())
+    doubts = tuple(f"{label} failed: {error.reason}" for label, error in failures.items())
     columns, shown = _by_combination(ranked, combinations, failures)
     title = entries[0].fit.problem.model.title
     cautions, doubts = cautions + ranked.cautions, doubts + ranked.doubts
@@ -109,7 +107,7 @@ def _by_combination(
     if failures:
         blanks = {"U": "", "f": np.nan, "i": np.nan}
         measures = {name: np.append(v, [blanks[v.dtype.kind]] * len(failures)) for name, v in measures.items()}
-        measures["error"] = np.array([reason(failures[label]) if label in failures else "" for label in labels])
+        measures["error"] = np.array([failures[label].reason if label in failures else "" for label in labels])
     constants = {}
     for name in combinations[labels[0]]:
         texts = [combinations[label][name] for label in labels]
@@ -123,6 +121,6 @@ def _score(given: Recipe, constants: dict[str, str]) -> dict[str, Any]:
     fit = fit_quietly(*from_recipe(given, constants))
     observed = ranking.entry("", fit, given["outcome"]).observed
     scores = [score(fit, observed, given["criterion"])]
-    if (fit.settings.method, given["criterion"]) == ("laplace", "psis") and UNCORRECTED not in scores[0].cautions:
+    if (fit.settings.method, given["criterion"]) == ("laplace", "psis") and scores[0].is_corrected:
         scores.append(uncorrected_score(fit, observed))
     return {"scores": scores, "doubts": fit.doubts}

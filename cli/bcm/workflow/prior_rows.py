@@ -6,7 +6,7 @@ import numpy as np
 
 from bcm.analysis.prediction.grid import parse_values
 from bcm.analysis.prediction.scenario import Scenario
-from bcm.errors import listing
+from bcm.errors import Say, listing
 from bcm.inference.methods import draw_prior
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings, option_name
@@ -18,7 +18,6 @@ from bcm.model.problem import prepare
 from bcm.numerics.arrays import Array
 from bcm.tables.reading import table_from
 from bcm.tables.table import Table
-from bcm.workflow.fitting import Say
 from bcm.workflow.inputs import Inputs
 
 _USED_SETTINGS = ("seed", "draws")
@@ -27,7 +26,7 @@ _USED_SETTINGS = ("seed", "draws")
 def prior_at(inputs: Inputs, where: Scenario, say: Say) -> Fit:
     given = inputs.options.settings
     for name in given.keys() - _USED_SETTINGS:
-        say(f"note: the prior is drawn from directly, so {option_name(name)} plays no part")
+        say(f"the prior is drawn from directly, so {option_name(name)} plays no part")
     spec, asks_for_rows = inputs.spec, bool(where.at or where.newdata)
     if inputs.places:
         table = inputs.table
@@ -58,7 +57,7 @@ def _stand_ins(inputs: Inputs, say: Say) -> Table:
     lacking = [name for name in roles.used if name not in {*roles.assigned, *roles.sampled, *BUILT_IN, ROW_INDEX}]
     if not lacking:
         return inputs.table
-    say(f"note: there is no data, so two rows stand in for it, in which {listing(lacking)} = 1 and 2. See --at")
+    say(f"there is no data, so two rows stand in for it, in which {listing(lacking)} = 1 and 2. See --at")
     return table_from({name: np.array([1.0, 2.0]) for name in lacking}, "the stand-in rows")
 
 

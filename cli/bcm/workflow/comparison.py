@@ -9,18 +9,16 @@ from bcm.analysis.result import Result
 from bcm.analysis.scoring import compare as ranking
 from bcm.analysis.scoring.compare import Entry, Scorer
 from bcm.analysis.scoring.folds import deal
-from bcm.analysis.scoring.scores import Observations, Scores, score
-from bcm.analysis.scoring.stacking import stacking_weights
+from bcm.analysis.scoring.scores import UNCORRECTED, Observations, Scores, score
 from bcm.choices import CRITERIA
 from bcm.errors import InputError, did_you_mean
 from bcm.inference.posterior import Fit
-from bcm.inference.reweighting import UNCORRECTED
 from bcm.model.graph.nodes import ROWS, Data
 from bcm.numerics.arrays import Array
 from bcm.workflow.fitting import Origin
+from bcm.workflow.holding_out import HeldOut, refit_without
 from bcm.workflow.labels import label_columns
 from bcm.workflow.parallel.executor import Executor
-from bcm.workflow.tasks.holding_out import HeldOut, refit_without
 
 WEIGHTINGS = ("akaike", "stacking")
 
@@ -91,29 +89,20 @@ class Comparison:
             self._refit(executor)
 
     def table(self) -> Result:
-        result = self._labelled(ranking.compare(self.groups, self._shown_as, self._scorer))
+        stacking = self.scoring.weights == "stacking"
+        result = self._finished(ranking.compare(self.groups, self._shown_as, self._scorer, self._label, stacking))
         columns, names = dict(result.columns), result.columns["model"].tolist()
         if self.scoring.refit:
             columns["n_refit"] = np.array([np.sum(self.folds[name] >= 0) for name in names])
         if self.is_kfold:
             columns["folds"] = np.array([self.folds[name].max() + 1 for name in names])
-        if self.scoring.weights != "stacking":
-            return replace(result, columns=columns)
-        weights: dict[str, float] = {}
-        for group in self.groups:
-            elpd = np.array([self.scores[each.name].elpd for each in group])
-            weights |= zip((each.name for each in group), stacking_weights(elpd).tolist(), strict=True)
-        columns["weight"] = np.array([weights[name] for name in names])
-        caption = result.caption.replace(
-            "proportional to exp(-delta / 2)", "the model's share of the best mixture (stacking)"
-        )
-        return replace(result, columns=columns, caption=caption, key=result.key | {"weighting": "stacking"})
+        return replace(result, columns=columns)
 
     def pointwise(self, labels: Sequence[str] = ()) -> Result:
         ranking.require_same_observations(self.entries)
         first = self.entries[0]
         cells = label_columns(first.fit, self.origins.get(first.name), labels)
-        result = self._labelled(ranking.pointwise(self.entries, self._shown_as, cells, self._scorer))
+        result = self._finished(ranking.pointwise(self.entries, self._shown_as, cells, self._scorer, self._label))
         if not self.folds:
             return result
         folds = np.concatenate([self.folds[each.name] for each in self.entries])
@@ -131,20 +120,18 @@ class Comparison:
             return self.scorer(fit, observed, criterion)
         return next(self.scores[each.name] for each in self.entries if each.observed is observed)
 
-    def _labelled(self, result: Result) -> Result:
-        result = replace(result, doubts=(*result.doubts, *self.doubts))
-        if not self.folds:
-            return result
-        label, columns = "PSIS with exact refits", result.columns
-        if self.is_kfold:
-            counts = {int(folds.max()) + 1 for folds in self.folds.values()}
-            label = f"{counts.pop() if len(counts) == 1 else 'K'}-fold cross-validation"
-            label += f" by {self.scoring.by}" if self.scoring.by else ""
-            columns = {k: v for k, v in columns.items() if k not in ("max_k", "n_bad_k", "pareto_k", "waic_penalty")}
-        title, caption = (text.replace("PSIS", label, 1) for text in (result.title, result.caption))
-        return replace(
-            result, title=title, columns=columns, caption=caption, key=result.key | {"criterion": f"{label} deviance"}
-        )
+    @property
+    def _label(self) -> str:
+        if not self.is_kfold:
+            return "PSIS with exact refits" * self.scoring.refit
+        counts = {int(folds.max()) + 1 for folds in self.folds.values()}
+        by = f" by {self.scoring.by}" if self.scoring.by else ""
+        return f"{counts.pop() if len(counts) == 1 else 'K'}-fold cross-validation{by}"
+
+    def _finished(self, result: Result) -> Result:
+        of_psis = ("max_k", "n_bad_k", "pareto_k", "waic_penalty") * self.is_kfold
+        columns = {name: values for name, values in result.columns.items() if name not in of_psis}
+        return replace(result, columns=columns, doubts=(*result.doubts, *self.doubts))
 
     def _dealt(self, group: list[Entry]) -> Array:
         by = None if self.scoring.by is None else (self.scoring.by, self._grouping(self.scoring.by, group))
@@ -175,7 +162,7 @@ class Comparison:
             if self.is_kfold:
                 corrected = all(refits[each.name].can_be_corrected for each in group)
             else:
-                corrected = not any(UNCORRECTED in self.scores[each.name].cautions for each in group)
+                corrected = all(self.scores[each.name].is_corrected for each in group)
             for each in group:
                 self._take(each, refits[each.name], corrected)
 

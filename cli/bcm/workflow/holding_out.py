@@ -11,12 +11,11 @@ from bcm.analysis.scoring.correlated_rows import joint_normal
 from bcm.analysis.scoring.scores import Observations, log_likelihoods, observations
 from bcm.errors import BcmError, InputError, counted, listing
 from bcm.inference.posterior import Fit
-from bcm.inference.reweighting import UNCORRECTED, toward_posterior
+from bcm.inference.reweighting import toward_posterior
 from bcm.model.binding.held_out import require_separable, split, unseen_levels
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
 from bcm.workflow.parallel.executor import Executor
-from bcm.workflow.parallel.piece import reason
 from bcm.workflow.parallel.recipes import Recipe, fit_quietly, from_recipe, recipe, seed_for
 
 _FEWEST_EFFECTIVE_DRAWS = 5
@@ -33,7 +32,7 @@ class HeldOut(NamedTuple):
     @property
     def can_be_corrected(self) -> bool:
         """False if some quadratic approximation is too poor to be reweighted."""
-        return not any(UNCORRECTED in each["cautions"] for each in self.outcomes if not isinstance(each, BcmError))
+        return all(each["is_corrected"] for each in self.outcomes if not isinstance(each, BcmError))
 
     def scores(self, corrected: bool) -> tuple[Array, tuple[str, ...], tuple[str, ...]]:
         """With cautions and doubts. NaN for an observation that was not held out, or whose fit failed."""
@@ -42,7 +41,7 @@ class HeldOut(NamedTuple):
         for fold, outcome in zip(self.folds, self.outcomes, strict=True):
             without = f"without {_rows(self.rows[fold])}"
             if isinstance(outcome, BcmError):
-                reports["failed"].append(f"{without}, {reason(outcome)}")
+                reports["failed"].append(f"{without}, {outcome.reason}")
             else:
                 found[:, fold] = outcome["corrected" if corrected else "plain"]
                 reports["cannot be trusted"] += [f"{without}, {text}" for text in outcome["doubts"][:1]]
@@ -72,7 +71,7 @@ def refit_without(
                 for index in unseen_levels(fit.bound, observed.factors, _marks(observed.counted, held))
             }
         except InputError as error:
-            raise InputError(f"{name}: {error.message}", error.hint) from None
+            raise error.about(name) from None
         note = f"some levels of {listing(sorted(unseen))} are held out whole, and so are predicted from their prior"
         notes.append([note] * bool(unseen))
         shared = recipe(fit.settings, fit.problem) | {"outcome": observed.outcome, "relearn": relearn}
@@ -102,11 +101,11 @@ def _score_fold(given: Recipe, cells: Array) -> dict[str, Any]:
     as_drawn = len(held) < len(observed.counted) or bool(joint_normal(testing.bound, observed.factors[0], False))
     scored = observations(replace(fit, problem=testing), given["outcome"], as_drawn)._replace(counted=held)
     with np.errstate(all="ignore"):
-        reweighted, log_weights, cautions = toward_posterior(fit)
+        reweighted, log_weights, is_corrected = toward_posterior(fit)
         corrected = plain = _predictive(replace(reweighted, problem=testing), scored, log_weights)
         if log_weights.any():
             plain = _predictive(replace(fit, problem=testing), scored, np.zeros(fit.draw_count))
-    return {"corrected": corrected, "plain": plain, "doubts": fit.doubts, "cautions": cautions}
+    return {"corrected": corrected, "plain": plain, "doubts": fit.doubts, "is_corrected": is_corrected}
 
 
 def _predictive(fit: Fit, scored: Observations, log_weights: Array) -> Array:
