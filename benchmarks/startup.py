@@ -13,7 +13,7 @@ def checks(folder: Path) -> Iterator[Check]:
         {"--help": 0.5, "fit ch08-rugged-slope": 1.8, "fit ch08-rugged-slope --method sample": 2.5}, folder
     )
     measure(f"{BCM} fit {_RUGGED} --out saved", folder)
-    yield from against_pandas({"compare --out saved": 3}, folder, before=_forget_scores)
+    yield from against_pandas({"compare --out saved": 5}, folder, before=_forget_scores)
     for check in against_pandas({"compare --out saved": 1.5}, folder):
         yield check._replace(what=check.what.replace(" /", ", repeated /"))
 

@@ -30,10 +30,6 @@ def threads(shared, piece):
     return max([usable_cores(), *(library["num_threads"] for library in threadpoolctl.threadpool_info())])
 
 
-def reads_nothing(shared, piece):
-    return os.path.samestat(os.fstat(0), Path(os.devnull).stat())
-
-
 def wait_for(condition):
     deadline = time.monotonic() + 60
     while not condition():

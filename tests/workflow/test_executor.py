@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -45,7 +46,7 @@ def test_failed_pieces_are_reported_in_their_places_and_the_rest_are_done(tmp_pa
 
 
 def test_one_worker_or_trivial_work_needs_no_pool(tmp_path, monkeypatch):
-    monkeypatch.setattr(subprocess, "Popen", None)
+    monkeypatch.setattr("loky.ProcessPoolExecutor", None)
     monkeypatch.setattr("bcm.workflow.parallel.pool.TRIVIAL_SECONDS", 600)
     scaled(Executor(1), tmp_path, [1, 2])
     scaled(Executor(), tmp_path, [1, 2])
@@ -65,10 +66,6 @@ def test_a_piece_has_one_core_and_the_caller_keeps_its_own(workers):
     before = (dict(os.environ), threadpoolctl.threadpool_info())
     assert Executor(workers).run(sample_work.threads, None, [1, 2], "Counting") == [1, 1]
     assert (dict(os.environ), threadpoolctl.threadpool_info()) == before
-
-
-def test_the_pipe_that_a_worker_waits_on_is_not_its_standard_input():
-    assert Executor(2).run(sample_work.reads_nothing, None, [1, 2], "Looking") == [True, True]
 
 
 def test_kept_pieces_serve_only_the_same_work_and_only_if_whole(tmp_path):
@@ -93,44 +90,34 @@ def in_a_script(folder):
     return {"cwd": folder, "env": os.environ | variables, "text": True}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="forks only there")
-@pytest.mark.parametrize(("has_thread", "expected"), [(False, [-1, -1]), (True, [1, 1])])
-def test_workers_are_forks_only_of_a_process_without_threads(tmp_path, has_thread, expected):
-    script = f"""
-import threading, numpy, sample_work
-from bcm.workflow.parallel.executor import Executor
-if {has_thread}:
-    threading.Thread(target=threading.Event().wait, daemon=True).start()
-sample_work.threads = lambda shared, piece: -1
-sample_work.threads.__module__, sample_work.threads.__name__ = "sample_work", "threads"
-print(Executor(2, may_fork=True).run(sample_work.threads, None, [1, 2], ""))
-"""
-    said = subprocess.check_output([sys.executable, "-c", script], **in_a_script(tmp_path))
-    assert said.strip() == str(expected)
-
-
-def test_a_fork_that_dies_fails_its_piece_and_is_replaced(tmp_path):
+def test_workers_leave_standard_output_to_bcm_and_say_nothing_of_their_own(tmp_path):
     script = """
 import numpy, sample_work
 from bcm.workflow.parallel.executor import Executor
 shared = {"folder": ".", "values": numpy.ones(1)}
-first, second, third = Executor(2, may_fork=True).run(sample_work.scale, shared, ["die", "die", 3], "")
+first, second, third = Executor(2).run(sample_work.scale, shared, ["die", "die", 3], "")
 print(first.message.splitlines()[0], second.message.splitlines()[0], third["values"][0], sep="; ")
 """
-    said = subprocess.check_output([sys.executable, "-c", script], **in_a_script(tmp_path))
-    assert said.strip() == "its process stopped with status 9; " * 2 + "3.0"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, **in_a_script(tmp_path))
+    assert done.stdout.strip() == "its process stopped with status 9; " * 2 + "3.0"
+    assert not done.stderr.replace("noise on standard output", "").strip()
 
 
-@pytest.mark.parametrize("may_fork", [False, True])
+def test_a_process_that_may_have_no_children_does_the_work_itself(tmp_path, monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    scaled(Executor(2), tmp_path, [1, 2])
+    assert {pid for _, pid in marks(tmp_path)} == {str(os.getpid())}
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_script_leaves_no_worker_and_resumes(tmp_path, ending, may_fork):
+def test_an_interrupted_script_leaves_no_worker_and_resumes(tmp_path, ending):
     (tmp_path / "unguarded.py").write_text(
         "import pathlib, signal, numpy, sample_work\n"
         "from bcm.workflow.parallel.executor import Executor\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "print('started', flush=True)\n"
         "shared = {'folder': '.', 'values': numpy.ones(1)}\n"
-        f"executor = Executor(2, keep=pathlib.Path('kept'), may_fork={may_fork})\n"
+        "executor = Executor(2, keep=pathlib.Path('kept'))\n"
         "found = executor.run(sample_work.scale, shared, [1, 2, 'hang', 3], '')\n"
         "print(sum(each['values'][0] for each in found))\n"
     )

@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from bcm.arviz_arrays import owning_the_process
 from bcm.commands import describing, drawing, evidence, fitting, machine, predicting, refitting, specs, summarising
 from bcm.errors import BcmError, InputError
 from bcm.version import __version__
@@ -70,7 +69,7 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Importing makes many objects and no garbage, and collecting them takes a tenth of a small fit's time.
     gc.set_threshold(100_000)
-    owning_the_process()
+    os.environ["PYTHONSAFEPATH"] = "1"  # so that the workers' helpers import nothing from the user's folder
     # Chains and workers already fill the cores, and OpenBLAS's own threads crawl when they must share them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

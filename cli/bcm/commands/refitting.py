@@ -1,6 +1,5 @@
 """`calibrate`, `sensitivity` and `sweep`."""
 
-import importlib
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -59,8 +58,6 @@ def calibrate(
 
         image_format(plot)
     subject = session.subject(model, prior=False)
-    if not no_plot:
-        executor = replace(executor, meanwhile=lambda: importlib.import_module("bcm.output.plots.calibration"))
     calibration = calibrating.calibrate(subject.fit, executor, runs)
     delivery.write(calibration.table, session, subject, "calibrate")
     if not no_plot:

@@ -15,7 +15,7 @@ def _executor(workers: int | None, scheduler: str | None) -> "Executor":
     from bcm.workflow.parallel.executor import Executor
     from bcm.workflow.store.guarding import PIECES_FOLDER
 
-    return Executor(workers, scheduler, click.get_current_context().params["out"] / PIECES_FOLDER, say, may_fork=True)
+    return Executor(workers, scheduler, click.get_current_context().params["out"] / PIECES_FOLDER, say)
 
 
 executor_options = bundled(

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.arviz_arrays import array_stats
 from bcm.inference.correction import GOOD_EFFICIENCY, LEAST_EFFICIENCY, adapted, cheaply_sampled, efficiency
 from bcm.inference.posterior import Fit, generator
 from bcm.model.evaluation.batches import affordable_groups, largest_matrix
@@ -14,6 +13,7 @@ from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.density import log_density
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
+from bcm.numerics.weights import array_stats
 from bcm.rewrites import rewrite
 
 _LEVEL_RANGE = 1e-3

@@ -8,7 +8,6 @@ import numpy as np
 
 from bcm.analysis.result import Result, result_of
 from bcm.analysis.summaries.precis import chosen_elements
-from bcm.arviz_arrays import array_stats
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
 from bcm.model.binding.imputation import imputed_columns
@@ -19,6 +18,7 @@ from bcm.model.evaluation.density import log_density
 from bcm.model.graph.nodes import Broadcast, Factor, Model
 from bcm.model.queries.hierarchy import location, pooled_priors, scaled_by_hand
 from bcm.numerics.arrays import Array
+from bcm.numerics.weights import array_stats
 
 THRESHOLD = 0.05
 POWERS = (0.99, 1.01)

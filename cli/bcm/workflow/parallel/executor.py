@@ -30,10 +30,6 @@ class Executor:
     keep: Path | None = None
     """The folder in which finished pieces are kept."""
     say: Say = say_nothing
-    meanwhile: Callable[[], object] = lambda: None
-    """Called once, if this process would otherwise only wait for its pool."""
-    may_fork: bool = False
-    """Whether no one else's code runs in this process, so that workers may be copies of it."""
 
     def __post_init__(self) -> None:
         if self.workers is not None and not (isinstance(self.workers, int) and 1 <= self.workers <= MOST_WORKERS):
@@ -85,8 +81,7 @@ class Executor:
         count = min(self.workers or usable_cores(), len(pending))
         # Chains side by side give the same draws. Threads within a chain would add up in another order.
         cores = 1 if self.workers else min(usable_cores() // count, chains)
-        at_once = self.workers is not None
-        return on_this_machine(job._replace(cores=cores), pending, count, at_once, self.may_fork, self.meanwhile)
+        return on_this_machine(job._replace(cores=cores), pending, count, at_once=self.workers is not None)
 
 
 def _digest(content: bytes) -> str:

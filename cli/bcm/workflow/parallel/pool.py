@@ -1,61 +1,44 @@
-"""A pool of processes on this machine.
-
-They are spoken to through pipes, and are new interpreters unless forking is known to be safe. Those of
-`multiprocessing` would run the user's script again, or be forks even in a process with threads, such as a notebook's.
-"""
+"""A pool of processes on this machine. Loky's are new interpreters that do not run the user's script again."""
 
 import gc
 import importlib
 import math
+import multiprocessing
 import os
 import signal
-import struct
-import subprocess
 import sys
 import threading
 import time
+import warnings
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from multiprocessing.connection import Connection
 from queue import SimpleQueue
-from typing import IO, TypeAlias
+from typing import Any
+from collections.abc import Callable
 
 from bcm import progress
-from bcm.arviz_arrays import owning_the_process
 from bcm.errors import BcmError
-from bcm.workflow.parallel.forks import Fork, can_fork
-from bcm.workflow.parallel.piece import ONE_THREAD, Job, Replies, Task, confined_to, failure, perform
-from bcm.workflow.store.packing import pack, unpack
+from bcm.workflow.parallel.piece import ONE_THREAD, Job, Replies, Task, failure, perform
 
 TRIVIAL_SECONDS = 0.3
 """About what a new process takes to start."""
 _SECONDS_TO_TIDY = 1.0
-_AS_BEFORE = b"="
-_LENGTH = struct.Struct("!Q")
+"""A chosen budget, for an interrupted piece to remove its temporary files, or a reply to be sent whole."""
 
-_Process: TypeAlias = "subprocess.Popen[bytes] | Fork"
+_at_work = threading.Lock()
 
 
-def on_this_machine(
-    job: Job, tasks: dict[int, Task], count: int, at_once: bool, may_fork: bool, meanwhile: Callable[[], object]
-) -> Replies:
+def on_this_machine(job: Job, tasks: dict[int, Task], count: int, at_once: bool) -> Replies:
     """Unless the pool starts `at_once`, this process works until it is ready."""
-    pool = _Pool(job, tasks)
+    pool, left = _Pool(job, tasks), len(tasks)
+    is_alone = count == 1 or multiprocessing.current_process().daemon  # which may have no children
     try:
-        if may_fork and count > 1 and can_fork():
-            pool.fork(count)
-            at_once = True
-        delay = 0 if at_once else TRIVIAL_SECONDS
-        feeders = [threading.Thread(target=pool.feed, args=[delay], daemon=True) for _ in range(count * (count > 1))]
-        for feeder in feeders:
-            feeder.start()
-        left = len(tasks)
-        while not (feeders and (at_once or pool.is_ready)) and (taken := pool.take()):
+        for _ in range(0 if is_alone else count):
+            pool.add_worker(0 if at_once else TRIVIAL_SECONDS)
+        while (is_alone or not (at_once or pool.is_ready)) and (taken := pool.take()):
             yield taken[0], perform(job, *taken[1])
             left -= 1
-        if left:
-            meanwhile()
         for _ in range(left):
             if isinstance(reply := pool.replies.get(), BcmError):
                 raise reply
@@ -65,136 +48,94 @@ def on_this_machine(
 
 
 class _Pool:
+    """Each worker has an executor to itself, since a death fails all the work that its executor holds."""
+
     def __init__(self, job: Job, tasks: dict[int, Task]) -> None:
-        self.job = job
-        self.pending = deque(tasks.items())
         self.replies: SimpleQueue[tuple[int, bytes] | BcmError] = SimpleQueue()
         self.is_ready = False
-        self._closed, self._starting = threading.Event(), threading.Lock()
-        self._processes: list[_Process] = []
-        self._idle: list[_Process] = []
+        self._job, self._pending = job, deque(tasks.items())
+        self._closed, self._feeders = threading.Event(), list[threading.Thread]()
+        # Workers end when this pipe is closed, as the system does even when bcm is killed.
+        self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
 
-    def fork(self, count: int) -> None:
-        def serve_confined() -> None:
-            with confined_to(self.job.cores):
-                serve()
-
-        with suppress(OSError):  # `feed` starts those that are lacking, or says why it cannot
-            for _ in range(count):
-                self._processes.append(Fork(serve_confined))
-        self._idle = list(self._processes)
+    def add_worker(self, delay: float) -> None:
+        feeder = threading.Thread(target=self._feed, args=[delay], daemon=True)
+        feeder.start()
+        self._feeders.append(feeder)
 
     def take(self) -> tuple[int, Task] | None:
         with suppress(IndexError):
-            return self.pending.popleft()
+            return self._pending.popleft()
         return None
 
-    def feed(self, delay: float) -> None:
-        """Keep one process at work. If it dies, its piece fails, and another process takes the rest."""
+    def close(self) -> None:
+        self._pending.clear()
+        self._closed.set()
+        self._held_end.close()
+        for feeder in self._feeders:
+            feeder.join()
+        self._lifeline.close()
+
+    def _feed(self, delay: float) -> None:
         self._closed.wait(delay)
         try:
-            while process := self._start():
-                self.is_ready, sent = True, b""
-                while taken := self.take():
-                    at, (shared, piece) = taken
-                    reply, sent = _ask(process, _AS_BEFORE if shared is sent else shared, piece), shared
-                    self.replies.put((at, reply or failure(_death(process))))
-                    if not reply:
-                        break
-        except OSError as error:
-            self.replies.put(BcmError(f"cannot start a worker: {error.strerror or error}", "--workers 1 needs none."))
+            while self._pending:
+                self._use_one_process()
+        except Exception as error:
+            self.replies.put(BcmError(f"cannot start a worker: {error}", "--workers 1 needs none."))
 
-    def close(self) -> None:
-        with self._starting:
-            self._closed.set()
-            self.pending.clear()
-        for process in self._processes:
-            process.terminate()
-        for process in self._processes:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_SECONDS_TO_TIDY)
-            with suppress(OSError), process:
-                process.kill()
+    def _use_one_process(self) -> None:
+        """Until no piece is left, or it dies and its piece fails."""
+        from loky import BrokenProcessPool, ProcessPoolExecutor
 
-    def _start(self) -> "_Process | None":
-        with self._starting:
-            if not self.pending:
-                return None
-            process = self._idle.pop() if self._idle else self._new_interpreter()
-        if not _ask(process, pack(self.job)):
-            raise OSError(_death(process).message)
-        return process
-
-    def _new_interpreter(self) -> _Process:
-        settings = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "BCM_CORES": str(self.job.cores)}
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**os.environ, **ONE_THREAD, **settings},
-            start_new_session=True,  # Ctrl-C is for bcm itself to act on
-        )
-        self._processes.append(process)
-        return process
+        # It replaces a process whose memory has grown, which the user need not hear of.
+        warnings.filterwarnings("ignore", category=UserWarning, module="loky")
+        variables = {**ONE_THREAD, "BCM_CORES": str(self._job.cores), "PYTHONSAFEPATH": "1"}
+        with ProcessPoolExecutor(1, initializer=_become_worker, initargs=[self._lifeline], env=variables) as executor:
+            pid = executor.submit(_interruptibly, _load, self._job).result()
+            process = next(child for child in multiprocessing.active_children() if child.pid == pid)
+            self.is_ready = True
+            while taken := self.take():
+                try:
+                    reply = executor.submit(_interruptibly, perform, self._job, *taken[1]).result()
+                    self.replies.put((taken[0], reply))
+                except BrokenProcessPool:
+                    executor.shutdown()
+                    self.replies.put((taken[0], failure(_death(process.exitcode))))
+                    return
 
 
-def serve() -> None:
-    """A worker's life. It ends with its input, which the system closes even when bcm is killed."""
-    gc.set_threshold(100_000)
-    owning_the_process()
-    progress.QUIET_SECONDS = math.inf  # the terminal is bcm's own
-    asked, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what a library prints must not be taken for a reply
-    # Loading SciPy's Fortran runtime inspects standard input, which on Windows waits for any read of it to end.
-    with Path(os.devnull).open("rb") as nothing:
-        os.dup2(nothing.fileno(), 0)
-    requests: SimpleQueue[bytes] = SimpleQueue()
+def _death(status: int | None) -> BcmError:
+    how = f"was ended by signal {-status}" if status and status < 0 else f"stopped with status {status}"
+    return BcmError(f"its process {how if status else 'died'}", "if memory ran out, ask for fewer --workers.")
 
-    def listen() -> None:
-        while message := _receive(asked):
-            requests.put(message)
-        os.kill(os.getpid(), signal.SIGTERM)
+
+def _become_worker(lifeline: Connection) -> None:
+    def end_with_bcm() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv()
+        if _at_work.locked():
+            signal.raise_signal(signal.SIGINT)  # which the sampler listens for
         time.sleep(_SECONDS_TO_TIDY)
-        os._exit(1)
-
-    try:
-        # As an interrupt, which the sampler listens for, and after which temporary files are removed.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-        threading.Thread(target=listen, daemon=True).start()
-        job, shared = Job(*unpack(requests.get())), b""
-        importlib.import_module(job.work.partition(":")[0])
-        _send(replies, b"ready")
-        while True:
-            shared = shared if (sent := requests.get()) == _AS_BEFORE else sent
-            _send(replies, perform(job, shared, requests.get()))
-    except (KeyboardInterrupt, BrokenPipeError):
         os._exit(0)
 
-
-def _ask(process: _Process, *messages: bytes) -> bytes:
-    """Empty if the process has died."""
-    assert process.stdin and process.stdout
-    with suppress(OSError, ValueError):
-        for message in messages:
-            _send(process.stdin, message)
-        return _receive(process.stdout)
-    return b""
+    if sys.platform != "win32":
+        os.setsid()  # Ctrl-C is for bcm itself to act on
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.set_threshold(100_000)  # as for the command line
+    progress.QUIET_SECONDS = math.inf  # the terminal is bcm's own
+    os.dup2(2, 1)  # and so is standard output
+    threading.Thread(target=end_with_bcm, daemon=True).start()
 
 
-def _send(pipe: IO[bytes], message: bytes) -> None:
-    pipe.write(_LENGTH.pack(len(message)) + message)
-    pipe.flush()
+def _load(job: Job) -> int:
+    importlib.import_module(job.work.partition(":")[0])
+    return os.getpid()
 
 
-def _receive(pipe: IO[bytes]) -> bytes:
-    if len(header := pipe.read(_LENGTH.size)) < _LENGTH.size:
-        return b""
-    (length,) = _LENGTH.unpack(header)
-    return message if len(message := pipe.read(length)) == length else b""
-
-
-def _death(process: _Process) -> BcmError:
-    status = process.wait()
-    how = f"was ended by signal {-status}" if status < 0 else f"stopped with status {status}"
-    return BcmError(f"its process {how}", "if memory ran out, ask for fewer --workers.")
+def _interruptibly(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        with _at_work:
+            return function(*arguments)
+    except KeyboardInterrupt:
+        os._exit(0)
