@@ -30,12 +30,13 @@ program = runpy.run_path({str(Path(__file__).with_name("conftest.py"))!r})["gaus
 open_session("cmdstan", program).sample(SamplerPlan(np.zeros((8, 3)), 10**9, 1, 1, 0.8, 10), lambda _: None)
 """
 SLOW_TO_START_CHAINS = """
-import time, cmdstanpy.model
-class Slow(cmdstanpy.model.ThreadPoolExecutor):
+import time, bcm.engines.cmdstan
+class Slow(bcm.engines.cmdstan.ThreadPoolExecutor):
     def submit(self, *arguments, **options):
-        super().submit(*arguments, **options)
+        future = super().submit(*arguments, **options)
         time.sleep(0.3)
-cmdstanpy.model.ThreadPoolExecutor = Slow
+        return future
+bcm.engines.cmdstan.ThreadPoolExecutor = Slow
 """
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 

@@ -29,7 +29,7 @@ def test_the_version_is_known_without_a_session(engine, session):
 def test_versions_need_no_heavy_import(engine):
     script = f"import sys, bcm.engines as e; e.engine_version('{engine}'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"cmdstanpy", "pandas", "scipy", "rattler", "filelock"} & set(loaded)
+    assert not {"pandas", "scipy", "rattler", "filelock"} & set(loaded)
 
 
 def test_an_unknown_engine_is_bad_input(program):
@@ -156,7 +156,7 @@ def test_divergences_are_marked(session, plan):
 def test_sampling_reports_progress_and_leaves_no_trace(session, plan, capfd, caplog):
     walled = session(wall=1.5)
     capfd.readouterr()
-    caplog.set_level(logging.DEBUG, "cmdstanpy")
+    caplog.set_level(logging.DEBUG)
     environment, fractions = dict(os.environ), []
     walled.sample(plan(chains=3), fractions.append)
     walled.optimize(np.array([9.0, 0, 0]))

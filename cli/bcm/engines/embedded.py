@@ -11,11 +11,13 @@ import stanli
 
 from bcm.engines.base import Chains, EngineRefusal, Program, SamplerPlan
 from bcm.engines.cores import threads_per_chain, usable_cores
-from bcm.engines.numerics import central_hessian, gather_chains, mark_rejections, symmetrised
+from bcm.engines.outputs import gather_chains, mark_rejections
 from bcm.engines.stan_json import stan_json
 from bcm.engines.tally import Tally
 from bcm.errors import BcmError
 from bcm.numerics.arrays import Array
+from bcm.numerics.differences import central_hessian
+from bcm.numerics.linear_algebra import symmetrised
 from bcm.progress import Progress
 
 # Ctrl-C is not heard during a call of the optimiser, so Stan's 2,000 iterations are run in legs.

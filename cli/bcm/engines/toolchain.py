@@ -11,7 +11,7 @@ from bcm.errors import BcmError
 from bcm.resources import cache_folder
 
 PINNED_VERSION = "2.39"
-OLDEST_VERSION = "2.37"  # that cmdstanpy runs
+OLDEST_VERSION = "2.37"  # as cmdstanpy 2.0 asks; nothing older has been tried
 OWN_ORIGIN = "bcm setup"
 COMPLETION_MARK = "bcm-complete"
 

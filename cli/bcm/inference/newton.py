@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.engines.numerics import central_hessian
 from bcm.inference.target import Target
 from bcm.model.evaluation.structures import TRANSFORMS
 from bcm.numerics.arrays import Array
+from bcm.numerics.differences import central_hessian
 
 MAX_STEPS = 100
 _DIFFERENCE = 3e-3

@@ -11,11 +11,11 @@ import threading
 import time
 import warnings
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
-from collections.abc import Callable
 
 from bcm import progress
 from bcm.errors import BcmError

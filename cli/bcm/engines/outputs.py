@@ -1,4 +1,4 @@
-"""The arithmetic that the two engines share."""
+"""What either engine gives back, put in one form."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -8,33 +8,14 @@ from bcm.engines.base import Chains
 from bcm.numerics.arrays import Array
 
 
-def symmetrised(matrix: Array) -> Array:
-    """Stan refuses a metric that rounding has left asymmetric. A vector comes back as it is."""
-    return (matrix + matrix.T) / 2
-
-
-def central_hessian(gradients: Callable[[Array], tuple[Array, Array]], point: Array, steps: Array) -> Array:
-    """Central differences of the gradient, from one batch of points. NaN where Stan rejects one."""
-    above, below = point + np.diag(steps), point - np.diag(steps)
-    at_above, at_below = np.split(gradients(np.vstack([above, below]))[1], 2)
-    widths = np.diag(above - below)  # far from zero, rounding makes these differ from 2 * steps
-    with np.errstate(all="ignore"):
-        return symmetrised((at_above - at_below) / widths[:, None])
-
-
 def mark_rejections(densities: Array, gradients: Array) -> tuple[Array, Array]:
     """A point with no finite density is rejected, whether or not Stan raised an error there."""
     rejected = ~np.isfinite(densities)
     return np.where(rejected, -np.inf, densities), np.where(rejected[:, None], np.nan, gradients)
 
 
-def gather_chains(
-    shapes: Mapping[str, tuple[int, ...]],
-    columns: Sequence[str],
-    table: Array,
-    statistic: Callable[[str], Array],
-) -> Chains:
-    """From Stan's output as (chain, draw, column), with columns named like `A[1,2]`.
+def by_parameter(shapes: Mapping[str, tuple[int, ...]], columns: Sequence[str], table: Array) -> dict[str, Array]:
+    """From Stan's output as (..., column), with columns named like `A[1,2]`, to each parameter as (*shape, ...).
 
     Elements are placed by their names, since the engines order the columns of arrays differently.
     """
@@ -43,9 +24,16 @@ def gather_chains(
     values = {}
     for name, shape in shapes.items():
         elements = [position[_element_name(name, index)] for index in np.ndindex(shape)]
-        values[name] = np.ascontiguousarray(by_column[np.array(elements, dtype=np.intp).reshape(shape)])
+        values[name] = np.asarray(by_column[np.array(elements, dtype=np.intp).reshape(shape)], order="C")
+    return values
+
+
+def gather_chains(
+    shapes: Mapping[str, tuple[int, ...]], columns: Sequence[str], table: Array, statistic: Callable[[str], Array]
+) -> Chains:
+    """The table is (chain, draw, column)."""
     return Chains(
-        values,
+        by_parameter(shapes, columns, table),
         divergent=statistic("divergent__") > 0,
         treedepth=statistic("treedepth__").astype(np.int64),
         energy=statistic("energy__").copy(),
