@@ -1,14 +1,15 @@
 """One statement over some or all cells of a factor: vectorised, or else in a loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from bcm.codegen.expressions import SIGN, At, Printer, is_by_cell, needs_loop
+from bcm.codegen.expressions import At, Lowering, is_by_cell, needs_loop
 from bcm.codegen.naming import safe_comment
-from bcm.codegen.statements import Increment, Nested, Statement
-from bcm.model.checker.formula import formula
+from bcm.codegen.tree import Branch, Identifier, Increment, Loop, StanExpr, Statement, Subscript, call
+from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.graph.nodes import Broadcast, Expr, Factor
 from bcm.numerics.arrays import Array
 
@@ -24,11 +25,11 @@ class Operand(NamedTuple):
         return len(self.expr.dims) > self.core
 
 
-Show = Callable[[Operand], str]
+Show = Callable[[Operand], StanExpr]
 
 
-class Cells(NamedTuple):
-    printer: Printer
+class FactorCells(NamedTuple):
+    lowering: Lowering
     factor: Factor
     chosen: Array | None = None
     """None for all of them."""
@@ -37,15 +38,29 @@ class Cells(NamedTuple):
 
     @property
     def mask(self) -> Array:
-        return np.ones(self.printer.bound.shape(self.factor.dims), bool) if self.chosen is None else self.chosen
+        return np.ones(self.lowering.bound.shape(self.factor.dims), bool) if self.chosen is None else self.chosen
 
     @property
-    def size(self) -> str:
+    def size(self) -> StanExpr:
         if self.chosen is not None:
             return self._positions()[1]
-        return " * ".join(map(self.printer.data.size, self.factor.dims))
+        return product([self.lowering.data.size(dim) for dim in self.factor.dims])
 
-    def where(self, holds: Array, role: str) -> "Cells":
+    @property
+    def named_arguments(self) -> dict[str, Expr]:
+        return {a.name: expr for a, expr in zip(self.factor.distribution.arguments, self.factor.arguments, strict=True)}
+
+    @property
+    def arguments(self) -> list[Operand]:
+        """As the distribution's Stan form takes them."""
+        distribution, exprs = self.factor.distribution, stan_arguments(self.factor)
+        if distribution.stan_by_row:
+            return [Operand(exprs[0], core=1), Operand(exprs[1], core=2)]  # the mean and the covariance's root
+        passed_on = dict(zip(self.factor.arguments, distribution.arguments, strict=True))
+        own = [passed_on.get(expr) for expr in exprs] if distribution.stan_arguments else distribution.arguments
+        return [Operand(e, a.domain.integer, len(a.core)) if a else Operand(e) for e, a in zip(exprs, own, strict=True)]
+
+    def where(self, holds: Array, role: str) -> "FactorCells":
         return self._replace(chosen=np.asarray(self.mask & holds), role=role)
 
     def add(self, statement: Callable[[Show], Statement], vectorised: bool, comment: str = "") -> None:
@@ -53,10 +68,10 @@ class Cells(NamedTuple):
         if not dims or (vectorised and (self.chosen is None or len(dims) == 1)):
             made = statement(self._all_at_once)
             # The embedded engine refuses an outcome of length 0.
-            made = made if self.chosen is None else Nested(f"if ({self.size} > 0)", made)
+            made = made if self.chosen is None else Branch(call(">", self.size, 0), [made])
         else:
             made = self._looped(statement)
-        self.printer.statements.append(made._replace(comment=safe_comment(comment)))
+        self.lowering.statements.append(made._replace(comment=safe_comment(comment)))
 
     def add_terms(self, terms: Expr, comment: str = "") -> None:
         """Add to the log density an expression's value at each cell, times the cell's weight."""
@@ -66,9 +81,9 @@ class Cells(NamedTuple):
 
         def statement(show: Show) -> Statement:
             if terms.dims and vectorised:
-                return Increment(f"sum({show(Operand(terms))})")
+                return Increment(call("sum", show(Operand(terms))))
             if vectorised and self.factor.dims:
-                return Increment(f"{self.size} * {self.printer.whole(terms, SIGN)}")
+                return Increment(call("*", self.size, self.lowering.whole(terms)))
             return Increment(show(Operand(terms)))
 
         self.add(statement, vectorised, comment)
@@ -78,39 +93,33 @@ class Cells(NamedTuple):
         expr = operand.expr
         return operand if operand.varies else operand._replace(expr=Broadcast.of(expr, self.factor.dims + expr.dims))
 
-    def _positions(self) -> tuple[list[str], str]:
+    def _positions(self) -> tuple[list[Identifier], Identifier]:
         name = self.factor.shown
-        return self.printer.data.positions(f"{name}_{self.role}", self.mask, f"where {name} is {self.role}")
+        return self.lowering.data.positions(f"{name}_{self.role}", self.mask, f"where {name} is {self.role}")
 
-    def _whole(self, operand: Operand) -> str:
-        return self.printer.integer(operand.expr) if operand.integer else self.printer.whole(operand.expr)
-
-    def _all_at_once(self, operand: Operand) -> str:
-        if not operand.varies:
-            return self._whole(operand)
-        if self.chosen is not None:
-            return self.printer.element(operand.expr, At(self._positions()[0], many=True), operand.integer)
-        if len(self.factor.dims) == 1:
-            return self._whole(operand)
+    def _shown(self, at: At | None, operand: Operand) -> StanExpr:
+        shown = self.lowering.element(operand.expr, at if operand.varies else None, operand.integer)
+        if at or not operand.varies or len(self.factor.dims) == 1:
+            return shown
         # Both run along the rows.
-        if operand.integer:
-            return f"to_array_1d({self._whole(operand)})"
-        return f"to_vector({self.printer.whole(operand.expr, SIGN)}')"
+        return call("to_array_1d", shown) if operand.integer else call("to_vector", call("'", shown))
+
+    def _all_at_once(self, operand: Operand) -> StanExpr:
+        is_part = operand.varies and self.chosen is not None
+        return self._shown(At(self._positions()[0], many=True) if is_part else None, operand)
 
     def _looped(self, statement: Callable[[Show], Statement]) -> Statement:
-        printer, dims = self.printer, self.factor.dims
-        counters = printer.loop_indices(dims)
-
-        def body(indices: list[str]) -> Statement:
-            at = At(indices)
-            return statement(lambda x: printer.element(x.expr, at, x.integer) if x.varies else self._whole(x))
-
+        counters = self.lowering.loop_indices(self.factor.dims)
         if self.chosen is None:
-            return printer.looped(dims, body(counters))
+            return self.lowering.looped(self.factor.dims, statement(partial(self._shown, At(counters))))
         arrays, count = self._positions()
-        if len(arrays) == 1:
-            return Nested(f"for ({counters[0]} in {arrays[0]})", body(counters))
-        return Nested(f"for ({counters[0]} in 1:{count})", body([f"{array}[{counters[0]}]" for array in arrays]))
+        over = call("range", 1, count) if arrays[1:] else arrays[0]
+        at = At([Subscript(array, counters[:1]) for array in arrays] if arrays[1:] else counters)
+        return Loop(counters[0], over, [statement(partial(self._shown, at))])
+
+
+def product(factors: Sequence[StanExpr]) -> StanExpr:
+    return reduce(partial(call, "*"), factors)
 
 
 def _has_loop(expr: Expr) -> bool:

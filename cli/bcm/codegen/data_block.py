@@ -5,57 +5,60 @@ from collections.abc import Hashable
 import numpy as np
 
 from bcm.codegen.naming import Namer, safe_comment
-from bcm.codegen.statements import Variable
+from bcm.codegen.tree import Identifier, StanExpr, StanType, StanVariable
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.nodes import ROWS, Apply, Codes, Computed, Dim, Dims, Expr, PerLevel, Ref
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
+
+_SIZE = StanType("int", bounds={"lower": 0})
 
 
 class DataBlock:
     def __init__(self, bound: Bound, namer: Namer) -> None:
         self.bound = bound
         self.namer = namer
-        self.sizes: list[Variable] = []
-        self.variables: list[Variable] = []
+        self.sizes: list[StanVariable] = []
+        self.variables: list[StanVariable] = []
         self.values: dict[str, Array] = {}
 
-    def size(self, dim: Dim) -> str:
+    def size(self, dim: Dim) -> Identifier:
         prefix = "K" if dim.kind in ("columns", "loose") else "N"
         name = self.namer(dim, f"{prefix}_{dim.name}" if dim.name.replace(".", "_").isidentifier() else prefix)
         if name not in self.values:
             self.values[name] = np.asarray(self.bound.size(dim))
             comment = "rows" if dim == ROWS else str(dim).replace(" of ", "s of ", 1)
-            self.sizes.append(Variable("int<lower=0>", name, comment=safe_comment(comment)))
+            self.sizes.append(StanVariable(_SIZE, name, comment=safe_comment(comment)))
         return name
 
-    def real_type(self, dims: Dims, bounds: str = "") -> str:
-        sizes = ", ".join(map(self.size, dims))
-        return (f"real{bounds}", f"vector{bounds}[{sizes}]", f"matrix{bounds}[{sizes}]")[len(dims)]
+    def real_type(self, dims: Dims) -> StanType:
+        return StanType(("real", "vector", "matrix")[len(dims)], list(map(self.size, dims)))
 
-    def variable(self, expr: Expr, integer: bool = False) -> str:
+    def variable(self, expr: Expr, integer: bool = False) -> Identifier:
         """The name of a data expression, declared when first asked for."""
         name = self.namer(self._key(expr, integer), _wanted_name(expr))
         if name not in self.values:
             value = self.bound.value(expr)
-            # Cells that a conditional line leaves out may be missing.
+            # FactorCells that a conditional line leaves out may be missing.
             value = np.nan_to_num(value, nan=float(isinstance(expr, Codes)))
             self.values[name] = value.astype(np.int64) if integer else value
             declared = self._integer_type(expr) if integer else self.real_type(expr.dims)
-            self.variables.append(Variable(declared, name, comment=safe_comment(self._comment(expr, name))))
+            comment = expr.comment if isinstance(expr, Computed) else written(expr)
+            self.variables.append(StanVariable(declared, name, comment=safe_comment(comment) * (comment != name)))
         return name
 
-    def positions(self, wanted: str, chosen: Array, comment: str) -> tuple[list[str], str]:
+    def positions(self, wanted: str, chosen: Array, comment: str) -> tuple[list[Identifier], Identifier]:
         """The names of the chosen cells' index arrays, one for each axis, and of their number."""
         key = (wanted, chosen.tobytes())
         count = self.namer((key, "count"), f"N_{wanted}")
         names = [self.namer((key, axis), wanted) for axis in range(chosen.ndim)]
         if count not in self.values:
             self.values[count] = np.asarray(np.count_nonzero(chosen))
-            self.sizes.append(Variable("int<lower=0>", count))
+            self.sizes.append(StanVariable(_SIZE, count))
+            declared = StanType("int", bounds={"lower": 1}, array=[count])
             for name, indices in zip(names, np.argwhere(chosen).T, strict=True):
                 self.values[name] = indices + 1
-                self.variables.append(Variable(f"array[{count}] int<lower=1>", name, comment=safe_comment(comment)))
+                self.variables.append(StanVariable(declared, name, comment=safe_comment(comment)))
         return names, count
 
     def _key(self, expr: Expr, integer: bool) -> Hashable:
@@ -67,15 +70,9 @@ class DataBlock:
             return expr.name, integer
         return expr, integer
 
-    def _integer_type(self, expr: Expr) -> str:
-        scalar = f"int<lower=1, upper={self.size(expr.among)}>" if isinstance(expr, Codes) else "int"
-        return f"array[{', '.join(map(self.size, expr.dims))}] {scalar}" if expr.dims else scalar
-
-    def _comment(self, expr: Expr, name: str) -> str:
-        text = written(expr)
-        if isinstance(expr, Computed):
-            return expr.comment
-        return "" if text == name else text
+    def _integer_type(self, expr: Expr) -> StanType:
+        bounds: dict[str, StanExpr] = {"lower": 1, "upper": self.size(expr.among)} if isinstance(expr, Codes) else {}
+        return StanType("int", bounds=bounds, array=list(map(self.size, expr.dims)))
 
 
 def _wanted_name(expr: Expr) -> str:

@@ -1,13 +1,11 @@
-"""Graph expressions as Stan text: vectorised wherever Stan can, and in loops where it cannot."""
+"""Graph expressions as Stan's: vectorised wherever Stan can, and in loops where it cannot."""
 
-from functools import reduce
+from collections.abc import Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from bcm.codegen.data_block import DataBlock
 from bcm.codegen.naming import Namer, safe_comment
-from bcm.codegen.statements import Assign, Nested, Statement, Variable
+from bcm.codegen.tree import Assign, Identifier, Loop, RowVector, StanExpr, StanVariable, Statement, Subscript, call
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.nodes import (
@@ -25,23 +23,19 @@ from bcm.model.graph.nodes import (
 )
 from bcm.model.graph.notation import written
 
-SUM, PRODUCT, SIGN, ATOM = 1, 2, 3, 4
-_INFIX = {"{} + {}": SUM, "{} - {}": SUM, "{} * {}": PRODUCT, "{} / {}": PRODUCT}
-_NOT_FINITE = {"inf": "positive_infinity()", "-inf": "negative_infinity()", "nan": "not_a_number()"}
-
-Code = tuple[str, int]
-"""Text, and how tightly it binds."""
+_LONGEST_CHAIN = 32
+"""Chosen to stay far inside Python's limit on recursion."""
 
 
 class At(NamedTuple):
     """Where an expression is taken: at loop indices, or at the `many` cells of one index array."""
 
-    indices: list[str]
+    indices: Sequence[StanExpr]
     many: bool = False
 
 
-class Printer:
-    """Local variables that the text needs are appended to `statements` first."""
+class Lowering:
+    """Local variables that an expression needs are appended to `statements` first."""
 
     def __init__(self, bound: Bound, namer: Namer) -> None:
         self.bound = bound
@@ -52,29 +46,53 @@ class Printer:
         """Set for the bounds of parameters, where there are no local variables."""
         self._defined: set[str] = set()
 
-    def node_name(self, name: str) -> str:
+    def node_name(self, name: str) -> Identifier:
         return self.namer((name, False), self.bound.model.shown(name))
 
-    def whole(self, expr: Expr, above: int = 0) -> str:
-        return _wrapped(self._whole(expr), above)
+    def whole(self, expr: Expr, integer: bool = False) -> StanExpr:
+        if integer:
+            value = expr.operands[0] if isinstance(expr, Codes) else expr
+            is_written_out = isinstance(value, Literal) and value.value == self.bound.value(expr).item()
+            return int(self.bound.value(expr).item()) if is_written_out else self.data.variable(expr, integer=True)
+        if isinstance(expr, Broadcast):
+            return self._broadcast(expr)
+        if expr.is_data:
+            is_number = all(isinstance(e, Literal | Apply) and not e.dims for e in self.bound.model.reach([expr]))
+            return float(self.bound.value(expr).item()) if is_number else self.data.variable(expr)
+        match expr:
+            case Ref():
+                node, name = self.bound.model.nodes[expr.name], self.node_name(expr.name)
+                if isinstance(node, Deterministic) and self.inline:
+                    return self.whole(node.expr)
+                if isinstance(node, Deterministic):
+                    self._define(name, node.expr, "" if name == written(expr) else safe_comment(written(expr)))
+                return name
+            case Gather():
+                return self._gather(expr)
+            case Stack():
+                return self._stack(expr)
+        assert isinstance(expr, Apply)
+        return self._named(expr) if needs_loop(expr) else self._apply(expr, None)
 
-    def integer(self, expr: Expr) -> str:
-        value = expr.operands[0] if isinstance(expr, Codes) else expr
-        if isinstance(value, Literal) and value.value == self.bound.value(expr).item():
-            return str(int(value.value))
-        return self.data.variable(expr, integer=True)
-
-    def element(self, expr: Expr, at: At, integer: bool = False, above: int = 0) -> str:
+    def element(self, expr: Expr, at: At | None, integer: bool = False) -> StanExpr:
         """Only the chosen cells are computed. Within a loop, further axes stay whole, as a column vector."""
-        if not expr.dims:
-            return self.integer(expr) if integer else self.whole(expr, above)
+        if at is None or not expr.dims:
+            return self.whole(expr, integer)
         if is_by_cell(expr) and len(at.indices) == len(expr.dims) and not (at.many and needs_loop(expr)):
             assert isinstance(expr, Apply)
-            return _wrapped(self._apply(expr, at), above)
-        name = self.integer(expr) if integer else self.named(expr)
-        return f"{name}[{', '.join(at.indices)}]" + "'" * (len(expr.dims) > len(at.indices) and not at.many)
+            return self._apply(expr, at)
+        cells = Subscript(self.whole(expr, integer) if integer else self._named(expr), at.indices)
+        return call("'", cells) if len(expr.dims) > len(at.indices) and not at.many else cells
 
-    def named(self, expr: Expr) -> str:
+    def looped(self, dims: Dims, body: Statement) -> Statement:
+        for index, dim in reversed(list(zip(self.loop_indices(dims), dims, strict=True))):
+            body = Loop(index, call("range", 1, self.data.size(dim)), [body])
+        return body
+
+    def loop_indices(self, dims: Dims) -> list[Identifier]:
+        return [self.namer(("loop", letter), letter) for letter in "ij"[: len(dims)]]
+
+    def _named(self, expr: Expr) -> StanExpr:
         """A variable that holds the expression."""
         if expr.is_data:
             return self.data.variable(expr)
@@ -84,98 +102,60 @@ class Printer:
             raise SpecError("this cannot be part of a parameter's bound", expr.span, "write it as arithmetic.")
         return self._define(self.namer(expr, "term"), expr)
 
-    def looped(self, dims: Dims, body: Statement) -> Statement:
-        for index, dim in reversed(list(zip(self.loop_indices(dims), dims, strict=True))):
-            body = Nested(f"for ({index} in 1:{self.data.size(dim)})", body)
-        return body
-
-    def loop_indices(self, dims: Dims) -> list[str]:
-        return [self.namer(("loop", letter), letter) for letter in "ij"[: len(dims)]]
-
-    def _define(self, name: str, expr: Expr, comment: str = "") -> str:
+    def _define(self, name: Identifier, expr: Expr, comment: str = "") -> Identifier:
         if name not in self._defined:
             declared = self.data.real_type(expr.dims)
             if needs_loop(expr):
                 at = self.loop_indices(expr.dims)
-                fill = self.looped(expr.dims, Assign(f"{name}[{', '.join(at)}]", self.element(expr, At(at))))
-                self.statements += [Variable(declared, name, comment=comment), fill]
+                fill = self.looped(expr.dims, Assign(Subscript(name, at), self.element(expr, At(at))))
+                self.statements += [StanVariable(declared, name, comment=comment), fill]
             else:
-                value = self.whole(expr)
-                self.statements.append(Variable(declared, name, value, comment))
+                self.statements.append(StanVariable(declared, name, self.whole(expr), comment))
             self._defined.add(name)
         return name
 
-    def _whole(self, expr: Expr) -> Code:
-        if isinstance(expr, Broadcast):
-            return self._broadcast(expr), ATOM
-        if expr.is_data:
-            is_number = all(isinstance(e, Literal | Apply) and not e.dims for e in self.bound.model.reach([expr]))
-            return _number(self.bound.value(expr).item()) if is_number else (self.data.variable(expr), ATOM)
-        match expr:
-            case Ref():
-                node, name = self.bound.model.nodes[expr.name], self.node_name(expr.name)
-                if isinstance(node, Deterministic) and self.inline:
-                    return self._whole(node.expr)
-                if isinstance(node, Deterministic):
-                    self._define(name, node.expr, "" if name == written(expr) else safe_comment(written(expr)))
-                return name, ATOM
-            case Gather():
-                return _postfixed(self._gather(expr))
-            case Stack():
-                return _postfixed(self._stack(expr))
-        assert isinstance(expr, Apply)
-        return (self.named(expr), ATOM) if needs_loop(expr) else self._apply(expr, None)
-
-    def _apply(self, expr: Apply, at: At | None) -> Code:
+    def _apply(self, expr: Apply, at: At | None) -> StanExpr:
         function, operands = expr.function, expr.operands
         by_row = function.stan_by_row and len(operands[0].dims) > len(function.arguments[0].core)
-        form = function.stan_by_row if by_row else function.stan
-        assert form
-        precedence = _INFIX.get(form, SIGN if form == "-{}" else ATOM)
-        limits = {SIGN: [SIGN], ATOM: [0] * len(operands)}.get(precedence, [precedence - 1, precedence])
-        on_vectors = at is None or at.many
-        if on_vectors and function.name == "*" and all(operand.dims for operand in operands):
-            form = "{} .* {}"
-        if on_vectors and function.name == "/" and operands[1].dims:
-            form = "{} ./ {}"
-        texts = [
-            self.whole(operand, limit)
-            if at is None and not argument.domain.integer
-            else self.element(operand, at or At([]), argument.domain.integer, limit)
-            for argument, operand, limit in zip(function.arguments, operands, limits, strict=True)
-        ]
-        return form.format(*texts), precedence
+        name = function.stan_by_row if by_row else function.stan
+        assert name
+        is_of_vectors = {"*": all(operand.dims for operand in operands), "/": operands[-1].dims}
+        if (at is None or at.many) and is_of_vectors.get(function.name):
+            name = f".{name}"
+        pairs = list(zip(function.arguments, operands, strict=True))[function.numpy_only :]
+        first, *rest = [self.element(operand, at, argument.domain.integer) for argument, operand in pairs]
+        return call(name, call("!=", first, 0) if name == "?:" else first, *rest)
 
-    def _gather(self, expr: Gather) -> str:
+    def _gather(self, expr: Gather) -> StanExpr:
         base, *codes = expr.operands
-        text = self.whole(base, SIGN)
+        source = self.whole(base)
         if len(codes) == 2 and all(code.dims for code in codes):
             # Stan would cross two index arrays, so the pairs are looked up in the flattened matrix.
             rows, columns = (self.bound.value(code) for code in codes)
             flat = rows + (columns - 1) * self.bound.size(base.dims[0])
             cells = Computed(expr.span, expr.dims, "cell", flat, f"the place of each {written(expr)}, column by column")
-            return f"to_vector({text})[{self.integer(cells)}]"
-        indices = ", ".join([":"] * expr.axes[0] + [self.integer(code) for code in codes])
+            return Subscript(call("to_vector", source), [self.whole(cells, integer=True)])
+        picked = Subscript(source, [call("all")] * expr.axes[0] + [self.whole(code, integer=True) for code in codes])
         is_row = len(base.dims) == 2 and expr.dims and bool(codes[0].dims) == (expr.axes == (1,))
-        return f"{text}[{indices}]" + "'" * bool(is_row)
+        return call("'", picked) if is_row else picked
 
-    def _broadcast(self, expr: Broadcast) -> str:
+    def _broadcast(self, expr: Broadcast) -> StanExpr:
         (value,) = expr.operands
         sizes = [self.data.size(dim) for dim in expr.dims]
         if not value.dims:
-            return f"rep_{'vector' if len(sizes) == 1 else 'matrix'}({self.whole(value)}, {', '.join(sizes)})"
+            return call("rep_vector" if len(sizes) == 1 else "rep_matrix", self.whole(value), *sizes)
         if value.dims[0] == expr.dims[0]:
-            return f"rep_matrix({self.whole(value)}, {sizes[1]})"
-        return f"rep_matrix({self.whole(value, SIGN)}', {sizes[0]})"
+            return call("rep_matrix", self.whole(value), sizes[1])
+        return call("rep_matrix", call("'", self.whole(value)), sizes[0])
 
-    def _stack(self, expr: Stack) -> str:
+    def _stack(self, expr: Stack) -> StanExpr:
         parts = [self.whole(operand) for operand in expr.operands]
         if not any(operand.dims for operand in expr.operands):
-            return f"[{', '.join(parts)}]'"
+            return call("'", RowVector(parts))
         if len(expr.dims) == 2:
-            return reduce("append_col({}, {})".format, parts) if parts[1:] else f"to_matrix({parts[0]})"
-        vectors = [part if operand.dims else f"[{part}]'" for part, operand in zip(parts, expr.operands, strict=True)]
-        return reduce("append_row({}, {})".format, vectors)
+            return _joined("append_col", parts) if parts[1:] else call("to_matrix", *parts)
+        pairs = zip(parts, expr.operands, strict=True)
+        return _joined("append_row", [part if each.dims else call("'", RowVector([part])) for part, each in pairs])
 
 
 def is_by_cell(expr: Expr) -> bool:
@@ -189,18 +169,7 @@ def needs_loop(expr: Expr) -> bool:
     return isinstance(expr, Apply) and not expr.is_data and bool(expr.dims) and not expr.function.vectorised
 
 
-def _number(value: float) -> Code:
-    if not np.isfinite(value):
-        return _NOT_FINITE[repr(value)], ATOM
-    text = str(int(value)) if value == np.floor(value) and abs(value) < 2**31 else repr(value)
-    return text, SIGN if value < 0 else ATOM
-
-
-def _postfixed(text: str) -> Code:
-    """Stan takes no index straight after a transpose."""
-    return text, SIGN if text.endswith("'") else ATOM
-
-
-def _wrapped(code: Code, above: int) -> str:
-    text, precedence = code
-    return text if precedence > above else f"({text})"
+def _joined(function: str, parts: Sequence[StanExpr]) -> StanExpr:
+    """One after another, which reads best; but a long list by halves, which keeps the tree shallow."""
+    at = len(parts) - 1 if len(parts) <= _LONGEST_CHAIN else len(parts) // 2
+    return call(function, _joined(function, parts[:at]), _joined(function, parts[at:])) if at else parts[0]

@@ -1,10 +1,9 @@
 """A factor as Stan statements: its density, its censored cells, and its truncation's normaliser."""
 
-from bcm.codegen.cells import Cells, Operand, Show
-from bcm.codegen.expressions import Printer
+from bcm.codegen.cells import FactorCells, Operand, Show
+from bcm.codegen.expressions import Lowering
 from bcm.codegen.masses import add_log_mass
-from bcm.codegen.operands import argument_operands, argument_values, weighted
-from bcm.codegen.statements import Increment, Nested, Sample, Statement
+from bcm.codegen.tree import Branch, Increment, Sample, Statement, call
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.record import ExtraZeros
@@ -12,12 +11,12 @@ from bcm.model.graph.nodes import Apply, Expr, Factor
 from bcm.numerics.arrays import Array
 
 
-def lower_factor(printer: Printer, factor: Factor) -> None:
+def lower_factor(lowering: Lowering, factor: Factor) -> None:
     def holds(condition: Expr) -> Array:
-        return printer.bound.value(condition) != 0
+        return lowering.bound.value(condition) != 0
 
     factor = _unshifted(factor)
-    counted = Cells(printer, factor)
+    counted = FactorCells(lowering, factor)
     if factor.where:
         counted = counted.where(holds(factor.where), "counted")
     exact = counted
@@ -53,7 +52,7 @@ def _unshifted(factor: Factor) -> Factor:
     )
 
 
-def _add_density(cells: Cells) -> None:
+def _add_density(cells: FactorCells) -> None:
     factor = cells.factor
     if factor.distribution is CUSTOM:
         cells.add_terms(factor.arguments[0], factor.comment or "custom")
@@ -63,19 +62,19 @@ def _add_density(cells: Cells) -> None:
         _add_named_density(cells, factor.distribution.stan)
 
 
-def _add_extra_zeros(cells: Cells, zeros: ExtraZeros) -> None:
+def _add_extra_zeros(cells: FactorCells, zeros: ExtraZeros) -> None:
     factor = cells.factor
-    is_zero, values = cells.printer.bound.value(factor.value) == 0, argument_values(factor)
+    is_zero, values = cells.lowering.bound.value(factor.value) == 0, cells.named_arguments
     positive = cells.where(~is_zero, "positive")
     _add_density(positive._replace(factor=factor._replace(distribution=zeros.base, arguments=factor.arguments[1:])))
     positive.add_terms(formula(zeros.above_zero, **values), "the chance of not being an extra zero")
     cells.where(is_zero, "zero").add_terms(formula(zeros.at_zero, **values), "the chance of a zero")
 
 
-def _add_named_density(cells: Cells, name: str) -> None:
+def _add_named_density(cells: FactorCells, name: str) -> None:
     factor, distribution = cells.factor, cells.factor.distribution
     variate = Operand(factor.value, distribution.discrete, len(distribution.variate.core))
-    arguments = argument_operands(factor)
+    arguments = cells.arguments
     vectorised = not (factor.weight and factor.weight.dims)
     has_vector_per_cell = any(operand.core and operand.varies for operand in (variate, *arguments))
     if has_vector_per_cell and not distribution.takes_design:
@@ -90,14 +89,14 @@ def _add_named_density(cells: Cells, name: str) -> None:
     def statement(show: Show) -> Statement:
         value, shown = show(variate), list(map(show, arguments))
         if not factor.weight:
-            return Sample(value, name, shown)
+            return Sample(value, call(name, *shown))
         suffix = "lupmf" if distribution.discrete else "lupdf"
-        return Increment(weighted(factor, show, f"{name}_{suffix}({value} | {', '.join(shown)})"))
+        return Increment(call("*", show(Operand(factor.weight)), call(f"{name}_{suffix}", value, *shown)))
 
     cells.add(statement, vectorised, factor.comment)
 
 
-def _enforce_moving_bounds(cells: Cells) -> None:
+def _enforce_moving_bounds(cells: FactorCells) -> None:
     """A parameter's declaration keeps it within its bounds, but nothing else keeps a bound beyond the data."""
     factor = cells.factor
     for limit, text in ((factor.lower, "y - limit"), (factor.upper, "limit - y")):
@@ -105,11 +104,11 @@ def _enforce_moving_bounds(cells: Cells) -> None:
             _require_room(cells, Operand(formula(text, y=factor.value, limit=limit)))
 
 
-def _require_room(cells: Cells, room: Operand) -> None:
+def _require_room(cells: FactorCells, room: Operand) -> None:
     vectorised = len(cells.factor.dims) == 1
 
     def statement(show: Show) -> Statement:
-        least = f"min({show(room)})" if vectorised else show(room)
-        return Nested(f"if ({least} < 0)", Increment("negative_infinity()"))
+        least = call("min", show(room)) if vectorised else show(room)
+        return Branch(call("<", least, 0), [Increment(call("negative_infinity"))])
 
     cells.add(statement, vectorised)

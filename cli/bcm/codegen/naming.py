@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable
 
+from bcm.codegen.tree import Identifier
+
 _RESERVED = frozenset(
     """
     for in while repeat until if then else true false target int real complex vector simplex unit_vector
@@ -24,9 +26,9 @@ class Namer:
 
     def __init__(self, taken: Iterable[str]) -> None:
         self._taken = set(_RESERVED).union(taken)
-        self._names: dict[Hashable, str] = {}
+        self._names: dict[Hashable, Identifier] = {}
 
-    def __call__(self, key: Hashable, wanted: str) -> str:
+    def __call__(self, key: Hashable, wanted: str) -> Identifier:
         if key not in self._names:
             stem = _identifier(wanted)
             if stem in _RESERVED or _RESERVED_ENDING.search(stem):
@@ -36,7 +38,7 @@ class Namer:
                 count += 1
                 name = f"{stem.rstrip('_')}_{count}"
             self._taken.add(name)
-            self._names[key] = name
+            self._names[key] = Identifier(name)
         return self._names[key]
 
 

@@ -4,28 +4,17 @@ from functools import partial
 
 import numpy as np
 
-from bcm.model.arguments import Argument
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
-from bcm.model.distributions import counts
 from bcm.model.distributions.continuous import CUSTOM
-from bcm.model.distributions.record import Distribution
-from bcm.model.functions import FUNCTIONS
+from bcm.model.distributions.rewritten import REGRESSIONS, on_threads
 from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Factor, Literal
-from bcm.numerics.arrays import Array
 from bcm.rewrites.affine import split
 from bcm.rewrites.base import Applied, Skipped
 from bcm.rewrites.building import Draft, Replacement, computed, each_likelihood, term_expr, total
 
 FEWEST_CELLS = 2000
 _FEWEST_ROWS_TO_SHARE = 20_000
-_DESIGN = (Argument("x", core="k"), Argument("alpha"), Argument("beta", core="k"))
-_GLMS = {
-    counts.BERNOULLI_LOGIT.name: ("bernoulli_logit_glm", None),
-    counts.POISSON_LOG.name: ("poisson_log_glm", None),
-    counts.GAMMA_POISSON.name: ("neg_binomial_2_log_glm", "exp"),
-}
-"""Stan's name, and the inverse link that it takes in, where no earlier rewrite has."""
 
 
 def design_matrices(bound: Bound, threads: int = 1) -> Applied | Skipped:
@@ -43,7 +32,7 @@ def _gathered(draft: Draft, factor: Factor, threads: int) -> Replacement | Skipp
     offset, terms, rest = split(bound.model, link.operands[0] if link else linear)
     slopes = [term for term in terms if term.matrix or (term.weight and term.weight.dims and not term.codes)]
     count, width = bound.size(ROWS), sum(term.width(bound) for term in slopes)
-    stan_name, taken_in = _GLMS.get(distribution.name, ("", ""))
+    regression, taken_in = REGRESSIONS.get(distribution.name, (distribution, ""))
     is_glm = (
         position == 0 and taken_in == (link and link.function.name) and not any(e.dims for e in factor.arguments[1:])
     )
@@ -63,20 +52,8 @@ def _gathered(draft: Draft, factor: Factor, threads: int) -> Replacement | Skipp
     if is_shared and not intercept.dims:
         intercept = Broadcast(intercept.span, (ROWS,), operands=(intercept,))
     fused = factor._replace(
-        distribution=_glm(distribution, stan_name + "_shared" * is_shared, taken_in),
+        distribution=on_threads(regression) if is_shared else regression,
         arguments=(design, intercept, coefficients, *factor.arguments[1:]),
         comment="the linear model and its link are part of this density",
     )
-    return [fused], stan_name + f", on {threads} cores a chain" * is_shared
-
-
-def _glm(plain: Distribution, stan_name: str, inverse_link: str | None) -> Distribution:
-    def log_density(y: Array, x: Array, alpha: Array, beta: Array, *others: Array) -> Array:
-        mean = alpha + x[..., 0] @ beta
-        compute = FUNCTIONS[inverse_link].compute if inverse_link else None
-        return plain.log_density(y, compute(mean) if compute else mean, *others)
-
-    arguments = (*_DESIGN, *plain.arguments[1:])
-    return Distribution(
-        (stan_name,), plain.title, plain.variate, arguments, stan_name, log_density, None, takes_design=True
-    )
+    return [fused], regression.name + f", on {threads} cores a chain" * is_shared

@@ -12,6 +12,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.distributions import counts
 from bcm.model.distributions.continuous import CUSTOM
+from bcm.model.distributions.rewritten import BINOMIAL_LOGIT_ROWS
 from bcm.model.graph.editor import key_for
 from bcm.model.graph.nodes import (
     ROWS,
@@ -79,7 +80,7 @@ def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
         arguments = (computed(factor, "trials", (rows,), all_trials), rate)
         binomial = _BINOMIALS[distribution.name]
         if binomial is counts.BINOMIAL_LOGIT and rate.dims:
-            binomial = binomial._replace(stan="binomial_logit_rows")
+            binomial = BINOMIAL_LOGIT_ROWS
         merged = merged._replace(distribution=binomial, arguments=arguments)
         constant = (log_choose(trials, values).sum() if has_trials else 0) - log_choose(all_trials, sums).sum()
     else:

@@ -15,15 +15,14 @@ import numpy as np
 
 from bcm.errors import listing
 from bcm.language.source import SpecError
-from bcm.model.arguments import REAL, Argument
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.imputation import Imputed, at_rows, categories, imputed_columns, whole_line
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.evaluation.simulate import complete_draws
+from bcm.model.functions.densities import density_of_cells
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.functions.record import Function
 from bcm.model.graph.latent import changed, frozen
 from bcm.model.graph.nodes import (
     ROWS,
@@ -203,21 +202,9 @@ def _log_density(bound: Bound, columns: list[Imputed], line: Factor, count: int)
         return formula("log(p)", p=_category_probability(bound, line, rows))
     if distribution.stan is None or any(a.core for a in (distribution.variate, *distribution.arguments)):
         raise _cannot_sum(columns, line)
-    # NumPy reads the line's own arguments, and Stan those that follow them.
-    for_stan, own = stan_arguments(line), len(line.arguments)
-    variate = distribution.variate if distribution.discrete else distribution.variate._replace(domain=REAL)
-    places = ", ".join(f"{{{1 + own + at}}}" for at in range(len(for_stan)))
-    name = f"{distribution.stan}_{'lpmf' if distribution.discrete else 'lpdf'}"
-    kinds = [*distribution.arguments, *[Argument("x")] * len(for_stan)][: len(for_stan)]
-    function = Function(
-        name,
-        (variate, *distribution.arguments, *kinds),
-        "",
-        lambda y, *values: distribution.log_density(y, *values[:own]),
-        f"{name}({{0}} | {places})",
-        vectorised=False,
-    )
-    return Apply(line.span, value.dims, function, operands=(value, *line.arguments, *for_stan))
+    for_stan = stan_arguments(line)
+    function = density_of_cells(distribution, len(for_stan))
+    return Apply(line.span, value.dims, function, operands=(*line.arguments, value, *for_stan))
 
 
 def _category_probability(bound: Bound, line: Factor, rows: Expr) -> Expr:

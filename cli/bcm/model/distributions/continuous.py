@@ -64,7 +64,7 @@ NORMAL = Distribution(
     lambda rng, shape, mu, sigma: mu + sigma * rng.standard_normal(shape),
     normal_tail,
     location_scale=(0, 1),
-    stan_upper_tail="normal_lcdf(-{} | -{}, {})",
+    stan_mirrors_tail=True,
 )
 CAUCHY = Distribution(
     ("dcauchy", "cauchy"),

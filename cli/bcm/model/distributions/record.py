@@ -44,8 +44,8 @@ class Distribution(NamedTuple):
     """Spec text over the arguments' names."""
     stan_by_row: str | None = None
     """The name in Stan when the variate is a matrix with one draw in each row."""
-    stan_upper_tail: str | None = None
-    """A format of the bound and the arguments, where Stan's own `lccdf` loses digits."""
+    stan_mirrors_tail: bool = False
+    """Stan's own `lccdf` loses digits, so it is the `lcdf` with the bound and the location negated."""
     stan_cdf: str | None = None
     """Spec text over `y` and the arguments, where Stan's own is wrong outside the support."""
     stan_for_rows: str | None = None

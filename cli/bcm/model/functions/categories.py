@@ -83,7 +83,7 @@ def _as_date(values: Array) -> Array:
 FACTOR = Function(
     "factor", (_ANY, _LEVELS), "x, with its levels in this order", _factor, result=None, batches=True, plain=True
 )
-AS_FACTOR = Function("as.factor", (_ANY,), "x, as a factor", lambda values: values, "{}", result=None)
+AS_FACTOR = Function("as.factor", (_ANY,), "x, as a factor", lambda values: values, "plus", result=None)
 AS_TEXT = Function("as.character", (_ANY,), "a factor's labels", lambda values: values, result="text")
 PICKED = Function(
     "pick",

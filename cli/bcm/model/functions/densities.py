@@ -14,23 +14,37 @@ from bcm.numerics.special import log_diff_exp
 _A, _B = Argument("a"), Argument("b")
 
 MIXTURES = (
-    Function("log_sum_exp", (_A, _B), "log(exp(a) + exp(b))", np.logaddexp, "log_sum_exp({}, {})"),
-    Function("log_diff_exp", (_A, _B), "log(exp(a) - exp(b))", log_diff_exp, "log_diff_exp({}, {})"),
+    Function("log_sum_exp", (_A, _B), "log(exp(a) + exp(b))", np.logaddexp, "log_sum_exp"),
+    Function("log_diff_exp", (_A, _B), "log(exp(a) - exp(b))", log_diff_exp, "log_diff_exp"),
     Function(
         "log_mix",
         (Argument("p", PROBABILITY), _A, _B),
         "log(p exp(a) + (1 - p) exp(b))",
         lambda p, a, b: np.logaddexp(np.log(p) + a, np.log1p(-p) + b),
-        "log_mix({}, {}, {})",
+        "log_mix",
         vectorised=False,
     ),
 )
 
 
+def _variate(distribution: Distribution) -> Argument:
+    """Only a count keeps its domain: being the variate here must not bound a parameter."""
+    return distribution.variate if distribution.discrete else distribution.variate._replace(domain=REAL)
+
+
+def density_of_cells(distribution: Distribution, stan_count: int) -> Function:
+    """Of the distribution's own arguments, for NumPy; then the variate; then so many arguments of its Stan form."""
+    own, name = distribution.arguments, f"{distribution.stan}_{'lpmf' if distribution.discrete else 'lpdf'}"
+    arguments = (*own, _variate(distribution), *(*own, *[_A] * stan_count)[:stan_count])
+
+    def density(*values: Array) -> Array:
+        return distribution.log_density(values[len(own)], *values[: len(own)])
+
+    return Function(name, arguments, "", density, name, numpy_only=len(own), vectorised=False)
+
+
 def _functions_of(distribution: Distribution) -> Iterator[Function]:
-    # Only a count keeps its domain: being the variate here must not bound a parameter.
-    variate = distribution.variate if distribution.discrete else distribution.variate._replace(domain=REAL)
-    places = ", ".join("{}" for _ in distribution.arguments)
+    arguments = (_variate(distribution), *distribution.arguments)
 
     def density(y: Array, *values: Array) -> Array:
         return np.where(distribution.supports(y, values), distribution.log_density(y, *values), -np.inf)
@@ -41,8 +55,7 @@ def _functions_of(distribution: Distribution) -> Iterator[Function]:
         forms["lccdf"] = lambda y, *values: tail(y, True, *values)
     for suffix, compute in forms.items():
         name = f"{distribution.stan}_{suffix}"
-        stan = f"{name}({{}} | {places})"
-        yield Function(name, (variate, *distribution.arguments), "as in Stan", compute, stan, vectorised=False)
+        yield Function(name, arguments, "as in Stan", compute, name, vectorised=False)
 
 
 DENSITIES = tuple(

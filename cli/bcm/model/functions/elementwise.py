@@ -50,21 +50,21 @@ def _positive(spread: Array) -> Array:
     return spread
 
 
-SPREAD = Function("positive", (Argument("scale", POSITIVE),), "a scale", np.asarray, "({})", on_data=_positive)
+SPREAD = Function("positive", (Argument("scale", POSITIVE),), "a scale", np.asarray, "plus", on_data=_positive)
 
 
 def _unary(name: str, meaning: str, compute: Callable[[Array], Array], *aliases: str) -> Function:
     """One that has the same name in Stan."""
-    return Function(name, (X,), meaning, compute, name + "({})", aliases)
+    return Function(name, (X,), meaning, compute, name, aliases)
 
 
 OPERATORS = (
-    Function("+", (X, Y), "sum", np.add, "{} + {}"),
-    Function("-", (X, Y), "difference", np.subtract, "{} - {}"),
-    Function("*", (X, Y), "product, cell by cell", np.multiply, "{} * {}"),
-    Function("/", (X, Y), "real division", np.divide, "{} / {}"),
-    Function("^", (X, Y), "power", np.power, "pow({}, {})", ("pow",), on_data=power),
-    Function("negate", (X,), "minus x", np.negative, "-{}"),
+    Function("+", (X, Y), "sum", np.add, "+"),
+    Function("-", (X, Y), "difference", np.subtract, "-"),
+    Function("*", (X, Y), "product, cell by cell", np.multiply, "*"),
+    Function("/", (X, Y), "real division", np.divide, "/"),
+    Function("^", (X, Y), "power", np.power, "pow", ("pow",), on_data=power),
+    Function("negate", (X,), "minus x", np.negative, "minus"),
     Function("%%", (X, Y), "remainder", remainder),
     Function("%/%", (X, Y), "whole part of a quotient", quotient),
     _comparison("==", np.equal, "equal"),
@@ -113,8 +113,8 @@ ELEMENTWISE = (
     _unary("Phi", "standard normal CDF", lambda x: scipy_special().ndtr(x), "pnorm"),
     _unary("inv_Phi", "standard normal quantile", lambda x: scipy_special().ndtri(x), "qnorm"),
     _unary("lgamma", "log of the gamma function", lambda x: scipy_special().gammaln(np.where(x == -np.inf, 0, x))),
-    Function("pmax", (X, Y), "the larger, cell by cell", np.maximum, "fmax({}, {})", ("fmax",)),
-    Function("pmin", (X, Y), "the smaller, cell by cell", np.minimum, "fmin({}, {})", ("fmin",)),
+    Function("pmax", (X, Y), "the larger, cell by cell", np.maximum, "fmax", ("fmax",)),
+    Function("pmin", (X, Y), "the smaller, cell by cell", np.minimum, "fmin", ("fmin",)),
     Function("elt_multiply", (X, Y), "product, cell by cell even of square matrices", np.multiply),
     Function("floor", (X,), "rounded down", np.floor),
     Function("ceiling", (X,), "rounded up", np.ceil),
@@ -131,7 +131,7 @@ ELEMENTWISE = (
         ),
         "yes where the test holds, otherwise no",
         _ifelse,
-        "({} != 0 ? {} : {})",
+        "?:",
         ("if_else",),
         result=None,
         vectorised=False,

@@ -90,7 +90,7 @@ def _covariance(name: str, kernel: Kernel) -> Function:
 
     arguments = (Argument("D", NON_NEGATIVE, core="nn"), *_hyperparameters(kernel), Argument("delta", NON_NEGATIVE))
     meaning = f"covariance at distances D: {kernel.title}, plus delta on the diagonal"
-    return Function(name, arguments, meaning, compute, name + "({}, {}, {}, {})", core="nn")
+    return Function(name, arguments, meaning, compute, name, core="nn")
 
 
 class Box(NamedTuple):

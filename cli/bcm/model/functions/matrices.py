@@ -6,9 +6,11 @@ from bcm.model.arguments import POSITIVE, Argument
 from bcm.model.functions.arithmetic import running_total
 from bcm.model.functions.record import Function
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import cholesky, log_softmax, times_own_transpose
+from bcm.numerics.special import cholesky, diagonal, log_softmax, times_own_transpose
+from bcm.numerics.triangular import multiply, solve_lower
 
 _VECTOR = Argument("x", core="n")
+_MATRIX = Argument("matrix", core="mn")
 _SQUARE = Argument("matrix", core="nn")
 _SCALES = Argument("sigma", POSITIVE, core="n")
 
@@ -19,12 +21,25 @@ def _product(matrix: Array, vector: Array) -> Array:
     return np.einsum("...ns,ns->...s", matrix, vector)
 
 
+def _add_diagonal(matrix: Array, added: Array) -> Array:
+    total = matrix + np.zeros(added.shape[-1])
+    np.einsum("kks->ks", total)[:] += added
+    return total
+
+
+# For rewrites alone, which give a vector or a matrix where there is a choice.
+PRODUCT = Function("product", (_MATRIX, _VECTOR), "", multiply, "*")
+SCALE_COLUMNS = Function("diag_post_multiply", (_MATRIX, _VECTOR), "", np.multiply, "diag_post_multiply")
+ADD_DIAGONAL = Function("add_diag", (_SQUARE, _VECTOR), "", _add_diagonal, "add_diag")
+DIAGONAL = Function("diagonal", (_SQUARE,), "", diagonal, "diagonal")
+SOLVE_LOWER = Function("mdivide_left_tri_low", (_SQUARE, _VECTOR), "", solve_lower, "mdivide_left_tri_low")
+
 MATRIX_PRODUCT = Function(
     "%*%",
     (Argument("left", core="mn"), Argument("right", core="nk")),
     "matrix times matrix",
     lambda left, right: np.einsum("mns,nks->mks", left, right),
-    "{} * {}",
+    "*",
     core="mk",
 )
 
@@ -46,16 +61,16 @@ MATRICES = (
         (Argument("matrix", core="n"), Argument("vector", core="n")),
         "matrix product",
         _product,
-        "dot_product({}, {})",
+        "dot_product",
         ("dot_product",),
-        stan_by_row="{} * {}",
+        stan_by_row="*",
     ),
     Function(
         "t",
-        (Argument("matrix", core="mn"),),
+        (_MATRIX,),
         "transpose",
         lambda x: x.swapaxes(0, 1),
-        "transpose({})",
+        "transpose",
         ("transpose",),
         core="nm",
     ),
@@ -64,7 +79,7 @@ MATRICES = (
         (_VECTOR,),
         "running total",
         lambda x: np.cumsum(x, axis=0),
-        "cumulative_sum({})",
+        "cumulative_sum",
         ("cumsum",),
         core="n",
         on_data=running_total,
@@ -74,16 +89,16 @@ MATRICES = (
         (_VECTOR,),
         "exp(x) / sum(exp(x)), of a vector or of several scores",
         lambda x: np.exp(log_softmax(x)),
-        "softmax({})",
+        "softmax",
         core="n",
-        stan_by_row="softmax_by_row({})",
+        stan_by_row="softmax_by_row",
     ),
     Function(
         "cholesky_decompose",
         (_SQUARE,),
         "lower Cholesky factor",
         cholesky,
-        "cholesky_decompose({})",
+        "cholesky_decompose",
         core="nn",
     ),
     Function(
@@ -91,7 +106,7 @@ MATRICES = (
         (_SQUARE,),
         "a Cholesky factor times its transpose",
         times_own_transpose,
-        "multiply_lower_tri_self_transpose({})",
+        "multiply_lower_tri_self_transpose",
         ("multiply_lower_tri_self_transpose",),
         core="nn",
     ),
@@ -100,7 +115,7 @@ MATRICES = (
         (Argument("sigma", core="n"), Argument("matrix", core="nk")),
         "each row times its element of sigma",
         lambda sigma, matrix: sigma[:, None] * matrix,
-        "diag_pre_multiply({}, {})",
+        "diag_pre_multiply",
         core="nk",
     ),
     Function(
@@ -108,7 +123,7 @@ MATRICES = (
         (_VECTOR,),
         "a square matrix with x on its diagonal",
         lambda x: np.eye(len(x))[..., None] * x,
-        "diag_matrix({})",
+        "diag_matrix",
         core="nn",
     ),
     Function(
@@ -116,7 +131,7 @@ MATRICES = (
         (_SQUARE, _SCALES),
         "a covariance from correlations and standard deviations",
         lambda matrix, sigma: sigma[:, None] * matrix * sigma,
-        "quad_form_diag({}, {})",
+        "quad_form_diag",
         core="nn",
     ),
     Function(

@@ -18,7 +18,7 @@ class Function(NamedTuple):
     compute: Callable[..., Array] | None = None
     """On arrays with a draw axis, or without one where `plain` is set."""
     stan: str | None = None
-    """A format of the operands. Without it, the function has no place in the density of parameters."""
+    """The function or operator in Stan. Without one, it has no place in the density of parameters."""
     aliases: tuple[str, ...] = ()
     result: Kind | None = "number"
     """None for the kind of the operands that may be text."""
@@ -38,6 +38,8 @@ class Function(NamedTuple):
     """The spec text that the function is short for."""
     stan_by_row: str | None = None
     """The Stan form when the first operand is a matrix of the vectors that `stan` takes."""
+    numpy_only: int = 0
+    """How many operands, from the first, the Stan form leaves out."""
     vectorised: bool = True
     """Whether the Stan form takes vectors, or needs a loop."""
     on_data: Callable[..., Array] | None = None

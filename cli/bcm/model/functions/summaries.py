@@ -95,17 +95,17 @@ ROW_COUNT = _size("nrow", "number of rows", len)
 COLUMN_COUNT = _size("ncol", "number of columns", lambda matrix: matrix.shape[1])
 
 SUMMARIES = (
-    _summary("mean", "mean", arithmetic.mean, np.mean, "mean({})"),
-    _summary("sum", "sum", arithmetic.total, np.sum, "sum({})", fewest=0),
-    _summary("min", "smallest value", np.min, np.min, "min({})"),
-    _summary("max", "largest value", np.max, np.max, "max({})"),
+    _summary("mean", "mean", arithmetic.mean, np.mean, "mean"),
+    _summary("sum", "sum", arithmetic.total, np.sum, "sum", fewest=0),
+    _summary("min", "smallest value", np.min, np.min, "min"),
+    _summary("max", "largest value", np.max, np.max, "max"),
     _summary("median", "median", np.median, np.median),
     _summary(
         "sd",
         "standard deviation, dividing by n - 1",
         lambda x: np.sqrt(arithmetic.variance(x)),
         partial(np.std, ddof=1),
-        "sd({})",
+        "sd",
         fewest=2,
     ),
     _summary(
@@ -113,7 +113,7 @@ SUMMARIES = (
         "variance of a vector, dividing by n - 1",
         arithmetic.variance,
         partial(np.var, ddof=1),
-        "variance({})",
+        "variance",
         fewest=2,
     ),
     _summary(

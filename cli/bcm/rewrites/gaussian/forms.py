@@ -5,47 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.model.arguments import Argument
 from bcm.model.checker.formula import formula
-from bcm.model.distributions.record import Distribution
+from bcm.model.distributions.rewritten import INTEGRATED_EFFECTS, JOINT_NORMAL
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.editor import key_for
 from bcm.model.graph.nodes import Deterministic, Dim, Expr, Factor, Literal, Origin, Ref, reference
 from bcm.model.queries.gaussian_processes import factorised
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import LOG_ROOT_TWO_PI
+from bcm.numerics.triangular import multiply, solve_lower, solve_transposed
 from bcm.rewrites.affine import split
 from bcm.rewrites.building import Draft, computed, total
 from bcm.rewrites.gaussian import algebra
 from bcm.rewrites.gaussian.loadings import Loading, Source, Unsuited, picked, times
 
 MOST_DESIGN_CELLS = 20_000_000
-
-_CORRECTION = Distribution(
-    ("integrated_effects",),
-    "",
-    Argument("shift", core="k"),
-    (Argument("pivots", core="k"),),
-    "integrated_effects",
-    lambda shift, pivots: np.sum(shift**2, axis=0) / 2 - np.log(pivots).sum(axis=0),
-    None,
-)
-
-
-def _joint_log_density(y: Array, mean: Array, root: Array) -> Array:
-    squares = np.sum(algebra.solve_lower(root, y - mean) ** 2, axis=0)
-    return -squares / 2 - np.log(np.einsum("kks->ks", root)).sum(axis=0) - len(y) * LOG_ROOT_TWO_PI
-
-
-_JOINT = Distribution(
-    ("multi_normal_cholesky",),
-    "",
-    Argument("y", core="k"),
-    (Argument("mu", core="k"), Argument("L", core="kk")),
-    "multi_normal_cholesky",
-    _joint_log_density,
-    None,
-)
 
 Normals = Callable[[Dim], Array]
 Sources = dict[Source, Array]
@@ -120,7 +93,7 @@ class ByRows(Form):
         arguments = (algebra.spread(line.offset, (self.rows,)), self.root)
         comment = "with the effects integrated out"
         self.factors = [
-            Factor(line.factor.name, line.value, _JOINT, arguments, line.factor.span, True, comment=comment)
+            Factor(line.factor.name, line.value, JOINT_NORMAL, arguments, line.factor.span, True, comment=comment)
         ]
         self.matrices = [self.root]
         self.designs = [self.design(each) if each.is_mapped else None for each in loadings]
@@ -148,11 +121,11 @@ class ByRows(Form):
         """Matheron's rule: a draw from the prior, moved by what it fails to explain."""
         drawn, root = {source: normals(source.dim) for source in self.sources}, evaluate(self.root)
         unexplained = residual(drawn) - evaluate(self.line.sd) * normals(self.rows)
-        solved = algebra.solve_transposed(root, algebra.solve_lower(root, unexplained))
+        solved = solve_transposed(root, solve_lower(root, unexplained))
         for each, design in zip(self.loadings, self.designs, strict=True):
             pull = solved * (evaluate(weight) if (weight := self.multiplier(each)) else 1)
             pull = (pull if design is None else design.T @ pull) * (evaluate(each.scale) if each.scale else 1)
-            drawn[each.source] += algebra.multiply(evaluate(each.root).swapaxes(0, 1), pull) if each.root else pull
+            drawn[each.source] += multiply(evaluate(each.root).swapaxes(0, 1), pull) if each.root else pull
         return drawn
 
 
@@ -193,7 +166,7 @@ class ByEffects(Form):
                 Factor(
                     line.factor.name,
                     shift,
-                    _CORRECTION,
+                    INTEGRATED_EFFECTS,
                     (algebra.pivots(root),),
                     line.factor.span,
                     True,
@@ -207,10 +180,8 @@ class ByEffects(Form):
         for source, root, shift, beside in reversed(self.steps):
             right = evaluate(shift) + normals(source.dim)
             for other, block in beside.items():
-                right -= (algebra.multiply if len(block.dims) == 2 else np.multiply)(evaluate(block), drawn[other])
-            drawn[source] = (
-                right / evaluate(root) if len(root.dims) == 1 else algebra.solve_transposed(evaluate(root), right)
-            )
+                right -= (multiply if len(block.dims) == 2 else np.multiply)(evaluate(block), drawn[other])
+            drawn[source] = right / evaluate(root) if len(root.dims) == 1 else solve_transposed(evaluate(root), right)
         return drawn
 
     def _block(self, first: Source, second: Source) -> Expr:

@@ -31,9 +31,9 @@ from bcm.model.graph.nodes import (
     reference,
 )
 from bcm.numerics.arrays import Array
+from bcm.numerics.triangular import forgiving_cholesky
 from bcm.progress import progress_bar
 from bcm.rewrites.building import Draft, computed, total
-from bcm.rewrites.gaussian import algebra
 from bcm.rewrites.gaussian.forms import ByEffects, ByRows, Form, Line, Sources, is_sparse
 from bcm.rewrites.gaussian.loadings import Linear, Loading, Unsuited, by_source, picked, times
 from bcm.rewrites.noncentre import standardised
@@ -203,5 +203,5 @@ def _standard_form(bound: Bound, effects: Collection[str]) -> Bound:
 def _forgiving(expr: Expr) -> Expr | None:
     """With the noise added a process needs no nugget, so its own covariance may be singular to rounding."""
     if isinstance(expr, Apply) and expr.function.name == "cholesky_decompose":
-        return replace(expr, function=expr.function._replace(compute=algebra.forgiving_cholesky))
+        return replace(expr, function=expr.function._replace(compute=forgiving_cholesky))
     return None
