@@ -4,17 +4,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.panels.responses import Response, category_labels, observed_values, outcome_lines, thinned
+from bcm.analysis.checks.left_out import LeftOut, left_out
+from bcm.analysis.panels.responses import (
+    Response,
+    category_labels,
+    for_simulation,
+    observed_values,
+    outcome_lines,
+    thinned,
+)
 from bcm.analysis.panels.units import Units
 from bcm.analysis.prediction.predict import Prediction
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.summaries.intervals import Interval
+from bcm.errors import InputError
 from bcm.inference.posterior import Fit
 from bcm.model.binding.outcome_codes import code_offset
 from bcm.model.graph.nodes import ROWS
 from bcm.numerics.arrays import Array
 
 _CELLS, _FEWEST_DRAWS = 4_000_000, 100
+"""Budgets: rows times draws, and the draws that are kept however many the rows."""
+_FEWEST_TO_COVER = 10
+"""Chosen: of fewer observations, not one is expected outside an 89% interval."""
+_FEWEST_TO_BIN = 8
+"""Chosen, so that a bin's share of events is more than noise."""
 
 
 class Replication(NamedTuple):
@@ -27,16 +41,44 @@ class Replication(NamedTuple):
     is_discrete: bool
     categories: tuple[str, ...]
     is_censored: bool
+    left_out: LeftOut | None = None
+    """Each observation's prediction from the others, where its values have an order."""
+    why_not: str = ""
+    """What keeps a fit from making those."""
 
     @property
     def is_few_valued(self) -> bool:
         """An interval then says next to nothing."""
         return bool(self.categories) or (self.is_discrete and self.simulated.max() <= 1)
 
-    def coverage(self, interval: Interval) -> float:
-        """The share of the observations that lie within their own interval."""
-        _, _, lower, upper = interval.summarise(self.simulated).T
-        return float(np.mean((lower <= self.observed) & (self.observed <= upper)))
+    def coverage_words(self, interval: Interval) -> str:
+        if not (left := self.left_out) or self.is_few_valued or len(left.observed) < _FEWEST_TO_COVER:
+            return ""
+        words = (
+            f"{left.coverage(interval):.0%} of the values of {self.units.name} lie within their own {interval} "
+            f"prediction interval, each predicted from the other rows (leave-one-out). "
+            f"A model that fits gives about {100 * interval.prob:g}%."
+        )
+        if self.is_discrete or self.is_censored:
+            words += " A value that is censored, or that an interval's end divides, counts in part."
+        if len(left.observed) < left.available:
+            words += f" This is of {len(left.observed):,} of the {left.available:,}, taken at random."
+        if self.caution:
+            words += " The weights behind this cannot all be trusted."
+        return words
+
+    @property
+    def caution(self) -> str:
+        if not (left := self.left_out):
+            return ""
+        if not left.is_corrected:
+            return f"the check of {self.units.name} is of an uncorrected quadratic approximation. Use --method sample"
+        if not (count := left.is_doubtful.sum()):
+            return ""
+        return (
+            f"{count:,} of {len(left.observed):,} values of {self.units.name} have a high Pareto k: the weights that "
+            "leave them out cannot be trusted, and their predictions may lie too near them"
+        )
 
 
 def replicate(fit: Fit, response: Response) -> list[Replication]:
@@ -44,7 +86,7 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
     bound = fit.problem.unimputed
     first, *_ = factors = outcome_lines(bound.model, response.name)
     rows = bound.size(ROWS) if ROWS in first.value.dims else 1
-    fit = thinned(fit, max(_FEWEST_DRAWS, _CELLS // (rows * len(response.units))))
+    original, fit = fit, thinned(for_simulation(fit), max(_FEWEST_DRAWS, _CELLS // (rows * len(response.units))))
     quantity = response._replace(factors=tuple(factors), trials=None).simulated(fit)
     assert quantity
     simulated = np.concatenate(list(Prediction(fit, [quantity], Scenario()).blocks(quantity)))
@@ -67,14 +109,21 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
         found.append(
             Replication(each, seen, simulated[present, element], first.distribution.discrete, labels, is_censored)
         )
-    return found
+    if fit.is_prior or observed is None or labels:
+        return found
+    try:
+        parts = left_out(original, response.name)
+    except InputError as refusal:
+        return [each._replace(why_not=refusal.reason) for each in found]
+    is_one_vector = len(parts) != len(found)  # whose elements can only be left out together
+    return found if is_one_vector else [each._replace(left_out=own) for each, own in zip(found, parts, strict=True)]
 
 
 def binned_shares(x: Array, events: Array, most: int) -> tuple[Array, Array, Array]:
     """The mean of `x`, the share of events and the number of rows, for each value of `x` or in `most` bins."""
     distinct, bins = np.unique(x, return_inverse=True)
     if len(distinct) > most:
-        edges = np.quantile(x, np.linspace(0, 1, min(most, max(2, len(x) // 8)) + 1)[1:-1])
+        edges = np.quantile(x, np.linspace(0, 1, min(most, max(2, len(x) // _FEWEST_TO_BIN)) + 1)[1:-1])
         bins = np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
     counts = np.bincount(bins)
     return np.bincount(bins, x) / counts, np.bincount(bins, events) / counts, counts

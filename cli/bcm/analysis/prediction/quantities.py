@@ -206,7 +206,7 @@ def _outcome(bound: Bound, factors: list[Factor], count: int) -> Quantity:
     first = factors[0]
     name, value = first.shown, first.value
     needs = tuple(expr for factor in factors for expr in (*factor.inputs, *filter(None, [factor.where])))
-    draw: Draw = partial(_draw_outcome, factors, count)
+    draw: Draw = partial(draw_outcome, factors, count)
     if value.dims == (ROWS,) and not first.dims:
         draw = _drawn_whole(first, count)
     own_lines = (line for line in bound.model.likelihoods if line.name == first.name)
@@ -265,7 +265,7 @@ def _shared_within_levels(draw: Draw, codes: Expr) -> Draw:
     return shared
 
 
-def _draw_outcome(factors: list[Factor], count: int, block: Evaluator, rng: np.random.Generator) -> Array:
+def draw_outcome(factors: list[Factor], count: int, block: Evaluator, rng: np.random.Generator) -> Array:
     drawn = np.full((), np.nan)
     for factor in factors:
         values = draw_factor(factor, block, rng, count)

@@ -7,7 +7,6 @@ import numpy as np
 from bcm.analysis.prediction.kriging import integration_of
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import stan_arguments
-from bcm.model.distributions.continuous import normal_log_density
 from bcm.model.evaluation.batches import affordable_groups, in_groups
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.latent import frozen
@@ -41,12 +40,12 @@ def joint_normal(bound: Bound, factor: Factor, conditional: bool) -> Joint | Non
     return None
 
 
-def conditional_terms(joint: Joint, draws: Draws, counted: Array) -> Array:
-    """log p(y_i | all other y), as (counted row, draw)."""
+def conditionals(joint: Joint, draws: Draws, counted: Array) -> tuple[Array, Array, Array]:
+    """y_i, and its mean and sd given all other y, each as (counted row, draw)."""
     bound, size = joint.bound, joint.bound.size(joint.value.dims[0])
     model, kept = bound.model, ~np.isnan(bound.value(frozen(bound.model.nodes, joint.value)))
     shared, needed = sorted(model.parameters_of(joint.root)), model.parameters_of(*joint[1:])
-    terms = np.empty((kept.sum(), Evaluator(bound, draws).draw_count))
+    found = np.empty((3, kept.sum(), Evaluator(bound, draws).draw_count))
     known = {name: draws[name] for name in needed}
     for members, part in in_groups(bound, known, shared, 2 * affordable_groups(size**2), size**2):
         evaluate = Evaluator(bound, part)
@@ -55,7 +54,8 @@ def conditional_terms(joint: Joint, draws: Draws, counted: Array) -> Array:
             root = cholesky(multiply(root[kept], root[kept].swapaxes(0, 1)))
         inverse = solve_lower(root, np.eye(len(root))[..., None])
         precision = np.einsum("ijs,ijs->js", inverse, inverse)
-        residual = (evaluate(joint.value) - evaluate(joint.mean))[kept]
-        surprise = multiply(inverse.swapaxes(0, 1), multiply(inverse, residual))
-        terms[:, members] = normal_log_density(surprise / precision, np.zeros(1), precision**-0.5)
-    return terms[counted[kept]] if len(counted) == size else terms
+        value = evaluate(joint.value)
+        surprise = multiply(inverse.swapaxes(0, 1), multiply(inverse, (value - evaluate(joint.mean))[kept]))
+        found[..., members] = np.broadcast_arrays(value[kept], value[kept] - surprise / precision, precision**-0.5)
+    value, mean, sd = found[:, counted[kept]] if len(counted) == size else found
+    return value, mean, sd

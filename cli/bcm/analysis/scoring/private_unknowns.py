@@ -5,7 +5,7 @@ p(y | rest) = integral of p(y | u) p(others | u) p(u), over the same integral wi
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -26,6 +26,9 @@ from bcm.numerics.arrays import Array
 from bcm.numerics.quadrature import MOST_DIMENSIONS, log_integral
 from bcm.numerics.special import log_sum_exp
 
+_STEPS = 30
+"""Of Metropolis, for each coordinate. A budget: steps that double with the spread reach 100 times it within ten."""
+
 
 class Unknown(NamedTuple):
     name: str
@@ -38,12 +41,18 @@ class Unknown(NamedTuple):
     """The values of a discrete one."""
 
 
-def with_rows_for_lone_levels(bound: Bound, draws: Draws) -> tuple[Bound, Draws]:
-    """`a[id]`, where each row has its own `id`, becomes a parameter with one value per row."""
+def with_rows_for_lone_levels(
+    bound: Bound, draws: Draws, beside_others: bool = False
+) -> tuple[Bound, Draws, dict[str, Array]]:
+    """`a[id]`, where each row has its own `id`, becomes a parameter with one value per row.
+
+    With `beside_others` it is enough that some rows do. Those are marked, by the parameter's name.
+    """
+    lone = {}
     for parameter in bound.model.parameters:
         model, name = bound.model, parameter.name
         prior, dim = model.priors[name], parameter.dims[0] if parameter.dims else ROWS
-        if dim.kind != "levels" or prior.dims[:1] != (dim,) or bound.size(dim) != bound.size(ROWS):
+        if dim.kind != "levels" or prior.dims[:1] != (dim,):
             continue
         reached = list(model.reach(expr for factor in model.factors for expr in factor.inputs))
         users = [e for e in reached if any(isinstance(each, Ref) and each.name == name for each in e.operands)]
@@ -53,8 +62,12 @@ def with_rows_for_lone_levels(bound: Bound, draws: Draws) -> tuple[Bound, Draws]
             continue
         codes = users[0].operands[1]
         order = bound.value(codes).astype(np.intp) - 1
-        if len(np.unique(order)) < len(order) or any((bound.value(e.operands[1]) - 1 != order).any() for e in users):
+        is_lone = np.bincount(order.clip(0))[order] == 1
+        is_enough = is_lone.any() if beside_others else is_lone.all() and bound.size(dim) == len(order)
+        is_used_by_level = any(isinstance(e, Ref) and e.name == name for f in model.factors for e in f.inputs)
+        if not is_enough or is_used_by_level or any((bound.value(e.operands[1]) - 1 != order).any() for e in users):
             continue
+        lone[name] = is_lone
         by_row = parameter._replace(dims=(ROWS, *parameter.dims[1:]), structure=None)
         ref = reference(by_row, parameter.span)
 
@@ -73,10 +86,10 @@ def with_rows_for_lone_levels(bound: Bound, draws: Draws) -> tuple[Bound, Draws]
         model = changed(model, direct, {name: by_row})
         factors = [f.mapped(gathered)._replace(value=ref) if f.name == name else f for f in model.factors]
         bound, draws = bound.with_model(replace(model, factors=tuple(factors))), {**draws, name: draws[name][order]}
-    return bound, draws
+    return bound, draws, lone
 
 
-def private_unknowns(bound: Bound, outcome: list[Factor]) -> list[Unknown]:
+def private_unknowns(bound: Bound, outcome: list[Factor], lone: Mapping[str, Array]) -> list[Unknown]:
     """Those that the outcome depends on, directly or through each other's priors."""
     model, found = bound.model, []
     if outcome[0].dims != (ROWS,):
@@ -102,7 +115,9 @@ def private_unknowns(bound: Bound, outcome: list[Factor]) -> list[Unknown]:
                 options = Evaluator(bound, cells).at(slice(0, 1))(column.by_row)[0]
             found.append(Unknown(column.name, line, gaps, options))
         elif prior.dims[:1] == (ROWS,) and prior.distribution.proper:
-            found.append(Unknown(parameter.name, line := prior, np.ones(bound.size(ROWS), dtype=bool)))
+            found.append(
+                Unknown(parameter.name, line := prior, lone.get(prior.name, np.ones(bound.size(ROWS), dtype=bool)))
+            )
         else:
             continue
         reached |= model.parameters_of(*line.inputs, line.value)
@@ -113,52 +128,76 @@ def integrated_terms(
     bound: Bound, draws: Draws, outcome: list[Factor], unknowns: list[Unknown], counted: Array
 ) -> Iterator[Array]:
     """As (counted row, draw), a block at a time."""
+    everywhere, count = np.flatnonzero(counted), Evaluator(bound, draws).draw_count
+    step = 2 * max(1, BLOCK_CELLS // count)
+    for rows in np.array_split(everywhere, range(step, len(everywhere), step)):
+        terms = np.empty((len(rows), count))
+        for at, alike in alike_rows(bound, draws, outcome, unknowns, rows):
+            terms[at] = alike.conditional(outcome)
+        yield terms
+
+
+def alike_rows(
+    bound: Bound, draws: Draws, outcome: list[Factor], unknowns: list[Unknown], rows: Array
+) -> Iterator[tuple[Array, "AlikeRows"]]:
+    """The rows in small sets that have the same unknowns, each with its positions among them."""
     model, whole = bound.model, Evaluator(bound, draws)
     later = {outcome[0].name, *affected((bound.before_imputing or bound).model, [outcome[0].name])}
     own = {each.line.name for each in unknowns}
     measurements = [f for f in model.likelihoods if f.dims == (ROWS,) and f.name not in later | own]
-    marks = np.column_stack([each.rows for each in unknowns])
+    lines = {line.name: line for line in (*(each.line for each in unknowns), *measurements) if not line.where}
+    marks = np.array([each.rows[rows] for each in unknowns]).reshape(-1, len(rows)).T
     step = max(1, BLOCK_CELLS // 4 // whole.draw_count)
-    everywhere = np.flatnonzero(counted)
-    for rows in np.array_split(everywhere, range(8 * step, len(everywhere), 8 * step)):
-        terms = np.empty((len(rows), whole.draw_count))
-        for pattern in np.unique(marks[rows], axis=0):
-            chosen, alike = (
-                list(itertools.compress(unknowns, pattern)),
-                np.flatnonzero((marks[rows] == pattern).all(axis=1)),
-            )
-            names = {each.name for each in chosen}
-            lines = {line.name: line for line in (*(each.line for each in unknowns), *measurements) if not line.where}
-            others = [
-                line
-                for line in (*lines.values(), *(line for line in measurements if line.where))
-                if any(isinstance(e, Ref) and e.name in names for e in model.reach(line.expressions))
-            ]
-            for at in np.array_split(alike, range(step, len(alike), step)):
-                terms[at] = _Rows(whole, rows[at], chosen).conditional(outcome, others)
-        yield terms
+    for pattern in np.unique(marks, axis=0):
+        chosen, alike = list(itertools.compress(unknowns, pattern)), np.flatnonzero((marks == pattern).all(axis=1))
+        names = {each.name for each in chosen}
+        others = [
+            line
+            for line in (*lines.values(), *(line for line in measurements if line.where))
+            if any(isinstance(e, Ref) and e.name in names for e in model.reach(line.expressions))
+        ]
+        for at in np.array_split(alike, range(step, len(alike), step)):
+            yield at, AlikeRows(whole, rows[at], chosen, others)
 
 
 def _before_choosing_rows(prior: Factor, expr: Expr) -> Expr:
     return expr.operands[0] if isinstance(expr, Gather) and expr.dims[:1] == prior.dims else expr
 
 
-class _Rows:
+class AlikeRows:
     """Some rows that have the same unknowns."""
 
-    def __init__(self, whole: Evaluator, rows: Array, unknowns: list[Unknown]) -> None:
-        self.whole, self.rows, self.fitted = whole, rows, whole.at(rows)
+    def __init__(self, whole: Evaluator, rows: Array, unknowns: list[Unknown], others: list[Factor]) -> None:
+        """`others` are the lines that speak of the unknowns once the outcome is left out."""
+        self.whole, self.rows, self.fitted, self.others = whole, rows, whole.at(rows), others
         self.discrete = {each.name: each.options for each in unknowns if each.options is not None}
         self.priors = [each.line for each in unknowns if not isinstance(each.line.value, Stack)]
         self.continuous = [each for each in unknowns if each.options is None]
         self.shapes = {each.name: self.fitted(whole.bound.model.ref(each.name)).shape for each in self.continuous}
         self.limits = {each.name: self._limits(each) for each in self.continuous}
 
-    def conditional(self, outcome: list[Factor], others: list[Factor]) -> Array:
+    def conditional(self, outcome: list[Factor]) -> Array:
         if not (self.discrete or self.continuous):
             return np.asarray(sum(log_terms(factor, self.fitted) for factor in outcome))
-        is_normalised = all(line in self.priors for line in others)
-        return self._total([*outcome, *others]) - (0 if is_normalised else self._total(others))
+        is_normalised = all(line in self.priors for line in self.others)
+        return self._total([*outcome, *self.others]) - (0 if is_normalised else self._total(self.others))
+
+    def redrawn(self, rng: np.random.Generator) -> Evaluator:
+        """With the unknowns drawn from p(u | others), by a Metropolis chain from each of their fitted draws."""
+        shape, model = (len(self.rows), self.whole.draw_count), self.whole.bound.model
+        point = self._start()[0] if self.continuous else np.empty((0, *shape))
+        codes = {name: self.fitted(model.ref(name)) for name in self.discrete}
+        height = self._log_density(self.others, codes, point)
+        for _ in range(_STEPS * (len(point) + len(codes))):
+            # The step of Gelman, Roberts and Gilks (1996), from the spread that the chains have reached.
+            step = 2.38 / max(len(point), 1) ** 0.5 * point.std(axis=-1, keepdims=True)
+            trial = point + step * rng.standard_normal(point.shape)
+            other_codes = {name: rng.choice(options, shape) for name, options in self.discrete.items()}
+            reached = self._log_density(self.others, other_codes, trial)
+            is_taken = reached - height > -rng.standard_exponential(shape)
+            point, height = np.where(is_taken, trial, point), np.where(is_taken, reached, height)
+            codes = {name: np.where(is_taken, other_codes[name], codes[name]) for name in codes}
+        return self._placed(codes, point)[0]
 
     def _total(self, factors: list[Factor]) -> Array:
         totals = []
@@ -203,7 +242,8 @@ class _Rows:
             limits.append(limit)
         return limits[0], limits[1]
 
-    def _log_density(self, factors: list[Factor], given: dict[str, Array], points: Array) -> Array:
+    def _placed(self, given: dict[str, Array], points: Array) -> tuple[Evaluator, Array]:
+        """The rows with their unknowns at these unconstrained points, and the log Jacobian."""
         given, total, used = dict(given), np.zeros((len(self.rows), 1)), 0
         for name, shape in self.shapes.items():
             size = int(np.prod(shape[1:-1]))
@@ -212,7 +252,10 @@ class _Rows:
                 values, log_slopes = to_interval(values, *self.limits[name])
                 total = total + log_slopes.reshape(len(values), -1, shape[-1]).sum(axis=1)
             given[name], used = values, used + size
-        block = self.whole.at(self.rows, given)
+        return self.whole.at(self.rows, given), total
+
+    def _log_density(self, factors: list[Factor], given: dict[str, Array], points: Array) -> Array:
+        block, total = self._placed(given, points)
         for factor in factors:
             terms = log_terms(factor, block)
             total = total + (terms if terms.ndim == 2 else terms.sum(axis=1))

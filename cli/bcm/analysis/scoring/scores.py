@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.scoring.correlated_rows import conditional_terms, is_joint_over_rows, joint_normal
+from bcm.analysis.scoring.correlated_rows import conditionals, is_joint_over_rows, joint_normal
 from bcm.analysis.scoring.private_unknowns import integrated_terms, private_unknowns, with_rows_for_lone_levels
 from bcm.analysis.summaries.precis import require_spread
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.inference.posterior import Fit
 from bcm.inference.reweighting import k_threshold, smoothed_weights, toward_posterior
+from bcm.model.distributions.continuous import normal_log_density
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.elementwise import is_missing
@@ -86,12 +87,12 @@ def log_likelihoods(fit: Fit, observed: Observations) -> Iterator[Array]:
 
 def _terms(fit: Fit, observed: Observations) -> Iterator[Array]:
     if joint := joint_normal(fit.bound, observed.factors[0], observed.conditional):
-        yield conditional_terms(joint, fit.draws, observed.counted)
+        yield normal_log_density(*conditionals(joint, fit.draws, observed.counted))
         return
     if not observed.conditional:
-        bound, draws = with_rows_for_lone_levels(fit.bound, fit.draws)
+        bound, draws, lone = with_rows_for_lone_levels(fit.bound, fit.draws)
         factors = observed.factors if bound is fit.bound else _lines_of(bound.model, observed.outcome)
-        if unknowns := private_unknowns(bound, factors):
+        if unknowns := private_unknowns(bound, factors, lone):
             yield from integrated_terms(bound, draws, factors, unknowns, observed.counted)
             return
     start = 0
@@ -107,10 +108,14 @@ def _lines_of(model: Model, outcome: str) -> list[Factor]:
     return [with_fused_link(model, factor) for factor in model.likelihoods if factor.shown == outcome]
 
 
-def score(fit: Fit, observed: Observations, criterion: str) -> Scores:
-    require_spread(fit, "scores")
+def require_draws(fit: Fit, purpose: str) -> None:
+    require_spread(fit, purpose)
     if fit.draw_count < FEWEST_DRAWS:
-        raise InputError(f"scores need {FEWEST_DRAWS} draws or more, not {fit.draw_count}", "raise --draws.")
+        raise InputError(f"{purpose} need {FEWEST_DRAWS} draws or more, not {fit.draw_count}", "raise --draws.")
+
+
+def score(fit: Fit, observed: Observations, criterion: str) -> Scores:
+    require_draws(fit, "scores")
     with np.errstate(all="ignore"):
         return _waic(fit, observed) if criterion == "waic" else _psis(observed, *toward_posterior(fit))
 

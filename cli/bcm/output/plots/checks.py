@@ -6,21 +6,22 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from bcm.analysis.checks.left_out import LeftOut
 from bcm.analysis.checks.replication import Replication, binned_shares
 from bcm.analysis.panels.density import bandwidth, density, finite, shown_range
+from bcm.analysis.panels.units import Units
 from bcm.analysis.summaries.intervals import Interval
 from bcm.output.plots import marks
 from bcm.output.plots.layout import flowing
 from bcm.output.plots.style import BLUE, INK, MUTED, ORANGE
 
-_MOST_BARS = 30
-_MOST_INTERVALS = 600
-_ENOUGH_FOR_A_CURVE = 8
+_MOST_BARS, _MOST_INTERVALS, _ENOUGH_FOR_A_CURVE = 30, 600, 8
+"""Chosen by eye, for a panel of the usual size."""
 
 
 def draw_checks(checks: list[Replication], interval: Interval, lines: int, is_prior: bool) -> tuple[Figure, str]:
     """The figure and its caption."""
-    paired = [not is_prior and _has_pairs(check) for check in checks]
+    paired = [_has_pairs(check) for check in checks]
     figure, grid = flowing(len(checks) + sum(paired), 2 if all(paired) else None)
     panels, key = iter(grid), []
     for check, has_pairs in zip(checks, paired, strict=True):
@@ -34,18 +35,21 @@ def draw_checks(checks: list[Replication], interval: Interval, lines: int, is_pr
         elif check.is_discrete:
             axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
         marks.label_axis(axes.xaxis, check.units.name, check.units.is_log, check.units.is_date)
-        if has_pairs:
-            key.append((_calibration if check.is_few_valued else _against_predicted)(next(panels), check, interval))
+        if has_pairs and check.left_out:
+            draw = _calibration if check.is_few_valued else _against_predicted
+            key.append(draw(next(panels), check.left_out, check.units, interval))
+        key += [f"No row is set against its own prediction: {check.why_not}."] * bool(check.why_not)
         key += ["The simulated values are not censored, and the observed ones are."] * check.is_censored
     return figure, " ".join(dict.fromkeys(key))
 
 
 def _has_pairs(check: Replication) -> bool:
     """Whether the rows' predictions differ by more than the noise of simulating them."""
-    if check.observed is None or len(check.observed) < 3 or check.categories:
+    if not check.left_out or len(check.simulated) < 3:
         return False
     with np.errstate(all="ignore"):
         early, late = (np.mean(half, axis=1) for half in np.array_split(check.simulated, 2, axis=1))
+        # Noise alone makes the two variances equal. At four times, the rows' differences are the larger part.
         return bool(np.var(early + late) > 4 * np.var(early - late))
 
 
@@ -105,32 +109,32 @@ def _counts(axes: Axes, check: Replication, interval: Interval) -> str:
     return f"Grey bars: the data. Blue: simulated data sets, with {interval} intervals.{beyond}"
 
 
-def _against_predicted(axes: Axes, check: Replication, interval: Interval) -> str:
-    assert check.observed is not None
+def _against_predicted(axes: Axes, check: LeftOut, units: Units, interval: Interval) -> str:
     rows = np.unique(np.linspace(0, len(check.observed) - 1, _MOST_INTERVALS).astype(int))
-    observed, shown = check.observed[rows], check.units.to_source
-    _, _, lower, upper = interval.summarise(check.simulated[rows]).T
-    centre = shown(np.median(check.simulated[rows], axis=1))
+    observed, shown = check.observed[rows], units.to_source
+    _, _, lower, upper = interval.summarise(check.predicted[rows]).T
+    centre = shown(np.median(check.predicted[rows], axis=1))
     axes.vlines(centre, shown(lower), shown(upper), color=BLUE, alpha=min(0.5, 2 / len(rows) ** 0.5), gid="interval")
-    inside = (lower <= observed) & (observed <= upper)
+    inside = ((lower <= observed) | (check.censoring[rows] > 0)) & ((observed <= upper) | (check.censoring[rows] < 0))
     for chosen, color in ((inside, INK), (~inside, ORANGE)):
         marks.dots(axes, centre[chosen], shown(observed[chosen]), color, len(rows), zorder=3, alpha=0.7)
     for axis, role in ((axes.xaxis, "median predicted"), (axes.yaxis, "observed")):
-        marks.label_axis(axis, f"{role} {check.units.name}", check.units.is_log, check.units.is_date)
-    some = f" {len(rows)} of {len(check.observed):,} rows are drawn." if len(rows) < len(check.observed) else ""
-    return f"Right: each row's {interval} interval; orange observations lie outside theirs.{some}"
+        marks.label_axis(axis, f"{role} {units.name}", units.is_log, units.is_date)
+    some = f" {len(rows)} of {check.available:,} rows are drawn." if len(rows) < check.available else ""
+    return f"Right: each row's {interval} interval, from the other rows; orange observations lie outside theirs.{some}"
 
 
-def _calibration(axes: Axes, check: Replication, interval: Interval) -> str:
-    assert check.observed is not None
+def _calibration(axes: Axes, check: LeftOut, units: Units, interval: Interval) -> str:
     # Binned by one half of the draws and judged by the other, so that their noise does not sort the rows.
-    sorting, judging = np.array_split(check.simulated, 2, axis=1)
+    sorting, judging = np.array_split(check.predicted, 2, axis=1)
     chance = sorting.mean(axis=1)
-    shares = np.array([binned_shares(chance, draw, 10)[1] for draw in (check.observed, *judging.T[:200])])
+    shares = np.array(
+        [binned_shares(chance, draw, 10)[1] for draw in (check.observed, *judging.T[:: len(judging.T) // 200 + 1])]
+    )
     mean, _, lower, upper = interval.summarise(shares[1:].T).T
     axes.axline((mean[0], mean[0]), slope=1, color=MUTED, linewidth=0.8, linestyle="--")
     axes.vlines(mean, lower, upper, color=BLUE, alpha=0.4, linewidth=5, gid="interval")
     axes.plot(mean, shares[0], "o", color=INK, markersize=5, gid="observed")
-    marks.label_axis(axes.xaxis, f"predicted P({check.units.name} = 1)")
+    marks.label_axis(axes.xaxis, f"predicted P({units.name} = 1)")
     axes.set_ylabel("observed share")
-    return f"Right: rows grouped by their predicted chance, with the {interval} interval of each group's share."
+    return f"Right: rows grouped by their chance as the other rows predict it, with each share's {interval} interval."

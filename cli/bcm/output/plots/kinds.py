@@ -50,6 +50,8 @@ class Plot(NamedTuple):
     kind: str
     verdict: Result
     """A table without rows: the title, the caption, and what must be said wherever the picture goes."""
+    findings: Sequence[str] = ()
+    """Figures that go with it. The caption ends with them, unless the picture is bare."""
 
 
 class Aids(NamedTuple):
@@ -66,6 +68,7 @@ class _Job:
     aids: Aids
     cautions: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
 
     @property
     def fit(self) -> Fit:
@@ -92,10 +95,11 @@ def plot(fits: Mapping[str, Fit], request: Request, aids: Aids | None = None, ba
             caption = f"From the prior. {caption}"
         elif kind != "precis" and any(fit.settings.method == "optimize" for fit in fits.values()):
             caption = f"At the mode, without the parameters' uncertainty. {caption}"
-        caption = " ".join(caption.split())
+        caption = " ".join(filter(None, [caption, *([] if bare else job.findings)]))
         title = (job.fit.problem.model.title if len(fits) == 1 else "") if request.title is None else request.title
         figure = finish(figure, "") if bare else finish(figure, title, caption, job.doubts)
-    return Plot(figure, kind, Result(title, {}, caption, cautions=tuple(job.cautions), doubts=tuple(job.doubts)))
+    verdict = Result(title, {}, caption, cautions=tuple(job.cautions), doubts=tuple(job.doubts))
+    return Plot(figure, kind, verdict, job.findings)
 
 
 def has_curves(fit: Fit) -> bool:
@@ -203,7 +207,7 @@ def _curves(job: _Job) -> Drawn:
     curves = Curves(request.interval, lines, request.prior, request.kind == "contrast", job.aids.labels)
     titles = len({panel.title for panel in panels})
     figure = curves.draw(panels, titles if len(job.fits) == 1 and 1 < titles <= 5 else None)
-    return figure, " ".join(dict.fromkeys([*curves.key, *captions]))
+    return figure, " ".join(filter(None, dict.fromkeys([*curves.key, *captions])))
 
 
 def _titled(panel: Panel, model: str) -> Panel:
@@ -223,12 +227,14 @@ def _contrast_forest(job: _Job) -> Drawn:
 
 def _check(job: _Job) -> Drawn:
     request = job.request
-    replicated = [each for target in _targets(job.fit, request) for each in replicate(target.original, target.response)]
+    replicated = [each for target in _targets(job.fit, request) for each in replicate(job.fit, target.response)]
     if len(replicated) > MOST_PANELS // 2:
         raise InputError(f"there are {len(replicated)} outcomes to check", "choose some with --only.")
     if request.lines is not None and (request.prior or all(each.is_discrete for each in replicated)):
         raise InputError("--lines counts the curves of a continuous outcome's posterior check, and this has none")
     lines = USUAL_LINES if request.lines is None else request.lines
+    job.findings.extend(filter(None, (each.coverage_words(request.interval) for each in replicated)))
+    job.cautions.extend(filter(None, (each.caution for each in replicated)))
     return checks.draw_checks(replicated, request.interval, lines, request.prior)
 
 

@@ -5,10 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from bcm.analysis.checks.replication import replicate
-from bcm.analysis.panels.responses import for_simulation, outcome_responses
 from bcm.analysis.panels.variables import spatial_pairs
-from bcm.analysis.prediction.predict import as_written
 from bcm.analysis.result import Result
 from bcm.analysis.scoring import compare as comparing
 from bcm.analysis.scoring.scores import observations
@@ -23,7 +20,7 @@ from bcm.model.graph.nodes import ROWS, Column, Data
 from bcm.model.graph.notation import written
 from bcm.model.queries.gaussian_processes import processes
 from bcm.output.plots.basis import spline_terms
-from bcm.output.plots.kinds import Aids, curve_kind, has_curves, plot
+from bcm.output.plots.kinds import Aids, Plot, curve_kind, has_curves, plot
 from bcm.output.plots.request import Request
 from bcm.output.plots.style import rendered
 from bcm.output.report import diagnostics
@@ -88,7 +85,10 @@ def _section(title: str, *parts: Part) -> Section:
 
 
 def _picture(name: str, fits: Mapping[str, Fit], request: Request, aids: Aids) -> Block:
-    drawn = plot(fits, request, aids, bare=True)
+    return _shown(name, plot(fits, request, aids, bare=True))
+
+
+def _shown(name: str, drawn: Plot) -> Block:
     return Block("picture", drawn.verdict.caption, name, png=rendered(drawn.figure))
 
 
@@ -205,16 +205,10 @@ class _Chapter:
             yield self._picture("trace", "trace")
 
     def _posterior_check(self) -> Iterator[Block]:
-        fit = for_simulation(self.fit)
-        for check in (each for response in outcome_responses(as_written(fit)) for each in replicate(fit, response)):
-            if not check.is_few_valued and len(check.simulated) >= 10:
-                expected = f"{'at least' if check.is_discrete else 'about'} {100 * self.interval.prob:g}%"
-                yield Block(
-                    "text",
-                    f"{check.coverage(self.interval):.0%} of the values of {check.units.name} lie within "
-                    f"their own {self.interval} prediction interval. A model that fits gives {expected}.",
-                )
-        yield self._picture("check", "check")
+        drawn = plot({self.name: self.fit}, Request("check", interval=self.interval), bare=True)
+        yield from (Block("text", finding) for finding in drawn.findings)
+        yield from (Block("caution", text) for text in drawn.verdict.cautions if text not in self.fit.cautions)
+        yield _shown(self.prefix + "check", drawn)
 
     def _scores(self) -> list[Part]:
         """Where no outcome is the one to score, each is."""

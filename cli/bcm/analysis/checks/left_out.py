@@ -1,0 +1,134 @@
+"""Each observation beside its prediction from all the others, p(y_i | y_-i).
+
+A prediction that has seen its own observation lies too near it. So each row's draws are resampled by the weights
+of PSIS (Vehtari, Gelman and Gabry 2017), after what belongs to that row alone has been drawn again without it.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.analysis.prediction.quantities import draw_outcome
+from bcm.analysis.scoring.correlated_rows import conditionals, joint_normal
+from bcm.analysis.scoring.private_unknowns import alike_rows, private_unknowns, with_rows_for_lone_levels
+from bcm.analysis.scoring.scores import Observations, observations, require_draws
+from bcm.analysis.summaries.intervals import Interval
+from bcm.inference.posterior import Fit, generator
+from bcm.inference.reweighting import k_threshold, smoothed_weights, toward_posterior
+from bcm.model.binding.bound import Bound
+from bcm.model.distributions.continuous import normal_log_density
+from bcm.model.evaluation.density import log_terms
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.graph.latent import frozen
+from bcm.model.graph.nodes import ROWS, Expr
+from bcm.numerics.arrays import Array
+
+_MOST_ROWS = 2000
+"""A budget. So many, taken at random, give a coverage of 89% a standard error of 0.7 points."""
+_CELLS = 2_000_000
+"""A budget of rows times draws, which leaves the most rows 1,000 draws."""
+
+
+class LeftOut(NamedTuple):
+    """Of one component of an outcome. Categories are codes from 1."""
+
+    observed: Array
+    predicted: Array
+    """As (observation, draw). A row's draws are in the order of the fit's, and some are repeated."""
+    censoring: Array
+    """1 where the true value is the observed one or more, -1 where it is that or less, and otherwise 0."""
+    counts: Array
+    """How many times each observation counts."""
+    is_doubtful: Array
+    """Where the Pareto k says that the weights cannot be trusted."""
+    is_corrected: bool
+    """False where the draws are a quadratic approximation's, and could not be reweighted to the posterior."""
+    available: int
+    """The number of observations, of which these may be a sample."""
+
+    def inside(self, interval: Interval) -> Array:
+        """For each observation, the chance that its rank among its draws is within the interval.
+
+        Ties are broken at random, and a censored value may have any rank beyond its limit. If the model is right that
+        rank is uniform (Czado, Gneiting and Held 2009), so the mean is `interval.prob` for discrete outcomes too.
+        """
+        draws, seen, ranks = self.predicted, self.observed[:, None], self.predicted.shape[1] + 1
+        low = np.where(self.censoring < 0, 0, (draws < seen).sum(axis=1) / ranks)
+        high = np.where(self.censoring > 0, 1, ((draws <= seen).sum(axis=1) + 1) / ranks)
+        start = np.full(len(draws), (1 - interval.prob) / 2)
+        if interval.kind == "hdi":
+            start = (draws < interval.summarise(draws)[:, 2:3]).sum(axis=1) / ranks
+        return np.maximum(np.minimum(high, start + interval.prob) - np.maximum(low, start), 0) / (high - low)
+
+    def coverage(self, interval: Interval) -> float:
+        return float(np.average(self.inside(interval), weights=self.counts))
+
+
+def left_out(fit: Fit, outcome: str) -> list[LeftOut]:
+    """One for each of the outcome's components."""
+    require_draws(fit, "predictions that leave a row out")
+    observed, rng = observations(fit, outcome), generator(fit.settings.seed, f"left out {outcome}")
+    available = np.flatnonzero(observed.counted)
+    cells = np.sort(rng.permutation(available)[:_MOST_ROWS])
+    with np.errstate(all="ignore"):
+        fit, log_ratio, is_corrected = toward_posterior(fit)
+        kept = np.linspace(0, fit.draw_count - 1, min(fit.draw_count, _CELLS // len(cells))).astype(int)
+        draws = {name: values[..., kept] for name, values in fit.draws.items()}
+        terms = np.empty((len(cells), len(kept)))
+        simulated = np.empty((len(cells), observed.values.shape[1], len(kept)))
+        for at, own_terms, drawn in _terms_and_draws(fit.bound, draws, observed, cells, rng):
+            terms[at], simulated[at] = own_terms, drawn.reshape(len(own_terms), -1, len(kept))
+        weights, k = smoothed_weights(log_ratio[kept] - terms, 1.0)
+    predicted = np.take_along_axis(simulated, _resampled(weights, rng)[:, None], axis=-1)
+
+    def by_cell(exprs: list[Expr | None], usual: float) -> Array:
+        """Of each cell's own line."""
+        found, whole = np.full(len(observed.counted), usual), Evaluator(fit.bound, {})
+        for line, expr in zip(observed.factors, exprs, strict=True):
+            if expr:
+                holds = whole(line.where).ravel() != 0 if line.where else True
+                found = np.where(holds, whole(expr).ravel(), found)
+        return found[cells]
+
+    lines = observed.factors
+    values = fit.bound.value(frozen(fit.bound.model.nodes, lines[0].value)).reshape(len(observed.counted), -1)[cells]
+    above, below = (by_cell([getattr(line, side) for line in lines], 0.0) != 0 for side in ("at_least", "at_most"))
+    counts, is_doubtful = by_cell([line.weight for line in lines], 1.0), k > k_threshold(len(kept))
+    width = math.prod(fit.bound.shape(lines[0].dims[1:])) if lines[0].dims[:1] == (ROWS,) else 1
+    found = []
+    for column, component in itertools.product(range(width), range(values.shape[1])):
+        own, count = cells % width == column, int(np.sum(available % width == column))
+        seen, drawn, censoring = values[own, component], predicted[own, component], 1 * above[own] - below[own]
+        found.append(LeftOut(seen, drawn, censoring, counts[own], is_doubtful[own], is_corrected, count))
+    return found
+
+
+def _terms_and_draws(
+    bound: Bound, draws: Draws, observed: Observations, cells: Array, rng: np.random.Generator
+) -> Iterator[tuple[Array | slice, Array, Array]]:
+    """Positions among the cells, with log p(y_i | y_-i, draw) and a value simulated from that, for each draw."""
+    if joint := joint_normal(bound, observed.factors[0], conditional=False):
+        chosen = np.isin(np.arange(len(observed.counted)), cells)
+        value, mean, sd = conditionals(joint, draws, chosen)
+        yield slice(None), normal_log_density(value, mean, sd), rng.normal(mean, sd)
+        return
+    bound, draws, lone = with_rows_for_lone_levels(bound, draws, beside_others=True)
+    # Of a row that counts several times, one time is left out.
+    lines = [line._replace(weight=None) for line in bound.model.likelihoods if line.shown == observed.outcome]
+    count = Evaluator(bound, draws).draw_count
+    if lines[0].dims == (ROWS,):
+        for at, rows in alike_rows(bound, draws, lines, private_unknowns(bound, lines, lone), cells):
+            yield at, rows.conditional(lines), draw_outcome(lines, count, rows.redrawn(rng), rng)
+        return
+    whole = Evaluator(bound, draws)
+    terms = np.sum([log_terms(line, whole) for line in lines], axis=0).reshape(-1, count)
+    yield slice(None), terms[cells], draw_outcome(lines, count, whole, rng).reshape(len(terms), -1)[cells]
+
+
+def _resampled(log_weights: Array, rng: np.random.Generator) -> Array:
+    """For each row, the positions of as many equally weighted draws, by systematic resampling."""
+    count, totals = log_weights.shape[1], np.exp(log_weights).cumsum(axis=1)
+    return np.array([np.searchsorted(row, row[-1] * (np.arange(count) + rng.random()) / count) for row in totals])
