@@ -14,7 +14,7 @@ from bcm.numerics.arrays import Array
 from bcm.resources import template
 
 MOST_READABLE_ROWS = 10_000
-"""A longer table is whole only as CSV or JSON."""
+"""A longer table is whole only as CSV or JSON. This and the next three are chosen budgets."""
 _TERMINAL_ROWS = 250
 _LONG_VECTOR = 30
 _CSV_CHUNK = 50_000

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.panels.effects import prediction_at
 from bcm.analysis.panels.responses import thinned
+from bcm.analysis.panels.series import prediction_at
 from bcm.analysis.panels.targets import Target
 from bcm.analysis.panels.units import Units
 from bcm.analysis.panels.variables import Variable, spatial_pairs

@@ -12,7 +12,7 @@ from bcm.numerics.arrays import Array
 
 _LOG_BASES = {"log": math.e, "log2": 2, "log10": 10}
 _LARGEST_LOG = 100.0
-"""A vague prior reaches further than an axis can."""
+"""A vague prior reaches further than an axis can. Chosen well short of 709, where exp overflows."""
 
 
 class Units(NamedTuple):

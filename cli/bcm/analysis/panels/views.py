@@ -23,7 +23,7 @@ _MOST_DEFAULT_COLOURS = 6
 _MOST_AVERAGED_ROWS = 50_000
 
 
-class Roles(NamedTuple):
+class Placement(NamedTuple):
     """The predictors that the user named."""
 
     x: str | None = None
@@ -118,8 +118,8 @@ class Planner:
             any(map(predictors.is_count, derived)) and not (each.present % 1).any()
         )
 
-    def views(self, roles: Roles, may_colour: bool) -> list[View]:
-        x, color, facet = (name and self.node(name) for name in roles)
+    def views(self, placement: Placement, may_colour: bool) -> list[View]:
+        x, color, facet = (name and self.node(name) for name in placement)
         named = [node for node in (x, color, facet) if node]
         if twice := [node for node in named if [*named, *self.implied].count(node) > 1]:
             raise InputError(

@@ -13,10 +13,11 @@ from bcm.model.graph.nodes import ROWS, Apply, Model
 from bcm.model.graph.notation import written
 from bcm.model.queries.predictors import Predictors
 from bcm.output.plots import marks
-from bcm.output.plots.layout import new_figure
+from bcm.output.plots.figures import new_figure
 from bcm.output.plots.style import INK, looks, wrapped
 
 _POINTS = 400
+"""About one for every two pixels of the axis."""
 
 
 def spline_terms(model: Model) -> list[tuple[Apply, str]]:

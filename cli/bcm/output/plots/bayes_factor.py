@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bcm.output.plots import marks
-from bcm.output.plots.layout import add_legend, flowing
+from bcm.output.plots.figures import add_legend, flowing
 from bcm.output.plots.style import BLUE, INK, MUTED, ORANGE
 
 if TYPE_CHECKING:

@@ -5,10 +5,11 @@ from matplotlib.figure import Figure
 
 from bcm.analysis.checks.calibration import PASSES, Calibration
 from bcm.analysis.checks.ranks import FALSE_ALARMS, SHARES, Uniformity, cumulative_counts
-from bcm.output.plots.layout import finish, flowing
+from bcm.output.plots.figures import finish, flowing
 from bcm.output.plots.style import ALARM, BLUE, FAINT, styled, wrapped
 
 MOST_PANELS = 24
+"""Chosen: as many as can be read on a page."""
 
 
 @styled()

@@ -8,11 +8,11 @@ from matplotlib.ticker import MaxNLocator
 
 from bcm.analysis.checks.left_out import LeftOut
 from bcm.analysis.checks.replication import Replication, binned_shares
-from bcm.analysis.panels.density import bandwidth, density, finite, shown_range
+from bcm.analysis.panels.smoothing import bandwidth, density, finite, shown_range
 from bcm.analysis.panels.units import Units
 from bcm.analysis.summaries.intervals import Interval
 from bcm.output.plots import marks
-from bcm.output.plots.layout import flowing
+from bcm.output.plots.figures import flowing
 from bcm.output.plots.style import BLUE, INK, MUTED, ORANGE
 
 _MOST_BARS, _MOST_INTERVALS, _ENOUGH_FOR_A_CURVE = 30, 600, 8

@@ -8,18 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bcm.analysis.panels.density import finite, shown_range
+from bcm.analysis.panels.smoothing import finite, shown_range
 from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import chosen_elements, covariances, require_spread
 from bcm.errors import InputError
 from bcm.inference.posterior import Fit
 from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
-from bcm.output.plots.layout import add_legend, new_figure
+from bcm.output.plots.figures import add_legend, new_figure
 from bcm.output.plots.style import ALARM, BLUE, MUTED, ORANGE, looks, wrapped
 
 _RANK_BINS = 20
 _MOST_DOTS = 2000
+"""Both chosen by eye, for a panel of the usual size."""
 
 
 def draw_trace(fit: Fit, pars: Sequence[str], usual: int = 10) -> tuple[Figure, str]:

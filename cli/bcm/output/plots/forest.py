@@ -10,11 +10,11 @@ from matplotlib.lines import Line2D
 from bcm.analysis.result import Result
 from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
-from bcm.output.plots.layout import add_legend, new_figure
+from bcm.output.plots.figures import add_legend, new_figure
 from bcm.output.plots.style import Look, looks, shortened, wrapped
 
 _MOST_NAMED = 80
-"""A longer vector is sorted by its means, without names."""
+"""A longer vector is sorted by its means, without names. This and the next two are chosen by eye."""
 _LONG_VECTOR = 8
 _LEAST_VISIBLE = 0.025
 """The share of an axis below which an interval is lost behind its point."""

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 
 from bcm.analysis.checks.replication import replicate
 from bcm.analysis.panels import responses
-from bcm.analysis.panels.effects import MOST_PANELS, Panel, conditional_effects
+from bcm.analysis.panels.series import MOST_PANELS, Panel, panels_of
 from bcm.analysis.panels.surface import plan_map, surfaces
 from bcm.analysis.panels.targets import Target, targets
 from bcm.analysis.panels.variables import drawable, predictor_names, spatial_pairs
-from bcm.analysis.panels.views import Roles
+from bcm.analysis.panels.views import Placement
 from bcm.analysis.prediction import predict
 from bcm.analysis.prediction.quantities import CONTRAST, of_expression, outcomes, with_contrast
 from bcm.analysis.prediction.scenario import Scenario
@@ -33,9 +33,9 @@ from bcm.model.problem import Problem
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 from bcm.output.plots import basis, bayes_factor, checks, draws, forest, maps, scores
-from bcm.output.plots.curves import Curves
-from bcm.output.plots.layout import finish
+from bcm.output.plots.figures import finish
 from bcm.output.plots.request import Request
+from bcm.output.plots.ribbons import RibbonDrawer
 from bcm.output.plots.style import styled
 
 USUAL_LINES = 50
@@ -189,13 +189,13 @@ def _that_use(found: list[Target], request: Request) -> list[tuple[Target, Scena
 
 def _curves(job: _Job) -> Drawn:
     request, panels, captions = job.request, [], []
-    roles = Roles(request.x, request.color, request.facet)
+    placement = Placement(request.x, request.color, request.facet)
     for name, fit in job.fits.items():
         found = _targets(fit, request)
         if request.expression and len(found[0].response.units) > 1 and ROWS not in found[0].response.needs[0].dims:
             return _contrast_forest(job)
         for target, where in _that_use(found, request):
-            effects = conditional_effects(target, where, roles, request.between, request.model_units)
+            effects = panels_of(target, where, placement, request.between, request.model_units)
             panels += [_titled(panel, name if len(job.fits) > 1 else "") for panel in effects.panels]
             captions.append(effects.caption)
     if len(panels) > MOST_PANELS:
@@ -204,7 +204,7 @@ def _curves(job: _Job) -> Drawn:
         raise InputError("--lines needs a predictor to draw along, and none is left to vary")
     usual = USUAL_LINES * (request.prior and all(panel.response.mean for panel in panels))
     lines = usual if request.lines is None else request.lines
-    curves = Curves(request.interval, lines, request.prior, request.kind == "contrast", job.aids.labels)
+    curves = RibbonDrawer(request.interval, lines, request.prior, request.kind == "contrast", job.aids.labels)
     titles = len({panel.title for panel in panels})
     figure = curves.draw(panels, titles if len(job.fits) == 1 and 1 < titles <= 5 else None)
     return figure, " ".join(filter(None, dict.fromkeys([*curves.key, *captions])))

@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 from bcm.analysis.panels.surface import Surface
 from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
-from bcm.output.plots.layout import new_figure
+from bcm.output.plots.figures import new_figure
 from bcm.output.plots.style import wrapped
 
 _SIDE = 3.4
+"""Of a square map, in inches."""
 
 
 def draw_maps(surfaces: list[Surface], to_scale: bool) -> Figure:

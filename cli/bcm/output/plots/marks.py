@@ -11,13 +11,14 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox
 
-from bcm.analysis.panels.density import density, finite, shown_range
+from bcm.analysis.panels.smoothing import density, finite, shown_range
 from bcm.analysis.panels.units import Units
 from bcm.analysis.summaries.intervals import Interval
 from bcm.numerics.arrays import Array
 from bcm.output.plots.style import INK, MUTED, shortened, wrapped
 
 MOST_LABELS = 5
+"""Chosen: more would hide the points."""
 _SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 _PLACES = [(side, 4) for side in _SIDES[:2]] + [(side, reach) for reach in (9, 18, 28) for side in _SIDES]
 """For a label, best first: a direction and a distance in points. All but the first two get a leader line."""

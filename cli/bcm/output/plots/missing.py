@@ -6,10 +6,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bcm.analysis.summaries.describe import Missingness
-from bcm.output.plots.layout import finish, new_figure
+from bcm.output.plots.figures import finish, new_figure
 from bcm.output.plots.style import BLUE, FAINT, ORANGE, styled, wrapped
 
 _MOST_COLUMNS, _MOST_PATTERNS = 30, 20
+"""Chosen: as many as can be labelled on a page."""
 
 
 @styled()

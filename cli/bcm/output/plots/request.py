@@ -8,6 +8,7 @@ from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, did_you_mean, listing
 
 MOST_LINES = 1000
+"""A budget: more lines only merge into a ribbon."""
 
 _ROWS = ("at", "newdata", "new_levels", "carry")
 _CURVES = ("x", "color", "facet", "lines", "prior", "prob", "interval", "model_units", "average", *_ROWS)

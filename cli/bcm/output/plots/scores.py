@@ -7,7 +7,7 @@ from bcm.analysis.result import Result
 from bcm.model.binding.levels import labels_of
 from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
-from bcm.output.plots.layout import flowing, new_figure
+from bcm.output.plots.figures import flowing, new_figure
 from bcm.output.plots.style import ALARM, BLUE, INK, MUTED, ORANGE, wrapped
 
 

@@ -12,11 +12,12 @@ import numpy as np
 
 from bcm.analysis.result import Result
 from bcm.output.plots.style import DPI
-from bcm.output.report.mathematics import Line
+from bcm.output.report.mathematics import Equation
 from bcm.output.tables import as_markdown, markdown_text, rounded
 from bcm.resources import template
 
 _MOST_ROWS = 250
+"""Of a table. Chosen: some five pages."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Block:
     name: str = ""
     """A picture's part of a file name, or the language of code."""
     items: Sequence[str] = ()
-    lines: Sequence[Line] = ()
+    lines: Sequence[Equation] = ()
     table: Result | None = None
     png: bytes = b""
 

@@ -60,6 +60,7 @@ _TEX_LETTERS = {
 _LINKS = {inverse: link for link, inverse in INVERSE_LINKS.items()}
 _TIGHTEST = max(PRECEDENCE.values())
 _LETTERS_TO_A_LINE = 52
+"""Chosen by eye, to fit the page's column."""
 
 
 class Math(NamedTuple):
@@ -68,7 +69,7 @@ class Math(NamedTuple):
     """One element."""
 
 
-class Line(NamedTuple):
+class Equation(NamedTuple):
     left: Math
     relation: Math
     right: Math
@@ -217,7 +218,7 @@ def _terms(expr: Expr) -> list[Math]:
     return [_expression(expr, True)]
 
 
-def _definition(node: Data | Deterministic) -> list[Line]:
+def _definition(node: Data | Deterministic) -> list[Equation]:
     """A link goes on the left, and a long sum over several lines."""
     left, expr = _defined(node.shown, node.dims), node.expr
     if isinstance(expr, Apply) and expr.function.name in _LINKS and not expr.is_data and ROWS in expr.dims:
@@ -228,10 +229,10 @@ def _definition(node: Data | Deterministic) -> list[Line]:
             rows.append([_NOTHING])
         rows[-1].append(term)
     first, *others = (_row(*terms) for terms in rows)
-    return [Line(left, _sign("="), first), *(Line(_NOTHING, _NOTHING, more) for more in others)]
+    return [Equation(left, _sign("="), first), *(Equation(_NOTHING, _NOTHING, more) for more in others)]
 
 
-def _statement(model: Model, factor: Factor) -> Line:
+def _statement(model: Model, factor: Factor) -> Equation:
     by_row, node = ROWS in factor.dims, model.nodes.get(factor.name)
     parts = [_call(factor.distribution.title, (_expression(expr, by_row) for expr in factor.arguments))]
     lower, upper = factor.lower, factor.upper
@@ -249,10 +250,10 @@ def _statement(model: Model, factor: Factor) -> Line:
         uses = (n for n in model.nodes.values() if isinstance(n, Deterministic) and isinstance(n.expr, Gather))
         members = (n for n in uses if getattr(n.expr.operands[0], "name", "") == factor.name)
         left = _fenced(_joined(_defined(member.name, member.dims) for member in members), "[]")
-    return Line(left, _sign("~"), _row(*parts))
+    return Equation(left, _sign("~"), _row(*parts))
 
 
-def model_lines(model: Model) -> list[Line]:
+def model_lines(model: Model) -> list[Equation]:
     """The likelihoods, linear models and priors, in the spec's order."""
     placed = [(factor.span.start, [_statement(model, factor)]) for factor in model.factors]
     for node in model.nodes.values():
@@ -261,7 +262,7 @@ def model_lines(model: Model) -> list[Line]:
     return [line for _, lines in sorted(placed, key=lambda pair: pair[0]) for line in lines]
 
 
-def data_lines(model: Model) -> list[Line]:
+def data_lines(model: Model) -> list[Equation]:
     """The constants and the derived columns."""
     nodes = [node for node in model.nodes.values() if isinstance(node, Data) and not isinstance(node.expr, Column)]
     return [line for node in sorted(nodes, key=lambda node: node.span.start) for line in _definition(node)]

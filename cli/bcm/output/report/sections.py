@@ -23,17 +23,17 @@ from bcm.output.plots.basis import spline_terms
 from bcm.output.plots.kinds import Aids, Plot, curve_kind, has_curves, plot
 from bcm.output.plots.request import Request
 from bcm.output.plots.style import rendered
-from bcm.output.report import diagnostics
+from bcm.output.report import plain_words
 from bcm.output.report.document import Block, Report, Section, table_block
 from bcm.output.report.mathematics import data_lines, model_lines
 
 _PRIOR_DRAWS, _PRIOR_DRAWS_OF_A_PROCESS = 1000, 60
-"""Each draw of a process has a matrix of its own to factorise."""
+"""Budgets. Each draw of a process has a matrix of its own to factorise."""
 
 Part = Callable[[], Iterator[Block]]
 
 
-class Subject(NamedTuple):
+class Reported(NamedTuple):
     """A fit, and what it does not know of its own making."""
 
     fit: Fit
@@ -45,14 +45,14 @@ class Subject(NamedTuple):
     aids: Aids
 
 
-def report(subjects: Mapping[str, Subject], interval: Interval) -> Report:
+def report(subjects: Mapping[str, Reported], interval: Interval) -> Report:
     made = _composed(subjects, interval)
     tables = (block.table for section in made.sections for block in section.blocks if block.table)
     own = tuple(table.own_doubt for table in tables if table.own_doubt)
     return made._replace(verdict=replace(made.verdict, doubts=made.verdict.doubts + own))
 
 
-def _composed(subjects: Mapping[str, Subject], interval: Interval) -> Report:
+def _composed(subjects: Mapping[str, Reported], interval: Interval) -> Report:
     several = len(subjects) > 1
     doubts, cautions = (
         tuple(f"{name}: " * several + text for name, each in subjects.items() for text in getattr(each.fit, kind))
@@ -100,7 +100,7 @@ def _score_table(table: Result, *dropped: str) -> Iterator[Block]:
     yield from (Block("caution", caution) for caution in table.cautions)
 
 
-def _comparison(subjects: Mapping[str, Subject]) -> Iterator[Block]:
+def _comparison(subjects: Mapping[str, Reported]) -> Iterator[Block]:
     aids, entries = next(iter(subjects.values())).aids, []
     for name, subject in subjects.items():
         try:
@@ -127,7 +127,7 @@ def _comparison(subjects: Mapping[str, Subject]) -> Iterator[Block]:
 
 
 class _Chapter:
-    def __init__(self, name: str, subject: Subject, interval: Interval, prefix: str = "") -> None:
+    def __init__(self, name: str, subject: Reported, interval: Interval, prefix: str = "") -> None:
         self.name, self.subject, self.interval, self.prefix = name, subject, interval, prefix
         self.fit, self.model = subject.fit, subject.fit.problem.unimputed.model
         self.title = self.model.title or name
@@ -198,8 +198,8 @@ class _Chapter:
         yield from (Block("doubt", doubt) for doubt in fit.doubts)
         yield from (Block("caution", caution) for caution in fit.cautions)
         all_clear = " None of bcm's checks found a problem." * (not fit.doubts and not fit.cautions)
-        yield Block("text", diagnostics.method_words(fit) + all_clear)
-        if items := [*diagnostics.findings(fit), *(f"From the log of the fit: {step}." for step in fit.history)]:
+        yield Block("text", plain_words.method_words(fit) + all_clear)
+        if items := [*plain_words.findings(fit), *(f"From the log of the fit: {step}." for step in fit.history)]:
             yield Block("list", items=items)
         if fit.settings.method == "sample":
             yield self._picture("trace", "trace")

@@ -15,7 +15,7 @@ from bcm.errors import InputError
 from bcm.model.directives import read_directives
 from bcm.output.plots.kinds import Aids
 from bcm.output.report.document import Report
-from bcm.output.report.sections import Subject, report
+from bcm.output.report.sections import Reported, report
 from bcm.tables.registry import datasets
 from bcm.workflow.fitting import Made
 from bcm.workflow.inputs import Place
@@ -52,7 +52,7 @@ def write_report(made: Report, paths: Sequence[Path], guard: Guard) -> None:
     )
 
 
-def _subject(made: Made, aids: Aids) -> Subject:
+def _subject(made: Made, aids: Aids) -> Reported:
     fit, origin = made
     words, given = option_words(made), origin.options.data
     if given:
@@ -65,7 +65,7 @@ def _subject(made: Made, aids: Aids) -> Subject:
         f"NumPy {np.__version__}",
         f"Python {platform.python_version()}",
     ]
-    return Subject(fit, _spec_text(made), sources, shlex.join(["bcm", "report", spec, *words]), versions, aids)
+    return Reported(fit, _spec_text(made), sources, shlex.join(["bcm", "report", spec, *words]), versions, aids)
 
 
 def _source(place: Place, digest: str | None) -> str:

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from bcm.analysis.checks.replication import binned_shares
-from bcm.analysis.panels.effects import Panel, Series
+from bcm.analysis.panels.series import Panel, Series
 from bcm.analysis.panels.units import Units
 from bcm.analysis.panels.variables import FEW
 from bcm.analysis.summaries.intervals import Interval
@@ -20,14 +20,15 @@ from bcm.errors import InputError
 from bcm.model.binding.levels import labels_of
 from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
-from bcm.output.plots.layout import add_legend, flowing, new_figure
+from bcm.output.plots.figures import add_legend, flowing, new_figure
 from bcm.output.plots.style import INK, MUTED, Look, looks, wrapped
 
 _MANY_LEVELS = 12
 _MOST_NAMED_LEVELS = 80
+"""Both chosen by eye: levels that fit a small panel, and names that fit across a page."""
 
 
-class Curves:
+class RibbonDrawer:
     def __init__(self, interval: Interval, lines: int, is_prior: bool, is_contrast: bool, labels: Array | None) -> None:
         """`labels` has a cell for each row of the source table."""
         self.interval, self.lines, self.labels = interval, lines, labels

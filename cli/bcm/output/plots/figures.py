@@ -17,7 +17,7 @@ from matplotlib.transforms import Bbox
 from bcm.output.plots.style import ALARM, INK, MUTED, Picture, shortened, wrapped
 
 _MARGIN, _GAP, _NARROWEST, _DIGIT = 0.18, 0.2, 4.5, 0.075
-"""In inches, as are all lengths here."""
+"""In inches, as are all lengths here. All are chosen by eye."""
 _LEGEND_ROWS = 14
 
 

@@ -21,7 +21,7 @@ def shown_range(values: Array, slack: float = 1) -> tuple[float, float]:
 
 
 def bandwidth(values: Array) -> float:
-    """Silverman's rule."""
+    """Silverman's rule of thumb, as R's bw.nrd0."""
     low, high = np.quantile(values, [0.25, 0.75])
     with np.errstate(all="ignore"):
         return 0.9 * float(min(values.std(), (high - low) / 1.34 or np.inf)) * len(values) ** -0.2

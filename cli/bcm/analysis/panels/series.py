@@ -8,7 +8,7 @@ import numpy as np
 from bcm.analysis.panels.responses import Response, thinned
 from bcm.analysis.panels.targets import Target
 from bcm.analysis.panels.units import Units
-from bcm.analysis.panels.views import Axis, Planner, Roles, Rows, View
+from bcm.analysis.panels.views import Axis, Placement, Planner, Rows, View
 from bcm.analysis.prediction.predict import Prediction
 from bcm.analysis.prediction.quantities import Quantity
 from bcm.analysis.prediction.scenario import AsFitted, Scenario, Values
@@ -59,20 +59,24 @@ class Panel(NamedTuple):
     """Its positions are steps along a number, and nothing else changes between them."""
 
 
-class Effects(NamedTuple):
+class Panels(NamedTuple):
     panels: list[Panel]
     caption: str
 
 
-def conditional_effects(
-    target: Target, where: Scenario, roles: Roles, between: tuple[str, Values] | None = None, model_units: bool = False
-) -> Effects:
+def panels_of(
+    target: Target,
+    where: Scenario,
+    placement: Placement,
+    between: tuple[str, Values] | None = None,
+    model_units: bool = False,
+) -> Panels:
     target = target.at(where)
     if where.average and target.response.mean:  # the mean of many outcomes is no prediction of one
         target = target._replace(response=target.response._replace(factors=()))
     response = target.response
-    planner = Planner(target.fit.bound, response.needs, where, roles, between and between[0], model_units)
-    views = planner.views(roles, may_colour=not response.categories)
+    planner = Planner(target.fit.bound, response.needs, where, placement, between and between[0], model_units)
+    views = planner.views(placement, may_colour=not response.categories)
     _require_room(views, response)
     panels, used = [], []
     for view in views:
@@ -82,7 +86,7 @@ def conditional_effects(
     numeric = (axis.variable for view in views for axis in (view.color, view.facet) if axis)
     if response.observed is not None and any(each.levels is None and len(set(each.present)) > 5 for each in numeric):
         caption += " Each observation goes with the nearest value."
-    return Effects(panels, caption)
+    return Panels(panels, caption)
 
 
 def prediction_at(
