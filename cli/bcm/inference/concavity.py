@@ -8,7 +8,6 @@ from enum import IntEnum
 
 from bcm.model.arguments import REAL
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.imputation import is_missing_cells
 from bcm.model.distributions.continuous import CUSTOM, FLAT
 from bcm.model.functions.kernels import KERNELS
 from bcm.model.functions.missing import FILLED
@@ -133,8 +132,7 @@ class _Reader:
 
     def _slopes_of_imputed(self, sides: list[Expr]) -> list[Expr]:
         def is_imputed(side: Expr) -> bool:
-            nodes = (self.model.nodes[name] for name in self.model.parameters_of(side))
-            return all(any(map(is_missing_cells, node.dims)) for node in nodes)
+            return all(self.model.is_made(name, "imputed") for name in self.model.parameters_of(side))
 
         others = [side for side in sides if not is_imputed(side)]
         return others if len(others) < len(sides) else []

@@ -10,7 +10,7 @@ from bcm.model.checker.formula import stan_arguments
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import Broadcast, Computed, Dims, Expr, Factor, Gather, Origin, Parameter, Stack, reference
+from bcm.model.graph.nodes import Broadcast, Computed, Dims, Expr, Factor, Gather, Stack
 from bcm.numerics.arrays import Array
 from bcm.rewrites.base import Applied
 from bcm.rewrites.noncentre import can_be_noncentred, noncentre
@@ -73,10 +73,8 @@ def _keep_one_component(surgery: Surgery, prior: Factor, means: Expr, sds: Expr,
         code = Computed(prior.span, (), "component", np.array(at + 1.0))
         return Gather(prior.span, expr.dims[:-1], (len(expr.dims) - 1,), operands=(expr, code))
 
-    name, kept = f"effect {len(surgery.nodes)}`{prior.name}", int(np.argmin(is_zero))
-    surgery.nodes[name] = Parameter(name, prior.dims, prior.span, origin=Origin("added", "effect"))
-    value = reference(surgery.nodes[name], prior.span)
+    value, kept = surgery.add_parameter("effect", prior.dims, prior.span), int(np.argmin(is_zero))
     arguments = (component(means, kept), component(sds, kept))
-    surgery.priors[name] = Factor(name, value, NORMAL, arguments, prior.span, observed=False)
+    surgery.factors.append(Factor(value.name, value, NORMAL, arguments, prior.span, observed=False))
     parts = tuple(value if at == kept else component(means, at) for at in range(len(is_zero)))
     surgery.define(prior.name, Stack(prior.span, means.dims, operands=parts))

@@ -23,6 +23,7 @@ from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.evaluation.structures import TRANSFORMS
 from bcm.model.graph.nodes import Factor, Parameter
+from bcm.model.queries.dependence import Lineage, references
 
 _CORRELATIONS = "corr_matrix"
 
@@ -36,7 +37,7 @@ class Solution(NamedTuple):
 def solve(bound: Bound, equalities: Sequence[Comparison]) -> Solution:
     """Gaussian elimination, for the first element written on which no other one's prior depends."""
     surgery, values = Surgery(bound), dict[Element, Linear]()
-    forms = linear_forms(bound, equalities)
+    forms, lineage = linear_forms(bound, equalities), Lineage(bound.model, bound.model.priors.values())
     for form, equality in zip(forms, equalities, strict=True):
         if form is None or not form.terms:
             names = sorted(map(bound.model.shown, bound.model.parameters_of(*map(bound.model.ref, equality[:2]))))
@@ -55,7 +56,7 @@ def solve(bound: Bound, equalities: Sequence[Comparison]) -> Solution:
                     "no values of the parameters can satisfy this", span, "is it at odds with another part?"
                 )
             continue
-        above = surgery.ancestors(need for element in form.terms for need in surgery.needs(element.parameter))
+        above = lineage.ancestors(parent for element in form.terms for parent in lineage.parents[element.parameter])
         pivot = next(element for element in form.terms if element.parameter not in above)
         value = form.solved_for(pivot)
         values = {element: old.given(pivot, value) for element, old in values.items()} | {pivot: value}
@@ -103,15 +104,16 @@ def impose(bound: Bound, solution: Solution, keep: Sequence[str] = ()) -> Impose
     surgery = Surgery(bound)
     free = list(dict.fromkeys(element for value in solution.values.values() for element in value.terms))
     structures = dict.fromkeys(e.parameter for e in solution.values if surgery.parameter(e.parameter).structure)
-    lost = [surgery.priors[name] for name in structures]
+    lost = [bound.model.priors[name] for name in structures]
     # A free element is used before the vector that holds it is whole, so it needs a node of its own.
     names = surgery.separate([*solution.values, *(e for e in free if surgery.is_separable(e.parameter))])
     sources = {element: surgery.remainder(element.parameter) for element in free} | names
     limits = [(surgery.label(element), surgery.parameter(names[element])) for element in solution.values]
     for element, value in solution.values.items():
-        lost += filter(None, [surgery.priors.get(names[element])])
+        lost += filter(None, [surgery.model.priors.get(names[element])])
         surgery.define(names[element], surgery.expression(value, sources, names[element]))
-    checked = [name for _, p in limits for name in (p.name, *surgery.named(filter(None, (p.lower, p.upper))))]
+    bounds = references(end for _, p in limits for end in (p.lower, p.upper) if end)
+    checked = [*(p.name for _, p in limits), *(ref.name for ref in bounds)]
     _require_support(surgery.finish(checked, likelihoods=[]), limits, solution.span)
     changed, collapsed = collapse(surgery.finish(keep), keep)
     _require_density(changed, solution.span)

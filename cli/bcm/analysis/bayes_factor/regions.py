@@ -118,7 +118,7 @@ def _cut(bound: Bound, piece: Piece, as_bounds: bool) -> _Cut | None:
             exprs = [*filter(None, [own]), *(surgery.expression(limit, names, parameter.name) for limit in limits)]
             sides.append((limits, _extreme(exprs, sign)))
         (lows, lower), (highs, upper) = sides
-        surgery.nodes[parameter.name] = parameter._replace(lower=lower, upper=upper)
+        surgery.put(parameter._replace(lower=lower, upper=upper))
         forms = [form for form in forms if element not in form.terms]
         forms += [high.plus(low, -1) for high in highs for low in lows]
         if len(forms) > _MOST_INEQUALITIES:

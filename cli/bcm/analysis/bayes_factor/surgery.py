@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from graphlib import TopologicalSorter
 
 import numpy as np
 
@@ -11,34 +10,29 @@ from bcm.analysis.bayes_factor.linear import Element, Linear
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.elements import element_names
-from bcm.model.graph.latent import changed
+from bcm.model.graph.editor import Editor
 from bcm.model.graph.nodes import (
     Computed,
     Data,
-    Deterministic,
-    Dim,
     Dims,
     Expr,
-    Extent,
     Factor,
     Gather,
     Literal,
-    Origin,
     Parameter,
     Ref,
     Stack,
-    reach,
     reference,
 )
+from bcm.model.queries.dependence import Lineage, references
 from bcm.numerics.arrays import Array
 
 
-class Surgery:
+class Surgery(Editor):
     def __init__(self, bound: Bound) -> None:
+        super().__init__(bound.model)
         self.bound = bound
-        self.nodes = dict(bound.model.nodes)
-        self.priors = bound.model.priors
-        self.extents = dict(bound.model.extents)
+        self._remainders: dict[str, str] = {}
 
     def label(self, element: Element) -> str:
         """As the user knows it. An element of `c(a, b)[g]` is one of `a` or `b`."""
@@ -62,7 +56,7 @@ class Surgery:
 
     def is_separable(self, name: str) -> bool:
         """Whether each element has a prior of its own."""
-        return not (self.parameter(name).structure or self.priors[name].distribution.variate.core)
+        return not (self.parameter(name).structure or self.model.priors[name].distribution.variate.core)
 
     def separate(self, elements: Collection[Element]) -> dict[Element, str]:
         """Make each a scalar parameter, and give their names. The density stays the same.
@@ -76,20 +70,18 @@ class Surgery:
             if not self.nodes[name].dims:
                 names[chosen[0]] = name
                 continue
-            labels = element_names(self.bound, name)
-            names |= {element: f"{labels[element.cell]} {len(self.nodes)}`element" for element in chosen}
-            self._take_apart(self.parameter(name), {element.cell: names[element] for element in chosen})
+            scalars = self._take_apart(self.parameter(name), [element.cell for element in chosen])
+            names |= zip(chosen, scalars, strict=True)
         return names
 
     def remainder(self, name: str) -> str:
         """The parameter that holds those of its elements that were not separated."""
-        return name if isinstance(self.nodes[name], Parameter) else _rest_of(name)
+        return self._remainders.get(name, name)
 
-    def _take_apart(self, whole: Parameter, scalars: Mapping[int, str]) -> None:
+    def _take_apart(self, whole: Parameter, chosen: list[int]) -> list[str]:
         name, span, shape = whole.name, whole.span, self.bound.shape(whole.dims)
-        is_separable, prior = self.is_separable(name), self.priors.pop(name)
-        labels = element_names(self.bound, name)
-        others = np.setdiff1d(np.arange(math.prod(shape)), list(scalars))
+        is_separable, prior = self.is_separable(name), self.model.priors[name]
+        labels, others = element_names(self.bound, name), np.setdiff1d(np.arange(math.prod(shape)), chosen)
 
         def picked(expr: Expr, cells: Array, dims: Dims) -> Expr:
             if not expr.dims:
@@ -98,37 +90,27 @@ class Surgery:
             axes = range(len(shape)) if expr.dims == whole.dims else map(whole.dims.index, expr.dims)
             return _gather(expr, [places[axis] for axis in axes], dims)
 
-        def part(new: str, cells: Array, dims: Dims) -> Ref:
+        def part(shown: str, cells: Array, dims: Dims) -> Ref:
             lower, upper = (limit and picked(limit, cells, dims) for limit in (whole.lower, whole.upper))
-            self.nodes[new] = Parameter(
-                new, dims, span, lower, upper, origin=Origin("added", whole.shown if dims else labels[cells])
-            )
-            value = reference(self.nodes[new], span)
+            value = self.add(shown, Parameter("", dims, span, lower, upper))
             if is_separable:
-                self.priors[new] = prior.mapped(lambda expr: picked(expr, cells, dims))._replace(name=new, value=value)
+                self.factors.append(prior.mapped(lambda expr: picked(expr, cells, dims)).of(value))
             return value
 
-        parts: list[Expr] = [part(new, np.array(cell), ()) for cell, new in scalars.items()]
-        rest, dims = _rest_of(name), (self._dim(f"rest of {name}", len(others)),)
-        if others.size and is_separable:
-            parts.append(part(rest, others, dims))
-        elif others.size:
-            self.nodes[rest] = whole._replace(name=rest, origin=Origin("added", whole.shown))
-            self.priors[rest] = prior._replace(name=rest, value=reference(self.nodes[rest], span))
-            parts.append(picked(self.priors[rest].value, others, dims))
-        joined = Stack(span, (self._dim(f"parts of {name}", math.prod(shape)),), operands=tuple(parts))
-        self.nodes[f"{name}`parts"] = Deterministic(f"{name}`parts", joined, span, Origin("added", whole.shown))
-        flat = reference(self.nodes[f"{name}`parts"], span)
-        order = np.argsort([*scalars, *others]).reshape(shape[0], -1)
+        scalars = [part(labels[cell], np.array(cell), ()) for cell in chosen]
+        parts = list[Expr](scalars)
+        if others.size:
+            dims = (self.add_dim(f"rest of {whole.shown}", len(others), span),)
+            rest = part(whole.shown, others, dims) if is_separable else self.add(whole.shown, whole)
+            self._remainders[name] = rest.name
+            self.factors += [] if is_separable else [prior.of(rest)]
+            parts.append(rest if is_separable else picked(rest, others, dims))
+        every = self.add_dim(f"parts of {whole.shown}", math.prod(shape), span)
+        flat = self.named(whole.shown, Stack(span, (every,), operands=tuple(parts)))
+        order = np.argsort([*chosen, *others]).reshape(shape[0], -1)
         columns = tuple(_gather(flat, [column], whole.dims[:1]) for column in order.T)
-        self.nodes[name] = Deterministic(
-            name, Stack(span, whole.dims, operands=columns) if shape[1:] else columns[0], span, whole.origin
-        )
-
-    def _dim(self, name: str, size: int) -> Dim:
-        dim = Dim("subset", name)
-        self.extents[dim] = (Extent("length", Literal(self.bound.model.factors[0].span, (), float(size))),)
-        return dim
+        self.define(name, Stack(span, whole.dims, operands=columns) if shape[1:] else columns[0])
+        return [scalar.name for scalar in scalars]
 
     def expression(self, form: Linear, names: Mapping[Element, str], near: str) -> Expr:
         """`names` gives the node that is, or holds, each of the form's elements."""
@@ -143,47 +125,18 @@ class Surgery:
             total = formula("total + term", total=total, term=term) if at or form.constant else term
         return total
 
-    def define(self, name: str, value: Expr) -> None:
-        """The parameter becomes this value, and loses its prior."""
-        self.nodes[name] = Deterministic(name, value, self.nodes[name].span, self.nodes[name].origin)
-        self.priors.pop(name, None)
-
-    def needs(self, name: str) -> list[str]:
-        """The nodes that a node's value, prior or bounds name."""
-        node = self.nodes[name]
-        if isinstance(node, Parameter):
-            return self.named([*self.priors[name].inputs, *filter(None, (node.lower, node.upper))])
-        return self.named([node.expr])
-
-    def ancestors(self, names: Iterable[str]) -> set[str]:
-        """With the nodes themselves."""
-        found, pending = set(), list(names)
-        while pending:
-            if (name := pending.pop()) not in found:
-                found.add(name)
-                pending += self.needs(name)
-        return found
-
-    def named(self, roots: Iterable[Expr]) -> list[str]:
-        return [e.name for e in reach(self.nodes, roots, lambda e: isinstance(e, Ref)) if isinstance(e, Ref)]
-
     def finish(self, keep: Iterable[str] = (), likelihoods: list[Factor] | None = None) -> Bound:
         """The model, without the parameters that neither the data nor `keep` depend on: their priors integrate to 1."""
-        likelihoods = self.bound.model.likelihoods if likelihoods is None else likelihoods
-        used = self.ancestors([*keep, *self.named(e for factor in likelihoods for e in factor.expressions)])
-        wanted = [name for name, node in self.nodes.items() if name in used or isinstance(node, Data)]
-        order = TopologicalSorter({name: self.needs(name) for name in wanted}).static_order()
-        nodes = {name: self.nodes[name] for name in order}
-        factors = (*likelihoods, *(prior for name, prior in self.priors.items() if name in used))
-        reported = tuple(name for name, node in nodes.items() if isinstance(node, Parameter))
-        model = replace(self.bound.model, nodes=nodes, factors=factors, extents=self.extents, reported=reported)
-        bound = self.bound.with_model(changed(model, lambda _: None))  # what no parameter reaches is now data
+        likelihoods = self.original.likelihoods if likelihoods is None else likelihoods
+        editor, priors = Editor(self.model), self.model.priors.values()
+        editor.factors = [*likelihoods, *priors]
+        read = (ref.name for ref in references(expr for factor in likelihoods for expr in factor.expressions))
+        data = (name for name, node in self.original.nodes.items() if isinstance(node, Data))
+        editor.remove(self.nodes.keys() - Lineage(self.model, priors).ancestors([*keep, *read, *data]))
+        model = editor.finished()
+        bound = self.bound.with_model(replace(model, reported=tuple(each.name for each in model.parameters)))
         bound.learnt = dict(bound.learnt)  # a sum of fixed elements is now a summary, which the fit must not keep
         return bound
-
-
-def _rest_of(name: str) -> str:
-    return f"{name}`rest"
 
 
 def _gather(base: Expr, places: Iterable[Array | np.intp], dims: Dims) -> Expr:

@@ -2,24 +2,37 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from bcm.errors import InputError, listing
 from bcm.language.source import SpecError
 from bcm.model.binding.levels import labels_of, sorted_levels
-from bcm.model.binding.spelling import as_text
+from bcm.model.binding.spelling import Spelling, as_text
 from bcm.model.functions.categories import is_numeral
-from bcm.model.graph.nodes import ROWS, Codes, Column, Dim, Expr, Extent, Stack
-
-if TYPE_CHECKING:
-    from bcm.model.binding.bound import Bound
+from bcm.model.graph.nodes import ROWS, Codes, Column, Dim, Expr, Extent, Model, Stack
+from bcm.numerics.arrays import Array
+from bcm.tables.table import Table
 
 MAX_LENGTH = 10_000_000
+"""A chosen budget: 80 MB for one vector."""
 
 
-def measure(bound: "Bound", dim: Dim) -> tuple[int, list[str] | None]:
+class Measurable(Protocol):
+    """What a binding offers. Lengths come from values, and values from other lengths."""
+
+    model: Model
+    table: Table
+
+    def value(self, expr: Expr) -> Array: ...
+    def size(self, dim: Dim) -> int: ...
+    def labels(self, dim: Dim) -> list[str]: ...
+    def labels_in(self, expr: Expr) -> list[str]: ...
+    def spelling(self, expr: Expr) -> Spelling: ...
+
+
+def measure(bound: Measurable, dim: Dim) -> tuple[int, list[str] | None]:
     """The length, and the labels unless they are just 1, 2, ..."""
     extents = bound.model.extents.get(dim, ())
     stated = [(_length(bound, extent), extent) for extent in extents if extent.by in ("axis", "length")]
@@ -48,7 +61,7 @@ def measure(bound: "Bound", dim: Dim) -> tuple[int, list[str] | None]:
 
 
 def _labels(
-    bound: "Bound", dim: Dim, extents: tuple[Extent, ...], stated: list[tuple[int, Extent]]
+    bound: Measurable, dim: Dim, extents: tuple[Extent, ...], stated: list[tuple[int, Extent]]
 ) -> list[str] | None:
     labels, matrix = _given_labels(bound, dim, extents)
     indexes = [extent for extent in extents if extent.by == "levels"]
@@ -64,7 +77,7 @@ def _labels(
     return labels
 
 
-def _length(bound: "Bound", extent: Extent) -> int:
+def _length(bound: Measurable, extent: Extent) -> int:
     expr = extent.expr
     if isinstance(expr, Stack) and extent.by == "axis":
         value = np.array(sum(bound.size(e.dims[-1]) if len(e.dims) == len(expr.dims) else 1 for e in expr.operands))
@@ -77,7 +90,7 @@ def _length(bound: "Bound", extent: Extent) -> int:
     return int(value)
 
 
-def position_notes(bound: "Bound") -> Iterator[str]:
+def position_notes(bound: Measurable) -> Iterator[str]:
     """One for each matrix whose labels match nothing in the data."""
     for dim, extents in bound.model.extents.items():
         labels, source = _given_labels(bound, dim, extents)
@@ -89,7 +102,7 @@ def position_notes(bound: "Bound") -> Iterator[str]:
             )
 
 
-def _given_labels(bound: "Bound", dim: Dim, extents: tuple[Extent, ...]) -> tuple[list[str] | None, Expr | None]:
+def _given_labels(bound: Measurable, dim: Dim, extents: tuple[Extent, ...]) -> tuple[list[str] | None, Expr | None]:
     """Those of `factor(levels = ...)` or of a labelled matrix, and that matrix if it alone gives them."""
     found, matrix = None, None
     for by, expr, axis in sorted(extents, key=lambda extent: extent.by == "labels"):
@@ -109,7 +122,7 @@ def _given_labels(bound: "Bound", dim: Dim, extents: tuple[Extent, ...]) -> tupl
     return found, matrix
 
 
-def _matrix_labels(bound: "Bound", matrix: Column, axis: int) -> list[str] | None:
+def _matrix_labels(bound: Measurable, matrix: Column, axis: int) -> list[str] | None:
     """A square matrix whose columns are abbreviated, or otherwise named apart, goes by its rows' labels."""
     both = bound.table.labels.get(matrix.name, (None, None))
     rows, columns = (None if each is None else labels_of(each) for each in both)
@@ -120,7 +133,7 @@ def _matrix_labels(bound: "Bound", matrix: Column, axis: int) -> list[str] | Non
     return columns if axis and is_reordered else rows
 
 
-def _require_rows_in_order(bound: "Bound", labels: list[str], matrix: Expr) -> None:
+def _require_rows_in_order(bound: Measurable, labels: list[str], matrix: Expr) -> None:
     """A column with the matrix's labels says which row is which, and position must not overrule it."""
     if labels == [str(position) for position in range(1, len(labels) + 1)]:
         return
@@ -135,18 +148,18 @@ def _require_rows_in_order(bound: "Bound", labels: list[str], matrix: Expr) -> N
     raise SpecError(message, matrix.span, f"index it by that column, as in k[{name}] ~ ...")
 
 
-def _levels_in(bound: "Bound", indexes: list[Extent]) -> list[str]:
+def _levels_in(bound: Measurable, indexes: list[Extent]) -> list[str]:
     return sorted_levels(
         label for _, expr, _ in indexes for label in labels_of(np.unique(bound.value(expr)), bound.spelling(expr))
     )
 
 
-def _are_codes(bound: "Bound", indexes: list[Extent], size: int) -> bool:
+def _are_codes(bound: Measurable, indexes: list[Extent], size: int) -> bool:
     cells = {label for extent in indexes for label in labels_of(np.unique(bound.value(extent.expr)))} - {""}
     return all(cell.isdecimal() and cell[0] != "0" and int(cell) <= size for cell in cells)
 
 
-def _categories_stated(bound: "Bound", dim: Dim) -> int:
+def _categories_stated(bound: Measurable, dim: Dim) -> int:
     """How many probabilities or scores the spec gives to an outcome with these levels, or 0 if it does not say."""
     lines = (line for line in bound.model.factors if isinstance(line.value, Codes) and line.value.among == dim)
     scores = (line.arguments[-1].dims[-1] for line in lines if line.distribution.outcomes)
@@ -154,7 +167,7 @@ def _categories_stated(bound: "Bound", dim: Dim) -> int:
     return max((_length(bound, extent) for extent in extents if extent.by in ("axis", "length")), default=0)
 
 
-def _index_labels(bound: "Bound", dim: Dim, stated: list[tuple[int, Extent]]) -> list[str] | None:
+def _index_labels(bound: Measurable, dim: Dim, stated: list[tuple[int, Extent]]) -> list[str] | None:
     extents = bound.model.extents[dim]
     indexes = [extent for extent in extents if extent.by == "levels"]
     levels = _levels_in(bound, indexes)

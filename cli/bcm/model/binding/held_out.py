@@ -15,8 +15,9 @@ from bcm.errors import InputError, listing
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound, Learnt
 from bcm.model.binding.imputation import imputed_columns
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Computed, Expr, Factor, Gather, Model, Ref
+from bcm.model.graph.nodes import ROWS, Apply, Codes, Computed, Expr, Factor, Model
 from bcm.model.problem import Problem
+from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array
 
 
@@ -140,18 +141,7 @@ def _rows_are_independent(bound: Bound) -> bool:
         for dim in each.dims
     ):
         return False
-    return not any(map(_mixes_rows, _expressions(model)))
-
-
-def _mixes_rows(expr: Expr) -> bool:
-    """Whether unknowns, or cells that are imputed, pass from one row to another here."""
-    if expr.is_data or isinstance(expr, Ref) or not any(ROWS in operand.dims for operand in expr.operands):
-        return False
-    if isinstance(expr, Apply):
-        pairs = zip(expr.function.arguments, expr.operands, strict=True)
-        if any(ROWS in operand.dims[len(operand.dims) - len(a.core) :] for a, operand in pairs):
-            return True
-    return expr.dims[:1] != (ROWS,) or (isinstance(expr, Gather) and ROWS in expr.operands[0].dims)
+    return not any(mixes_rows(expr) for expr in _expressions(model) if not expr.is_data)
 
 
 def _without(bound: Bound, line: Factor, held: Array) -> Factor:

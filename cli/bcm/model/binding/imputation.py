@@ -18,14 +18,13 @@ from bcm.model.checker.support import add_supports
 from bcm.model.distributions.continuous import FLAT
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.missing import FILLED
-from bcm.model.graph.editor import key_for
+from bcm.model.graph.editor import Editor, key_for
 from bcm.model.graph.latent import (
     cannot_follow,
     frozen,
     frozen_origin,
-    in_dependency_order,
+    let_vary,
     require_following,
-    with_varying,
 )
 from bcm.model.graph.nodes import (
     ROWS,
@@ -51,7 +50,6 @@ from bcm.model.graph.nodes import (
 )
 from bcm.numerics.arrays import Array
 
-_CELLS = "missing_"
 SLOT = "slot"
 """The name of the array that gives each row its place among the imputed cells."""
 
@@ -76,10 +74,6 @@ def imputed_columns(model: Model) -> list[Imputed]:
         for node in model.nodes.values()
         if isinstance(node, Deterministic) and isinstance(node.expr, Apply) and node.expr.function is FILLED
     ]
-
-
-def is_missing_cells(dim: Dim) -> bool:
-    return dim.kind == "subset" and dim.name.startswith(_CELLS)
 
 
 def whole_line(model: Model, factor: Factor) -> Factor:
@@ -156,13 +150,10 @@ class _Imputer:
         self.bound, self.model, self.named = bound, bound.model, named
         self.lines: dict[str, Factor] = {}
         self.merged: dict[str, Node] = {}
-        self.nodes: dict[str, Node] = {}
-        self.priors: list[Factor] = []
-        self.extents = dict(self.model.extents)
-        self.reported: list[str] = []
+        self.editor = Editor(bound.model)
 
     def add(self, column: Ref, line: Factor) -> None:
-        bound, name, span = self.bound, column.name, line.value.span
+        bound, editor, name, span = self.bound, self.editor, column.name, line.value.span
         gaps = is_missing(bound.value(column))
         if not (gaps & (bound.value(line.where) != 0 if line.where else True)).any() or _is_undefined(bound, column):
             return
@@ -170,23 +161,21 @@ class _Imputer:
         label = self.named.get(name, f"{column.shown}_impute")
         if label in self.model.nodes:
             raise SpecError(f"'{label}' is needed for the missing cells of '{name}'", self.model.nodes[label].span)
-        cells = Dim("subset", _CELLS + column.shown, len(self.extents))
-        self.extents[cells] = (Extent("labels", Computed(span, (cells,), "row", bound.source_rows[gaps] * 1.0)),)
+        cells = Dim("subset", f"missing_{column.shown}", len(editor.extents))
+        editor.extents[cells] = (Extent("labels", Computed(span, (cells,), "row", bound.source_rows[gaps] * 1.0)),)
         is_unordered = line.distribution.outcomes and (not line.distribution.ordered or isinstance(line.value, Codes))
-        origin = Origin("code", label) if is_unordered else None
-        parameter = Parameter(key_for(origin) if origin else label, (cells,), span, origin=origin)
-        value = reference(parameter, span)
-        self.nodes[parameter.name] = parameter
+        key = f"{label}`code" if is_unordered else label  # as its draws are saved
+        value = editor.put(Parameter(key, (cells,), span, origin=Origin("imputed", label)))
         if is_unordered:
-            self.nodes[label] = Deterministic(label, self._indicators(value, line), span)
+            editor.put(Deterministic(label, self._indicators(value, line), span))
         positions = Computed(
             span, (cells,), f"{column.shown}_missing", np.flatnonzero(gaps) + 1.0, f"where {name} is missing"
         )
         if line.distribution.variate.core:  # the line keeps all its cells, since they are not independent
-            self.priors.append(Factor(parameter.name, value, FLAT, (), line.span, False))
+            editor.factors.append(Factor(key, value, FLAT, (), line.span, False))
         else:
             prior = line._replace(where=None, at_least=None, at_most=None).mapped(lambda e: at_rows(e, positions))
-            self.priors.append(prior._replace(name=parameter.name, value=value, observed=False))
+            editor.factors.append(prior.of(value))
         slots = Computed(span, (ROWS,), SLOT, np.maximum(np.cumsum(gaps), 1.0), f"the row's place in {label}")
         by_row: Expr = Gather(span, (ROWS,), (0,), operands=(value, slots))
         if isinstance(line.value, Codes):
@@ -200,7 +189,7 @@ class _Imputer:
         merged = Apply(span, (ROWS,), FILLED, operands=(known, by_row), kind=column.kind)
         self.merged[name] = Deterministic(name, merged, self.model.nodes[name].span)
         self.lines[name] = line
-        self.reported.append(label)
+        editor.reported.append(label)
 
     def _indicators(self, code: Expr, line: Factor) -> Expr:
         """Categories have no mean, so each gets an element: whether it is the one drawn."""
@@ -210,18 +199,15 @@ class _Imputer:
         return formula("a == b", a=first, b=second)
 
     def finished(self) -> Bound:
-        old = self.model
-        model = replace(
-            old, nodes={**old.nodes, **self.nodes}, factors=(*old.factors, *self.priors), extents=self.extents
-        )
-        model = with_varying(model, self.merged, stays=_reads_the_observed)
-        nodes, factors = dict(model.nodes), []
+        editor = self.editor
+        let_vary(editor, self.merged, stays=_reads_the_observed)
+        model = editor.finished()
         for factor in model.factors:
-            if factor.name in self.nodes:
-                nodes[factor.name] = add_supports(replace(model, factors=(factor,))).nodes[factor.name]
-            factors.append(self._observed_part(factor, nodes) if factor.observed else factor)
-        model = replace(model, nodes=nodes, factors=tuple(factors), reported=(*old.reported, *self.reported))
-        model = in_dependency_order(model)
+            if factor.observed:
+                editor.replace_factor(factor, self._observed_part(factor, model.nodes))
+            elif model.is_made(factor.name, "imputed"):
+                editor.put(add_supports(replace(model, factors=(factor,))).nodes[factor.name])
+        model = editor.finished()
         self._require_fittable(model)
         imputed = self.bound.with_model(model)
         imputed.before_imputing = self.bound
@@ -237,7 +223,11 @@ class _Imputer:
         return factor._replace(where=formula("!is.na(x)", x=frozen(nodes, reference(nodes[factor.name], factor.span))))
 
     def _require_fittable(self, model: Model) -> None:
-        discrete = {prior.name for prior in self.priors if prior.distribution.discrete}
+        discrete = {
+            name
+            for name, prior in model.priors.items()
+            if model.is_made(name, "imputed") and prior.distribution.discrete
+        }
         require_following(model, discrete)
         inputs = [expr for factor in model.factors for expr in factor.inputs]
         for expr in model.reach(inputs, stop=lambda expr: expr.is_data):

@@ -1,12 +1,11 @@
 """ulam's `merge_missing(x, x_impute)`, which says by hand what a line for `x` says by itself."""
 
-from dataclasses import replace
-
 from bcm.language import syntax
 from bcm.language.source import SpecError
 from bcm.model.functions.missing import MERGE_MISSING
-from bcm.model.graph.latent import changed
-from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Factor, Model, Ref, substitute
+from bcm.model.graph.editor import Editor
+from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Factor, Model, Parameter, Ref, substitute
+from bcm.model.queries.dependence import references
 
 
 def without_plain_merges(spec: syntax.Spec) -> tuple[syntax.Spec, dict[str, str]]:
@@ -50,20 +49,18 @@ def without_merges(model: Model) -> tuple[Model, dict[str, str], dict[str, Facto
         named[column.name], priors[column.name] = imputed.name, model.priors[imputed.name].mapped(_single)
         return column
 
-    merged = changed(model, column_of)
+    editor = Editor(model)
+    editor.substitute(column_of)
     if not named:
         return model, named, priors
-    gone = set(named.values())
-    factors = tuple(factor for factor in merged.factors if factor.name not in gone)
-    nodes = {name: node for name, node in merged.nodes.items() if name not in gone}
-    defined = [getattr(node, "expr", None) for node in nodes.values()]
-    for expr in merged.reach([*filter(None, defined), *(e for factor in factors for e in factor.expressions)]):
-        if isinstance(expr, Ref) and expr.name in gone:
-            raise SpecError(f"'{expr.name}' can be used in merge_missing alone", expr.span)
-    dims = {dim for name in gone for dim in model.nodes[name].dims}
-    extents = {dim: each for dim, each in model.extents.items() if dim not in dims}
-    reported = tuple(name for name in model.reported if name not in gone)
-    return replace(merged, nodes=nodes, factors=factors, extents=extents, reported=reported), named, priors
+    editor.remove(gone := set(named.values()))
+    defined = [node.expr for node in editor.nodes.values() if not isinstance(node, Parameter)]
+    for used in references([*defined, *(expr for factor in editor.factors for expr in factor.expressions)]):
+        if used.name in gone:
+            raise SpecError(f"'{used.name}' can be used in merge_missing alone", used.span)
+    for dim in (dim for name in gone for dim in model.nodes[name].dims):
+        editor.extents.pop(dim, None)
+    return editor.finished(), named, priors
 
 
 def _single(expr: Expr) -> Expr:

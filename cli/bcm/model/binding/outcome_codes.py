@@ -1,13 +1,12 @@
 """Categories coded from 0 or below. Stan counts from 1, so their codes become labels."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound, bind
 from bcm.model.binding.levels import number_text
 from bcm.model.checker.formula import formula
+from bcm.model.graph.editor import Editor
 from bcm.model.graph.nodes import Codes, Computed, Dim, Extent, Factor, Literal, Parameter, Ref
 from bcm.numerics.arrays import Array
 
@@ -69,24 +68,24 @@ def _require_plain(codes: Array, line: Factor) -> None:
 
 
 def _recoded(bound: Bound, group: list[int], lowest: float, highest: float) -> Bound:
-    model = bound.model
-    factors, extents = list(model.factors), dict(model.extents)
+    editor = Editor(bound.model)
+    factors, extents = editor.factors, editor.extents
     for line in (factors[at] for at in group):
         least = Literal(line.span, (), float(highest - lowest + 1 - line.distribution.ordered))
         extents[_categories(line)] = (*extents[_categories(line)], Extent("least", least))
-    bound = bind(replace(model, extents=dict(extents)), bound.table, bound.learnt)
+    bound = bind(editor.model, bound.table, bound.learnt)
     for at in group:
         line = factors[at]
         value, scores, ordered = line.value, line.arguments[-1], line.distribution.ordered
         count = bound.size(_categories(line)) + ordered
         among = Dim("levels", f"{line.name}, of {count} codes" if len(group) > 1 else line.name, _OWN_SITE)
         extents[among] = (Extent("labels", Computed(value.span, (among,), "code", lowest + np.arange(count * 1.0))),)
-        if not ordered and isinstance(scores, Ref) and isinstance(model.nodes[scores.name], Parameter):
+        if not ordered and isinstance(scores, Ref) and isinstance(editor.nodes[scores.name], Parameter):
             extents[_categories(line)] += extents[among]
         if line.where and not np.isin(np.nan_to_num(bound.value(value)), lowest + np.arange(count)).all():
             value = formula("ifelse(counts, y, nothing)", y=value, counts=line.where, nothing=_missing(line))
         factors[at] = line._replace(value=Codes(value.span, value.dims, among, operands=(value,)))
-    return bind(replace(model, factors=tuple(factors), extents=extents), bound.table, bound.learnt)
+    return bind(editor.model, bound.table, bound.learnt)
 
 
 def _missing(line: Factor) -> Literal:

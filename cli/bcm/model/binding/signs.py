@@ -6,7 +6,6 @@ and 0 for exactly 0. NaN stands for unknown, or for no demand.
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +14,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.checker.support import tighter
 from bcm.model.distributions.continuous import FLAT
 from bcm.model.evaluation.operations import operate
+from bcm.model.graph.editor import Editor
 from bcm.model.graph.nodes import Apply, Broadcast, Codes, Expr, Factor, Gather, Literal, Model, Parameter, Ref, Stack
 from bcm.numerics.arrays import Array
 
@@ -224,6 +224,8 @@ def _bounded(model: Model, signs: dict[str, float]) -> Model:
             return each._replace(lower=tighter("pmax", each.lower, zero))
         return each._replace(upper=tighter("pmin", each.upper, zero))
 
-    nodes = {**model.nodes, **{p.name: limited(p) for p in model.parameters if p.name in signs}}
-    factors = tuple(limited(f) if f.name in signs and not f.observed else f for f in model.factors)
-    return replace(model, nodes=nodes, factors=factors)
+    editor = Editor(model)
+    for parameter in (each for each in model.parameters if each.name in signs):
+        editor.put(limited(parameter))
+        editor.replace_prior(parameter.name, limited(model.priors[parameter.name]))
+    return editor.finished()

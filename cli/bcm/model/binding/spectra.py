@@ -9,7 +9,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.functions.kernels import BASIS_SDS, GP_BASIS, Box, basis_points
-from bcm.model.graph.latent import changed
+from bcm.model.graph.editor import changed
 from bcm.model.graph.nodes import Apply, Computed, Expr, Model
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array

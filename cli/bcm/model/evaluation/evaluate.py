@@ -7,7 +7,8 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.operations import operate
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Deterministic, Dim, Dims, Expr, Gather, Ref
+from bcm.model.graph.nodes import ROWS, Apply, Codes, Deterministic, Dim, Dims, Expr, Gather, Parameter, Ref
+from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array
 
 Draws = Mapping[str, Array]
@@ -124,7 +125,7 @@ class _Block(Evaluator):
             return self.given[expr.name]
         if expr.dims[:1] != (ROWS,):
             return self.whole(expr)
-        if expr.is_data or not self._is_by_row(expr):
+        if expr.is_data or self._is_fitted(expr) or mixes_rows(expr):
             return self.whole(expr)[self.rows]
         if _is_arithmetic(expr):
             # Keeping each partial sum of a long linear model would push the block out of the cache.
@@ -132,17 +133,10 @@ class _Block(Evaluator):
             return operate(expr, operands, self.size)
         return super()._compute(expr)
 
-    def _is_by_row(self, expr: Expr) -> bool:
-        """Whether each row of the value comes from that row of the operands alone."""
-        if ROWS in expr.dims[1:]:
-            return False
-        if isinstance(expr, Ref):
-            return expr.name in self.fresh or isinstance(self.bound.model.nodes[expr.name], Deterministic)
-        if isinstance(expr, Apply):
-            pairs = zip(expr.function.arguments, expr.operands, strict=True)
-            return not any(ROWS in operand.dims[len(operand.dims) - len(a.core) :] for a, operand in pairs)
-        if isinstance(expr, Gather):
-            return (
-                all(expr.operands[0].dims[axis] != ROWS for axis in expr.axes) and ROWS not in expr.operands[0].dims[1:]
-            )
-        return True
+    def _is_fitted(self, expr: Expr) -> bool:
+        """Whether it is a parameter that is not drawn afresh."""
+        return (
+            isinstance(expr, Ref)
+            and expr.name not in self.fresh
+            and isinstance(self.bound.model.nodes[expr.name], Parameter)
+        )

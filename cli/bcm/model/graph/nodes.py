@@ -37,9 +37,9 @@ Dims = tuple[Dim, ...]
 class Origin(NamedTuple):
     """Why a node exists that no line of the spec names. Its key is then only a key, and means nothing."""
 
-    kind: OneOf["source", "frozen", "joint", "code", "asked", "added"]
+    kind: OneOf["source", "frozen", "joint", "imputed", "asked", "added"]
     """A column that the spec redefines; data as it was before it was let vary; the vector behind `c(a, b) ~`; the
-    codes of imputed categories; an expression that a command was given; or a step of a rewrite."""
+    missing cells of a column; an expression that a command was given; or a step of a rewrite."""
     shown: str
     """Its name in tables, messages and programs."""
     of: str = ""
@@ -283,6 +283,10 @@ class Factor(NamedTuple):
             at_most=self.at_most and next(new),
             weight=self.weight and next(new),
         )
+
+    def of(self, parameter: Ref) -> "Factor":
+        """As the prior of this parameter."""
+        return self._replace(name=parameter.name, value=parameter, observed=False)
 
     def mapped(self, change: Callable[[Expr], Expr]) -> "Factor":
         return self.with_expressions([change(expr) for expr in self.expressions])

@@ -12,7 +12,7 @@ from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.evaluation.operations import operate
 from bcm.model.functions.kernels import COVARIANCES, DISTANCE, require_few_points
 from bcm.model.functions.record import Refusal
-from bcm.model.graph.latent import changed
+from bcm.model.graph.editor import changed
 from bcm.model.graph.nodes import Apply, Broadcast, Dim, Expr, Factor, Model, PerLevel, Ref
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array

@@ -1,7 +1,6 @@
 """Finding the effects whose scale is itself estimated."""
 
 from bcm.model.arguments import REAL
-from bcm.model.binding.imputation import is_missing_cells
 from bcm.model.graph.nodes import ROWS, Broadcast, Codes, Expr, Factor, Gather, Literal, Model, Parameter, Ref, Stack
 from bcm.model.queries.gaussian_processes import is_call, is_spatial
 
@@ -26,7 +25,7 @@ def effects_without_a_mode(model: Model) -> dict[str, str]:
     """The parameters whose joint mode with the others would mislead, each with the reason."""
     found = {}
     for name, prior in model.priors.items():
-        if any(map(is_missing_cells, prior.value.dims)):
+        if model.is_made(name, "imputed"):
             found[name] = "'{}' has an unknown for each missing cell"
         elif prior.distribution.over_levels and is_spatial(model, prior.arguments[-1]):
             found[name] = "'{}' is a Gaussian process"
