@@ -15,7 +15,7 @@ _MAX_THIN_PLATE_KNOTS = 1000
 _UNIT_RANGE = np.array([0.0, 1.0])
 
 
-class Curves(NamedTuple):
+class Splines(NamedTuple):
     """Part of the saved format. Positions run from 0 to 1 over the fitted range."""
 
     ends: Array
@@ -24,25 +24,14 @@ class Curves(NamedTuple):
     """One column for each curve."""
 
     def at(self, positions: Array, derivative: int = 0) -> Array:
-        """By the Cox-de Boor recursion, since SciPy's takes longer to import than a spline takes to fit."""
-        knots, degree = self.knots, len(self.knots) - len(self.coefficients) - 1
-        last = len(self.coefficients) - 1
-        spans = np.clip(np.searchsorted(knots, positions, side="right") - 1, degree, last)[:, None]
-        weights = np.where(np.isnan(positions), np.nan, 1)[:, None]
-        for order in range(1, degree + 1):
-            starts = spans + np.arange(1 - order, 1)
-            left, right = knots[starts], knots[starts + order]
-            is_slope = order > degree - derivative
-            rising, falling = (order, -order) if is_slope else (positions[:, None] - left, right - positions[:, None])
-            shares = weights / (right - left)
-            weights = np.pad(shares * rising, ((0, 0), (1, 0))) + np.pad(shares * falling, ((0, 0), (0, 1)))
-        return np.asarray(
-            sum(weights[:, [at]] * self.coefficients[spans[:, 0] - degree + at] for at in range(degree + 1))
-        )
+        from scipy.interpolate import BSpline
+
+        degree = len(self.knots) - len(self.coefficients) - 1
+        return BSpline(self.knots, self.coefficients, degree)(positions, derivative)
 
 
 def _basis(learnt: tuple[Array, ...], x: Array, *_settings: Array) -> Array:
-    curves = Curves(*learnt)
+    curves = Splines(*learnt)
     require_room(x.size, curves.coefficients.shape[1])
     positions = (x - curves.ends[0]) / np.ptp(curves.ends)
     basis = curves.at(np.clip(positions, 0, 1))
@@ -53,7 +42,7 @@ def _basis(learnt: tuple[Array, ...], x: Array, *_settings: Array) -> Array:
 
 
 def _beyond(learnt: tuple[Array, ...], x: Array, *_settings: Array) -> Array:
-    lowest, highest = Curves(*learnt).ends
+    lowest, highest = Splines(*learnt).ends
     return (x < lowest) | (x > highest)
 
 
@@ -81,7 +70,7 @@ def _require_choice(setting: str, given: Array, choices: tuple[str, ...]) -> Non
         raise Refusal(f"there is no {setting} '{given}': {did_you_mean(str(given), choices, 'choices')}")
 
 
-def _learn_bspline(x: Array, knots: Array, degree: Array, spacing: Array) -> Curves:
+def _learn_bspline(x: Array, knots: Array, degree: Array, spacing: Array) -> Splines:
     _require_choice("spacing", spacing, ("quantile", "even"))
     columns = int(knots + degree) - 1
     ends, positions = _positions(x, "knots", int(knots), columns)
@@ -91,7 +80,7 @@ def _learn_bspline(x: Array, knots: Array, degree: Array, spacing: Array) -> Cur
         if (tied := np.diff(places) <= 0).any():
             value = ends[0] + places[tied.argmax()] * np.ptp(ends)
             raise Refusal(f'so many values are {value:g} that knots coincide there. Use fewer, or spacing = "even"')
-    return Curves(ends, np.pad(places, int(degree), mode="edge"), np.eye(columns))
+    return Splines(ends, np.pad(places, int(degree), mode="edge"), np.eye(columns))
 
 
 def _thin_plate(positions: Array, k: int) -> tuple[Array, Array, Array]:
@@ -118,7 +107,7 @@ def _thin_plate(positions: Array, k: int) -> tuple[Array, Array, Array]:
 def _penalised_bspline(_positions: Array, k: int) -> tuple[Array, Array, Array]:
     """Cubic B-splines on even knots that overhang the range by 0.1%, as mgcv's do."""
     breaks, step = np.linspace(-0.001, 1.001, k - 2, retstep=True)
-    curves = Curves(_UNIT_RANGE, breaks[0] + step * np.arange(-3, k + 1), np.eye(k))
+    curves = Splines(_UNIT_RANGE, breaks[0] + step * np.arange(-3, k + 1), np.eye(k))
     # Second derivatives are piecewise linear, so two Gauss points integrate their products exactly.
     nodes = breaks[:-1, None] + step * (1 + np.array([-1, 1]) / np.sqrt(3)) / 2
     bends = curves.at(nodes.ravel(), derivative=2)
@@ -132,12 +121,12 @@ _SMOOTHS: dict[str, Callable[[Array, int], tuple[Array, Array, Array]]] = {
 """Each gives the knots and coefficients of k curves, and the matrix of the integral of f''(x)^2."""
 
 
-def _learn_smooth(x: Array, k: Array, kind: Array) -> Curves:
+def _learn_smooth(x: Array, k: Array, kind: Array) -> Splines:
     """The k - 2 curves that bend, combined so that the penalty is the sum of their squared weights."""
     _require_choice("kind", kind, tuple(_SMOOTHS))
     ends, positions = _positions(x, "k", int(k), int(k))
     knots, coefficients, penalty = _SMOOTHS[str(kind)](positions, int(k))
-    design = Curves(ends, knots, coefficients).at(positions)
+    design = Splines(ends, knots, coefficients).at(positions)
     # mgcv's scale, so that a prior written for brms's `sds` means the same here.
     penalty *= np.linalg.norm(design, np.inf) ** 2 / np.linalg.norm(penalty, 1)
     roughness, directions = np.linalg.eigh(penalty)
@@ -149,7 +138,7 @@ def _learn_smooth(x: Array, k: Array, kind: Array) -> Curves:
     bent -= straight @ np.linalg.lstsq(design @ straight, design @ bent)[0]
     bent = bent @ np.linalg.svd(design @ bent, full_matrices=False).Vh.T
     signs = np.where(design[positions.argmax()] @ bent < 0, -1, 1)
-    return Curves(ends, knots, coefficients @ bent * signs)
+    return Splines(ends, knots, coefficients @ bent * signs)
 
 
 def _bunched(k: int) -> Refusal:
@@ -166,7 +155,7 @@ def _whole(name: str, lowest: int, highest: int, default: int | None = None) -> 
     return Argument(name, domain, default=default, setting=True)
 
 
-def _spline(name: str, meaning: str, learn: Callable[..., Curves], *settings: Argument) -> Function:
+def _spline(name: str, meaning: str, learn: Callable[..., Splines], *settings: Argument) -> Function:
     arguments = (Argument("x"), *settings)
     return Function(
         name, arguments, meaning, _basis, core="k", batches=True, plain=True, learn=learn, extrapolates=_beyond
