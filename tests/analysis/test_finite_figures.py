@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 import bcm
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
-from bcm.inference.reweighting import smoothed_weights
+from bcm.numerics.weights import smoothed_weights
 from support import fit, printed
 
 

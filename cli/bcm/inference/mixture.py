@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import log_gamma, log_sum_exp
+from bcm.numerics.special import log_sum_exp
 
 _DEGREES = np.array([3.0, 15.0, 500.0])
 _LEAST_SHARES = np.array([0.08, 0.02, 0.02])
@@ -36,7 +36,8 @@ class Mixture(NamedTuple):
         size, nu = len(points), _DEGREES[:, None]
         pairs = zip(self.centres, np.linalg.inv(self.roots), strict=True)
         squares = np.array([((inverse @ (points - centre[:, None])) ** 2).sum(0) for centre, inverse in pairs])
-        normaliser = log_gamma((nu + size) / 2) - log_gamma(nu / 2) - size / 2 * np.log(nu * math.pi)
+        ratios = [[math.lgamma((each + size) / 2) - math.lgamma(each / 2)] for each in _DEGREES]
+        normaliser = np.array(ratios) - size / 2 * np.log(nu * math.pi)
         weights = np.log(self.shares) - np.linalg.slogdet(self.roots)[1][:, None]
         return weights[..., None] + normaliser - (nu + size) / 2 * np.log1p(squares[:, None] / nu)
 

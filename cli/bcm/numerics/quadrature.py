@@ -10,14 +10,20 @@ from collections.abc import Callable
 import numpy as np
 
 from bcm.numerics.arrays import Array
+from bcm.numerics.differences import slope_and_bend
 
 MOST_DIMENSIONS = 5
 _RULES = {1: (0.8, 15, 6), 2: (1.5, 4, 2), 3: (1.5, 3, 0), 4: (1.5, 2, 0), 5: (1.5, 2, 0)}
-"""By dimension: the step in standard deviations, how many are taken each way, and how often it may be halved."""
+"""By dimension: the step in standard deviations, how many are taken each way, and how often it may be halved.
+
+They are a chosen budget, of at most a few thousand nodes.
+"""
 _STRETCH = 3.0
+"""In standard deviations: the nodes are nearly even up to here, where a bell curve has all but ended."""
 _TOLERANCE = 0.01
-_MOST_STEPS = 20
-_DIFFERENCE = 0.05
+"""Between two rules' logarithms. Halving the step about squares the error, so the finer is good to some 1e-4."""
+_MOST_STEPS, _DIFFERENCE = 20, 0.05
+"""Chosen, for the Newton steps and their differences in standard deviations. The rule needs only a rough peak."""
 
 LogDensity = Callable[[Array], Array]
 """From points as (coordinate, *cells) to a value for each cell."""
@@ -62,20 +68,19 @@ def _agree(first: Array, second: Array) -> bool:
 def _peak(log_density: LogDensity, point: Array, scales: Array) -> tuple[Array, Array]:
     """Damped Newton steps by finite differences. Also returns a root of the inverse curvature, as (i, j, *cells)."""
     size, value = len(point), log_density(point)
-    units = np.eye(size).reshape(size, size, *[1] * (point.ndim - 1)) * scales * _DIFFERENCE
+
+    def gain(steps: Array) -> Array:
+        return log_density(point + _DIFFERENCE * (scales.T * steps).T) - value
+
     for _ in range(_MOST_STEPS):
-        above, below = (np.array([log_density(point + sign * unit) for unit in units]) for sign in (1, -1))
-        precision = np.empty((*value.shape, size, size))
-        for i, j in itertools.combinations_with_replacement(range(size), 2):
-            both = above[i] + above[j] - log_density(point + units[i] + units[j]) - value if i < j else None
-            precision[..., i, j] = precision[..., j, i] = 2 * value - above[i] - below[i] if both is None else both
+        slope, precision = slope_and_bend(gain, size)
         precision = np.nan_to_num(precision / _DIFFERENCE**2, nan=0, posinf=0, neginf=0)
         curvatures, directions = (
             (precision[..., 0], np.ones_like(precision)) if size == 1 else np.linalg.eigh(precision)
         )
         root = np.moveaxis(directions / np.sqrt(np.maximum(np.abs(curvatures), 0.05))[..., None, :], (-2, -1), (0, 1))
-        slope = np.nan_to_num((above - below) / (2 * _DIFFERENCE), nan=0, posinf=0, neginf=0)
-        whitened = np.einsum("ij...,i...->j...", root, slope)
+        slope = np.nan_to_num(slope / _DIFFERENCE, nan=0, posinf=0, neginf=0)
+        whitened = np.einsum("ij...,...i->j...", root, slope)
         root = root * scales[:, None]
         move, is_far = np.einsum("ij...,j...->i...", root, whitened), np.abs(whitened).max(axis=0) > 0.1
         if is_far.mean() < 1e-3:

@@ -1,4 +1,4 @@
-"""Numerical building blocks. SciPy takes longer to import than a small fit takes, so it waits."""
+"""Special functions. Those that NumPy lacks are SciPy's, which is imported when the first is called."""
 
 import math
 from typing import Any
@@ -8,7 +8,6 @@ import numpy as np
 from bcm.numerics.arrays import Array
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
-_WORTH_IMPORTING_SCIPY = 20_000
 
 
 def scipy_special() -> Any:
@@ -19,16 +18,11 @@ def scipy_special() -> Any:
 
 def log_gamma(x: Array) -> Array:
     """Of positive values; NaN elsewhere."""
-    positive = np.where(x > 0, np.minimum(x, 1e300), np.nan)
-    if positive.size > _WORTH_IMPORTING_SCIPY:
-        return scipy_special().gammaln(positive)
-    return np.vectorize(math.lgamma, otypes=[float])(positive)
+    return scipy_special().gammaln(np.where(x > 0, np.minimum(x, 1e300), np.nan))
 
 
 def log_normal_cdf(z: Array) -> Array:
-    if np.size(z) > _WORTH_IMPORTING_SCIPY or (np.abs(z) > 5).any():
-        return scipy_special().log_ndtr(z)
-    return np.log(np.vectorize(math.erfc, otypes=[float])(-z / math.sqrt(2)) / 2)
+    return scipy_special().log_ndtr(z)
 
 
 def log_beta(a: Array, b: Array) -> Array:
@@ -69,23 +63,3 @@ def logit(p: Array) -> Array:
 
 def log_softmax(scores: Array) -> Array:
     return scores - np.expand_dims(log_sum_exp(scores, axis=-2), -2)
-
-
-def diagonal(matrix: Array) -> Array:
-    return np.einsum("kks->ks", matrix)
-
-
-def times_own_transpose(matrix: Array) -> Array:
-    return np.einsum("iks,jks->ijs", matrix, matrix)
-
-
-def cholesky(matrix: Array) -> Array:
-    """Of each draw of a (row, column, draw) array; NaN for those that are not symmetric and positive definite."""
-    try:
-        root = np.moveaxis(np.linalg.cholesky(np.moveaxis(matrix, -1, 0)), 0, -1)
-    except np.linalg.LinAlgError:
-        if matrix.shape[-1] == 1:
-            return np.full(matrix.shape, np.nan)
-        return np.concatenate([cholesky(half) for half in np.array_split(matrix, 2, axis=-1)], axis=-1)
-    root[..., (np.abs(matrix - matrix.swapaxes(0, 1)) > 1e-8).any(axis=(0, 1))] = np.nan
-    return root

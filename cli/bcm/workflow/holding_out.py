@@ -15,6 +15,7 @@ from bcm.inference.reweighting import toward_posterior
 from bcm.model.binding.held_out import require_separable, split, unseen_levels
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
+from bcm.numerics.weights import effective_size
 from bcm.workflow.parallel.executor import Executor
 from bcm.workflow.parallel.recipes import Recipe, fit_quietly, from_recipe, recipe, seed_for
 
@@ -113,8 +114,7 @@ def _predictive(fit: Fit, scored: Observations, log_weights: Array) -> Array:
     parts = []
     for terms in log_likelihoods(fit, scored):
         weighted = np.nan_to_num(terms + log_weights, nan=-np.inf, neginf=-np.inf)
-        total = log_sum_exp(weighted)
-        parts.append([total - log_sum_exp(log_weights), np.exp(2 * total - log_sum_exp(2 * weighted))])
+        parts.append([log_sum_exp(weighted) - log_sum_exp(log_weights), effective_size(weighted)])
     return np.hstack(parts)
 
 

@@ -23,6 +23,7 @@ from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.simulate import complete_draws
 from bcm.numerics.arrays import Array
+from bcm.numerics.weights import effective_size
 
 _POINTS = 300
 _BINS = 400
@@ -178,7 +179,7 @@ def _smoothed(values: Array, weights: Array, limits: tuple[float, float], x: Arr
     """A histogram smoothed by local lines, which unlike a plain kernel does not sag at a bound (Jones 1993)."""
     low, lower_quartile, upper_quartile, high = _quantiles(values, weights, [1e-4, 0.25, 0.75, 1 - 1e-4])
     spread = upper_quartile - lower_quartile
-    width = 0.7 * spread * (weights.sum() ** 2 / np.sum(weights**2)) ** -0.2
+    width = 0.7 * spread * effective_size(np.log(weights[weights > 0])) ** -0.2
     start = max(max(low, lower_quartile - 12 * spread) - 4 * width, limits[0])
     stop = min(min(high, upper_quartile + 12 * spread) + 4 * width, limits[1])
     masses, edges = np.histogram(values, _BINS, (start, stop), weights=weights / weights.sum())

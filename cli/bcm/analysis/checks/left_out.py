@@ -17,7 +17,7 @@ from bcm.analysis.scoring.private_unknowns import alike_rows, private_unknowns, 
 from bcm.analysis.scoring.scores import Observations, observations, require_draws
 from bcm.analysis.summaries.intervals import Interval
 from bcm.inference.posterior import Fit, generator
-from bcm.inference.reweighting import k_threshold, smoothed_weights, toward_posterior
+from bcm.inference.reweighting import toward_posterior
 from bcm.model.binding.bound import Bound
 from bcm.model.distributions.continuous import normal_log_density
 from bcm.model.evaluation.density import log_terms
@@ -25,6 +25,7 @@ from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.latent import frozen
 from bcm.model.graph.nodes import ROWS, Expr
 from bcm.numerics.arrays import Array
+from bcm.numerics.weights import k_threshold, smoothed_weights
 
 _MOST_ROWS = 2000
 """A budget. So many, taken at random, give a coverage of 89% a standard error of 0.7 points."""

@@ -14,7 +14,7 @@ from bcm.model.graph.nodes import ROWS, Codes, Expr, Model, PerLevel, Ref
 from bcm.model.queries.gaussian_processes import Process, covariance_between, is_spatial
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
-from bcm.numerics.triangular import forgiving_cholesky, multiply, solve_lower
+from bcm.numerics.linear_algebra import forgiving_cholesky, multiply, solve_lower
 from bcm.rewrites.base import Applied
 from bcm.rewrites.gaussian.integration import Integration
 from bcm.rewrites.integrate import integrations

@@ -15,6 +15,7 @@ from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit, generator
 from bcm.model.graph.nodes import Column
 from bcm.numerics.arrays import Array
+from bcm.numerics.weights import resampled
 
 Predict = Callable[[Fit, Scenario], Prediction]
 
@@ -48,7 +49,7 @@ class Mixture(Prediction):
         first = self.parts[0]
         vars(self).update(vars(first))
         count = min(part.fit.draw_count for part in self.parts)
-        evenly = np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(count) + 0.5) / count)
+        evenly = resampled(weights, count, 0.5)
         self.source = generator(first.fit.settings.seed, "mixture").permutation(evenly)
         """The model that each draw comes from."""
         self.fit = replace(

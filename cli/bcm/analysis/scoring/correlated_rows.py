@@ -13,8 +13,7 @@ from bcm.model.graph.latent import frozen
 from bcm.model.graph.nodes import ROWS, Expr, Factor
 from bcm.model.queries.gaussian_processes import processes
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import cholesky
-from bcm.numerics.triangular import multiply, solve_lower
+from bcm.numerics.linear_algebra import cholesky, multiply, solve_lower
 from bcm.rewrites.gaussian.forms import ByRows
 
 

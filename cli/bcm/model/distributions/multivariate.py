@@ -8,15 +8,8 @@ from bcm.model.arguments import POSITIVE, Argument, Domain
 from bcm.model.distributions.categorical import SIMPLEX
 from bcm.model.distributions.record import Distribution
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import (
-    LOG_ROOT_TWO_PI,
-    cholesky,
-    diagonal,
-    log_beta,
-    log_gamma,
-    times_log,
-    times_own_transpose,
-)
+from bcm.numerics.linear_algebra import cholesky, diagonal, times_own_transpose
+from bcm.numerics.special import LOG_ROOT_TWO_PI, log_beta, log_gamma, times_log
 
 CORRELATIONS = Domain("a correlation matrix", open=True, structure="corr_matrix")
 CORRELATION_FACTOR = Domain("the Cholesky factor of a correlation matrix", open=True, structure="cholesky_factor_corr")

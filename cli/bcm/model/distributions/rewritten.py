@@ -8,8 +8,8 @@ from bcm.model.arguments import Argument
 from bcm.model.distributions import counts
 from bcm.model.distributions.record import Distribution
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import LOG_ROOT_TWO_PI, diagonal
-from bcm.numerics.triangular import solve_lower
+from bcm.numerics.linear_algebra import diagonal, solve_lower
+from bcm.numerics.special import LOG_ROOT_TWO_PI
 
 
 def _internal(

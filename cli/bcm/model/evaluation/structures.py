@@ -9,7 +9,8 @@ import numpy as np
 from bcm.model.arguments import Structure
 from bcm.model.distributions.multivariate import factor_from_partials, log_factor_to_matrix
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import cholesky, log1p_exp, log_softmax, times_own_transpose
+from bcm.numerics.linear_algebra import cholesky, times_own_transpose
+from bcm.numerics.special import log1p_exp, log_softmax
 
 
 class Transform(NamedTuple):

@@ -6,8 +6,8 @@ from bcm.model.arguments import POSITIVE, Argument
 from bcm.model.functions.arithmetic import running_total
 from bcm.model.functions.record import Function
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import cholesky, diagonal, log_softmax, times_own_transpose
-from bcm.numerics.triangular import multiply, solve_lower
+from bcm.numerics.linear_algebra import cholesky, diagonal, multiply, solve_lower, times_own_transpose
+from bcm.numerics.special import log_softmax
 
 _VECTOR = Argument("x", core="n")
 _MATRIX = Argument("matrix", core="mn")

@@ -24,7 +24,6 @@ from bcm.analysis.summaries.precis import precis
 from bcm.errors import InputError, listing
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
-from bcm.inference.reweighting import k_threshold
 from bcm.inference.settings import Settings
 from bcm.model.binding.levels import labels_of
 from bcm.model.evaluation.elements import element_names
@@ -32,6 +31,7 @@ from bcm.model.graph.nodes import ROWS
 from bcm.model.problem import Problem
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
+from bcm.numerics.weights import k_threshold
 from bcm.output.plots import basis, bayes_factor, checks, draws, forest, maps, scores
 from bcm.output.plots.figures import finish
 from bcm.output.plots.request import Request

@@ -12,7 +12,7 @@ from bcm.model.graph.editor import key_for
 from bcm.model.graph.nodes import Deterministic, Dim, Expr, Factor, Literal, Origin, Ref, reference
 from bcm.model.queries.gaussian_processes import factorised
 from bcm.numerics.arrays import Array
-from bcm.numerics.triangular import multiply, solve_lower, solve_transposed
+from bcm.numerics.linear_algebra import multiply, solve_lower, solve_transposed
 from bcm.rewrites.affine import split
 from bcm.rewrites.building import Draft, computed, total
 from bcm.rewrites.gaussian import algebra

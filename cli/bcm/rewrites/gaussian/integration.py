@@ -31,7 +31,7 @@ from bcm.model.graph.nodes import (
     reference,
 )
 from bcm.numerics.arrays import Array
-from bcm.numerics.triangular import forgiving_cholesky
+from bcm.numerics.linear_algebra import forgiving_cholesky
 from bcm.progress import progress_bar
 from bcm.rewrites.building import Draft, computed, total
 from bcm.rewrites.gaussian.forms import ByEffects, ByRows, Form, Line, Sources, is_sparse
