@@ -67,7 +67,7 @@ def outcomes(case, seeds, **options):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("number", [0, *(pytest.param(number, marks=pytest.mark.slow) for number in range(1, 6))])
 def test_a_funnel_is_right_or_doubted(kind, number):
-    assert "wrong" not in outcomes(kind(np.random.default_rng(number), 2 + number), range(3))
+    assert "wrong" not in outcomes(kind(np.random.default_rng(number), 2 + number), range(1 + number))
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -45,6 +45,11 @@ def test_a_run_that_falls_short_is_retried_unless_the_user_fixed_its_settings():
     assert "warm-up 100, adapt_delta 0.8" in fixed
 
 
+def test_one_parameter_may_be_known_to_many_decimals():
+    fitted = fit("y <- 2; y ~ dnorm(m, 1e-6); m ~ dnorm(0, 10)")
+    assert not fitted.doubts and fitted.draws()["m"].std() == pytest.approx(1e-6, rel=0.1)
+
+
 def test_non_centring_keeps_the_posterior():
     """Against quadrature over mu and tau, with the schools integrated out by hand."""
     y, se = np.array([28, 8, -3, 7, -1, 1, 18, 12]), np.array([15, 10, 16, 11, 9, 11, 10, 18])

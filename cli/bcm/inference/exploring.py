@@ -31,7 +31,7 @@ def explore(peaks: Peaks, roles: Array, rng: np.random.Generator) -> int:
     scales = np.flatnonzero(roles == Role.SCALE)[: density.affordable(_ROUND_WORK / _GRADIENTS_PER_CLIMB / 10, 1, 4)]
     best = peaks.modes[0]
     held = [_held(target, best, roles, at, shift) for at in scales for shift in (-_HELD_SHIFT, _HELD_SHIFT)]
-    peaks.reach_from(np.array(held))
+    peaks.reach_from(peaks.unexplained(np.reshape(held, (-1, len(roles)))))
     if roles.max() == Role.TAILED and not peaks.is_rugged:
         _glance(peaks, Screen(target.coordinates, roles, 100, rng), density)
     if roles.max() == Role.BENT or peaks.is_rugged:
@@ -44,18 +44,16 @@ def explore(peaks: Peaks, roles: Array, rng: np.random.Generator) -> int:
 
 def _glance(peaks: Peaks, screen: Screen, density: CostedDensity) -> None:
     """A short search. Heavy tails make modes with wide basins, and any sign of one starts the long search."""
-    base, count = peaks.modes[0], screen.density.affordable(_GLANCE_WORK, 100, 1000)
+    base, count = peaks.modes[0], screen.density.affordable(_GLANCE_WORK, 100, 300)
     sds, varied = (
         _sds(base, screen),
         screen.varied[: screen.density.affordable(_ROUND_WORK / 200, _MOST_VARIED, _MOST_TAILED)],
     )
-    climbs = density.affordable(2 * _GLANCE_WORK / _GRADIENTS_PER_CLIMB, 1, 12)
-    lines = [
-        screen.along(base.point, sds, at, way, max(30, count // len(varied)))
-        for at in varied
-        for way in _ways(base, at)
-    ]
-    robust = [_best([found], sds, 1 + climbs // 4) for found in fitted_to_subsets(screen, base.point, sds)]
+    climbs = density.affordable(2 * _GLANCE_WORK / _GRADIENTS_PER_CLIMB, 1, 4)
+    lines = screen.along(
+        base.point, sds, [(at, way) for at in varied for way in _ways(base, at)], max(30, count // len(varied))
+    )
+    robust = [_best([found], sds, 1 + climbs // 2) for found in fitted_to_subsets(screen, base.point, sds)]
     peaks.reach_from(np.concatenate([_best(lines, sds, climbs), *robust, _scattered(base, screen, climbs)]))
 
 
@@ -73,10 +71,10 @@ def _search(peaks: Peaks, screen: Screen, climbs: int) -> bool:
         base = next((mode for mode in before if not any(mode is each for each in used)), before[0])
         used.append(base)
         sds, each = _sds(base, screen), max(_FEWEST_ON_A_LINE, count // len(suspects))
-        lines = [screen.along(base.point, sds, at, _ways(base, at)[0], each) for at in suspects]
+        lines = [line for at in suspects for line in screen.along(base.point, sds, [(at, _ways(base, at)[0])], each)]
         starts = [_combined(base.point, suspects, lines, screen)]
         followed = screen.varied[len(bent) :][:_MOST_VARIED]
-        lines += [screen.along(base.point, sds, at, _ways(base, at)[1], each // 4) for at in followed]
+        lines += screen.along(base.point, sds, [(at, _ways(base, at)[1]) for at in followed], each // 4)
         starts += [_best(lines, sds, 2 * climbs), _best([screen.mirrored(base.point, sds)], sds, climbs // 2)]
         starts += [_best([found], sds, climbs // 2) for found in fitted_to_subsets(screen, base.point, sds)]
         if len(suspects) > 1:

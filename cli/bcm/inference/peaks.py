@@ -27,6 +27,11 @@ class Peaks:
         if len(starts):
             self.add(np.array([self.target.session.optimize(start) for start in starts]))
 
+    def unexplained(self, starts: Array) -> Array:
+        """Those with a valley between them and the known modes. Looking for one costs far less than a climb."""
+        heights = self.target.session.gradients(starts)[0]
+        return starts[[not self._leads_to_known(*each) for each in zip(starts, heights, strict=True)]]
+
     def add(self, stops: Array, finish_all: bool = False) -> None:
         """Takes where L-BFGS stopped. In awkward units that is far below the mode, which `finish_all` allows for."""
         heights = self.target.session.gradients(stops)[0]

@@ -295,7 +295,8 @@ def _inverse_metric(curvature: Curvature) -> Array:
     """Stan factorises a dense one at every iteration, so a large one is given only where correlations call for it."""
     root, eigenvalues = curvature.root, curvature.eigenvalues
     is_diagonal = len(root) >= FEWEST_COLUMNS and eigenvalues[-1] < _MOST_DIAGONAL_CONDITION * eigenvalues[0]
-    return (root**2).sum(axis=1) if is_diagonal else root @ root.T
+    # Stan refuses a dense one of a single cell under 1e-8.
+    return (root**2).sum(axis=1) if is_diagonal or len(root) == 1 else root @ root.T
 
 
 def _continuous(model: Model) -> list[str]:

@@ -64,13 +64,20 @@ class Screen:
         """For each point."""
         self.columns = _columns(coordinates, rng)
 
-    def along(self, base: Array, sds: Array, at: int, direction: Array, count: int) -> tuple[Array, Array]:
-        """The peaks on a line through `base`, other than its own, and their heights. `direction[at]` is 1."""
-        values = np.unique(np.append(self._values(at, base[at], sds[at], count), base[at]))
-        points, heights = self._profiled(base + (values - base[at])[:, None] * direction, sds)
-        padded = np.pad(heights, 1, constant_values=-np.inf)
-        is_peak = (heights > padded[:-2] + 1e-9) & (heights >= padded[2:]) & (np.abs(values - base[at]) > sds[at] / 2)
-        return points[is_peak], heights[is_peak]
+    def along(self, base: Array, sds: Array, ways: list[tuple[int, Array]], count: int) -> list[tuple[Array, Array]]:
+        """For each line through `base`, its other peaks and their heights. Ways are coordinates and moves."""
+        if not ways:
+            return []
+        offsets = {
+            at: np.unique(np.append(self._values(at, base[at], sds[at], count) - base[at], 0)) for at in dict(ways)
+        }
+        points, heights = self._profiled(np.vstack([base + offsets[at][:, None] * move for at, move in ways]), sds)
+        ends, found = np.cumsum([len(offsets[at]) for at, _ in ways])[:-1], []
+        for (at, _), line, along in zip(ways, np.split(points, ends), np.split(heights, ends), strict=True):
+            padded = np.concatenate([[-np.inf], along, [-np.inf]])
+            is_peak = (along > padded[:-2] + 1e-9) & (along >= padded[2:]) & (np.abs(offsets[at]) > sds[at] / 2)
+            found.append((line[is_peak], along[is_peak]))
+        return found
 
     def cloud(self, base: Array, sds: Array, varied: Array, count: int) -> tuple[Array, Array]:
         """Points in which several coordinates differ from `base` at once, and their heights."""
