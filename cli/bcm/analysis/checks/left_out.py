@@ -13,7 +13,8 @@ import numpy as np
 
 from bcm.analysis.prediction.quantities import draw_outcome
 from bcm.analysis.scoring.correlated_rows import conditionals, joint_normal
-from bcm.analysis.scoring.private_unknowns import alike_rows, private_unknowns, with_rows_for_lone_levels
+from bcm.analysis.scoring.lone_levels import with_rows_for_lone_levels
+from bcm.analysis.scoring.private_unknowns import alike_rows, private_unknowns
 from bcm.analysis.scoring.scores import Observations, observations, require_draws
 from bcm.analysis.summaries.intervals import Interval
 from bcm.inference.posterior import Fit, generator
@@ -116,11 +117,12 @@ def _terms_and_draws(
         value, mean, sd = conditionals(joint, draws, chosen)
         yield slice(None), normal_log_density(value, mean, sd), rng.normal(mean, sd)
         return
-    bound, draws, lone = with_rows_for_lone_levels(bound, draws, beside_others=True)
+    bound, draws, lone, rows_of = with_rows_for_lone_levels(bound, draws, beside_others=True)
     # Of a row that counts several times, one time is left out.
     lines = [line._replace(weight=None) for line in bound.model.likelihoods if line.shown == observed.outcome]
     count = Evaluator(bound, draws).draw_count
     if lines[0].dims == (ROWS,):
+        cells = rows_of[observed.factors[0].dims[0]][cells]
         for at, rows in alike_rows(bound, draws, lines, private_unknowns(bound, lines, lone), cells):
             yield at, rows.conditional(lines), draw_outcome(lines, count, rows.redrawn(rng), rng)
         return

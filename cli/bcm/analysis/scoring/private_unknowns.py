@@ -6,7 +6,6 @@ p(y | rest) = integral of p(y | u) p(others | u) p(u), over the same integral wi
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -20,8 +19,7 @@ from bcm.model.evaluation.coordinates import from_interval, to_interval
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import BLOCK_CELLS, Draws, Evaluator
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.latent import changed
-from bcm.model.graph.nodes import ROWS, Expr, Factor, Gather, Ref, Stack, reference
+from bcm.model.graph.nodes import ROWS, Expr, Factor, Gather, Ref, Stack
 from bcm.numerics.arrays import Array
 from bcm.numerics.quadrature import MOST_DIMENSIONS, log_integral
 from bcm.numerics.special import log_sum_exp
@@ -39,54 +37,6 @@ class Unknown(NamedTuple):
     """Where it is unknown."""
     options: Array | None = None
     """The values of a discrete one."""
-
-
-def with_rows_for_lone_levels(
-    bound: Bound, draws: Draws, beside_others: bool = False
-) -> tuple[Bound, Draws, dict[str, Array]]:
-    """`a[id]`, where each row has its own `id`, becomes a parameter with one value per row.
-
-    With `beside_others` it is enough that some rows do. Those are marked, by the parameter's name.
-    """
-    lone = {}
-    for parameter in bound.model.parameters:
-        model, name = bound.model, parameter.name
-        prior, dim = model.priors[name], parameter.dims[0] if parameter.dims else ROWS
-        if dim.kind != "levels" or prior.dims[:1] != (dim,):
-            continue
-        reached = list(model.reach(expr for factor in model.factors for expr in factor.inputs))
-        users = [e for e in reached if any(isinstance(each, Ref) and each.name == name for each in e.operands)]
-        if not users or not all(
-            isinstance(e, Gather) and e.axes[0] == 0 and e.operands[1].dims == (ROWS,) for e in users
-        ):
-            continue
-        codes = users[0].operands[1]
-        order = bound.value(codes).astype(np.intp) - 1
-        is_lone = np.bincount(order.clip(0))[order] == 1
-        is_enough = is_lone.any() if beside_others else is_lone.all() and bound.size(dim) == len(order)
-        is_used_by_level = any(isinstance(e, Ref) and e.name == name for f in model.factors for e in f.inputs)
-        if not is_enough or is_used_by_level or any((bound.value(e.operands[1]) - 1 != order).any() for e in users):
-            continue
-        lone[name] = is_lone
-        by_row = parameter._replace(dims=(ROWS, *parameter.dims[1:]), structure=None)
-        ref = reference(by_row, parameter.span)
-
-        def direct(expr: Expr, users: list[Expr] = users, ref: Ref = ref) -> Expr | None:
-            if expr not in users:
-                return None
-            return replace(expr, axes=(1,), operands=(ref, expr.operands[2])) if expr.operands[2:] else ref  # type: ignore[call-arg]
-
-        def gathered(expr: Expr, codes: Expr = codes, dim: object = dim) -> Expr:
-            return (
-                Gather(expr.span, (ROWS, *expr.dims[1:]), (0,), operands=(expr, codes))
-                if expr.dims[:1] == (dim,)
-                else expr
-            )
-
-        model = changed(model, direct, {name: by_row})
-        factors = [f.mapped(gathered)._replace(value=ref) if f.name == name else f for f in model.factors]
-        bound, draws = bound.with_model(replace(model, factors=tuple(factors))), {**draws, name: draws[name][order]}
-    return bound, draws, lone
 
 
 def private_unknowns(bound: Bound, outcome: list[Factor], lone: Mapping[str, Array]) -> list[Unknown]:
@@ -125,12 +75,12 @@ def private_unknowns(bound: Bound, outcome: list[Factor], lone: Mapping[str, Arr
 
 
 def integrated_terms(
-    bound: Bound, draws: Draws, outcome: list[Factor], unknowns: list[Unknown], counted: Array
+    bound: Bound, draws: Draws, outcome: list[Factor], unknowns: list[Unknown], scored: Array
 ) -> Iterator[Array]:
-    """As (counted row, draw), a block at a time."""
-    everywhere, count = np.flatnonzero(counted), Evaluator(bound, draws).draw_count
+    """As (row, draw) for the rows at the `scored` positions, a block at a time."""
+    count = Evaluator(bound, draws).draw_count
     step = 2 * max(1, BLOCK_CELLS // count)
-    for rows in np.array_split(everywhere, range(step, len(everywhere), step)):
+    for rows in np.array_split(scored, range(step, len(scored), step)):
         terms = np.empty((len(rows), count))
         for at, alike in alike_rows(bound, draws, outcome, unknowns, rows):
             terms[at] = alike.conditional(outcome)

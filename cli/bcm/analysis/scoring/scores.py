@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis.scoring.correlated_rows import conditionals, is_joint_over_rows, joint_normal
-from bcm.analysis.scoring.private_unknowns import integrated_terms, private_unknowns, with_rows_for_lone_levels
+from bcm.analysis.scoring.lone_levels import with_rows_for_lone_levels
+from bcm.analysis.scoring.private_unknowns import integrated_terms, private_unknowns
 from bcm.analysis.summaries.precis import require_spread
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.inference.posterior import Fit
@@ -90,10 +91,11 @@ def _terms(fit: Fit, observed: Observations) -> Iterator[Array]:
         yield normal_log_density(*conditionals(joint, fit.draws, observed.counted))
         return
     if not observed.conditional:
-        bound, draws, lone = with_rows_for_lone_levels(fit.bound, fit.draws)
+        bound, draws, lone, rows_of = with_rows_for_lone_levels(fit.bound, fit.draws)
         factors = observed.factors if bound is fit.bound else _lines_of(bound.model, observed.outcome)
         if unknowns := private_unknowns(bound, factors, lone):
-            yield from integrated_terms(bound, draws, factors, unknowns, observed.counted)
+            rows = rows_of[observed.factors[0].dims[0]][observed.counted]
+            yield from integrated_terms(bound, draws, factors, unknowns, rows)
             return
     start = 0
     for block in Evaluator(fit.bound, fit.draws).blocks(observed.factors[0].dims):
