@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bcm.errors import counted
-from bcm.inference.posterior import Fit
+from bcm.inference.posterior import Posterior
 from bcm.numerics.arrays import Array
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Result:
 
 
 def result_of(
-    fit: Fit,
+    fit: Posterior,
     columns: dict[str, Array],
     caption: str,
     key: dict[str, str],
@@ -81,7 +81,7 @@ def result_of(
 ) -> Result:
     if fit.is_prior:
         caption, key = f"From the prior. {caption}", key | {"draws_from": "prior"}
-    title, blanks = fit.problem.model.title, (*may_be_blank, *(_SPREAD if fit.draw_count == 1 else ()))
+    title, blanks = fit.title, (*may_be_blank, *(_SPREAD if fit.draw_count == 1 else ()))
     return Result(title, columns, caption, key, fit.cautions, fit.doubts, tuple(inputs), may_be_blank=blanks)
 
 

@@ -1,14 +1,17 @@
 """The result of fitting, by any method."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bcm.inference.settings import Settings
 from bcm.model.binding.bound import Bound
-from bcm.model.evaluation.evaluate import Draws
+from bcm.model.evaluation.elements import named_elements
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.graph.nodes import ROWS, Data
 from bcm.model.problem import Problem
 from bcm.numerics.arrays import Array
 
@@ -26,11 +29,12 @@ class Moments(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fit:
-    problem: Problem
+class Posterior:
+    """Named draws, and how far to trust them. It needs no graph, so any program's draws can be one."""
+
     settings: Settings
     draws: Draws
-    """Chain after chain. For `optimize`, the mode alone."""
+    """By name, with draws on the last axis, chain after chain. For `optimize`, the mode alone."""
     program: str = ""
     engine: str = ""
     """The engine that ran, with its version."""
@@ -49,16 +53,86 @@ class Fit:
     is_prior: bool = False
 
     @property
-    def bound(self) -> Bound:
-        return self.problem.bound
-
-    @property
     def chain_count(self) -> int:
         return 1 if self.is_prior else self.settings.chain_count
 
     @property
     def draw_count(self) -> int:
         return next(iter(self.draws.values())).shape[-1]
+
+    @property
+    def title(self) -> str:
+        return ""
+
+    @property
+    def quantities(self) -> list[str]:
+        """All that can be asked for by name."""
+        return list(self.draws)
+
+    @property
+    def reported(self) -> list[str]:
+        """Those that are shown unasked."""
+        return self.quantities
+
+    def values(self, names: Iterable[str]) -> list[Array]:
+        return [self.draws[name] for name in names]
+
+    def axes(self, name: str) -> list[tuple[str | None, list[str]]]:
+        """For each axis but that of the draws, its name if it has one, and its labels."""
+        return [(None, [str(at + 1) for at in range(size)]) for size in self.draws[name].shape[:-1]]
+
+    def element_names(self, name: str) -> list[str]:
+        return named_elements(name, [labels for _, labels in self.axes(name)])
+
+    def elements(self, names: list[str]) -> tuple[list[str], Array]:
+        """The elements' names, and their draws as (element, draw)."""
+        rows = [values.reshape(-1, self.draw_count) for values in self.values(names)]
+        return [each for name in names for each in self.element_names(name)], np.concatenate(rows)
+
+
+@dataclass(frozen=True)
+class _OfProblem:
+    """A base of its own, so that the problem comes first among a Fit's fields."""
+
+    problem: Problem
+
+
+@dataclass(frozen=True)
+class Fit(Posterior, _OfProblem):
+    """A posterior with its problem, whose graph labels the draws and computes from them."""
+
+    @property
+    def bound(self) -> Bound:
+        return self.problem.bound
+
+    @property
+    def title(self) -> str:
+        return self.problem.model.title
+
+    @property
+    def quantities(self) -> list[str]:
+        return list(self._nodes)
+
+    @property
+    def reported(self) -> list[str]:
+        return list(map(self.problem.model.shown, self.problem.model.reported))
+
+    def values(self, names: Iterable[str]) -> list[Array]:
+        evaluate = Evaluator(self.bound, self.draws)
+        return [evaluate(self.problem.model.ref(self._nodes[name])) for name in names]
+
+    def axes(self, name: str) -> list[tuple[str | None, list[str]]]:
+        return [
+            ("row" if dim == ROWS else dim.name if dim.kind == "levels" else None, self.bound.labels(dim))
+            for dim in self.problem.model.nodes[self._nodes[name]].dims
+        ]
+
+    @cached_property
+    def _nodes(self) -> dict[str, str]:
+        """By the names that the user knows. Of two that share one, it means the one that is reported."""
+        model = self.problem.model
+        unknown = [name for name, node in model.nodes.items() if not isinstance(node, Data)]
+        return {model.shown(name): name for name in (*unknown, *model.reported)}
 
 
 def generator(seed: int, purpose: str) -> np.random.Generator:

@@ -4,20 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from bcm.inference.posterior import Fit
-from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.nodes import ROWS
+from bcm.inference.posterior import Fit, Posterior
 from bcm.numerics.arrays import Array
 
 
-def to_arviz(fit: Fit, log_likelihood: bool = True) -> Any:
-    """An xarray DataTree, with the levels as coordinates."""
+def to_arviz(fit: Posterior, log_likelihood: bool = True) -> Any:
+    """An xarray DataTree, with the levels as coordinates. Only a Fit's graph can give the log likelihood."""
     import arviz_base
 
     from bcm.analysis.scoring.scores import log_likelihoods, observations
 
-    bound, model = fit.bound, fit.problem.model
-    evaluate = Evaluator(bound, fit.draws)
     coords: dict[str, Any] = {}
     dims: dict[str, list[str]] = {}
 
@@ -29,7 +25,7 @@ def to_arviz(fit: Fit, log_likelihood: bool = True) -> Any:
         dims[name] = []
         for axis, labels in axes:
             axis = _safe(axis)
-            while axis in (*dims[name], *model.reported, "chain", "draw") or list(coords.get(axis, labels)) != list(
+            while axis in (*dims[name], *fit.reported, "chain", "draw") or list(coords.get(axis, labels)) != list(
                 labels
             ):
                 axis += "_"
@@ -38,21 +34,18 @@ def to_arviz(fit: Fit, log_likelihood: bool = True) -> Any:
         return name
 
     posterior = {}
-    for name in model.reported:
-        ref, shown = model.ref(name), model.shown(name)
-        axes = [
-            ("row" if d == ROWS else d.name if d.kind == "levels" else f"{shown}_dim", bound.labels(d))
-            for d in ref.dims
-        ]
-        posterior[labelled(shown, axes)] = by_chain(evaluate(ref))
+    for name, values in zip(fit.reported, fit.values(fit.reported), strict=True):
+        axes = [(axis or f"{name}_dim", labels) for axis, labels in fit.axes(name)]
+        posterior[labelled(name, axes)] = by_chain(values)
     groups = {"prior" if fit.is_prior else "posterior": posterior}
     if fit.sampler:
         renamed = {"divergent": "diverging", "treedepth": "tree_depth"}
         groups["sample_stats"] = {renamed.get(name, name): values for name, values in fit.sampler.items()}
-    for outcome in {factor.shown for factor in model.likelihoods if log_likelihood}:
-        observed = observations(fit, outcome)
-        name = labelled(outcome, [("observation", observed.rows)])
-        groups.setdefault("log_likelihood", {})[name] = by_chain(np.concatenate(list(log_likelihoods(fit, observed))))
+    if log_likelihood and isinstance(fit, Fit) and not fit.is_prior:
+        for outcome in {factor.shown for factor in fit.problem.model.likelihoods}:
+            observed = observations(fit, outcome)
+            terms = by_chain(np.concatenate(list(log_likelihoods(fit, observed))))
+            groups.setdefault("log_likelihood", {})[labelled(outcome, [("observation", observed.rows)])] = terms
     tree = arviz_base.from_dict(groups, coords=coords, dims=dims)
     tree.attrs |= {"method": fit.settings.method, "engine": fit.engine, "doubts": "; ".join(fit.doubts)}
     return tree

@@ -8,9 +8,7 @@ import numpy as np
 from bcm.analysis.result import Result, result_of
 from bcm.analysis.summaries.intervals import SUMMARY_COLUMNS, Interval
 from bcm.errors import InputError, did_you_mean
-from bcm.inference.posterior import Fit
-from bcm.model.evaluation.elements import element_names, elements
-from bcm.model.graph.nodes import Data
+from bcm.inference.posterior import Posterior
 from bcm.numerics.arrays import Array
 
 _CONVERGENCE = ("ess_bulk", "ess_tail", "rhat")
@@ -21,7 +19,7 @@ _ORIGINS = {
 }
 
 
-def precis(fit: Fit, interval: Interval, pars: Sequence[str] = ()) -> Result:
+def precis(fit: Posterior, interval: Interval, pars: Sequence[str] = ()) -> Result:
     names, draws = chosen_elements(fit, pars)
     summary, method = interval.summarise(draws), fit.settings.method
     if fit.moments:
@@ -46,7 +44,7 @@ def precis(fit: Fit, interval: Interval, pars: Sequence[str] = ()) -> Result:
     return result_of(fit, columns, origin + interval.caption, {"interval": str(interval)}, may_be_blank=_CONVERGENCE)
 
 
-def covariances(fit: Fit, pars: Sequence[str] = (), as_correlations: bool = False) -> Result:
+def covariances(fit: Posterior, pars: Sequence[str] = (), as_correlations: bool = False) -> Result:
     require_spread(fit, "covariances")
     names, draws = chosen_elements(fit, pars)
     matrix = np.atleast_2d(np.cov(draws))
@@ -64,32 +62,31 @@ def covariances(fit: Fit, pars: Sequence[str] = (), as_correlations: bool = Fals
     return result_of(fit, columns, caption, {}, may_be_blank=headers if has_constants else ())
 
 
-def draws_table(fit: Fit, pars: Sequence[str] = ()) -> Result:
+def draws_table(fit: Posterior, pars: Sequence[str] = ()) -> Result:
     names, draws = chosen_elements(fit, pars)
     chain, draw = np.divmod(np.arange(fit.draw_count), fit.draw_count // fit.chain_count)
     columns = {".chain": chain + 1, ".draw": draw + 1, **dict(zip(names, draws, strict=True))}
     return result_of(fit, columns, "One draw in each row.", {})
 
 
-def chosen_elements(fit: Fit, pars: Sequence[str]) -> tuple[list[str], Array]:
+def chosen_elements(fit: Posterior, pars: Sequence[str]) -> tuple[list[str], Array]:
     """Those of the named quantities or elements, in the order asked for; with no names, all that are reported."""
-    bound, model = fit.bound, fit.problem.model
     if not pars:
-        return elements(bound, fit.draws, model.reported)
-    nodes = {model.shown(name): name for name, node in model.nodes.items() if not isinstance(node, Data)}
+        return fit.elements(fit.reported)
+    nodes = fit.quantities
     found: dict[str, Array] = {}
     for wanted in pars:
-        node = nodes.get(wanted) or nodes.get(wanted.partition("[")[0])
-        if node is None:
+        node = wanted if wanted in nodes else wanted.partition("[")[0]
+        if node not in nodes:
             raise InputError(f"there is no parameter '{wanted}'", did_you_mean(wanted, nodes, "parameters"))
-        if wanted not in nodes and wanted not in (known := element_names(bound, node)):
+        if wanted not in nodes and wanted not in (known := fit.element_names(node)):
             raise InputError(f"there is no element '{wanted}'", did_you_mean(wanted, known, "elements"))
-        pairs = zip(*elements(bound, fit.draws, [node]), strict=True)
+        pairs = zip(*fit.elements([node]), strict=True)
         found |= {name: draws for name, draws in pairs if wanted in nodes or name == wanted}
     return list(found), np.array(list(found.values()))
 
 
-def require_spread(fit: Fit, purpose: str) -> None:
+def require_spread(fit: Posterior, purpose: str) -> None:
     if fit.draw_count < 2:
         cure = "use --method laplace or sample." if fit.settings.method == "optimize" else "raise --draws."
         raise InputError(f"{purpose} need draws, and this fit has a single point", cure)
@@ -102,7 +99,7 @@ def _normal_reach(tail: float, to_bounds: Array) -> Array:
     return -np.vectorize(normal.inv_cdf, otypes=[float])(np.maximum(tail, beyond + tail * (0.5 - beyond)))
 
 
-def _known_exactly(fit: Fit, names: list[str]) -> tuple[list[int], list[int]]:
+def _known_exactly(fit: Posterior, names: list[str]) -> tuple[list[int], list[int]]:
     """The positions in `names`, and in the fit's moments, of the elements that are in both."""
     positions = {name: at for at, name in enumerate(fit.moments.elements if fit.moments else ())}
     rows = [row for row, name in enumerate(names) if name in positions]

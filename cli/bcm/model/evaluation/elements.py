@@ -12,11 +12,14 @@ from bcm.numerics.arrays import Array
 
 
 def element_names(bound: Bound, name: str, dims: Dims | None = None) -> list[str]:
+    return named_elements(
+        bound.model.shown(name), list(map(bound.labels, bound.model.nodes[name].dims if dims is None else dims))
+    )
+
+
+def named_elements(name: str, labels: list[list[str]]) -> list[str]:
     """`sigma`, `alpha[John Foy]`, `Rho[1,2]`: the last index runs fastest, as in `reshape`."""
-    dims = bound.model.nodes[name].dims if dims is None else dims
-    if not dims:
-        return [bound.model.shown(name)]
-    return [f"{bound.model.shown(name)}[{','.join(labels)}]" for labels in itertools.product(*map(bound.labels, dims))]
+    return [name + f"[{','.join(each)}]" * bool(labels) for each in itertools.product(*labels)]
 
 
 def elements(bound: Bound, draws: Draws, names: Iterable[str]) -> tuple[list[str], Array]:

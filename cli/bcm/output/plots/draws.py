@@ -12,7 +12,7 @@ from bcm.analysis.panels.smoothing import finite, shown_range
 from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import chosen_elements, covariances, require_spread
 from bcm.errors import InputError
-from bcm.inference.posterior import Fit
+from bcm.inference.posterior import Posterior
 from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
 from bcm.output.plots.figures import add_legend, new_figure
@@ -23,7 +23,7 @@ _MOST_DOTS = 2000
 """Both chosen by eye, for a panel of the usual size."""
 
 
-def draw_trace(fit: Fit, pars: Sequence[str], usual: int = 10) -> tuple[Figure, str]:
+def draw_trace(fit: Posterior, pars: Sequence[str], usual: int = 10) -> tuple[Figure, str]:
     if fit.settings.method != "sample":
         raise InputError(f"a trace shows chains, and {fit.settings.method} has none", "add --method sample.")
     names, draws, caption = _chosen(fit, pars, usual, limit=40)
@@ -54,7 +54,7 @@ def draw_trace(fit: Fit, pars: Sequence[str], usual: int = 10) -> tuple[Figure, 
     return figure, key + " Red marks are divergences." * bool(len(divergent)) + caption
 
 
-def draw_pairs(fit: Fit, pars: Sequence[str], interval: Interval) -> tuple[Figure, str]:
+def draw_pairs(fit: Posterior, pars: Sequence[str], interval: Interval) -> tuple[Figure, str]:
     require_spread(fit, "pairs")
     names, draws, caption = _chosen(fit, pars, usual=6, limit=10)
     count, side = len(names), {1: 3.2, 2: 2.3, 3: 1.7}.get(len(names), 1.25)
@@ -94,7 +94,7 @@ def _correlation(axes: Axes, value: float) -> None:
     axes.text(0.5, 0.5, text, ha="center", va="center", fontsize=10 + 5 * strength)
 
 
-def _chosen(fit: Fit, pars: Sequence[str], usual: int, limit: int) -> tuple[list[str], Array, str]:
+def _chosen(fit: Posterior, pars: Sequence[str], usual: int, limit: int) -> tuple[list[str], Array, str]:
     """Of too many, the short vectors come first, and then the elements that mixed worst."""
     names, draws = chosen_elements(fit, pars)
     if pars and len(names) > limit:
