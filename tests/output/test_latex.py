@@ -18,8 +18,9 @@ RESULT = Result(
 
 def test_text_is_escaped_and_numbers_are_set_as_numbers():
     lines = [line.strip() for line in as_latex(RESULT).splitlines()]
-    caption = r"\caption{50\% of \{all\}. 89\% intervals. Not to be trusted: x\_1 \& x\_2 diverged. Not to be trusted: "
-    assert any(line.startswith(caption) for line in lines)
+    doubts = r"x\_1 \& x\_2 diverged. Not to be trusted: 'value' could not be computed in row 3 of the table"
+    caption = rf"50\% of \{{all\}}. 89\% intervals. Not to be trusted: {doubts}, and the table has 1 more such figure."
+    assert rf"\caption{{{caption}}}" in lines
     assert lines[lines.index(r"\toprule") - 1 : lines.index(r"\midrule") + 3] == [
         r"\begin{tabular}{lr}",
         r"\toprule",
