@@ -18,6 +18,7 @@ from bcm.model.graph.nodes import (
     Expr,
     Gather,
     Literal,
+    Parameter,
     Ref,
     Stack,
 )
@@ -66,7 +67,7 @@ class Lowering:
                     return self.whole(node.expr)
                 if isinstance(node, Deterministic):
                     self._define(name, node.expr, "" if name == written(expr) else safe_comment(written(expr)))
-                return name
+                return call("stacked_rows", name) if self._is_array(expr) else name
             case Gather():
                 return self._gather(expr)
             case Stack():
@@ -81,8 +82,19 @@ class Lowering:
         if is_by_cell(expr) and len(at.indices) == len(expr.dims) and not (at.many and needs_loop(expr)):
             assert isinstance(expr, Apply)
             return self._apply(expr, at)
+        if len(expr.dims) == 2 and not at.many and (vector := self._vectors(expr, At(at.indices[:1]))):
+            return Subscript(vector, at.indices[1:]) if at.indices[1:] else vector
         cells = Subscript(self.whole(expr, integer) if integer else self._named(expr), at.indices)
         return call("'", cells) if len(expr.dims) > len(at.indices) and not at.many else cells
+
+    def _vectors(self, expr: Expr, at: At | None) -> StanExpr | None:
+        """A matrix's rows as Stan's array of vectors, where a parameter already holds them so."""
+        source = self.bound.model.definition(expr)
+        if isinstance(source, Ref) and self._is_array(source):
+            return Subscript(self.node_name(source.name), at.indices) if at else self.node_name(source.name)
+        if isinstance(source, Gather) and source.axes == (0,) and self._is_array(source.operands[0]):
+            return self._vectors(source.operands[0], At([self.element(source.operands[1], at, integer=True)]))
+        return None
 
     def looped(self, dims: Dims, body: Statement) -> Statement:
         for index, dim in reversed(list(zip(self.loop_indices(dims), dims, strict=True))):
@@ -92,11 +104,15 @@ class Lowering:
     def loop_indices(self, dims: Dims) -> list[Identifier]:
         return [self.namer(("loop", letter), letter) for letter in "ij"[: len(dims)]]
 
+    def _is_array(self, expr: Expr) -> bool:
+        node = self.bound.model.nodes[expr.name] if isinstance(expr, Ref) else None
+        return isinstance(node, Parameter) and bool(node.batch and node.core)
+
     def _named(self, expr: Expr) -> StanExpr:
         """A variable that holds the expression."""
         if expr.is_data:
             return self.data.variable(expr)
-        if isinstance(expr, Ref):
+        if isinstance(expr, Ref) and not self._is_array(expr):
             return self.whole(expr)
         if self.inline:
             raise SpecError("this cannot be part of a parameter's bound", expr.span, "write it as arithmetic.")
@@ -128,6 +144,8 @@ class Lowering:
 
     def _gather(self, expr: Gather) -> StanExpr:
         base, *codes = expr.operands
+        if len(expr.dims) == 1 and (vector := self._vectors(expr, None)):
+            return vector
         source = self.whole(base)
         if len(codes) == 2 and all(code.dims for code in codes):
             # Stan would cross two index arrays, so the pairs are looked up in the flattened matrix.

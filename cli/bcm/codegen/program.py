@@ -41,9 +41,8 @@ def _declaration(lowering: Lowering, parameter: Parameter) -> StanVariable:
     name = lowering.node_name(parameter.name)
     comment = "" if name == parameter.shown else safe_comment(parameter.shown)
     if parameter.structure:
-        return StanVariable(
-            StanType(parameter.structure, [lowering.data.size(parameter.dims[0])]), name, comment=comment
-        )
+        *batch, size = map(lowering.data.size, (*parameter.batch, parameter.core[0]))
+        return StanVariable(StanType(parameter.structure, [size], array=batch), name, comment=comment)
     limits = {"lower": parameter.lower, "upper": parameter.upper}
     bounds = {side: lowering.whole(limit) for side, limit in limits.items() if limit}
     return StanVariable(lowering.data.real_type(parameter.dims)._replace(bounds=bounds), name, comment=comment)

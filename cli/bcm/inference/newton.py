@@ -1,12 +1,12 @@
 """Finishing a mode search with Newton steps, which no choice of units can mislead."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bcm.inference.target import Target
-from bcm.model.evaluation.structures import TRANSFORMS
+from bcm.model.evaluation.structures import structured
 from bcm.numerics.arrays import Array
 from bcm.numerics.differences import central_hessian
 
@@ -57,15 +57,13 @@ class Objective:
             slopes[:, lower != upper], slopes[:, lower & upper] = 1, -np.tanh(both / 2)
         for parameter in self.dropped_structures:
             assert parameter.structure
-            where, size = (
-                self.coordinates.slices[parameter.name],
-                self.coordinates.bound.size(parameter.dims[0]),
-            )
-            constrain, free = TRANSFORMS[parameter.structure].constrain, points[:, where].T
+            where = self.coordinates.slices[parameter.name]
+            constrain = partial(structured, parameter.structure, self.coordinates.bound.shape(parameter.dims))
+            free = points[:, where].T
             with np.errstate(all="ignore"):
-                values += constrain(free, size)[1]
+                values += constrain(free)[1]
                 for at, nudge in enumerate(1e-4 * np.eye(len(free))[..., None], start=where.start):
-                    slopes[:, at] = (constrain(free + nudge, size)[1] - constrain(free - nudge, size)[1]) / 2e-4
+                    slopes[:, at] = (constrain(free + nudge)[1] - constrain(free - nudge)[1]) / 2e-4
         return values, slopes
 
 

@@ -14,7 +14,7 @@ _REJECTION_ROUNDS = 200
 
 
 def ordered_parameters(coordinates: Coordinates) -> list[Parameter]:
-    return [parameter for parameter in coordinates.parameters if "ordered" in str(parameter.structure)]
+    return [parameter for parameter in coordinates.parameters if parameter.is_ordered]
 
 
 class Quadratic:
@@ -25,8 +25,7 @@ class Quadratic:
         self.coordinates, self.ordered = coordinates, ordered
         self.lower, self.upper = (limit.copy() for limit in coordinates.fixed_limits)
         for parameter in ordered:
-            where = coordinates.slices[parameter.name]
-            self.lower[where.start + (parameter.structure == "ordered") : where.stop] = 0
+            self.lower[coordinates.places(parameter)[:, int(parameter.structure == "ordered") :]] = 0
         self.centre, log_slopes = to_interval(mode.point[:, None], self.lower, self.upper)
         # At a mode the gradient is 0, so the curvature changes scale by the slopes alone.
         signs = np.where(np.isfinite(self.upper) & ~np.isfinite(self.lower), -1, 1)
@@ -64,11 +63,11 @@ class Quadratic:
         """Of the elements that the curve describes. `names` has one for each coordinate."""
         centre, root, limits = self.centre[:, 0].copy(), self.root.copy(), np.hstack([self.lower, self.upper])
         own = np.ones(len(centre), dtype=bool)
-        for parameter in self.coordinates.parameters:
-            where = self.coordinates.slices[parameter.name]
+        for parameter in (each for each in self.coordinates.parameters if each.structure):
+            where = self.coordinates.places(parameter)
             if parameter in self.ordered:
-                centre[where], root[where] = centre[where].cumsum(), root[where].cumsum(axis=0)
-                limits[where] = limits[where.start]
-            elif parameter.structure:
+                centre[where], root[where] = centre[where].cumsum(axis=1), root[where].cumsum(axis=1)
+                limits[where] = limits[where[:, :1]]
+            else:
                 own[where] = False
         return Moments(np.array(names)[own].tolist(), centre[own], root[own] @ root[own].T, limits[own])

@@ -13,6 +13,15 @@ from bcm.numerics.arrays import Array
 
 Kind = Literal["number", "logical", "text"]
 Structure = Literal["ordered", "positive_ordered", "simplex", "corr_matrix", "cholesky_factor_corr"]
+CORE_RANKS: dict[Structure | None, int] = {
+    None: 0,
+    "simplex": 1,
+    "ordered": 1,
+    "positive_ordered": 1,
+    "corr_matrix": 2,
+    "cholesky_factor_corr": 2,
+}
+"""How many trailing dimensions one such structure spans."""
 
 
 class Domain(NamedTuple):

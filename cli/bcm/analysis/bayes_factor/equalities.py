@@ -21,7 +21,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.levels import number_text
 from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.evaluation.structures import TRANSFORMS
+from bcm.model.evaluation.structures import unstructured
 from bcm.model.graph.nodes import Factor, Parameter
 from bcm.model.queries.dependence import Lineage, references
 
@@ -67,9 +67,10 @@ def solve(bound: Bound, equalities: Sequence[Comparison]) -> Solution:
 
 def _built_in(bound: Bound, parameter: Parameter) -> Iterator[Linear]:
     """The equalities that a structure always satisfies."""
-    name, size = parameter.name, bound.size(parameter.dims[0]) if parameter.dims else 1
+    name, size = parameter.name, bound.size(parameter.core[0]) if parameter.core else 1
     if parameter.structure == "simplex":
-        yield Linear(-1, {Element(name, cell): 1 for cell in range(size)})
+        for first in range(0, math.prod(bound.shape(parameter.dims)), size):
+            yield Linear(-1, {Element(name, first + cell): 1 for cell in range(size)})
     if parameter.structure == _CORRELATIONS:
         for row, column in itertools.combinations_with_replacement(range(size), 2):
             above, below = Element(name, row * size + column), Element(name, column * size + row)
@@ -86,7 +87,7 @@ def _require_whole_structure(bound: Bound, parameter: Parameter, values: dict[El
         raise SpecError(f"'{name}' is one {parameter.structure}, so it cannot be fixed in part", span, hint)
     fixed = np.array([cell.constant for cell in cells if cell]).reshape(*shape, 1)
     with np.errstate(all="ignore"):
-        free = TRANSFORMS[parameter.structure].unconstrain(fixed)
+        free = unstructured(parameter.structure, fixed)
     if (fixed < 0).any() if parameter.structure == "simplex" else not np.isfinite(free).all():
         raise SpecError(f"this is outside the support of '{name}', which is a {parameter.structure}", span)
 

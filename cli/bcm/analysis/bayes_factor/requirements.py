@@ -40,7 +40,7 @@ def require_proper_priors(fit: Fit) -> None:
                 hint,
             )
     for parameter in model.parameters:
-        if "ordered" in str(parameter.structure):
+        if parameter.is_ordered:
             require_exchangeable(model.priors[parameter.name])
 
 

@@ -6,14 +6,12 @@ from typing import NamedTuple
 from bcm.errors import did_you_mean
 from bcm.language import syntax
 from bcm.language.source import SpecError
-from bcm.model.arguments import Structure
+from bcm.model.arguments import CORE_RANKS, Structure
 from bcm.model.checker.levels import DATA_ONLY
 from bcm.model.checker.names import Scope
 from bcm.model.graph.nodes import ROWS, Dim, Dims, Expr, Extent, RowNumber
 
 _RANKS = {"real": 0, "int": 0, "vector": 1, "row_vector": 1, "matrix": 2}
-_VECTORS: tuple[Structure, ...] = ("simplex", "ordered", "positive_ordered")
-_SQUARES: tuple[Structure, ...] = ("corr_matrix", "cholesky_factor_corr")
 
 
 class Declared(NamedTuple):
@@ -32,16 +30,16 @@ def declared(scope: Scope, declaration: syntax.Declaration | None) -> Declared:
     if declaration is None:
         return Declared()
     kind, lengths = declaration
-    structure = next((each for each in _VECTORS + _SQUARES if each == kind.name), None)
+    structure = next((each for each in CORE_RANKS if each == kind.name), None)
     if not structure and kind.name not in _RANKS:
-        hint = did_you_mean(kind.name, [*_RANKS, *_VECTORS, *_SQUARES], "types")
+        hint = did_you_mean(kind.name, [*_RANKS, *filter(None, CORE_RANKS)], "types")
         raise SpecError(f"there is no type '{kind.name}'", kind.span, hint)
     wanted = _RANKS.get(kind.name, 1)
     if len(lengths) != wanted and (wanted or len(lengths) > 2):
         example = "[rows, columns]" if wanted == 2 else "[length]"
         raise SpecError(f"{kind.name} has the wrong number of lengths", kind.span, f"write {kind.name}{example}:")
     dims = tuple(_dim_of_length(scope, length) for length in lengths)
-    return Declared(dims * 2 if structure in _SQUARES else dims, structure)
+    return Declared(dims * CORE_RANKS[structure] if structure else dims, structure)
 
 
 def indexed(scope: Scope, indices: Sequence[syntax.Expression | None]) -> Indexed:

@@ -8,7 +8,7 @@ import numpy as np
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.evaluation.structures import TRANSFORMS
+from bcm.model.evaluation.structures import free_shape, structured, unstructured
 from bcm.model.graph.nodes import Parameter
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import inv_logit, log1p_exp
@@ -22,7 +22,7 @@ class Coordinates:
         self.size = 0
         for parameter in self.parameters:
             shape = bound.shape(parameter.dims)
-            count = TRANSFORMS[parameter.structure].free_size(shape[0]) if parameter.structure else math.prod(shape)
+            count = math.prod(free_shape(parameter.structure, shape) if parameter.structure else shape)
             self.slices[parameter.name] = slice(self.size, self.size + count)
             self.size += count
 
@@ -34,8 +34,9 @@ class Coordinates:
             for parameter in self.parameters:
                 free = points[self.slices[parameter.name]]
                 if parameter.structure:
-                    size = self.bound.size(parameter.dims[0])
-                    draws[parameter.name], gain = TRANSFORMS[parameter.structure].constrain(free, size)
+                    draws[parameter.name], gain = structured(
+                        parameter.structure, self.bound.shape(parameter.dims), free
+                    )
                     log_jacobian += gain
                     continue
                 if parameter.lower or parameter.upper:
@@ -51,7 +52,7 @@ class Coordinates:
             for parameter in self.parameters:
                 values = draws[parameter.name]
                 if parameter.structure:
-                    parts.append(TRANSFORMS[parameter.structure].unconstrain(values))
+                    parts.append(unstructured(parameter.structure, values))
                 else:
                     parts.append(from_interval(_flat(values), *self._limits(parameter, evaluate)))
         return np.concatenate(parts)
@@ -61,6 +62,12 @@ class Coordinates:
         draws, log_jacobian = self.constrain(points)
         with np.errstate(invalid="ignore"):
             return np.nan_to_num(log_density(self.bound, draws) + log_jacobian, nan=-np.inf, neginf=-np.inf)
+
+    def places(self, parameter: Parameter) -> Array:
+        """The positions of a parameter's coordinates, with a row for each of its structures."""
+        return np.arange(self.size)[self.slices[parameter.name]].reshape(
+            math.prod(self.bound.shape(parameter.batch)), -1
+        )
 
     def shaped(self, parameter: Parameter, flat: Array) -> Array:
         """From Stan's order, in which the first index runs fastest."""

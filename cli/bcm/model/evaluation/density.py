@@ -29,8 +29,8 @@ def _summed(factors: Iterable[Factor], whole: Evaluator) -> Array:
             with np.errstate(all="ignore"):
                 total += terms.reshape(-1, terms.shape[-1]).sum(axis=0)
         node = bound.model.nodes.get(factor.name)
-        if isinstance(node, Parameter) and "ordered" in str(node.structure):
-            total += math.lgamma(bound.size(node.dims[0]) + 1)  # one of K! equally likely orders
+        if isinstance(node, Parameter) and node.is_ordered:  # each is in one of K! equally likely orders
+            total += math.prod(bound.shape(node.batch)) * math.lgamma(bound.size(*node.core) + 1)
     return np.where(np.isnan(total), -np.inf, total)
 
 

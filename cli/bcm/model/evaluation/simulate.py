@@ -8,7 +8,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.distributions.truncation import draw_between
 from bcm.model.evaluation.batches import in_batches
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import Factor
+from bcm.model.graph.nodes import Broadcast, Factor, Parameter
 from bcm.numerics.arrays import Array
 
 
@@ -28,7 +28,11 @@ def draw_factor(factor: Factor, evaluate: Evaluator, rng: np.random.Generator, c
         if not has_structure(argument.domain, values).all():
             raise SpecError(f"{rule}, and in some draws it is not", expr.span)
     with np.errstate(all="ignore"):
-        return draw_between(distribution, rng, shape, arguments, lower, upper)
+        drawn = draw_between(distribution, rng, shape, arguments, lower, upper)
+    if isinstance(node := evaluate.bound.model.nodes.get(factor.name), Parameter) and node.is_ordered:
+        require_exchangeable(factor)
+        return np.sort(drawn, axis=-2)
+    return drawn
 
 
 def complete_draws(bound: Bound, known: Draws, rng: np.random.Generator, count: int) -> dict[str, Array]:
@@ -41,16 +45,13 @@ def complete_draws(bound: Bound, known: Draws, rng: np.random.Generator, count: 
         prior = priors[parameter.name]
         batches = in_batches(bound, draws, prior.inputs, count)
         parts = [draw_factor(prior, Evaluator(bound, batch), rng, at.stop - at.start) for at, batch in batches]
-        values = np.concatenate(parts, axis=-1)
-        if "ordered" in str(parameter.structure):
-            require_exchangeable(prior)
-            values.sort(axis=0)
-        draws[parameter.name] = values
+        draws[parameter.name] = np.concatenate(parts, axis=-1)
     return draws
 
 
 def require_exchangeable(prior: Factor) -> None:
     """Sorting gives an ordered vector's prior, and K! its normaliser, only if its elements are alike."""
-    if varying := next((expr for expr in prior.arguments if expr.dims), None):
+    own = (expr.operands[0] if isinstance(expr, Broadcast) else expr for expr in prior.arguments)
+    if varying := next((expr for expr in own if prior.value.dims[-1] in expr.dims), None):
         message = f"the elements of the ordered '{prior.name}' need one prior in common for this"
         raise SpecError(message, varying.span)

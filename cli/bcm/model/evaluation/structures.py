@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.model.arguments import Structure
+from bcm.model.arguments import CORE_RANKS, Structure
 from bcm.model.distributions.multivariate import factor_from_partials, log_factor_to_matrix
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import cholesky, times_own_transpose
@@ -67,7 +67,7 @@ def _pairs(size: int) -> int:
     return size * (size - 1) // 2
 
 
-TRANSFORMS: dict[Structure, Transform] = {
+_TRANSFORMS: dict[Structure, Transform] = {
     "ordered": Transform(lambda size: size, _ordered, lambda x: np.concatenate([x[:1], np.log(np.diff(x, axis=0))])),
     "positive_ordered": Transform(
         lambda size: size,
@@ -78,3 +78,24 @@ TRANSFORMS: dict[Structure, Transform] = {
     "cholesky_factor_corr": Transform(_pairs, _factor, _free_factor),
     "corr_matrix": Transform(_pairs, _correlations, lambda x: _free_factor(cholesky(x), by_column=True)),
 }
+
+
+def free_shape(structure: Structure, shape: tuple[int, ...]) -> tuple[int, int]:
+    """How many structures a value of this shape holds, and how many coordinates each has."""
+    return math.prod(shape[: -CORE_RANKS[structure]]), _TRANSFORMS[structure].free_size(shape[-1])
+
+
+def structured(structure: Structure, shape: tuple[int, ...], free: Array) -> tuple[Array, Array]:
+    """The value and the log Jacobian. As in Stan, one structure's coordinates follow another's."""
+    (count, each), draws = free_shape(structure, shape), free.shape[-1]
+    as_draws = free.reshape(count, each, draws).swapaxes(0, 1).reshape(each, count * draws)
+    values, gains = _TRANSFORMS[structure].constrain(as_draws, shape[-1])
+    values = values.reshape(-1, count, draws).swapaxes(0, 1)
+    return values.reshape(*shape, draws), gains.reshape(count, draws).sum(axis=0)
+
+
+def unstructured(structure: Structure, values: Array) -> Array:
+    *shape, draws = values.shape
+    count, each = free_shape(structure, tuple(shape))
+    as_draws = values.reshape(count, -1, draws).swapaxes(0, 1).reshape(*shape[-CORE_RANKS[structure] :], -1)
+    return _TRANSFORMS[structure].unconstrain(as_draws).reshape(each, count, draws).swapaxes(0, 1).reshape(-1, draws)

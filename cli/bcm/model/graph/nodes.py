@@ -6,7 +6,7 @@ from typing import Literal as OneOf
 from typing import NamedTuple
 
 from bcm.language.source import Span
-from bcm.model.arguments import Kind, Structure
+from bcm.model.arguments import CORE_RANKS, Kind, Structure
 from bcm.model.distributions.record import Distribution
 from bcm.model.functions.record import Function
 from bcm.numerics.arrays import Array
@@ -211,6 +211,20 @@ class Parameter(NamedTuple):
     @property
     def shown(self) -> str:
         return _shown(self)
+
+    @property
+    def batch(self) -> Dims:
+        """The leading dimensions, along which it is one number or one structure after another."""
+        return self.dims[: len(self.dims) - CORE_RANKS[self.structure]]
+
+    @property
+    def core(self) -> Dims:
+        """The trailing dimensions, which each structure spans."""
+        return self.dims[len(self.batch) :]
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.structure in ("ordered", "positive_ordered")
 
     @property
     def is_free(self) -> bool:

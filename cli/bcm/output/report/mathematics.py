@@ -243,7 +243,7 @@ def _statement(model: Model, factor: Factor) -> Equation:
         parts += [_spaced("within"), _fenced(_joined(ends))]
     for words, condition in (("if", factor.where), ("at least, if", factor.at_least), ("at most, if", factor.at_most)):
         parts += [_spaced(words), _expression(condition, by_row)] if condition else []
-    if isinstance(node, Parameter) and "ordered" in str(node.structure):
+    if isinstance(node, Parameter) and node.is_ordered:
         parts.append(_spaced("in increasing order"))
     left = _expression(factor.value, by_row) if factor.observed else _defined(factor.shown, factor.value.dims, by_row)
     if model.is_made(factor.name, "joint"):
