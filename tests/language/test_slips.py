@@ -144,9 +144,7 @@ def test_honest_data_that_repeats_is_not_refused():
 @pytest.mark.parametrize(
     ("cutpoints", "line", "message"),
     [
-        ("cut[g]", "vector[2]:cut[g] ~ dnorm(0, 1)", "'cut' holds cutpoints for each level of g"),
-        ("cut[g, ]", "matrix[g, 2]:cut ~ dnorm(0, 1)", "'cut' holds cutpoints for each level of g"),
-        ("cut[g]", "vector[2]:cut[g] ~ multi_normal(0, R, s); R ~ dlkjcorr(2); s ~ dexp(1)", "'cut' holds cutpoints"),
+        ("cut[g] * s", "vector[2]:cut[g] ~ dnorm(0, 1); s ~ dexp(1)", "'cut' makes the cutpoints"),
         ("cut[g]", "cut[g] ~ dnorm(0, 1)", "has one value per row, not one per cutpoint"),
         ("cut * s", "vector[2]:cut ~ dnorm(0, 1); s ~ dexp(1)", "'cut' makes the cutpoints"),
     ],
@@ -160,6 +158,7 @@ def test_cutpoints_that_nothing_orders_are_named(cutpoints, line, message):
     "spec",
     [
         "k ~ dordlogit(x, cut * s); ordered[2]:cut ~ dnorm(0, 1); s ~ dexp(1)",
+        "k ~ dordlogit(x, cut[g] * s); ordered[2]:cut[g] ~ dnorm(0, 1); s ~ dexp(1)",
         "k | g == 1 ~ dordlogit(x, cut1); k | g != 1 ~ dordlogit(x, cut2); c(cut1, cut2) ~ dnorm(0, 1)",
     ],
 )

@@ -80,7 +80,8 @@ def _recoded(bound: Bound, group: list[int], lowest: float, highest: float) -> B
         count = bound.size(_categories(line)) + ordered
         among = Dim("levels", f"{line.name}, of {count} codes" if len(group) > 1 else line.name, _OWN_SITE)
         extents[among] = (Extent("labels", Computed(value.span, (among,), "code", lowest + np.arange(count * 1.0))),)
-        if not ordered and isinstance(scores, Ref) and isinstance(editor.nodes[scores.name], Parameter):
+        is_core = any(each.batch and each.core == scores.dims[-1:] for each in bound.model.parameters)
+        if not ordered and (is_core or (isinstance(scores, Ref) and isinstance(editor.nodes[scores.name], Parameter))):
             extents[_categories(line)] += extents[among]
         if line.where and not np.isin(np.nan_to_num(bound.value(value)), lowest + np.arange(count)).all():
             value = formula("ifelse(counts, y, nothing)", y=value, counts=line.where, nothing=_missing(line))

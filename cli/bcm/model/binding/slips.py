@@ -57,7 +57,7 @@ def _require_ordered(model: Model, cutpoints: Expr) -> None:
     """Follows the cutpoints back through indexes, shifts and scalings."""
     along, source = cutpoints.dims[-1], model.definition(cutpoints)
     if along == ROWS and not cutpoints.is_data:
-        hint = "cutpoints are one vector for all rows. To shift them for each group, add a[g] to the linear model."
+        hint = "for cutpoints in each group, declare their number, as in ordered[3]:cut[g] ~ ..."
         raise SpecError(f"'{cutpoints.span.text}' has one value per row, not one per cutpoint", cutpoints.span, hint)
     if isinstance(source, Gather | Broadcast) or _is_call(source, *_SUM, *_PRODUCT):
         varying = [each for each in source.operands if _varies_along(model, each, along)]
@@ -65,11 +65,7 @@ def _require_ordered(model: Model, cutpoints: Expr) -> None:
             _require_ordered(model, varying[0])
     elif isinstance(source, Ref) and isinstance(node := model.nodes[source.name], Parameter) and not node.structure:
         name = node.shown
-        if len(node.dims) > 1:
-            hint = "give each group cutpoints of their own name, in a line like y | g == 1 ~ dordlogit(phi, cut1)."
-            message = f"'{name}' holds cutpoints for each {node.dims[0]}, and those cannot be kept in order"
-            raise SpecError(message, model.priors[node.name].span, hint)
-        hint = f"declare it, as in ordered[3]:{name} ~ ..."
+        hint = f"declare it, as in ordered[3]:{name}{'[g]' * (len(node.dims) > 1)} ~ ..."
         raise SpecError(f"'{name}' makes the cutpoints, and nothing keeps it in order", node.span, hint)
 
 

@@ -196,11 +196,10 @@ class GraphBuilder(FactorChecker):
         if statement.condition:
             hint = "a condition chooses rows of an outcome. Is the column's name misspelt?"
             raise SpecError(f"'{name}' is a parameter, so it takes no condition", statement.condition.span, hint)
+        shape = shape._replace(structure=shape.structure or self.shapes.structures.get(name))
         dims, index = indexed(self, indices)
         dims = dims + shape.dims or self.shapes.from_use(name)
-        factor = self.prior(
-            Ref(span, dims, name, is_data=False, origin=origin), statement, index, whole=bool(shape.dims)
-        )
+        factor = self.prior(Ref(span, dims, name, is_data=False, origin=origin), statement, index, shape)
         if len(factor.value.dims) > 2:
             raise SpecError(f"'{name}' would have three dimensions, and two is the most", span, "split it.")
         self.nodes[name] = Parameter(name, factor.value.dims, span, structure=shape.structure, origin=origin)

@@ -7,7 +7,8 @@ from dataclasses import replace
 from bcm.errors import closest
 from bcm.language import syntax
 from bcm.language.source import SpecError
-from bcm.model.arguments import CATEGORY, PROPORTION, Argument, match_arguments, usage
+from bcm.model.arguments import CATEGORY, CORE_RANKS, PROPORTION, Argument, Structure, match_arguments, usage
+from bcm.model.checker.declarations import Declared
 from bcm.model.checker.levels import DATA_ONLY
 from bcm.model.checker.names import Scope
 from bcm.model.checker.shifts import JACOBIAN_HINT, SHIFT
@@ -17,6 +18,7 @@ from bcm.model.distributions.record import Distribution
 from bcm.model.distributions.shifting import shifted
 from bcm.model.functions import FUNCTIONS
 from bcm.model.graph.nodes import Apply, Expr, Extent, Factor, Gather, Literal, Ref, is_summary, reach
+from bcm.tables.saved import is_format_1
 
 _HIGHEST_CODE = "ifelse(min(y) < 1, pmax(max(y), 2), max(y))"
 """Codes that start below 1 are counted again once the rows are known, by model/binding/outcome_codes.py."""
@@ -58,14 +60,19 @@ class FactorChecker(Scope):
             self.shapes.measure(factor.arguments[-1].dims[-1], Extent("least", count))
         return factor
 
-    def prior(self, value: Ref, statement: syntax.Sampling, index: Expr | None, whole: bool) -> Factor:
-        """The parameter's dimensions are those of `value` if `whole`; else the distribution adds to them."""
+    def prior(self, value: Ref, statement: syntax.Sampling, index: Expr | None, shape: Declared) -> Factor:
+        """The parameter's dimensions are those of `value` if it is declared; else the distribution adds to them."""
         distribution, call = distribution_of(statement)
         with self.naming({"!Y": value, value.name: value} if distribution is CUSTOM else {}):
             factor = self._unshaped(value.name, value, statement, observed=False)
         if index:
             factor = factor.mapped(lambda expr: expr if expr is value else self.per_level(expr, index))
-        if not (whole or distribution is CUSTOM) and (index or not value.dims):
+        if shape.structure and len(value.dims) > CORE_RANKS[shape.structure]:
+            # A list, as in `ordered[3]:cut[g] ~ dnorm(c(-1, 0, 1), 1)`, runs along the core, whatever the batch's size.
+            for expr in factor.inputs:
+                if len(expr.dims) == 1 and expr.dims[0].kind == "loose" and expr.dims[0] not in value.dims:
+                    self.shapes.require_same(expr.dims[0], value.dims[-1], expr, value)
+        if not (shape.dims or distribution is CUSTOM) and (index or not value.dims):
             arguments = _padded(factor.distribution.arguments, len(factor.inputs))
             _, batch, letters = self.shapes.conform(arguments, factor.inputs, call.span)
             event = tuple(letters.get(letter) or self.shapes.loose(call.span) for letter in distribution.variate.core)
@@ -94,6 +101,8 @@ class FactorChecker(Scope):
         for argument, expr in zip(distribution.arguments, arguments, strict=True):
             if argument.domain.integer and not expr.is_data:
                 raise SpecError(f"'{argument.name}' is a count, so it must be data", expr.span, DATA_ONLY)
+            if argument.domain.structure and not is_format_1(self.table):  # which left such rows free
+                self._note_rows(expr, argument.domain.structure)
         if distribution.stan_by_row:
             _require_shared_covariance(distribution, arguments)
         if call.function.name == "beta_binomial" and not any(keyword for keyword, _ in call.arguments):
@@ -109,6 +118,13 @@ class FactorChecker(Scope):
             lower = self.apply(FUNCTIONS["pmax"], [factor.lower, zero], call.span) if factor.lower else zero
             factor = factor._replace(lower=lower)
         return self._shifted(factor, shifts[0]) if shifts else factor
+
+    def _note_rows(self, expr: Expr, structure: Structure) -> None:
+        source = self.definition(expr)
+        if isinstance(source, Gather) and source.axes == (0,):
+            source = self.definition(source.operands[0])
+        if isinstance(source, Ref) and len(source.dims) > CORE_RANKS[structure]:
+            self.shapes.note_structure(source.name, structure)
 
     def _argument(self, argument: Argument, node: syntax.Expression) -> Expr:
         match node:

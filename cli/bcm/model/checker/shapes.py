@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal as OneOf
 
 from bcm.language.source import Span, SpecError
-from bcm.model.arguments import Argument
+from bcm.model.arguments import Argument, Structure
 from bcm.model.graph.nodes import ROWS, Broadcast, Dim, Dims, Expr, Extent, Literal, Ref
 
 MAX_STEPS = 200_000
@@ -32,11 +32,19 @@ class Shapes:
         self._numbered: dict[Dim, list[Literal]] = {}
         """For dimensions revealed by nothing but `b[1]` and `b[2]`, those indices."""
         self.uses: set[tuple[str, Use]] = set()
+        self.structures: dict[str, Structure] = {}
+        """What the rows of a parameter are used as, as in `dordlogit(phi, cut[g])`."""
         self._steps = 0
 
     def note_use(self, column: str, use: Use) -> None:
         if (column, use) not in self.uses:
             self.uses.add((column, use))
+            raise Reshaped
+
+    def note_structure(self, parameter: str, structure: Structure) -> None:
+        if parameter not in self.structures:
+            self.structures[parameter] = structure
+            self._merged.clear()  # some may have taken its core for its batch; the others are found again
             raise Reshaped
 
     def start_over(self) -> None:

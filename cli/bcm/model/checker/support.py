@@ -142,9 +142,6 @@ def _structured(parameter: Parameter, prior: Factor, wanted: Structure | None) -
     if not is_given:
         message = f"'{name}' must be {words}, which {distribution.name} does not give"
         raise SpecError(message, prior.span, f"give it the prior {usual_prior}(...).")
-    if len(parameter.dims) != (2 if "corr" in parameter.structure else 1):
-        hint = "give each group a parameter of its own name."
-        raise SpecError(f"'{name}' must be {words}, not one for each level or row", prior.span, hint)
     if own.structure or distribution is FLAT:
         return parameter, prior
     is_half = isinstance(prior.lower, Literal) and prior.lower.value == 0
