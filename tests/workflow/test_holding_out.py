@@ -218,3 +218,14 @@ def test_stacking_finds_the_best_mixture():
     np.testing.assert_allclose(stacking_weights(elpd), [0.3, 0.7, 0], atol=1e-6)
     np.testing.assert_allclose(stacking_weights(elpd[[0, 1, 1]]), [0.3, 0.35, 0.35], atol=1e-6)
     np.testing.assert_array_equal(stacking_weights(np.array([[np.nan, 0], [-1, -2]])), [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("term", "is_warned"), [("b * as.integer(factor(g))", False), ("a[g] + b; a[g] ~ dnorm(0, 1)", True)]
+)
+def test_only_levels_with_effects_are_said_to_be_held_out_whole(run, data, term, is_warned):
+    data.to_csv("d.csv", index=False)
+    spec = f'data("d.csv"); y ~ dnorm(mu, 1); mu <- {term}; b ~ dnorm(0, 1)'
+    Path("m.bcm").write_text(spec)
+    said = run("compare m.bcm --workers 1 --method laplace --criterion kfold --by g").stderr
+    assert ("held out whole" in said) == is_warned

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from bcm.analysis.checks.sensitivity import top_level_priors
+from bcm.analysis.checks.sensitivity import power_scaling, top_level_priors
+from bcm.inference.posterior import Fit
+from bcm.inference.settings import Settings
 from bcm.workflow.tasks.sensitivity import sensitivity
 from support import fit, printed, problem
 
@@ -135,3 +137,21 @@ def test_every_spelling_of_one_model_has_the_same_sensitivity(spellings):
         assert [other["prior"], other["likelihood"]] == [
             pytest.approx(first[c], rel=0.15) for c in ("prior", "likelihood")
         ]
+
+
+def test_a_cholesky_factor_is_scaled_as_its_correlations():
+    rng = np.random.default_rng(1)
+    data, rho = (
+        {name: rng.normal(size=6) for name in "xyz"},
+        np.array([np.corrcoef(rng.normal(size=(3, 12))) for _ in range(400)]),
+    )
+    spellings = {
+        "c(x, y, z) ~ multi_normal(0, R, c(1, 1, 1)); R ~ dlkjcorr(2)": rho,
+        "c(x, y, z) ~ multi_normal_cholesky(0, R, c(1, 1, 1)); R ~ lkj_corr_cholesky(2)": np.linalg.cholesky(rho),
+    }
+    fits = [
+        Fit(problem(f"{spec}; gq> r <- R[2, 1]", data), Settings(chains=1), {"R": np.moveaxis(draws, 0, -1)})
+        for spec, draws in spellings.items()
+    ]
+    whole, factored = (power_scaling(each, ["r"]).columns["prior"] for each in fits)
+    assert whole > 0.01 and factored == pytest.approx(whole)

@@ -12,6 +12,7 @@ from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
 from bcm.model.binding.imputation import imputed_columns
 from bcm.model.checker.formula import formula
+from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.distributions.positive import LOGNORMAL
 from bcm.model.evaluation.density import log_density
@@ -69,12 +70,17 @@ def top_level_priors(model: Model) -> list[Factor]:
 def _log_prior(fit: Fit, priors: Sequence[Factor]) -> Array:
     """Up to a constant, and without the Jacobians by which the spellings of one model differ.
 
-    So `b ~ dnorm(m, s)` counts as `(b - m) / s ~ dnorm(0, 1)` does, and a log-normal as the normal of its logarithm.
+    So `b ~ dnorm(m, s)` counts as `(b - m) / s ~ dnorm(0, 1)` does, a log-normal as the normal of its logarithm,
+    and a Cholesky factor as its correlations.
     """
     terms, peaks = [], []
     for prior in priors:
         if prior.distribution is LOGNORMAL:
             prior = prior._replace(distribution=NORMAL, value=formula("log(x)", x=prior.value), lower=None, upper=None)
+        if prior.distribution is DISTRIBUTIONS["lkj_corr_cholesky"]:
+            prior = prior._replace(
+                distribution=DISTRIBUTIONS["lkj_corr"], value=formula("Chol_to_Corr(L)", L=prior.value)
+            )
         if (centre := location(prior)) and fit.problem.model.parameters_of(*prior.arguments):
             prior = prior._replace(lower=None, upper=None)
             peaks.append(prior._replace(value=Broadcast.of(centre, prior.value.dims)))

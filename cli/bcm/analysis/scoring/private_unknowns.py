@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.prediction.quantities import affected
+from bcm.analysis.scoring.outcomes import with_later_outcomes
 from bcm.errors import InputError, listing
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.imputation import categories, imputed_columns, whole_line
@@ -92,9 +92,9 @@ def alike_rows(
 ) -> Iterator[tuple[Array, "AlikeRows"]]:
     """The rows in small sets that have the same unknowns, each with its positions among them."""
     model, whole = bound.model, Evaluator(bound, draws)
-    later = {outcome[0].name, *affected((bound.before_imputing or bound).model, [outcome[0].name])}
+    later = with_later_outcomes((bound.before_imputing or bound).model, outcome[0].shown)
     own = {each.line.name for each in unknowns}
-    measurements = [f for f in model.likelihoods if f.dims == (ROWS,) and f.name not in later | own]
+    measurements = [f for f in model.likelihoods if f.dims == (ROWS,) and f.shown not in later and f.name not in own]
     lines = {line.name: line for line in (*(each.line for each in unknowns), *measurements) if not line.where}
     marks = np.array([each.rows[rows] for each in unknowns]).reshape(-1, len(rows)).T
     step = max(1, BLOCK_CELLS // 4 // whole.draw_count)

@@ -8,20 +8,21 @@ import numpy as np
 
 from bcm.analysis.scoring.correlated_rows import conditionals, is_joint_over_rows, joint_normal
 from bcm.analysis.scoring.lone_levels import with_rows_for_lone_levels
+from bcm.analysis.scoring.outcomes import scored_outcome
 from bcm.analysis.scoring.private_unknowns import integrated_terms, private_unknowns
 from bcm.analysis.summaries.precis import require_spread
-from bcm.errors import InputError, did_you_mean, listing
+from bcm.errors import InputError
 from bcm.inference.posterior import Fit
-from bcm.inference.reweighting import k_threshold, smoothed_weights, toward_posterior
+from bcm.inference.reweighting import toward_posterior
 from bcm.model.distributions.continuous import normal_log_density
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.latent import frozen
 from bcm.model.graph.nodes import ROWS, Codes, Factor, Model
-from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
+from bcm.numerics.weights import k_threshold, smoothed_weights
 from bcm.progress import progress_bar
 from bcm.rewrites.links import with_fused_link
 
@@ -65,7 +66,7 @@ class Scores(NamedTuple):
 
 def observations(fit: Fit, outcome: str | None = None, conditional: bool = False) -> Observations:
     bound, model = fit.bound, fit.problem.model
-    name = _scored_outcome(fit.problem.unimputed.model, outcome)
+    name = scored_outcome(fit.problem.unimputed.model, outcome)
     factors = _lines_of(model, name)
     value = frozen(model.nodes, factors[0].value)
     dims = value.dims if is_joint_over_rows(factors[0]) else factors[0].dims
@@ -151,25 +152,3 @@ def _psis(observed: Observations, fit: Fit, log_ratio: Array, is_corrected: bool
         parts.append((elpd, log_sum_exp(posterior + terms) - elpd, k))
     elpd, penalty, k = map(np.concatenate, zip(*parts, strict=True))
     return Scores(elpd, penalty, k, (UNCORRECTED,) * (not is_corrected), k_threshold(fit.draw_count), is_corrected)
-
-
-def _scored_outcome(model: Model, wanted: str | None) -> str:
-    names = list(dict.fromkeys(factor.shown for factor in model.likelihoods))
-    if wanted is not None:
-        if wanted not in names:
-            raise InputError(f"'{wanted}' is not an outcome", did_you_mean(wanted, names, "outcomes"))
-        return wanted
-    causes = {
-        model.shown(name)
-        for factor in model.likelihoods
-        for name in Predictors(model, factor.inputs).relevant
-        if model.shown(name) != factor.shown
-    }
-    last = [name for name in names if name not in causes]
-    by_row = {factor.shown for factor in model.likelihoods if ROWS in factor.value.dims}
-    last = [name for name in last if name in by_row] or last
-    if len(last) != 1:
-        raise InputError(
-            f"there are several outcomes to score: {listing(sorted(last or names))}", "choose with --outcome."
-        )
-    return last[0]

@@ -63,10 +63,11 @@ def split(problem: Problem, lines: Sequence[Factor], held: Array, relearn: bool)
 
 
 def unseen_levels(bound: Bound, lines: Sequence[Factor], held: Array) -> list[str]:
-    """The indexes of which the held-out rows have a level that no other row has."""
+    """The indexes of parameters of which the held-out rows have a level that no other row has."""
     model, found = bound.model, []
+    with_effects = {dim for parameter in model.parameters for dim in parameter.dims}
     for expr in model.reach((expr for line in lines for expr in line.inputs), stop=lambda expr: expr.is_data):
-        if isinstance(expr, Codes) and expr.is_data and expr.dims == lines[0].dims:
+        if isinstance(expr, Codes) and expr.is_data and expr.dims == lines[0].dims and expr.among in with_effects:
             codes = bound.value(expr)
             if unseen := np.setdiff1d(codes[held], codes[~held]).tolist():
                 found.append(expr.among.name)
