@@ -1,20 +1,23 @@
 """Reading back what a figure holds."""
 
 import itertools
+from dataclasses import fields
 
 import numpy as np
 from matplotlib.text import Text
 
 from bcm.analysis.prediction.scenario import Scenario
-from bcm.output.plots.request import Request
-from bcm.workflow.tasks.drawing import draw
+from bcm.workflow.fitting import NamedFit
+from bcm.workflow.in_memory import AtHand
+from bcm.workflow.tasks.drawing import plot
 
 
 def picture(fitted, kind=None, at=None, **options):
     """`fitted` is one fit, or a dictionary of them."""
     fits = fitted if isinstance(fitted, dict) else {"model": fitted}
-    request = Request(kind, **({"where": Scenario(at)} if at else {}), **options)
-    return draw({name: each.fit for name, each in fits.items()}, next(iter(fits.values())).origin, request, print)
+    models = AtHand([NamedFit(name, each.fit, each.origin) for name, each in fits.items()], print)
+    rows = {each.name: options.pop(each.name) for each in fields(Scenario) if each.name in options}
+    return plot(models, {"at": at or {}, **rows}, kind=kind, **options)
 
 
 def marks(axes, gid):

@@ -14,6 +14,8 @@ from bcm.language.source import Source
 from bcm.model.problem import prepare
 from bcm.tables.reading import table_from
 from bcm.tables.table import NO_TABLE
+from bcm.workflow.fitting import NamedFit
+from bcm.workflow.in_memory import AtHand
 
 
 def problem(spec, data=None, **constants):
@@ -25,6 +27,11 @@ def fit(spec, data=None, **options):
     """`bcm.fit`, for tests that read its cautions from the fit and not from warnings."""
     with warnings.catch_warnings(action="ignore", category=bcm.BcmWarning):
         return bcm.fit(spec, data, **options)
+
+
+def at_hand(fit):
+    """As a task takes it."""
+    return AtHand([NamedFit("model", fit)], print)
 
 
 def estimates(fitted, **options):

@@ -3,3 +3,9 @@
 METHODS = ("sample", "laplace", "optimize", "grid")
 ENGINES = ("embedded", "cmdstan")
 CRITERIA = ("psis", "waic")
+DEFAULT_RUNS = 200
+"""Of calibration: a chosen budget."""
+LAYOUT = ("sheet", "separator", "skip", "encoding")
+"""The reading options that describe one file, where the others are conventions that new rows share with the fit."""
+PIECES_FOLDER = ".pieces"
+WEIGHTINGS = ("akaike", "stacking")

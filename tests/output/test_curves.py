@@ -8,10 +8,8 @@ from scipy.special import expit
 import bcm
 from bcm.analysis.panels.responses import MEANS, outcome_responses
 from bcm.analysis.panels.units import source_units
-from bcm.analysis.prediction.scenario import Scenario
 from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.tables.reading import table_from
 from pictures import assert_tidy, marks, picture, points, ribbon_at, texts
 from support import fit, problem
 
@@ -93,14 +91,14 @@ def test_model_units_keep_the_specs_scale(line):
 
 
 def test_a_contrast_between_levels_runs_along_the_other_predictors(line):
-    (axes,) = picture(line, expression="mu * sd(cm)", between=("g", "b,a"), x="kg").figure.axes
+    (axes,) = picture(line, expression="mu * sd(cm)", between={"g": "b,a"}, x="kg").figure.axes
     assert points(axes, "mean")[0][1] == pytest.approx(B - A, abs=0.05)
     assert "g b minus a" in axes.get_ylabel().replace("\n", " ")
 
 
 def test_newdata_is_drawn_row_by_row(line):
     rows = {"kg": [40.0, 60.0, 45.0], "age": [1.0, 2.0, 9.0], "g": ["a"] * 3}
-    (axes,) = picture(line, x="kg", where=Scenario(newdata=table_from(rows))).figure.axes
+    (axes,) = picture(line, x="kg", newdata=rows).figure.axes
     x, y = points(axes, "mean")[0]
     assert y == pytest.approx(A + PER_KG * x + PER_YEAR * np.array([1, 9, 2]), abs=0.05)
 

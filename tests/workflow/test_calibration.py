@@ -10,7 +10,7 @@ from bcm.inference.settings import Settings
 from bcm.model.binding import synthetic
 from bcm.workflow.parallel.executor import Executor
 from bcm.workflow.tasks.calibrating import LIKELIHOOD, calibrate
-from support import fit, printed, problem
+from support import at_hand, fit, printed, problem
 
 LINE = "y ~ dnorm(a + b * x, 1); c(a, b) ~ dnorm(0, 1)"
 MODELS = {
@@ -55,7 +55,7 @@ def design(count):
 
 
 def verdicts(spec, count=20, runs=100, **settings):
-    table = calibrate(fit(spec, design(count), **settings).fit, Executor(1), runs).table
+    table = calibrate(at_hand(fit(spec, design(count), **settings).fit), Executor(1), runs).table
     return table.to_frame().set_index("parameter").verdict, table
 
 

@@ -18,7 +18,7 @@ from support import BCM, write_line
 # Kills itself at the n-th time that it touches a copy of the project. Forking saves a start-up for each moment.
 KILLED_COMMANDS = """
     import os, shutil, signal, sys
-    import bcm.api.specs, bcm.commands.session, filelock
+    import bcm.api.specs, bcm.workflow.tasks.fitting, filelock
     from bcm.commands import cli
 
     def run_until(moment):

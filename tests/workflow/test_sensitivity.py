@@ -6,7 +6,7 @@ from bcm.analysis.checks.sensitivity import power_scaling, top_level_priors
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
 from bcm.workflow.tasks.sensitivity import sensitivity
-from support import fit, printed, problem
+from support import at_hand, fit, printed, problem
 
 
 def test_a_strong_prior_on_height_is_flagged_and_a_wide_one_is_not(run, example_data):
@@ -30,7 +30,7 @@ def test_the_figures_are_those_of_the_exactly_scaled_posteriors():
         return max(found) / np.log2(1.01)
 
     fitted = fit("y <- 3; y ~ dnorm(a, 1); a ~ dnorm(0, 1)", draws=10000)
-    columns = sensitivity(fitted.fit, (), print).columns
+    columns = sensitivity(at_hand(fitted.fit), ()).columns
     assert [columns["prior"][0], columns["likelihood"][0]] == pytest.approx(
         [distance(1.01, 1), distance(1, 1.01)], rel=0.1
     )
@@ -38,7 +38,7 @@ def test_the_figures_are_those_of_the_exactly_scaled_posteriors():
 
 def test_a_parameter_that_the_data_hardly_touch_is_named_and_a_flat_prior_is_not():
     fitted = fit("y <- 0; y ~ dnorm(a + p, 30); a ~ dnorm(0, 1); p ~ dunif(0, 1)", method="laplace")
-    assert sensitivity(fitted.fit, (), print).columns["diagnosis"].tolist() == ["strong prior, weak likelihood", ""]
+    assert sensitivity(at_hand(fitted.fit), ()).columns["diagnosis"].tolist() == ["strong prior, weak likelihood", ""]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_correlated_effects_are_left_out_and_coefficients_of_a_curve_are_not(eff
 )
 def test_every_spelling_of_one_model_has_the_same_sensitivity(spellings):
     fits = [fit(f"{lines}; m ~ dnorm(0, 3)", GROUPS, draws=2500).fit for lines in spellings]
-    first, *others = (sensitivity(each, ["q"], print).columns for each in fits)
+    first, *others = (sensitivity(at_hand(each), ["q"]).columns for each in fits)
     assert first["prior"][0] > 0.1
     for other in others:
         assert [other["prior"], other["likelihood"]] == [

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from bcm.analysis.scoring.scores import UNCORRECTED
-from bcm.workflow.tasks.sweeping import split_values
+from bcm.commands.options import split_values
 from support import printed
 
 SPEC = """data("d.csv")

@@ -7,24 +7,25 @@ import numbers
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bcm.analysis.prediction.predict import Prediction
 from bcm.analysis.prediction.scenario import Scenario, Values
-from bcm.analysis.prediction.tabulate import draw_table, interval_table
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
+from bcm.choices import LAYOUT
 from bcm.errors import BcmWarning, InputError, Tone, did_you_mean
+from bcm.inference.posterior import Posterior
 from bcm.inference.settings import Settings
 from bcm.tables.table import ReadOptions
-from bcm.workflow.catalogue import catalogue
-from bcm.workflow.inputs import Inputs, Options, Place, load_table, read_spec, spec_source
+from bcm.workflow.in_memory import AtHand, Unfitted
+from bcm.workflow.inputs import Options, start_values
 from bcm.workflow.parallel.executor import Executor
+from bcm.workflow.scoring import Scoring
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,19 +36,15 @@ Names = str | Sequence[str]
 At = Mapping[str, Values] | None
 
 
-def inputs_of(spec: SpecLike, data: Any, constants: Mapping[str, Any] | None, options: dict[str, Any]) -> Inputs:
+def unfitted(spec: SpecLike, data: Any, constants: Mapping[str, Any] | None, options: dict[str, Any]) -> Unfitted:
     reading, settings = reading_in(options), taken(options, Settings)
     require_used(options, Settings, ReadOptions)
     if "init" in settings:
-        settings["init"] = {name: float(value) for name, value in settings["init"].items()}
+        settings["init"] = start_values(settings["init"])
     texts = {name: constant_text(value) for name, value in (constants or {}).items()}
-    chosen = Options(Path(data) if isinstance(data, os.PathLike) else data, texts, reading, settings)
-    if isinstance(spec, str) and ("\n" in spec or ("~" in spec and "(" in spec and not spec.endswith(".bcm"))):
-        return Inputs(Place("memory", "spec"), spec_source("model", spec), chosen)
-    if not isinstance(spec, str | os.PathLike):
-        raise InputError("the first argument is a spec: its text, its file, or its name in the catalogue")
-    place = Place("catalogue" if spec in catalogue() else "file", os.fspath(spec))
-    return Inputs(place, read_spec(place), chosen)
+    return Unfitted(
+        spec, Options(Path(data) if isinstance(data, os.PathLike) else data, texts, reading, settings), warn
+    )
 
 
 def taken(options: dict[str, Any], kind: Any) -> dict[str, Any]:
@@ -67,12 +64,10 @@ def reading_in(options: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(map(str, np.atleast_1d(x))) if name == "na" else str(x) for name, x in given.items()}
 
 
-def where_in(options: dict[str, Any], at: At) -> Scenario:
-    given = taken(options, Scenario)
-    given["at"], given["carry"] = at or {}, tuple(listed(given.get("carry", ())))
-    if "newdata" in given:
-        given["newdata"] = load_table(given["newdata"], {})
-    return Scenario(**given)
+def rows_in(options: dict[str, Any], at: At) -> dict[str, Any]:
+    rows = taken(options, Scenario)
+    rows["at"], rows["layout"] = at or {}, reading_in({name: options.pop(name, None) for name in LAYOUT})
+    return rows | {name: tuple(listed(rows[name])) for name in ("by", "carry") if name in rows}
 
 
 def interval_in(options: dict[str, Any]) -> Interval:
@@ -82,12 +77,6 @@ def interval_in(options: dict[str, Any]) -> Interval:
 def executor_in(options: dict[str, Any]) -> Executor:
     keep = options.pop("keep", None)
     return Executor(options.pop("workers", None), options.pop("scheduler", None), keep and Path(keep), warn)
-
-
-def sides_of(between: At) -> tuple[str, Values] | None:
-    if between and len(between) > 1:
-        raise InputError("between takes one predictor")
-    return next(iter(between.items())) if between else None
 
 
 def constant_text(value: Any) -> str:
@@ -102,22 +91,35 @@ def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def tabulated(prediction: Prediction, options: dict[str, Any], with_sign: bool = False) -> "pd.DataFrame":
-    interval, per_draw = interval_in(options), options.pop("per_draw", False)
-    require_used(options, Scenario)
-    result = draw_table(prediction) if per_draw else interval_table(prediction, interval, with_sign)
-    return framed(result, said=(*prediction.fit.doubts, *prediction.fit.cautions))
+def predicted(models: AtHand, kind: Any, at: At, options: dict[str, Any], **asked: Any) -> "pd.DataFrame":
+    from bcm.workflow.tasks.predicting import Question, predict
+
+    rows, interval, scoring, executor = (
+        rows_in(options, at),
+        interval_in(options),
+        taken(options, Scoring),
+        executor_in(options),
+    )
+    if kind != "contrast" and rows.get("between"):
+        raise InputError("between goes with contrast")
+    question = Question(kind, per_draw=options.pop("per_draw", False), **asked)
+    require_used(options, Scenario, Scoring)
+    return framed(predict(models, question, rows, interval, scoring, executor), models)
 
 
-def framed(result: Result, said: Iterable[str] = ()) -> "pd.DataFrame":
-    """`said` holds the messages that were given when the fit was made."""
-    warn_of(*([text for text in texts if text not in said] for texts in (result.doubts, result.cautions)))
-    return result.to_frame()
+def framed(result: Result, of: AtHand | None = None) -> "pd.DataFrame":
+    """What was said when the fits were made is not said again."""
+    warn_of(result, [text for each in (of.fits() if of else ()) for text in (*each.fit.doubts, *each.fit.cautions)])
+    frame = result.to_frame()
+    frame.attrs = {"title": result.title, "caption": result.caption}
+    return frame
 
 
-def warn_of(doubts: Iterable[str], cautions: Iterable[str]) -> None:
-    for message in (*(f"not to be trusted: {doubt}" for doubt in doubts), *cautions):
-        warn(message)
+def warn_of(outcome: Result | Posterior, said: Collection[str] = ()) -> None:
+    tones: dict[str, Tone] = {**dict.fromkeys(outcome.doubts, "doubt"), **dict.fromkeys(outcome.cautions, "warning")}
+    for text, tone in tones.items():
+        if text not in said:
+            warn(text, tone)
 
 
 def warn(text: str, tone: Tone = "note", /) -> None:

@@ -4,16 +4,14 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bcm.analysis.prediction import predict
-from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
-from bcm.analysis.summaries.precis import covariances, draws_table, precis
-from bcm.api.arguments import At, Names, executor_in, framed, listed, require_used, tabulated, warn, where_in
-from bcm.errors import InputError
+from bcm.api.arguments import At, Names, executor_in, framed, listed, predicted, require_used, warn
+from bcm.choices import DEFAULT_RUNS
 from bcm.inference.posterior import Fit
 from bcm.output.tables import as_terminal
-from bcm.workflow.fitting import Made, Origin
-from bcm.workflow.store.workspace import Workspace
+from bcm.workflow.fitting import NamedFit, Origin
+from bcm.workflow.in_memory import AtHand
+from bcm.workflow.tasks import fitting, summarising
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +21,7 @@ class Fitted:
     """A fitted model, or draws from a prior.
 
     `link`, `sim` and `contrast` predict at the fitted rows unless given `at={"x": [0, 1]}` or `newdata=`. They also
-    take `rename`, `new_levels`, `average`, `carry`, `prob`, `interval` and `per_draw`, as their commands do.
+    take the other options of their commands, such as `do`, `average`, `by`, `population`, `prob` and `per_draw`.
     """
 
     def __init__(self, fit: Fit, origin: Origin | None = None, name: str = "model") -> None:
@@ -31,7 +29,8 @@ class Fitted:
 
     def __repr__(self) -> str:
         doubts = "".join(f"Not to be trusted: {doubt}.\n" for doubt in self.fit.doubts)
-        return f"{self.fit.problem.roles()}\n{as_terminal(precis(self.fit, Interval()))}{doubts}".rstrip()
+        table = summarising.precis(self._model, ["precis"], (), Interval())["precis"]
+        return f"{self.fit.problem.roles()}\n{as_terminal(table)}{doubts}".rstrip()
 
     @property
     def stan(self) -> str:
@@ -43,65 +42,53 @@ class Fitted:
         return self.fit.doubts
 
     @property
-    def posterior(self) -> Fit:
-        if self.fit.is_prior:
-            raise InputError("this needs a fit, and these are draws from a prior", "use bcm.fit.")
-        return self.fit
+    def _model(self) -> AtHand:
+        return AtHand([NamedFit(self.name, self.fit, self.origin)], warn)
 
-    @property
-    def made(self) -> Made:
-        fit = self.posterior
-        assert self.origin
-        return Made(fit, self.origin)
+    def _summary(self, kind: str, pars: Names, interval: Interval) -> "pd.DataFrame":
+        return framed(summarising.precis(self._model, [kind], listed(pars), interval)[kind], self._model)
 
-    def _framed(self, result: Result) -> "pd.DataFrame":
-        return framed(result, said=(*self.fit.doubts, *self.fit.cautions))
-
-    def precis(self, pars: Names = (), prob: float = 0.89, interval: str = "percentile") -> "pd.DataFrame":
-        return self._framed(precis(self.fit, Interval(prob, interval), listed(pars)))
+    def precis(self, pars: Names = (), prob: float = Interval.prob, interval: str = Interval.kind) -> "pd.DataFrame":
+        return self._summary("precis", pars, Interval(prob, interval))
 
     def vcov(self, pars: Names = ()) -> "pd.DataFrame":
-        return self._framed(covariances(self.fit, listed(pars)))
+        return self._summary("vcov", pars, Interval())
 
     def corr(self, pars: Names = ()) -> "pd.DataFrame":
-        return self._framed(covariances(self.fit, listed(pars), as_correlations=True))
+        return self._summary("corr", pars, Interval())
 
     def draws(self, pars: Names = ()) -> "pd.DataFrame":
-        return self._framed(draws_table(self.fit, listed(pars)))
+        return framed(summarising.export(self._model, listed(pars)), self._model)
 
-    def link(self, at: At = None, *, only: Names = (), **options: Any) -> "pd.DataFrame":
-        """The linear models."""
-        return tabulated(predict.link(self.fit, where_in(options, at), listed(only)), options)
+    def link(self, at: At = None, *, only: Names = (), expected: bool = False, **options: Any) -> "pd.DataFrame":
+        """The linear models; or if `expected`, each outcome's mean or each category's probability."""
+        return predicted(self._model, "link", at, options, only=listed(only), expected=expected)
 
     def sim(self, at: At = None, *, only: Names = (), **options: Any) -> "pd.DataFrame":
         """Simulated outcomes. `do={"A": [0, 1]}` sets a cause, and simulates all that depends on it."""
-        return tabulated(predict.sim(self.fit, where_in(options, at), listed(only)), options)
+        return predicted(self._model, "sim", at, options, only=listed(only))
 
     def contrast(self, expression: str, at: At = None, **options: Any) -> "pd.DataFrame":
         """Any expression of parameters; with `between={"g": ["a", "b"]}`, its value at a minus that at b."""
-        prediction = predict.contrast(self.fit, expression, where_in(options, at))
-        return tabulated(prediction, options, with_sign=True)
+        return predicted(self._model, "contrast", at, options, expression=expression)
 
-    def calibrate(self, runs: int = 200, **options: Any) -> "pd.DataFrame":
+    def calibrate(self, runs: int = DEFAULT_RUNS, **options: Any) -> "pd.DataFrame":
         """Simulation-based calibration. Takes `workers` or `scheduler`, and `keep`, a folder for finished fits."""
         from bcm.workflow.tasks.calibrating import calibrate
 
         executor = executor_in(options)
         require_used(options)
-        return framed(calibrate(self.posterior, executor, runs).table)
+        return framed(calibrate(self._model, executor, runs).table)
 
     def sensitivity(self, pars: Names = ()) -> "pd.DataFrame":
         """How far each parameter moves when the prior or the likelihood is raised to a power."""
         from bcm.workflow.tasks.sensitivity import sensitivity
 
-        return framed(sensitivity(self.posterior, listed(pars), warn))
+        return framed(sensitivity(self._model, listed(pars)))
 
     def to_arviz(self, log_likelihood: bool = True) -> Any:
-        from bcm.output.netcdf import to_arviz
-
-        return to_arviz(self.fit, log_likelihood and not self.fit.is_prior)
+        return summarising.export_to_arviz(self._model, log_likelihood)[0]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """In the form that the command line and `bcm.load` open."""
-        path = Path(folder)
-        Workspace(path.parent, warn).save(path, self.made)
+        fitting.save(self._model, Path(folder))

@@ -1,14 +1,14 @@
 """`bf`."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
+from bcm.commands.delivery import Delivery
 from bcm.commands.options import command, fit_options, model_argument, output_options, pairs
 
 if TYPE_CHECKING:
-    from bcm.commands.session import Delivery, Session
+    from bcm.workflow.project import Project
 
 
 @command()
@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 @click.option("--vary", metavar="NAME=VALUES", multiple=True, help="A row for each value of a constant: width=0.1:2:20")
 @output_options
 @fit_options
-def bf(
-    models: list[str], null: list[str], restrict: list[str], vary: list[str], session: "Session", delivery: "Delivery"
-) -> None:
+def bf(null: list[str], restrict: list[str], vary: list[str], project: "Project", delivery: Delivery) -> None:
     """Weigh two hypotheses by their Bayes factor.
 
     With one MODEL, H0 is --null and H1 is --restrict; the one left out is the model as written.
@@ -33,18 +31,10 @@ def bf(
       bcm bf ttest-two-sample --null 'delta=0' --vary width=0.1:2:20
       bcm bf ch08-rugged-slope ch08-rugged-index
     """
-    from bcm.analysis.bayes_factor.hypotheses import require_a_question
-    from bcm.analysis.bayes_factor.table import bayes_factor
-    from bcm.commands.session import Subject, say
-    from bcm.workflow.fitting import fit_problem
+    from bcm.workflow.tasks import evidence
 
-    require_a_question(len(models), null, restrict)
-    varied, opened = pairs("--vary", vary), session.open_all(models)
-    chosen = opened * (len(models) // len(opened))  # a model that is named twice is opened once
-    fits = [(saved.name, saved.fit) for saved in chosen]
-    result = bayes_factor(fits, null, restrict, varied, partial(fit_problem, say=say))
-    home = None if models[1:] else Subject(chosen[0].fit, chosen[0].folder)
-    delivery(result, session, home, "bf-vary" if vary else "bf")
+    result = evidence.bf(project, null, restrict, pairs("--vary", vary))
+    delivery(project, {"bf-vary" if vary else "bf": result}, beside_fits=len(project.models) > 1)
 
 
 COMMANDS = (bf,)

@@ -1,23 +1,17 @@
 """`fit` and `export`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from bcm.commands.options import (
-    command,
-    fit_options,
-    interval_options,
-    model_argument,
-    output_options,
-    prior_option,
-)
-from bcm.errors import BcmError, InputError
+from bcm.commands.delivery import Delivery, say, warn
+from bcm.commands.options import command, fit_options, interval_options, model_argument, output_options, prior_option
 
 if TYPE_CHECKING:
     from bcm.analysis.summaries.intervals import Interval
-    from bcm.commands.session import Delivery, Session
+    from bcm.workflow.project import Project
 
 
 @command()
@@ -25,7 +19,7 @@ if TYPE_CHECKING:
 @fit_options
 @output_options
 @interval_options
-def fit(models: list[str], session: "Session", delivery: "Delivery", interval: "Interval") -> None:
+def fit(project: "Project", delivery: Delivery, interval: "Interval") -> None:
     """Fit models, save them, and print their precis.
 
     A saved fit is reused when its spec, data, settings and versions all match.
@@ -37,33 +31,23 @@ def fit(models: list[str], session: "Session", delivery: "Delivery", interval: "
       bcm fit height.bcm --data adults.csv --method sample --name adults
     """
     from bcm.analysis.result import stacked
-    from bcm.analysis.summaries.precis import precis
-    from bcm.commands.session import Subject, say, warn
-    from bcm.workflow.tasks.several import fit_each
+    from bcm.workflow.tasks import fitting
 
-    session.require_one_if_named(models)
-    models = list(dict.fromkeys(models))
-    folders = [session.workspace.folder_for(model, session.name) for model in models]
-    if shared := next((folder for folder in folders if folders.count(folder) > 1), None):
-        raise InputError(f"two of these would be saved as {shared}", "fit them one at a time, with --name.")
-    results, failures = {}, []
-    for saved in fit_each(session.workspace, models, session.options, session.name):
-        if isinstance(saved, BcmError):
-            say(str(saved), "error")
-            failures.append(saved.exit_status)
-            continue
-        result = results[saved.name] = precis(session.noting(saved).fit, interval)
-        if interval != type(interval)() and not delivery.output:
-            delivery.write(result, session, Subject(saved.fit, saved.folder), "precis")
-    if results:
-        whole = stacked(results) if models[1:] else result
-        delivery.write(whole, session)
-        for name, part in results.items() if models[1:] and delivery.format == "table" else [("", whole)]:
+    batch, several = fitting.fit(project), len(project.names) > 1
+    tables, status = batch.tables(interval), max((error.exit_status for error in batch.failures), default=0)
+    for error in batch.failures:
+        say(str(error), "error")
+    for each in batch.fits if interval != type(interval)() and not delivery.output else ():
+        project.write_table(tables[each.name], None, "precis", each.folder)
+    if tables:
+        whole = stacked(tables) if several else tables[batch.fits[0].name]
+        project.write_table(whole, delivery.output, "", None)
+        for name, part in tables.items() if several and delivery.format == "table" else [("", whole)]:
             click.echo(name and f"\n{name}\n", nl=False)
             delivery.print(part)
-        warn(whole, max(failures, default=0))
-    if failures:
-        raise click.exceptions.Exit(max(failures))
+        warn(whole, status)
+    if status:
+        raise click.exceptions.Exit(status)
 
 
 @command()
@@ -77,7 +61,7 @@ def fit(models: list[str], session: "Session", delivery: "Delivery", interval: "
 )
 @prior_option
 @fit_options
-def export(model: str, kind: str | None, output: Path | None, prior: bool, session: "Session") -> None:
+def export(kind: str | None, output: Path | None, project: "Project") -> None:
     """Write the draws as CSV, or as netCDF for ArviZ.
 
     \b
@@ -85,21 +69,15 @@ def export(model: str, kind: str | None, output: Path | None, prior: bool, sessi
       bcm export ch08-rugged-slope
       bcm export ch08-rugged-slope -o rugged.nc
     """
-    from bcm.analysis.summaries.precis import draws_table
-    from bcm.commands.session import warn
-    from bcm.workflow.store.staging import table_content
+    from bcm.workflow.tasks import summarising
 
-    def write_netcdf(path: Path) -> None:
-        from bcm.output.netcdf import to_arviz
-
-        to_arviz(subject.fit, log_likelihood=not prior).to_netcdf(path, engine="h5netcdf")
-
-    subject = session.subject(model, prior)
-    is_netcdf = kind == "netcdf" or (kind is None and output is not None and output.suffix == ".nc")
-    table = None if is_netcdf else draws_table(subject.fit)
-    content = write_netcdf if table is None else table_content(table, ".csv")
-    click.echo(session.write_one(content, output, subject.stem("draws") + (".nc" if is_netcdf else ".csv"), subject))
-    warn(subject.fit if table is None else table)
+    if kind == "netcdf" or (kind is None and output is not None and output.suffix == ".nc"):
+        tree, verdict = summarising.export_to_arviz(project)
+        click.echo(project.write_file(partial(tree.to_netcdf, engine="h5netcdf"), output, "draws", ".nc"))
+    else:
+        verdict = summarising.export(project)
+        click.echo(project.write_file(verdict, output, "draws", ".csv"))
+    warn(verdict)
 
 
 COMMANDS = (fit, export)

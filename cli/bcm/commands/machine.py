@@ -13,16 +13,12 @@ def doctor() -> None:
     Example:
       bcm doctor
     """
-    from bcm.engines.doctor import examine
-    from bcm.tables.registry import datasets, is_at_hand
+    from bcm.workflow.tasks import machine
 
-    findings = examine()
+    findings = machine.doctor()
     for finding in findings:
         state = "ok" if finding.ok else "FAILED" if finding.required else "absent"
         click.echo(f"{state:7}{finding.subject}: {finding.detail}" + (finding.advice and f"\n{'':7}{finding.advice}"))
-    count = sum(map(is_at_hand, datasets()))
-    rest = "; the others are downloaded when first used, or found through BCM_DATA_PATH" * (count < len(datasets()))
-    click.echo(f"{'ok':7}Example data: {count} of {len(datasets())} sets are here{rest}")
     if any(finding.required and not finding.ok for finding in findings):
         raise click.exceptions.Exit(1)
 
@@ -37,10 +33,9 @@ def setup() -> None:
     Example:
       bcm setup
     """
-    from bcm.engines.install import install_cmdstan
+    from bcm.workflow.tasks import machine
 
-    installation = install_cmdstan()
-    click.echo(f"{installation.label} is at {installation.path} (from {installation.origin})")
+    click.echo(machine.setup())
 
 
 @command()

@@ -1,41 +1,42 @@
 """`calibrate`, `sensitivity` and `sweep`."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from bcm.choices import CRITERIA
-from bcm.commands.options import command, fit_options, model_argument, output_options, split_names
-from bcm.commands.workers import executor_options
+from bcm.choices import CRITERIA, DEFAULT_RUNS
+from bcm.commands.delivery import Delivery, say, warn
+from bcm.commands.options import (
+    PATH,
+    command,
+    executor_options,
+    fit_options,
+    model_argument,
+    output_options,
+    pars_option,
+    split_names,
+    split_values,
+)
+from bcm.errors import InputError
 
 if TYPE_CHECKING:
-    from bcm.commands.session import Delivery, Session
     from bcm.workflow.parallel.executor import Executor
+    from bcm.workflow.project import Project
 
 
 @command()
 @model_argument()
-@click.option("--runs", type=int, metavar="N", default=200, help="The number of simulated data sets. Default: 200.")
 @click.option(
-    "--plot",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="A .png, .svg or .pdf. Default: calibrate.png in the fit's folder.",
+    "--runs", type=int, metavar="N", default=DEFAULT_RUNS, help=f"Data sets to simulate. Default: {DEFAULT_RUNS}."
 )
+@click.option("--plot", type=PATH, metavar="FILE", help="A .png, .svg or .pdf. Default: calibrate.png beside the fit.")
 @click.option("--no-plot", is_flag=True, help="Draw none.")
 @output_options
 @executor_options
 @fit_options
 def calibrate(
-    model: str,
-    runs: int,
-    plot: Path | None,
-    no_plot: bool,
-    session: "Session",
-    delivery: "Delivery",
-    executor: "Executor",
+    runs: int, plot: Path | None, no_plot: bool, project: "Project", delivery: Delivery, executor: "Executor"
 ) -> None:
     """Check that fits recover parameters drawn from the prior.
 
@@ -47,47 +48,40 @@ def calibrate(
       bcm calibrate ch08-rugged-slope --runs 200
       bcm calibrate ch08-rugged-slope --method sample --workers 4
     """
-    from bcm.commands.session import if_writable, say, warn
-    from bcm.errors import InputError
     from bcm.workflow.tasks import calibrating
 
     if plot and no_plot:
         raise InputError("--plot and --no-plot do not go together")
-    if plot:
-        from bcm.output.plots.style import image_format
-
-        image_format(plot)
-    subject = session.subject(model, prior=False)
-    calibration = calibrating.calibrate(subject.fit, executor, runs)
-    delivery.write(calibration.table, session, subject, "calibrate")
     if not no_plot:
         from bcm.output.plots.calibration import calibration_plot
         from bcm.output.plots.style import image_format, rendered
 
-        content = rendered(calibration_plot(calibration), image_format(plot) if plot else "png")
-        with if_writable(plot):
-            say(f"the ranks are drawn in {session.write_one(content, plot, 'calibrate.png', subject)}", "status")
+        kind_of_file = image_format(plot) if plot else "png"
+    calibration = calibrating.calibrate(project, executor, runs)
+    project.write_table(calibration.table, delivery.output, "calibrate", project.home)
+    if not no_plot:
+        content = rendered(calibration_plot(calibration), kind_of_file)
+        with project.if_writable(plot):
+            say(f"the ranks are drawn in {project.write_file(content, plot, 'calibrate', '.png')}", "status")
     delivery.print(calibration.table)
     warn(calibration.table)
 
 
 @command()
 @model_argument()
-@click.option("--pars", metavar="NAMES", multiple=True, help="Only these: alpha,beta[2]")
+@pars_option
 @output_options
 @fit_options
-def sensitivity(model: str, pars: list[str], session: "Session", delivery: "Delivery") -> None:
+def sensitivity(pars: list[str], project: "Project", delivery: Delivery) -> None:
     """Find the parameters that lean on their prior, or conflict with it.
 
     \b
     Examples:
       bcm sensitivity ch04-height-strong-prior
     """
-    from bcm.commands.session import say
     from bcm.workflow.tasks import sensitivity as scaling
 
-    subject = session.subject(model, prior=False)
-    delivery(scaling.sensitivity(subject.fit, split_names(pars), say), session, subject, "sensitivity")
+    delivery(project, {"sensitivity": scaling.sensitivity(project, split_names(pars))})
 
 
 @command()
@@ -97,9 +91,7 @@ def sensitivity(model: str, pars: list[str], session: "Session", delivery: "Deli
 @output_options
 @executor_options
 @fit_options
-def sweep(
-    model: str, criterion: str, outcome: str | None, session: "Session", delivery: "Delivery", executor: "Executor"
-) -> None:
+def sweep(project: "Project", delivery: Delivery, **options: Any) -> None:
     """Score a model under every combination of some constants.
 
     Here each --set takes a list of values. The fits are not saved.
@@ -108,24 +100,10 @@ def sweep(
     Examples:
       bcm sweep ch04-cherry-spline --set knots=3,10,30 --set sd_w=10,50,100
     """
-    from bcm.workflow.fitting import origin_of, settings_for
-    from bcm.workflow.store.folders import open_folder, sweep_basis
-    from bcm.workflow.store.layout import holds_fit
-    from bcm.workflow.store.workspace import current_inputs
     from bcm.workflow.tasks import sweeping
 
-    values = {name: sweeping.split_values(name, text) for name, text in session.options.constants.items()}
-    options = replace(session.options, constants={})
-    inputs, inherited = session.workspace.inputs(model, options), None
-    folder = session.workspace.folder_for(model, session.name)
-    if holds_fit(folder) and (earlier := open_folder(folder)).origin.spec.is_same(inputs.place):
-        inputs, inherited = current_inputs(earlier, options), earlier.origin.options.settings
-    session.noting_spec(inputs, folder)
-    settings = settings_for(inputs, inherited)
-    session.workspace.say(f"{folder.name}: sweeping with {' '.join(settings.as_options())}", "status")
-    result = sweeping.sweep(inputs, settings, values, executor, criterion, outcome)
-    session.basis = sweep_basis(inputs.spec.source.text, origin_of(inputs, settings), settings, values)
-    delivery(result, session, None, "sweep")
+    values = {name: split_values(name, text) for name, text in project.options.constants.items()}
+    delivery(project, {"sweep": sweeping.sweep(project, values, **options)}, beside_fits=True)
 
 
 COMMANDS = (calibrate, sensitivity, sweep)

@@ -5,33 +5,32 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bcm.commands.options import command, fit_options, model_argument, output_options
+from bcm.commands.delivery import Delivery, say
+from bcm.commands.options import PATH, command, fit_options, model_argument, output_options
 
 if TYPE_CHECKING:
-    from bcm.commands.session import Delivery, Session
+    from bcm.workflow.project import Project
 
 
 @command()
 @model_argument()
 @fit_options
-def check(model: str, session: "Session") -> None:
+def check(project: "Project") -> None:
     """Check a spec against its data, without fitting.
 
     \b
     Example:
       bcm check height.bcm --data adults.csv
     """
-    from bcm.workflow.fitting import problem_for, settings_for
-    from bcm.workflow.tasks.checking import explain
+    from bcm.workflow.tasks import checking
 
-    inputs = session.workspace.inputs(model, session.options)
-    click.echo(explain(problem_for(inputs, session.workspace.say), settings_for(inputs)), nl=False)
+    click.echo(checking.check(project), nl=False)
 
 
 @command()
 @model_argument()
 @fit_options
-def stan(model: str, session: "Session") -> None:
+def stan(project: "Project") -> None:
     """Print a model's Stan program.
 
     \b
@@ -39,19 +38,17 @@ def stan(model: str, session: "Session") -> None:
       bcm stan ch08-rugged-slope
       bcm stan height.bcm --literal > height.stan
     """
-    from bcm.workflow.fitting import problem_for, settings_for
-    from bcm.workflow.tasks.checking import program_of
+    from bcm.workflow.tasks import checking
 
-    inputs = session.workspace.inputs(model, session.options)
-    click.echo(program_of(problem_for(inputs, session.workspace.say), settings_for(inputs)), nl=False)
+    click.echo(checking.stan(project), nl=False)
 
 
 @command("list")
 @click.option("--data", "data_sets", is_flag=True, help="The example data sets instead.")
 @click.option("--fits", is_flag=True, help="The saved fits instead.")
-@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", default="results", help="Where fits are kept.")
+@click.option("--out", type=PATH, metavar="DIR", default="results", help="Where fits are kept.")
 @output_options
-def list_models(data_sets: bool, fits: bool, out: Path, delivery: "Delivery") -> None:
+def list_models(data_sets: bool, fits: bool, out: Path, delivery: Delivery) -> None:
     """List the catalogue of example models.
 
     \b
@@ -60,22 +57,18 @@ def list_models(data_sets: bool, fits: bool, out: Path, delivery: "Delivery") ->
       bcm list --data
       bcm list --fits
     """
-    from bcm.commands.session import Session
-    from bcm.workflow.inputs import Options
+    from bcm.workflow.project import Project
     from bcm.workflow.tasks import listings
 
     result = listings.saved_fits(out) if fits else listings.data_sets() if data_sets else listings.models()
-    delivery(result, Session(out, None, Options()))
+    delivery(Project(out, say), {"": result})
 
 
 @command()
 @click.argument("name")
 @click.option("--from", "example", metavar="MODEL", help="Start from this model of the catalogue.")
 @click.option(
-    "--data",
-    type=click.Path(),
-    metavar="FILE",
-    help="Write a regression for this table, with priors on its scale.",
+    "--data", type=click.Path(), metavar="FILE", help="Write a regression for this table, with priors on its scale."
 )
 @click.option("--outcome", metavar="COLUMN", help="Of that regression. Default: the first column of numbers.")
 def new(name: str, example: str | None, data: str | None, outcome: str | None) -> None:
@@ -87,9 +80,9 @@ def new(name: str, example: str | None, data: str | None, outcome: str | None) -
       bcm new height --data people.csv --outcome height
       bcm new mine --from ch08-rugged-slope
     """
-    from bcm.workflow.tasks.starter import start_spec
+    from bcm.workflow.tasks import starter
 
-    click.echo(start_spec(Path(name if name.endswith(".bcm") else f"{name}.bcm"), example, data, outcome))
+    click.echo(starter.new(name, example, data, outcome))
 
 
 COMMANDS = (check, stan, list_models, new)

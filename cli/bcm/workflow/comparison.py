@@ -1,79 +1,37 @@
 """Comparing fits by any criterion, with exact refits and weights as asked."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bcm.analysis.result import Result
 from bcm.analysis.scoring import compare as ranking
-from bcm.analysis.scoring.compare import Entry, Scorer
+from bcm.analysis.scoring.compare import Entry
 from bcm.analysis.scoring.folds import deal
-from bcm.analysis.scoring.scores import UNCORRECTED, Observations, Scores, score
-from bcm.choices import CRITERIA
-from bcm.errors import InputError, did_you_mean
+from bcm.analysis.scoring.scores import UNCORRECTED, Observations, Scores
+from bcm.errors import InputError
 from bcm.inference.posterior import Fit
 from bcm.model.graph.nodes import ROWS, Data
 from bcm.numerics.arrays import Array
-from bcm.workflow.fitting import Origin
+from bcm.workflow.fitting import NamedFit
 from bcm.workflow.holding_out import HeldOut, refit_without
 from bcm.workflow.labels import label_columns
 from bcm.workflow.parallel.executor import Executor
-
-WEIGHTINGS = ("akaike", "stacking")
-
-
-@dataclass(frozen=True)
-class Scoring:
-    criterion: str = "psis"
-    folds: int | None = None
-    by: str | None = None
-    """The column whose groups are held out whole."""
-    refit: bool = False
-    weights: str = "akaike"
-    outcome: str | None = None
-    conditional: bool = False
-
-    def __post_init__(self) -> None:
-        criteria = (*CRITERIA, "kfold")
-        if self.criterion not in criteria:
-            raise InputError(
-                f"there is no criterion '{self.criterion}'", did_you_mean(self.criterion, criteria, "criteria")
-            )
-        if self.weights not in WEIGHTINGS:
-            raise InputError(f"--weights is akaike or stacking, not '{self.weights}'")
-        if self.criterion != "kfold" and (self.folds is not None or self.by is not None):
-            raise InputError(f"--{'by' if self.folds is None else 'folds'} goes with --criterion kfold")
-        if self.folds is not None and not (isinstance(self.folds, int) and self.folds >= 2):
-            raise InputError(f"--folds must be a whole number of 2 or more, not {self.folds}")
-        if self.refit and self.criterion != "psis":
-            raise InputError("--refit replaces terms of PSIS, so it goes with --criterion psis")
-        if self.conditional and (self.refit or self.criterion == "kfold"):
-            raise InputError(
-                "a refit does not see the row that it scores, so --conditional goes with neither kfold nor --refit"
-            )
-
-    def entry(self, name: str, fit: Fit) -> Entry:
-        return ranking.entry(name, fit, self.outcome, self.conditional)
+from bcm.workflow.scoring import Scoring
+from bcm.workflow.store.kept_scores import keeping_scorer
 
 
 class Comparison:
     """The scores of fits, in groups that score the same observations. Making one does the work."""
 
-    def __init__(
-        self,
-        entries: list[Entry],
-        scoring: Scoring,
-        executor: Executor,
-        origins: Mapping[str, Origin | None],
-        scorer: Scorer = score,
-    ) -> None:
-        """`origins` say, by name, where to find the columns that a fit has not kept."""
-        self.entries, self.scoring, self.origins, self.scorer = entries, scoring, origins, scorer
+    def __init__(self, fits: list[NamedFit], entries: list[Entry], scoring: Scoring, executor: Executor) -> None:
+        self.entries, self.scoring, self.scorer = entries, scoring, keeping_scorer(fits)
+        self.origins = {each.name: each.origin for each in fits}
         self.groups = ranking.grouped(entries)
         self.is_kfold = scoring.criterion == "kfold"
         at_once = "waic" if self.is_kfold else scoring.criterion  # k-fold takes its fit in sample from WAIC
-        self.scores = {each.name: scorer(each.fit, each.observed, at_once) for each in entries}
+        self.scores = {each.name: self.scorer(each.fit, each.observed, at_once) for each in entries}
         for group in self.groups:
             self.scores |= ranking.treated_alike(group, self.scores)
         self.doubts: list[str] = []
@@ -125,7 +83,7 @@ class Comparison:
         if not self.is_kfold:
             return "PSIS with exact refits" * self.scoring.refit
         counts = {int(folds.max()) + 1 for folds in self.folds.values()}
-        by = f" by {self.scoring.by}" if self.scoring.by else ""
+        by = f" by {self.scoring.fold_by}" if self.scoring.fold_by else ""
         return f"{counts.pop() if len(counts) == 1 else 'K'}-fold cross-validation{by}"
 
     def _finished(self, result: Result) -> Result:
@@ -134,7 +92,11 @@ class Comparison:
         return replace(result, columns=columns, doubts=(*result.doubts, *self.doubts))
 
     def _dealt(self, group: list[Entry]) -> Array:
-        by = None if self.scoring.by is None else (self.scoring.by, self._grouping(self.scoring.by, group))
+        by = (
+            None
+            if self.scoring.fold_by is None
+            else (self.scoring.fold_by, self._grouping(self.scoring.fold_by, group))
+        )
         return deal(group[0].observed.rows, self.scoring.folds, min(each.fit.settings.seed for each in group), by)
 
     def _grouping(self, name: str, group: list[Entry]) -> Array:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from bcm.engines import engine_version
@@ -30,6 +31,15 @@ class Origin(NamedTuple):
 class Made(NamedTuple):
     fit: Fit
     origin: Origin
+
+
+class NamedFit(NamedTuple):
+    """A fit as a task meets it. Draws from a prior have no origin, and only a saved fit has a folder."""
+
+    name: str
+    fit: Fit
+    origin: Origin | None = None
+    folder: Path | None = None
 
 
 def settings_for(inputs: Inputs, inherited: Mapping[str, Any] | None = None) -> Settings:

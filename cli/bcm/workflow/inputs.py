@@ -12,6 +12,7 @@ from bcm.errors import InputError, closest
 from bcm.language.parser import parse
 from bcm.language.source import Source, SpecError
 from bcm.language.syntax import Spec
+from bcm.model.binding.levels import number_in
 from bcm.model.directives import DataName, Directives, read_directives
 from bcm.tables.formats import decode
 from bcm.tables.reading import read_matrix, read_table, table_from
@@ -21,6 +22,7 @@ from bcm.tables.table import CONVENTIONS, NO_TABLE, ReadOptions, Table
 from bcm.workflow.catalogue import catalogue
 
 _MOST_SPEC_BYTES = 1_000_000
+"""A chosen limit, far above any spec, so that a data file named by mistake is not read whole."""
 
 
 class Place(NamedTuple):
@@ -59,6 +61,13 @@ class Options:
         object.__setattr__(self, "reading", _with_tuples(self.reading))
 
 
+def start_values(given: Mapping[str, Any]) -> dict[str, float]:
+    numbers = {name: number for name, value in given.items() if (number := number_in(str(value))) is not None}
+    if len(numbers) < len(given):
+        raise InputError("--init takes NAME=NUMBER")
+    return numbers
+
+
 def _with_tuples(reading: Mapping[str, Any]) -> dict[str, Any]:
     """JSON brings tuples back as lists."""
     return {name: tuple(value) if isinstance(value, list) else value for name, value in reading.items()}
@@ -77,6 +86,21 @@ def read_file(path: Path, limit: int = -1) -> bytes:
         likely = closest(path.name, beside)
         hint = f"did you mean '{path.with_name(likely)}'?" if likely else ""
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}", hint) from None
+
+
+def spec_place(name: str) -> Place | None:
+    """A file, a model of the catalogue, or a file without its suffix."""
+    if name in catalogue() and not is_file(name):
+        return Place("catalogue", name)
+    return next((Place("file", path) for path in (name, f"{name}.bcm") if is_file(path)), None)
+
+
+def is_file(path: str) -> bool:
+    """A pipe counts as one."""
+    try:
+        return Path(path).exists() and not Path(path).is_dir()
+    except OSError:  # a name that is too long
+        return False
 
 
 def read_spec(place: Place) -> Source:
@@ -146,6 +170,7 @@ class Inputs:
     def __init__(self, place: Place, source: Source, options: Options) -> None:
         self.place, self.options = place, options
         self.spec: Spec = parse(source)
+        self.name = Path(source.name).stem
         self.directives: Directives = read_directives(self.spec)
         named = self.directives.data
         main = options.data if options.data is not None else named and self._beside_spec(named)

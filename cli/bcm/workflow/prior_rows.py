@@ -23,11 +23,11 @@ from bcm.workflow.inputs import Inputs
 _USED_SETTINGS = ("seed", "draws")
 
 
-def prior_at(inputs: Inputs, where: Scenario, say: Say) -> Fit:
-    given = inputs.options.settings
+def prior_at(inputs: Inputs, scenario: Scenario | None, say: Say) -> Fit:
+    given, where = inputs.options.settings, scenario or Scenario()
     for name in given.keys() - _USED_SETTINGS:
         say(f"the prior is drawn from directly, so {option_name(name)} plays no part")
-    spec, asks_for_rows = inputs.spec, bool(where.at or where.newdata)
+    spec, asks_for_rows = inputs.spec, bool(where.at or where.do or where.between or where.newdata)
     if inputs.places:
         table = inputs.table
     else:
@@ -44,11 +44,15 @@ def prior_at(inputs: Inputs, where: Scenario, say: Say) -> Fit:
 
 
 def _asked_for(where: Scenario) -> Table:
-    if (table := where.newdata) is not None:
-        return table.renamed({where.rename.get(name, name): name for name in table.names})
-    axes = [_typed(parse_values(name, values)) for name, values in where.at.items()]
-    longest = max(2, *map(len, axes))
-    return table_from({name: np.resize(axis, longest) for name, axis in zip(where.at, axes, strict=True)}, "--at")
+    axes = {name: _typed(parse_values(name, x)) for name, x in {**where.at, **where.do, **where.between}.items()}
+    if (table := where.newdata) is None:
+        longest = max(2, *map(len, axes.values()))
+        return table_from({name: np.resize(axis, longest) for name, axis in axes.items()}, "--at")
+    table = table.renamed({where.rename.get(name, name): name for name in table.names})
+    absent = {
+        name: np.resize(axis, len(table[table.names[0]])) for name, axis in axes.items() if name not in table.names
+    }
+    return table.cut(np.arange(table.row_count or 0), absent) if absent else table
 
 
 def _stand_ins(inputs: Inputs, say: Say) -> Table:

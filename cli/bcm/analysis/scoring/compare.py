@@ -121,7 +121,7 @@ def compare(
     groups: list[list[Entry]], criterion: str = "psis", scorer: Scorer = score, label: str = "", stacking: bool = False
 ) -> Result:
     """Differences and weights are within each group. `label` names scores that only stand in for `criterion`."""
-    _require_criterion(criterion)
+    require_criterion(criterion)
     parts, cautions = [], []
     for number, group in enumerate(groups, start=1):
         scores = {each.name: scorer(each.fit, each.observed, criterion) for each in group}
@@ -154,7 +154,7 @@ def pointwise(
     label: str = "",
 ) -> Result:
     """`labels` holds columns of the source table."""
-    _require_criterion(criterion)
+    require_criterion(criterion)
     parts = []
     for name, fit, observed in entries:
         by = {each: scorer(fit, observed, each) for each in CRITERIA}
@@ -182,7 +182,7 @@ def doubts_of(entries: list[Entry]) -> tuple[str, ...]:
     return tuple(f"{each.name}: {doubt}" for each in entries for doubt in each.fit.doubts)
 
 
-def _require_criterion(criterion: str) -> None:
+def require_criterion(criterion: str) -> None:
     if criterion not in CRITERIA:
         raise InputError(f"there is no criterion '{criterion}'", did_you_mean(criterion, CRITERIA, "criteria"))
 

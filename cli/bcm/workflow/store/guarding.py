@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from bcm.choices import PIECES_FOLDER
 from bcm.errors import InputError, Say
 from bcm.files import relative_path
 from bcm.tables.registry import datasets, is_at_hand, locate
@@ -24,7 +25,6 @@ from bcm.workflow.store.layout import (
 from bcm.workflow.store.ledger import LEDGER, Ledger
 from bcm.workflow.store.packing import DAMAGE, read_packed
 
-PIECES_FOLDER = ".pieces"
 _RECORDS = (MARK, f"{MARK}.lock", LEDGER, f"{LEDGER}.lock", NEXT_FIT, SCORES)
 
 

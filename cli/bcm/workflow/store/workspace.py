@@ -15,7 +15,7 @@ from bcm.inference.settings import Settings
 from bcm.version import __version__
 from bcm.workflow.catalogue import catalogue
 from bcm.workflow.fitting import Made, Origin, make_fit, origin_of, problem_for, settings_for, versions_for
-from bcm.workflow.inputs import Inputs, Options, Place, read_spec
+from bcm.workflow.inputs import Inputs, Options, Place, is_file, read_spec, spec_place
 from bcm.workflow.store.folders import basics, claim, finish_saving, holding, open_folder, save
 from bcm.workflow.store.guarding import Guard
 from bcm.workflow.store.layout import Stamp, holds_fit, stamp
@@ -191,12 +191,9 @@ class Workspace:
         return None if name is None else self.root / name
 
     def _find(self, model: str, spec_first: bool) -> _Found:
-        path = Path(model)
-        if _is_file(path):
-            return _Found(self.root / (path.stem.strip(".") or "model"), Place("file", model))
-        specs = [_Found(self.root / model, Place("catalogue", model))] if model in catalogue() else []
-        if _is_file(beside := Path(f"{model}.bcm")):
-            specs.append(_Found(self.root / beside.stem, Place("file", str(beside))))
+        path, spec = Path(model), spec_place(model)
+        specs = [_Found(self.root / (Path(spec.name).stem.strip(".") or "model"), spec)] if spec else []
+        spec_first = spec_first or is_file(model)
         fits = [_Found(folder, None) for folder in (path, self.root / model) if model and holds_fit(folder)]
         if found := specs + fits if spec_first else fits + specs:
             return found[0] if found[0].folder.name else _Found(found[0].folder.resolve(), None)
@@ -265,10 +262,3 @@ def _settled(attempt: Callable[[], Saved]) -> Saved:
     while True:
         with suppress(_Overtaken):
             return attempt()
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.exists() and not path.is_dir()
-    except OSError:
-        return False

@@ -1,1 +1,4 @@
-"""One function for each use case, which the command line and the Python interface both call."""
+"""One function for each use case. The command line and Python both call these, and nothing else that works.
+
+A task checks what it is asked before it opens any model, since opening may mean fitting.
+"""

@@ -8,6 +8,7 @@ import numpy as np
 
 from bcm.analysis.checks.calibration import Calibration, judged
 from bcm.analysis.checks.ranks import RANKED_DRAWS, ranks_of
+from bcm.choices import DEFAULT_RUNS
 from bcm.engines import engine_version
 from bcm.errors import BcmError, InputError
 from bcm.inference.methods import run_method
@@ -19,26 +20,27 @@ from bcm.model.evaluation.elements import element_names, elements
 from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.problem import Problem
 from bcm.numerics.arrays import Array
+from bcm.workflow.opening import Models, posteriors
 from bcm.workflow.parallel.executor import Executor
 from bcm.workflow.parallel.recipes import Recipe, from_recipe, recipe, seed_for
 
-DEFAULT_RUNS = 200
 FEWEST_RUNS, MOST_RUNS = 10, 100_000
+"""Chosen: fewer can show nothing, and more is taken for a slip."""
 LIKELIHOOD = "(log likelihood)"
 """Ranked beside the parameters, since a fit that ignored the data would pass on those alone (Modrák et al., 2023)."""
 _SHORT_RUN, _LONG_RUN = 1000, 8000
-"""Draws over all chains."""
+"""Draws over all chains: a chosen budget, for a first try and for one that mixed slowly."""
 _MOST_FAILED = 0.1
+"""A chosen share, beyond which the runs that are left may no longer stand for the prior."""
 
 
-def calibrate(fit: Fit, executor: Executor, runs: int = DEFAULT_RUNS) -> Calibration:
+def calibrate(model: Models, executor: Executor, runs: int = DEFAULT_RUNS) -> Calibration:
     """By the method and on the engine that made the fit. The other engine never takes over a run."""
-    if fit.is_prior:
-        raise InputError("calibration takes a fit, and these are draws from a prior")
-    engine = "embedded" if fit.engine == engine_version("embedded") else "cmdstan"
-    problem, settings = fit.problem, replace(fit.settings, engine=engine)
     if not (isinstance(runs, int) and FEWEST_RUNS <= runs <= MOST_RUNS):
         raise InputError(f"--runs must be a whole number from {FEWEST_RUNS} to {MOST_RUNS:,}, not {runs}")
+    fit = posteriors(model)[0].fit
+    engine = "embedded" if fit.engine == engine_version("embedded") else "cmdstan"
+    problem, settings = fit.problem, replace(fit.settings, engine=engine)
     if settings.chain_count * settings.draws_per_chain < RANKED_DRAWS:
         cure = "use --method laplace or sample." if settings.method == "optimize" else "raise --draws."
         raise InputError(f"calibration ranks the truth among {RANKED_DRAWS} draws, and this gives fewer", cure)

@@ -3,20 +3,23 @@
 from bcm.codegen.program import stan_program
 from bcm.errors import listing
 from bcm.inference.methods import first_rewriting
-from bcm.inference.settings import Settings
 from bcm.model.graph.nodes import Parameter
 from bcm.model.graph.notation import written
 from bcm.model.problem import Problem
 from bcm.rewrites.base import Applied
+from bcm.workflow.fitting import problem_for, settings_for
+from bcm.workflow.opening import Specs
 
 
-def program_of(problem: Problem, settings: Settings) -> str:
-    return stan_program(first_rewriting(problem, settings).bound).code
+def stan(spec: Specs) -> str:
+    inputs = spec.inputs()
+    return stan_program(first_rewriting(problem_for(inputs, spec.say), settings_for(inputs)).bound).code
 
 
-def explain(problem: Problem, settings: Settings) -> str:
-    model = problem.model
-    rewritten = first_rewriting(problem, settings)
+def check(spec: Specs) -> str:
+    inputs = spec.inputs()
+    problem, settings = problem_for(inputs, spec.say), settings_for(inputs)
+    model, rewritten = problem.model, first_rewriting(problem, settings)
     lines = [model.title, f"{problem.roles()}; by {settings.method}", "", "Parameters"]
     for parameter in sorted(model.parameters, key=lambda parameter: parameter.span.start):
         lines.append(f"  {parameter.shown}: {_description(problem, parameter)}")

@@ -1,73 +1,52 @@
-"""Comparing saved fits: which can be scored, and keeping their scores for the next time."""
+"""`compare`."""
 
-import hashlib
-import zipfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import numpy as np
-
-from bcm.analysis.scoring.compare import Entry, Scorer
-from bcm.analysis.scoring.scores import FEWEST_DRAWS, Observations, Scores, score
-from bcm.errors import BcmError, InputError
-from bcm.files import replacing
-from bcm.inference.posterior import Fit
-from bcm.version import __version__
-from bcm.workflow.comparison import Comparison, Scoring
+from bcm.analysis.result import Result
+from bcm.analysis.scoring.compare import Entry, require_same_observations
+from bcm.analysis.scoring.scores import FEWEST_DRAWS
+from bcm.errors import InputError
+from bcm.workflow.comparison import Comparison
+from bcm.workflow.fitting import NamedFit
+from bcm.workflow.opening import Models, posteriors
 from bcm.workflow.parallel.executor import Executor
-from bcm.workflow.store.workspace import Saved, Workspace
+from bcm.workflow.project import Project
+from bcm.workflow.scoring import Scoring
 
 
-def scorable(
-    workspace: Workspace, open_fit: Callable[[str], Saved], entry: Callable[[str, Fit], Entry]
-) -> tuple[list[Saved], list[Entry]]:
+def compare(
+    models: Models, scoring: Mapping[str, Any], executor: Executor, pointwise: bool, labels: Sequence[str]
+) -> Result:
+    """`scoring` holds the fields of a Scoring that were given. A project that names no model compares all its fits."""
+    if labels and not pointwise:
+        raise InputError("--label goes with --pointwise")
+    if pointwise and "weights" in scoring:
+        raise InputError("--pointwise shows no weights, so it does not go with --weights")
+    how = Scoring(**scoring)
+    if isinstance(models, Project) and not models.names:
+        fits, entries = _scorable(models, how)
+    else:
+        fits = posteriors(models)
+        entries = [how.entry(each) for each in fits]
+    if models.names or pointwise:
+        require_same_observations(entries)
+    comparison = Comparison(fits, entries, how, executor)
+    return comparison.pointwise(labels) if pointwise else comparison.table()
+
+
+def _scorable(project: Project, how: Scoring) -> tuple[list[NamedFit], list[Entry]]:
     """Every saved fit that can be scored. The others are named, with the reason."""
     fits, entries = [], []
-    for name in workspace.names():
+    for name in project.workspace.names():
         try:
-            saved = open_fit(str(workspace.root / name))
+            saved = project.open(str(project.root / name))
             if saved.fit.draw_count < FEWEST_DRAWS:
                 raise InputError(f"{name} has too few draws to score, by {saved.fit.settings.method}")
-            entries.append(entry(name, saved.fit))
-        except InputError as error:
-            workspace.say(f"{name} is left out: {error.reason}. {error.hint}".strip(), "warning")
-        else:
+            entries.append(how.entry(saved))
             fits.append(saved)
+        except InputError as error:
+            project.say(f"{name} is left out: {error.reason}. {error.hint}".strip(), "warning")
     if not fits:
-        raise InputError(
-            f"there are no saved fits to compare in {workspace.root}", "fit some first, or name the models."
-        )
+        raise InputError(f"there are no saved fits to compare in {project.root}", "fit some first, or name the models.")
     return fits, entries
-
-
-def saved_comparison(fits: list[Saved], entries: list[Entry], scoring: Scoring, executor: Executor) -> Comparison:
-    return Comparison(entries, scoring, executor, {saved.name: saved.origin for saved in fits}, cached_scorer(fits))
-
-
-def cached_scorer(fits: list[Saved]) -> Scorer:
-    folders = {id(saved.fit): saved.folder for saved in fits}
-
-    def scorer(fit: Fit, observed: Observations, criterion: str) -> Scores:
-        asked = (__version__, fit.problem.spec.source.text, observed.outcome, observed.conditional, criterion)
-        # One parameter's draws tell fits apart. Those of a process are not made unless they are needed.
-        simplest = min(fit.problem.model.parameters, key=lambda parameter: len(parameter.dims))
-        digest = hashlib.sha256(repr(asked).encode() + fit.draws[simplest.name][..., -8:].tobytes())
-        name = f".scores-{digest.hexdigest()[:24]}.npz"
-        with (
-            suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
-            np.load(folders[id(fit)] / name) as kept,
-        ):
-            cautions, limit = tuple(kept["cautions"].tolist()), float(kept["k_limit"])
-            return Scores(
-                kept["elpd"], kept["penalty"], kept.get("pareto_k"), cautions, limit, bool(kept["is_corrected"])
-            )
-        scores = score(fit, observed, criterion)
-        with (
-            suppress(BcmError),
-            replacing(folders[id(fit)] / name) as scratch,
-            scratch.open("wb") as file,
-        ):
-            np.savez(file, **{key: value for key, value in scores._asdict().items() if value is not None})
-        return scores
-
-    return scorer

@@ -1,10 +1,14 @@
-"""Finding the table that `describe` is asked about."""
+"""`describe`, and finding the table that it is asked about."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from bcm.analysis.result import Result
+from bcm.analysis.summaries import describe as summaries
+from bcm.analysis.summaries.describe_mcar import mcar_test
+from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, did_you_mean
 from bcm.model.binding.bound import bind
 from bcm.model.checker import check_spec
@@ -15,7 +19,25 @@ from bcm.workflow.catalogue import catalogue
 from bcm.workflow.inputs import Inputs, Options, Place, data_place, load_table, read_spec
 
 
-def table_to_describe(data: Any, reading: Mapping[str, Any], columns: Sequence[str]) -> tuple[Table, list[Place]]:
+class Description(NamedTuple):
+    tables: dict[str, Result]
+    """By the stems of their files."""
+    missingness: summaries.Missingness | None
+    read: list[Place]
+
+
+def describe(
+    data: Any, reading: Mapping[str, Any], columns: Sequence[str], missing: bool, mcar: bool, interval: Interval
+) -> Description:
+    table, read = _table(data, reading, columns)
+    found = summaries.missingness(table) if missing else None
+    tables = {"describe-missing": found.result()} if found else {}
+    if mcar:
+        tables["describe-mcar"] = mcar_test(table)
+    return Description(tables or {"describe": summaries.describe(table, interval)}, found, read)
+
+
+def _table(data: Any, reading: Mapping[str, Any], columns: Sequence[str]) -> tuple[Table, list[Place]]:
     """The table, and where it was read from. A spec stands for the rows that it keeps, with its derived columns."""
     place = data_place(data)
     if place.kind == "file" and not Path(place.name).exists() and place.name in catalogue():

@@ -1,20 +1,28 @@
-"""Drawing fits, with what a picture needs from beyond them: a column of labels, kept scores, other fits."""
+"""`plot`, with what a picture needs from beyond its fits: a column of labels, kept scores, other fits."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from bcm.analysis.scoring.compare import Scorer
-from bcm.analysis.scoring.scores import score
-from bcm.errors import Say
-from bcm.inference.posterior import Fit
-from bcm.output.plots.kinds import Aids, Plot, plot
+from bcm.errors import InputError
+from bcm.output.plots import kinds
 from bcm.output.plots.request import Request
-from bcm.workflow.fitting import Origin, fit_problem
+from bcm.workflow.fitting import fit_problem
 from bcm.workflow.labels import label_columns
+from bcm.workflow.opening import Models, Rows, opened, scenario_for
+from bcm.workflow.store.kept_scores import keeping_scorer
 
 
-def draw(fits: Mapping[str, Fit], origin: Origin | None, request: Request, say: Say, scorer: Scorer = score) -> Plot:
-    """`origin` is that of the first fit."""
-    first = next(iter(fits.values()))
-    labels = label_columns(first, origin, [request.label])[request.label] if request.label else None
-    return plot(fits, request, Aids(labels, scorer, partial(fit_problem, say=say)))
+def plot(models: Models, rows: Rows, **options: Any) -> kinds.Plot:
+    """`options` are the other fields of a Request."""
+    scenario = scenario_for(rows)
+    if len(scenario.between) > 1:
+        raise InputError("a picture takes one --between")
+    pair = next(iter(scenario.between.items()), None)
+    request = Request(**options, prior=models.is_prior, between=pair, where=replace(scenario, between={}))
+    if request.known_kind:
+        request.require_suits(request.known_kind, len(models.names))
+    first, *_ = fits = opened(models, scenario)
+    labels = label_columns(first.fit, first.origin, [request.label])[request.label] if request.label else None
+    aids = kinds.Aids(labels, keeping_scorer(fits), partial(fit_problem, say=models.say))
+    return kinds.plot({each.name: each.fit for each in fits}, request, aids)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bcm.analysis.result import Result
-from bcm.errors import InputError
+from bcm.errors import InputError, say_nothing
 from bcm.tables.registry import datasets, is_at_hand
 from bcm.workflow.catalogue import catalogue
 from bcm.workflow.inputs import Inputs, Options, Place, read_spec
@@ -35,7 +35,7 @@ def data_sets() -> Result:
 
 def saved_fits(root: Path) -> Result:
     rows = []
-    for name in Workspace(root, print).names():
+    for name in Workspace(root, say_nothing).names():
         try:
             made = open_folder(root / name)
         except InputError as error:

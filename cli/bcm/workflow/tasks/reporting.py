@@ -1,49 +1,63 @@
-"""Reporting on fits: where each came from, in words that say nothing of this machine's folders."""
+"""`report`, and where each fit came from, in words that say nothing of this machine's folders."""
 
 import platform
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from urllib.parse import quote
 
 import numpy as np
 
-from bcm.analysis.scoring.compare import Scorer
-from bcm.analysis.scoring.scores import score
+from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError
 from bcm.model.directives import read_directives
 from bcm.output.plots.kinds import Aids
+from bcm.output.report import sections
 from bcm.output.report.document import Report
-from bcm.output.report.sections import Reported, report
+from bcm.output.report.sections import Reported
 from bcm.tables.registry import datasets
 from bcm.workflow.fitting import Made
 from bcm.workflow.inputs import Place
 from bcm.workflow.labels import label_columns
+from bcm.workflow.opening import Models, Rows, posteriors
+from bcm.workflow.project import Project
 from bcm.workflow.store.guarding import Guard
+from bcm.workflow.store.kept_scores import keeping_scorer
 from bcm.workflow.store.outputs import write_chosen
 from bcm.workflow.store.workspace import option_words
 
 _SUFFIXES = (".md", ".html")
 
 
-def report_on(fits: Mapping[str, Made], interval: Interval, label: str | None = None, scorer: Scorer = score) -> Report:
-    names = [_portable(name) for name in fits]
-    subjects = {}
-    for at, (name, made) in enumerate(zip(names, fits.values(), strict=True), start=1):
-        labels = label_columns(*made, [label])[label] if label else None
-        subjects[f"{name} {at}" if names.count(name) > 1 else name] = _subject(made, Aids(labels, scorer))
-    return report(subjects, interval)
+def report(
+    models: Models, output: Path | None, rows: Rows, interval: Interval, label: str | None
+) -> tuple[list[Path], Result]:
+    """The files that were written, and a table without rows that holds what must be said of them."""
+    paths = _chosen_paths(output) if output else []
+    fits = posteriors(models)
+    names, scorer, subjects = [_portable(each.name) for each in fits], keeping_scorer(fits), {}
+    for at, (name, (_, fit, origin, _)) in enumerate(zip(names, fits, strict=True), start=1):
+        assert origin
+        aids = Aids(label_columns(fit, origin, [label])[label] if label else None, scorer)
+        subjects[f"{name} {at}" if names.count(name) > 1 else name] = _subject(Made(fit, origin), aids)
+    made = sections.report(subjects, interval)
+    if isinstance(models, Project) and not paths:
+        files = made.files(own := [Path("report.md"), Path("report.html")])
+        places = models.write({path.name: content for path, content in files.items()}, models.home)
+        return [places[path.name] for path in own], made.verdict
+    _write(made, paths, models.guard)
+    return paths, made.verdict
 
 
-def report_paths(chosen: Path) -> list[Path]:
+def _chosen_paths(chosen: Path) -> list[Path]:
     """A name with a report's suffix is that one file. Any other is the stem of both."""
     if chosen.is_dir() or chosen.suffix.lower() in (".pdf", ".docx", ".tex", ".png", ".htm"):
         raise InputError(f"cannot write a report to {chosen}", "name a .md or .html file, or the stem of both.")
     return [chosen] if chosen.suffix.lower() in _SUFFIXES else [chosen.with_name(chosen.name + s) for s in _SUFFIXES]
 
 
-def write_report(made: Report, paths: Sequence[Path], guard: Guard) -> None:
+def _write(made: Report, paths: Sequence[Path], guard: Guard) -> None:
     """To the files that the user chose. Of the pictures beside them, only those of the page before are replaced."""
     files = made.files(paths)
     before = b"".join(path.read_bytes() for path in paths if path.is_file())

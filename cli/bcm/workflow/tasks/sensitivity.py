@@ -6,14 +6,12 @@ from dataclasses import replace
 from bcm.analysis.checks.sensitivity import power_scaling
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.precis import chosen_elements
-from bcm.errors import InputError, Say
-from bcm.inference.posterior import Fit
 from bcm.workflow.fitting import fit_problem
+from bcm.workflow.opening import Models, posteriors
 
 
-def sensitivity(fit: Fit, pars: Sequence[str], say: Say) -> Result:
-    if fit.is_prior:
-        raise InputError("sensitivity takes a fit, and these are draws from a prior")
+def sensitivity(model: Models, pars: Sequence[str]) -> Result:
+    fit, say = posteriors(model)[0].fit, model.say
     if fit.settings.method in ("laplace", "optimize"):
         chosen_elements(fit, pars)  # a misspelt name is refused before the wait
         say(f"power-scaling needs the posterior itself, not what {fit.settings.method} gives, so it is sampled")

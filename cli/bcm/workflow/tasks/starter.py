@@ -14,7 +14,8 @@ from bcm.workflow.catalogue import catalogue
 from bcm.workflow.inputs import data_place, load_table
 
 
-def start_spec(path: Path, example: str | None, data: str | None, outcome: str | None) -> Path:
+def new(name: str, example: str | None, data: str | None, outcome: str | None) -> Path:
+    path = Path(name if name.endswith(".bcm") else f"{name}.bcm")
     if example and (data or outcome):
         raise InputError("--from copies a spec as it is, so it goes with neither --data nor --outcome")
     if example and example not in catalogue():

@@ -13,46 +13,26 @@ from bcm.analysis.scoring import compare as ranking
 from bcm.analysis.scoring.scores import FEWEST_DRAWS, Scores, score, uncorrected_score
 from bcm.errors import BcmError, InputError
 from bcm.inference.posterior import Fit
-from bcm.inference.settings import Settings
 from bcm.model.binding.levels import number_in
 from bcm.model.problem import prepare
 from bcm.numerics.arrays import Array
-from bcm.workflow.inputs import Inputs
+from bcm.workflow.opening import Specs
 from bcm.workflow.parallel.executor import Executor
 from bcm.workflow.parallel.recipes import Recipe, fit_quietly, from_recipe, recipe
 
 MOST_COMBINATIONS = 10_000
-
-
-def split_values(name: str, text: str) -> list[str]:
-    """At the commas outside brackets and quotes: `1,c(2,3),"a,b"` is three values."""
-    values, depth, quote = [""], 0, ""
-    for mark in text:
-        if mark == quote or (not quote and mark in "\"'" and not values[-1].strip()):
-            quote = "" if quote else mark
-        elif mark == "," and not (quote or depth):
-            values.append("")
-        else:
-            depth += 0 if quote else (mark == "(") - (mark == ")")
-            values[-1] += mark
-    if depth or quote or not all(map(str.strip, values)):
-        hint = "values are parted by commas, as in knots=3,10 or w=c(1,2),c(3,4). Put text with brackets in quotes."
-        raise InputError(f"cannot read --set {name}={text}", hint)
-    return [value.strip() for value in values]
+"""A chosen budget: each is a fit, and its problem is held in memory."""
 
 
 def sweep(
-    inputs: Inputs,
-    settings: Settings,
-    values: Mapping[str, Sequence[str]],
-    executor: Executor,
-    criterion: str = "psis",
-    outcome: str | None = None,
+    spec: Specs, values: Mapping[str, Sequence[str]], executor: Executor, criterion: str, outcome: str | None
 ) -> Result:
     """`values` holds each constant's values, as `--set` would give them."""
     axes = {name: list(dict.fromkeys(each)) for name, each in values.items()}
     if not axes or not 1 <= math.prod(map(len, axes.values())) <= MOST_COMBINATIONS:
         raise InputError(f"a sweep takes from 1 to {MOST_COMBINATIONS:,} combinations", "as in --set knots=3,10,30.")
+    ranking.require_criterion(criterion)
+    inputs, settings = spec.swept(values)
     if settings.chain_count * settings.draws_per_chain < FEWEST_DRAWS:
         cure = "use --method laplace or sample." if settings.method == "optimize" else "raise --draws."
         raise InputError(f"scores need {FEWEST_DRAWS} draws or more", cure)

@@ -1,0 +1,49 @@
+"""The models that Python gives to a task, where the command line gives a Project."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from bcm.errors import InputError, Say
+from bcm.inference.settings import Settings
+from bcm.workflow.fitting import NamedFit, make_fit, problem_for, settings_for
+from bcm.workflow.inputs import Inputs, Options, Place, read_spec, spec_place, spec_source
+from bcm.workflow.store.guarding import Guard
+
+
+@dataclass(frozen=True)
+class Unfitted:
+    spec: str | os.PathLike[str]
+    """Its text, its file, or its name in the catalogue."""
+    options: Options
+    say: Say
+
+    def inputs(self) -> Inputs:
+        spec = self.spec
+        if isinstance(spec, str) and ("\n" in spec or ("~" in spec and "(" in spec and not spec.endswith(".bcm"))):
+            return Inputs(Place("memory", "spec"), spec_source("model", spec), self.options)
+        if not isinstance(spec, str | os.PathLike):
+            raise InputError("the first argument is a spec: its text, its file, or its name in the catalogue")
+        place = spec_place(os.fspath(spec)) or Place("file", os.fspath(spec))
+        return Inputs(place, read_spec(place), self.options)
+
+    def fit_each(self) -> Iterator[NamedFit]:
+        settings = settings_for(inputs := self.inputs())
+        yield NamedFit(inputs.name, *make_fit(inputs, problem_for(inputs, self.say), settings, self.say))
+
+    def swept(self, values: Mapping[str, Sequence[str]]) -> tuple[Inputs, Settings]:
+        return (inputs := self.inputs()), settings_for(inputs)
+
+
+class AtHand:
+    """Fits, or draws from priors, that are already made."""
+
+    def __init__(self, fits: list[NamedFit], say: Say) -> None:
+        self._fits, self.say = fits, say
+        self.names = self.models = [each.name for each in fits]
+        self.is_prior = any(each.fit.is_prior for each in fits)
+        read = [place for each in fits if each.origin for place in (each.origin.spec, *each.origin.data)]
+        self.guard = Guard(say, read)
+
+    def fits(self) -> list[NamedFit]:
+        return self._fits

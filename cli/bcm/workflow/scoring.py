@@ -1,0 +1,42 @@
+"""How fits are to be scored and weighed."""
+
+from dataclasses import dataclass
+
+from bcm.analysis.scoring.compare import Entry, entry
+from bcm.choices import CRITERIA, WEIGHTINGS
+from bcm.errors import InputError, did_you_mean
+from bcm.workflow.fitting import NamedFit
+
+
+@dataclass(frozen=True)
+class Scoring:
+    criterion: str = "psis"
+    folds: int | None = None
+    fold_by: str | None = None
+    """The column whose groups are held out whole."""
+    refit: bool = False
+    weights: str = "akaike"
+    outcome: str | None = None
+    conditional: bool = False
+
+    def __post_init__(self) -> None:
+        criteria = (*CRITERIA, "kfold")
+        if self.criterion not in criteria:
+            raise InputError(
+                f"there is no criterion '{self.criterion}'", did_you_mean(self.criterion, criteria, "criteria")
+            )
+        if self.weights not in WEIGHTINGS:
+            raise InputError(f"--weights is akaike or stacking, not '{self.weights}'")
+        if self.criterion != "kfold" and (self.folds is not None or self.fold_by is not None):
+            raise InputError(f"{'--by or --fold-by' if self.folds is None else '--folds'} goes with --criterion kfold")
+        if self.folds is not None and not (isinstance(self.folds, int) and self.folds >= 2):
+            raise InputError(f"--folds must be a whole number of 2 or more, not {self.folds}")
+        if self.refit and self.criterion != "psis":
+            raise InputError("--refit replaces terms of PSIS, so it goes with --criterion psis")
+        if self.conditional and (self.refit or self.criterion == "kfold"):
+            raise InputError(
+                "a refit does not see the row that it scores, so --conditional goes with neither kfold nor --refit"
+            )
+
+    def entry(self, named: NamedFit) -> Entry:
+        return entry(named.name, named.fit, self.outcome, self.conditional)

@@ -1,0 +1,31 @@
+"""`precis` and `export`, which need only the draws."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bcm.analysis.result import Result, result_of
+from bcm.analysis.summaries import precis as summaries
+from bcm.analysis.summaries.intervals import Interval
+from bcm.output.netcdf import to_arviz
+from bcm.workflow.opening import Models, opened
+
+
+def precis(model: Models, kinds: Sequence[str], pars: Sequence[str], interval: Interval) -> dict[str, Result]:
+    """A table for each of `kinds`, which are precis, vcov and corr."""
+    fit = opened(model)[0].fit
+    return {
+        kind: summaries.precis(fit, interval, pars)
+        if kind == "precis"
+        else summaries.covariances(fit, pars, kind == "corr")
+        for kind in kinds
+    }
+
+
+def export(model: Models, pars: Sequence[str] = ()) -> Result:
+    return summaries.draws_table(opened(model)[0].fit, pars)
+
+
+def export_to_arviz(model: Models, log_likelihood: bool = True) -> tuple[Any, Result]:
+    """The tree, and a table without rows that holds what must be said of it."""
+    fit = opened(model)[0].fit
+    return to_arviz(fit, log_likelihood), result_of(fit, {}, "", {})
