@@ -9,10 +9,9 @@ from bcm.inference.target import open_target
 from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.evaluation.simulate import complete_draws
+from bcm.model.integration.effects import Integration, integrations
+from bcm.model.integration.missing import settle_missing
 from bcm.rewrites import rewrite
-from bcm.rewrites.gaussian.integration import Integration
-from bcm.rewrites.integrate import integrations
-from bcm.rewrites.missing import settle_missing
 from support import estimates, fit, problem
 
 _RNG = np.random.default_rng(5)

@@ -7,8 +7,8 @@ from bcm.model.checker.formula import stan_arguments
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.nodes import Model, Parameter
+from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array
-from bcm.rewrites.noncentre import can_be_noncentred
 
 
 def carried(draws: Draws, coordinates: Coordinates, rng: np.random.Generator) -> Array:

@@ -12,9 +12,9 @@ from bcm.inference.settings import Settings
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.nodes import ROWS, Apply, Factor, Model
+from bcm.model.queries.hierarchy import can_be_noncentred
+from bcm.model.queries.linear_form import Term, split
 from bcm.numerics.arrays import Array
-from bcm.rewrites.affine import Term, split
-from bcm.rewrites.noncentre import can_be_noncentred
 
 _LEAST_F = 2.5
 _LEAST_STANDARD_ERRORS = 12

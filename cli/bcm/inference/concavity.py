@@ -10,9 +10,8 @@ from bcm.model.arguments import REAL
 from bcm.model.binding.bound import Bound
 from bcm.model.distributions.continuous import CUSTOM, FLAT
 from bcm.model.functions.kernels import KERNELS
-from bcm.model.functions.missing import FILLED
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Expr, Factor, Literal, Parameter, Ref
-from bcm.model.queries.gaussian_processes import is_call
+from bcm.model.graph.nodes import ROWS, Apply, Codes, Expr, Factor, Literal, Parameter, Ref, is_call
+from bcm.model.queries.linear_form import is_product, linear_groups
 
 
 class Role(IntEnum):
@@ -26,8 +25,6 @@ class Role(IntEnum):
     """Inside a non-linear function or a custom density, where there may be any number of modes, however narrow."""
 
 
-_SUMS = ("+", "-", "negate", "t", "sum", "mean", "cumulative_sum", FILLED.name, "diag_matrix", "rep")
-_PRODUCTS = ("*", "%*%", "dot_product", "diag_pre_multiply", "quad_form_diag", "compose_noncentered")
 _LINKS = ("exp", "inv_logit", "Phi", "inv_cloglog", "softmax", "log1p_exp")
 _MONOTONE = (*_LINKS, "log", "sqrt", "logit")
 _COVARIANCES = (*(kernel.name for kernel in KERNELS), "cholesky_decompose", "multiply_lower_tri_self_transpose")
@@ -99,19 +96,21 @@ class _Reader:
     def _follow(self, root: Expr) -> None:
         """Marks what does not enter the expression linearly."""
         for expr in self.model.reach([root], lambda expr: expr.is_data):
-            if expr.is_data or not isinstance(expr, Apply | Codes) or is_call(expr, *_SUMS):
+            if expr.is_data or not isinstance(expr, Apply | Codes):
                 continue
             unknown = [operand for operand in expr.operands if not operand.is_data]
+            if any(sum(not each.is_data for each in group) == len(unknown) for group in linear_groups(expr)):
+                continue
             if isinstance(expr, Codes) or is_call(expr, *_COVARIANCES):
                 self._mark(Role.SCALE, *unknown)
-            elif is_call(expr, *_PRODUCTS):
-                self.products += [expr] * (len(unknown) > 1)
             elif is_call(expr, "/"):
                 divisor = expr.operands[1]
                 self._mark(Role.SCALE if self._is_positive(divisor) else Role.BENT, divisor)
+            elif is_product(expr) or is_call(expr, "quad_form_diag"):
+                self.products += [expr] * (len(unknown) > 1)
             elif is_call(expr, *_MONOTONE) and ROWS not in expr.dims:
                 self._mark(Role.SCALE, *unknown)
-            elif not (is_call(expr, "ifelse") and expr.operands[0].is_data):
+            else:
                 self._mark(Role.BENT, *unknown)
 
     def _is_concave_in_value(self, factor: Factor) -> bool:

@@ -14,10 +14,10 @@ from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.nodes import Codes, Factor
+from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 from bcm.rewrites.guided import Guide
-from bcm.rewrites.noncentre import can_be_noncentred
 
 Starts = Callable[[int, np.random.Generator], Array]
 
@@ -34,7 +34,7 @@ def blank_guides(bound: Bound) -> dict[str, Guide]:
     guides = {}
     for name in can_be_noncentred(bound.model):
         prior = bound.model.priors[name]
-        if prior.distribution.stan in ("normal", "multi_normal_cholesky") and len(prior.dims) == 1:
+        if prior.distribution.gaussian and len(prior.dims) == 1:
             levels, count = (*bound.shape(prior.value.dims), 1)[:2]
             if count <= MOST_COMPONENTS and _levels_of_rows(bound, name):
                 guides[name] = Guide(np.zeros((levels, count, count)), np.zeros((levels, count)))

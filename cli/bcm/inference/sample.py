@@ -27,12 +27,11 @@ from bcm.inference.terrain import Terrain, terrain_of
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.evaluation.elements import elements
 from bcm.model.graph.nodes import Model
-from bcm.model.queries.hierarchy import pooled_priors
+from bcm.model.queries.hierarchy import can_be_noncentred, pooled_priors
 from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 from bcm.rewrites import rewrite
 from bcm.rewrites.guided import Guide
-from bcm.rewrites.noncentre import can_be_noncentred
 from bcm.rewrites.rotate import FEWEST_COLUMNS
 
 SHORT_WARMUP = 100

@@ -30,7 +30,7 @@ def fitted_to_subsets(screen: Screen, base: Array, sds: Array) -> Iterator[tuple
         location, scale = (factor.arguments[at] for at in factor.distribution.location_scale)
         in_location, in_scale = (_coordinates_in(screen, model.parameters_of(expr)) for expr in (location, scale))
         varied = screen.varied[(in_location & (screen.roles == Role.TAILED))[screen.varied]][:_MOST_COEFFICIENTS]
-        if factor.distribution.stan == "normal" or not len(varied):
+        if factor.distribution.is_normal or not len(varied):
             continue
         axes = np.zeros((len(varied), len(base)))
         axes[np.arange(len(varied)), varied] = sds[varied]

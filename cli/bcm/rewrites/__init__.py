@@ -8,13 +8,13 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws
+from bcm.model.integration.missing import settle_missing
 from bcm.rewrites.base import Applied, Skipped
 from bcm.rewrites.glm import design_matrices
 from bcm.rewrites.guided import Guide
 from bcm.rewrites.integrate import integrate_gaussians
 from bcm.rewrites.links import fuse_links
 from bcm.rewrites.merge import merge_equal_rows
-from bcm.rewrites.missing import settle_missing
 from bcm.rewrites.noncentre import noncentre
 from bcm.rewrites.rotate import rotate
 from bcm.rewrites.sufficient import sufficient_statistics
@@ -62,8 +62,8 @@ def rewrite(
         rewrites["rotation"] = partial(rotate, kept=centred)
         rewrites["non-centring"] = partial(noncentre, centred=centred, guides=guides)
     outcomes: dict[str, Applied | Skipped] = {}
-    if isinstance(settled := settle_missing(bound), Applied):  # not optional, since Stan has no discrete parameters
-        outcomes["missing cells"], bound = settled, settled.bound
+    if settled := settle_missing(bound):  # not optional, since Stan has no discrete parameters
+        outcomes["missing cells"], bound = Applied(*settled), settled.bound
     for name, attempt in rewrites.items():
         outcome = outcomes[name] = Skipped("--literal turns it off") if literal else attempt(bound)
         if isinstance(outcome, Applied):

@@ -5,13 +5,15 @@ from functools import partial
 import numpy as np
 
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Draft
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.rewritten import REGRESSIONS, on_threads
+from bcm.model.graph.building import computed, total
 from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Factor, Literal
-from bcm.rewrites.affine import split
+from bcm.model.queries.linear_form import split
 from bcm.rewrites.base import Applied, Skipped
-from bcm.rewrites.building import Draft, Replacement, computed, each_likelihood, term_expr, total
+from bcm.rewrites.likelihoods import Replacement, coefficients_of, each_likelihood
 
 FEWEST_CELLS = 2000
 _FEWEST_ROWS_TO_SHARE = 20_000
@@ -39,10 +41,10 @@ def _gathered(draft: Draft, factor: Factor, threads: int) -> Replacement | Skipp
     is_shared = is_glm and threads > 1 and count >= _FEWEST_ROWS_TO_SHARE and len(factor.arguments) == 1
     if count * width < FEWEST_CELLS or not (is_shared or len(slopes) > 1 or (is_glm and width > 1)):
         return Skipped("there are too few slopes or rows to gain anything")
-    columns = draft.dim(factor, "design", width)
+    columns = draft.add_dim("design", width, factor.span)
     design = computed(factor, "X", (ROWS, columns), np.hstack([term.columns(bound) for term in slopes]), "the design")
-    coefficients = draft.coefficients(factor, slopes, columns)
-    others: list[Expr] = [*(term_expr(term) for term in terms if term not in slopes), *rest, *filter(None, [offset])]
+    coefficients = coefficients_of(factor, slopes, columns)
+    others: list[Expr] = [*(term.expression() for term in terms if term not in slopes), *rest, *filter(None, [offset])]
     if not is_glm:
         mean = total([*others, formula("x %*% b", x=design, b=coefficients)])
         mean = formula(f"{link.function.name}(x)", x=mean) if link else mean

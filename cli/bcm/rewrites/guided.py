@@ -8,13 +8,14 @@ at every scale. With the Jacobian, this change of variables is exact for any h a
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from bcm.model.checker.formula import formula, stan_arguments
+from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
-from bcm.model.graph.editor import key_for
-from bcm.model.graph.nodes import Broadcast, Deterministic, Expr, Factor, Literal, Origin, Ref, Stack
+from bcm.model.graph.building import computed, total
+from bcm.model.graph.editor import Editor
+from bcm.model.graph.nodes import Broadcast, Expr, Factor, Literal, Stack
 from bcm.model.graph.notation import written
+from bcm.model.graph.restating import location_and_scale, scaled_and_shifted
 from bcm.numerics.arrays import Array
-from bcm.rewrites.building import computed, total
 
 
 class Guide(NamedTuple):
@@ -24,19 +25,13 @@ class Guide(NamedTuple):
     """h, as (level, component)."""
 
 
-class Guided(NamedTuple):
-    nodes: list[Deterministic]
-    z: Expr
-    root: Expr
-    """R, or the scale."""
-    correction: Factor
-    """Turns a standard normal density of w into that of z."""
+def guide_by(editor: Editor, prior: Factor, standard: Factor, guide: Guide) -> None:
+    """Puts z in the place of the standardised effect, which becomes w.
 
-
-def guided(prior: Factor, w: Expr, guide: Guide) -> Guided:
-    """Each entry of a matrix is a vector over the levels, so that Stan needs no loop."""
-    steps, count = _Steps(prior), guide.pull.shape[1]
-    location, root = stan_arguments(prior)
+    Each entry of a matrix is a vector over the levels, so that Stan needs no loop.
+    """
+    steps, w, count = _Steps(editor, prior), standard.value, guide.pull.shape[1]
+    location, root = location_and_scale(prior)
     root = steps.named("scale", root)
     if is_vector := len(w.dims) == 1:
         means, roots, ws = [location], {(0, 0): root}, [w]
@@ -79,25 +74,22 @@ def guided(prior: Factor, w: Expr, guide: Guide) -> Guided:
     change = formula("(sum(w * w) - sum(z * z)) / 2 - sum(log(d))", w=w, z=z, d=determinant)
     correction = Factor(prior.shown, Literal(w.span, (), 0.0), CUSTOM, (change,), w.span, observed=True)
     comment = f"with its Jacobian, {written(z)} is the standard normal"
-    return Guided(steps.nodes, z, root, correction._replace(comment=comment))
+    editor.factors.append(correction._replace(comment=comment))
+    editor.define(prior.name, scaled_and_shifted(prior, z, root))
+    editor.replace_factor(standard, standard._replace(comment=f"non-centred: {prior.shown} is a function of this"))
 
 
 class _Steps:
     """Values that are named after the effect, and so computed once."""
 
-    def __init__(self, prior: Factor) -> None:
-        self.prior = prior
-        self.nodes: list[Deterministic] = []
+    def __init__(self, editor: Editor, prior: Factor) -> None:
+        self.editor, self.prior = editor, prior
 
     def suffix(self, *indices: int) -> str:
         return "".join(f"_{index + 1}" for index in indices) if len(self.prior.value.dims) > 1 else ""
 
     def named(self, role: str, expr: Expr) -> Expr:
-        if expr.is_data or isinstance(expr, Ref):
-            return expr
-        origin = Origin("added", f"{self.prior.shown}_{role}")
-        self.nodes.append(Deterministic(key_for(origin), expr, expr.span, origin))
-        return Ref(expr.span, expr.dims, self.nodes[-1].name, is_data=False, origin=origin)
+        return self.editor.named(f"{self.prior.shown}_{role}", expr)
 
     def data(self, role: str, indices: tuple[int, ...], values: Array) -> Expr:
         name = f"{self.prior.shown}_{role}{self.suffix(*indices)}"

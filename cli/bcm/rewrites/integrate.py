@@ -7,36 +7,11 @@ import numpy as np
 
 from bcm.errors import listing
 from bcm.model.binding.bound import Bound
-from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.batches import affordable_groups
 from bcm.model.evaluation.evaluate import Draws
-from bcm.model.graph.nodes import ROWS, Factor, Model
-from bcm.model.queries.gaussian_processes import is_call, is_spatial
-from bcm.model.queries.hierarchy import effects_without_a_mode
+from bcm.model.integration.effects import integrations
 from bcm.numerics.arrays import Array
 from bcm.rewrites.base import Applied, Skipped
-from bcm.rewrites.gaussian.integration import Integration
-from bcm.rewrites.gaussian.loadings import Unsuited
-
-
-def integrations(bound: Bound, method: str) -> tuple[list[Integration], list[str]]:
-    """Each on the model that the one before leaves, and the reasons for those that could not be made."""
-    done, reasons = [], []
-    for name in [factor.name for factor in bound.model.likelihoods]:
-        model = bound.model
-        factor, *others = (each for each in model.likelihoods if each.name == name)
-        effects = _effects_of(model, factor, method)
-        if not effects:
-            continue
-        is_gaussian = factor.distribution.stan == NORMAL.stan and factor._replace(where=None).is_plain
-        try:
-            if others or not (is_gaussian and factor.dims == (ROWS,) and factor.value.is_data):
-                raise Unsuited("the likelihood is not one plain Gaussian line")
-            done.append(Integration(bound, factor, effects))
-            bound = done[-1].bound
-        except Unsuited as reason:
-            reasons.append(f"for {bound.model.shown(name)}, {reason}")
-    return done, reasons
 
 
 def integrate_gaussians(bound: Bound, method: str) -> Applied | Skipped:
@@ -93,24 +68,3 @@ class _Deferred(Mapping[str, Array]):
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, Array]]]:
         return dict, (dict(self),)
-
-
-def _effects_of(model: Model, factor: Factor, method: str) -> list[str]:
-    """The effects worth integrating that the likelihood depends on, directly or through another's prior mean."""
-    wanted, priors, found = effects_without_a_mode(model), model.priors, []
-    reached = model.parameters_of(*factor.inputs)
-    for parameter in reversed(model.parameters):
-        prior = priors[parameter.name]
-        is_free = parameter.dims and parameter.is_free and prior.is_plain
-        is_gaussian = prior.distribution.stan in (NORMAL.stan, "multi_normal_cholesky")
-        if parameter.name in reached and parameter.name in wanted and is_free and is_gaussian:
-            found.append(parameter.name)
-            reached |= model.parameters_of(prior.arguments[0])
-    if method != "sample":
-        return found
-    # NUTS does well enough on indexed effects, but not on a process or on the weights of a basis.
-    products = [
-        e for e in model.reach(factor.inputs) if is_call(e, "%*%") and len(e.dims) == 1 and len(e.operands[1].dims) == 1
-    ]
-    multiplied = model.parameters_of(*(product.operands[1] for product in products))
-    return [name for name in found if name in multiplied or is_spatial(model, priors[name].arguments[-1])]

@@ -1,10 +1,10 @@
-"""Fusing a link into its density, which is faster and exact where `inv_logit` would round to 0 or 1."""
+"""Fusing a link into its density, which is faster."""
 
 from dataclasses import replace
 
 from bcm.errors import listing
 from bcm.model.binding.bound import Bound
-from bcm.model.graph.nodes import Apply, Factor, Model
+from bcm.model.graph.restating import with_fused_link
 from bcm.rewrites.base import Applied, Skipped
 
 
@@ -15,14 +15,3 @@ def fuse_links(bound: Bound) -> Applied | Skipped:
     if not changed:
         return Skipped("no distribution here has a form that includes its link")
     return Applied(bound.with_model(replace(model, factors=factors)), f"for {listing(changed)}")
-
-
-def with_fused_link(model: Model, factor: Factor) -> Factor:
-    if not (factor.distribution.linked and factor.is_plain):
-        return factor
-    position, inverse_link, fused = factor.distribution.linked
-    source = model.definition(factor.arguments[position])
-    if not (isinstance(source, Apply) and source.function.name == inverse_link):
-        return factor
-    arguments = (*factor.arguments[:position], *source.operands, *factor.arguments[position + 1 :])
-    return factor._replace(distribution=fused, arguments=arguments, comment=f"{inverse_link} is part of this density")

@@ -9,30 +9,29 @@ from dataclasses import replace
 import numpy as np
 
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Draft
 from bcm.model.checker.formula import formula
 from bcm.model.distributions import counts
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.rewritten import BINOMIAL_LOGIT_ROWS
-from bcm.model.graph.editor import key_for
+from bcm.model.graph.building import computed
 from bcm.model.graph.nodes import (
     ROWS,
-    Apply,
     Codes,
     Computed,
     Deterministic,
     Dim,
     Expr,
     Factor,
-    Gather,
     Model,
-    Origin,
     Ref,
 )
 from bcm.model.graph.notation import written
+from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_choose, log_gamma
 from bcm.rewrites.base import Applied, Skipped
-from bcm.rewrites.building import Draft, Replacement, computed, constant_factor, each_likelihood
+from bcm.rewrites.likelihoods import Replacement, constant_factor, each_likelihood
 
 FEWEST_ROWS = 100
 _MOST_LEFT_WHEN_ADDED = 0.8
@@ -67,7 +66,7 @@ def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
     if (groups := _groups([bound.value(expr) for expr in inputs], count, most)) is None:
         return Skipped("too few rows are equal")
     _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
-    rows = draft.dim(factor, "distinct", len(first))
+    rows = draft.add_dim("distinct", len(first), factor.span)
     mover = _Mover(draft, rows, first)
     times = computed(factor, "times", (rows,), sizes.astype(float), "how many rows each stands for")
     summary = f"{count:,} rows become {len(first):,}"
@@ -91,24 +90,11 @@ def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
 
 def _row_data(model: Model, roots: tuple[Expr, ...]) -> list[Expr] | None:
     """The data that the expressions read row by row, or None if a row depends on more than that."""
-    found = []
-    for expr in model.reach(roots, stop=lambda expr: expr.is_data):
-        if expr.is_data and expr.dims[:1] == (ROWS,) and ROWS not in expr.dims[1:]:
-            found.append(expr)
-        elif not expr.is_data and not _is_row_by_row(model, expr):
-            return None
-    return found
-
-
-def _is_row_by_row(model: Model, expr: Expr) -> bool:
-    if ROWS not in expr.dims:
-        return not any(ROWS in operand.dims for operand in expr.operands)
-    if isinstance(expr, Apply):
-        pairs = zip(expr.function.arguments, expr.operands, strict=True)
-        return not any(ROWS in operand.dims[len(operand.dims) - len(a.core) :] for a, operand in pairs)
-    if isinstance(expr, Gather):
-        return ROWS not in expr.operands[0].dims
-    return not isinstance(expr, Ref) or isinstance(model.nodes[expr.name], Deterministic)
+    reached = list(model.reach(roots, stop=lambda expr: expr.is_data))
+    has_own = any(ROWS in model.nodes[name].dims for name in model.parameters_of(*roots))
+    if has_own or any(mixes_rows(expr) for expr in reached if not expr.is_data):
+        return None
+    return [expr for expr in reached if expr.is_data and ROWS in expr.dims]
 
 
 def _groups(inputs: list[Array], count: int, most: float) -> Array | None:
@@ -146,9 +132,5 @@ class _Mover:
         if isinstance(expr, Ref):
             node = self.draft.nodes[expr.name]
             assert isinstance(node, Deterministic)
-            origin = Origin("added", node.shown)
-            value = self.moved(node.expr)
-            name = key_for(origin, self.draft.nodes)
-            self.draft.nodes[name] = Deterministic(name, value, node.span, origin)
-            return replace(expr, name=name, dims=dims, origin=origin)
+            return self.draft.named(node.shown, self.moved(node.expr))
         return replace(expr, dims=dims, operands=tuple(map(self.moved, expr.operands)))

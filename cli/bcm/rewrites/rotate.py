@@ -5,20 +5,18 @@ u ~ dnorm(0, 1) and U'(y - R m) ~ dnorm(D u, sigma). Neither the gradient nor th
 """
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 
 from bcm.errors import listing
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Draft
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.evaluate import Draws
-from bcm.model.graph.editor import key_for
-from bcm.model.graph.nodes import Computed, Factor, Literal, Model, Origin, Parameter, Ref, Stack, reference
-from bcm.model.queries.gaussian_processes import is_call
+from bcm.model.graph.building import computed
+from bcm.model.graph.nodes import Computed, Factor, Literal, Model, Parameter, Ref, Stack, is_call
 from bcm.rewrites.base import Applied, Skipped
-from bcm.rewrites.building import computed
 
 FEWEST_COLUMNS = 50
 """With fewer, a dense metric costs little, and the program keeps the user's parameters."""
@@ -42,7 +40,7 @@ def rotate(bound: Bound, kept: Collection[str]) -> Applied | Skipped:
 
 def _is_wide_regression(factor: Factor) -> bool:
     """Of the shape that sufficient statistics leave."""
-    if factor.distribution.stan != NORMAL.stan or not is_call(factor.arguments[0], "%*%"):
+    if not factor.distribution.is_normal or not is_call(factor.arguments[0], "%*%"):
         return False
     design, coefficients = factor.arguments[0].operands
     if not (isinstance(design, Computed) and isinstance(coefficients, Stack) and factor.is_plain):
@@ -81,19 +79,18 @@ def _rotated(bound: Bound, factor: Factor, names: list[str]) -> Applied | Skippe
         return Skipped("a prior is too wide to rotate accurately")
     left, singular, right = np.linalg.svd(design * sds)
     dims, span, shown = factor.dims, factor.span, listing([model.shown(name) for name in names], most=4)
-    origin = Origin("added", "rotated")
-    u = Parameter(key_for(origin), dims, span, origin=origin)
+    draft = Draft(bound)
+    u = draft.add_parameter("rotated", dims, span)
     standard = (Literal(span, (), 0.0), Literal(span, (), 1.0))
-    prior = Factor(u.name, reference(u, span), NORMAL, standard, span, False, comment=f"a rotation of {shown}")
+    prior = Factor(u.name, u, NORMAL, standard, span, False, comment=f"a rotation of {shown}")
     lengths = computed(factor, "singular_values", dims, singular, "of the design, times the priors' sds")
     diagonal = factor._replace(
         value=computed(factor, f"{factor.shown}_rotated", dims, left.T @ outcome),
-        arguments=(formula("d * u", d=lengths, u=prior.value), factor.arguments[1]),
+        arguments=(formula("d * u", d=lengths, u=u), factor.arguments[1]),
     )
-    nodes = {name: node for name, node in model.nodes.items() if not model.parameters_of(model.ref(name)) & set(names)}
-    others = [diagonal if f is factor else f for f in model.factors if f.observed or f.name not in names]
-    reported = tuple(name for name in model.reported if name in nodes)
-    rotated = replace(model, nodes=nodes | {u.name: u}, factors=(prior, *others), reported=reported)
+    draft.replace_factor(factor, diagonal)
+    draft.remove_with_dependents(names)
+    draft.factors.insert(0, prior)
 
     def recover(draws: Draws, _: object) -> Draws:
         values = means[:, None] + sds[:, None] * (right.T @ draws[u.name])
@@ -101,4 +98,4 @@ def _rotated(bound: Bound, factor: Factor, names: list[str]) -> Applied | Skippe
         found = {name: part.reshape(*shape, -1) for name, shape, part in zip(names, shapes, parts, strict=True)}
         return {each.name: found[each.name] if each.name in found else draws[each.name] for each in model.parameters}
 
-    return Applied(bound.with_model(rotated), f"of {shown}", recover)
+    return Applied(draft.rebound(), f"of {shown}", recover)

@@ -10,22 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Draft
 from bcm.model.checker.formula import formula
-from bcm.model.distributions.continuous import NORMAL
+from bcm.model.graph.building import computed, total
 from bcm.model.graph.nodes import ROWS, Expr, Factor, Literal
 from bcm.model.graph.notation import written
+from bcm.model.queries.linear_form import Affine, Term, split
 from bcm.numerics.arrays import Array
-from bcm.rewrites.affine import Affine, Term, split
 from bcm.rewrites.base import Applied, Skipped
-from bcm.rewrites.building import (
-    Draft,
-    Replacement,
-    computed,
-    constant_factor,
-    each_likelihood,
-    term_expr,
-    total,
-)
+from bcm.rewrites.likelihoods import Replacement, coefficients_of, constant_factor, each_likelihood
 
 FEWEST_CELLS = 2000
 """A smaller design is fitted at once anyway, and its program is easier to read as written."""
@@ -42,7 +35,7 @@ def sufficient_statistics(bound: Bound) -> Applied | Skipped:
 
 def _reduce(draft: Draft, factor: Factor) -> Replacement | Skipped:
     bound = draft.bound
-    if factor.distribution.stan != NORMAL.stan:
+    if not factor.distribution.is_normal:
         return Skipped("the likelihood is not Gaussian")
     mean, spread = (split(bound.model, argument) for argument in factor.arguments)
     if mean.rest:
@@ -153,16 +146,16 @@ class _Statistics:
 
 def _as_factors(draft: Draft, factor: Factor, statistics: _Statistics, sigma: Expr) -> list[Factor]:
     name, width = factor.shown, statistics.width - 1
-    columns = draft.dim(factor, "design", width) if width else None
-    coefficients = columns and draft.coefficients(factor, statistics.dense, columns)
+    columns = draft.add_dim("design", width, factor.span) if width else None
+    coefficients = columns and coefficients_of(factor, statistics.dense, columns)
 
     def pseudo_rows(label: str, table: Array, indexed: _LevelRows | None, comment: str) -> Factor:
-        rows = (draft.dim(factor, label, len(table)),)
+        rows = (draft.add_dim(label, len(table), factor.span),)
         parts = []
         if indexed:
             codes = computed(factor, "level", rows, indexed.codes)
             for term, weights in zip(statistics.sparse, indexed.weights.T, strict=True):
-                parts.append(term_expr(Term(term.coefficient, computed(factor, "loading", rows, weights), codes)))
+                parts.append(Term(term.coefficient, computed(factor, "loading", rows, weights), codes).expression())
         if columns and coefficients:
             design = computed(factor, f"R_{label}", (*rows, columns), table[:, :-1], "from the design's QR factors")
             parts.append(formula("x %*% b", x=design, b=coefficients))

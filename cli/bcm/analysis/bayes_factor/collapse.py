@@ -6,14 +6,14 @@ import numpy as np
 
 from bcm.analysis.bayes_factor.surgery import Surgery
 from bcm.model.binding.bound import Bound
-from bcm.model.checker.formula import stan_arguments
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import Broadcast, Computed, Dims, Expr, Factor, Gather, Stack
+from bcm.model.graph.building import computed, picked, spread
+from bcm.model.graph.nodes import Expr, Factor, Stack
+from bcm.model.graph.restating import location_and_scale, standardise
+from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array
-from bcm.rewrites.base import Applied
-from bcm.rewrites.noncentre import can_be_noncentred, noncentre
 
 _TRIAL_POINTS = 64
 
@@ -31,7 +31,7 @@ def collapse(bound: Bound, keep: Sequence[str]) -> tuple[Bound, list[str]]:
     while True:
         evaluate, surgery = Evaluator(bound, trial_draws(bound)), Surgery(bound)
         for name, prior in bound.model.priors.items():
-            parameter, shape = surgery.parameter(name), _location_and_scale(prior)
+            parameter, shape = surgery.parameter(name), _location_and_sds(prior)
             if shape and parameter.is_free:
                 scales = np.atleast_2d(evaluate(shape[1]))
                 if (is_zero := (scales == 0).reshape(len(scales), -1).all(axis=1)).any():
@@ -41,37 +41,29 @@ def collapse(bound: Bound, keep: Sequence[str]) -> tuple[Bound, list[str]]:
         location, scale = shape
         collapsed.append(("" if is_zero.all() else "part of ") + surgery.title(name))
         if is_zero.all():
-            surgery.define(name, _spread(location, parameter.dims))
+            surgery.define(name, spread(location, parameter.dims))
         elif prior.distribution.variate.core and len(scale.dims) == 1 and np.count_nonzero(~is_zero) == 1:
-            _keep_one_component(surgery, prior, _spread(location, parameter.dims), scale, is_zero)
-        elif isinstance(standardised := noncentre(bound, set(can_be_noncentred(bound.model)) - {name}), Applied):
-            surgery = Surgery(standardised.bound)  # mean + scale * z has a density whatever the scale
+            _keep_one_component(surgery, prior, spread(location, parameter.dims), scale, is_zero)
+        elif name in can_be_noncentred(bound.model):
+            standardise(surgery, prior, f"{prior.shown}_z")  # mean + scale * z has a density whatever the scale
         else:
             return bound, collapsed
         bound = surgery.finish(keep)
 
 
-def _location_and_scale(prior: Factor) -> tuple[Expr, Expr] | None:
-    """For a multivariate normal the scale is the vector of sds, or else the matrix."""
-    distribution = prior.distribution
-    if positions := distribution.location_scale:
-        return prior.arguments[positions[0]], prior.arguments[positions[1]]
-    if distribution.stan != "multi_normal_cholesky":
-        return None
-    named = {argument.name: expr for argument, expr in zip(distribution.arguments, prior.arguments, strict=True)}
-    return stan_arguments(prior)[0], named.get("sigma", prior.arguments[-1])
-
-
-def _spread(value: Expr, dims: Dims) -> Expr:
-    return value if value.dims == dims else Broadcast.of(value, dims)
+def _location_and_sds(prior: Factor) -> tuple[Expr, ...]:
+    """A joint normal that is not written with its sds has its last matrix for them."""
+    if not (found := location_and_scale(prior)) or not prior.distribution.is_joint_normal:
+        return found
+    named = {a.name: expr for a, expr in zip(prior.distribution.arguments, prior.arguments, strict=True)}
+    return found[0], named.get("sigma", prior.arguments[-1])
 
 
 def _keep_one_component(surgery: Surgery, prior: Factor, means: Expr, sds: Expr, is_zero: Array) -> None:
     """What is left of a multivariate normal is a plain one, and the correlations play no part."""
 
     def component(expr: Expr, at: int) -> Expr:
-        code = Computed(prior.span, (), "component", np.array(at + 1.0))
-        return Gather(prior.span, expr.dims[:-1], (len(expr.dims) - 1,), operands=(expr, code))
+        return picked(expr, computed(prior, "component", (), at + 1.0), len(expr.dims) - 1)
 
     value, kept = surgery.add_parameter("effect", prior.dims, prior.span), int(np.argmin(is_zero))
     arguments = (component(means, kept), component(sds, kept))

@@ -8,6 +8,7 @@ import numpy as np
 
 from bcm.analysis.bayes_factor.linear import Element, Linear
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Draft
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.elements import element_names
 from bcm.model.graph.editor import Editor
@@ -28,10 +29,9 @@ from bcm.model.queries.dependence import Lineage, references
 from bcm.numerics.arrays import Array
 
 
-class Surgery(Editor):
+class Surgery(Draft):
     def __init__(self, bound: Bound) -> None:
-        super().__init__(bound.model)
-        self.bound = bound
+        super().__init__(bound)
         self._remainders: dict[str, str] = {}
 
     def label(self, element: Element) -> str:

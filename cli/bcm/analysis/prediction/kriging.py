@@ -11,14 +11,12 @@ from bcm.model.binding.new_rows import NewRows
 from bcm.model.evaluation.batches import affordable_groups, in_groups
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.nodes import ROWS, Codes, Expr, Model, PerLevel, Ref
+from bcm.model.integration.effects import Integration, integrations
+from bcm.model.integration.missing import settle_missing
 from bcm.model.queries.gaussian_processes import Process, covariance_between, is_spatial
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import forgiving_cholesky, multiply, solve_lower
-from bcm.rewrites.base import Applied
-from bcm.rewrites.gaussian.integration import Integration
-from bcm.rewrites.integrate import integrations
-from bcm.rewrites.missing import settle_missing
 
 MOST_JOINT_POINTS = 1000
 """More are each drawn by themselves, which gives the same intervals."""
@@ -27,7 +25,7 @@ MOST_JOINT_POINTS = 1000
 def integration_of(bound: Bound, name: str) -> Integration | None:
     """The one that takes out the process of this name, or the processes of this outcome."""
     settled = settle_missing(bound)
-    found, _ = integrations(settled.bound if isinstance(settled, Applied) else bound, "sample")
+    found, _ = integrations(settled.bound if settled else bound, "sample")
     return next((each for each in found if name in (*each.effects, each.factor.name)), None)
 
 

@@ -11,10 +11,10 @@ from bcm.model.evaluation.batches import affordable_groups, in_groups
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.latent import frozen
 from bcm.model.graph.nodes import ROWS, Expr, Factor
+from bcm.model.integration.forms import ByRows
 from bcm.model.queries.gaussian_processes import processes
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import cholesky, multiply, solve_lower
-from bcm.rewrites.gaussian.forms import ByRows
 
 
 class Joint(NamedTuple):
@@ -25,7 +25,7 @@ class Joint(NamedTuple):
 
 
 def is_joint_over_rows(factor: Factor) -> bool:
-    return factor.distribution.stan == "multi_normal_cholesky" and factor.value.dims == (ROWS,)
+    return factor.distribution.is_joint_normal and factor.value.dims == (ROWS,)
 
 
 def joint_normal(bound: Bound, factor: Factor, conditional: bool) -> Joint | None:

@@ -30,9 +30,9 @@ from bcm.model.graph.nodes import (
     Ref,
     RowNumber,
     Stack,
+    is_call,
     reference,
 )
-from bcm.model.queries.gaussian_processes import is_call
 from bcm.numerics.arrays import Array
 
 Chosen = Mapping[int, Expr]

@@ -9,8 +9,7 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.distributions.continuous import CUSTOM
-from bcm.model.graph.nodes import Apply, Column, Expr, Factor
-from bcm.model.queries.gaussian_processes import is_call
+from bcm.model.graph.nodes import Apply, Column, Expr, Factor, is_call
 from bcm.numerics.arrays import Array
 
 UNKNOWN, SOME_PROBABILITY, PROBABILITY, AT_LEAST, AT_MOST, DENSITY, SHARES_DENSITY = range(7)

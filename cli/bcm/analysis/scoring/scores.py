@@ -20,11 +20,11 @@ from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.latent import frozen
 from bcm.model.graph.nodes import ROWS, Codes, Factor, Model
+from bcm.model.graph.restating import with_fused_link
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
 from bcm.numerics.weights import k_threshold, smoothed_weights
 from bcm.progress import progress_bar
-from bcm.rewrites.links import with_fused_link
 
 UNCORRECTED = "the score is that of the quadratic approximation, uncorrected. Use --method sample"
 FEWEST_DRAWS = 100

@@ -10,10 +10,11 @@ from bcm.inference.convergence import convergence
 from bcm.inference.evidence.integrand import Evidence, Integrand, evenly_weighted, log_mean, rarely_inside
 from bcm.inference.evidence.warp import Warp
 from bcm.inference.posterior import Fit
+from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array
 from bcm.rewrites import Rewritten
 from bcm.rewrites.base import Applied
-from bcm.rewrites.noncentre import can_be_noncentred, noncentre
+from bcm.rewrites.noncentre import noncentre
 
 METHOD = "bridge sampling"
 _PROPOSALS_PER_DRAW = 4

@@ -18,6 +18,7 @@ from bcm.model.checker.support import add_supports
 from bcm.model.distributions.continuous import FLAT
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.missing import FILLED
+from bcm.model.graph.building import picked
 from bcm.model.graph.editor import Editor, key_for
 from bcm.model.graph.latent import (
     cannot_follow,
@@ -95,9 +96,7 @@ def categories(bound: Bound, line: Factor) -> Array | None:
 
 def at_rows(expr: Expr, positions: Expr) -> Expr:
     """The expression at some rows, counted from 1."""
-    if expr.dims[:1] != (ROWS,):
-        return expr
-    return Gather(expr.span, (*positions.dims, *expr.dims[1:]), (0,), operands=(expr, positions), kind=expr.kind)
+    return picked(expr, positions) if expr.dims[:1] == (ROWS,) else expr
 
 
 def without_unmeasured_levels(bound: Bound) -> Bound:
@@ -273,7 +272,7 @@ def _require_imputable(bound: Bound, column: Ref, line: Factor, gaps: Array) -> 
     name, distribution = column.shown, line.distribution
     if gaps.all():
         raise SpecError(f"every cell of '{name}' is missing, so there is nothing to impute it from", column.span)
-    is_joint_but_not_normal = distribution.variate.core and distribution.stan != "multi_normal_cholesky"
+    is_joint_but_not_normal = distribution.variate.core and not distribution.gaussian
     if line.where or not distribution.proper or is_joint_but_not_normal:
         source = "a line with a condition" if line.where else distribution.name
         message = f"'{name}' is missing{_where_missing(bound, column)}, and cannot be imputed from {source}"

@@ -15,12 +15,25 @@ from bcm.model.checker.support import tighter
 from bcm.model.distributions.continuous import FLAT
 from bcm.model.evaluation.operations import operate
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import Apply, Broadcast, Codes, Expr, Factor, Gather, Literal, Model, Parameter, Ref, Stack
+from bcm.model.graph.nodes import (
+    Apply,
+    Broadcast,
+    Codes,
+    Expr,
+    Factor,
+    Gather,
+    Literal,
+    Model,
+    Parameter,
+    Ref,
+    Stack,
+    is_call,
+)
+from bcm.model.queries.hierarchy import NEVER_NEGATIVE, location
 from bcm.numerics.arrays import Array
 
 _Limited = TypeVar("_Limited", Parameter, Factor)
 _UNKNOWN, _ABOVE = np.array(np.nan), np.array(1.0)
-_NEVER_NEGATIVE = ("exp", "inv_logit", "Phi", "inv_cloglog", "log1p_exp", "softmax", "sqrt", "square", "abs")
 _KEEP_THE_SIGN = ("expm1", "log1p", "tanh", "atan")
 _NEED_NO_NEGATIVE = ("sqrt", "log", "log2", "log10")
 
@@ -40,7 +53,7 @@ def _demands(bound: Bound) -> Iterator[tuple[Expr, Array]]:
             if argument.domain.lower == 0 and not argument.domain.structure:
                 chosen = bound.value(factor.where) if factor.where and expr.dims == factor.where.dims else 1
                 yield expr, np.where(chosen != 0, 1, np.nan)
-            elif argument.name == "Sigma" and _is_product(model.definition(expr)):
+            elif argument.name == "Sigma" and is_call(model.definition(expr), "*", "/"):
                 yield expr, np.where(np.eye(bound.size(expr.dims[-1])), 1, np.nan)
     for call in _calls(model):
         for argument, operand in zip(call.function.arguments, call.operands, strict=True):
@@ -53,10 +66,6 @@ def _demands(bound: Bound) -> Iterator[tuple[Expr, Array]]:
 def _calls(model: Model) -> Iterator[Apply]:
     reached = model.reach((e for factor in model.factors for e in factor.inputs), stop=lambda expr: expr.is_data)
     return (expr for expr in reached if isinstance(expr, Apply) and not expr.is_data)
-
-
-def _is_product(expr: Expr) -> bool:
-    return isinstance(expr, Apply) and expr.function.name in ("*", "/")
 
 
 def _power(bound: Bound, call: Apply) -> float | None:
@@ -96,7 +105,7 @@ class _Signs:
         if not isinstance(expr, Apply):
             return self._moved(expr, [self.of(part) for part in _moving(expr)])
         name, power = expr.function.name, _power(self.bound, expr)
-        if name in _NEVER_NEGATIVE or (power is not None and power % 2 != 1):
+        if name in NEVER_NEGATIVE or (power is not None and power % 2 != 1):
             return _ABOVE
         if name in _KEEP_THE_SIGN or power is not None:
             return self.of(expr.operands[0])
@@ -204,13 +213,12 @@ def _factors_of_scales(bound: Bound) -> set[str]:
 
 
 def _ends_a_product(expr: Expr) -> bool:
-    return expr.is_data or (isinstance(expr, Apply) and not _is_product(expr))
+    return expr.is_data or (isinstance(expr, Apply) and not is_call(expr, "*", "/"))
 
 
 def _leans_upward(prior: Factor) -> bool:
-    positions = prior.distribution.location_scale
-    location = prior.arguments[positions[0]] if positions else None
-    return prior.distribution is FLAT or (isinstance(location, Literal) and float(location.value) >= 0)
+    centre = location(prior)
+    return prior.distribution is FLAT or (isinstance(centre, Literal) and float(centre.value) >= 0)
 
 
 def _bounded(model: Model, signs: dict[str, float]) -> Model:

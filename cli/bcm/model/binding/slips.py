@@ -13,7 +13,6 @@ from bcm.model.checker.names import folded
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.nodes import (
     ROWS,
-    Apply,
     Broadcast,
     Codes,
     Column,
@@ -25,12 +24,13 @@ from bcm.model.graph.nodes import (
     Model,
     Parameter,
     Ref,
+    is_call,
     is_summary,
 )
 from bcm.model.graph.notation import as_written, written
+from bcm.model.queries.linear_form import factors_of, signed_terms, terms_of
 from bcm.numerics.arrays import Array
 
-_SUM, _PRODUCT = ("+", "-", "negate"), ("*", "/", "negate")
 _SHORTEST_WORD = 4
 """Shorter names are symbols: `a` beside a column `A` is the book's own habit."""
 _BEYOND_CHANCE = 1e-4
@@ -59,7 +59,7 @@ def _require_ordered(model: Model, cutpoints: Expr) -> None:
     if along == ROWS and not cutpoints.is_data:
         hint = "for cutpoints in each group, declare their number, as in ordered[3]:cut[g] ~ ..."
         raise SpecError(f"'{cutpoints.span.text}' has one value per row, not one per cutpoint", cutpoints.span, hint)
-    if isinstance(source, Gather | Broadcast) or _is_call(source, *_SUM, *_PRODUCT):
+    if isinstance(source, Gather | Broadcast) or signed_terms(source) or is_call(source, "*", "/"):
         varying = [each for each in source.operands if _varies_along(model, each, along)]
         if len(varying) == 1 and varying[0].dims[-1] == along:
             _require_ordered(model, varying[0])
@@ -72,21 +72,6 @@ def _require_ordered(model: Model, cutpoints: Expr) -> None:
 def _varies_along(model: Model, expr: Expr, dim: Dim) -> bool:
     source = model.definition(expr)
     return dim in (source.operands[0] if isinstance(source, Broadcast) else source).dims
-
-
-def _is_call(expr: Expr, *functions: str) -> bool:
-    return isinstance(expr, Apply) and expr.function.name in functions
-
-
-def _chain(model: Model, expr: Expr, functions: tuple[str, ...], kept: str = "") -> Iterator[Expr]:
-    """The terms of a sum or the factors of a product, looking through every name but `kept`."""
-    while isinstance(expr, Ref) and expr.name != kept and not isinstance(node := model.nodes[expr.name], Parameter):
-        expr = node.expr
-    if _is_call(expr, *functions):
-        for operand in expr.operands:
-            yield from _chain(model, operand, functions, kept)
-    else:
-        yield expr
 
 
 def _columns_in(model: Model, expr: Expr) -> set[str]:
@@ -134,9 +119,9 @@ def _has_a_coefficient(model: Model, name: str, is_word: bool) -> bool:
     if not isinstance(parameter, Parameter) or parameter.dims:
         return False
     inputs = [expr for factor in model.likelihoods for expr in factor.inputs]
-    sums = [expr for expr in model.reach(inputs, stop=lambda expr: expr.is_data) if _is_call(expr, "+", "-")]
+    sums = [expr for expr in model.reach(inputs, stop=lambda expr: expr.is_data) if is_call(expr, "+", "-")]
     for term in [*inputs * is_word, *(operand for each in sums for operand in each.operands)]:
-        factors = [each for each in _chain(model, term, _PRODUCT) if not each.is_data]
+        factors = [each for each in factors_of(model, term) if not each.is_data]
         own = [each for each in factors if model.parameters_of(each) == {name}]
         others = [each for each in factors if each not in own]
         # `sigma * z[g]` is a non-centred effect.
@@ -181,20 +166,20 @@ class _Uses:
     def within(self, expr: Expr, has_coefficient: bool = False) -> Iterator[_Use]:
         if not any(map(self._is_it, self.model.reach([expr], is_summary))):
             return
-        terms, factors = (list(_chain(self.model, expr, each, self.line.name)) for each in (_SUM, _PRODUCT))
+        terms, factors = (list(parts(self.model, expr, self.line.name)) for parts in (terms_of, factors_of))
         if has_coefficient and expr.is_data and _columns_in(self.model, expr) <= self.columns:
             yield _Use.PREDICTOR
         elif len(terms) > 1:
             yield from self._among_terms(terms, has_coefficient)
         elif len(factors) > 1:
-            if _is_call(quotient := self.model.definition(expr), "/"):  # as in `top * x / (half + x)`
-                divisor = list(_chain(self.model, quotient.operands[1], _SUM, self.line.name))
+            if is_call(quotient := self.model.definition(expr), "/"):  # as in `top * x / (half + x)`
+                divisor = list(terms_of(self.model, quotient.operands[1], self.line.name))
                 yield from [_Use.PARAMETER] * (len(divisor) > 1 and any(map(self._is_it, divisor)))
             yield from self._among_factors(factors, has_coefficient)
-        elif self._is_it(inner := terms[0]) or (_is_call(inner, "^") and self._is_it(inner.operands[1])):
+        elif self._is_it(inner := terms[0]) or (is_call(inner, "^") and self._is_it(inner.operands[1])):
             yield _Use.PARAMETER
         else:
-            keeps_coefficient = has_coefficient and not _is_call(inner, "exp", "inv_logit")
+            keeps_coefficient = has_coefficient and not is_call(inner, "exp", "inv_logit")
             for operand in inner.operands:
                 yield from [_Use.UNCLEAR] if self._is_it(operand) else self.within(operand, keeps_coefficient)
 

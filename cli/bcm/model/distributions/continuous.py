@@ -63,6 +63,7 @@ NORMAL = Distribution(
     normal_log_density,
     lambda rng, shape, mu, sigma: mu + sigma * rng.standard_normal(shape),
     normal_tail,
+    gaussian=True,
     location_scale=(0, 1),
     stan_mirrors_tail=True,
 )

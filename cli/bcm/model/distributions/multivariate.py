@@ -58,6 +58,7 @@ def _normal(
         "multi_normal_cholesky",
         lambda y, *values: _normal_log_density(y, *mean_and_root(*values)),
         draw,
+        gaussian=True,
         stan_arguments=("mu" if has_mean else "0 * sigma", root_text),
         stan_by_row="multi_normal_cholesky_rows",
         over_levels=_SCALES not in arguments,

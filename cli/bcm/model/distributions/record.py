@@ -38,6 +38,8 @@ class Distribution(NamedTuple):
     """The positions of arguments that bound the support."""
     truncated_at_zero: bool = False
     """Written as a distribution of its own, but the same as `& T[0, ]`."""
+    gaussian: bool = False
+    """Normal before any truncation, be the variate a number or a vector."""
     location_scale: tuple[int, int] | None = None
     """The positions of location and scale, where the family is closed under both."""
     stan_arguments: tuple[str, ...] | None = None
@@ -76,6 +78,14 @@ class Distribution(NamedTuple):
     @property
     def discrete(self) -> bool:
         return self.variate.domain.integer
+
+    @property
+    def is_normal(self) -> bool:
+        return self.gaussian and not self.variate.core
+
+    @property
+    def is_joint_normal(self) -> bool:
+        return self.gaussian and bool(self.variate.core)
 
     @property
     def proper(self) -> bool:

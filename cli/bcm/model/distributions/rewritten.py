@@ -54,4 +54,6 @@ def _joint_log_density(y: Array, mean: Array, root: Array) -> Array:
 
 
 _MEAN_AND_ROOT = (Argument("mu", core="k"), Argument("L", core="kk"))
-JOINT_NORMAL = _internal("multi_normal_cholesky", Argument("y", core="k"), _MEAN_AND_ROOT, _joint_log_density)
+JOINT_NORMAL = _internal("multi_normal_cholesky", Argument("y", core="k"), _MEAN_AND_ROOT, _joint_log_density)._replace(
+    gaussian=True
+)

@@ -105,9 +105,9 @@ class Editor:
         self.remove(Lineage(self.model).descendants(names))
 
     def remove_unused(self, names: Iterable[str]) -> None:
-        """Those of these that no factor needs."""
+        """Those of these that no factor needs, and what is computed from them."""
         used = references(expr for factor in self.factors for expr in factor.expressions)
-        self.remove(set(names) - Lineage(self.model).ancestors(ref.name for ref in used))
+        self.remove_with_dependents(set(names) - Lineage(self.model).ancestors(ref.name for ref in used))
 
     def finished(self) -> Model:
         """Each node comes after its parents and otherwise keeps its place. A name is data if its definition is."""

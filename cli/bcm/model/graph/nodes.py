@@ -416,6 +416,10 @@ def signature(expr: Expr) -> str:
     return f"{name}{axes}({', '.join(map(signature, expr.operands))})"
 
 
+def is_call(expr: Expr, *functions: str) -> bool:
+    return isinstance(expr, Apply) and expr.function.name in functions
+
+
 def is_summary(expr: Expr) -> bool:
     return isinstance(expr, Apply) and expr.is_summary
 

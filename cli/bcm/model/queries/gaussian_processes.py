@@ -13,7 +13,7 @@ from bcm.model.evaluation.operations import operate
 from bcm.model.functions.kernels import COVARIANCES, DISTANCE, require_few_points
 from bcm.model.functions.record import Refusal
 from bcm.model.graph.editor import changed
-from bcm.model.graph.nodes import Apply, Broadcast, Dim, Expr, Factor, Model, PerLevel, Ref
+from bcm.model.graph.nodes import Apply, Broadcast, Dim, Expr, Factor, Model, PerLevel, Ref, is_call
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 
@@ -48,10 +48,6 @@ def processes(model: Model) -> dict[str, Process]:
                 line, mean, covariance or spread, tuple(dict.fromkeys(distances if is_known else ()))
             )
     return found
-
-
-def is_call(expr: Expr, *names: str) -> bool:
-    return isinstance(expr, Apply) and expr.function.name in names
 
 
 def is_spatial(model: Model, expr: Expr) -> bool:

@@ -1,15 +1,12 @@
 """Finding the effects whose scale is itself estimated."""
 
 from bcm.model.arguments import REAL
-from bcm.model.graph.nodes import ROWS, Broadcast, Codes, Expr, Factor, Gather, Literal, Model, Parameter, Ref, Stack
-from bcm.model.queries.gaussian_processes import is_call, is_spatial
+from bcm.model.functions.missing import FILLED
+from bcm.model.graph.nodes import ROWS, Broadcast, Codes, Expr, Factor, Literal, Model, Parameter, Ref, is_call
+from bcm.model.queries.gaussian_processes import is_spatial
+from bcm.model.queries.linear_form import is_product, linear_groups
 
-_PRODUCTS = ("*", "%*%", "dot_product", "diag_pre_multiply")
-_LINEAR = ("t", "transpose", "negate", "cumsum", "cumulative_sum", "mean", "sum", "diag_matrix")
-_NEVER_NEGATIVE = (
-    *("exp", "sqrt", "square", "abs", "fabs", "log1p_exp", "softplus"),
-    *("inv_logit", "logistic", "plogis", "Phi", "pnorm", "cholesky_decompose"),
-)
+NEVER_NEGATIVE = ("exp", "inv_logit", "Phi", "inv_cloglog", "log1p_exp", "softmax", "sqrt", "square", "abs")
 
 
 def pooled_priors(model: Model) -> list[Factor]:
@@ -19,6 +16,12 @@ def pooled_priors(model: Model) -> list[Factor]:
     """
     anchored = _anchored(model)
     return [prior for prior in model.priors.values() if model.parameters_of(*_scales(prior)) - anchored]
+
+
+def can_be_noncentred(model: Model) -> list[str]:
+    priors = (each for each in pooled_priors(model) if each.distribution.location_scale or each.distribution.gaussian)
+    free = {parameter.name for parameter in model.parameters if parameter.is_free}
+    return [prior.name for prior in priors if prior.name in free]
 
 
 def effects_without_a_mode(model: Model) -> dict[str, str]:
@@ -83,10 +86,10 @@ def _scales(factor: Factor) -> list[Expr]:
 
 def _scalings(model: Model, expr: Expr) -> list[tuple[Expr, set[str], set[str]]]:
     """Of a product or a quotient: each operand that holds effects, the effects, and the parameters that scale them."""
-    if not is_call(expr, *_PRODUCTS, "/"):
+    if not is_product(expr):
         return []
     found = []
-    for operand, scale in [expr.operands] if is_call(expr, "/") else [expr.operands, expr.operands[::-1]]:
+    for (operand,), scale in zip(linear_groups(expr), expr.operands[::-1], strict=False):
         if not scale.is_data and (effects := _effects(model, operand)):
             by_row = all(ROWS in model.nodes[name].dims for name in effects)
             if scales := _scale_parameters(model, scale, by_row):
@@ -101,14 +104,8 @@ def _effects(model: Model, expr: Expr) -> set[str]:
         return set()
     if isinstance(source, Ref):
         return {source.name} if _is_centred_vector(model, source.name) else set()
-    if isinstance(source, Gather | Broadcast) or is_call(source, "/", *_LINEAR):
-        return _effects(model, source.operands[0])
-    if is_call(source, *_PRODUCTS):
-        return set().union(*(_effects(model, operand) for operand in source.operands))
-    if isinstance(source, Stack) or is_call(source, "+", "-"):
-        terms = [_effects(model, operand) for operand in source.operands]
-        return set().union(*terms) if all(terms) else set()
-    return set()
+    groups = ([_effects(model, operand) for operand in group] for group in linear_groups(source))
+    return {name for terms in groups if all(terms) for effects in terms for name in effects}
 
 
 def _scale_parameters(model: Model, expr: Expr, by_row: bool) -> set[str]:
@@ -124,11 +121,11 @@ def _scale_parameters(model: Model, expr: Expr, by_row: bool) -> set[str]:
         assert isinstance(node, Parameter)
         is_positive = node.lower and (lower := _number(model, node.lower)) is not None and lower >= 0
         return {source.name} if is_positive or node.structure in ("cholesky_factor_corr", "simplex") else set()
-    if is_call(source, *_NEVER_NEGATIVE, "^", "pow"):
+    if is_call(source, *NEVER_NEGATIVE, "^", "cholesky_decompose"):
         data = (e for e in model.reach([source], stop=lambda e: e.is_data) if e.is_data and not isinstance(e, Codes))
         follows_a_predictor = len(source.dims) == 1 and any(ROWS in each.dims for each in data)
         return set() if follows_a_predictor and not by_row else model.parameters_of(source)
-    if isinstance(source, Gather | Broadcast | Stack) or is_call(source, *_PRODUCTS, *_LINEAR, "/"):
+    if linear_groups(source) and not is_call(source, "+", "-", FILLED.name):
         return set().union(*(_scale_parameters(model, operand, by_row) for operand in source.operands))
     return set()
 
@@ -151,5 +148,5 @@ def location(factor: Factor) -> Expr | None:
     distribution = factor.distribution
     if distribution.location_scale:
         return factor.arguments[distribution.location_scale[0]]
-    is_joint_normal = distribution.stan == "multi_normal_cholesky" and distribution.arguments[0].name == "mu"
+    is_joint_normal = distribution.is_joint_normal and distribution.arguments[0].name == "mu"
     return factor.arguments[0] if is_joint_normal else None

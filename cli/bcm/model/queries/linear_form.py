@@ -1,9 +1,9 @@
-"""Reading a linear model, however it is spelt, as a design made of data times coefficients.
+"""Linear structure: what one step is linear in, and a whole linear model as a design times coefficients.
 
-A coefficient is any expression of parameters that does not vary by row, so `exp(b) * x`,
-`(a + b * x) * z` and `tau * z[g]` all split.
+Whatever walks a sum or a product reads its steps here.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,11 +11,58 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
-from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Gather, Model, Ref
+from bcm.model.functions.missing import FILLED
+from bcm.model.graph.building import picked, times, total
+from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Gather, Model, Parameter, Ref, Stack, is_call
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 
 _MOST_TERMS = 1000
+"""A chosen budget, since multiplying sums out can double the terms at each step."""
+_SIGNS = {"+": (1, 1), "-": (1, -1), "negate": (-1,)}
+_LINEAR_MAPS = ("t", "cumulative_sum", "mean", "sum", "diag_matrix", FILLED.name)
+
+
+def signed_terms(expr: Expr) -> list[tuple[int, Expr]]:
+    """The operands of a sum, a difference or a negation, each with its sign. Empty for any other step."""
+    return list(zip(_SIGNS.get(expr.function.name, ()), expr.operands, strict=False)) if isinstance(expr, Apply) else []
+
+
+def is_product(expr: Expr) -> bool:
+    """Of numbers or of matrices. A quotient is one too."""
+    return is_call(expr, "*", "/", "%*%", "diag_pre_multiply")
+
+
+def linear_groups(expr: Expr) -> list[tuple[Expr, ...]]:
+    """The sets of operands in which this step is linear while the others are held: one for a sum, two for a product."""
+    operands = expr.operands
+    if signed_terms(expr) or isinstance(expr, Broadcast | Stack) or is_call(expr, *_LINEAR_MAPS):
+        return [operands]
+    if isinstance(expr, Gather) or is_call(expr, "/"):
+        return [operands[:1]]
+    if is_call(expr, "ifelse"):
+        return [operands[1:]]
+    return [(operand,) for operand in operands] if is_product(expr) else []
+
+
+def terms_of(model: Model, expr: Expr, kept: str = "") -> Iterator[Expr]:
+    """Of a whole sum, whatever their signs, looking through every name but `kept`."""
+    return _chain(model, expr, tuple(_SIGNS), kept)
+
+
+def factors_of(model: Model, expr: Expr, kept: str = "") -> Iterator[Expr]:
+    """Of a whole product of numbers, divisors among them, looking through every name but `kept`."""
+    return _chain(model, expr, ("*", "/", "negate"), kept)
+
+
+def _chain(model: Model, expr: Expr, functions: tuple[str, ...], kept: str) -> Iterator[Expr]:
+    while isinstance(expr, Ref) and expr.name != kept and not isinstance(node := model.nodes[expr.name], Parameter):
+        expr = node.expr
+    if is_call(expr, *functions):
+        for operand in expr.operands:
+            yield from _chain(model, operand, functions, kept)
+    else:
+        yield expr
 
 
 class Term(NamedTuple):
@@ -28,6 +75,12 @@ class Term(NamedTuple):
     weight: Expr | None = None
     codes: Expr | None = None
     matrix: Expr | None = None
+
+    def expression(self) -> Expr:
+        assert self.coefficient
+        value = picked(self.coefficient, self.codes) if self.codes else self.coefficient
+        value = formula("x %*% b", x=self.matrix, b=value) if self.matrix else value
+        return times(value, self.weight) or value
 
     def width(self, bound: Bound) -> int:
         """Its number of columns in the design."""
@@ -54,12 +107,10 @@ class Affine(NamedTuple):
 
 
 def split(model: Model, expr: Expr) -> Affine:
+    """A coefficient is whatever does not vary by row, so `exp(b) * x`, `(a + b * x) * z` and `tau * z[g]` split."""
     terms, rest = _Splitter(model).parts(expr)
-    offset = None
-    for term in terms:
-        if term.coefficient is None and term.weight:
-            offset = formula("a + b", a=offset, b=term.weight) if offset else term.weight
-    return Affine(offset, [term for term in terms if term.coefficient], rest)
+    known = [term.weight for term in terms if term.weight and not term.coefficient]
+    return Affine(total(known) if known else None, [term for term in terms if term.coefficient], rest)
 
 
 _Parts = tuple[list[Term], list[Expr]]
@@ -95,9 +146,8 @@ class _Splitter:
         if any(argument.core for argument in expr.function.arguments):
             return None
         sides = [self.parts(operand) for operand in operands]
-        if name in ("-", "negate"):
-            sides[-1] = _negated(sides[-1])
-        if name in ("+", "-", "negate"):
+        if signed := signed_terms(expr):
+            sides = [side if sign > 0 else _negated(side) for (sign, _), side in zip(signed, sides, strict=True)]
             return [term for terms, _ in sides for term in terms], [each for _, rest in sides for each in rest]
         if name == "/" and (operands[1].is_data or not operands[1].dims):
             name, sides[1] = "*", self.parts(formula("1 / x", x=operands[1]))
@@ -125,10 +175,6 @@ def _negated(parts: _Parts) -> _Parts:
     return terms, [formula("-x", x=expr) for expr in parts[1]]
 
 
-def _times(first: Expr | None, second: Expr | None) -> Expr | None:
-    return formula("a * b", a=first, b=second) if first and second else first or second
-
-
 def _is_same_index(first: Expr, second: Expr) -> bool:
     return first is second or (
         written(first) == written(second) and vars(first).get("among") == vars(second).get("among")
@@ -144,7 +190,7 @@ def _product(left: _Parts, right: _Parts) -> _Parts | None:
             both_vectors = (a.codes or a.matrix) and (b.codes or b.matrix)
             if both_vectors and not (a.codes and b.codes and _is_same_index(a.codes, b.codes)):
                 return None
-            coefficient, weight = _times(a.coefficient, b.coefficient), _times(a.weight, b.weight)
+            coefficient, weight = times(a.coefficient, b.coefficient), times(a.weight, b.weight)
             terms.append(Term(coefficient, weight, a.codes or b.codes, a.matrix or b.matrix))
     return terms, []
 
@@ -156,11 +202,8 @@ def _by_level(expr: Apply, sides: list[_Parts]) -> _Parts | None:
     for terms, rest in sides:
         if rest or any(term.matrix or (term.weight and term.weight.dims) for term in terms):
             return None
-        total, *others = filter(None, (_times(term.coefficient, term.weight) for term in terms))
         if not codes or not all(_is_same_index(codes[0], other) for other in codes):
             return None
-        for other in others:
-            total = formula("a + b", a=total, b=other)
-        operands.append(total)
+        operands.append(total([part for term in terms if (part := times(term.coefficient, term.weight))]))
     dims = next(operand.dims for operand in operands if operand.dims)
     return [Term(replace(expr, dims=dims, operands=tuple(operands)), codes=codes[0])], []

@@ -6,7 +6,7 @@ on are summed over, and then drawn in proportion to the terms of that sum.
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -16,6 +16,7 @@ import numpy as np
 from bcm.errors import listing
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Draft
 from bcm.model.binding.imputation import Imputed, at_rows, categories, imputed_columns, whole_line
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.continuous import CUSTOM
@@ -23,29 +24,26 @@ from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.functions.densities import density_of_cells
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.latent import changed, frozen
+from bcm.model.graph.building import computed, total
+from bcm.model.graph.latent import frozen
 from bcm.model.graph.nodes import (
     ROWS,
     Apply,
     Computed,
-    Data,
-    Deterministic,
     Expr,
     Factor,
     Gather,
     Model,
-    Node,
-    Parameter,
     Ref,
 )
+from bcm.model.queries.dependence import Lineage
 from bcm.numerics.arrays import Array
-from bcm.rewrites.base import Applied, Skipped
-from bcm.rewrites.building import Draft, computed, total
 
 MOST_COMBINATIONS = 128
+"""A chosen budget: each is a copy of the lines in the program."""
 
 
-class _Mixture(NamedTuple):
+class _Pattern(NamedTuple):
     """Some rows in which the same cells are missing."""
 
     rows: Array
@@ -56,10 +54,16 @@ class _Mixture(NamedTuple):
     """The rows' log density under each."""
 
 
-def settle_missing(bound: Bound) -> Applied | Skipped:
+class Settled(NamedTuple):
+    bound: Bound
+    summary: str
+    recover: Callable[[Draws, np.random.Generator], Draws] | None
+
+
+def settle_missing(bound: Bound) -> Settled | None:
     model = bound.model
     if not (columns := imputed_columns(model)):
-        return Skipped("no cell is imputed")
+        return None
     used = model.parameters_of(*(e for f in model.factors for e in (f.expressions if f.observed else f.inputs)))
     later = [column for column in columns if column.parameter not in used]
     summed = [c for c in columns if c not in later and model.priors[c.parameter].distribution.discrete]
@@ -67,19 +71,11 @@ def settle_missing(bound: Bound) -> Applied | Skipped:
     draft = Draft(bound)
     replacements = {column.name: _for_stan(bound, column, column.parameter in gone) for column in columns}
     factors = [_without_gaps(model, factor, replacements) for factor in model.factors if factor.name not in gone]
-    factors, mixtures = _summed_out(draft, summed, factors) if summed else (factors, [])
-    nodes = {name: node for name, node in model.nodes.items() if name not in gone}
-    kept = changed(
-        replace(model, nodes=nodes, factors=tuple(factors), extents=draft.extents), lambda _: None, replacements
-    )
-    unneeded = {
-        name
-        for name in model.nodes
-        if ROWS not in model.nodes[name].dims and model.parameters_of(model.ref(name)) & gone
-    }
-    needed = {e.name for e in kept.reach(e for f in kept.factors for e in f.expressions) if isinstance(e, Ref)}
-    nodes = {name: node for name, node in kept.nodes.items() if name in needed or name not in unneeded}
-    settled = bound.with_model(replace(kept, nodes=nodes, reported=tuple(n for n in model.reported if n in nodes)))
+    draft.factors, mixtures = _summed_out(draft, summed, factors) if summed else (factors, [])
+    for name, value in replacements.items():
+        draft.define(name, value)
+    draft.remove(gone)
+    draft.remove_unused(name for name in Lineage(model).descendants(gone) if ROWS not in model.nodes[name].dims)
     measured = bound.with_model(replace(model, extents=draft.extents))
 
     def recover(draws: Draws, rng: np.random.Generator) -> Draws:
@@ -92,31 +88,30 @@ def settle_missing(bound: Bound) -> Applied | Skipped:
         "sampled": [c for c in columns if c.parameter not in gone],
     }
     said = [f"{listing([c.shown for c in each])} {words}" for words, each in kinds.items() if each]
-    return Applied(settled, "of " + "; of ".join(said), recover if gone else None)
+    return Settled(draft.rebound(), "of " + "; of ".join(said), recover if gone else None)
 
 
-def _without_gaps(model: Model, factor: Factor, columns: Mapping[str, Node]) -> Factor:
+def _without_gaps(model: Model, factor: Factor, columns: Mapping[str, Expr]) -> Factor:
     """Stan checks the cells that a line leaves out too, so they must hold something that it allows."""
     if (whole := whole_line(model, factor)) is factor or isinstance(factor.value, Computed):  # simulated, so no gaps
         return factor
     column = columns[factor.name]
-    assert not isinstance(column, Parameter)
-    return factor._replace(value=whole.value if column.expr.is_data else column.expr.operands[0])
+    return factor._replace(value=whole.value if column.is_data else column.operands[0])
 
 
-def _for_stan(bound: Bound, column: Imputed, is_gone: bool) -> Node:
+def _for_stan(bound: Bound, column: Imputed, is_gone: bool) -> Expr:
     """Where the parameter is gone, the gaps lie in rows that no line counts, so any observed value can fill them."""
     values, span, name = bound.value(column.known), column.known.span, column.shown
     gaps = is_missing(values)
     if is_gone:
         filled = np.where(gaps, values[~gaps][0], values)
-        return Data(column.name, Computed(span, (ROWS,), name, filled, kind=column.known.kind), span)
+        return Computed(span, (ROWS,), name, filled, kind=column.known.kind)
     is_gap = Computed(span, (ROWS,), f"{name}_is_missing", gaps * 1.0)
     known = Computed(span, (ROWS,), f"{name}_known", np.nan_to_num(values), "0 where it is missing")
-    return Deterministic(column.name, formula("known + gap * cell", known=known, gap=is_gap, cell=column.by_row), span)
+    return formula("known + gap * cell", known=known, gap=is_gap, cell=column.by_row)
 
 
-def _summed_out(draft: Draft, columns: list[Imputed], factors: list[Factor]) -> tuple[list[Factor], list[_Mixture]]:
+def _summed_out(draft: Draft, columns: list[Imputed], factors: list[Factor]) -> tuple[list[Factor], list[_Pattern]]:
     bound, model = draft.bound, draft.bound.model
     unknown = {column.parameter for column in columns}
     imputed = {column.parameter: column for column in imputed_columns(model)}
@@ -158,13 +153,13 @@ def _mixture(
     lines: list[Factor],
     rows: Array,
     own: Mapping[str, Factor],
-) -> _Mixture:
+) -> _Pattern:
     bound, model, first = draft.bound, draft.bound.model, own[lacking[0].name]
     options = [each for column in lacking if (each := categories(bound, own[column.name])) is not None]
     if (count := math.prod(map(len, options))) > MOST_COMBINATIONS:
         message = f"the missing categories of row {bound.source_rows[rows[0]]} have {count:,} combinations"
         raise SpecError(message, first.span, f"at most {MOST_COMBINATIONS} can be summed over.")
-    dims = (draft.dim(first, "incomplete", len(rows)),)
+    dims = (draft.add_dim("incomplete", len(rows), first.span),)
     positions = computed(first, "incomplete", dims, rows + 1.0, "rows with a missing category")
     unknown = {column.parameter for column in columns}
 
@@ -189,7 +184,7 @@ def _mixture(
             values[column.name] = Computed(first.span, dims, column.name, cell[:, 0], kind=column.known.kind)
         moved = [line._replace(where=None).mapped(lambda e, known=values: fixed(e, known)) for line in lines]  # type: ignore[misc]
         terms.append(total([_log_density(bound, columns, line, len(rows)) for line in moved]))
-    return _Mixture(rows, lacking, combinations, terms)
+    return _Pattern(rows, lacking, combinations, terms)
 
 
 def _log_density(bound: Bound, columns: list[Imputed], line: Factor, count: int) -> Expr:
@@ -228,14 +223,14 @@ def _category_probability(bound: Bound, line: Factor, rows: Expr) -> Expr:
     )
 
 
-def _as_factor(mixture: _Mixture, line: Factor) -> Factor:
+def _as_factor(mixture: _Pattern, line: Factor) -> Factor:
     summed = reduce(lambda a, b: formula("log_sum_exp(a, b)", a=a, b=b), mixture.terms)
     value = computed(line, "row", summed.dims, np.zeros(len(mixture.rows)))
     return Factor(line.name, value, CUSTOM, (summed,), line.span, True, comment="summed over the missing categories")
 
 
 def _drawn(
-    bound: Bound, columns: list[Imputed], mixtures: list[_Mixture], draws: Draws, rng: np.random.Generator
+    bound: Bound, columns: list[Imputed], mixtures: list[_Pattern], draws: Draws, rng: np.random.Generator
 ) -> dict[str, Array]:
     evaluate = Evaluator(bound, draws)
     gaps = {column.parameter: np.flatnonzero(is_missing(bound.value(column.known))) for column in columns}

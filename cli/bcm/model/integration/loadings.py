@@ -8,12 +8,11 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
-from bcm.model.graph.nodes import Apply, Broadcast, Dim, Expr, Gather, Literal, Model, Ref
+from bcm.model.graph.building import picked, spread, times
+from bcm.model.graph.nodes import Apply, Broadcast, Dim, Expr, Gather, Literal, Model, Ref, is_call
 from bcm.model.graph.notation import written
-from bcm.model.queries.gaussian_processes import is_call
+from bcm.model.queries.linear_form import is_product, linear_groups, signed_terms
 from bcm.numerics.arrays import Array
-
-_LINEAR_IN = {"*": (0, 1), "%*%": (0, 1), "/": (0,), "diag_pre_multiply": (1,)}
 
 
 class Unsuited(Exception):
@@ -64,17 +63,7 @@ def by_source(model: Model, loadings: list[Loading]) -> dict[Source, list[Loadin
     return grouped
 
 
-def times(first: Expr | None, second: Expr | None) -> Expr | None:
-    return formula("a * b", a=first, b=second) if first and second else first or second
-
-
-def picked(expr: Expr, codes: Expr, axis: int = 0) -> Expr:
-    """The expression with one axis indexed."""
-    others = tuple(dim for at, dim in enumerate(expr.dims) if at != axis)
-    return Gather(expr.span, (*codes.dims, *others), (axis,), operands=(expr, codes)) if expr.dims else expr
-
-
-class Linear:
+class LoadingReader:
     """Expressions that are linear in the `effects`, which are standard normal parameters."""
 
     def __init__(self, bound: Bound, effects: Collection[str]) -> None:
@@ -98,17 +87,17 @@ class Linear:
         if not isinstance(source, Apply):
             raise _not_linear(expr)
         name, operands = source.function.name, source.operands
-        if name in ("+", "-", "negate"):
-            sides = [self.loadings(operand, part) for operand in operands]
-            if name != "+":
-                sides[-1] = self._scaled(sides[-1], Literal(expr.span, (), -1.0))
-            return [loading for side in sides for loading in side]
+        if signed := signed_terms(source):
+            minus = Literal(expr.span, (), -1.0)
+            sides = [(sign, self.loadings(term, part)) for sign, term in signed]
+            return [each for sign, side in sides for each in (side if sign > 0 else self._scaled(side, minus))]
         if name == "t" and part:
             return self.loadings(operands[0], (1 - part[0], part[1]))
-        varying = [at for at, operand in enumerate(operands) if self.involves(operand)]
-        if len(varying) > 1 or varying[0] not in _LINEAR_IN.get(name, ()):
+        effect, other = operands[0], operands[-1]
+        effect, other = (effect, other) if self.involves(effect) else (other, effect)
+        is_linear = is_product(source) and (effect,) in linear_groups(source) and not self.involves(other)
+        if not is_linear or (name == "diag_pre_multiply" and effect is operands[0]):
             raise _not_linear(expr)
-        effect, other = operands[varying[0]], operands[1 - varying[0]]
         if name == "%*%":
             return self._product(source, effect, other, part)
         if part and (len(other.dims) == 2 or (name == "diag_pre_multiply" and part[0] == 0)):
@@ -131,9 +120,9 @@ class Linear:
             return None
         if isinstance(source, Gather):
             return _indexed_offset(source, present[0])
-        if name in ("+", "-", "negate", "*", "/"):
+        if signed_terms(source) or name in ("*", "/"):
             return replace(source, dims=max((part.dims for part in present), key=len), operands=tuple(present))
-        filled = [filled_out(new, old) for new, old in zip(present, source.operands, strict=True)]
+        filled = [spread(new, old.dims) for new, old in zip(present, source.operands, strict=True)]
         return replace(source, operands=tuple(filled))
 
     def _scaled(self, loadings: list[Loading], factor: Expr) -> list[Loading]:
@@ -213,10 +202,6 @@ class Linear:
         return [
             each._replace(root=other) if is_root else each._replace(matrix=self.bound.value(other)) for each in loadings
         ]
-
-
-def filled_out(value: Expr, like: Expr) -> Expr:
-    return value if value.dims == like.dims else Broadcast(value.span, like.dims, operands=(value,))
 
 
 def _indexed_offset(gather: Gather, base: Expr) -> Expr:

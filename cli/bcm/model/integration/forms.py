@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcm.model.binding.draft import Draft
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.rewritten import INTEGRATED_EFFECTS, JOINT_NORMAL
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.editor import key_for
-from bcm.model.graph.nodes import Deterministic, Dim, Expr, Factor, Literal, Origin, Ref, reference
+from bcm.model.graph.building import computed, picked, spread, times, total
+from bcm.model.graph.nodes import Dim, Expr, Factor, Literal
+from bcm.model.integration import algebra
+from bcm.model.integration.loadings import Loading, Source, Unsuited
 from bcm.model.queries.gaussian_processes import factorised
+from bcm.model.queries.linear_form import split
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import multiply, solve_lower, solve_transposed
-from bcm.rewrites.affine import split
-from bcm.rewrites.building import Draft, computed, total
-from bcm.rewrites.gaussian import algebra
-from bcm.rewrites.gaussian.loadings import Loading, Source, Unsuited, picked, times
 
 MOST_DESIGN_CELLS = 20_000_000
 
@@ -49,15 +49,6 @@ class Form:
         """The sources, given the data and the parameters that are left."""
         return {}
 
-    def named(self, name: str, expr: Expr) -> Expr:
-        """So that Stan computes it once."""
-        if expr.is_data or isinstance(expr, Ref):
-            return expr
-        origin = Origin("added", name)
-        node = Deterministic(key_for(origin, self.draft.nodes), expr, expr.span, origin)
-        self.draft.nodes[node.name] = node
-        return reference(node, expr.span)
-
     def of(self, source: Source) -> list[Loading]:
         return [each for each in self.loadings if each.source == source]
 
@@ -88,9 +79,9 @@ class ByRows(Form):
     def __init__(self, draft: Draft, line: Line, loadings: list[Loading]) -> None:
         super().__init__(draft, line, loadings)
         shared = total([self._covariance(source) for source in self.sources])
-        covariance = self.named("covariance", algebra.plus_diagonal(shared, formula("square(x)", x=line.sd)))
+        covariance = self.draft.named("covariance", algebra.plus_diagonal(shared, formula("square(x)", x=line.sd)))
         self.root = algebra.root_of(covariance)
-        arguments = (algebra.spread(line.offset, (self.rows,)), self.root)
+        arguments = (spread(line.offset, (self.rows,)), self.root)
         comment = "with the effects integrated out"
         self.factors = [
             Factor(line.factor.name, line.value, JOINT_NORMAL, arguments, line.factor.span, True, comment=comment)
@@ -106,7 +97,7 @@ class ByRows(Form):
             inner = self.data("identity", (dim, dim), np.eye(self.bound.size(dim)))
         if len(own) == 1 and not (own[0].is_mapped or own[0].scale):
             return inner
-        half = self.named("half", algebra.transposed(total([self._mapped(each, inner) for each in own])))
+        half = self.draft.named("half", algebra.transposed(total([self._mapped(each, inner) for each in own])))
         return total([self._mapped(each, half) for each in own])
 
     def _mapped(self, each: Loading, matrix: Expr) -> Expr:
@@ -138,24 +129,24 @@ class ByEffects(Form):
 
     def __init__(self, draft: Draft, line: Line, loadings: list[Loading]) -> None:
         super().__init__(draft, line, loadings)
-        self.loadings = [each._replace(scale=each.scale and self.named("scale", each.scale)) for each in loadings]
+        self.loadings = [each._replace(scale=each.scale and self.draft.named("scale", each.scale)) for each in loadings]
         self.sources.sort(key=lambda source: (not is_sparse(self.of(source)), -self.bound.size(source.dim), source.dim))
         if line.sd.dims:
-            self.precision, self.overall = self.named("precision", formula("1 / square(x)", x=line.sd)), None
+            self.precision, self.overall = self.draft.named("precision", formula("1 / square(x)", x=line.sd)), None
         else:
             self.precision = self.data("ones", (self.rows,), np.ones(self.count))
-            self.overall = self.named("precision", formula("1 / square(x)", x=line.sd))
+            self.overall = self.draft.named("precision", formula("1 / square(x)", x=line.sd))
         order, one = self.sources, Literal(line.factor.span, (), 1.0)
         blocks = {(a, b): self._block(a, b) for at, a in enumerate(order) for b in order[at:]}
         shifts = {source: self._shift(source) for source in order}
         self.steps: list[tuple[Source, Expr, Expr, dict[Source, Expr]]] = []
         for at, pivot in enumerate(order):
-            root = self.named("L", algebra.root_of(algebra.plus_diagonal(blocks[pivot, pivot], one)))
-            shift = self.named("shift", algebra.under(root, shifts[pivot]))
+            root = self.draft.named("L", algebra.root_of(algebra.plus_diagonal(blocks[pivot, pivot], one)))
+            shift = self.draft.named("shift", algebra.under(root, shifts[pivot]))
             beside = {}
             for other in order[at + 1 :]:
                 block = algebra.dense(blocks[pivot, other]) if len(root.dims) == 2 else blocks[pivot, other]
-                beside[other] = self.named("coupling", algebra.under(root, block))
+                beside[other] = self.draft.named("coupling", algebra.under(root, block))
                 shifts[other] = formula("a - b", a=shifts[other], b=algebra.crossed(beside[other], shift, False))
                 for earlier in beside:
                     taken = algebra.crossed(beside[earlier], beside[other], True)

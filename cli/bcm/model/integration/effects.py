@@ -11,32 +11,30 @@ from functools import cached_property
 import numpy as np
 
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Draft
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.batches import in_groups, largest_matrix
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.functions.kernels import MAX_POINTS
-from bcm.model.graph.editor import key_for
-from bcm.model.graph.latent import changed
+from bcm.model.graph.building import computed, picked, times, total
 from bcm.model.graph.nodes import (
     ROWS,
     Apply,
-    Deterministic,
     Dim,
     Expr,
     Factor,
     Literal,
-    Node,
-    Origin,
-    Parameter,
-    reference,
+    Model,
+    is_call,
 )
+from bcm.model.graph.restating import standardise
+from bcm.model.integration.forms import ByEffects, ByRows, Form, Line, Sources, is_sparse
+from bcm.model.integration.loadings import Loading, LoadingReader, Unsuited, by_source
+from bcm.model.queries.gaussian_processes import is_spatial
+from bcm.model.queries.hierarchy import effects_without_a_mode
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import forgiving_cholesky
 from bcm.progress import progress_bar
-from bcm.rewrites.building import Draft, computed, total
-from bcm.rewrites.gaussian.forms import ByEffects, ByRows, Form, Line, Sources, is_sparse
-from bcm.rewrites.gaussian.loadings import Linear, Loading, Unsuited, by_source, picked, times
-from bcm.rewrites.noncentre import standardised
 
 MOST_DENSE_EFFECTS = 2500
 _COST_OF_A_ROOT = 6
@@ -51,7 +49,7 @@ class Integration:
         self.draft = draft = Draft(_standard_form(bound, effects))
         model = draft.bound.model
         self.standard = [name for name in model.priors if name not in bound.model.priors]
-        self.linear = linear = Linear(draft.bound, self.standard)
+        self.linear = linear = LoadingReader(draft.bound, self.standard)
         others = [f for f in model.factors if f.name not in (*self.standard, factor.name)]
         if any(map(linear.involves, [*(e for f in others for e in f.expressions), *factor.expressions[2:]])):
             raise Unsuited("the effects are used elsewhere than in its mean")
@@ -66,12 +64,10 @@ class Integration:
         self.form = self._form(Line(factor, factor.value, offset, self.sd))
         if not isinstance(self.form, ByRows):
             others.append(factor._replace(arguments=(offset, self.sd), comment="without the effects"))
-        self.whole = bound.with_model(replace(model, nodes=draft.nodes, extents=draft.extents))
-        gone = {name for name in model.nodes if linear.involves(model.ref(name))}
-        nodes = {name: node for name, node in draft.nodes.items() if name not in gone}
-        reported = tuple(name for name in model.reported if name in nodes)
-        factors = (*others, *self.form.factors)
-        self.bound = bound.with_model(replace(self.whole.model, nodes=nodes, factors=factors, reported=reported))
+        self.whole = draft.rebound()
+        draft.factors = [*others, *self.form.factors]
+        draft.remove_with_dependents(self.standard)
+        self.bound = draft.rebound()
 
     @cached_property
     def shaping(self) -> list[str]:
@@ -169,8 +165,8 @@ class Integration:
             value = computed(factor, name, (ROWS,), np.nan_to_num(bound.value(factor.value)))
             masked = [each._replace(known=counts * (1 if each.known is None else each.known)) for each in loadings]
             return line._replace(value=value), masked
-        rows = draft.dim(factor, "observed", len(self.counted))
-        draft.bound = bound.with_model(replace(bound.model, extents=draft.extents))
+        rows = draft.add_dim("observed", len(self.counted), factor.span)
+        draft.bound = bound.with_model(draft.model)
         at = computed(factor, f"{name}_observed", (rows,), self.counted + 1.0)
         return Line(factor, *(picked(each, at) for each in line[1:])), self.linear.gathered(loadings, at)
 
@@ -185,19 +181,11 @@ def _is_private(loadings: list[Loading]) -> bool:
 
 
 def _standard_form(bound: Bound, effects: Collection[str]) -> Bound:
-    model, nodes, priors = bound.model, dict[str, Node](), {}
-    for name, node in model.nodes.items():
-        if name in effects:
-            origin = Origin("added", node.shown)
-            standard = Parameter(key_for(origin, {*model.nodes, *nodes}), node.dims, node.span, origin=origin)
-            value, priors[name] = standardised(model.priors[name], reference(standard, node.span))
-            nodes |= {standard.name: standard, name: Deterministic(name, value, node.span, node.origin)}
-        else:
-            nodes[name] = node
-    model = replace(
-        model, nodes=nodes, factors=tuple(f if f.observed else priors.get(f.name, f) for f in model.factors)
-    )
-    return bound.with_model(changed(model, _forgiving))
+    draft = Draft(bound)
+    for prior in (bound.model.priors[name] for name in effects):
+        standardise(draft, prior, prior.shown)
+    draft.substitute(_forgiving)
+    return draft.rebound()
 
 
 def _forgiving(expr: Expr) -> Expr | None:
@@ -205,3 +193,43 @@ def _forgiving(expr: Expr) -> Expr | None:
     if isinstance(expr, Apply) and expr.function.name == "cholesky_decompose":
         return replace(expr, function=expr.function._replace(compute=forgiving_cholesky))
     return None
+
+
+def integrations(bound: Bound, method: str) -> tuple[list[Integration], list[str]]:
+    """Each on the model that the one before leaves, and the reasons for those that could not be made."""
+    done, reasons = [], []
+    for name in [factor.name for factor in bound.model.likelihoods]:
+        model = bound.model
+        factor, *others = (each for each in model.likelihoods if each.name == name)
+        effects = _effects_of(model, factor, method)
+        if not effects:
+            continue
+        is_gaussian = factor.distribution.is_normal and factor._replace(where=None).is_plain
+        try:
+            if others or not (is_gaussian and factor.dims == (ROWS,) and factor.value.is_data):
+                raise Unsuited("the likelihood is not one plain Gaussian line")
+            done.append(Integration(bound, factor, effects))
+            bound = done[-1].bound
+        except Unsuited as reason:
+            reasons.append(f"for {bound.model.shown(name)}, {reason}")
+    return done, reasons
+
+
+def _effects_of(model: Model, factor: Factor, method: str) -> list[str]:
+    """The effects worth integrating that the likelihood depends on, directly or through another's prior mean."""
+    wanted, priors, found = effects_without_a_mode(model), model.priors, []
+    reached = model.parameters_of(*factor.inputs)
+    for parameter in reversed(model.parameters):
+        prior = priors[parameter.name]
+        is_free = parameter.dims and parameter.is_free and prior.is_plain
+        if parameter.name in reached and parameter.name in wanted and is_free and prior.distribution.gaussian:
+            found.append(parameter.name)
+            reached |= model.parameters_of(prior.arguments[0])
+    if method != "sample":
+        return found
+    # NUTS does well enough on indexed effects, but not on a process or on the weights of a basis.
+    products = [
+        e for e in model.reach(factor.inputs) if is_call(e, "%*%") and len(e.dims) == 1 and len(e.operands[1].dims) == 1
+    ]
+    multiplied = model.parameters_of(*(product.operands[1] for product in products))
+    return [name for name in found if name in multiplied or is_spatial(model, priors[name].arguments[-1])]

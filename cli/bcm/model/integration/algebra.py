@@ -83,7 +83,3 @@ def crossed(block: Expr, value: Expr, is_block: bool) -> Expr:
     if is_block and len(value.dims) == 1:
         return by_columns(value, transposed(block))
     return product(transposed(block), value)
-
-
-def spread(value: Expr, dims: Dims) -> Expr:
-    return value if value.dims else Broadcast(value.span, dims, operands=(value,))

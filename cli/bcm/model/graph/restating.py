@@ -1,0 +1,47 @@
+"""Other ways to write one line, which leave the joint distribution as it is."""
+
+from bcm.model.checker.formula import formula, stan_arguments
+from bcm.model.distributions.continuous import NORMAL
+from bcm.model.graph.editor import Editor
+from bcm.model.graph.nodes import Expr, Factor, Literal, Model, is_call
+
+
+def location_and_scale(line: Factor) -> tuple[Expr, ...]:
+    """Empty unless the family is closed under both. A joint normal's scale is the root of its covariance."""
+    if positions := line.distribution.location_scale:
+        return tuple(line.arguments[position] for position in positions)
+    return stan_arguments(line) if line.distribution.is_joint_normal else ()
+
+
+def standardise(editor: Editor, prior: Factor, shown: str) -> Factor:
+    """`a ~ dnorm(m, s)` becomes `a <- m + s * z`. Gives the prior of `z`."""
+    z = editor.add_parameter(shown, prior.value.dims, editor.nodes[prior.name].span)
+    zero, one = Literal(prior.span, (), 0.0), Literal(prior.span, (), 1.0)
+    standard = prior.of(z)._replace(comment=f"non-centred: this gives {prior.shown} its prior")
+    if positions := prior.distribution.location_scale:
+        unit = dict(zip(positions, (zero, one), strict=True))
+        standard = standard._replace(arguments=tuple(unit.get(at, expr) for at, expr in enumerate(prior.arguments)))
+    else:
+        standard = standard._replace(distribution=NORMAL, arguments=(zero, one))
+    editor.define(prior.name, scaled_and_shifted(prior, z), standard)
+    return standard
+
+
+def scaled_and_shifted(prior: Factor, z: Expr, scale: Expr | None = None) -> Expr:
+    """`scale` stands for the prior's own, where that already has a name."""
+    location, own = location_and_scale(prior)
+    by_matrix = "z %*% t(scale)" if prior.dims else "scale %*% z"
+    spread = formula(by_matrix if prior.distribution.is_joint_normal else "scale * z", scale=scale or own, z=z)
+    is_zero = isinstance(location, Literal) and location.value == 0
+    return spread if is_zero else formula("location + spread", location=location, spread=spread)
+
+
+def with_fused_link(model: Model, factor: Factor) -> Factor:
+    """The link as part of the density, which is exact where `inv_logit` would round to 0 or 1."""
+    if not (factor.distribution.linked and factor.is_plain):
+        return factor
+    position, inverse_link, fused = factor.distribution.linked
+    if not is_call(source := model.definition(factor.arguments[position]), inverse_link):
+        return factor
+    arguments = (*factor.arguments[:position], *source.operands, *factor.arguments[position + 1 :])
+    return factor._replace(distribution=fused, arguments=arguments, comment=f"{inverse_link} is part of this density")

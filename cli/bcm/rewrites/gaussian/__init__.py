@@ -1,1 +1,0 @@
-"""The algebra of integrating Gaussian effects out of a Gaussian likelihood."""

@@ -1,0 +1,53 @@
+"""What the rewrites share that replace one likelihood over the rows at a time."""
+
+from collections.abc import Callable, Sequence
+
+from bcm.errors import listing
+from bcm.model.arguments import Argument
+from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Draft
+from bcm.model.distributions.record import Distribution
+from bcm.model.graph.building import computed
+from bcm.model.graph.nodes import (
+    ROWS,
+    Deterministic,
+    Dim,
+    Expr,
+    Factor,
+    Stack,
+)
+from bcm.model.queries.linear_form import Term
+from bcm.rewrites.base import Applied, Skipped
+
+_CONSTANT = Distribution(("constant",), "Constant", Argument("y"), (), None, lambda y: y, None)
+
+
+Replacement = tuple[list[Factor], str]
+"""The factors that stand for one likelihood, and a few words on them."""
+
+
+def each_likelihood(bound: Bound, attempt: Callable[[Draft, Factor], Replacement | Skipped]) -> Applied | Skipped:
+    draft, done, reasons = Draft(bound), [], []
+    for factor in (each for each in bound.model.likelihoods if each.dims == each.value.dims == (ROWS,)):
+        is_usable = factor.value.is_data and factor.is_plain
+        outcome = attempt(draft, factor) if is_usable else Skipped("it is truncated, censored or partly missing")
+        if isinstance(outcome, Skipped):
+            reasons.append(f"for {factor.shown}, {outcome.reason}")
+        else:
+            draft.replace_factor(factor, *outcome[0])
+            done.append(f"{factor.shown} ({outcome[1]})")
+    if not done:
+        return Skipped("; ".join(reasons) or "no likelihood is left that runs over the rows")
+    by_row = (node.name for node in draft.nodes.values() if isinstance(node, Deterministic) and ROWS in node.dims)
+    draft.remove_unused(by_row)  # which frees their names
+    return Applied(draft.rebound(), f"for {listing(done)}")
+
+
+def constant_factor(factor: Factor, log_value: float) -> Factor:
+    """Keeps bcm's own density normalised. Stan has no use for it."""
+    return Factor(factor.name, computed(factor, "constant", (), log_value), _CONSTANT, (), factor.span, True)
+
+
+def coefficients_of(factor: Factor, terms: Sequence[Term], columns: Dim) -> Expr:
+    """Those of the terms, end to end."""
+    return Stack(factor.span, (columns,), operands=tuple(term.coefficient for term in terms if term.coefficient))
