@@ -38,7 +38,10 @@ lint: $(READY)
 
 # The files that are generated and committed. A test fails when one is stale.
 stan: bytecode
-	for model in $(MODELS); do $(BCM) stan $$model > stan/models/$$model.stan || exit; done
+	for model in $(MODELS); do stem=stan/models/$$model; \
+		$(BCM) stan $$model > $$stem.stan && $(BCM) stan $$model --literal --method sample > $$stem.literal.stan || exit; \
+		if cmp -s $$stem.stan $$stem.literal.stan; then rm $$stem.literal.stan; fi; \
+	done
 	$(BIN)/python -m bcm.model.reference > docs/distributions.md
 
 results: bytecode

@@ -1,6 +1,7 @@
 """The data block. Whatever needs no parameter is computed once, in NumPy, and passed in."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
 
 import numpy as np
 
@@ -20,13 +21,14 @@ class DataBlock:
         self.namer = namer
         self.sizes: list[StanVariable] = []
         self.variables: list[StanVariable] = []
-        self.values: dict[str, Array] = {}
+        self.values: dict[str, Callable[[], Array]] = {}
+        """Put off, so that a program's text alone costs no copy of the data."""
 
     def size(self, dim: Dim) -> Identifier:
         prefix = "K" if dim.kind in ("columns", "loose") else "N"
         name = self.namer(dim, f"{prefix}_{dim.name}" if dim.name.replace(".", "_").isidentifier() else prefix)
         if name not in self.values:
-            self.values[name] = np.asarray(self.bound.size(dim))
+            self.values[name] = partial(np.asarray, self.bound.size(dim))
             comment = "rows" if dim == ROWS else str(dim).replace(" of ", "s of ", 1)
             self.sizes.append(StanVariable(_SIZE, name, comment=safe_comment(comment)))
         return name
@@ -38,10 +40,7 @@ class DataBlock:
         """The name of a data expression, declared when first asked for."""
         name = self.namer(self._key(expr, integer), _wanted_name(expr))
         if name not in self.values:
-            value = self.bound.value(expr)
-            # FactorCells that a conditional line leaves out may be missing.
-            value = np.nan_to_num(value, nan=float(isinstance(expr, Codes)))
-            self.values[name] = value.astype(np.int64) if integer else value
+            self.values[name] = partial(self._value, expr, integer)
             declared = self._integer_type(expr) if integer else self.real_type(expr.dims)
             comment = expr.comment if isinstance(expr, Computed) else written(expr)
             self.variables.append(StanVariable(declared, name, comment=safe_comment(comment) * (comment != name)))
@@ -53,13 +52,18 @@ class DataBlock:
         count = self.namer((key, "count"), f"N_{wanted}")
         names = [self.namer((key, axis), wanted) for axis in range(chosen.ndim)]
         if count not in self.values:
-            self.values[count] = np.asarray(np.count_nonzero(chosen))
+            self.values[count] = partial(np.asarray, np.count_nonzero(chosen))
             self.sizes.append(StanVariable(_SIZE, count))
             declared = StanType("int", bounds={"lower": 1}, array=[count])
             for name, indices in zip(names, np.argwhere(chosen).T, strict=True):
-                self.values[name] = indices + 1
+                self.values[name] = partial(np.add, indices, 1)
                 self.variables.append(StanVariable(declared, name, comment=safe_comment(comment)))
         return names, count
+
+    def _value(self, expr: Expr, integer: bool) -> Array:
+        # Cells that a conditional line leaves out may be missing.
+        value = np.nan_to_num(self.bound.value(expr), nan=float(isinstance(expr, Codes)))
+        return value.astype(np.int64) if integer else value
 
     def _key(self, expr: Expr, integer: bool) -> Hashable:
         if isinstance(expr, Codes):

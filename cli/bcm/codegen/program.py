@@ -10,6 +10,7 @@ from bcm.codegen.tree import Blocks, StanType, StanVariable
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.nodes import Deterministic, Parameter
 from bcm.numerics.arrays import Array
+from bcm.rewrites import rewrite
 
 
 class StanProgram(NamedTuple):
@@ -20,8 +21,19 @@ class StanProgram(NamedTuple):
 
 
 def stan_program(bound: Bound) -> StanProgram:
-    model = bound.model
     lowering = Lowering(bound, Namer(library()))
+    code = _code(lowering)
+    data = {name: value() for name, value in lowering.data.values.items()}
+    return StanProgram(code, data, {each.name: lowering.node_name(each.name) for each in bound.model.parameters})
+
+
+def literal_code(bound: Bound) -> str:
+    """The program of the model as it was written, without its data."""
+    return _code(Lowering(rewrite(bound, "sample", literal=True).bound, Namer(library())))
+
+
+def _code(lowering: Lowering) -> str:
+    model = lowering.bound.model
     # Names that Stan accepts as they are come first, so that a changed name never takes one of them.
     for name in sorted(model.nodes, key=lambda name: not (name.isidentifier() and name.isascii())):
         if isinstance(model.nodes[name], Parameter | Deterministic):
@@ -33,8 +45,7 @@ def stan_program(bound: Bound) -> StanProgram:
         lower_factor(lowering, factor)
     data = lowering.data
     blocks: Blocks = {"data": data.sizes + data.variables, "parameters": parameters, "model": lowering.statements}
-    names: dict[str, str] = {parameter.name: lowering.node_name(parameter.name) for parameter in model.parameters}
-    return StanProgram(program_text(safe_comment(model.title), blocks), data.values, names)
+    return program_text(safe_comment(model.title), blocks)
 
 
 def _declaration(lowering: Lowering, parameter: Parameter) -> StanVariable:

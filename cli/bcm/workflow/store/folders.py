@@ -12,8 +12,9 @@ from typing import Any
 
 from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import precis
+from bcm.codegen.program import literal_code
 from bcm.engines.locking import exclusively
-from bcm.errors import InputError, listing
+from bcm.errors import BcmError, InputError, listing
 from bcm.files import NotWritten, relative_path, writing
 from bcm.inference.settings import Settings
 from bcm.workflow.fitting import Made, Origin
@@ -78,7 +79,11 @@ def finish_saving(folder: Path, guard: Guard) -> None:
 
 def basics(made: Made) -> dict[str, Content]:
     """The files that stand beside every fit."""
-    return {"model.stan": made.fit.program.encode(), **table_files(precis(made.fit, Interval()), "precis")}
+    programs = {"model.stan": made.fit.program.encode()}
+    with suppress(BcmError):  # a rewrite may have taken out what Stan cannot state
+        if made.fit.program and (literal := literal_code(made.fit.bound)) != made.fit.program:
+            programs["model.literal.stan"] = literal.encode()
+    return {**programs, **table_files(precis(made.fit, Interval()), "precis")}
 
 
 def save(folder: Path, made: Made, guard: Guard) -> None:
