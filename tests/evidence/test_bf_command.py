@@ -9,8 +9,8 @@ from scipy import stats
 
 from bcm.analysis.bayes_factor.hypotheses import BayesFactor, Hypothesis
 from bcm.analysis.bayes_factor.table import ratio_text
-from bcm.inference.evidence.importance import tail_index
 from bcm.inference.evidence.integrand import Evidence
+from bcm.numerics.weights import tail_index
 from support import printed
 
 TABLE = "y,x,g,k\n1.2,0.1,a,1\n0.4,0.5,b,0\n2.2,0.9,a,3\n1.7,1.4,b,1\n0.9,1.1,a,2\n"

@@ -174,3 +174,16 @@ def test_a_kink_is_a_doubt_by_laplace_and_no_trouble_by_sample(lines, exact_sd):
 def test_separation_under_flat_priors_has_no_mode(linear, method):
     data = {"x": np.arange(10), "hit": np.arange(10) > 4}
     assert fit(f"hit ~ dbern(p); k ~ dflat(); logit(p) <- {linear}", data, method=method).doubts
+    assert fit(f"hit ~ dbern(p); k ~ dflat(); logit(p) <- {linear}", data, method=method).doubts
+
+
+@pytest.mark.parametrize("method", ["laplace", "sample"])
+def test_starts_are_named_as_in_the_spec_whatever_the_rewrites_leave(method):
+    rng = np.random.default_rng(4)
+    groups = np.repeat(np.arange(1, 9), 6)
+    data = {"g": groups, "y": rng.normal(size=8)[groups - 1] + rng.normal(size=48)}
+    spec = "y ~ dnorm(a[g], sigma); a[g] ~ dnorm(0, tau); tau ~ dexp(1); sigma ~ dexp(1)"
+    plain, started = (fit(spec, data, method=method, init=init).draws() for init in ({}, {"a": 0, "a[2]": 1}))
+    assert started["sigma"].mean() == pytest.approx(plain["sigma"].mean(), abs=0.02)
+    with pytest.raises(bcm.InputError, match=r"'a\[9\]', which is no parameter"):
+        fit(spec, data, method=method, init={"a[9]": 1})

@@ -7,7 +7,6 @@ import math
 
 import numpy as np
 
-from bcm.errors import InputError, did_you_mean
 from bcm.inference.settings import Settings
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws
@@ -39,10 +38,6 @@ def first_centring(bound: Bound, settings: Settings) -> frozenset[str]:
 
 def with_starts(model: Model, settings: Settings) -> frozenset[str]:
     started = {label.partition("[")[0] for label in settings.init}
-    known = [each.shown for each in model.parameters]
-    if unknown := sorted(started.difference(known)):  # checked here, before rewrites bring names of their own
-        hint = did_you_mean(unknown[0], known, "parameters")
-        raise InputError(f"--init names '{unknown[0]}', which is no parameter", hint)
     return frozenset(each.name for each in model.parameters if each.shown in started)
 
 

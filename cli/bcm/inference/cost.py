@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.batches import largest_matrix
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.graph.nodes import Apply
 from bcm.numerics.arrays import Array
@@ -29,6 +31,11 @@ class CostedDensity:
 
     def _of_chunk(self, points: Array) -> Array:
         return self.coordinates.log_density(points)
+
+
+def largest_factorised(bound: Bound) -> int:
+    """The cells of the largest matrix in one evaluation of the density."""
+    return largest_matrix(bound, [expr for factor in bound.model.factors for expr in factor.expressions])
 
 
 def _cells_computed(coordinates: Coordinates) -> float:

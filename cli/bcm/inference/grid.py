@@ -12,7 +12,6 @@ import numpy as np
 from bcm.errors import InputError
 from bcm.inference.cost import CostedDensity
 from bcm.inference.masses import Masses
-from bcm.inference.mixture import Mixture
 from bcm.inference.modes import survey
 from bcm.inference.newton import Mode
 from bcm.inference.posterior import Fit, Moments, generator
@@ -20,7 +19,7 @@ from bcm.inference.target import Target
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.elements import elements
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import log_sum_exp
+from bcm.numerics.weights import normalised, resampled
 
 POINTS_PER_AXIS = {1: 4001, 2: 301, 3: 61}
 _REACHES = (4.0, 6.0, 9.0, 14.0, 22.0)
@@ -56,7 +55,7 @@ def grid(target: Target, blank: Fit) -> Fit:
     gridded = range(len(found.masses.modes) if is_covered else 1)
     patches = [_patch(CostedDensity(coordinates), found.masses, at) for at in gridded]
     log_mass = np.concatenate([patch.log_mass for patch in patches])
-    weights = np.exp(log_mass - log_sum_exp(log_mass))
+    weights = normalised(log_mass)
     cells = np.hstack([patch.cells for patch in patches])
     owners = np.repeat(np.arange(len(patches)), len(patches[0].log_mass))
 
@@ -69,8 +68,7 @@ def grid(target: Target, blank: Fit) -> Fit:
 
     rng, count = generator(blank.settings.seed, "grid"), blank.settings.draws_per_chain
     # One draw from each of `count` equal shares of the mass, spread evenly within its cell.
-    shares = rng.permutation((np.arange(count) + rng.random(count)) / count)
-    chosen = np.minimum(np.searchsorted(np.cumsum(weights), shares), len(weights) - 1)
+    chosen = rng.permutation(resampled(weights, count, rng.random(count)))
     points = placed(chosen, rng.uniform(-0.5, 0.5, (coordinates.size, count)))
     target.check_density(points)
     held = np.flatnonzero(weights > 1e-300)
@@ -95,7 +93,7 @@ def _placed(mode: Mode, cells: Array) -> Array:
 def _patch(density: CostedDensity, masses: Masses, at: int) -> _Patch:
     """The modes share out each point's density, so that each grid sums only what it is fine enough for."""
     mode, size = masses.modes[at], density.size
-    sharing = Mixture(*(part[: len(masses.modes)] for part in masses.mixture))
+    sharing = masses.mixture.of_modes(slice(len(masses.modes)))
     for reach in _REACHES:
         axis, spacing = np.linspace(-reach, reach, POINTS_PER_AXIS[size], retstep=True)
         cells = np.array(np.meshgrid(*[axis] * size, indexing="ij")).reshape(size, -1)
@@ -103,7 +101,7 @@ def _patch(density: CostedDensity, masses: Masses, at: int) -> _Patch:
         log_mass = density.log_density(points) + np.log(spacing * np.cosh(cells / 2)).sum(axis=0)
         if masses.modes[1:]:
             log_mass += mode.curvature.log_volume + sharing.log_claims(points)[at]
-        weights = np.exp(log_mass - log_sum_exp(log_mass))
+        weights = normalised(log_mass)
         escaping = weights[np.abs(cells).max(axis=0) > 0.95 * reach].sum()
         if escaping < (_SHARED_EDGE_MASS if masses.modes[1:] else _EDGE_MASS):
             break

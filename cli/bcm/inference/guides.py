@@ -16,6 +16,7 @@ from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.nodes import Codes, Factor
 from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array
+from bcm.numerics.differences import slope_and_bend
 from bcm.progress import progress_bar
 from bcm.rewrites.guided import Guide
 
@@ -70,7 +71,7 @@ def _guide(bound: Bound, draws: Draws, name: str) -> Guide:
     """By central differences, averaged over the draws. All levels move at once, as no row has two."""
     shape, likelihoods = draws[name].shape, _levels_of_rows(bound, name)
     effect = draws[name].reshape(shape[0], -1, shape[-1])
-    steps, axes = _STEP_IN_SDS * effect.std(axis=-1), np.eye(effect.shape[1])
+    steps = _STEP_IN_SDS * effect.std(axis=-1)
 
     def moved(direction: Array) -> Array:
         evaluate = Evaluator(bound, {**draws, name: (effect + (steps * direction)[..., None]).reshape(shape)})
@@ -80,14 +81,8 @@ def _guide(bound: Bound, draws: Draws, name: str) -> Guide:
                 np.add.at(sums, levels[block.rows], log_terms(factor, block).mean(axis=-1))
         return sums
 
-    middle = moved(0 * axes[0])
-    slope, bend = np.zeros(steps.shape), np.zeros((*steps.shape, len(axes)))
-    for i, axis in enumerate(axes):
-        up, down = moved(axis), moved(-axis)
-        slope[:, i], bend[:, i, i] = (up - down) / 2, 2 * middle - up - down
-        for k, other in enumerate(axes[:i]):
-            both = 2 * middle - moved(axis + other) - moved(-axis - other)
-            bend[:, i, k] = bend[:, k, i] = (both - bend[:, i, i] - bend[:, k, k]) / 2
+    middle = moved(np.zeros(1))
+    slope, bend = slope_and_bend(lambda direction: moved(direction) - middle, effect.shape[1], is_central=True)
     is_known = np.isfinite(bend).all(axis=(1, 2)) & (steps > 0).all(axis=1)
     slope[~is_known], bend[~is_known], steps[~is_known] = 0, 0, 1
     values, vectors = np.linalg.eigh(bend)

@@ -9,10 +9,11 @@ import math
 import numpy as np
 
 from bcm.inference.cost import CostedDensity
-from bcm.inference.masses import efficiency
 from bcm.inference.mixture import Mixture
 from bcm.numerics.arrays import Array
+from bcm.numerics.linear_algebra import square_root_of
 from bcm.numerics.special import log_sum_exp
+from bcm.numerics.weights import efficiency
 
 _MOST_ROUNDS, _ROUND_WORK, _MOST_WORK = 12, 4e7, 4e9
 _NEW_COMPONENTS = 3
@@ -34,8 +35,7 @@ def jump(density: CostedDensity, mixture: Mixture, known: Array, count: int, rng
     known = known[:, :: 1 + known.shape[1] // 2000]
     known_heights, batch = density.log_density(known), density.affordable(_ROUND_WORK, 1000, 5000)
     for remaining in reversed(range(_MOST_ROUNDS)):
-        points = mixture.draw(batch, rng)
-        log_weights = density.log_density(points) - mixture.log_density(points)
+        points, log_weights = mixture.weighed(density.log_density, batch, rng)
         log_mean = log_sum_exp(log_weights) - math.log(batch)
         log_weights, known_weights = log_weights - log_mean, known_heights - mixture.log_density(known) - log_mean
         excess = max(
@@ -45,9 +45,8 @@ def jump(density: CostedDensity, mixture: Mixture, known: Array, count: int, rng
             break
         pool = np.hstack([known, points[:, log_weights > -3]])
         mixture = _grown(mixture, pool, np.concatenate([known_weights, log_weights[log_weights > -3]]))
-        points = mixture.draw(batch, rng)
-        mixture = mixture.adapted(points, density.log_density(points) - mixture.log_density(points), move=True)
-    thinning = _STEPS_PER_EFFECTIVE_DRAW / efficiency(log_weights)
+        mixture = mixture.adapted(*mixture.weighed(density.log_density, batch, rng), move=True)
+    thinning = np.divide(_STEPS_PER_EFFECTIVE_DRAW, efficiency(log_weights))
     if not thinning <= min(_MOST_THINNING, _MOST_WORK / density.cost / count):
         return None
     # A chain stays at a point for about as many steps as its weight.
@@ -64,7 +63,7 @@ def _with_a_wide_part(mixture: Mixture) -> Mixture:
     spread = np.hstack([(centres - centres.mean(axis=0)).T, *roots]) / math.sqrt(len(centres))
     return Mixture.around(
         np.vstack([mixture.centres, centres.mean(axis=0)]),
-        np.concatenate([mixture.roots, [np.linalg.qr(spread.T).R.T]]),
+        np.concatenate([mixture.roots, [square_root_of(spread)]]),
         np.append(mixture.shares.sum(axis=1), 0.2),
     )
 
@@ -89,8 +88,7 @@ def _grown(mixture: Mixture, pool: Array, log_weights: Array) -> Mixture:
 def _metropolis(density: CostedDensity, mixture: Mixture, count: int, thinning: int, rng: np.random.Generator) -> Array:
     kept, point, weight = list[Array](), mixture.centres[0], -math.inf
     while len(kept) < count + 20:  # the first few are warm-up
-        proposals = mixture.draw(250 * thinning, rng)
-        weights = density.log_density(proposals) - mixture.log_density(proposals)
+        proposals, weights = mixture.weighed(density.log_density, 250 * thinning, rng)
         luck = rng.exponential(size=len(weights))
         for step, (proposed, allowance) in enumerate(zip(weights.tolist(), luck.tolist(), strict=True), start=1):
             if proposed + allowance > weight:

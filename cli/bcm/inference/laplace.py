@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.errors import InputError, listing
-from bcm.inference.correction import GOOD_EFFICIENCY, adapted, cheaply_sampled, efficiency, normalised
+from bcm.inference.correction import GOOD_EFFICIENCY, adapted, cheaply_sampled
+from bcm.inference.cost import largest_factorised
 from bcm.inference.modes import Verdict, judge
 from bcm.inference.newton import Mode, Objective, climb
 from bcm.inference.posterior import Fit, generator
@@ -16,12 +17,12 @@ from bcm.inference.target import CHECKED_POINTS, Target
 from bcm.inference.thrifty import thrifty_modes
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
-from bcm.model.evaluation.batches import largest_matrix
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.elements import element_names
 from bcm.model.graph.nodes import Parameter
 from bcm.model.queries.hierarchy import effects_without_a_mode
 from bcm.numerics.arrays import Array
+from bcm.numerics.weights import efficiency, normalised, resampled
 
 MAX_COORDINATES = 5000
 _CHECKED_CELLS = 2e7
@@ -127,7 +128,7 @@ def _unconstrained(target: Target, blank: Fit, mode: Mode, rng: np.random.Genera
 def _cells(bound: Bound) -> tuple[int, int]:
     """What one density costs: the cells of its factors, and those of its largest matrix."""
     exprs = [expr for factor in bound.model.factors for expr in factor.expressions]
-    return sum(math.prod(bound.shape(expr.dims)) for expr in exprs), largest_matrix(bound, exprs)
+    return sum(math.prod(bound.shape(expr.dims)) for expr in exprs), largest_factorised(bound)
 
 
 class _Check(NamedTuple):
@@ -177,10 +178,7 @@ def _from_posterior(fit: Fit, coordinates: Coordinates, check: _Check, rng: np.r
     candidates = max(_FEWEST_CANDIDATES, min(int(_CHECKED_CELLS / (cells + 10 * matrix)), _CANDIDATES_PER_DRAW * count))
     if weighted := adapted(coordinates, check.points, check.log_weights, rng, candidates):
         points, log_weights = weighted
-        # Systematic resampling repeats no draw more often than its weight demands.
-        chosen = np.searchsorted(normalised(log_weights).cumsum(), (np.arange(count) + rng.random()) / count)
-        chosen = rng.permutation(np.minimum(chosen, candidates - 1))
-        points = points[:, chosen]
+        points = points[:, rng.permutation(resampled(normalised(log_weights), count, rng.random()))]
     elif sampled := cheaply_sampled(fit, coordinates, max(1000, math.ceil(count / 4))):
         points = coordinates.unconstrain(sampled.draws)[:, rng.permutation(sampled.draw_count)[:count]]
     else:

@@ -9,6 +9,7 @@ from bcm.inference.mixture import Mixture
 from bcm.inference.newton import Mode
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
+from bcm.numerics.weights import efficiency
 
 NEGLIGIBLE_SHARE = 1e-3
 _OUT_OF_THE_RUNNING = 16.0
@@ -40,8 +41,7 @@ def weigh(density: CostedDensity, modes: list[Mode], is_rough: bool, rng: np.ran
         return Masses(modes, np.full(len(modes), 1 / len(modes)), mixture)
     count = density.affordable(_ROUND_WORK, 200, 4000)
     for remaining in reversed(range(_ROUNDS)):
-        points = mixture.draw(count, rng)
-        log_weights = density.log_density(points) - mixture.log_density(points)
+        points, log_weights = mixture.weighed(density.log_density, count, rng)
         if remaining and efficiency(log_weights) * count > 3 * density.size:
             mixture = mixture.adapted(points, log_weights, move=True)
     shares, least = np.exp(mixture.log_claims(points) + log_weights - log_sum_exp(log_weights)).sum(1), NEGLIGIBLE_SHARE
@@ -50,12 +50,7 @@ def weigh(density: CostedDensity, modes: list[Mode], is_rough: bool, rng: np.ran
     order = np.argsort(-shares)
     # Many slight modes can add up to something.
     matter = order[np.cumsum(shares[order][::-1])[::-1] > least]
-    return Masses([modes[at] for at in matter], shares[matter] / shares.sum(), Mixture(*(x[order] for x in mixture)))
-
-
-def efficiency(log_weights: Array) -> float:
-    """The effective share of weighted points."""
-    return float(np.exp(2 * log_sum_exp(log_weights) - log_sum_exp(2 * log_weights))) / len(log_weights)
+    return Masses([modes[at] for at in matter], shares[matter] / shares.sum(), mixture.of_modes(order))
 
 
 def _root(density: CostedDensity, mode: Mode) -> Array:

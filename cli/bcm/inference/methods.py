@@ -10,6 +10,7 @@ from bcm.inference.laplace import laplace, optimize, require_joint_mode
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.sample import sample
 from bcm.inference.settings import MAX_DRAW_CELLS, Settings
+from bcm.inference.starts import require_known_starts
 from bcm.inference.target import open_target
 from bcm.model.binding.spectra import basis_cautions
 from bcm.model.evaluation.coordinates import Coordinates
@@ -24,7 +25,7 @@ PRIOR_DRAWS = 4000
 def first_rewriting(problem: Problem, settings: Settings) -> Rewritten:
     """The model that a fit would start with, refused if the method cannot take it."""
     bound, method = problem.bound, settings.method
-    _require_room(problem, settings.chain_count * settings.draws_per_chain)
+    _require_usable(problem, settings)
     centred, guides = (first_centring(bound, settings), blank_guides(bound)) if method == "sample" else ((), {})
     rewritten = rewrite(bound, method, settings.literal, centred, guides=guides)
     if method == "grid":
@@ -44,7 +45,7 @@ def run_method(problem: Problem, settings: Settings, engine: str) -> Fit:
 def _run(problem: Problem, settings: Settings, engine: str) -> Fit:
     blank = Fit(problem, settings, {})
     if settings.method == "sample":
-        _require_room(problem, settings.chain_count * settings.draws_per_chain)
+        _require_usable(problem, settings)
         return sample(blank, engine)
     rewritten = first_rewriting(problem, settings)
     with open_target(rewritten, engine, problem.bound) as target:
@@ -59,6 +60,11 @@ def draw_prior(problem: Problem, settings: Settings) -> Fit:
     _require_room(problem, count)
     draws = complete_draws(problem.bound, {}, generator(settings.seed, "prior"), count)
     return Fit(problem, settings, draws, is_prior=True)
+
+
+def _require_usable(problem: Problem, settings: Settings) -> None:
+    require_known_starts(problem.bound, settings.init)
+    _require_room(problem, settings.chain_count * settings.draws_per_chain)
 
 
 def _require_room(problem: Problem, draws: int) -> None:

@@ -1,12 +1,14 @@
 """A mixture of Student-t distributions around some modes, from which points are proposed."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
+from bcm.numerics.weights import effective_size
 
 _DEGREES = np.array([3.0, 15.0, 500.0])
 _LEAST_SHARES = np.array([0.08, 0.02, 0.02])
@@ -30,6 +32,16 @@ class Mixture(NamedTuple):
         for mode, (centre, root) in enumerate(zip(self.centres, self.roots, strict=True)):
             points[:, modes == mode] = centre[:, None] + root @ points[:, modes == mode]
         return points
+
+    def weighed(
+        self, log_density: Callable[[Array], Array], count: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Draws, as columns, and their log importance weights for that density."""
+        points = self.draw(count, rng)
+        return points, log_density(points) - self.log_density(points)
+
+    def of_modes(self, chosen: Array | slice) -> "Mixture":
+        return Mixture(*(part[chosen] for part in self))
 
     def log_parts(self, points: Array) -> Array:
         """Each component's share times its density, as (mode, degrees of freedom, point)."""
@@ -56,7 +68,7 @@ class Mixture(NamedTuple):
         for mode, weights in enumerate(owed.sum(axis=1)):
             if not move or weights.sum() < 1e-3:
                 continue
-            weights, effective = weights / weights.sum(), weights.sum() ** 2 / np.sum(weights**2)
+            weights, effective = weights / weights.sum(), effective_size(np.log(weights[weights > 0]))
             trust, identity = effective / (effective + 3 * len(points)), np.eye(len(points))
             whitened = np.linalg.solve(roots[mode], points - centres[mode][:, None])
             shift = whitened @ weights

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from bcm.inference.correction import GOOD_EFFICIENCY, LEAST_EFFICIENCY, adapted, cheaply_sampled
+from bcm.inference.cost import largest_factorised
 from bcm.inference.posterior import Fit, generator
-from bcm.model.evaluation.batches import affordable_groups, largest_matrix
+from bcm.model.evaluation.batches import affordable_groups
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.density import log_density
 from bcm.numerics.arrays import Array
@@ -30,8 +31,7 @@ def toward_posterior(fit: Fit) -> tuple[Fit, Array, bool]:
         return fit, even, False
     rewritten = rewrite(fit.bound, "laplace", fit.settings.literal)
     bound, coordinates = rewritten.bound, Coordinates(rewritten.bound)
-    exprs = [expr for factor in bound.model.factors for expr in factor.expressions]
-    count = min(fit.draw_count, max(_FEWEST_DRAWS, affordable_groups(largest_matrix(bound, exprs))))
+    count = min(fit.draw_count, max(_FEWEST_DRAWS, affordable_groups(largest_factorised(bound))))
     draws = {parameter.name: fit.draws[parameter.name][..., :count] for parameter in coordinates.parameters}
     own = log_density(bound, draws) - fit.log_proposal[:count]
     rng = generator(fit.settings.seed, "reweighting")

@@ -16,6 +16,7 @@ from bcm.model.evaluation.density import log_density, log_terms
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.nodes import ROWS, Apply
 from bcm.numerics.arrays import Array
+from bcm.numerics.differences import slope_and_bend
 
 _MOST_ROWS = 2000
 _MOST_PROFILED = 4
@@ -156,20 +157,17 @@ class Screen:
             trials = points + offsets
             return trials, self.density.log_density(trials.reshape(-1, len(sds)).T).reshape(-1, len(points))
 
+        def gain(steps: Array) -> Array:
+            return np.nan_to_num(moved(steps @ axes)[1][0] - heights, posinf=0, neginf=0).clip(-1e100, 1e100)
+
         count, axes = len(self.profiled), np.zeros((len(self.profiled), len(sds)))
         axes[np.arange(count), self.profiled] = sds[self.profiled]
         heights = self.density.log_density(points.T)
         if not count:
             return points, heights
-        first, second = np.triu_indices(count, 1)
-        offsets = np.concatenate([axes, -axes, axes[first] + axes[second]])
-        gains = np.nan_to_num([moved(offset)[1][0] - heights for offset in offsets], posinf=0, neginf=0)
-        up, down, both = np.split(gains.clip(-1e100, 1e100), [count, 2 * count])
-        bend = np.zeros((len(points), count, count))
-        bend[:, np.arange(count), np.arange(count)] = -(up + down).T
-        bend[:, second, first] = (up[first] + up[second] - both).T
+        slope, bend = slope_and_bend(gain, count)
         values, vectors = np.linalg.eigh(bend)
-        along = np.einsum("pik,ip->pk", vectors, (up - down) / 2) / np.maximum(np.abs(values), 1e-9)
+        along = np.einsum("pik,pi->pk", vectors, slope) / np.maximum(np.abs(values), 1e-9)
         step = np.einsum("pik,pk->pi", vectors, along) @ axes
         trials, reached = moved(np.array([step, step / 4]))
         trials, reached = np.concatenate([points[None], trials]), np.vstack([heights, reached])

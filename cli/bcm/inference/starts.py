@@ -7,6 +7,7 @@ import numpy as np
 from bcm.errors import BcmError, InputError, did_you_mean, listing
 from bcm.inference.target import Target
 from bcm.language.source import SpecError
+from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.elements import element_names
@@ -58,24 +59,33 @@ def usable(target: Target, points: Array) -> Array:
     return points[np.isfinite(target.session.gradients(points)[0])]
 
 
+def require_known_starts(bound: Bound, init: Mapping[str, float]) -> None:
+    """`bound` is the user's model, since rewrites take names away and bring their own."""
+    if init and (unknown := sorted(init.keys() - (places := _places(bound)).keys())):
+        hint = did_you_mean(unknown[0], places, "parameters")
+        raise InputError(f"--init names '{unknown[0]}', which is no parameter", hint)
+
+
+def _places(bound: Bound) -> dict[str, tuple[str, tuple[int, ...]]]:
+    """The parameter and the cell of each name that a start can have. A whole parameter comes before its elements."""
+    places: dict[str, tuple[str, tuple[int, ...]]] = {}
+    for parameter in bound.model.parameters:
+        places[parameter.shown] = (parameter.name, ())
+        for label, cell in zip(
+            element_names(bound, parameter.name), np.ndindex(bound.shape(parameter.dims)), strict=True
+        ):
+            places[label] = (parameter.name, cell)
+    return places
+
+
 def with_init(coordinates: Coordinates, points: Array, init: Mapping[str, float]) -> Array:
-    """The points, with the parameters or elements of `init` set."""
+    """The points, with the parameters or elements of `init` set. One that was integrated out needs no start."""
     if not init:
         return points
     draws = {name: values.copy() for name, values in coordinates.constrain(points.T)[0].items()}
-    places: dict[str, tuple[str, tuple[int, ...]]] = {}
-    for parameter in coordinates.parameters:
-        cells = np.ndindex(coordinates.bound.shape(parameter.dims))
-        places[parameter.shown] = (parameter.name, ())
-        for label, cell in zip(element_names(coordinates.bound, parameter.name), cells, strict=True):
-            places[label] = (parameter.name, cell)
-    for label, value in sorted(init.items(), key=lambda item: len(item[0])):
-        if label not in places:
-            raise InputError(
-                f"--init names '{label}', which is no parameter", did_you_mean(label, places, "parameters")
-            )
-        name, cell = places[label]
-        draws[name][cell] = value
+    for label, (name, cell) in _places(coordinates.bound).items():
+        if label in init and name in draws:
+            draws[name][cell] = init[label]
     moved = coordinates.unconstrain(draws).T
     if not np.isfinite(moved).all(axis=1).any():
         raise InputError(f"--init puts {listing(list(init))} on or outside a bound")

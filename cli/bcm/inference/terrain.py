@@ -24,6 +24,7 @@ from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.nodes import Computed, Deterministic
 from bcm.model.queries.hierarchy import pooled_priors
 from bcm.numerics.arrays import Array
+from bcm.numerics.linear_algebra import square_root_of
 from bcm.rewrites import Rewritten, rewrite
 
 MOST_DENSE_COORDINATES = 1000
@@ -92,8 +93,7 @@ class Terrain:
         if len(shares) == 1:
             return True
         telling = self.roles != Role.LINEAR
-        roots = np.linalg.qr(mixture.roots[:, telling].swapaxes(1, 2)).R.swapaxes(1, 2)
-        marginal = Mixture(mixture.centres[:, telling], roots, mixture.shares)
+        marginal = Mixture(mixture.centres[:, telling], square_root_of(mixture.roots[:, telling]), mixture.shares)
         at = marginal.log_claims(self.points(draws)[telling]).argmax(axis=0).reshape(self.settings.chain_count, -1)
         visits = np.bincount(at[:, 1:][at[:, 1:] != at[:, :-1]], minlength=len(shares))[: len(shares)]
         return bool((visits >= np.minimum(_ENOUGH_VISITS, shares * at.size / 8)).all())

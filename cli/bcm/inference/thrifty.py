@@ -1,22 +1,26 @@
 """The mode search where each gradient factorises a large matrix, so that none can be wasted."""
 
+from typing import Any
+
 import numpy as np
 
 from bcm.inference.concavity import Role
+from bcm.inference.cost import largest_factorised
 from bcm.inference.modes import coordinate_roles, find_modes
 from bcm.inference.newton import Curvature, Mode
 from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
 from bcm.inference.starts import prior_points
 from bcm.inference.target import Target
-from bcm.model.evaluation.batches import largest_matrix
 from bcm.numerics.arrays import Array
+from bcm.numerics.linear_algebra import symmetrised
 
 _COSTLY_CELLS = 250**2
 _STARTS = 3
 _MOST_STEPS = 80
-_CLOSE_ENOUGH = 0.01
-"""Squared distance to the mode, in standard deviations."""
+_LEAST_GAIN = 0.005
+"""Of log density: a normal curve's, a tenth of a standard deviation from its mode."""
+_SAME_IN_SDS = 2
 
 
 def thrifty_modes(target: Target, settings: Settings) -> list[Mode]:
@@ -24,8 +28,7 @@ def thrifty_modes(target: Target, settings: Settings) -> list[Mode]:
 
     The usual search is made unless they all end in one place. The curvature is rough, and Newton steps must follow.
     """
-    bound = target.coordinates.bound
-    is_cheap = largest_matrix(bound, (e for f in bound.model.factors for e in f.expressions)) < _COSTLY_CELLS
+    is_cheap = largest_factorised(target.coordinates.bound) < _COSTLY_CELLS
     if settings.init or is_cheap or Role.BENT in coordinate_roles(target):
         return find_modes(target, settings)
     candidates = prior_points(target.coordinates, generator(settings.seed, "starts"))
@@ -36,29 +39,34 @@ def thrifty_modes(target: Target, settings: Settings) -> list[Mode]:
     return find_modes(target, settings)
 
 
-def _ascend(target: Target, point: Array, known: Mode | None = None) -> Mode | None:
-    """BFGS, with steps of at most 1 in any coordinate. None if it does not arrive."""
-    (value,), (gradient,) = target.session.gradients(point[None])
-    inverse = known.curvature.root @ known.curvature.root.T if known else np.eye(len(point))
-    for step in range(_MOST_STEPS if np.isfinite(value) else 0):
-        if known and known.curvature.distance(point - known.point) < 2:
-            return known
-        move = inverse @ gradient
-        if gradient @ move < _CLOSE_ENOUGH and step > len(point):
-            return Mode(point, float(value), Curvature(np.linalg.inv(inverse)), True, np.zeros(len(point), dtype=bool))
-        move /= max(1, np.abs(move).max())
-        for _ in range(8):
-            (reached,), (slope,) = target.session.gradients((point + move)[None])
-            if reached > value:
-                break
-            move /= 4
-        else:
-            return None
-        change = gradient - slope
-        if (bend := move @ change) > 0:
-            if not (step or known):
-                inverse *= 10 * bend / (change @ change)
-            mixing = np.eye(len(point)) - np.outer(move, change) / bend
-            inverse = mixing @ inverse @ mixing.T + np.outer(move, move) / bend
-        point, value, gradient = point + move, reached, slope
-    return None
+@np.errstate(all="ignore")  # a step into overflow is simply shortened
+def _ascend(target: Target, start: Array, known: Mode | None = None) -> Mode | None:
+    """By BFGS, which gives a curvature too. None if it does not arrive."""
+    from scipy.optimize import minimize
+
+    depths = [np.inf]
+
+    def depth(point: Array) -> tuple[float, Array]:
+        (value,), (gradient,) = target.session.gradients(point[None])
+        return -value, -gradient
+
+    def is_known(point: Array) -> bool:
+        return known is not None and known.curvature.distance(point - known.point) < _SAME_IN_SDS
+
+    def is_level() -> bool:
+        """The curvature is not learnt in fewer steps than there are coordinates."""
+        return len(depths) > len(start) + 1 and depths[-2] - depths[-1] < _LEAST_GAIN
+
+    def stop_early(intermediate_result: Any) -> None:
+        depths.append(intermediate_result.fun)
+        if is_known(intermediate_result.x) or is_level():
+            raise StopIteration
+
+    guess = known and symmetrised(known.curvature.root @ known.curvature.root.T)
+    options = {"maxiter": _MOST_STEPS, "hess_inv0": guess}
+    found = minimize(depth, start, jac=True, method="BFGS", callback=stop_early, options=options)
+    if is_known(found.x):
+        return known
+    if not (found.success or is_level()):
+        return None
+    return Mode(found.x, -found.fun, Curvature(np.linalg.inv(found.hess_inv)), True, np.zeros(len(start), dtype=bool))

@@ -17,7 +17,7 @@ from bcm.analysis.bayes_factor.statements import Piece
 from bcm.analysis.bayes_factor.surgery import Surgery
 from bcm.errors import InputError
 from bcm.inference.evidence import EXACT, Integrator
-from bcm.inference.evidence.integrand import FAIR_ERROR, FINE_ERROR, Evidence, Inside, log_mean, rarely_inside
+from bcm.inference.evidence.integrand import FAIR_ERROR, FINE_ERROR, Evidence, Inside, rarely_inside
 from bcm.inference.posterior import generator
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
@@ -29,6 +29,7 @@ from bcm.model.graph.nodes import Expr
 from bcm.model.queries.hierarchy import pooled_priors
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
+from bcm.numerics.weights import log_mean
 
 _MOST_INEQUALITIES = 2000
 _MOST_BOUNDED = 200

@@ -7,11 +7,12 @@ import numpy as np
 from bcm.inference.carrying import with_standardised
 from bcm.inference.centring import pinned_by_data
 from bcm.inference.convergence import convergence
-from bcm.inference.evidence.integrand import Evidence, Integrand, evenly_weighted, log_mean, rarely_inside
+from bcm.inference.evidence.integrand import Evidence, Integrand, evenly_weighted, rarely_inside
 from bcm.inference.evidence.warp import Warp
 from bcm.inference.posterior import Fit
 from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array
+from bcm.numerics.weights import log_mean
 from bcm.rewrites import Rewritten
 from bcm.rewrites.base import Applied
 from bcm.rewrites.noncentre import noncentre

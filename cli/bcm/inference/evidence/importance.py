@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.inference.evidence.integrand import FAIR_ERROR, FINE_ERROR, Evidence, Integrand, log_mean, rarely_inside
+from bcm.inference.evidence.integrand import FAIR_ERROR, FINE_ERROR, Evidence, Integrand, rarely_inside
 from bcm.inference.mixture import Mixture
 from bcm.inference.newton import Mode
 from bcm.model.evaluation.evaluate import Draws
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
+from bcm.numerics.weights import efficiency, log_mean, tail_index
 from bcm.progress import progress_bar
 
 METHOD = "importance sampling"
@@ -30,10 +31,6 @@ class _Trial(NamedTuple):
     log_weights: Array
     controls: Array
     """Ratios of the proposal's parts to the whole, less the mean that they are known to have."""
-
-    @property
-    def efficiency(self) -> float:
-        return 1 / (1 + len(self.log_weights) * log_mean(self.log_weights)[1] ** 2)
 
     @property
     def error(self) -> float:
@@ -72,6 +69,7 @@ def importance_sample(
             adapted = trial(best.proposal.adapted(best.points, best.log_weights, move), count)
             best = min(best, adapted, key=lambda each: each.error)
 
+    is_uneven = efficiency(best.log_weights) < _LEAST_EFFICIENCY
     # The estimate is from fresh draws, since the best trial was chosen partly for its luck.
     log_weights, inside, controls = np.empty(0), np.empty(0, dtype=bool), best.controls[:, :0]
     cheap, most = (integrand.affordable(work, count, _MOST_DRAWS // len(modes)) for work in (_CHEAP_WORK, _MOST_WORK))
@@ -84,14 +82,14 @@ def importance_sample(
             controls = np.hstack([controls, more_controls])
             log, error = _controlled_mean(np.where(inside, log_weights, -np.inf), controls)
             goal = FINE_ERROR if len(inside) < cheap else FAIR_ERROR
-            if error <= goal or len(inside) >= most or best.efficiency < _LEAST_EFFICIENCY:
+            if error <= goal or len(inside) >= most or is_uneven:
                 break
             progress(max((goal / error) ** 2, len(inside) / most))
 
     doubts = rarely_inside(int(inside.sum()))
     if not inside.any():
         log = log_mean(log_weights)[0] - math.log(len(inside))
-    if best.efficiency < _LEAST_EFFICIENCY or not tail_index(log_weights) < _HEAVY_TAIL:
+    if is_uneven or not tail_index(log_weights) < _HEAVY_TAIL:
         doubts += (BAD_WEIGHTS,)
     elif known is not None:
         unseen = integrand.log_density(known) - best.proposal.log_density(known) > log_weights.max() + 0.5
@@ -103,12 +101,3 @@ def importance_sample(
         return integrand.draws(points[:, held], rng), np.exp(log_weights[held] - log_weights.max())
 
     return Evidence(log, error, METHOD, doubts, posterior)
-
-
-def tail_index(log_weights: Array) -> float:
-    """Hill's (1975) estimate. It is taken at two depths, since a heavy tail may begin only far out."""
-    largest = np.sort(log_weights)[::-1]
-    depth = min(int(3 * math.sqrt(len(largest))), len(largest) // 5)
-    if not np.isfinite(largest[depth]):
-        return math.inf
-    return max(float(largest[:at].mean() - largest[at]) * (1 - 1 / math.sqrt(at)) for at in (depth, min(depth, 40)))

@@ -93,11 +93,3 @@ def rarely_inside(count: int) -> tuple[str, ...]:
         return ()
     found = f"only {count} draws meet" if count else "its probability is only an upper limit, as no draw meets"
     return (f"{found} the restriction. One that is linear in parameters needs no such counting",)
-
-
-def log_mean(log_terms: Array) -> tuple[float, float]:
-    """The log of the mean of independent terms, and its standard error."""
-    if not np.isfinite(peak := log_terms.max()):
-        return float(peak), math.inf
-    terms = np.exp(log_terms - peak)
-    return float(peak + np.log(terms.mean())), float(terms.std() / terms.mean() / math.sqrt(len(terms)))
