@@ -29,7 +29,7 @@ from bcm.numerics.differences import central_hessian
 from bcm.numerics.linear_algebra import symmetrised
 from bcm.progress import Progress
 
-DIGITS = 18
+DIGITS = 18  # the most that CmdStan writes; 17 give back any double
 RELATIVE_STEP = np.cbrt(np.finfo(float).eps)  # of the differences behind CmdStan's Hessian
 REJECTION = "Error during log_prob calculation"
 

@@ -23,7 +23,7 @@ from bcm.progress import Progress
 # Ctrl-C is not heard during a call of the optimiser, so Stan's 2,000 iterations are run in legs.
 LEGS = 8
 ITERATIONS_PER_LEG = 250
-NEGLIGIBLE_GAIN = 1e-6
+NEGLIGIBLE_GAIN = 1e-6  # of log density: chosen, since Newton steps finish the search
 
 _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 

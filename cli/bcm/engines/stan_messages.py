@@ -5,7 +5,7 @@ import signal
 
 from bcm.engines.subprocesses import Outcome
 
-MOST_LINES = 12
+MOST_LINES = 12  # chosen: half a terminal
 
 # Programs that differ only in comments share an executable, so its line numbers may be another's.
 _LOCATION = re.compile(r"Exception: | \(in '[^']*', line [^)]*\)")

@@ -5,7 +5,7 @@ import re
 from bcm.engines.base import SamplerPlan
 from bcm.progress import Progress
 
-REPORTS_PER_CHAIN = 50
+REPORTS_PER_CHAIN = 50  # chosen: a progress bar's steps
 
 _ITERATION = re.compile(r"(?:Chain \[(\d+)\] )?Iteration: *(\d+) /")
 

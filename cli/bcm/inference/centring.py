@@ -15,10 +15,10 @@ from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.model.queries.linear_form import Term, split
 from bcm.numerics.arrays import Array
 
-_LEAST_F = 2.5
-_LEAST_STANDARD_ERRORS = 12
-_MOST_COLUMNS = 30
-_PINNED_SPREAD = 0.4
+_LEAST_F = 2.5  # chosen: the levels' true sd is then over 1.2 standard errors
+_LEAST_STANDARD_ERRORS = 12  # chosen: F must be this far above 1, so that few levels are left non-centred
+_MOST_COLUMNS = 30  # a chosen budget for the least squares
+_PINNED_SPREAD = 0.4  # chosen: an effect is then shrunk by under a sixth
 
 
 def first_centring(bound: Bound, settings: Settings) -> frozenset[str]:

@@ -11,8 +11,8 @@ import numpy as np
 from bcm.engines.cores import usable_cores
 from bcm.numerics.arrays import Array
 
-CELLS_PER_BATCH = 2**16
-_FEWEST_DRAWS = 8
+CELLS_PER_BATCH = 2**16  # half a megabyte, which fits a processor's cache
+_FEWEST_DRAWS = 8  # so that each half of a chain has two pairs of lags
 
 
 def convergence(draws: Array) -> tuple[Array, Array, Array]:

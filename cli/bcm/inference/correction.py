@@ -15,11 +15,11 @@ from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import square_root_of
 from bcm.numerics.weights import efficiency, normalised
 
-GOOD_EFFICIENCY = 0.5
-LEAST_EFFICIENCY = 0.1
-_DRAWS_PER_COORDINATE = 50
-_ROUNDS = 4
-_MOST_SAMPLED_COORDINATES = 300
+GOOD_EFFICIENCY = 0.5  # chosen: the Monte Carlo error grows by at most 41%
+LEAST_EFFICIENCY = 0.1  # 400 of the default 4,000 draws, the ESS that is asked of chains
+_DRAWS_PER_COORDINATE = 50  # chosen: at the least efficiency, five effective ones for a covariance
+_ROUNDS = 4  # a chosen budget
+_MOST_SAMPLED_COORDINATES = 300  # this and the next are a chosen budget, for NUTS to take seconds
 _MOST_SAMPLED_CELLS = 100_000
 
 

@@ -10,8 +10,8 @@ from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.graph.nodes import Apply
 from bcm.numerics.arrays import Array
 
-_CHUNK_CELLS = 4e6
-_PRODUCTS_PER_CELL = 20
+_CHUNK_CELLS = 4e6  # a chosen budget of memory: 32 MB
+_PRODUCTS_PER_CELL = 20  # a rough guess at how much faster a matrix product is than a cell-by-cell function
 
 
 class CostedDensity:

@@ -8,9 +8,9 @@ from bcm.errors import counted, listing
 from bcm.inference.convergence import convergence
 from bcm.numerics.arrays import Array
 
-GOOD_RHAT, WORST_RHAT = 1.01, 1.05
-GOOD_ESS, LEAST_ESS = 400, 100
-MOST_DIVERGENT = 0.01
+GOOD_RHAT, WORST_RHAT = 1.01, 1.05  # Vehtari et al. (2021), and the looser limit of RStan's warning
+GOOD_ESS, LEAST_ESS = 400, 100  # Vehtari et al. (2021), and the chosen size at which a mean is off by 0.1 sd
+MOST_DIVERGENT = 0.01  # chosen: fewer are a caution and not a doubt
 
 
 class Diagnosis(NamedTuple):

@@ -13,13 +13,13 @@ from bcm.numerics.arrays import Array
 
 _GLANCE_WORK, _ROUND_WORK = 2e6, 6e7
 """In cells, of which NumPy computes some 400 million a second."""
-_GRADIENTS_PER_CLIMB = 50
-_MOST_ROUNDS = 8
+_GRADIENTS_PER_CLIMB = 50  # a rough count, for the budgets above
+_MOST_ROUNDS = 8  # this and the next two are chosen budgets
 _MOST_VARIED, _MOST_TAILED = 12, 60
 _FEWEST_ON_A_LINE = 60
 _HELD_SHIFT = 5.0
 """A scale is held at 150 times its value, and at a 150th of it."""
-_MOST_HELD_STEPS = 8
+_MOST_HELD_STEPS = 8  # a chosen budget
 
 
 @np.errstate(all="ignore")  # most of the points tried are absurd

@@ -20,7 +20,7 @@ from bcm.numerics.arrays import Array
 
 _PINNED_SD = 0.15
 """A scale that is known to within 15% is far from any neck."""
-_MOST_SCALES = 4
+_MOST_SCALES = 4  # this and the next three are chosen budgets
 _SHIFTS_IN_SDS = 0.4 * np.arange(-12, 4)
 _PRIOR_DRAWS = 12
 _WORK = 1e8

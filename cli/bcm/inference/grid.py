@@ -21,14 +21,14 @@ from bcm.model.evaluation.elements import elements
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import normalised, resampled
 
-POINTS_PER_AXIS = {1: 4001, 2: 301, 3: 61}
-_REACHES = (4.0, 6.0, 9.0, 14.0, 22.0)
-_EDGE_MASS = 1e-7
-_COARSEST_CELL = 0.05
+POINTS_PER_AXIS = {1: 4001, 2: 301, 3: 61}  # a chosen budget, of at most 230,000 cells
+_REACHES = (4.0, 6.0, 9.0, 14.0, 22.0)  # values of t, chosen to run from 7 sd to 60,000
+_EDGE_MASS = 1e-7  # chosen: too little to move a moment
+_COARSEST_CELL = 0.05  # chosen: no cell holds as much as a tail of the 89% interval
 _SHARED_EDGE_MASS = 1e-4
 """Each mode's share of the others' mass falls off only as a power."""
-_MOST_PATCHES = 8
-_MOST_UNRESOLVED = 0.01
+_MOST_PATCHES = 8  # a chosen budget
+_MOST_UNRESOLVED = 0.01  # chosen: so little mass hardly moves an 89% interval
 
 
 def require_few_scalars(bound: Bound) -> None:

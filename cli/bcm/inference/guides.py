@@ -24,9 +24,9 @@ Starts = Callable[[int, np.random.Generator], Array]
 
 MOST_COMPONENTS = 4
 """The work for each level grows with the fourth power of their number."""
-_PILOT_CHAINS, _PILOT_WARMUP, _PILOT_DRAWS, _PILOT_TREEDEPTH = 2, 60, 10, 6
-_SETTLED_RANGE_IN_SDS = 8
-_STEP_IN_SDS = 0.3
+_PILOT_CHAINS, _PILOT_WARMUP, _PILOT_DRAWS, _PILOT_TREEDEPTH = 2, 60, 10, 6  # a chosen budget
+_SETTLED_RANGE_IN_SDS = 8  # chosen: 20 normal draws span about 4
+_STEP_IN_SDS = 0.3  # this and the next are chosen. A poor guide costs time, and never exactness
 _FURTHEST_PEAK_IN_SDS = 30
 
 

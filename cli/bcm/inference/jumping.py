@@ -15,14 +15,14 @@ from bcm.numerics.linear_algebra import square_root_of
 from bcm.numerics.special import log_sum_exp
 from bcm.numerics.weights import efficiency
 
-_MOST_ROUNDS, _ROUND_WORK, _MOST_WORK = 12, 4e7, 4e9
+_MOST_ROUNDS, _ROUND_WORK, _MOST_WORK = 12, 4e7, 4e9  # chosen budgets, as are the next two
 _NEW_COMPONENTS = 3
 _FEWEST_RIPPLES = 4
-_FAIR_WEIGHT = math.log(8)
+_FAIR_WEIGHT = math.log(8)  # chosen: a chain stays some eight steps at such a point
 _FAIR_EXCESS = 0.002
 """The share of the posterior that may have a greater weight than that, relative to the mean."""
-_STEPS_PER_EFFECTIVE_DRAW, _MOST_THINNING = 5, 60
-_MOST_COORDINATES = 60
+_STEPS_PER_EFFECTIVE_DRAW, _MOST_THINNING = 5, 60  # chosen, and the draws' ESS is checked afterwards
+_MOST_COORDINATES = 60  # a chosen budget: in more, few proposals are accepted
 
 
 @np.errstate(all="ignore")

@@ -24,9 +24,9 @@ from bcm.model.queries.hierarchy import effects_without_a_mode
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import efficiency, normalised, resampled
 
-MAX_COORDINATES = 5000
-_CHECKED_CELLS = 2e7
-_POOR_SHIFT = 0.5
+MAX_COORDINATES = 5000  # a chosen budget: the Hessian is then 200 MB
+_CHECKED_CELLS = 2e7  # a chosen budget, of about a twentieth of a second
+_POOR_SHIFT = 0.5  # in sds. This and the next are chosen, as what is worth a warning
 _POOR_EFFICIENCY = 0.05
 _NEAR_A_BOUND = 1 / 4000
 """The share of the curve beyond a bound at which one of the default draws would fall there."""
@@ -38,7 +38,7 @@ _SKEWED_SHIFT = 0.25
 """In sds. Near a bound, a mean that is this far off goes with an interval whose end is half an sd off."""
 _MOST_CORRECTED_CELLS, _MOST_CORRECTED_MATRIX = 1e6, 300**2
 """Beyond these, a thousand densities take more than a few seconds."""
-_FEWEST_CANDIDATES, _CANDIDATES_PER_DRAW = 1000, 10
+_FEWEST_CANDIDATES, _CANDIDATES_PER_DRAW = 1000, 10  # chosen budgets
 
 
 def require_joint_mode(bound: Bound, method: str, not_integrated: str) -> None:

@@ -11,14 +11,14 @@ from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
 from bcm.numerics.weights import efficiency
 
-NEGLIGIBLE_SHARE = 1e-3
+NEGLIGIBLE_SHARE = 1e-3  # chosen: four of the default draws
 _OUT_OF_THE_RUNNING = 16.0
 """With so much less log mass by the quadratic approximation, a mode is not weighed more carefully."""
-_ROUNDS, _ROUND_WORK = 3, 2e7
-_LEAST_EFFICIENCY = 0.03
+_ROUNDS, _ROUND_WORK = 3, 2e7  # chosen budgets
+_LEAST_EFFICIENCY = 0.03  # chosen: about 100 effective draws of the most that are taken
 _ROUGH_MARGIN = 100
 """How far out the quadratic approximation is allowed to be, where importance sampling cannot check it."""
-_MULTIPLES = 2.0 ** np.arange(-12, 25)
+_MULTIPLES = 2.0 ** np.arange(-12, 25)  # of a conditional sd, chosen to span any width
 
 
 class Masses(NamedTuple):

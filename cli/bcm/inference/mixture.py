@@ -11,6 +11,7 @@ from bcm.numerics.special import log_sum_exp
 from bcm.numerics.weights import effective_size
 
 _DEGREES = np.array([3.0, 15.0, 500.0])
+"""Chosen: the heaviest tail with a variance, a middling one, and nearly a normal."""
 _LEAST_SHARES = np.array([0.08, 0.02, 0.02])
 """The heavy-tailed part always stays, since it is what bounds the weights."""
 

@@ -22,8 +22,8 @@ from bcm.inference.target import Target, open_target
 from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 
-STARTS = 5
-_WEAK_EIGENVALUE = 1e-5
+STARTS = 5  # a chosen budget
+_WEAK_EIGENVALUE = 1e-5  # chosen: that of two coordinates with a correlation of 0.99999
 _DOMINANT_SHARE = 0.99
 """What is left hardly moves an 89% interval."""
 

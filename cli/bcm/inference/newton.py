@@ -10,18 +10,18 @@ from bcm.model.evaluation.structures import structured
 from bcm.numerics.arrays import Array
 from bcm.numerics.differences import central_hessian
 
-MAX_STEPS = 100
+MAX_STEPS = 100  # a chosen budget: near a mode, two steps are enough
 _DIFFERENCE = 3e-3
 """The step of a finite difference, in conditional standard deviations."""
 _CLOSE_ENOUGH = 1e-11
 """Squared distance to the mode, in standard deviations."""
 _NOISE_FLOOR = 1e-4
 """The same, where rounding stops all further progress."""
-_STEP_FRACTIONS = 0.4 ** np.arange(-1.0, 25)
-_LONGEST_BOUNDED_STEP = 4.0
-FLATTEST = 1e-12
+_STEP_FRACTIONS = 0.4 ** np.arange(-1.0, 25)  # chosen to run from 2.5 times the Newton step to 3e-10 of it
+_LONGEST_BOUNDED_STEP = 4.0  # chosen: a scale changes at most 55-fold
+FLATTEST = 1e-12  # this and the next are chosen: eigenvalues of a unit diagonal that differences cannot tell from 0
 _UNSOUND_EIGENVALUE = 1e-9
-_SLIGHT_FALL, _NO_FALL = 0.3, 0.01
+_SLIGHT_FALL, _NO_FALL = 0.3, 0.01  # chosen, beside the 2 by which a normal curve falls
 
 
 class Objective:

@@ -6,9 +6,9 @@ from bcm.inference.newton import Mode, Objective, climb
 from bcm.inference.target import Target
 from bcm.numerics.arrays import Array
 
-_MOST_PEAKS = 40
-_SAME_PEAK_IN_SDS = 0.5
-_LEAST_DIP = 0.01
+_MOST_PEAKS = 40  # a chosen budget
+_SAME_PEAK_IN_SDS = 0.5  # chosen: two normal curves have a valley only when 2 apart
+_LEAST_DIP = 0.01  # of log density: chosen to be above rounding, and far below what holds a chain
 _ON_THE_WAY = np.array([0.003, 0.03, 0.13, 0.29, 0.47, 0.66, 0.83, 0.95])[:, None]
 """Uneven, so that the peaks of a periodic density cannot hide the valleys between them."""
 _HOPELESS_DEPTH, _DEPTH_PER_COORDINATE = 25, 3

@@ -10,7 +10,7 @@ from bcm.model.evaluation.coordinates import Coordinates, from_interval, to_inte
 from bcm.model.graph.nodes import Parameter
 from bcm.numerics.arrays import Array
 
-_REJECTION_ROUNDS = 200
+_REJECTION_ROUNDS = 200  # a chosen budget: it fails where under 0.5% of the curve is inside
 
 
 def ordered_parameters(coordinates: Coordinates) -> list[Parameter]:

@@ -36,11 +36,11 @@ from bcm.rewrites.rotate import FEWEST_COLUMNS
 
 SHORT_WARMUP = 100
 """Under 150, so Stan keeps the metric that it is given."""
-POOLED_WARMUP = 500
-STANDARD_WARMUP = 1000
+POOLED_WARMUP = 500  # chosen: half of Stan's
+STANDARD_WARMUP = 1000  # Stan's default, as is the next
 MAX_TREEDEPTH = 10
-MAX_RUNS = 4
-_MANY_COORDINATES = 100
+MAX_RUNS = 4  # a chosen budget
+_MANY_COORDINATES = 100  # this and the next are chosen, and affect only speed
 _MOST_DIAGONAL_CONDITION = 2.0
 _CURE = "Without --literal, an untruncated dnorm prior has no such funnel; put bounded effects on a link's scale"
 

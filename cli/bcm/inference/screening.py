@@ -18,7 +18,7 @@ from bcm.model.graph.nodes import ROWS, Apply
 from bcm.numerics.arrays import Array
 from bcm.numerics.differences import slope_and_bend
 
-_MOST_ROWS = 2000
+_MOST_ROWS = 2000  # a chosen budget, as are the other limits here
 _MOST_PROFILED = 4
 """A Newton step in k coordinates takes k (k + 3) / 2 more evaluations."""
 _MOST_PRIOR_CELLS = 200_000

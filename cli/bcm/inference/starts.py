@@ -14,8 +14,8 @@ from bcm.model.evaluation.elements import element_names
 from bcm.model.evaluation.simulate import complete_draws
 from bcm.numerics.arrays import Array
 
-_PRIOR_DRAWS = 31
-_RADII = (2, 0.1, 5, 10, 25)
+_PRIOR_DRAWS = 31  # chosen: enough for a rough median
+_RADII = (2, 0.1, 5, 10, 25)  # Stan's own, and then chosen ones, narrower and wider
 
 
 def dispersed_starts(target: Target, count: int, init: Mapping[str, float], rng: np.random.Generator) -> Array:

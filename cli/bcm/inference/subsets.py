@@ -13,12 +13,12 @@ from bcm.inference.screening import Screen
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.numerics.arrays import Array
 
-_MOST_COEFFICIENTS = 25
+_MOST_COEFFICIENTS = 25  # chosen budgets, as are the next
 _SUBSETS_PER_COEFFICIENT, _REFITTED = 30, 25
 _RIDGE = 1e-9
 """Coefficients that the rows say nothing of stay where they were."""
-_SCALE_SHIFTS = (0, -1, -2, -4)
-_SAME_IN_SDS = 4
+_SCALE_SHIFTS = (0, -1, -2, -4)  # of a log scale: chosen, since a fit to half the rows is a closer one
+_SAME_IN_SDS = 4  # chosen: a start so near would lead back to the known mode
 
 
 def fitted_to_subsets(screen: Screen, base: Array, sds: Array) -> Iterator[tuple[Array, Array]]:

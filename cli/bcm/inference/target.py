@@ -17,7 +17,7 @@ from bcm.model.evaluation.evaluate import Draws
 from bcm.numerics.arrays import Array
 from bcm.rewrites import Rewritten
 
-CHECKED_POINTS = 5
+CHECKED_POINTS = 5  # a chosen budget: a wrong term shows in the difference of any two
 
 
 class Target(NamedTuple):

@@ -27,15 +27,15 @@ from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import square_root_of
 from bcm.rewrites import Rewritten, rewrite
 
-MOST_DENSE_COORDINATES = 1000
+MOST_DENSE_COORDINATES = 1000  # a chosen budget for Hessians
 _MOST_CROSSED_LEVELS = 100
 """Integrating out makes a dense matrix of all effects but the largest."""
 _MOST_POOLED_WORK = {Role.LINEAR: 0, Role.SCALE: 1e6, Role.TAILED: 2e7}
 """Of one Hessian, in cells, where a linear multilevel model is searched."""
-_MOST_BENT_COORDINATES = 200
-_OVERDISPERSION = 2.0
-_ENOUGH_VISITS = 50
-_LISTED_SHARE = 0.95
+_MOST_BENT_COORDINATES = 200  # a chosen budget
+_OVERDISPERSION = 2.0  # in sds: chosen, since R-hat needs starts that are wider than the posterior
+_ENOUGH_VISITS = 50  # chosen: a mode's share is then known to about 15%
+_LISTED_SHARE = 0.95  # chosen: what is left out is less than a tail of the 89% interval
 
 
 class Terrain:

@@ -15,12 +15,12 @@ from bcm.inference.target import Target
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import symmetrised
 
-_COSTLY_CELLS = 250**2
+_COSTLY_CELLS = 250**2  # chosen budgets, as are the next two
 _STARTS = 3
 _MOST_STEPS = 80
 _LEAST_GAIN = 0.005
 """Of log density: a normal curve's, a tenth of a standard deviation from its mode."""
-_SAME_IN_SDS = 2
+_SAME_IN_SDS = 2  # chosen: two normal curves that are nearer have no valley between them
 
 
 def thrifty_modes(target: Target, settings: Settings) -> list[Mode]:

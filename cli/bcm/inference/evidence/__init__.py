@@ -30,8 +30,8 @@ Refit = Callable[[Problem, Settings], Fit]
 EXACT = "exact"
 _MOST_COORDINATES = 1500
 """For the search for modes, which needs dense Hessians."""
-_FEWEST_DRAWS_PER_CHAIN = 500
-_MOST_DRAWS, _MOST_DRAW_WORK = 100_000, 1e9
+_FEWEST_DRAWS_PER_CHAIN = 500  # chosen: half are spent on shaping the bridge's proposal
+_MOST_DRAWS, _MOST_DRAW_WORK = 100_000, 1e9  # chosen budgets
 
 
 def run_as_set(problem: Problem, settings: Settings) -> Fit:

@@ -18,10 +18,10 @@ from bcm.rewrites.base import Applied
 from bcm.rewrites.noncentre import noncentre
 
 METHOD = "bridge sampling"
-_PROPOSALS_PER_DRAW = 4
+_PROPOSALS_PER_DRAW = 4  # this and the next two are chosen budgets
 _BATCH = 8192
 _MOST_SCALES = 12
-_LEAST_OVERLAP = 0.005
+_LEAST_OVERLAP = 0.005  # chosen: about 10 of the 2,000 default draws that meet the proposal
 
 
 def bridge_sample(centred: Integrand, fit: Fit, rng: np.random.Generator) -> Evidence:

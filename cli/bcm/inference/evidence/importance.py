@@ -17,10 +17,10 @@ from bcm.progress import progress_bar
 
 METHOD = "importance sampling"
 BAD_WEIGHTS = "the importance weights have a heavy tail, so the stated error is too small"
-_CHEAP_WORK, _MOST_WORK, _BATCH_WORK = 6e7, 5e9, 2e7
+_CHEAP_WORK, _MOST_WORK, _BATCH_WORK = 6e7, 5e9, 2e7  # in cells. These and the next are chosen budgets
 _FEWEST_DRAWS, _MOST_DRAWS = 300, 2_000_000
-_LEAST_EFFICIENCY = 0.03
-_CONTROLLABLE_ERROR = 0.1
+_LEAST_EFFICIENCY = 0.03  # chosen: about 100 effective draws in the largest trial
+_CONTROLLABLE_ERROR = 0.1  # chosen: on noisier weights the regression could make the mean negative
 _HEAVY_TAIL = 0.45
 """Weights have no variance once the index of their tail reaches 0.5."""
 

@@ -20,10 +20,10 @@ FINE_ERROR = 0.002
 """Of a log evidence: what is aimed at while draws are cheap."""
 FAIR_ERROR = 0.007
 """What is aimed at when they are not."""
-FEWEST_INSIDE = 30
+FEWEST_INSIDE = 30  # chosen: such a count has an error of 18%
 _PROBE_SDS, _LIGHT_TAIL_DROP = 30, 22
 """So far from the mode, the log density of a normal has dropped by 450, and that of a Cauchy by 6."""
-_FURTHEST = 100
+_FURTHEST = 100  # chosen: sinh is then 1e43, whose square does not overflow
 
 
 class Evidence(NamedTuple):

@@ -12,10 +12,10 @@ import numpy as np
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import LOG_ROOT_TWO_PI
 
-_SCORES = np.array([-2.7, -2.2, -1.6, -0.9, 0, 0.9, 1.6, 2.2, 2.7])
+_SCORES = np.array([-2.7, -2.2, -1.6, -0.9, 0, 0.9, 1.6, 2.2, 2.7])  # chosen. The proposal affects only the error
 _CORRELATED_DRAWS = 2.0
 """About how many of NUTS's draws are worth one independent draw, for a variance."""
-_SIGNIFICANT = 3.0
+_SIGNIFICANT = 3.0  # in standard errors, the customary three
 
 
 class _Map(Protocol):

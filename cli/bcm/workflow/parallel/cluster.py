@@ -10,7 +10,7 @@ from bcm.errors import BcmError, InputError, Say
 from bcm.version import __version__
 from bcm.workflow.parallel.piece import Job, Replies, Task, failure, perform, wrong_version
 
-SECONDS_TO_CONNECT = 10
+SECONDS_TO_CONNECT = 10  # a chosen budget
 
 
 def on_cluster(address: str, job: Job, tasks: dict[int, Task], say: Say) -> Replies:

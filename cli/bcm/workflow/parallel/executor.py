@@ -16,7 +16,7 @@ from bcm.workflow.parallel.piece import Job, Replies, Task, outcome_of
 from bcm.workflow.parallel.pool import on_this_machine
 from bcm.workflow.store.packing import DAMAGE, pack, unpack
 
-MOST_WORKERS = 1024
+MOST_WORKERS = 1024  # chosen: more is a slip of the keyboard
 
 Work = Callable[[Any, Any], Any]
 
