@@ -20,7 +20,7 @@ import pandas as pd
 
 from bcm.engines.compiler import compiled
 from bcm.engines.toolchain import require_cmdstan
-from bcm.inference.convergence import convergence
+from bcm.inference.sampling.convergence import convergence
 from benchmarks.harness import BCM, Check, forget_fits, measure
 from benchmarks.peers.prepare import MODEL_OF
 from benchmarks.workloads import WORKLOADS, Workload

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bcm.engines import open_session
-from bcm.engines.base import Program, SamplerPlan
+from bcm.engines.interface import Program, SamplerPlan
 
 CODE = """
 data {

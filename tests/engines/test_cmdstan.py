@@ -25,7 +25,7 @@ print(compiled("parameters { real a; } model { target += -a * a; }", require_cmd
 SAMPLE_FOR_EVER = f"""
 import runpy, numpy as np
 from bcm.engines import open_session
-from bcm.engines.base import SamplerPlan
+from bcm.engines.interface import SamplerPlan
 program = runpy.run_path({str(Path(__file__).with_name("conftest.py"))!r})["gaussian"]()
 open_session("cmdstan", program).sample(SamplerPlan(np.zeros((8, 3)), 10**9, 1, 1, 0.8, 10), lambda _: None)
 """

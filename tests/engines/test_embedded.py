@@ -8,7 +8,7 @@ import stanli
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bcm.engines import cores, embedded, open_session
-from bcm.engines.base import EngineRefusal, Program
+from bcm.engines.interface import EngineRefusal, Program
 from bcm.engines.stan_json import stan_json
 
 

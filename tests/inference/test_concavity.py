@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bcm.inference.concavity import parameter_roles
+from bcm.inference.modes.concavity import parameter_roles
 from support import fit, problem
 
 DATA = {"x": np.linspace(-1, 1, 12), "y": np.arange(12) / 3, "k": np.arange(12) % 2, "g": np.arange(12) % 3 + 1}
@@ -35,5 +35,5 @@ def test_the_parameters_that_stand_in_the_way_of_a_proof(spec, suspects):
 
 
 def test_a_proof_spares_the_search(monkeypatch):
-    monkeypatch.delattr("bcm.inference.modes.explore")
+    monkeypatch.delattr("bcm.inference.modes.search.explore")
     assert not fit("k ~ dbern(p); logit(p) <- a + b * x" + NORMALS, DATA).doubts

@@ -4,7 +4,7 @@ import stanli
 from arviz_stats.base import array_stats
 from numpy.testing import assert_allclose
 
-from bcm.inference.convergence import convergence
+from bcm.inference.sampling.convergence import convergence
 
 
 def chains(count, length):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bcm.codegen.program import stan_program
-from bcm.inference.guides import blank_guides, guides_near, piloted_guides
+from bcm.inference.sampling.guides import blank_guides, guides_near, piloted_guides
 from bcm.inference.settings import Settings
 from bcm.inference.target import open_target
 from bcm.model.evaluation.coordinates import Coordinates
@@ -117,7 +117,7 @@ def test_a_pilot_run_that_does_not_settle_gives_no_guide():
 
 def test_a_guide_that_breaks_the_run_is_dropped(monkeypatch):
     wild = {"a": Guide(np.ones((12, 1, 1)), np.full((12, 1), 1e70))}
-    monkeypatch.setattr("bcm.inference.sample.piloted_guides", lambda *_: wild)
+    monkeypatch.setattr("bcm.inference.sampling.sampler.piloted_guides", lambda *_: wild)
     fitted = fit(UNSCALED, ages(), method="sample", engine="embedded")
     assert not fitted.doubts and "pilot" not in fitted.fit.history[-1]
 

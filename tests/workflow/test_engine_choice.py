@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import bcm
-from bcm.engines.base import EngineRefusal
 from bcm.engines.embedded import EmbeddedSession
+from bcm.engines.interface import EngineRefusal
 from support import printed
 
 # The catalogue's own program, so that this file adds no compile.

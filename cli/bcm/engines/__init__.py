@@ -1,11 +1,11 @@
 """Running Stan programs. Each engine is imported only when it is asked for."""
 
 from bcm.choices import ENGINES
-from bcm.engines.base import Program, Session
+from bcm.engines.interface import EngineSession, Program
 from bcm.errors import InputError, did_you_mean
 
 
-def open_session(engine: str, program: Program) -> Session:
+def open_session(engine: str, program: Program) -> EngineSession:
     """Build or compile `program`. The caller closes the session."""
     if _is_embedded(engine):
         from bcm.engines.embedded import EmbeddedSession

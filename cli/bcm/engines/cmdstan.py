@@ -14,12 +14,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bcm.engines.base import Chains, Program, SamplerPlan
 from bcm.engines.compiler import compiled
 from bcm.engines.cores import usable_cores
-from bcm.engines.outputs import by_parameter, gather_chains, mark_rejections
+from bcm.engines.interface import Chains, Program, SamplerPlan
 from bcm.engines.stan_json import stan_json
 from bcm.engines.stan_messages import run_failure
+from bcm.engines.stan_output import by_parameter, gather_chains, mark_rejections
 from bcm.engines.subprocesses import ProcessGroup, run
 from bcm.engines.tally import Tally
 from bcm.engines.toolchain import require_cmdstan

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from bcm.engines import open_session
-from bcm.engines.base import Program
+from bcm.engines.interface import Program
 from bcm.engines.subprocesses import run
 from bcm.engines.toolchain import OLDEST_VERSION, Installation, installation_at, require_cmdstan
 from bcm.errors import BcmError

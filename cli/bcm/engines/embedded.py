@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import stanli
 
-from bcm.engines.base import Chains, EngineRefusal, Program, SamplerPlan
 from bcm.engines.cores import threads_per_chain, usable_cores
-from bcm.engines.outputs import gather_chains, mark_rejections
+from bcm.engines.interface import Chains, EngineRefusal, Program, SamplerPlan
 from bcm.engines.stan_json import stan_json
+from bcm.engines.stan_output import gather_chains, mark_rejections
 from bcm.engines.tally import Tally
 from bcm.errors import BcmError
 from bcm.numerics.arrays import Array

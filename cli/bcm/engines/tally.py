@@ -2,7 +2,7 @@
 
 import re
 
-from bcm.engines.base import SamplerPlan
+from bcm.engines.interface import SamplerPlan
 from bcm.progress import Progress
 
 REPORTS_PER_CHAIN = 50  # chosen: a progress bar's steps

@@ -6,13 +6,13 @@ from contextlib import suppress
 import numpy as np
 
 from bcm.errors import BcmError
-from bcm.inference.mixture import Mixture
 from bcm.inference.posterior import Fit
-from bcm.inference.sample import sample
+from bcm.inference.sampling.sampler import sample
 from bcm.inference.settings import Settings
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import square_root_of
+from bcm.numerics.student_mixture import StudentMixture
 from bcm.numerics.weights import efficiency, normalised
 
 GOOD_EFFICIENCY = 0.5  # chosen: the Monte Carlo error grows by at most 41%
@@ -51,10 +51,10 @@ def cheaply_sampled(fit: Fit, coordinates: Coordinates, draws: int | None = None
     return None
 
 
-def _matched(points: Array, log_ratios: Array) -> Mixture:
+def _matched(points: Array, log_ratios: Array) -> StudentMixture:
     # Flattened weights move the proposal only as far as there are draws to say where to.
     power = next((p for p in 0.8 ** np.arange(30) if efficiency(p * log_ratios) > LEAST_EFFICIENCY), 1e-9)
     weights = normalised(power * log_ratios)
     centre = points @ weights
     root = square_root_of((points - centre[:, None]) * np.sqrt(weights))
-    return Mixture.around(centre[None], root[None], np.ones(1))
+    return StudentMixture.around(centre[None], root[None], np.ones(1))

@@ -9,12 +9,12 @@ import numpy as np
 from bcm.errors import InputError, listing
 from bcm.inference.correction import GOOD_EFFICIENCY, adapted, cheaply_sampled
 from bcm.inference.cost import largest_factorised
-from bcm.inference.modes import Verdict, judge
-from bcm.inference.newton import Mode, Objective, climb
+from bcm.inference.modes.newton import Mode, Objective, climb
+from bcm.inference.modes.search import Verdict, judge
+from bcm.inference.modes.thrifty import thrifty_modes
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.quadratic import Quadratic, ordered_parameters
-from bcm.inference.target import CHECKED_POINTS, Target
-from bcm.inference.thrifty import thrifty_modes
+from bcm.inference.target import CHECKED_POINTS, TargetDensity
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates
@@ -55,13 +55,13 @@ def require_joint_mode(bound: Bound, method: str, not_integrated: str) -> None:
         raise InputError(f"{method} takes at most {MAX_COORDINATES:,} parameters, not {coordinates.size:,}", cure)
 
 
-def optimize(target: Target, blank: Fit) -> Fit:
+def optimize(target: TargetDensity, blank: Fit) -> Fit:
     structures = [parameter for parameter in target.coordinates.parameters if parameter.structure]
     mode, verdict = _own_scale_mode(target, _checked_modes(target, blank), structures)
     return replace(blank, draws=target.coordinates.constrain(mode.point[:, None])[0], **verdict._asdict())
 
 
-def laplace(target: Target, blank: Fit) -> Fit:
+def laplace(target: TargetDensity, blank: Fit) -> Fit:
     coordinates, count = target.coordinates, blank.settings.draws_per_chain
     rng, modes = generator(blank.settings.seed, "laplace"), _checked_modes(target, blank)
     ordered = ordered_parameters(coordinates)
@@ -87,7 +87,7 @@ def laplace(target: Target, blank: Fit) -> Fit:
     return replace(exact or fit, cautions=fit.cautions + check.cautions(names, is_poor=is_cut and not exact))
 
 
-def _checked_modes(target: Target, blank: Fit) -> list[Mode]:
+def _checked_modes(target: TargetDensity, blank: Fit) -> list[Mode]:
     """With the Jacobian."""
     first, *_ = modes = thrifty_modes(target, blank.settings)
     rng = generator(blank.settings.seed, "check")
@@ -97,7 +97,7 @@ def _checked_modes(target: Target, blank: Fit) -> list[Mode]:
     return modes
 
 
-def _own_scale_mode(target: Target, modes: list[Mode], structures: list[Parameter]) -> tuple[Mode, Verdict]:
+def _own_scale_mode(target: TargetDensity, modes: list[Mode], structures: list[Parameter]) -> tuple[Mode, Verdict]:
     """The mode without the Jacobian of the bounds and of these structures."""
     first, *rivals = modes
     objective = Objective(target, drop_bounds=True)
@@ -106,7 +106,7 @@ def _own_scale_mode(target: Target, modes: list[Mode], structures: list[Paramete
     return mode, judge(target, mode, rivals)
 
 
-def _element_names(target: Target, ordered: list[Parameter]) -> list[str]:
+def _element_names(target: TargetDensity, ordered: list[Parameter]) -> list[str]:
     names = target.coordinate_names()
     for parameter in ordered:
         names[target.coordinates.slices[parameter.name]] = element_names(target.coordinates.bound, parameter.name)
@@ -118,7 +118,7 @@ def _with_draws(fit: Fit, coordinates: Coordinates, points: Array, log_proposal:
     return replace(fit, draws=draws, log_proposal=log_proposal - log_jacobian)
 
 
-def _unconstrained(target: Target, blank: Fit, mode: Mode, rng: np.random.Generator) -> Fit:
+def _unconstrained(target: TargetDensity, blank: Fit, mode: Mode, rng: np.random.Generator) -> Fit:
     normals = rng.standard_normal((target.coordinates.size, blank.settings.draws_per_chain))
     points = mode.point[:, None] + mode.curvature.root @ normals
     doubts = (*blank.doubts, "no normal curve fits within the bounds, so this one is on the unconstrained scale")

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from bcm.errors import InputError
-from bcm.inference.centring import first_centring
-from bcm.inference.grid import grid, require_few_scalars
-from bcm.inference.guides import blank_guides
+from bcm.inference.grid_method import grid, require_few_scalars
 from bcm.inference.laplace import laplace, optimize, require_joint_mode
 from bcm.inference.posterior import Fit, generator
-from bcm.inference.sample import sample
+from bcm.inference.sampling.centring import first_centring
+from bcm.inference.sampling.guides import blank_guides
+from bcm.inference.sampling.sampler import sample
 from bcm.inference.settings import MAX_DRAW_CELLS, Settings
 from bcm.inference.starts import require_known_starts
 from bcm.inference.target import open_target

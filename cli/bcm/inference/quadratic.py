@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from bcm.inference.newton import Mode
+from bcm.inference.modes.newton import Mode
 from bcm.inference.posterior import Moments
 from bcm.model.evaluation.coordinates import Coordinates, from_interval, to_interval
 from bcm.model.graph.nodes import Parameter

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bcm.errors import BcmError, InputError, did_you_mean, listing
-from bcm.inference.target import Target
+from bcm.inference.target import TargetDensity
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates
@@ -18,7 +18,7 @@ _PRIOR_DRAWS = 31  # chosen: enough for a rough median
 _RADII = (2, 0.1, 5, 10, 25)  # Stan's own, and then chosen ones, narrower and wider
 
 
-def dispersed_starts(target: Target, count: int, init: Mapping[str, float], rng: np.random.Generator) -> Array:
+def dispersed_starts(target: TargetDensity, count: int, init: Mapping[str, float], rng: np.random.Generator) -> Array:
     """Rows of points with a finite density: the middle of the prior, Stan's own starts, and prior draws."""
     coordinates = target.coordinates
     from_prior = prior_points(coordinates, rng)
@@ -46,7 +46,7 @@ def dispersed_starts(target: Target, count: int, init: Mapping[str, float], rng:
     return np.resize(found, (count, coordinates.size))
 
 
-def chain_starts(target: Target, count: int, init: Mapping[str, float], rng: np.random.Generator) -> Array:
+def chain_starts(target: TargetDensity, count: int, init: Mapping[str, float], rng: np.random.Generator) -> Array:
     """Stan's own, within 2 of the origin, where those work. Wide priors would start chains too far out."""
     points = with_init(target.coordinates, rng.uniform(-2, 2, (count, target.coordinates.size)), init)
     found = usable(target, points)
@@ -55,7 +55,7 @@ def chain_starts(target: Target, count: int, init: Mapping[str, float], rng: np.
     return found
 
 
-def usable(target: Target, points: Array) -> Array:
+def usable(target: TargetDensity, points: Array) -> Array:
     return points[np.isfinite(target.session.gradients(points)[0])]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bcm.codegen.program import stan_program
 from bcm.engines import open_session
-from bcm.engines.base import Chains, EngineRefusal, Program, Session
+from bcm.engines.interface import Chains, EngineRefusal, EngineSession, Program
 from bcm.errors import InputError
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates
@@ -20,10 +20,10 @@ from bcm.rewrites import Rewritten
 CHECKED_POINTS = 5  # a chosen budget: a wrong term shows in the difference of any two
 
 
-class Target(NamedTuple):
+class TargetDensity(NamedTuple):
     rewritten: Rewritten
     coordinates: Coordinates
-    session: Session
+    session: EngineSession
     code: str
     stan_names: Mapping[str, str]
     engine: str
@@ -62,7 +62,7 @@ class Target(NamedTuple):
 
 
 @contextmanager
-def open_target(rewritten: Rewritten, engine: str, written: Bound | None = None) -> Iterator[Target]:
+def open_target(rewritten: Rewritten, engine: str, written: Bound | None = None) -> Iterator[TargetDensity]:
     bound = rewritten.bound
     if not bound.model.parameters:
         message = "there is nothing to estimate here but missing cells that Stan does not sample"
@@ -80,4 +80,4 @@ def open_target(rewritten: Rewritten, engine: str, written: Bound | None = None)
 
     shapes = {names[parameter.name]: bound.shape(parameter.dims) for parameter in coordinates.parameters}
     with closing(open_session(engine, Program(code, data, shapes, constrain, unconstrain))) as session:
-        yield Target(rewritten, coordinates, session, code, names, engine, written or bound)
+        yield TargetDensity(rewritten, coordinates, session, code, names, engine, written or bound)

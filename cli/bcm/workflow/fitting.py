@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bcm.engines import engine_version
-from bcm.engines.base import EngineRefusal
+from bcm.engines.interface import EngineRefusal
 from bcm.errors import BcmError, Say
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.engines.base import EngineRefusal
+from bcm.engines.interface import EngineRefusal
 from bcm.inference.evidence.importance import BAD_WEIGHTS, importance_sample
 from bcm.inference.evidence.integrand import FAIR_ERROR, Evidence, Inside, Integrand, Tamed, evenly_weighted
 from bcm.inference.methods import run_method
-from bcm.inference.modes import judge, survey
-from bcm.inference.newton import Mode
+from bcm.inference.modes.newton import Mode
+from bcm.inference.modes.search import judge, survey
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.settings import Settings
 from bcm.inference.target import open_target

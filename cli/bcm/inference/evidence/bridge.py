@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from bcm.inference.carrying import with_standardised
-from bcm.inference.centring import pinned_by_data
-from bcm.inference.convergence import convergence
 from bcm.inference.evidence.integrand import Evidence, Integrand, evenly_weighted, rarely_inside
 from bcm.inference.evidence.warp import Warp
 from bcm.inference.posterior import Fit
+from bcm.inference.sampling.centring import pinned_by_data
+from bcm.inference.sampling.convergence import convergence
+from bcm.inference.standardising import with_standardised
 from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import log_mean

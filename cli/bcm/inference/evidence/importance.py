@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.inference.evidence.integrand import FAIR_ERROR, FINE_ERROR, Evidence, Integrand, rarely_inside
-from bcm.inference.mixture import Mixture
-from bcm.inference.newton import Mode
+from bcm.inference.modes.newton import Mode
 from bcm.model.evaluation.evaluate import Draws
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
+from bcm.numerics.student_mixture import StudentMixture
 from bcm.numerics.weights import efficiency, log_mean, tail_index
 from bcm.progress import progress_bar
 
@@ -26,7 +26,7 @@ _HEAVY_TAIL = 0.45
 
 
 class _Trial(NamedTuple):
-    proposal: Mixture
+    proposal: StudentMixture
     points: Array
     log_weights: Array
     controls: Array
@@ -53,7 +53,7 @@ def importance_sample(
 ) -> Evidence:
     """`known` holds points drawn from the posterior, if there are any, to show mass that the proposal misses."""
 
-    def trial(proposal: Mixture, count: int) -> _Trial:
+    def trial(proposal: StudentMixture, count: int) -> _Trial:
         points = proposal.draw(count, rng)
         by_tail = log_sum_exp(proposal.log_parts(points), axis=0)
         log_proposal = log_sum_exp(by_tail, axis=0)
@@ -63,7 +63,7 @@ def importance_sample(
     log_masses = np.array([mode.log_density + mode.curvature.log_volume for mode in modes])
     centres, roots = np.array([mode.point for mode in modes]), np.array([mode.curvature.root for mode in modes])
     count = integrand.affordable(_BATCH_WORK, _FEWEST_DRAWS, 4000)
-    best = trial(Mixture.around(centres, roots, np.exp(log_masses - log_masses.max())), count)
+    best = trial(StudentMixture.around(centres, roots, np.exp(log_masses - log_masses.max())), count)
     for move in (True, False, True, True):
         if FAIR_ERROR / 2 < best.error < math.inf:
             adapted = trial(best.proposal.adapted(best.points, best.log_weights, move), count)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bcm.errors import counted
-from bcm.inference.diagnostics import GOOD_ESS, GOOD_RHAT
 from bcm.inference.posterior import Fit
+from bcm.inference.sampling.diagnosis import GOOD_ESS, GOOD_RHAT
 
 _METHODS = {
     "laplace": (

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bcm.inference.newton import Mode, Objective, climb
-from bcm.inference.target import Target
+from bcm.inference.modes.newton import Mode, Objective, climb
+from bcm.inference.target import TargetDensity
 from bcm.numerics.arrays import Array
 
 _MOST_PEAKS = 40  # a chosen budget
@@ -16,7 +16,7 @@ _HOPELESS_DEPTH, _DEPTH_PER_COORDINATE = 25, 3
 
 
 class Peaks:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: TargetDensity) -> None:
         self.target, self.objective = target, Objective(target)
         self.modes: list[Mode] = []
         """Highest first."""

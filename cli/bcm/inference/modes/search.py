@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.engines.base import EngineRefusal
+from bcm.engines.interface import EngineRefusal
 from bcm.errors import listing
-from bcm.inference.carrying import standardised_names
-from bcm.inference.concavity import Role, parameter_roles
 from bcm.inference.cost import CostedDensity
-from bcm.inference.exploring import explore
-from bcm.inference.masses import Masses, weigh
-from bcm.inference.newton import Mode, Objective
-from bcm.inference.peaks import Peaks
+from bcm.inference.modes.concavity import Role, parameter_roles
+from bcm.inference.modes.exploring import explore
+from bcm.inference.modes.newton import Mode, Objective
+from bcm.inference.modes.peaks import Peaks
+from bcm.inference.modes.weighing import Masses, weigh
 from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
+from bcm.inference.standardising import standardised_names
 from bcm.inference.starts import dispersed_starts
-from bcm.inference.target import Target, open_target
+from bcm.inference.target import TargetDensity, open_target
 from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 
@@ -45,7 +45,7 @@ class Survey(NamedTuple):
         return len(self.masses.modes) <= self.listable
 
 
-def find_modes(target: Target, settings: Settings) -> list[Mode]:
+def find_modes(target: TargetDensity, settings: Settings) -> list[Mode]:
     """The heaviest mode, and unless it dominates its rivals. They keep the Jacobian, which holds them off bounds."""
     found = survey(target, settings)
     best, *rivals = found.masses.modes
@@ -53,7 +53,7 @@ def find_modes(target: Target, settings: Settings) -> list[Mode]:
     return [best if found.listable else best._replace(converged=False), *rivals]
 
 
-def survey(target: Target, settings: Settings, hints: Array | None = None, is_rough: bool = False) -> Survey:
+def survey(target: TargetDensity, settings: Settings, hints: Array | None = None, is_rough: bool = False) -> Survey:
     """`hints` are further starts. If `is_rough`, the target only resembles the posterior."""
     roles, rng = coordinate_roles(target), generator(settings.seed, "search")
     starts = dispersed_starts(target, STARTS, settings.init, generator(settings.seed, "starts"))
@@ -74,7 +74,7 @@ def survey(target: Target, settings: Settings, hints: Array | None = None, is_ro
     return Survey(masses, bool(has_rivals and peaks.is_rugged), most)
 
 
-def coordinate_roles(target: Target) -> Array:
+def coordinate_roles(target: TargetDensity) -> Array:
     """A standardised effect has the role of the effect. Other parameters that a rewrite brought are linear."""
     found, by_name = np.zeros(target.coordinates.size, dtype=int), parameter_roles(target.written)
     effects = standardised_names(target.written, target.coordinates.bound.model)
@@ -83,7 +83,7 @@ def coordinate_roles(target: Target) -> Array:
     return found
 
 
-def _quickest(target: Target, starts: Array, stack: ExitStack) -> Target:
+def _quickest(target: TargetDensity, starts: Array, stack: ExitStack) -> TargetDensity:
     """CmdStan starts a process for each step of a search, so the embedded engine stands in where it can."""
     if target.engine != "embedded":
         with suppress(EngineRefusal):
@@ -93,7 +93,7 @@ def _quickest(target: Target, starts: Array, stack: ExitStack) -> Target:
     return target
 
 
-def judge(target: Target, mode: Mode, rivals: list[Mode]) -> Verdict:
+def judge(target: TargetDensity, mode: Mode, rivals: list[Mode]) -> Verdict:
     curvature, named = mode.curvature, partial(_named, target)
     if mode.on_bound.any():
         return Verdict((f"the mode of {named(mode.on_bound, 1)} is on a bound. Use --method sample",))
@@ -114,12 +114,12 @@ def judge(target: Target, mode: Mode, rivals: list[Mode]) -> Verdict:
     return verdict._replace(doubts=(several_modes(target, [mode, *rivals]),)) if rivals else verdict
 
 
-def several_modes(target: Target, modes: list[Mode]) -> str:
+def several_modes(target: TargetDensity, modes: list[Mode]) -> str:
     apart = np.abs(modes[1].point - modes[0].point) / np.linalg.norm(modes[0].curvature.root, axis=1)
     return f"the posterior has several modes, which differ in {_named(target, apart, 1 / 3)}"
 
 
-def _named(target: Target, shares: Array, least: float) -> str:
+def _named(target: TargetDensity, shares: Array, least: float) -> str:
     names = np.array(target.coordinate_names())
     return listing(list(dict.fromkeys(names[shares >= least * shares.max()].tolist())))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.errors import counted, listing
-from bcm.inference.convergence import convergence
+from bcm.inference.sampling.convergence import convergence
 from bcm.numerics.arrays import Array
 
 GOOD_RHAT, WORST_RHAT = 1.01, 1.05  # Vehtari et al. (2021), and the looser limit of RStan's warning

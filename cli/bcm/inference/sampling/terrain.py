@@ -7,17 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.engines.base import EngineRefusal
-from bcm.inference.carrying import carried, with_standardised
-from bcm.inference.concavity import Role, parameter_roles
+from bcm.engines.interface import EngineRefusal
 from bcm.inference.cost import CostedDensity
-from bcm.inference.mixture import Mixture
-from bcm.inference.modes import coordinate_roles, survey
-from bcm.inference.newton import Mode
+from bcm.inference.modes.concavity import Role, parameter_roles
+from bcm.inference.modes.newton import Mode
+from bcm.inference.modes.search import coordinate_roles, survey
 from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
+from bcm.inference.standardising import carried, with_standardised
 from bcm.inference.starts import prior_points, usable
-from bcm.inference.target import Target, open_target
+from bcm.inference.target import TargetDensity, open_target
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws
@@ -25,6 +24,7 @@ from bcm.model.graph.nodes import Computed, Deterministic
 from bcm.model.queries.hierarchy import pooled_priors
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import square_root_of
+from bcm.numerics.student_mixture import StudentMixture
 from bcm.rewrites import Rewritten, rewrite
 
 MOST_DENSE_COORDINATES = 1000  # a chosen budget for Hessians
@@ -39,7 +39,7 @@ _LISTED_SHARE = 0.95  # chosen: what is left out is less than a tail of the 89% 
 
 
 class Terrain:
-    def __init__(self, target: Target, settings: Settings, is_exact: bool = True) -> None:
+    def __init__(self, target: TargetDensity, settings: Settings, is_exact: bool = True) -> None:
         """`target` is the form of the model that is searched. Unless `is_exact`, it holds some parameters fixed."""
         self.target, self.settings, self.is_exact = target, settings, is_exact
         self.roles = coordinate_roles(target)
@@ -60,7 +60,7 @@ class Terrain:
         survey = self.survey
         return self.is_exact and survey.is_rugged and survey.masses.shares[: survey.listable].sum() > _LISTED_SHARE
 
-    def starts(self, run: Target, count: int, rng: np.random.Generator, is_guided: bool = False) -> Array:
+    def starts(self, run: TargetDensity, count: int, rng: np.random.Generator, is_guided: bool = False) -> Array:
         """Usable points of `run`, near each mode in turn."""
         points = np.array([self._near(self.modes[chain % len(self.modes)], rng) for chain in range(count)])
         if run is self.target:
@@ -93,7 +93,9 @@ class Terrain:
         if len(shares) == 1:
             return True
         telling = self.roles != Role.LINEAR
-        marginal = Mixture(mixture.centres[:, telling], square_root_of(mixture.roots[:, telling]), mixture.shares)
+        marginal = StudentMixture(
+            mixture.centres[:, telling], square_root_of(mixture.roots[:, telling]), mixture.shares
+        )
         at = marginal.log_claims(self.points(draws)[telling]).argmax(axis=0).reshape(self.settings.chain_count, -1)
         visits = np.bincount(at[:, 1:][at[:, 1:] != at[:, :-1]], minlength=len(shares))[: len(shares)]
         return bool((visits >= np.minimum(_ENOUGH_VISITS, shares * at.size / 8)).all())
@@ -106,7 +108,7 @@ class Terrain:
         return np.asarray(trials[np.argmax(falls < (1 + len(normals) if self.places_chains else np.inf))])
 
 
-def terrain_of(run: Target, settings: Settings, is_pooled: bool, stack: ExitStack) -> Terrain | None:
+def terrain_of(run: TargetDensity, settings: Settings, is_pooled: bool, stack: ExitStack) -> Terrain | None:
     """None where dispersed chains are the better search: on a linear model with too many effects for a Hessian."""
     bound = run.written
     worst = max(parameter_roles(bound).values())

@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from bcm.inference.cost import CostedDensity
-from bcm.inference.mixture import Mixture
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import square_root_of
 from bcm.numerics.special import log_sum_exp
+from bcm.numerics.student_mixture import StudentMixture
 from bcm.numerics.weights import efficiency
 
 _MOST_ROUNDS, _ROUND_WORK, _MOST_WORK = 12, 4e7, 4e9  # chosen budgets, as are the next two
@@ -26,7 +26,9 @@ _MOST_COORDINATES = 60  # a chosen budget: in more, few proposals are accepted
 
 
 @np.errstate(all="ignore")
-def jump(density: CostedDensity, mixture: Mixture, known: Array, count: int, rng: np.random.Generator) -> Array | None:
+def jump(
+    density: CostedDensity, mixture: StudentMixture, known: Array, count: int, rng: np.random.Generator
+) -> Array | None:
     """`count` points, as columns. `known` ones, from NUTS, show mass that the mixture misses. None if it cannot fit."""
     if density.size > _MOST_COORDINATES:
         return None
@@ -55,20 +57,20 @@ def jump(density: CostedDensity, mixture: Mixture, known: Array, count: int, rng
     return _metropolis(density, mixture, count, math.ceil(thinning), rng)
 
 
-def _with_a_wide_part(mixture: Mixture) -> Mixture:
+def _with_a_wide_part(mixture: StudentMixture) -> StudentMixture:
     """Many lesser modes are ripples on a plateau, so one more component covers them all and what lies between."""
     centres, roots = mixture.centres[1:], mixture.roots[1:]
     if len(centres) < _FEWEST_RIPPLES:
         return mixture
     spread = np.hstack([(centres - centres.mean(axis=0)).T, *roots]) / math.sqrt(len(centres))
-    return Mixture.around(
+    return StudentMixture.around(
         np.vstack([mixture.centres, centres.mean(axis=0)]),
         np.concatenate([mixture.roots, [square_root_of(spread)]]),
         np.append(mixture.shares.sum(axis=1), 0.2),
     )
 
 
-def _grown(mixture: Mixture, pool: Array, log_weights: Array) -> Mixture:
+def _grown(mixture: StudentMixture, pool: Array, log_weights: Array) -> StudentMixture:
     """With components at the points of greatest weight, each shaped like its nearest neighbours."""
     centres, roots, masses = list(mixture.centres), list(mixture.roots), list(mixture.shares.sum(axis=1))
     for _ in range(_NEW_COMPONENTS):
@@ -82,10 +84,12 @@ def _grown(mixture: Mixture, pool: Array, log_weights: Array) -> Mixture:
         roots.append(metric @ (vectors * np.sqrt(np.abs(values))))
         masses.append(0.05)
         log_weights[nearest] = -np.inf
-    return Mixture.around(np.array(centres), np.array(roots), np.array(masses))
+    return StudentMixture.around(np.array(centres), np.array(roots), np.array(masses))
 
 
-def _metropolis(density: CostedDensity, mixture: Mixture, count: int, thinning: int, rng: np.random.Generator) -> Array:
+def _metropolis(
+    density: CostedDensity, mixture: StudentMixture, count: int, thinning: int, rng: np.random.Generator
+) -> Array:
     kept, point, weight = list[Array](), mixture.centres[0], -math.inf
     while len(kept) < count + 20:  # the first few are warm-up
         proposals, weights = mixture.weighed(density.log_density, 250 * thinning, rng)

@@ -16,14 +16,14 @@ _LEAST_SHARES = np.array([0.08, 0.02, 0.02])
 """The heavy-tailed part always stays, since it is what bounds the weights."""
 
 
-class Mixture(NamedTuple):
+class StudentMixture(NamedTuple):
     centres: Array
     roots: Array
     shares: Array
     """As (mode, degrees of freedom)."""
 
     @classmethod
-    def around(cls, centres: Array, roots: Array, masses: Array) -> "Mixture":
+    def around(cls, centres: Array, roots: Array, masses: Array) -> "StudentMixture":
         return _with_shares(centres, roots, masses, np.ones(len(_DEGREES)))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
@@ -41,8 +41,8 @@ class Mixture(NamedTuple):
         points = self.draw(count, rng)
         return points, log_density(points) - self.log_density(points)
 
-    def of_modes(self, chosen: Array | slice) -> "Mixture":
-        return Mixture(*(part[chosen] for part in self))
+    def of_modes(self, chosen: Array | slice) -> "StudentMixture":
+        return StudentMixture(*(part[chosen] for part in self))
 
     def log_parts(self, points: Array) -> Array:
         """Each component's share times its density, as (mode, degrees of freedom, point)."""
@@ -62,7 +62,7 @@ class Mixture(NamedTuple):
         by_mode = log_sum_exp(self.log_parts(points), axis=1)
         return by_mode - log_sum_exp(by_mode, axis=0)
 
-    def adapted(self, points: Array, log_weights: Array, move: bool) -> "Mixture":
+    def adapted(self, points: Array, log_weights: Array, move: bool) -> "StudentMixture":
         """A step of EM toward the weighted points (Cappé et al. 2008): for the shares, and for the shapes if `move`."""
         owed = np.exp(self.log_parts(points) - self.log_density(points) + log_weights - log_sum_exp(log_weights))
         centres, roots = self.centres.copy(), self.roots.copy()
@@ -82,6 +82,6 @@ class Mixture(NamedTuple):
         return _with_shares(centres, roots, masses, gains / gains.sum(axis=1, keepdims=True) + _LEAST_SHARES)
 
 
-def _with_shares(centres: Array, roots: Array, masses: Array, by_tail: Array) -> Mixture:
+def _with_shares(centres: Array, roots: Array, masses: Array, by_tail: Array) -> StudentMixture:
     shares = masses[:, None] * by_tail
-    return Mixture(centres, roots, shares / shares.sum())
+    return StudentMixture(centres, roots, shares / shares.sum())

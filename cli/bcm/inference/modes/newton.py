@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.inference.target import Target
+from bcm.inference.target import TargetDensity
 from bcm.model.evaluation.structures import structured
 from bcm.numerics.arrays import Array
 from bcm.numerics.differences import central_hessian
@@ -27,7 +27,7 @@ _SLIGHT_FALL, _NO_FALL = 0.3, 0.01  # chosen, beside the 2 by which a normal cur
 class Objective:
     """The engine's log density, less the Jacobian of the bounds or of the structures if so asked."""
 
-    def __init__(self, target: Target, drop_bounds: bool = False, drop_structures: bool = False) -> None:
+    def __init__(self, target: TargetDensity, drop_bounds: bool = False, drop_structures: bool = False) -> None:
         self.session, self.coordinates = target.session, target.coordinates
         self.drop_bounds = drop_bounds
         self.dropped_structures = [p for p in self.coordinates.parameters if p.structure and drop_structures]

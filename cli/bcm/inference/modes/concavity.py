@@ -48,14 +48,14 @@ _MEANS = ("mu", "location", "meanlog", "prob", "lambda", "rate", "p_zero")
 
 def parameter_roles(bound: Bound) -> dict[str, Role]:
     """Of each parameter of the model as it was written."""
-    reader = _Reader(bound)
+    reader = _RoleReader(bound)
     for factor in bound.model.factors:
         reader.read(factor)
     reader.settle_products()
     return reader.roles
 
 
-class _Reader:
+class _RoleReader:
     def __init__(self, bound: Bound) -> None:
         self.bound, self.model = bound, bound.model
         self.roles = {parameter.name: Role.LINEAR for parameter in self.model.parameters}

@@ -11,11 +11,11 @@ import numpy as np
 
 from bcm.errors import InputError
 from bcm.inference.cost import CostedDensity
-from bcm.inference.masses import Masses
-from bcm.inference.modes import survey
-from bcm.inference.newton import Mode
+from bcm.inference.modes.newton import Mode
+from bcm.inference.modes.search import survey
+from bcm.inference.modes.weighing import Masses
 from bcm.inference.posterior import Fit, Moments, generator
-from bcm.inference.target import Target
+from bcm.inference.target import TargetDensity
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.elements import elements
 from bcm.numerics.arrays import Array
@@ -49,7 +49,7 @@ class _Patch(NamedTuple):
     is_resolved: bool
 
 
-def grid(target: Target, blank: Fit) -> Fit:
+def grid(target: TargetDensity, blank: Fit) -> Fit:
     coordinates, found = target.coordinates, survey(target, blank.settings)
     is_covered = found.is_complete and len(found.masses.modes) <= _MOST_PATCHES
     gridded = range(len(found.masses.modes) if is_covered else 1)

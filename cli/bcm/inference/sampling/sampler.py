@@ -8,22 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.engines.base import SamplerPlan
 from bcm.engines.cores import threads_per_chain
+from bcm.engines.interface import SamplerPlan
 from bcm.errors import BcmError, listing
-from bcm.inference.centring import first_centring, pinned_by_data, with_starts
 from bcm.inference.cost import CostedDensity
-from bcm.inference.diagnostics import MOST_DIVERGENT, WORST_RHAT, Diagnosis, diagnose
-from bcm.inference.funnels import unreached
-from bcm.inference.guides import blank_guides, piloted_guides
-from bcm.inference.jumping import jump
-from bcm.inference.modes import Verdict, is_flat, judge, several_modes
-from bcm.inference.newton import Curvature
+from bcm.inference.modes.newton import Curvature
+from bcm.inference.modes.search import Verdict, is_flat, judge, several_modes
 from bcm.inference.posterior import Fit, generator
+from bcm.inference.sampling.centring import first_centring, pinned_by_data, with_starts
+from bcm.inference.sampling.diagnosis import MOST_DIVERGENT, WORST_RHAT, Diagnosis, diagnose
+from bcm.inference.sampling.funnels import unreached
+from bcm.inference.sampling.guides import blank_guides, piloted_guides
+from bcm.inference.sampling.jumping import jump
+from bcm.inference.sampling.terrain import Terrain, terrain_of
 from bcm.inference.settings import Settings
 from bcm.inference.starts import chain_starts
-from bcm.inference.target import CHECKED_POINTS, Target, open_target
-from bcm.inference.terrain import Terrain, terrain_of
+from bcm.inference.target import CHECKED_POINTS, TargetDensity, open_target
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.evaluation.elements import elements
 from bcm.model.graph.nodes import Model
@@ -70,7 +70,7 @@ class _Sampler:
     def __init__(self, blank: Fit, engine: str, stack: ExitStack) -> None:
         self.blank, self.engine, self.stack = blank, engine, stack
         self.settings: Settings = blank.settings
-        self.targets: dict[tuple[frozenset[str], bool], Target] = {}
+        self.targets: dict[tuple[frozenset[str], bool], TargetDensity] = {}
         self.blank_guides = {} if self.settings.literal else blank_guides(blank.bound)
         self.guides: dict[str, Guide] = {}
         self.terrain: Terrain | None = None
@@ -214,7 +214,7 @@ class _Sampler:
         nodes = self._target(centred).coordinates.bound.model.nodes
         return [name for name in can_be_noncentred(self.blank.bound.model) if name in nodes]
 
-    def _target(self, centred: frozenset[str], is_guided: bool = False) -> Target:
+    def _target(self, centred: frozenset[str], is_guided: bool = False) -> TargetDensity:
         """Guided or not, the program is the same, so CmdStan compiles it once."""
         if (centred, is_guided) not in self.targets:
             threads = threads_per_chain(self.settings.chain_count) if self.engine == "embedded" else 1

@@ -56,7 +56,7 @@ class Chains:
     energy: Array
 
 
-class Session(Protocol):
+class EngineSession(Protocol):
     """One program, ready to run on one engine."""
 
     version: str

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.inference.cost import CostedDensity
-from bcm.inference.mixture import Mixture
-from bcm.inference.newton import Mode
+from bcm.inference.modes.newton import Mode
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
+from bcm.numerics.student_mixture import StudentMixture
 from bcm.numerics.weights import efficiency
 
 NEGLIGIBLE_SHARE = 1e-3  # chosen: four of the default draws
@@ -25,7 +25,7 @@ class Masses(NamedTuple):
     modes: list[Mode]
     """Those that matter, heaviest first."""
     shares: Array
-    mixture: Mixture
+    mixture: StudentMixture
     """Around each of them, in order, and then around lesser ones."""
 
 
@@ -36,7 +36,7 @@ def weigh(density: CostedDensity, modes: list[Mode], is_rough: bool, rng: np.ran
     rough = np.array([mode.log_density for mode in modes]) + np.linalg.slogdet(roots)[1]
     running = np.argsort(-rough)[: max(1, np.sum(rough > rough.max() - _OUT_OF_THE_RUNNING * (1 + is_rough)))]
     modes, roots, rough = [modes[at] for at in running], roots[running], np.exp(rough[running] - rough.max())
-    mixture = Mixture.around(np.array([mode.point for mode in modes]), roots, rough**0.3)
+    mixture = StudentMixture.around(np.array([mode.point for mode in modes]), roots, rough**0.3)
     if is_rough or len(modes) == 1:
         return Masses(modes, np.full(len(modes), 1 / len(modes)), mixture)
     count = density.affordable(_ROUND_WORK, 200, 4000)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
-from bcm.engines.base import SamplerPlan
+from bcm.engines.interface import SamplerPlan
 from bcm.errors import BcmError
 from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
 from bcm.inference.starts import chain_starts
-from bcm.inference.target import Target
+from bcm.inference.target import TargetDensity
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Draws, Evaluator
@@ -43,7 +43,7 @@ def blank_guides(bound: Bound) -> dict[str, Guide]:
 
 
 def piloted_guides(
-    target: Target, bound: Bound, names: Collection[str], settings: Settings, starts_for: Starts | None = None
+    target: TargetDensity, bound: Bound, names: Collection[str], settings: Settings, starts_for: Starts | None = None
 ) -> dict[str, Guide]:
     """From a short run of the unguided `target`. There are none if its chains did not settle in the same place."""
     rng = generator(settings.seed, "pilot")

@@ -9,7 +9,7 @@ import numpy as np
 
 from bcm.inference.cost import CostedDensity
 from bcm.inference.posterior import generator
-from bcm.inference.target import Target
+from bcm.inference.target import TargetDensity
 from bcm.language.source import SpecError
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Evaluator
@@ -33,7 +33,7 @@ _GREATEST_RATIO = 3
 
 
 @np.errstate(all="ignore")
-def unreached(target: Target, points: Array, seed: int) -> tuple[str, ...]:
+def unreached(target: TargetDensity, points: Array, seed: int) -> tuple[str, ...]:
     """The scales of centred effects that have mass beyond the `points`, which are columns."""
     coordinates, found = target.coordinates, list[str]()
     model, density = coordinates.bound.model, CostedDensity(coordinates)

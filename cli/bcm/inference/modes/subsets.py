@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bcm.inference.concavity import Role
-from bcm.inference.screening import Screen
+from bcm.inference.modes.concavity import Role
+from bcm.inference.modes.screening import Screen
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.numerics.arrays import Array
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from bcm.engines.base import Chains
+from bcm.engines.interface import Chains
 from bcm.numerics.arrays import Array
 
 

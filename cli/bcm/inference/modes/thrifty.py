@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from bcm.inference.concavity import Role
 from bcm.inference.cost import largest_factorised
-from bcm.inference.modes import coordinate_roles, find_modes
-from bcm.inference.newton import Curvature, Mode
+from bcm.inference.modes.concavity import Role
+from bcm.inference.modes.newton import Curvature, Mode
+from bcm.inference.modes.search import coordinate_roles, find_modes
 from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
 from bcm.inference.starts import prior_points
-from bcm.inference.target import Target
+from bcm.inference.target import TargetDensity
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import symmetrised
 
@@ -23,7 +23,7 @@ _LEAST_GAIN = 0.005
 _SAME_IN_SDS = 2  # chosen: two normal curves that are nearer have no valley between them
 
 
-def thrifty_modes(target: Target, settings: Settings) -> list[Mode]:
+def thrifty_modes(target: TargetDensity, settings: Settings) -> list[Mode]:
     """Climbs from the best few of some prior draws, and leaves off where an earlier climb has ended.
 
     The usual search is made unless they all end in one place. The curvature is rough, and Newton steps must follow.
@@ -40,7 +40,7 @@ def thrifty_modes(target: Target, settings: Settings) -> list[Mode]:
 
 
 @np.errstate(all="ignore")  # a step into overflow is simply shortened
-def _ascend(target: Target, start: Array, known: Mode | None = None) -> Mode | None:
+def _ascend(target: TargetDensity, start: Array, known: Mode | None = None) -> Mode | None:
     """By BFGS, which gives a curvature too. None if it does not arrive."""
     from scipy.optimize import minimize
 

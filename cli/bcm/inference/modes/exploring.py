@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from bcm.inference.concavity import Role
 from bcm.inference.cost import CostedDensity
-from bcm.inference.newton import Mode
-from bcm.inference.peaks import Peaks
-from bcm.inference.screening import Screen
-from bcm.inference.subsets import fitted_to_subsets
-from bcm.inference.target import Target
+from bcm.inference.modes.concavity import Role
+from bcm.inference.modes.newton import Mode
+from bcm.inference.modes.peaks import Peaks
+from bcm.inference.modes.screening import Screen
+from bcm.inference.modes.subsets import fitted_to_subsets
+from bcm.inference.target import TargetDensity
 from bcm.numerics.arrays import Array
 
 _GLANCE_WORK, _ROUND_WORK = 2e6, 6e7
@@ -144,7 +144,7 @@ def _best(found: list[tuple[Array, Array]], sds: Array, count: int) -> Array:
     return np.reshape(chosen, (-1, len(sds)))
 
 
-def _held(target: Target, mode: Mode, roles: Array, at: int, shift: float) -> Array:
+def _held(target: TargetDensity, mode: Mode, roles: Array, at: int, shift: float) -> Array:
     """A start at which all but the scales have been fitted to a far smaller or larger value of one scale.
 
     A small scale makes them follow the data, and a large one their priors. Where those conflict, each is a mode.

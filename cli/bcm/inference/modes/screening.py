@@ -8,8 +8,8 @@ from itertools import combinations
 
 import numpy as np
 
-from bcm.inference.concavity import Role
 from bcm.inference.cost import CostedDensity
+from bcm.inference.modes.concavity import Role
 from bcm.inference.starts import prior_points
 from bcm.model.evaluation.coordinates import Coordinates, from_interval, to_interval
 from bcm.model.evaluation.density import log_density, log_terms
