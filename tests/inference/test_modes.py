@@ -174,7 +174,6 @@ def test_a_kink_is_a_doubt_by_laplace_and_no_trouble_by_sample(lines, exact_sd):
 def test_separation_under_flat_priors_has_no_mode(linear, method):
     data = {"x": np.arange(10), "hit": np.arange(10) > 4}
     assert fit(f"hit ~ dbern(p); k ~ dflat(); logit(p) <- {linear}", data, method=method).doubts
-    assert fit(f"hit ~ dbern(p); k ~ dflat(); logit(p) <- {linear}", data, method=method).doubts
 
 
 @pytest.mark.parametrize("method", ["laplace", "sample"])
