@@ -184,7 +184,10 @@ def test_completion_offers_models_and_choices(run):
     assert "_BCM_COMPLETE=bash_complete" in run("completion bash").stdout
 
 
-@pytest.mark.parametrize(("words", "unwanted"), [(["--help"], "numpy"), (["fit", "line.bcm"], "pandas scipy pyarrow")])
+@pytest.mark.parametrize(
+    ("words", "unwanted"),
+    [(["--help"], "numpy"), (["fit", "line.bcm"], "pandas scipy pyarrow multiprocessing bcm.inference.sampling")],
+)
 def test_a_command_imports_only_what_it_needs(words, unwanted):
     script = f"import sys; from bcm.commands import cli; cli({words}, standalone_mode=False); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)

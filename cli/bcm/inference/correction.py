@@ -7,7 +7,6 @@ import numpy as np
 
 from bcm.errors import BcmError
 from bcm.inference.posterior import Fit
-from bcm.inference.sampling.sampler import sample
 from bcm.inference.settings import Settings
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.numerics.arrays import Array
@@ -45,6 +44,8 @@ def cheaply_sampled(fit: Fit, coordinates: Coordinates, draws: int | None = None
     exprs = [expr for factor in bound.model.factors for expr in factor.expressions]
     cells = sum(math.prod(bound.shape(expr.dims)) for expr in bound.model.reach(exprs, lambda expr: expr.is_data))
     if coordinates.size <= _MOST_SAMPLED_COORDINATES and cells <= _MOST_SAMPLED_CELLS:
+        from bcm.inference.sampling.sampler import sample
+
         with suppress(BcmError):
             sampled = sample(Fit(fit.problem, Settings(seed=fit.settings.seed, draws=draws), {}), "embedded")
             return None if sampled.doubts else sampled

@@ -10,6 +10,9 @@ from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.graph.nodes import Apply
 from bcm.numerics.arrays import Array
 
+ROUND_WORK = 6e7
+"""A chosen budget for one round of a search, in cells, of which NumPy computes some 400 million a second."""
+GRADIENTS_PER_CLIMB = 50  # a rough count
 _CHUNK_CELLS = 4e6  # a chosen budget of memory: 32 MB
 _PRODUCTS_PER_CELL = 20  # a rough guess at how much faster a matrix product is than a cell-by-cell function
 

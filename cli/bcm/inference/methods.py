@@ -1,4 +1,4 @@
-"""Running the chosen method, or drawing from the prior."""
+"""Running the chosen method, or drawing from the prior. The sampler is imported only by the fits that use it."""
 
 from dataclasses import replace
 
@@ -6,9 +6,6 @@ from bcm.errors import InputError
 from bcm.inference.grid_method import grid, require_few_scalars
 from bcm.inference.laplace import laplace, optimize, require_joint_mode
 from bcm.inference.posterior import Fit, generator
-from bcm.inference.sampling.centring import first_centring
-from bcm.inference.sampling.guides import blank_guides
-from bcm.inference.sampling.sampler import sample
 from bcm.inference.settings import MAX_DRAW_CELLS, Settings
 from bcm.inference.starts import require_known_starts
 from bcm.inference.target import open_target
@@ -26,11 +23,15 @@ def first_rewriting(problem: Problem, settings: Settings) -> Rewritten:
     """The model that a fit would start with, refused if the method cannot take it."""
     bound, method = problem.bound, settings.method
     _require_usable(problem, settings)
-    centred, guides = (first_centring(bound, settings), blank_guides(bound)) if method == "sample" else ((), {})
-    rewritten = rewrite(bound, method, settings.literal, centred, guides=guides)
+    if method == "sample":
+        from bcm.inference.sampling.centring import first_centring
+        from bcm.inference.sampling.guides import blank_guides
+
+        return rewrite(bound, method, settings.literal, first_centring(bound, settings), guides=blank_guides(bound))
+    rewritten = rewrite(bound, method, settings.literal)
     if method == "grid":
         require_few_scalars(rewritten.bound)
-    elif method != "sample":
+    else:
         attempt = rewritten.outcomes["integrating out"]
         reason = attempt.reason if isinstance(attempt, Skipped) else "it is not a Gaussian effect in a Gaussian mean"
         require_joint_mode(rewritten.bound, method, reason)
@@ -46,6 +47,8 @@ def _run(problem: Problem, settings: Settings, engine: str) -> Fit:
     blank = Fit(problem, settings, {})
     if settings.method == "sample":
         _require_usable(problem, settings)
+        from bcm.inference.sampling.sampler import sample
+
         return sample(blank, engine)
     rewritten = first_rewriting(problem, settings)
     with open_target(rewritten, engine, problem.bound) as target:

@@ -17,15 +17,14 @@ from bcm.inference.modes.search import Verdict, is_flat, judge, several_modes
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.sampling.centring import first_centring, pinned_by_data, with_starts
 from bcm.inference.sampling.diagnosis import MOST_DIVERGENT, WORST_RHAT, Diagnosis, diagnose
-from bcm.inference.sampling.funnels import unreached
 from bcm.inference.sampling.guides import blank_guides, piloted_guides
-from bcm.inference.sampling.jumping import jump
 from bcm.inference.sampling.terrain import Terrain, terrain_of
 from bcm.inference.settings import Settings
 from bcm.inference.starts import chain_starts
 from bcm.inference.target import CHECKED_POINTS, TargetDensity, open_target
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.evaluation.elements import elements
+from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.nodes import Model
 from bcm.model.queries.hierarchy import can_be_noncentred, pooled_priors
 from bcm.numerics.arrays import Array
@@ -151,6 +150,8 @@ class _Sampler:
         terrain, settings, rng = self.terrain, self.settings, generator(self.settings.seed, "jump")
         if not (terrain and terrain.allows_jumps):
             return None
+        from bcm.inference.sampling.jumping import jump
+
         density, count = CostedDensity(terrain.target.coordinates), settings.chain_count * settings.draws_per_chain
         points = jump(density, terrain.survey.masses.mixture, terrain.points(run.fit.draws), count, rng)
         if points is None:
@@ -259,7 +260,7 @@ class _Sampler:
         trouble = int(chains.divergent.sum()), int((chains.treedepth >= plan.max_treedepth).sum())
         diagnosis = diagnose(*elements(bound, draws, _continuous(bound.model)), len(plan.starts), *trouble)
         has_funnel = bool(pooled_priors(target.coordinates.bound.model))
-        if has_funnel and (scales := unreached(target, target.coordinates.unconstrain(sampled), self.settings.seed)):
+        if has_funnel and (scales := _unreached(target, sampled, self.settings.seed)):
             stopped = f"the chains stop short of the values of {listing(scales)} at which the effects are most alike"
             diagnosis = diagnosis._replace(unseen=(f"{stopped}. {_CURE}",))
         start = "from the modes" if self._is_from_modes(attempt) else "from dispersed starts"
@@ -279,6 +280,12 @@ class _Sampler:
             history=(*target.rewritten.applied(), done),
         )
         return _Run(fit, diagnosis, has_funnel)
+
+
+def _unreached(target: TargetDensity, sampled: Draws, seed: int) -> tuple[str, ...]:
+    from bcm.inference.sampling.funnels import unreached
+
+    return unreached(target, target.coordinates.unconstrain(sampled), seed)
 
 
 def _doubted(run: _Run, reason: str) -> _Run:

@@ -13,7 +13,6 @@ from bcm.files import NotWritten, writing
 from bcm.progress import progress_bar
 from bcm.version import __version__
 from bcm.workflow.parallel.piece import Job, Replies, Task, outcome_of
-from bcm.workflow.parallel.pool import on_this_machine
 from bcm.workflow.store.packing import DAMAGE, pack, unpack
 
 MOST_WORKERS = 1024  # chosen: more is a slip of the keyboard
@@ -78,6 +77,8 @@ class Executor:
             from bcm.workflow.parallel.cluster import on_cluster
 
             return on_cluster(self.scheduler, job, pending, self.say)
+        from bcm.workflow.parallel.pool import on_this_machine
+
         count = min(self.workers or usable_cores(), len(pending))
         # Chains side by side give the same draws. Threads within a chain would add up in another order.
         cores = 1 if self.workers else min(usable_cores() // count, chains)
