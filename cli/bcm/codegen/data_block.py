@@ -8,7 +8,7 @@ import numpy as np
 from bcm.codegen.naming import Namer, safe_comment
 from bcm.codegen.tree import Identifier, StanExpr, StanType, StanVariable
 from bcm.model.binding.bound import Bound
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Computed, Dim, Dims, Expr, PerLevel, Ref
+from bcm.model.graph.nodes import Apply, Codes, Computed, Dim, Dims, Expr, PerLevel, Ref
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 
@@ -29,7 +29,7 @@ class DataBlock:
         name = self.namer(dim, f"{prefix}_{dim.name}" if dim.name.replace(".", "_").isidentifier() else prefix)
         if name not in self.values:
             self.values[name] = partial(np.asarray, self.bound.size(dim))
-            comment = "rows" if dim == ROWS else str(dim).replace(" of ", "s of ", 1)
+            comment = dim.words(plural=True)
             self.sizes.append(StanVariable(_SIZE, name, comment=safe_comment(comment)))
         return name
 

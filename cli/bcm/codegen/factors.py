@@ -1,13 +1,13 @@
 """A factor as Stan statements: its density, its censored cells, and its truncation's normaliser."""
 
-from bcm.codegen.cells import FactorCells, Operand, Show
 from bcm.codegen.expressions import Lowering
+from bcm.codegen.factor_cells import FactorCells, Operand, Show
 from bcm.codegen.masses import add_log_mass
 from bcm.codegen.tree import Branch, Increment, Sample, Statement, call
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.record import ExtraZeros
-from bcm.model.graph.nodes import Apply, Expr, Factor
+from bcm.model.graph.nodes import Expr, Factor, is_call
 from bcm.numerics.arrays import Array
 
 
@@ -40,7 +40,7 @@ def _unshifted(factor: Factor) -> Factor:
     *arguments, shift = factor.arguments
 
     def moved(expr: Expr) -> Expr:
-        is_sum = isinstance(expr, Apply) and expr.function.name == "+" and expr.operands[1] is shift
+        is_sum = is_call(expr, "+") and expr.operands[1] is shift
         return expr.operands[0] if is_sum else formula("y - shift", y=expr, shift=shift)
 
     return factor._replace(
@@ -64,7 +64,7 @@ def _add_density(cells: FactorCells) -> None:
 
 def _add_extra_zeros(cells: FactorCells, zeros: ExtraZeros) -> None:
     factor = cells.factor
-    is_zero, values = cells.lowering.bound.value(factor.value) == 0, cells.named_arguments
+    is_zero, values = cells.lowering.bound.value(factor.value) == 0, factor.named_arguments
     positive = cells.where(~is_zero, "positive")
     _add_density(positive._replace(factor=factor._replace(distribution=zeros.base, arguments=factor.arguments[1:])))
     positive.add_terms(formula(zeros.above_zero, **values), "the chance of not being an extra zero")
@@ -78,9 +78,8 @@ def _add_named_density(cells: FactorCells, name: str) -> None:
     vectorised = not (factor.weight and factor.weight.dims)
     has_vector_per_cell = any(operand.core and operand.varies for operand in (variate, *arguments))
     if has_vector_per_cell and not distribution.takes_design:
-        by_row = distribution.stan_by_row or distribution.stan_for_rows
-        if by_row and vectorised and len(factor.dims) == 1:
-            name, arguments[0] = by_row, cells.filled(arguments[0])
+        if distribution.stan_by_row and vectorised and len(factor.dims) == 1:
+            name, arguments[0] = distribution.stan_by_row, cells.filled(arguments[0])
         else:
             vectorised = False
     elif distribution.ordered and vectorised:

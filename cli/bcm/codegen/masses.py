@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from bcm.codegen.cells import FactorCells, Operand, Show, product
+from bcm.codegen.factor_cells import FactorCells, Operand, Show, product
 from bcm.codegen.tree import Increment, StanExpr, Statement, call
 from bcm.model.checker.formula import formula
 from bcm.model.graph.nodes import Expr, Literal
@@ -21,7 +21,7 @@ def add_log_mass(
 ) -> None:
     distribution = cells.factor.distribution
     if distribution.stan_cdf:
-        values = cells.named_arguments
+        values = cells.factor.named_arguments
         top = formula(distribution.stan_cdf, **values, y=upper) if upper else Literal(cells.factor.span, (), 1.0)
         mass = formula("a - b", a=top, b=formula(distribution.stan_cdf, **values, y=lower)) if lower else top
         cells.add_terms(formula("-log(mass)" if subtract else "log(mass)", mass=mass), comment)
@@ -79,6 +79,7 @@ def _edge(cells: FactorCells, limit: Expr, is_lower: bool) -> Operand:
             count = Literal(limit.span, (), cells.lowering.bound.value(count).item())
         return Operand(count, integer=True)
     if not limit.is_data and math.isfinite(support.lower if is_lower else support.upper):
+        # Chosen: too near to change the mass, and for the upper end, which is 1, still apart from it in a double.
         inside = f"pmax(x, {support.lower} + 1e-30)" if is_lower else f"pmin(x, {support.upper} - 1e-15)"
         return Operand(formula(inside, x=limit))
     return Operand(limit)

@@ -18,7 +18,7 @@ _RESERVED = frozenset(
     """.split()  # noqa: SIM905
 )
 _RESERVED_ENDING = re.compile(r"_(lpdf|lpmf|lupdf|lupmf|lcdf|lccdf|cdf|rng|lp|log|jacobian|model)$")
-_LONGEST = 60
+_LONGEST = 60  # chosen, as is the length of a comment, to keep lines readable
 
 
 class Namer:

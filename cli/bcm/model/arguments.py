@@ -43,7 +43,7 @@ class Domain(NamedTuple):
 
 
 def has_structure(domain: Domain, values: Array) -> Array:
-    """For each vector or matrix of values with a draw axis, to Stan's tolerance."""
+    """For each vector or matrix of values with a draw axis, to Stan's CONSTRAINT_TOLERANCE of 1e-8."""
     match domain.structure:
         case "simplex":
             return np.abs(values.sum(axis=-2) - 1) <= 1e-8

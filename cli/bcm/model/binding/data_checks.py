@@ -6,7 +6,7 @@ import numpy as np
 
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.language.source import SpecError
-from bcm.model.arguments import REAL, Domain
+from bcm.model.arguments import REAL, Domain, has_structure
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.levels import near_identical, number_text
 from bcm.model.functions.elementwise import is_missing
@@ -130,10 +130,9 @@ def _require_in(
 ) -> None:
     values = bound.value(expr)
     _refuse(bound, expr, ~domain.holds(values) & among, f"{subject} must be {domain.words}", hint)
-    if domain.structure == "simplex" and not np.allclose(values.sum(axis=-1), 1, rtol=0, atol=1e-8):
-        raise SpecError(f"{subject} must be {domain.words}", expr.span, "divide them by their sum.")
-    if domain.structure == "ordered" and (np.diff(values) <= 0).any():
-        raise SpecError(f"{subject} must be {domain.words}", expr.span)
+    if domain.structure in ("simplex", "ordered") and not has_structure(domain, values[..., None]).all():
+        hint = "divide them by their sum." if domain.structure == "simplex" else ""
+        raise SpecError(f"{subject} must be {domain.words}", expr.span, hint)
 
 
 def _refuse(bound: Bound, expr: Expr, bad: Array, rule: str, hint: str) -> None:

@@ -15,7 +15,6 @@ from bcm.model.checker.shifts import JACOBIAN_HINT
 from bcm.model.graph.editor import key_for
 from bcm.model.graph.nodes import (
     ROWS,
-    Apply,
     Broadcast,
     Codes,
     Column,
@@ -30,6 +29,7 @@ from bcm.model.graph.nodes import (
     Parameter,
     Ref,
     RowNumber,
+    is_call,
     is_summary,
     reach,
     reference,
@@ -247,7 +247,7 @@ class GraphBuilder(FactorChecker):
         if stray := next((e for e in reach(self.nodes, [condition], lambda _: False) if e in made), None):
             hint = "to keep rows with any of several values, write x %in% c(...)."
             raise SpecError("this is a list of values, not a column", stray.span, hint)
-        for used in reach(self.nodes, [condition], _tests_for_missing):
+        for used in reach(self.nodes, [condition], lambda part: is_call(part, "is.na")):
             if isinstance(used, Ref) and any(map(is_summary, reach(self.nodes, [used], is_summary))):
                 message = f"'{used.span.text}' is computed from the rows that this filter chooses"
                 raise SpecError(message, used.span, "filter on the source column, and give the result a new name.")
@@ -268,7 +268,3 @@ class GraphBuilder(FactorChecker):
             if isinstance(self.nodes[name], Deterministic)
             and not (assigned.statement.block or name in self.roles.used or ROWS in self.nodes[name].dims)
         ]
-
-
-def _tests_for_missing(expr: Expr) -> bool:
-    return isinstance(expr, Apply) and expr.function.name == "is.na"

@@ -13,7 +13,7 @@ from bcm.model.checker.forms import SpecialForm
 from bcm.model.functions.categories import AS_FACTOR, AS_INTEGER, FACTOR, LISTED, NUMBERS_FROM_TEXT, SORT, is_numeral
 from bcm.model.functions.groups import SIDES
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import Apply, Column, Expr, Extent, Literal, reach
+from bcm.model.graph.nodes import Apply, Column, Expr, Extent, Literal, is_call, reach
 from bcm.model.graph.notation import written
 from bcm.tables.saved import SavedTable
 
@@ -74,11 +74,11 @@ def _may_be_logical(checker: Applier, source: Expr) -> bool:
 
 
 def _numbers_in(checker: Applier, value: Expr) -> Iterator[Expr]:
-    return reach(checker.nodes, [value], stop=lambda expr: expr.kind != "number" or _is_day(expr))
+    return reach(checker.nodes, [value], stop=lambda expr: expr.kind != "number" or is_call(expr, "as.Date"))
 
 
 def _is_time(checker: Applier, part: Expr) -> bool:
-    return _is_day(part) or (
+    return is_call(part, "as.Date") or (
         isinstance(part, Column) and part.kind == "number" and bool(checker.table.traits(part.name).time)
     )
 
@@ -160,10 +160,6 @@ def _refuse_times(checker: Applier, value: Expr, call: Call) -> None:
             message = f"R would not count days here, as '{part.name}' has a time of day"
             hint = f"times are days already: leave {call.function.name} out, and for seconds multiply by 86400."
             raise SpecError(message, call.span, hint)
-
-
-def _is_day(expr: Expr) -> bool:
-    return isinstance(expr, Apply) and expr.function.name == "as.Date"
 
 
 CATEGORY_FORMS = {

@@ -22,7 +22,7 @@ from bcm.model.graph.nodes import ROWS, Broadcast, Expr, Extent, Literal, RowNum
 
 MAX_DEPTH = 600
 MAX_TERMS = 100_000
-"""Both of an expression with every name in it written out. They bound the later phases' recursion and work."""
+"""Both of an expression with every name in it written out. Chosen, to bound later recursion and work."""
 
 _SIMPLIFY = "simplify it, or compute part of it in the data."
 

@@ -17,7 +17,7 @@ from bcm.model.distributions.continuous import CUSTOM, FLAT, UNIFORM
 from bcm.model.distributions.record import Distribution
 from bcm.model.distributions.shifting import shifted
 from bcm.model.functions import FUNCTIONS
-from bcm.model.graph.nodes import Apply, Expr, Extent, Factor, Gather, Literal, Ref, is_summary, reach
+from bcm.model.graph.nodes import Expr, Extent, Factor, Gather, Literal, Ref, is_call, is_summary, reach
 from bcm.tables.saved import is_format_1
 
 _HIGHEST_CODE = "ifelse(min(y) < 1, pmax(max(y), 2), max(y))"
@@ -103,7 +103,7 @@ class FactorChecker(Scope):
                 raise SpecError(f"'{argument.name}' is a count, so it must be data", expr.span, DATA_ONLY)
             if argument.domain.structure and not is_format_1(self.table):  # which left such rows free
                 self._note_rows(expr, argument.domain.structure)
-        if distribution.stan_by_row:
+        if distribution.is_joint_normal:
             _require_shared_covariance(distribution, arguments)
         if call.function.name == "beta_binomial" and not any(keyword for keyword, _ in call.arguments):
             self._require_shape(arguments[1])
@@ -162,7 +162,7 @@ class FactorChecker(Scope):
         source = self.definition(second)
         source = source.operands[0] if isinstance(source, Gather) else source
         lines = self.roles.sampled.get(source.name, []) if isinstance(source, Ref) else []
-        is_linked = isinstance(source, Apply) and source.function.name in ("inv_logit", "Phi", "inv_cloglog")
+        is_linked = is_call(source, "inv_logit", "Phi", "inv_cloglog")
         if is_linked or any(distribution_of(line.statement)[0].variate.domain == PROPORTION for line in lines):
             hint = "write dbetabinom(size, prob, theta). If it is meant as a shape, name it: alpha = ..."
             raise SpecError("this is a probability, and beta_binomial takes Stan's two shapes", second.span, hint)

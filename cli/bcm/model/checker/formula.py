@@ -26,8 +26,5 @@ def formula(text: str, /, **names: Expr) -> Expr:
 
 def stan_arguments(factor: Factor) -> tuple[Expr, ...]:
     """A factor's arguments as its distribution's Stan form takes them."""
-    distribution = factor.distribution
-    if distribution.stan_arguments is None:
-        return factor.arguments
-    names = {a.name: expr for a, expr in zip(distribution.arguments, factor.arguments, strict=True)}
-    return tuple(formula(text, **names) for text in distribution.stan_arguments)
+    texts = factor.distribution.stan_arguments
+    return factor.arguments if texts is None else tuple(formula(text, **factor.named_arguments) for text in texts)

@@ -29,6 +29,7 @@ from bcm.model.graph.nodes import (
     Ref,
     RowNumber,
     Stack,
+    is_call,
     is_summary,
     reach,
 )
@@ -228,7 +229,7 @@ class Indexer(LevelChecker, ABC):
         source = self.definition(index)
         if isinstance(source, Stack) and all(parts := [self._negated(each) for each in source.operands]):
             return replace(source, operands=tuple(filter(None, parts)))
-        return source.operands[0] if isinstance(source, Apply) and source.function.name == "negate" else None
+        return source.operands[0] if is_call(source, "negate") else None
 
     def _subset(self, base: Expr, condition: Expr, span: Span) -> Expr:
         (values, condition), _, _ = self.shapes.conform(SUBSET.arguments, [base, self.as_index(condition)], span)

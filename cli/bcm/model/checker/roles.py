@@ -28,7 +28,7 @@ BUILT_IN = {"TRUE": 1.0, "FALSE": 0.0, "NA": math.nan, "Inf": math.inf, "pi": ma
 ROW_INDEX = "i"
 
 
-class Target(NamedTuple):
+class LeftSide(NamedTuple):
     """The left of a statement: `a`, `a[g]`, `c(a, b)` or `c(a, b)[g]`."""
 
     names: tuple[Name, ...]
@@ -42,7 +42,7 @@ class Target(NamedTuple):
 
 
 class Assigned(NamedTuple):
-    target: Target
+    target: LeftSide
     value: Expression
     """With the inverse link applied."""
     statement: Assignment
@@ -51,7 +51,7 @@ class Assigned(NamedTuple):
 class Sampled(NamedTuple):
     name: Name
     """Which of the target's names this is the line of."""
-    target: Target
+    target: LeftSide
     statement: Sampling
 
 
@@ -112,14 +112,14 @@ def _listed_cutpoints(distribution: Expression) -> Iterator[tuple[str, ...]]:
                 yield tuple(name.name for name in names_in(value))
 
 
-def target_of(left: Expression) -> Target:
+def target_of(left: Expression) -> LeftSide:
     base, indices = (left.base, left.indices) if isinstance(left, Index) else (left, ())
     parts = listed(base)
     names = tuple(part for part in parts if isinstance(part, Name))
     if len(names) < len(parts):
         hint = f"to model an expression, name it first: z <- {left.span.text}"
         raise SpecError("the left of a statement must be a name", left.span, hint)
-    return Target(names, indices)
+    return LeftSide(names, indices)
 
 
 def _is_constant(value: Expression) -> bool:

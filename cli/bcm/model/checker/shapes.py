@@ -8,7 +8,7 @@ from bcm.model.arguments import Argument, Structure
 from bcm.model.graph.nodes import ROWS, Broadcast, Dim, Dims, Expr, Extent, Literal, Ref
 
 MAX_STEPS = 200_000
-"""Expressions checked, over all passes."""
+"""Expressions checked, over all passes. A chosen budget, far beyond any spec written by hand."""
 
 
 Use = OneOf["label", "order", "matrix"]

@@ -42,7 +42,7 @@ CATEGORICAL_LOGIT = Distribution(
     "categorical_logit",
     lambda y, scores: _chosen(log_softmax(scores), y),
     lambda rng, shape, scores: _draw_category(rng, shape, np.exp(log_softmax(scores))),
-    stan_for_rows="categorical_logit_rows",
+    stan_by_row="categorical_logit_rows",
     outcomes="categories",
 )
 

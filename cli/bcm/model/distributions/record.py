@@ -45,13 +45,11 @@ class Distribution(NamedTuple):
     stan_arguments: tuple[str, ...] | None = None
     """Spec text over the arguments' names."""
     stan_by_row: str | None = None
-    """The name in Stan when the variate is a matrix with one draw in each row."""
+    """The name in Stan when a vector, the variate or an argument, differs from row to row and so is a matrix."""
     stan_mirrors_tail: bool = False
     """Stan's own `lccdf` loses digits, so it is the `lcdf` with the bound and the location negated."""
     stan_cdf: str | None = None
     """Spec text over `y` and the arguments, where Stan's own is wrong outside the support."""
-    stan_for_rows: str | None = None
-    """The name in Stan when a vector argument differs from row to row, and so is a matrix."""
     takes_design: bool = False
     """The Stan form itself takes such a matrix, and its other arguments as they are."""
     zeros: ExtraZeros | None = None

@@ -8,7 +8,7 @@ from bcm.model.distributions.record import Distribution
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_diff_exp
 
-_REJECTION_ROUNDS = 12
+_REJECTION_ROUNDS = 12  # chosen: where half is kept, this leaves 1 in 8,000 to the slow way
 
 
 def log_mass(distribution: Distribution, arguments: Sequence[Array], lower: Array | None, upper: Array | None) -> Array:
@@ -64,6 +64,7 @@ def _inverted(
     distribution: Distribution, rng: np.random.Generator, arguments: list[Array], low: Array, high: Array
 ) -> Array:
     """Bisect on the asinh scale for the least y with P(low <= Y <= y) >= u P(low <= Y <= high)."""
+    # The limits are Stan's largest integer and a chosen vast number; the steps resolve a whole number or a double.
     limit = 2.0**31 if distribution.discrete else 1e100
     low, high = np.maximum(low, -limit), np.minimum(high, limit)
     target = np.log(rng.random(low.shape)) + log_mass(distribution, arguments, low, high)

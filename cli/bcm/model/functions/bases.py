@@ -10,8 +10,8 @@ from bcm.model.arguments import Argument, Domain
 from bcm.model.functions.record import Function, Refusal
 from bcm.numerics.arrays import Array
 
-MAX_CELLS = 100_000_000
-_MAX_THIN_PLATE_KNOTS = 1000
+MAX_CELLS = 100_000_000  # a chosen budget: 800 MB
+_MAX_THIN_PLATE_KNOTS = 1000  # a chosen budget, since their eigenvectors cost the cube
 _UNIT_RANGE = np.array([0.0, 1.0])
 
 
@@ -130,7 +130,7 @@ def _learn_smooth(x: Array, k: Array, kind: Array) -> Splines:
     # mgcv's scale, so that a prior written for brms's `sds` means the same here.
     penalty *= np.linalg.norm(design, np.inf) ** 2 / np.linalg.norm(penalty, 1)
     roughness, directions = np.linalg.eigh(penalty)
-    if roughness[2] < 1e-13 * roughness[-1]:
+    if roughness[2] < 1e-13 * roughness[-1]:  # chosen: within a few hundred roundings of singular
         raise _bunched(int(k))
     straight, bent = directions[:, :2], directions[:, 2:] / np.sqrt(roughness[2:])
     # Neither step changes the penalty. They leave the columns orthogonal to a line and to each other,

@@ -13,7 +13,7 @@ from bcm.numerics.arrays import Array
 
 MAX_POINTS = 2000
 """A gradient of an exact process then takes about a second, and grows with the cube."""
-MAX_BASIS_FUNCTIONS = 2500
+MAX_BASIS_FUNCTIONS = 2500  # a chosen budget: 50 by 50
 
 
 class Kernel(NamedTuple):

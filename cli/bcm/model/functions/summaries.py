@@ -12,7 +12,7 @@ from bcm.model.functions.elementwise import X
 from bcm.model.functions.record import Function, Refusal
 from bcm.numerics.arrays import Array
 
-MAX_MADE_LENGTH = 100_000
+MAX_MADE_LENGTH = 100_000  # a chosen budget
 _RANGE_SLACK = 2.0**-23
 """R's, by which 1.1:4.1 reaches its end."""
 

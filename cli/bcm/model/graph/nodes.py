@@ -23,11 +23,14 @@ class Dim(NamedTuple):
     site: int = 0
     """Tells apart those that are written alike."""
 
-    def __str__(self) -> str:
-        phrases = {"rows": "row", "levels": "level of", "columns": "column of"}
+    def words(self, plural: bool = False) -> str:
         if self.kind == "loose" and self.name.isdecimal():  # named after a length or a position
             return "element"
-        return f"{phrases.get(self.kind, 'element of')} {self.name}".strip()
+        noun = {"rows": "row", "levels": "level", "columns": "column"}.get(self.kind, "element") + "s" * plural
+        return noun if self.kind == "rows" else f"{noun} of {self.name}".strip()
+
+    def __str__(self) -> str:
+        return self.words()
 
 
 ROWS = Dim("rows", "")
@@ -265,6 +268,10 @@ class Factor(NamedTuple):
     def dims(self) -> Dims:
         """Those along which the terms are independent."""
         return self.value.dims[: len(self.value.dims) - len(self.distribution.variate.core)]
+
+    @property
+    def named_arguments(self) -> dict[str, Expr]:
+        return {each.name: expr for each, expr in zip(self.distribution.arguments, self.arguments, strict=True)}
 
     @property
     def inputs(self) -> tuple[Expr, ...]:

@@ -47,14 +47,10 @@ class FactorCells(NamedTuple):
         return product([self.lowering.data.size(dim) for dim in self.factor.dims])
 
     @property
-    def named_arguments(self) -> dict[str, Expr]:
-        return {a.name: expr for a, expr in zip(self.factor.distribution.arguments, self.factor.arguments, strict=True)}
-
-    @property
     def arguments(self) -> list[Operand]:
         """As the distribution's Stan form takes them."""
         distribution, exprs = self.factor.distribution, stan_arguments(self.factor)
-        if distribution.stan_by_row:
+        if distribution.is_joint_normal:
             return [Operand(exprs[0], core=1), Operand(exprs[1], core=2)]  # the mean and the covariance's root
         passed_on = dict(zip(self.factor.arguments, distribution.arguments, strict=True))
         own = [passed_on.get(expr) for expr in exprs] if distribution.stan_arguments else distribution.arguments
