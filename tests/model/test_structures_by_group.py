@@ -137,3 +137,12 @@ def test_a_fit_of_format_1_keeps_its_free_cutpoints():
 def test_codes_from_0_label_each_simplex():
     table = bcm.fit(SHARES, DATA | {"y": DATA["y"] - 1}, method="optimize").precis()
     assert list(table["parameter"][:5]) == ["p[a,0]", "p[a,1]", "p[a,2]", "p[a,3]", "p[b,0]"]
+
+
+@pytest.mark.parametrize("how", ["mean", "draw"])
+def test_the_cutpoints_of_a_new_group_are_in_order(how):
+    table = bcm.fit(RATINGS, DATA, method="laplace").link(at={"g": ["new"]}, new_levels=how)
+    largest = 1.5 * 1.5 / np.sqrt(np.pi)
+    np.testing.assert_allclose(
+        table["mean"][table["quantity"].str.startswith("cut")], [-largest, 0, largest], atol=0.06
+    )

@@ -98,7 +98,8 @@ def _drawn(prior: Factor, at_mean: bool, rng: np.random.Generator, count: int, e
     distribution = prior.distribution
     if not at_mean:
         return draw_factor(prior, evaluate, rng, count)
-    if prior.is_plain and (distribution.location_scale or distribution.is_joint_normal):
+    is_sorted = any(each.name == prior.name and each.is_ordered for each in evaluate.bound.model.parameters)
+    if prior.is_plain and not is_sorted and (distribution.location_scale or distribution.is_joint_normal):
         location = evaluate(stan_arguments(prior)[(distribution.location_scale or (0,))[0]])
         return location + np.zeros((*evaluate.shape(prior.value.dims), count))
     if count == 1:
