@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from bcm.analysis.bayes_factor.hypotheses import BayesFactor, Hypothesis
-from bcm.analysis.bayes_factor.table import ratio_text
+from bcm.analysis.bayes_factor.tabulating import ratio_text
 from bcm.inference.evidence.integrand import Evidence
 from bcm.numerics.weights import tail_index
 from support import printed

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from bcm.analysis.bayes_factor.table import bayes_factor
+from bcm.analysis.bayes_factor.tabulating import bayes_factor
 from support import estimates, fit, printed
 
 LOG_BF10 = {

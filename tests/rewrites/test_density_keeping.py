@@ -156,3 +156,13 @@ def test_many_levels_need_no_dense_matrix():
 def data_of(model):
     reached = model.reach((e for factor in model.factors for e in factor.expressions), stop=lambda e: e.is_data)
     return [expr for expr in reached if expr.is_data]
+
+
+def test_rows_are_merged_through_a_column_of_a_matrix():
+    linear = "b0 + cbind(b1 * x, exp(b2 * z))[, 2] + b1 * x"
+    assert_same_density(spec_of("hit ~ dbern(p); logit(p)", linear), table(0, coarse=True), "merging equal rows")
+
+
+def test_a_summary_of_a_linear_model_goes_with_it():
+    spec = spec_of("y ~ dnorm(mu, sigma); mu", "b0 + b1 * x") + "\naverage <- mean(mu)"
+    assert_same_density(spec, table(0), "sufficient statistics")

@@ -10,7 +10,7 @@ from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.integration.effects import Integration, integrations
-from bcm.model.integration.missing import settle_missing
+from bcm.model.integration.missing_cells import settle_missing
 from bcm.rewrites import rewrite
 from support import estimates, fit, problem
 

@@ -14,7 +14,7 @@ from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.problem import Problem
 from bcm.rewrites import Rewritten, rewrite
-from bcm.rewrites.base import Skipped
+from bcm.rewrites.attempts import Skipped
 
 PRIOR_DRAWS = 4000
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws
-from bcm.model.integration.missing import settle_missing
-from bcm.rewrites.base import Applied, Skipped
+from bcm.model.integration.missing_cells import settle_missing
+from bcm.rewrites.attempts import Applied, Skipped
 from bcm.rewrites.glm import design_matrices
 from bcm.rewrites.guided import Guide
 from bcm.rewrites.integrate import integrate_gaussians

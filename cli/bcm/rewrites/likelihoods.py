@@ -17,7 +17,7 @@ from bcm.model.graph.nodes import (
     Stack,
 )
 from bcm.model.queries.linear_form import Term
-from bcm.rewrites.base import Applied, Skipped
+from bcm.rewrites.attempts import Applied, Skipped
 
 _CONSTANT = Distribution(("constant",), "Constant", Argument("y"), (), None, lambda y: y, None)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from bcm.errors import listing
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.restating import with_fused_link
-from bcm.rewrites.base import Applied, Skipped
+from bcm.rewrites.attempts import Applied, Skipped
 
 
 def fuse_links(bound: Bound) -> Applied | Skipped:

@@ -30,11 +30,13 @@ from bcm.model.graph.notation import written
 from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_choose, log_gamma
-from bcm.rewrites.base import Applied, Skipped
+from bcm.rewrites.attempts import Applied, Skipped
 from bcm.rewrites.likelihoods import Replacement, constant_factor, each_likelihood
 
 FEWEST_ROWS = 100
+"""Chosen: fewer are fitted at once anyway."""
 _MOST_LEFT_WHEN_ADDED = 0.8
+"""Chosen: the saving that is worth a less readable program."""
 _MOST_LEFT_WHEN_WEIGHTED = 0.25
 """Weighted rows are summed in a loop, which costs several times as much a row."""
 _BINOMIALS = {

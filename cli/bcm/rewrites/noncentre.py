@@ -11,7 +11,7 @@ from bcm.model.binding.draft import Draft
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.restating import standardise
 from bcm.model.queries.hierarchy import can_be_noncentred
-from bcm.rewrites.base import Applied, Skipped
+from bcm.rewrites.attempts import Applied, Skipped
 from bcm.rewrites.guided import Guide, guide_by
 
 

@@ -16,7 +16,7 @@ from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.building import computed
 from bcm.model.graph.nodes import Computed, Factor, Literal, Model, Parameter, Ref, Stack, is_call
-from bcm.rewrites.base import Applied, Skipped
+from bcm.rewrites.attempts import Applied, Skipped
 
 FEWEST_COLUMNS = 50
 """With fewer, a dense metric costs little, and the program keeps the user's parameters."""

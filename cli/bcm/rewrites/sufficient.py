@@ -17,14 +17,21 @@ from bcm.model.graph.nodes import ROWS, Expr, Factor, Literal
 from bcm.model.graph.notation import written
 from bcm.model.queries.linear_form import Affine, Term, split
 from bcm.numerics.arrays import Array
-from bcm.rewrites.base import Applied, Skipped
+from bcm.rewrites.attempts import Applied, Skipped
 from bcm.rewrites.likelihoods import Replacement, coefficients_of, constant_factor, each_likelihood
 
 FEWEST_CELLS = 2000
 """A smaller design is fitted at once anyway, and its program is easier to read as written."""
+_FEWEST_ROWS = 50
+"""Chosen on the same ground."""
+_LEAST_GAIN = 1.5
+"""Chosen: the speed-up that is worth a less readable program."""
 _MOST_DENSE_LEVELS = 24
+"""Chosen: up to here an index costs little as dense columns."""
 _MOST_COLUMNS = 1000
+"""A chosen budget, since QR takes the rows times the square of this."""
 _BLOCK_CELLS = 400_000
+"""A chosen budget: 3 MB at a time."""
 _COST_OF_AN_OPERATION = 4
 """Per element, as a multiple of one cell of a matrix product."""
 
@@ -46,11 +53,11 @@ def _reduce(draft: Draft, factor: Factor) -> Replacement | Skipped:
     dense = [term for term in mean.terms if term not in sparse]
     count, columns = bound.size(ROWS), sum(term.width(bound) for term in dense)
     literal_cost = count * sum(_cost_per_row(bound, term) for term in mean.terms)
-    if count * sum(term.width(bound) for term in mean.terms) < FEWEST_CELLS or count < 50:
+    if count * sum(term.width(bound) for term in mean.terms) < FEWEST_CELLS or count < _FEWEST_ROWS:
         return Skipped("there are too few rows to gain anything")
     level_rows = sum(term.width(bound) for term in sparse)
     cost = level_rows * (columns + _COST_OF_AN_OPERATION * len(sparse)) + columns**2
-    if columns > _MOST_COLUMNS or cost > literal_cost / 1.5 or level_rows + columns >= count:
+    if columns > _MOST_COLUMNS or cost > literal_cost / _LEAST_GAIN or level_rows + columns >= count:
         return Skipped("there are too many coefficients for so few rows")
     sigma, relative_sd = scale
     target = bound.value(factor.value) - (bound.value(mean.offset) if mean.offset else 0)
@@ -133,14 +140,14 @@ class _Statistics:
             for earlier in self.directions * 2:  # the second pass removes what rounding left
                 direction = direction - earlier * sums(earlier * direction)[self.positions]
             norms = np.sqrt(sums(direction**2))
-            norms[norms <= 1e-13 * np.sqrt(sums(weight**2))] = np.inf
+            norms[norms <= 1e-13 * np.sqrt(sums(weight**2))] = np.inf  # within some 500 roundings of 0
             self.directions.append(direction / norms[self.positions])
         self.loadings = np.zeros((len(weights), levels, self.width))
         for rows in self.blocks:
             for at, column in enumerate(self._columns(rows).T):
                 self.loadings[:, :, at] += [sums(direction[rows] * column, rows) for direction in self.directions]
         own = np.array([[sums(direction * weight) for weight in weights] for direction in self.directions])
-        kept = np.array([sums(direction**2) > 0.5 for direction in self.directions])
+        kept = np.array([sums(direction**2) > 0.5 for direction in self.directions])  # each is 0 or 1
         return _LevelRows(np.nonzero(kept)[1] + 1.0, own.swapaxes(1, 2)[kept], self.loadings[kept])
 
 

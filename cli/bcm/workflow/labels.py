@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from bcm.errors import InputError, did_you_mean
 from bcm.inference.posterior import Fit
+from bcm.model.binding.cell_labels import as_text
 from bcm.model.binding.levels import labels_of, level_text
-from bcm.model.binding.spelling import as_text
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Table
 from bcm.workflow.fitting import Made, Origin

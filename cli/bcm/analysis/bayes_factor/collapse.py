@@ -16,6 +16,7 @@ from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array
 
 _TRIAL_POINTS = 64
+"""A chosen budget."""
 
 
 def trial_draws(bound: Bound) -> Draws:

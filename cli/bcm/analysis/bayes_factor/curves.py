@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis.bayes_factor.equalities import Imposed, impose, solve
-from bcm.analysis.bayes_factor.hypotheses import BayesFactor, weigh
+from bcm.analysis.bayes_factor.hypotheses import LARGEST_ERROR, BayesFactor, weigh
 from bcm.analysis.bayes_factor.linear import Linear, linear_forms, margin
-from bcm.analysis.bayes_factor.statements import Comparison, read_statement
+from bcm.analysis.bayes_factor.statements import Relation, read_statement
 from bcm.analysis.bayes_factor.surgery import Surgery
-from bcm.analysis.bayes_factor.table import ratio_text
+from bcm.analysis.bayes_factor.tabulating import ratio_text
 from bcm.errors import InputError
 from bcm.inference.evidence import Integrator, Refit, run_as_set
 from bcm.inference.evidence.integrand import Evidence
@@ -26,8 +26,11 @@ from bcm.numerics.arrays import Array
 from bcm.numerics.weights import effective_size
 
 _POINTS = 300
+"""Chosen to look smooth."""
 _BINS = 400
+"""Chosen to be finer than the smoothing."""
 _PRIOR_CELLS = 4e6
+"""A chosen budget: 32 MB."""
 _OTHERS = "bcm bf gives the Bayes factor of others."
 _RANGES = {"simplex": (0.0, 1.0), "corr_matrix": (-1.0, 1.0)}
 
@@ -56,12 +59,12 @@ def density_curves(fit: Fit, null: str, refit: Refit = run_as_set) -> Curves:
     if not (form and imposed.lost) or (len(solution.values) > 1 and len(form.terms) > 1):
         raise InputError("this plot cannot show a part of a joint prior", _OTHERS)
     factor = weigh([(fit.problem.model.title, fit)], [null], [], refit)
-    axis = _Axis(bound, equalities[0], form)
+    axis = _Compared(bound, equalities[0], form)
     log_prior, log_posterior, doubts = _heights(Integrator(fit, refit), imposed, factor)
     with np.errstate(over="ignore"):
         heights = np.exp([log_prior, log_posterior]) * abs(axis.slope / form.terms[next(iter(solution.values))])
     note = ""
-    if abs(log_prior - log_posterior - factor.log) > 0.02 + 5 * factor.error:
+    if abs(log_prior - log_posterior - factor.log) > LARGEST_ERROR + 5 * factor.error:  # beyond Monte Carlo error
         note = (
             f"The prior is {ratio_text(log_prior - log_posterior)} times as high as the posterior here. That is not "
             "the Bayes factor, under whose null the remaining priors stay as they are written."
@@ -77,7 +80,7 @@ def region_curves(fit: Fit, restriction: str, refit: Refit = run_as_set) -> Curv
     refusal = InputError("this plot shows one number within one interval, such as delta<0", _OTHERS)
     if equalities or not forms or len(forms) < len(pieces[0]):
         raise refusal
-    axis, ends = _Axis(bound, pieces[0][0], forms[0]), [-math.inf, math.inf]
+    axis, ends = _Compared(bound, pieces[0][0], forms[0]), [-math.inf, math.inf]
     for form in forms:
         times = form.terms.get(axis.first, 0) / forms[0].terms[axis.first]
         if (rest := form.plus(forms[0], -times)).terms:
@@ -93,10 +96,10 @@ def _label(factor: BayesFactor) -> str:
     return f"BF{'10' if factor.log >= 0 else '01'} = {ratio_text(abs(factor.log))}"
 
 
-class _Axis:
+class _Compared:
     """The number that a comparison is about: its one element, or else the sum of its terms."""
 
-    def __init__(self, bound: Bound, comparison: Comparison, form: Linear) -> None:
+    def __init__(self, bound: Bound, comparison: Relation, form: Linear) -> None:
         self.bound, self.comparison, self.form = bound, comparison, form
         self.first, self.is_single = next(iter(form.terms)), len(form.terms) == 1
         self.slope = form.terms[self.first] if self.is_single else 1.0

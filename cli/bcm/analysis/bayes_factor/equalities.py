@@ -12,7 +12,7 @@ import numpy as np
 
 from bcm.analysis.bayes_factor.collapse import collapse, trial_draws
 from bcm.analysis.bayes_factor.linear import Element, Linear, linear_forms
-from bcm.analysis.bayes_factor.statements import Comparison
+from bcm.analysis.bayes_factor.statements import Relation
 from bcm.analysis.bayes_factor.surgery import Surgery
 from bcm.errors import listing
 from bcm.language.source import Span, SpecError
@@ -34,7 +34,7 @@ class Solution(NamedTuple):
     span: Span
 
 
-def solve(bound: Bound, equalities: Sequence[Comparison]) -> Solution:
+def solve(bound: Bound, equalities: Sequence[Relation]) -> Solution:
     """Gaussian elimination, for the first element written on which no other one's prior depends."""
     surgery, values = Surgery(bound), dict[Element, Linear]()
     forms, lineage = linear_forms(bound, equalities), Lineage(bound.model, bound.model.priors.values())
@@ -51,7 +51,7 @@ def solve(bound: Bound, equalities: Sequence[Comparison]) -> Solution:
         for element in [element for element in form.terms if element in values]:
             form = form.given(element, values[element])
         if not form.terms:
-            if abs(form.constant) > 1e-9:
+            if abs(form.constant) > 1e-9:  # chosen to be well beyond rounding
                 raise SpecError(
                     "no values of the parameters can satisfy this", span, "is it at odds with another part?"
                 )

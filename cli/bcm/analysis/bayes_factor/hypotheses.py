@@ -15,6 +15,7 @@ from bcm.inference.evidence.integrand import Evidence
 from bcm.inference.posterior import Fit
 
 LARGEST_ERROR = 0.02
+"""Chosen: 2% of the Bayes factor."""
 
 
 class Hypothesis(NamedTuple):

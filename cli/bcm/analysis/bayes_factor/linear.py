@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.bayes_factor.statements import Comparison
+from bcm.analysis.bayes_factor.statements import Relation
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.numerics.arrays import Array
 
 _UNITS_AT_ONCE = 256
+"""A chosen budget of memory."""
 _ROUNDING = 1e-10
+"""Chosen: room for some 500,000 roundings, at 2e-16 each."""
 
 
 class Element(NamedTuple):
@@ -29,6 +31,7 @@ class Linear(NamedTuple):
 
     def plus(self, other: "Linear", times: float = 1.0) -> "Linear":
         def total(a: float, b: float) -> float:
+            # What cancels but for a few thousand roundings is gone.
             return 0.0 if abs(a + times * b) <= 1e-12 * abs(a) else a + times * b
 
         sums = {key: total(self.terms.get(key, 0), other.terms.get(key, 0)) for key in {**self.terms, **other.terms}}
@@ -46,7 +49,7 @@ class Linear(NamedTuple):
         return self.plus(Linear(0, {element: 1}).plus(value, -1), -self.terms[element])
 
 
-def margin(bound: Bound, comparison: Comparison, draws: Draws) -> Array:
+def margin(bound: Bound, comparison: Relation, draws: Draws) -> Array:
     """Left minus right, for each draw."""
     evaluate = Evaluator(bound, draws)
     left, right = (_by_cell(evaluate(bound.model.ref(name))) for name in comparison[:2])
@@ -54,7 +57,7 @@ def margin(bound: Bound, comparison: Comparison, draws: Draws) -> Array:
         return left[comparison.cell % len(left)] - right[comparison.cell % len(right)]
 
 
-def linear_forms(bound: Bound, comparisons: Iterable[Comparison]) -> list[Linear | None]:
+def linear_forms(bound: Bound, comparisons: Iterable[Relation]) -> list[Linear | None]:
     """Left minus right of each, with the left's elements first; None where it is not linear."""
     sides: dict[str, list[Linear | None]] = {}
     forms = []

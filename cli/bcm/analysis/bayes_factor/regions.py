@@ -32,9 +32,15 @@ from bcm.numerics.special import log_sum_exp
 from bcm.numerics.weights import log_mean
 
 _MOST_INEQUALITIES = 2000
+"""A chosen budget, since eliminating an element can square their number."""
+_NEGLIGIBLE = 1e-4
+"""A part with a smaller share moves the log by a twentieth of `FINE_ERROR` at most."""
 _MOST_BOUNDED = 200
+"""A chosen budget: each becomes a parameter of its own in the program."""
 _EASILY_COUNTED = 0.1
+"""Chosen: at this share, counting n draws gives the log an error of 3 / sqrt(n)."""
 _PRIOR_BATCH_CELLS, _PRIOR_BATCHES = 1e6, 40
+"""Chosen budgets: 8 MB at a time, and how often."""
 
 
 class _Cut(NamedTuple):
@@ -76,7 +82,7 @@ def restricted_evidence(integrator: Integrator, bound: Bound, pieces: list[Piece
 def _total(parts: list[Evidence]) -> Evidence:
     logs = np.array([part.log for part in parts])
     log = float(log_sum_exp(logs[None])[0])
-    shares = [(share, part) for share, part in zip(np.exp(logs - log), parts, strict=True) if not share < 1e-4]
+    shares = [(share, part) for share, part in zip(np.exp(logs - log), parts, strict=True) if not share < _NEGLIGIBLE]
     error = math.hypot(*(share * part.error for share, part in shares))
     method = " and ".join(dict.fromkeys(part.method for _, part in shares))
     return Evidence(log, error, method, tuple(doubt for _, part in shares for doubt in part.doubts))

@@ -24,6 +24,7 @@ _KEEP_IN_RANGE = (
     "dnorm(0, 1) & T[0, ]."
 )
 _PRIOR_DRAWS = 200
+"""A chosen budget, which finds a share of 2% 98 times in 100."""
 _MOST_UNDEFINED = 0.02
 """This much moves the log evidence by the largest Monte Carlo error that is let pass."""
 

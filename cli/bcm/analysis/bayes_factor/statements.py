@@ -17,11 +17,12 @@ from bcm.model.graph.nodes import Data
 from bcm.model.problem import Problem, prepare
 
 MOST_PIECES = 32
+"""A chosen budget: each takes a fit."""
 _COMPARISONS = ("==", "<", "<=", ">", ">=")
 _QUOTED = r"""("[^"]*"|'[^']*'|`[^`]*`)"""
 
 
-class Comparison(NamedTuple):
+class Relation(NamedTuple):
     """`left` equals or exceeds `right`. Both are names of nodes."""
 
     left: str
@@ -30,11 +31,11 @@ class Comparison(NamedTuple):
     cell: int = 0
     """Which of the elements, where the sides have several."""
 
-    def reversed(self) -> "Comparison":
+    def reversed(self) -> "Relation":
         return self._replace(left=self.right, right=self.left)
 
 
-Piece = tuple[Comparison, ...]
+Piece = tuple[Relation, ...]
 """Inequalities that all hold."""
 
 
@@ -42,7 +43,7 @@ class Statement(NamedTuple):
     bound: Bound
     """The model with a node for each side of each comparison."""
     text: str
-    equalities: list[Comparison]
+    equalities: list[Relation]
     pieces: list[Piece]
     """They do not overlap, and together they make the region. Without inequalities there is one, which is empty."""
 
@@ -50,7 +51,7 @@ class Statement(NamedTuple):
 def read_statement(problem: Problem, texts: Sequence[str], option: str) -> Statement:
     """All of the texts hold, and all the parts that commas separate in them."""
     conditions = [part for text in texts for part in _parsed(_as_r(text, problem.bound), option)]
-    reader = _Reader()
+    reader = _PieceReader()
     for condition in conditions:
         reader.name_sides(condition)
     spec, constants, fitted = problem.spec, problem.constants, problem.bound
@@ -112,12 +113,12 @@ def _links(node: syntax.Expression) -> list[tuple[syntax.Expression, str, syntax
     return [*earlier, (earlier[-1][2] if earlier else left, operator, right)]
 
 
-class _Reader:
+class _PieceReader:
     bound: Bound
 
     def __init__(self) -> None:
         self.lines: dict[tuple[int, bool], syntax.Assignment] = {}
-        self.equalities: list[Comparison] = []
+        self.equalities: list[Relation] = []
 
     def name_sides(self, node: syntax.Expression) -> None:
         """Each side becomes a line of the spec, which checks it like any other."""
@@ -181,7 +182,7 @@ class _Reader:
         shapes = [self.bound.shape(side.dims) for side in sides]
         if all(shapes) and shapes[0] != shapes[1]:
             raise SpecError("the two sides have different lengths", span)
-        return tuple(Comparison(left, right, span, cell) for cell in range(int(np.prod(max(shapes, key=len)))))
+        return tuple(Relation(left, right, span, cell) for cell in range(int(np.prod(max(shapes, key=len)))))
 
 
 def _inside_abs(side: syntax.Expression) -> syntax.Expression | None:

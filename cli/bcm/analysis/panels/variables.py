@@ -8,8 +8,8 @@ import numpy as np
 from bcm.analysis.panels.units import Units, own_units, source_units
 from bcm.analysis.prediction.grid import crossed, in_level_order
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.cell_labels import Spelling
 from bcm.model.binding.levels import date_texts, labels_of
-from bcm.model.binding.spelling import Spelling
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.nodes import ROWS, Apply, Column, Expr, Model, Ref
 from bcm.model.queries.gaussian_processes import processes

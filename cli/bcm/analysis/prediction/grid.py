@@ -11,9 +11,9 @@ import numpy as np
 from bcm.analysis.prediction.scenario import AsFitted, Scenario, Values
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.cell_labels import Spelling, as_text, cells_from, index_columns
 from bcm.model.binding.levels import date_in, date_texts, encode, labels_of, number_in, sorted_levels
 from bcm.model.binding.new_rows import NewRows
-from bcm.model.binding.spelling import Spelling, as_text, cells_from, index_columns
 from bcm.model.checker.names import folded
 from bcm.model.functions.categories import is_numeral
 from bcm.model.functions.elementwise import is_missing

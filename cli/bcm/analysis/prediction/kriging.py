@@ -12,7 +12,7 @@ from bcm.model.evaluation.batches import affordable_groups, in_groups
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.nodes import ROWS, Codes, Expr, Model, PerLevel, Ref
 from bcm.model.integration.effects import Integration, integrations
-from bcm.model.integration.missing import settle_missing
+from bcm.model.integration.missing_cells import settle_missing
 from bcm.model.queries.gaussian_processes import Process, covariance_between, is_spatial
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array

@@ -11,7 +11,7 @@ from bcm.model.evaluation.batches import affordable_groups, in_groups
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.latent import frozen
 from bcm.model.graph.nodes import ROWS, Expr, Factor
-from bcm.model.integration.forms import ByRows
+from bcm.model.integration.marginal_forms import ByRows
 from bcm.model.queries.gaussian_processes import processes
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import cholesky, multiply, solve_lower

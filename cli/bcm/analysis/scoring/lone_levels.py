@@ -15,7 +15,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.functions.matrices import MATRIX_PRODUCT
-from bcm.model.graph.latent import changed
+from bcm.model.graph.editor import Editor
 from bcm.model.graph.nodes import (
     ROWS,
     Apply,
@@ -93,7 +93,10 @@ class _Inward:
 
     def model(self) -> Model | None:
         """None if some row depends on another's level, as it does on `cumsum(z)[id]` or `z[partner]`."""
-        model = changed(self.bound.model, self._indexed, {self.old.name: self.new})
+        editor = Editor(self.bound.model)
+        editor.substitute(self._indexed)
+        editor.put(self.new)
+        model = editor.finished()
         factors = tuple(map(self._line, self.bound.model.factors, model.factors))
         reached = model.reach(expr for factor in factors for expr in factor.expressions)
         is_shared = any(isinstance(e, Ref) and e.name == self.old.name and e.dims != self.new.dims for e in reached)

@@ -14,7 +14,7 @@ from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import log_mean
 from bcm.rewrites import Rewritten
-from bcm.rewrites.base import Applied
+from bcm.rewrites.attempts import Applied
 from bcm.rewrites.noncentre import noncentre
 
 METHOD = "bridge sampling"

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from contextlib import ExitStack
-from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from bcm.inference.standardising import carried, with_standardised
 from bcm.inference.starts import prior_points, usable
 from bcm.inference.target import TargetDensity, open_target
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Draft
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.nodes import Computed, Deterministic
@@ -160,11 +160,10 @@ def _in_the_way(searched: Bound, written: Bound) -> set[str]:
 
 def _holding(bound: Bound, names: Collection[str], rng: np.random.Generator) -> Bound:
     """The model with these parameters fixed at the middle of their priors."""
-    model, coordinates = bound.model, Coordinates(bound)
+    draft, coordinates = Draft(bound), Coordinates(bound)
     middle = coordinates.constrain(np.median(prior_points(coordinates, rng, 301), axis=0)[:, None])[0]
-    nodes = dict(model.nodes)
-    for node in (model.nodes[name] for name in names):
-        value = Computed(node.span, node.dims, f"{node.name}_held", middle[node.name][..., 0])
-        nodes[node.name] = Deterministic(node.name, value, node.span, node.origin)
-    factors = tuple(factor for factor in model.factors if factor.observed or factor.name not in names)
-    return bound.with_model(replace(model, nodes=nodes, factors=factors))
+    for node in (bound.model.nodes[name] for name in names):
+        value = Computed(node.span, node.dims, f"{node.shown}_held", middle[node.name][..., 0])
+        draft.put(Deterministic(node.name, value, node.span, node.origin))
+        draft.replace_prior(node.name)
+    return draft.rebound()

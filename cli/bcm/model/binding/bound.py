@@ -9,9 +9,9 @@ import numpy as np
 
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.language.source import Span, SpecError
+from bcm.model.binding.cell_labels import Spelling, as_text, cells_from, index_columns, spelling_of
 from bcm.model.binding.extents import measure
 from bcm.model.binding.levels import Naming, encode, labels_of, number_text
-from bcm.model.binding.spelling import Spelling, as_text, cells_from, index_columns, spelling_of
 from bcm.model.evaluation.operations import operate
 from bcm.model.functions.bases import MAX_CELLS
 from bcm.model.functions.categories import is_numeral
@@ -40,6 +40,7 @@ from bcm.tables.saved import SavedTable
 from bcm.tables.table import Table
 
 _MOST_BYTES = 2e9
+"""A chosen budget, so that a slip in a length is refused before memory runs out."""
 
 Learnt = dict[str, tuple[Array, ...]]
 """What each summary or basis took from the fitted rows, under the key of its call."""

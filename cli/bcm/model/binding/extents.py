@@ -8,8 +8,8 @@ import numpy as np
 
 from bcm.errors import InputError, listing
 from bcm.language.source import SpecError
+from bcm.model.binding.cell_labels import Spelling, as_text
 from bcm.model.binding.levels import labels_of, sorted_levels
-from bcm.model.binding.spelling import Spelling, as_text
 from bcm.model.functions.categories import is_numeral
 from bcm.model.graph.nodes import ROWS, Codes, Column, Dim, Expr, Extent, Model, Stack
 from bcm.numerics.arrays import Array

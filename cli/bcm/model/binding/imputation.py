@@ -51,8 +51,9 @@ from bcm.model.graph.nodes import (
 )
 from bcm.numerics.arrays import Array
 
-SLOT = "slot"
-"""The name of the array that gives each row its place among the imputed cells."""
+
+class Slots(Computed):
+    """Each row's place among the imputed cells."""
 
 
 class Imputed(NamedTuple):
@@ -175,7 +176,7 @@ class _Imputer:
         else:
             prior = line._replace(where=None, at_least=None, at_most=None).mapped(lambda e: at_rows(e, positions))
             editor.factors.append(prior.of(value))
-        slots = Computed(span, (ROWS,), SLOT, np.maximum(np.cumsum(gaps), 1.0), f"the row's place in {label}")
+        slots = Slots(span, (ROWS,), "slot", np.maximum(np.cumsum(gaps), 1.0), f"the row's place in {label}")
         by_row: Expr = Gather(span, (ROWS,), (0,), operands=(value, slots))
         if isinstance(line.value, Codes):
             labels = bound.labels(line.value.among)

@@ -7,9 +7,9 @@ import numpy as np
 
 from bcm.errors import InputError, did_you_mean
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.imputation import SLOT
+from bcm.model.binding.imputation import Slots
 from bcm.model.binding.levels import sorted_levels
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Column, Computed, Dim, Expr, PerLevel, Ref, RowNumber, Stack
+from bcm.model.graph.nodes import ROWS, Apply, Codes, Column, Dim, Expr, PerLevel, Ref, RowNumber, Stack
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 from bcm.tables.saved import with_names
@@ -119,7 +119,7 @@ class NewRows(Bound):
                 values = values.astype(np.result_type(values, theirs))
                 values[absent] = theirs[absent]
             return np.concatenate([known, values[len(known) :]])
-        if isinstance(expr, Computed) and expr.name == SLOT and not self.same_units:
+        if isinstance(expr, Slots) and not self.same_units:
             return np.ones(self.count)
         if isinstance(expr, RowNumber) and not self.same_units:
             return self.fitted.size(ROWS) + super()._compute(expr)

@@ -11,6 +11,7 @@ from bcm.model.graph.nodes import Codes, Computed, Dim, Extent, Factor, Literal,
 from bcm.numerics.arrays import Array
 
 _MOST_SHOWN = 15
+"""Chosen to keep a hint on one line."""
 _OWN_SITE = -2
 """Tells the dimension of such codes from the levels of the same column as an index."""
 

@@ -17,6 +17,7 @@ from bcm.numerics.arrays import Array
 MOST_ERROR = 0.05
 """In the root mean square of the correlation, among pairs of points that are correlated."""
 _CHECKED_POINTS = 150
+"""A chosen budget, since every pair of them is compared."""
 
 
 def with_spectra(bound: Bound) -> Bound:

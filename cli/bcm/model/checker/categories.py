@@ -7,7 +7,7 @@ import numpy as np
 from bcm.language.source import SpecError
 from bcm.language.syntax import Call
 from bcm.model.arguments import Argument, Kind, match_arguments
-from bcm.model.binding.spelling import cells_from, spelling_of
+from bcm.model.binding.cell_labels import cells_from, spelling_of
 from bcm.model.checker.applying import Applier
 from bcm.model.checker.forms import SpecialForm
 from bcm.model.functions.categories import AS_FACTOR, AS_INTEGER, FACTOR, LISTED, NUMBERS_FROM_TEXT, SORT, is_numeral

@@ -8,8 +8,8 @@ import numpy as np
 from bcm.errors import did_you_mean
 from bcm.language.source import SpecError
 from bcm.model.arguments import Argument, Kind
+from bcm.model.binding.cell_labels import cells_from, spelling_of
 from bcm.model.binding.levels import labels_of, number_in, number_text
-from bcm.model.binding.spelling import cells_from, spelling_of
 from bcm.model.checker.indexing import Indexer
 from bcm.model.functions.categories import AS_FACTOR, AS_TEXT, FACTOR, is_numeral
 from bcm.model.graph.nodes import ROWS, Apply, Codes, Column, Expr, Literal, Stack, reach

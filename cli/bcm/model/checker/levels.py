@@ -3,8 +3,8 @@
 import numpy as np
 
 from bcm.language.source import Span, SpecError
+from bcm.model.binding.cell_labels import cells_from, has_merged_labels
 from bcm.model.binding.levels import collation_key
-from bcm.model.binding.spelling import cells_from, has_merged_labels
 from bcm.model.checker.shapes import Shapes
 from bcm.model.functions.categories import AS_FACTOR, KEEPS_CELLS, LEVELS_AMONG, SORTED_LEVELS, is_numeral
 from bcm.model.functions.record import Function

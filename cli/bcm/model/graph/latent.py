@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 
 from bcm.language.source import SpecError
-from bcm.model.graph.editor import Change, Editor, key_for
+from bcm.model.graph.editor import Editor, key_for
 from bcm.model.graph.nodes import (
     Apply,
     Codes,
@@ -77,10 +77,3 @@ def cannot_follow(model: Model, expr: Expr) -> SpecError:
 
 def in_dependency_order(model: Model) -> Model:
     return Editor(model).finished()
-
-
-def changed(model: Model, change: Change, replacements: Mapping[str, Node] | None = None) -> Model:
-    editor = Editor(model)
-    editor.substitute(change)
-    editor.nodes |= replacements or {}
-    return editor.finished()

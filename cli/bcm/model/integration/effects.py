@@ -28,8 +28,8 @@ from bcm.model.graph.nodes import (
     is_call,
 )
 from bcm.model.graph.restating import standardise
-from bcm.model.integration.forms import ByEffects, ByRows, Form, Line, Sources, is_sparse
 from bcm.model.integration.loadings import Loading, LoadingReader, Unsuited, by_source
+from bcm.model.integration.marginal_forms import ByEffects, ByRows, Form, Line, SourceDraws, is_sparse
 from bcm.model.queries.gaussian_processes import is_spatial
 from bcm.model.queries.hierarchy import effects_without_a_mode
 from bcm.numerics.arrays import Array
@@ -37,6 +37,7 @@ from bcm.numerics.linear_algebra import forgiving_cholesky
 from bcm.progress import progress_bar
 
 MOST_DENSE_EFFECTS = 2500
+"""A chosen budget: their matrix takes 50 MB, and is factorised at every step."""
 _COST_OF_A_ROOT = 6
 """How many times more a K-by-K form costs when the effects are correlated across levels."""
 
@@ -100,13 +101,13 @@ class Integration:
         def normals(dim: Dim) -> Array:
             return rng.standard_normal((bound.size(dim), count))
 
-        def given(sources: Sources, fill: Callable[[tuple[int, ...]], Array] = np.zeros) -> Evaluator:
+        def given(sources: SourceDraws, fill: Callable[[tuple[int, ...]], Array] = np.zeros) -> Evaluator:
             standard = {name: fill(shape) for name, shape in shapes.items()}
             for source, values in sources.items():
                 standard[source.name][source.part] = values
             return evaluate.extended(standard)
 
-        def residual(sources: Sources) -> Array:
+        def residual(sources: SourceDraws) -> Array:
             return (evaluate(self.factor.value) - given(sources)(mean))[self.counted]
 
         def by_row(expr: Expr) -> Array:

@@ -19,7 +19,7 @@ class Unsuited(Exception):
     """Says why the effects cannot be integrated out."""
 
 
-class Source(NamedTuple):
+class StandardVector(NamedTuple):
     """A standard normal vector: a parameter, or one row or column of one."""
 
     name: str
@@ -39,7 +39,7 @@ class Loading(NamedTuple):
     `known`, `codes` (from 0) and `matrix` are data; the others may depend on parameters.
     """
 
-    source: Source
+    source: StandardVector
     root: Expr | None = None
     scale: Expr | None = None
     codes: Array | None = None
@@ -52,8 +52,8 @@ class Loading(NamedTuple):
         return self.codes is not None or self.matrix is not None
 
 
-def by_source(model: Model, loadings: list[Loading]) -> dict[Source, list[Loading]]:
-    grouped: dict[Source, list[Loading]] = {}
+def by_source(model: Model, loadings: list[Loading]) -> dict[StandardVector, list[Loading]]:
+    grouped: dict[StandardVector, list[Loading]] = {}
     for each in loadings:
         grouped.setdefault(each.source, []).append(each)
     for source, own in grouped.items():
@@ -81,7 +81,7 @@ class LoadingReader:
             raise _not_linear(expr)
         if isinstance(source, Ref):
             axis, position = part or (None, 0)
-            return [Loading(Source(source.name, source.dims[int(axis == 0)], axis, position))]
+            return [Loading(StandardVector(source.name, source.dims[int(axis == 0)], axis, position))]
         if isinstance(source, Gather):
             return self._indexed(source, part)
         if not isinstance(source, Apply):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bcm.model.binding.bound import Bound, filters_in_full
+from bcm.model.binding.cell_labels import as_text, index_columns
 from bcm.model.binding.levels import labels_of
-from bcm.model.binding.spelling import as_text, index_columns
 from bcm.model.functions.categories import NUMBERS_FROM_TEXT
 from bcm.model.graph.nodes import ROWS, Apply, Column, Data, Literal
 from bcm.numerics.arrays import Array

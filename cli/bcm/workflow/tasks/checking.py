@@ -6,7 +6,7 @@ from bcm.inference.methods import first_rewriting
 from bcm.model.graph.nodes import Parameter
 from bcm.model.graph.notation import written
 from bcm.model.problem import Problem
-from bcm.rewrites.base import Applied
+from bcm.rewrites.attempts import Applied
 from bcm.workflow.fitting import problem_for, settings_for
 from bcm.workflow.opening import Specs
 

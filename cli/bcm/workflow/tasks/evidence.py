@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from bcm.analysis.bayes_factor.hypotheses import require_a_question
-from bcm.analysis.bayes_factor.table import bayes_factor
+from bcm.analysis.bayes_factor.tabulating import bayes_factor
 from bcm.analysis.prediction.scenario import Values
 from bcm.analysis.result import Result
 from bcm.workflow.fitting import fit_problem

@@ -210,7 +210,8 @@ def _category_probability(bound: Bound, line: Factor, rows: Expr) -> Expr:
         return Gather(line.span, value.dims, tuple(range(len(codes))), operands=(source, *codes))
 
     if not line.distribution.ordered:
-        return entry(formula("softmax(x)", x=table) if "logit" in line.distribution.name else table, value)
+        is_simplex = line.distribution.arguments[-1].domain.structure == "simplex"
+        return entry(table if is_simplex else formula("softmax(x)", x=table), value)
     # The first category has no cutpoint below it, and the last none above.
     last = computed(line, "cutpoints", (), float(bound.size(table.dims[-1])))
     return formula(

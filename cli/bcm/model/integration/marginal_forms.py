@@ -12,17 +12,18 @@ from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.building import computed, picked, spread, times, total
 from bcm.model.graph.nodes import Dim, Expr, Factor, Literal
 from bcm.model.integration import algebra
-from bcm.model.integration.loadings import Loading, Source, Unsuited
+from bcm.model.integration.loadings import Loading, StandardVector, Unsuited
 from bcm.model.queries.gaussian_processes import factorised
 from bcm.model.queries.linear_form import split
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import multiply, solve_lower, solve_transposed
 
 MOST_DESIGN_CELLS = 20_000_000
+"""A chosen budget: 160 MB."""
 
 Normals = Callable[[Dim], Array]
-Sources = dict[Source, Array]
-Residual = Callable[[Sources], Array]
+SourceDraws = dict[StandardVector, Array]
+Residual = Callable[[SourceDraws], Array]
 """y less its mean, with the given sources and any others at 0."""
 
 
@@ -45,11 +46,11 @@ class Form:
         self.factors: list[Factor] = []
         self.matrices: list[Expr] = []
 
-    def draw(self, evaluate: Evaluator, normals: Normals, residual: Residual) -> Sources:
+    def draw(self, evaluate: Evaluator, normals: Normals, residual: Residual) -> SourceDraws:
         """The sources, given the data and the parameters that are left."""
         return {}
 
-    def of(self, source: Source) -> list[Loading]:
+    def of(self, source: StandardVector) -> list[Loading]:
         return [each for each in self.loadings if each.source == source]
 
     def data(self, name: str, dims: tuple[Dim, ...], values: Array) -> Expr:
@@ -89,7 +90,7 @@ class ByRows(Form):
         self.matrices = [self.root]
         self.designs = [self.design(each) if each.is_mapped else None for each in loadings]
 
-    def _covariance(self, source: Source) -> Expr:
+    def _covariance(self, source: StandardVector) -> Expr:
         own, dim = self.of(source), source.dim
         if root := own[0].root:
             inner = factorised(self.bound.model, root) or algebra.product(root, algebra.transposed(root))
@@ -108,7 +109,7 @@ class ByRows(Form):
             matrix = picked(matrix, self.data("level", (self.rows,), each.codes + 1.0))
         return algebra.by_rows(self.multiplier(each), matrix)
 
-    def draw(self, evaluate: Evaluator, normals: Normals, residual: Residual) -> Sources:
+    def draw(self, evaluate: Evaluator, normals: Normals, residual: Residual) -> SourceDraws:
         """Matheron's rule: a draw from the prior, moved by what it fails to explain."""
         drawn, root = {source: normals(source.dim) for source in self.sources}, evaluate(self.root)
         unexplained = residual(drawn) - evaluate(self.line.sd) * normals(self.rows)
@@ -139,7 +140,7 @@ class ByEffects(Form):
         order, one = self.sources, Literal(line.factor.span, (), 1.0)
         blocks = {(a, b): self._block(a, b) for at, a in enumerate(order) for b in order[at:]}
         shifts = {source: self._shift(source) for source in order}
-        self.steps: list[tuple[Source, Expr, Expr, dict[Source, Expr]]] = []
+        self.steps: list[tuple[StandardVector, Expr, Expr, dict[StandardVector, Expr]]] = []
         for at, pivot in enumerate(order):
             root = self.draft.named("L", algebra.root_of(algebra.plus_diagonal(blocks[pivot, pivot], one)))
             shift = self.draft.named("shift", algebra.under(root, shifts[pivot]))
@@ -166,8 +167,8 @@ class ByEffects(Form):
             )
         self.matrices = [root for _, root, _, _ in self.steps]
 
-    def draw(self, evaluate: Evaluator, normals: Normals, residual: Residual) -> Sources:
-        drawn: Sources = {}
+    def draw(self, evaluate: Evaluator, normals: Normals, residual: Residual) -> SourceDraws:
+        drawn: SourceDraws = {}
         for source, root, shift, beside in reversed(self.steps):
             right = evaluate(shift) + normals(source.dim)
             for other, block in beside.items():
@@ -175,7 +176,7 @@ class ByEffects(Form):
             drawn[source] = right / evaluate(root) if len(root.dims) == 1 else solve_transposed(evaluate(root), right)
         return drawn
 
-    def _block(self, first: Source, second: Source) -> Expr:
+    def _block(self, first: StandardVector, second: StandardVector) -> Expr:
         parts = []
         for a in self.of(first):
             for b in self.of(second):
@@ -187,7 +188,7 @@ class ByEffects(Form):
             block = algebra.combined("+", block, other)
         return algebra.by_rows(self.overall, block)
 
-    def _shift(self, source: Source) -> Expr:
+    def _shift(self, source: StandardVector) -> Expr:
         pulls = [self.to_source(each, self._projected(each)) for each in self.of(source)]
         return algebra.by_rows(self.overall, total(pulls))
 
@@ -205,7 +206,7 @@ class ByEffects(Form):
             if term.coefficient.dims:
                 codes = self.bound.value(term.codes).astype(np.intp) - 1 if term.codes else None
                 matrix = self.bound.value(term.matrix) if term.matrix else None
-                fixed = Loading(Source("", term.coefficient.dims[0]), codes=codes, matrix=matrix, known=known)
+                fixed = Loading(StandardVector("", term.coefficient.dims[0]), codes=codes, matrix=matrix, known=known)
                 gram = self._gram(each, fixed)
                 part = (algebra.product if len(gram.dims) == 2 else algebra.by_rows)(gram, term.coefficient)
             else:

@@ -19,6 +19,7 @@ from bcm.model.problem import prepare
 from bcm.progress import progress_bar
 
 MOST_VALUES = 1000
+"""A chosen budget: each takes a fit."""
 _LARGEST_FLOAT = 1e308
 
 
