@@ -24,6 +24,8 @@ _TOLERANCE = 0.01
 """Between two rules' logarithms. Halving the step about squares the error, so the finer is good to some 1e-4."""
 _MOST_STEPS, _DIFFERENCE = 20, 0.05
 """Chosen, for the Newton steps and their differences in standard deviations. The rule needs only a rough peak."""
+_LEAST_CURVATURE = 0.05
+"""In units of the scales, which a rule may so exceed about 4.5 times. A chosen limit, lest a flat spot send it afar."""
 
 LogDensity = Callable[[Array], Array]
 """From points as (coordinate, *cells) to a value for each cell."""
@@ -31,7 +33,7 @@ LogDensity = Callable[[Array], Array]
 
 def log_integral(log_density: LogDensity, start: Array, scales: Array) -> Array:
     """`start` is near each integrand's peak, and `scales` are rough standard deviations."""
-    peak, root = _peak(log_density, start, scales)
+    peak, root = _peak(log_density, start, _widened(log_density, start, scales))
     step, reach, halvings = _RULES[len(start)]
     height = log_density(peak)
     height = np.where(np.isfinite(height), height, 0)
@@ -65,6 +67,17 @@ def _agree(first: Array, second: Array) -> bool:
     return bool(np.nan_to_num(np.abs(np.log(first / second))).mean(axis=-1).max() < _TOLERANCE)
 
 
+def _widened(log_density: LogDensity, point: Array, scales: Array) -> Array:
+    """Scales that are far too small, as a posterior's are once a precise measurement is left out, grow fourfold."""
+    twice, units = 2 * log_density(point), np.eye(len(point)).reshape(len(point), -1, *[1] * (point.ndim - 1))
+    for _ in range(_MOST_STEPS):
+        bends = [twice - log_density(point + step) - log_density(point - step) for step in units * scales]
+        if not (is_flat := np.median(np.abs(bends), axis=-1, keepdims=True) < _LEAST_CURVATURE).any():
+            break
+        scales = np.where(is_flat, 4 * scales, scales)
+    return scales
+
+
 def _peak(log_density: LogDensity, point: Array, scales: Array) -> tuple[Array, Array]:
     """Damped Newton steps by finite differences. Also returns a root of the inverse curvature, as (i, j, *cells)."""
     size, value = len(point), log_density(point)
@@ -78,7 +91,9 @@ def _peak(log_density: LogDensity, point: Array, scales: Array) -> tuple[Array, 
         curvatures, directions = (
             (precision[..., 0], np.ones_like(precision)) if size == 1 else np.linalg.eigh(precision)
         )
-        root = np.moveaxis(directions / np.sqrt(np.maximum(np.abs(curvatures), 0.05))[..., None, :], (-2, -1), (0, 1))
+        root = np.moveaxis(
+            directions / np.sqrt(np.maximum(np.abs(curvatures), _LEAST_CURVATURE))[..., None, :], (-2, -1), (0, 1)
+        )
         slope = np.nan_to_num(slope / _DIFFERENCE, nan=0, posinf=0, neginf=0)
         whitened = np.einsum("ij...,...i->j...", root, slope)
         root = root * scales[:, None]

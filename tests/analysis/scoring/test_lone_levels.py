@@ -99,3 +99,11 @@ def test_an_outcome_for_each_level_is_scored_in_the_order_of_the_levels():
 def test_an_effect_that_other_rows_share_is_not_integrated_out(mean, by_hand):
     terms, draws = scored(f"y ~ dnorm(mu, 1); mu <- {mean}; u[id] ~ dnorm(b, tau){PRIORS}")
     np.testing.assert_allclose(terms, stats.norm.logpdf(Y, by_hand(draws["u"])))
+
+
+@pytest.mark.parametrize("error", [1e-3, 1e-6])
+def test_an_outcome_that_pins_its_effect_down_is_left_out_of_it(error):
+    made = problem(f"y ~ dnorm(u, {error}); w ~ dnorm(u, 1); u[i] ~ dnorm(0, 1)", DATA)
+    fit = Fit(made, Settings(), {"u": np.random.default_rng(1).normal(Y, error, (ROWS, DRAWS))})
+    (terms,) = log_likelihoods(fit, observations(fit, "y"))
+    np.testing.assert_allclose(terms - stats.norm.logpdf(Y, W / 2, 0.5**0.5), 0, atol=2e-3)
