@@ -13,7 +13,8 @@ from bcm.inference.settings import Settings
 from bcm.inference.target import open_target
 from bcm.workflow.catalogue import catalogue
 from bcm.workflow.fitting import problem_for
-from bcm.workflow.inputs import Inputs, Options, Place, read_spec
+from bcm.workflow.inputs import Inputs, read_spec
+from bcm.workflow.provenance import Options, Place
 from benchmarks.harness import BCM, Check, against_pandas, alternate, measure
 
 _PROCESS = "boreal-ndvi-gp"

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.text import Text
 
 from bcm.analysis.prediction.scenario import Scenario
-from bcm.workflow.fitting import NamedFit
 from bcm.workflow.in_memory import AtHand
+from bcm.workflow.provenance import NamedFit
 from bcm.workflow.tasks.drawing import plot
 
 

@@ -14,8 +14,8 @@ from bcm.language.source import Source
 from bcm.model.problem import prepare
 from bcm.tables.reading import table_from
 from bcm.tables.table import NO_TABLE
-from bcm.workflow.fitting import NamedFit
 from bcm.workflow.in_memory import AtHand
+from bcm.workflow.provenance import NamedFit
 
 
 def problem(spec, data=None, **constants):

@@ -23,8 +23,8 @@ from bcm.inference.posterior import Posterior
 from bcm.inference.settings import Settings
 from bcm.tables.table import ReadOptions
 from bcm.workflow.in_memory import AtHand, Unfitted
-from bcm.workflow.inputs import Options, start_values
 from bcm.workflow.parallel.executor import Executor
+from bcm.workflow.provenance import Options
 from bcm.workflow.scoring import Scoring
 
 if TYPE_CHECKING:
@@ -39,12 +39,9 @@ At = Mapping[str, Values] | None
 def unfitted(spec: SpecLike, data: Any, constants: Mapping[str, Any] | None, options: dict[str, Any]) -> Unfitted:
     reading, settings = reading_in(options), taken(options, Settings)
     require_used(options, Settings, ReadOptions)
-    if "init" in settings:
-        settings["init"] = start_values(settings["init"])
     texts = {name: constant_text(value) for name, value in (constants or {}).items()}
-    return Unfitted(
-        spec, Options(Path(data) if isinstance(data, os.PathLike) else data, texts, reading, settings), warn
-    )
+    data = Path(data) if isinstance(data, os.PathLike) else data
+    return Unfitted(spec, Options(data, texts, reading, settings), warn)
 
 
 def taken(options: dict[str, Any], kind: Any) -> dict[str, Any]:
@@ -94,12 +91,8 @@ def listed(names: Names) -> list[str]:
 def predicted(models: AtHand, kind: Any, at: At, options: dict[str, Any], **asked: Any) -> "pd.DataFrame":
     from bcm.workflow.tasks.predicting import Question, predict
 
-    rows, interval, scoring, executor = (
-        rows_in(options, at),
-        interval_in(options),
-        taken(options, Scoring),
-        executor_in(options),
-    )
+    rows, interval = rows_in(options, at), interval_in(options)
+    scoring, executor = taken(options, Scoring), executor_in(options)
     if kind != "contrast" and rows.get("between"):
         raise InputError("between goes with contrast")
     question = Question(kind, per_draw=options.pop("per_draw", False), **asked)

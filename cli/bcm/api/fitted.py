@@ -9,8 +9,8 @@ from bcm.api.arguments import At, Names, executor_in, framed, listed, predicted,
 from bcm.choices import DEFAULT_RUNS
 from bcm.inference.posterior import Fit
 from bcm.output.tables import as_terminal
-from bcm.workflow.fitting import NamedFit, Origin
 from bcm.workflow.in_memory import AtHand
+from bcm.workflow.provenance import NamedFit, Provenance
 from bcm.workflow.tasks import fitting, summarising
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Fitted:
     take the other options of their commands, such as `do`, `average`, `by`, `population`, `prob` and `per_draw`.
     """
 
-    def __init__(self, fit: Fit, origin: Origin | None = None, name: str = "model") -> None:
+    def __init__(self, fit: Fit, origin: Provenance | None = None, name: str = "model") -> None:
         self.fit, self.origin, self.name = fit, origin, name
 
     def __repr__(self) -> str:

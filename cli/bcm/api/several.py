@@ -21,8 +21,8 @@ from bcm.api.arguments import (
 )
 from bcm.api.fitted import Fitted
 from bcm.errors import InputError
-from bcm.workflow.fitting import NamedFit
 from bcm.workflow.in_memory import AtHand
+from bcm.workflow.provenance import NamedFit
 from bcm.workflow.scoring import Scoring
 
 if TYPE_CHECKING:

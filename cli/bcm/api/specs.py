@@ -23,7 +23,7 @@ from bcm.api.arguments import (
 from bcm.api.fitted import Fitted
 from bcm.errors import InputError
 from bcm.tables.table import ReadOptions
-from bcm.workflow.fitting import NamedFit
+from bcm.workflow.provenance import NamedFit
 from bcm.workflow.tasks import checking, fitting
 
 if TYPE_CHECKING:

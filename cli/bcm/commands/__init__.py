@@ -59,8 +59,9 @@ def cli() -> None:
 
 
 for _module in (fitting, summarising, predicting, evidence, refitting, describing, drawing, specs, machine):
-    for _command in _module.COMMANDS:
-        cli.add_command(_command)
+    for _member in vars(_module).values():
+        if isinstance(_member, click.Command):
+            cli.add_command(_member)
 
 
 def main() -> None:

@@ -6,52 +6,38 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bcm.choices import CRITERIA
+from bcm.commands import options as opt
 from bcm.commands.delivery import warn
-from bcm.commands.options import (
-    BETWEEN,
-    PATH,
-    POOLED,
-    bundled,
-    command,
-    fit_options,
-    given,
-    interval_options,
-    model_argument,
-    pars_option,
-    prior_option,
-    row_options,
-    split_names,
-)
 from bcm.output.plots import KINDS
 
 if TYPE_CHECKING:
     from bcm.workflow.project import Project
 
 
-@command()
-@model_argument(many=True)
-@click.option("--kind", type=click.Choice(KINDS), metavar="KIND", help="Default: the most useful for the model.")
-@click.option("--x", metavar="NAME", help="The predictor along the axis. Default: a panel for each.")
-@click.option("--y", metavar="NAME", help="A map's second coordinate.")
-@click.option("--color", metavar="NAME", help="A predictor whose values each get a colour.")
-@click.option("--facet", metavar="NAME", help="A predictor whose values each get a panel.")
-@click.option("--lines", type=int, metavar="N", help="Single draws, in place of ribbons. Default: 50 with --prior.")
-@click.option("--label", metavar="COLUMN", help="Name the most outlying rows by this column.")
-@click.option("--model-units", is_flag=True, help="Keep the spec's rescaled units on the axes.")
-@pars_option
-@click.option("--only", metavar="NAMES", multiple=True, help="Only these outcomes or linear models.")
-@click.option("-e", "--expression", metavar="TEXT", help="What a contrast shows.")
-@click.option("--null", metavar="TEXT", help="The hypothesis of a Bayes factor: delta=0")
-@click.option("--restrict", metavar="TEXT", help="The same for a region: delta<0")
-@click.option("--criterion", type=click.Choice(CRITERIA), help="Of a comparison. Default: psis.")
-@click.option("--outcome", metavar="NAME", help="The one to score, where there are several.")
-@click.option("--title", metavar="TEXT", help="Default: the spec's first comment.")
-@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write this .png, .svg or .pdf file instead.")
-@prior_option
-@row_options(BETWEEN)
-@interval_options
-@fit_options
-def plot(pars: list[str], only: list[str], output: Path | None, project: "Project", **options: Any) -> None:
+@opt.command()
+@opt.model(many=True)
+@opt.one("--kind", "KIND", "Default: the most useful for the model.", type=click.Choice(KINDS))
+@opt.one("--x", "NAME", "The predictor along the axis. Default: a panel for each.")
+@opt.one("--y", "NAME", "A map's second coordinate.")
+@opt.one("--color", "NAME", "A predictor whose values each get a colour.")
+@opt.one("--facet", "NAME", "A predictor whose values each get a panel.")
+@opt.one("--lines", "N", "Single draws, in place of ribbons. Default: 50 with --prior.", type=int)
+@opt.one("--label", "COLUMN", "Name the most outlying rows by this column.")
+@opt.flag("--model-units", "Keep the spec's rescaled units on the axes.")
+@opt.pars
+@opt.names("--only", "NAMES", "Only these outcomes or linear models.")
+@opt.one("-e --expression", "TEXT", "What a contrast shows.")
+@opt.one("--null", "TEXT", "The hypothesis of a Bayes factor: delta=0")
+@opt.one("--restrict", "TEXT", "The same for a region: delta<0")
+@opt.one("--criterion", CRITERIA, "Of a comparison. Default: psis.")
+@opt.one("--outcome", "NAME", "The one to score, where there are several.")
+@opt.one("--title", "TEXT", "Default: the spec's first comment.")
+@opt.one("-o --output", "FILE", "Write this .png, .svg or .pdf file instead.", type=opt.PATH)
+@opt.prior
+@opt.rows(opt.BETWEEN)
+@opt.interval
+@opt.fitting
+def plot(output: Path | None, project: "Project", **options: Any) -> None:
     """Draw a model, and print the path of the picture.
 
     \b
@@ -75,18 +61,18 @@ def plot(pars: list[str], only: list[str], output: Path | None, project: "Projec
     from bcm.workflow.tasks import drawing
 
     kind_of_file = image_format(output) if output else "png"
-    drawn = drawing.plot(project, pars=split_names(pars), only=split_names(only), **options)
+    drawn = drawing.plot(project, **options)
     click.echo(project.write_file(rendered(drawn.figure, kind_of_file), output, f"plot-{drawn.kind}", ".png"))
     warn(drawn.verdict)
 
 
-@command()
-@model_argument(many=True)
-@click.option("--label", metavar="COLUMN", help="Name the most influential rows by this column.")
-@click.option("-o", "--output", type=PATH, metavar="FILE", help="A .md or .html file, or the stem of both.")
-@bundled("rows", "Predictions", given, *POOLED)
-@interval_options
-@fit_options
+@opt.command()
+@opt.model(many=True)
+@opt.one("--label", "COLUMN", "Name the most influential rows by this column.")
+@opt.one("-o --output", "FILE", "A .md or .html file, or the stem of both.", type=opt.PATH)
+@opt.bundled("rows", "Predictions", opt.given, *opt.POOLED)
+@opt.interval
+@opt.fitting
 def report(project: "Project", **options: Any) -> None:
     """Write up models, as report.md and a self-contained report.html.
 
@@ -102,6 +88,3 @@ def report(project: "Project", **options: Any) -> None:
     paths, verdict = reporting.report(project, **options)
     click.echo("\n".join(map(str, paths)))
     warn(verdict)
-
-
-COMMANDS = (plot, report)

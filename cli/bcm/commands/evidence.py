@@ -2,23 +2,21 @@
 
 from typing import TYPE_CHECKING
 
-import click
-
+from bcm.commands import options as opt
 from bcm.commands.delivery import Delivery
-from bcm.commands.options import command, fit_options, model_argument, output_options, pairs
 
 if TYPE_CHECKING:
     from bcm.workflow.project import Project
 
 
-@command()
-@model_argument(many=True)
-@click.option("--null", metavar="STATEMENT", multiple=True, help="H0: delta=0, beta[1]=beta[2], tau=0, or an interval.")
-@click.option("--restrict", metavar="STATEMENT", multiple=True, help="H1: delta<0, a[1]<a[2]<a[3], -0.1<delta<0.1.")
-@click.option("--vary", metavar="NAME=VALUES", multiple=True, help="A row for each value of a constant: width=0.1:2:20")
-@output_options
-@fit_options
-def bf(null: list[str], restrict: list[str], vary: list[str], project: "Project", delivery: Delivery) -> None:
+@opt.command()
+@opt.model(many=True)
+@opt.one("--null", "STATEMENT", "H0: delta=0, beta[1]=beta[2], tau=0, or an interval.", multiple=True)
+@opt.one("--restrict", "STATEMENT", "H1: delta<0, a[1]<a[2]<a[3], -0.1<delta<0.1.", multiple=True)
+@opt.pairs("--vary", "NAME=VALUES", "A row for each value of a constant: width=0.1:2:20")
+@opt.output
+@opt.fitting
+def bf(null: list[str], restrict: list[str], vary: dict[str, str], project: "Project", delivery: Delivery) -> None:
     """Weigh two hypotheses by their Bayes factor.
 
     With one MODEL, H0 is --null and H1 is --restrict; the one left out is the model as written.
@@ -33,8 +31,5 @@ def bf(null: list[str], restrict: list[str], vary: list[str], project: "Project"
     """
     from bcm.workflow.tasks import evidence
 
-    result = evidence.bf(project, null, restrict, pairs("--vary", vary))
+    result = evidence.bf(project, null, restrict, vary)
     delivery(project, {"bf-vary" if vary else "bf": result}, beside_fits=len(project.models) > 1)
-
-
-COMMANDS = (bf,)

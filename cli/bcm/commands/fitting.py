@@ -6,19 +6,21 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bcm.commands import options as opt
 from bcm.commands.delivery import Delivery, say, warn
-from bcm.commands.options import command, fit_options, interval_options, model_argument, output_options, prior_option
 
 if TYPE_CHECKING:
     from bcm.analysis.summaries.intervals import Interval
     from bcm.workflow.project import Project
 
+_FILE = click.Path(path_type=Path, dir_okay=False)
 
-@command()
-@model_argument(many=True)
-@fit_options
-@output_options
-@interval_options
+
+@opt.command()
+@opt.model(many=True)
+@opt.fitting
+@opt.output
+@opt.interval
 def fit(project: "Project", delivery: Delivery, interval: "Interval") -> None:
     """Fit models, save them, and print their precis.
 
@@ -50,17 +52,12 @@ def fit(project: "Project", delivery: Delivery, interval: "Interval") -> None:
         raise click.exceptions.Exit(status)
 
 
-@command()
-@model_argument()
+@opt.command()
+@opt.model()
 @click.option("--format", "kind", type=click.Choice(["csv", "netcdf"]), help="Default: by the suffix of -o, or csv.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(path_type=Path, dir_okay=False),
-    help="Default: draws.csv or draws.nc in the fit's folder.",
-)
-@prior_option
-@fit_options
+@opt.one("-o --output", "FILE", "Default: draws.csv or draws.nc in the fit's folder.", type=_FILE)
+@opt.prior
+@opt.fitting
 def export(kind: str | None, output: Path | None, project: "Project") -> None:
     """Write the draws as CSV, or as netCDF for ArviZ.
 
@@ -78,6 +75,3 @@ def export(kind: str | None, output: Path | None, project: "Project") -> None:
         verdict = summarising.export(project)
         click.echo(project.write_file(verdict, output, "draws", ".csv"))
     warn(verdict)
-
-
-COMMANDS = (fit, export)

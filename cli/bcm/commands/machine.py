@@ -2,10 +2,10 @@
 
 import click
 
-from bcm.commands.options import command
+from bcm.commands import options as opt
 
 
-@command()
+@opt.command()
 def doctor() -> None:
     """Say what is installed, and what to do about what is not.
 
@@ -23,7 +23,7 @@ def doctor() -> None:
         raise click.exceptions.Exit(1)
 
 
-@command()
+@opt.command()
 def setup() -> None:
     """Install CmdStan, unless it is already there.
 
@@ -38,7 +38,7 @@ def setup() -> None:
     click.echo(machine.setup())
 
 
-@command()
+@opt.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(shell: str) -> None:
     """Print a shell's script for tab completion.
@@ -53,6 +53,3 @@ def completion(shell: str) -> None:
     completer = get_completion_class(shell)
     assert completer
     click.echo(completer(click.get_current_context().find_root().command, {}, "bcm", "_BCM_COMPLETE").source())
-
-
-COMMANDS = (doctor, setup, completion)

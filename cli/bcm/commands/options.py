@@ -2,7 +2,8 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
-Declared = tuple[str, dict[str, Any]]
 PATH = click.Path(path_type=Path)
 TABLE = click.Path(allow_dash=True)
 
@@ -42,35 +42,63 @@ class _Command(click.Command):
                 formatter.write_dl(records)
 
 
-def command(name: str | None = None) -> Callable[[Command], click.Command]:
-    return click.command(name, cls=_Command)
+command = functools.partial(click.command, cls=_Command)
+
+
+@dataclass(frozen=True)
+class Declared:
+    """An option, to be used as a decorator or in a bundle."""
+
+    flags: list[str]
+    settings: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.flags[-1].removeprefix("--").replace("-", "_")
+
+    def __call__(self, function: Command, heading: str = "Options") -> Command:
+        return click.option(*self.flags, self.name, cls=_Option, heading=heading, **self.settings)(function)
+
+
+def one(flags: str, value: str | Sequence[str], help: str, **settings: Any) -> Declared:
+    """`value` is what --help calls it, or else its choices."""
+    shape = {"metavar": value} if isinstance(value, str) else {"type": click.Choice(value)}
+    return Declared(flags.split(), {**shape, "help": help, **settings})
+
+
+def flag(flags: str, help: str) -> Declared:
+    return Declared(flags.split(), {"is_flag": True, "help": help})
+
+
+def names(flags: str, value: str, help: str) -> Declared:
+    """`--pars a,b[1,2] --pars c` is three names."""
+    return one(flags, value, help, multiple=True, callback=lambda _, __, words: _split_names(words))
+
+
+def pairs(flags: str, value: str, help: str) -> Declared:
+    """A mapping, from any number of NAME=VALUE."""
+    return one(flags, value, help, multiple=True, callback=lambda _, __, words: _split_pairs(flags, words))
 
 
 def bundled(
     keyword: str, heading: str, build: Callable[..., Any], *options: Declared, also: Iterable[str] = ()
 ) -> Decorator:
     """Declare the options, and pass the command `keyword=build(**their values)`, with those of `also` that it has."""
-    names = [flags.split()[-1].removeprefix("--").replace("-", "_") for flags, _ in options]
 
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
         def gather(**values: Any) -> None:
-            own = {name: values.pop(name) for name in (*names, *also) if name in values}
+            own = {name: values.pop(name) for name in (*(each.name for each in options), *also) if name in values}
             function(**values, **{keyword: build(**own)})
 
-        for name, (flags, settings) in reversed(list(zip(names, options, strict=True))):
-            click.option(*flags.split(), name, cls=_Option, heading=heading, **settings)(gather)
+        for each in reversed(options):
+            each(gather, heading)
         return gather
 
     return decorate
 
 
-def option(flags: str, metavar: str | None, help: str, **settings: Any) -> Declared:
-    """Without a metavar or a type, it is a flag."""
-    return flags, {"metavar": metavar, "help": help, "is_flag": not (metavar or "type" in settings), **settings}
-
-
-def pairs(flag: str, words: Iterable[str]) -> dict[str, str]:
+def _split_pairs(flag: str, words: Iterable[str]) -> dict[str, str]:
     found = {}
     for word in words:
         name, equals, value = word.partition("=")
@@ -83,8 +111,7 @@ def pairs(flag: str, words: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def split_names(words: Iterable[str]) -> list[str]:
-    """`--pars a,b[1,2] --pars c` is three names."""
+def _split_names(words: Iterable[str]) -> list[str]:
     return [name.strip() for word in words for name in re.findall(r"(?:\[[^\]]*\]|[^,])+", word)]
 
 
@@ -114,7 +141,7 @@ def _complete_model(ctx: click.Context, _: click.Parameter, typed: str) -> list[
     return list(map(CompletionItem, names + files)) if names else [CompletionItem(typed, type="file")]
 
 
-def model_argument(many: bool = False, required: bool = True) -> Decorator:
+def model(many: bool = False, required: bool = True) -> Decorator:
     """It reaches the command within `project`, as does --prior."""
     metavar = ("MODEL..." if required else "[MODEL]...") if many else "MODEL"
     return click.argument(
@@ -123,18 +150,18 @@ def model_argument(many: bool = False, required: bool = True) -> Decorator:
 
 
 READING = (
-    option("--sheet", "NAME", "The sheet of a workbook, or the object of an .rda file."),
-    option("--na", "TEXT", "What marks a missing cell.", multiple=True),
-    option("--decimal", "MARK", "The decimal mark: . or ,"),
-    option("--dates", "ORDER", "The order of a date's parts: dmy, mdy or ymd."),
-    option("--separator", "CHAR", "What stands between cells: a character, tab or space."),
-    option("--skip", "N", "The number of lines above the header."),
-    option("--encoding", "NAME", "The encoding of a text file, such as cp1251."),
+    one("--sheet", "NAME", "The sheet of a workbook, or the object of an .rda file."),
+    one("--na", "TEXT", "What marks a missing cell.", multiple=True),
+    one("--decimal", "MARK", "The decimal mark: . or ,"),
+    one("--dates", "ORDER", "The order of a date's parts: dmy, mdy or ymd."),
+    one("--separator", "CHAR", "What stands between cells: a character, tab or space."),
+    one("--skip", "N", "The number of lines above the header."),
+    one("--encoding", "NAME", "The encoding of a text file, such as cp1251."),
 )
 
 
 def given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None and value is not False and value != ()}
+    return {name: x for name, x in values.items() if x is not False and x not in (None, (), [], {})}
 
 
 def _layout_of_newdata() -> dict[str, Any]:
@@ -143,58 +170,45 @@ def _layout_of_newdata() -> dict[str, Any]:
     return given(**{name: typed[name] for name in LAYOUT}) if typed.get("newdata") and not typed["data"] else {}
 
 
-def _project(
-    models: str | list[str],
-    out: Path,
-    name: str | None,
-    data: str | None,
-    set: list[str],
-    init: list[str],
-    prior: bool = False,
-    **others: Any,
-) -> "Project":
-    from bcm.workflow.inputs import Options, start_values
+def _project(models: str | list[str], out: Path, name: str | None, prior: bool = False, **typed: Any) -> "Project":
     from bcm.workflow.project import Project
+    from bcm.workflow.provenance import Options
 
-    reading = given(**{key: others.pop(key) for key in (flag.removeprefix("--") for flag, _ in READING)})
-    reading = {key: value for key, value in reading.items() if key not in _layout_of_newdata()}
-    settings = given(**others, init=start_values(pairs("--init", init)) or None)
-    options, newdata = (
-        Options(data, pairs("--set", set), reading, settings),
-        click.get_current_context().params.get("newdata"),
-    )
-    return Project(out, say, [models] if isinstance(models, str) else models, name, options, prior, newdata)
+    data, constants, reading = typed.pop("data"), typed.pop("set"), {x.name: typed.pop(x.name) for x in READING}
+    options = Options(data, constants, given(**reading | dict.fromkeys(_layout_of_newdata())), given(**typed))
+    project = Project(out, say, options, name, models=[models] if isinstance(models, str) else models, is_prior=prior)
+    project.protect(data, click.get_current_context().params.get("newdata"))
+    return project
 
 
-fit_options = bundled(
+fitting = bundled(
     "project",
     "Fitting",
     _project,
-    option("--data", "FILE", "Replaces the spec's data; - is standard input.", type=TABLE),
-    option("--set", "NAME=VALUE", "Replaces one of the spec's constants.", multiple=True),
-    option("--method", None, "Default: the spec's method(...), or sample.", type=click.Choice(METHODS)),
-    option("--engine", None, "Default: $BCM_ENGINE, or embedded.", type=click.Choice(ENGINES)),
-    option("--seed", "N", "Of every random step. Default: 1.", type=int),
-    option("--draws", "N", "Default: 1000 in each chain, or 4000 by laplace and grid.", type=int),
-    option("--chains", "N", "Default: 4.", type=int),
-    option("--warmup", "N", "Default: 100 from the Laplace approximation, or 1000.", type=int),
-    option("--adapt-delta", "P", "Default: 0.8, raised if draws diverge.", type=float),
-    option("--max-treedepth", "N", "Default: 10.", type=int),
-    option("--init", "NAME=VALUE", "A start value. None is normally needed.", multiple=True),
-    option("--literal", None, "Run the model as written: no rewrites, and no Laplace start."),
-    option("--out", "DIR", "Where fits are kept. Default: results.", type=PATH, default="results"),
-    option("--name", "NAME", "The fit's folder there. Default: the spec's name."),
+    one("--data", "FILE", "Replaces the spec's data; - is standard input.", type=TABLE),
+    pairs("--set", "NAME=VALUE", "Replaces one of the spec's constants."),
+    one("--method", METHODS, "Default: the spec's method(...), or sample."),
+    one("--engine", ENGINES, "Default: $BCM_ENGINE, or embedded."),
+    one("--seed", "N", "Of every random step. Default: 1.", type=int),
+    one("--draws", "N", "Default: 1000 in each chain, or 4000 by laplace and grid.", type=int),
+    one("--chains", "N", "Default: 4.", type=int),
+    one("--warmup", "N", "Default: 100 from the Laplace approximation, or 1000.", type=int),
+    one("--adapt-delta", "P", "Default: 0.8, raised if draws diverge.", type=float),
+    one("--max-treedepth", "N", "Default: 10.", type=int),
+    pairs("--init", "NAME=VALUE", "A start value. None is normally needed."),
+    flag("--literal", "Run the model as written: no rewrites, and no Laplace start."),
+    one("--out", "DIR", "Where fits are kept. Default: results.", type=PATH, default="results"),
+    one("--name", "NAME", "The fit's folder there. Default: the spec's name."),
     *READING,
     also=("models", "prior"),
 )
 
-_FORMATS = click.Choice(["table", "csv", "md", "json", "latex"])
-output_options = bundled(
+output = bundled(
     "delivery",
     "Output",
     Delivery,
-    option("--format", None, "Of standard output.", type=_FORMATS, default="table"),
-    option("-o --output", "FILE", "Write this .csv, .md, .json or .tex file instead.", type=PATH),
+    one("--format", ["table", "csv", "md", "json", "latex"], "Of standard output.", default="table"),
+    one("-o --output", "FILE", "Write this .csv, .md, .json or .tex file instead.", type=PATH),
 )
 
 
@@ -204,59 +218,38 @@ def _interval(prob: float | None, interval: str | None) -> Any:
     return Interval(**given(prob=prob, kind=interval))
 
 
-interval_options = bundled(
+interval = bundled(
     "interval",
     "Output",
     _interval,
-    option("--prob", "P", "The intervals' mass. Default: 0.89.", type=float),
-    option("--interval", None, "Their kind.", type=click.Choice(["percentile", "hdi"])),
+    one("--prob", "P", "The intervals' mass. Default: 0.89.", type=float),
+    one("--interval", ["percentile", "hdi"], "Their kind."),
 )
-
-
-def _rows(**typed: Any) -> dict[str, Any]:
-    rows = given(**typed, layout=_layout_of_newdata() or None)
-    rows |= {name: pairs(f"--{name}", rows[name]) for name in ("at", "do", "between", "rename") if name in rows}
-    return rows | {name: tuple(split_names(rows[name])) for name in ("by", "carry") if name in rows}
 
 
 POOLED = (
-    option("--population", None, "Pooled effects at their prior's mean: a typical level, which need not be named."),
-    option("--marginal", None, "Pooled effects integrated over new levels: the mean over all levels."),
+    flag("--population", "Pooled effects at their prior's mean: a typical level, which need not be named."),
+    flag("--marginal", "Pooled effects integrated over new levels: the mean over all levels."),
 )
-BETWEEN = option(
-    "--between",
-    "NAME=A,B",
-    "The expression at A, minus that at B. Two give a difference of differences.",
-    multiple=True,
-)
+BETWEEN = pairs("--between", "NAME=A,B", "The expression at A, minus at B. Two: a difference of differences.")
 
 
-def row_options(*own: Declared) -> Decorator:
+def rows(*own: Declared) -> Decorator:
     return bundled(
         "rows",
         "Rows (default: the fitted ones)",
-        _rows,
+        lambda **typed: given(**typed, layout=_layout_of_newdata()),
         *own,
-        option(
-            "--at",
-            "NAME=VALUES",
-            "x=0:1:51 (from:to:count) or g=a,b. Several cross; other predictors are held.",
-            multiple=True,
-        ),
-        option("--do", "NAME=VALUES", "As --at, but modelled mediators follow, and are not held.", multiple=True),
-        option("--newdata", "FILE", "A table with every predictor that --at and --do do not set.", type=TABLE),
-        option("--rename", "OLD=NEW", "Renames a column of --newdata.", multiple=True),
-        option("--average", None, "Average over the fitted rows or --newdata, with the set values put in."),
-        option("--weight-by", "COLUMN", "The weights of that average."),
-        option("--by", "COLUMN", "An average for each value of this column.", multiple=True),
+        pairs("--at", "NAME=VALUES", "x=0:1:51 (from:to:count) or g=a,b. Several cross, and others are held."),
+        pairs("--do", "NAME=VALUES", "As --at, but modelled mediators follow, and are not held."),
+        one("--newdata", "FILE", "A table with every predictor that --at and --do do not set.", type=TABLE),
+        pairs("--rename", "OLD=NEW", "Renames a column of --newdata."),
+        flag("--average", "Average over the fitted rows or --newdata, with the set values put in."),
+        one("--weight-by", "COLUMN", "The weights of that average."),
+        names("--by", "COLUMN", "An average for each value of this column."),
         *POOLED,
-        option(
-            "--new-levels",
-            None,
-            "For a level that was not fitted: draw its effect, or take the mean.",
-            type=click.Choice(["draw", "mean"]),
-        ),
-        option("--carry", "NAME", "Simulate this predictor from its own line, and do not hold it.", multiple=True),
+        one("--new-levels", ["draw", "mean"], "For a level that was not fitted: draw its effect, or take the mean."),
+        names("--carry", "NAME", "Simulate this predictor from its own line, and do not hold it."),
     )
 
 
@@ -266,30 +259,30 @@ def _executor(workers: int | None, scheduler: str | None) -> Any:
     return Executor(workers, scheduler, click.get_current_context().params["out"] / PIECES_FOLDER, say)
 
 
-executor_options = bundled(
+executor = bundled(
     "executor",
     "Many fits",
     _executor,
-    option("--workers", "N", "Processes, of one core each. Default: one for each core.", type=int),
-    option("--scheduler", "ADDRESS", "Run on the Dask cluster at this address."),
+    one("--workers", "N", "Processes, of one core each. Default: one for each core.", type=int),
+    one("--scheduler", "ADDRESS", "Run on the Dask cluster at this address."),
 )
 
 
-def scoring_options(fold_by: str = "--fold-by") -> Decorator:
+def scoring(fold_by: str = "--fold-by") -> Decorator:
     """Passes `scoring`, those that were given. `fold_by` holds the flags of that option."""
     return bundled(
         "scoring",
         "Scores and weights",
         given,
-        option("--criterion", None, "Default: psis.", type=click.Choice([*CRITERIA, "kfold"])),
-        option("--folds", "K", "Of kfold. Default: 10.", type=int),
-        option(fold_by, "COLUMN", "With kfold, rows that share its value are held out together."),
-        option("--refit", None, "With psis, refit without each row whose Pareto k is too high."),
-        option("--weights", None, "Default: akaike to compare, stacking to predict.", type=click.Choice(WEIGHTINGS)),
-        option("--outcome", "NAME", "The one to score, where there are several."),
-        option("--conditional", None, "Score each row given its own unknowns, as rethinking does."),
+        one("--criterion", [*CRITERIA, "kfold"], "Default: psis."),
+        one("--folds", "K", "Of kfold. Default: 10.", type=int),
+        one(fold_by, "COLUMN", "With kfold, rows that share its value are held out together."),
+        flag("--refit", "With psis, refit without each row whose Pareto k is too high."),
+        one("--weights", WEIGHTINGS, "Default: akaike to compare, stacking to predict."),
+        one("--outcome", "NAME", "The one to score, where there are several."),
+        flag("--conditional", "Score each row given its own unknowns, as rethinking does."),
     )
 
 
-prior_option = click.option("--prior", is_flag=True, help="From the prior, which needs no fit.")
-pars_option = click.option("--pars", metavar="NAMES", multiple=True, help="Only these parameters: alpha,beta[2]")
+prior = flag("--prior", "From the prior, which needs no fit.")
+pars = names("--pars", "NAMES", "Only these parameters: alpha,beta[2]")

@@ -4,32 +4,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bcm.commands import options as opt
 from bcm.commands.delivery import Delivery
-from bcm.commands.options import (
-    BETWEEN,
-    Command,
-    command,
-    executor_options,
-    fit_options,
-    interval_options,
-    model_argument,
-    output_options,
-    prior_option,
-    row_options,
-    scoring_options,
-    split_names,
-)
 
 if TYPE_CHECKING:
     from bcm.analysis.summaries.intervals import Interval
     from bcm.workflow.project import Project
 
-_only_option = click.option("--only", metavar="NAMES", multiple=True, help="Only these quantities.")
+_only = opt.names("--only", "NAMES", "Only these quantities.")
+_per_draw = opt.flag("--per-draw", "Every draw, and not their summary.")
 
 
-def _prediction_options(function: Command) -> Command:
-    per_draw_option = click.option("--per-draw", is_flag=True, help="Every draw, and not their summary.")
-    return prior_option(per_draw_option(output_options(interval_options(fit_options(function)))))
+def _shared(function: opt.Command) -> opt.Command:
+    return opt.prior(_per_draw(opt.output(opt.interval(opt.fitting(function)))))
 
 
 def _predict(
@@ -37,19 +24,19 @@ def _predict(
 ) -> None:
     from bcm.workflow.tasks.predicting import Question, predict
 
-    scoring, executor, only = asked.pop("scoring", {}), asked.pop("executor", None), split_names(asked.pop("only", ()))
-    result = predict(project, Question(kind, only, **asked), rows, interval, scoring, executor)
+    scoring, executor = asked.pop("scoring", {}), asked.pop("executor", None)
+    result = predict(project, Question(kind, **asked), rows, interval, scoring, executor)
     delivery(project, {kind + "-draws" * asked["per_draw"]: result})
 
 
-@command()
-@model_argument(many=True)
-@_only_option
-@click.option("--expected", is_flag=True, help="Each outcome's mean, or each category's probability, instead.")
-@row_options()
-@scoring_options()
-@executor_options
-@_prediction_options
+@opt.command()
+@opt.model(many=True)
+@_only
+@opt.flag("--expected", "Each outcome's mean, or each category's probability, instead.")
+@opt.rows()
+@opt.scoring()
+@opt.executor
+@_shared
 def link(**options: Any) -> None:
     """Intervals of the linear models.
 
@@ -65,13 +52,13 @@ def link(**options: Any) -> None:
     _predict("link", **options)
 
 
-@command()
-@model_argument(many=True)
-@_only_option
-@row_options()
-@scoring_options()
-@executor_options
-@_prediction_options
+@opt.command()
+@opt.model(many=True)
+@_only
+@opt.rows()
+@opt.scoring()
+@opt.executor
+@_shared
 def sim(**options: Any) -> None:
     """Intervals of simulated outcomes.
 
@@ -86,11 +73,11 @@ def sim(**options: Any) -> None:
     _predict("sim", **options)
 
 
-@command()
-@model_argument()
+@opt.command()
+@opt.model()
 @click.argument("expression")
-@row_options(BETWEEN)
-@_prediction_options
+@opt.rows(opt.BETWEEN)
+@_shared
 def contrast(**options: Any) -> None:
     """The interval of any expression of parameters.
 
@@ -102,6 +89,3 @@ def contrast(**options: Any) -> None:
       bcm contrast ch08-rugged-draft 'abs(beta) > 0.6' --prior
     """
     _predict("contrast", **options)
-
-
-COMMANDS = (link, sim, contrast)

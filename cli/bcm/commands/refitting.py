@@ -3,21 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from bcm.choices import CRITERIA, DEFAULT_RUNS
+from bcm.commands import options as opt
 from bcm.commands.delivery import Delivery, say, warn
-from bcm.commands.options import (
-    PATH,
-    command,
-    executor_options,
-    fit_options,
-    model_argument,
-    output_options,
-    pars_option,
-    split_names,
-    split_values,
-)
 from bcm.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,16 +13,14 @@ if TYPE_CHECKING:
     from bcm.workflow.project import Project
 
 
-@command()
-@model_argument()
-@click.option(
-    "--runs", type=int, metavar="N", default=DEFAULT_RUNS, help=f"Data sets to simulate. Default: {DEFAULT_RUNS}."
-)
-@click.option("--plot", type=PATH, metavar="FILE", help="A .png, .svg or .pdf. Default: calibrate.png beside the fit.")
-@click.option("--no-plot", is_flag=True, help="Draw none.")
-@output_options
-@executor_options
-@fit_options
+@opt.command()
+@opt.model()
+@opt.one("--runs", "N", f"Data sets to simulate. Default: {DEFAULT_RUNS}.", type=int, default=DEFAULT_RUNS)
+@opt.one("--plot", "FILE", "A .png, .svg or .pdf. Default: calibrate.png beside the fit.", type=opt.PATH)
+@opt.flag("--no-plot", "Draw none.")
+@opt.output
+@opt.executor
+@opt.fitting
 def calibrate(
     runs: int, plot: Path | None, no_plot: bool, project: "Project", delivery: Delivery, executor: "Executor"
 ) -> None:
@@ -67,11 +53,11 @@ def calibrate(
     warn(calibration.table)
 
 
-@command()
-@model_argument()
-@pars_option
-@output_options
-@fit_options
+@opt.command()
+@opt.model()
+@opt.pars
+@opt.output
+@opt.fitting
 def sensitivity(pars: list[str], project: "Project", delivery: Delivery) -> None:
     """Find the parameters that lean on their prior, or conflict with it.
 
@@ -81,16 +67,16 @@ def sensitivity(pars: list[str], project: "Project", delivery: Delivery) -> None
     """
     from bcm.workflow.tasks import sensitivity as scaling
 
-    delivery(project, {"sensitivity": scaling.sensitivity(project, split_names(pars))})
+    delivery(project, {"sensitivity": scaling.sensitivity(project, pars)})
 
 
-@command()
-@model_argument()
-@click.option("--criterion", type=click.Choice(CRITERIA), default="psis", help="Default: psis.")
-@click.option("--outcome", metavar="NAME", help="The one to score, where there are several.")
-@output_options
-@executor_options
-@fit_options
+@opt.command()
+@opt.model()
+@opt.one("--criterion", CRITERIA, "Default: psis.", default="psis")
+@opt.one("--outcome", "NAME", "The one to score, where there are several.")
+@opt.output
+@opt.executor
+@opt.fitting
 def sweep(project: "Project", delivery: Delivery, **options: Any) -> None:
     """Score a model under every combination of some constants.
 
@@ -102,8 +88,5 @@ def sweep(project: "Project", delivery: Delivery, **options: Any) -> None:
     """
     from bcm.workflow.tasks import sweeping
 
-    values = {name: split_values(name, text) for name, text in project.options.constants.items()}
+    values = {name: opt.split_values(name, text) for name, text in project.options.constants.items()}
     delivery(project, {"sweep": sweeping.sweep(project, values, **options)}, beside_fits=True)
-
-
-COMMANDS = (calibrate, sensitivity, sweep)

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bcm.commands import options as opt
 from bcm.commands.delivery import Delivery, say
-from bcm.commands.options import PATH, command, fit_options, model_argument, output_options
 
 if TYPE_CHECKING:
     from bcm.workflow.project import Project
 
 
-@command()
-@model_argument()
-@fit_options
+@opt.command()
+@opt.model()
+@opt.fitting
 def check(project: "Project") -> None:
     """Check a spec against its data, without fitting.
 
@@ -27,9 +27,9 @@ def check(project: "Project") -> None:
     click.echo(checking.check(project), nl=False)
 
 
-@command()
-@model_argument()
-@fit_options
+@opt.command()
+@opt.model()
+@opt.fitting
 def stan(project: "Project") -> None:
     """Print a model's Stan program.
 
@@ -43,11 +43,11 @@ def stan(project: "Project") -> None:
     click.echo(checking.stan(project), nl=False)
 
 
-@command("list")
+@opt.command("list")
 @click.option("--data", "data_sets", is_flag=True, help="The example data sets instead.")
-@click.option("--fits", is_flag=True, help="The saved fits instead.")
-@click.option("--out", type=PATH, metavar="DIR", default="results", help="Where fits are kept.")
-@output_options
+@opt.flag("--fits", "The saved fits instead.")
+@opt.one("--out", "DIR", "Where fits are kept.", type=opt.PATH, default="results")
+@opt.output
 def list_models(data_sets: bool, fits: bool, out: Path, delivery: Delivery) -> None:
     """List the catalogue of example models.
 
@@ -64,13 +64,11 @@ def list_models(data_sets: bool, fits: bool, out: Path, delivery: Delivery) -> N
     delivery(Project(out, say), {"": result})
 
 
-@command()
+@opt.command()
 @click.argument("name")
 @click.option("--from", "example", metavar="MODEL", help="Start from this model of the catalogue.")
-@click.option(
-    "--data", type=click.Path(), metavar="FILE", help="Write a regression for this table, with priors on its scale."
-)
-@click.option("--outcome", metavar="COLUMN", help="Of that regression. Default: the first column of numbers.")
+@opt.one("--data", "FILE", "Write a regression for this table, with priors on its scale.", type=click.Path())
+@opt.one("--outcome", "COLUMN", "Of that regression. Default: the first column of numbers.")
 def new(name: str, example: str | None, data: str | None, outcome: str | None) -> None:
     """Start a spec, NAME.bcm.
 
@@ -83,6 +81,3 @@ def new(name: str, example: str | None, data: str | None, outcome: str | None) -
     from bcm.workflow.tasks import starter
 
     click.echo(starter.new(name, example, data, outcome))
-
-
-COMMANDS = (check, stan, list_models, new)

@@ -2,22 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-import click
-
+from bcm.commands import options as opt
 from bcm.commands.delivery import Delivery
-from bcm.commands.options import (
-    command,
-    executor_options,
-    fit_options,
-    given,
-    interval_options,
-    model_argument,
-    output_options,
-    pars_option,
-    prior_option,
-    scoring_options,
-    split_names,
-)
 from bcm.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,15 +11,15 @@ if TYPE_CHECKING:
     from bcm.workflow.project import Project
 
 
-@command()
-@model_argument()
-@pars_option
-@click.option("--vcov", is_flag=True, help="The variances and covariances instead.")
-@click.option("--corr", is_flag=True, help="The correlations instead.")
-@prior_option
-@output_options
-@interval_options
-@fit_options
+@opt.command()
+@opt.model()
+@opt.pars
+@opt.flag("--vcov", "The variances and covariances instead.")
+@opt.flag("--corr", "The correlations instead.")
+@opt.prior
+@opt.output
+@opt.interval
+@opt.fitting
 def precis(
     pars: list[str], vcov: bool, corr: bool, project: "Project", delivery: Delivery, interval: "Interval"
 ) -> None:
@@ -49,19 +35,19 @@ def precis(
 
     if vcov and corr and delivery.output:
         raise InputError("-o names one file, so it goes with --vcov or with --corr")
-    kinds = list(given(vcov=vcov, corr=corr)) or ["precis"]
-    delivery(project, summarising.precis(project, kinds, split_names(pars), interval))
+    kinds = list(opt.given(vcov=vcov, corr=corr)) or ["precis"]
+    delivery(project, summarising.precis(project, kinds, pars, interval))
 
 
-@command()
-@model_argument(many=True, required=False)
-@click.option("--pointwise", is_flag=True, help="Each row's score, Pareto k and WAIC penalty.")
-@click.option("--label", metavar="COLUMN", multiple=True, help="Shown beside each row of --pointwise.")
-@scoring_options("--by --fold-by")
-@executor_options
-@output_options
-@fit_options
-def compare(pointwise: bool, label: list[str], project: "Project", delivery: Delivery, **options: Any) -> None:
+@opt.command()
+@opt.model(many=True, required=False)
+@opt.flag("--pointwise", "Each row's score, Pareto k and WAIC penalty.")
+@opt.names("--label", "COLUMN", "Shown beside each row of --pointwise.")
+@opt.scoring("--by --fold-by")
+@opt.executor
+@opt.output
+@opt.fitting
+def compare(pointwise: bool, project: "Project", delivery: Delivery, **options: Any) -> None:
     """Compare how well models predict new rows.
 
     With no MODEL, all saved fits are compared, in groups that score the same observations.
@@ -75,8 +61,5 @@ def compare(pointwise: bool, label: list[str], project: "Project", delivery: Del
     """
     from bcm.workflow.tasks import comparing
 
-    result = comparing.compare(project, pointwise=pointwise, labels=split_names(label), **options)
+    result = comparing.compare(project, pointwise=pointwise, **options)
     delivery(project, {"compare" + "-pointwise" * pointwise: result}, beside_fits=True)
-
-
-COMMANDS = (precis, compare)

@@ -14,10 +14,10 @@ from bcm.errors import InputError
 from bcm.inference.posterior import Fit
 from bcm.model.graph.nodes import ROWS, Data
 from bcm.numerics.arrays import Array
-from bcm.workflow.fitting import NamedFit
 from bcm.workflow.holding_out import HeldOut, refit_without
 from bcm.workflow.labels import label_columns
 from bcm.workflow.parallel.executor import Executor
+from bcm.workflow.provenance import NamedFit
 from bcm.workflow.scoring import Scoring
 from bcm.workflow.store.kept_scores import keeping_scorer
 

@@ -3,8 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from bcm.engines import engine_version
 from bcm.engines.interface import EngineRefusal
@@ -14,32 +13,8 @@ from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings, applies
 from bcm.model.problem import Problem, prepare
 from bcm.version import __version__
-from bcm.workflow.inputs import Inputs, Options, Place, data_place
-
-
-class Origin(NamedTuple):
-    """All that decides whether a fit is up to date, apart from the spec's text and the settings."""
-
-    spec: Place
-    options: Options
-    """Its data, if any, is a Place."""
-    data: list[Place]
-    digests: list[str | None]
-    versions: dict[str, str]
-
-
-class Made(NamedTuple):
-    fit: Fit
-    origin: Origin
-
-
-class NamedFit(NamedTuple):
-    """A fit as a task meets it. Draws from a prior have no origin, and only a saved fit has a folder."""
-
-    name: str
-    fit: Fit
-    origin: Origin | None = None
-    folder: Path | None = None
+from bcm.workflow.inputs import Inputs, data_place
+from bcm.workflow.provenance import Made, Provenance
 
 
 def settings_for(inputs: Inputs, inherited: Mapping[str, Any] | None = None) -> Settings:
@@ -70,10 +45,10 @@ def make_fit(inputs: Inputs, problem: Problem, settings: Settings, say: Say) -> 
     return Made(fit_problem(problem, settings, say), origin)
 
 
-def origin_of(inputs: Inputs, settings: Settings) -> Origin:
+def origin_of(inputs: Inputs, settings: Settings) -> Provenance:
     given = inputs.options.data
     options = replace(inputs.options, data=None if given is None else data_place(given))
-    return Origin(inputs.place, options, inputs.places, inputs.digests, versions_for(settings))
+    return Provenance(inputs.place, options, inputs.places, inputs.digests, versions_for(settings))
 
 
 def fit_problem(problem: Problem, settings: Settings, say: Say) -> Fit:

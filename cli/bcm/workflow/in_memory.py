@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from bcm.errors import InputError, Say
 from bcm.inference.settings import Settings
-from bcm.workflow.fitting import NamedFit, make_fit, problem_for, settings_for
-from bcm.workflow.inputs import Inputs, Options, Place, read_spec, spec_place, spec_source
+from bcm.workflow.fitting import make_fit, problem_for, settings_for
+from bcm.workflow.inputs import Inputs, read_spec, spec_place, spec_source
+from bcm.workflow.provenance import NamedFit, Options, Place
 from bcm.workflow.store.guarding import Guard
 
 

@@ -3,16 +3,15 @@
 import hashlib
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TextIO
+from typing import Any, TextIO
 
 from bcm.errors import InputError, closest
 from bcm.language.parser import parse
 from bcm.language.source import Source, SpecError
 from bcm.language.syntax import Spec
-from bcm.model.binding.levels import number_in
 from bcm.model.directives import DataName, Directives, read_directives
 from bcm.tables.formats import decode
 from bcm.tables.reading import read_matrix, read_table, table_from
@@ -20,57 +19,10 @@ from bcm.tables.registry import datasets, locate
 from bcm.tables.saved import for_a_new_fit
 from bcm.tables.table import CONVENTIONS, NO_TABLE, ReadOptions, Table
 from bcm.workflow.catalogue import catalogue
+from bcm.workflow.provenance import Options, Place
 
 _MOST_SPEC_BYTES = 1_000_000
 """A chosen limit, far above any spec, so that a data file named by mistake is not read whole."""
-
-
-class Place(NamedTuple):
-    """Where a spec or a table comes from. What is `in memory` cannot be read again."""
-
-    kind: Literal["file", "catalogue", "registry", "memory"]
-    name: str
-
-    @property
-    def path(self) -> Path | None:
-        if self.kind == "catalogue":
-            return catalogue().get(self.name)
-        return Path(self.name) if self.kind == "file" else None
-
-    @property
-    def is_readable(self) -> bool:
-        return self.name in datasets() if self.kind == "registry" else bool(self.path and self.path.is_file())
-
-    def is_same(self, other: "Place") -> bool:
-        if self.kind == other.kind == "file":
-            return Path(self.name).resolve() == Path(other.name).resolve()
-        return self == other
-
-
-@dataclass(frozen=True)
-class Options:
-    """What the user said, over and above the spec."""
-
-    data: Any = None
-    """A Place, a path, a registered name, "-" for standard input, a DataFrame or a mapping."""
-    constants: Mapping[str, str] = field(default_factory=dict)
-    reading: Mapping[str, Any] = field(default_factory=dict)
-    settings: Mapping[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "reading", _with_tuples(self.reading))
-
-
-def start_values(given: Mapping[str, Any]) -> dict[str, float]:
-    numbers = {name: number for name, value in given.items() if (number := number_in(str(value))) is not None}
-    if len(numbers) < len(given):
-        raise InputError("--init takes NAME=NUMBER")
-    return numbers
-
-
-def _with_tuples(reading: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON brings tuples back as lists."""
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in reading.items()}
 
 
 def read_file(path: Path, limit: int = -1) -> bytes:
@@ -160,7 +112,7 @@ class _Content:
             return for_a_new_fit(self.data)
         if not isinstance(self.data, str | Path | Place):
             return table_from(self.data)
-        table = read_table(self.bytes, self.place.name, ReadOptions(**_with_tuples(reading)))
+        table = read_table(self.bytes, self.place.name, ReadOptions(**Options(reading=reading).reading))
         return replace(table, conventions={name: reading[name] for name in CONVENTIONS if name in reading})
 
 

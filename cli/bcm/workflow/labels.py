@@ -8,12 +8,11 @@ from bcm.model.binding.cell_labels import as_text
 from bcm.model.binding.levels import labels_of, level_text
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Table
-from bcm.workflow.fitting import Made, Origin
-from bcm.workflow.inputs import Options
+from bcm.workflow.provenance import Made, Options, Provenance
 from bcm.workflow.store.workspace import current_inputs
 
 
-def label_columns(fit: Fit, origin: Origin | None, names: Sequence[str]) -> dict[str, Array]:
+def label_columns(fit: Fit, origin: Provenance | None, names: Sequence[str]) -> dict[str, Array]:
     """Each with a cell for every row of the source table."""
     table = fit.bound.table
     if origin and set(names) - set(table.names):

@@ -5,11 +5,11 @@ from typing import Any
 
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.errors import InputError
-from bcm.workflow.fitting import NamedFit
 from bcm.workflow.in_memory import AtHand, Unfitted
 from bcm.workflow.inputs import load_table
 from bcm.workflow.prior_rows import prior_at
 from bcm.workflow.project import Project
+from bcm.workflow.provenance import NamedFit
 
 Models = Project | AtHand
 Specs = Project | Unfitted
@@ -30,7 +30,7 @@ def scenario_for(rows: Rows) -> Scenario:
 def opened(models: Models, scenario: Scenario | None = None) -> list[NamedFit]:
     """Their fits, or the draws from their priors. A prior without data takes its rows from the scenario."""
     if isinstance(models, Project) and models.is_prior:
-        return [NamedFit(name, prior_at(models.inputs(name), scenario, models.say)) for name in models.names]
+        return [NamedFit(name, prior_at(models.inputs_of(name), scenario, models.say)) for name in models.names]
     return models.fits()
 
 

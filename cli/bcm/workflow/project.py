@@ -2,92 +2,93 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from bcm.analysis.result import Result
-from bcm.errors import BcmError, InputError, Say
+from bcm.errors import BcmError, InputError
 from bcm.files import NotWritten
 from bcm.inference.settings import Settings
-from bcm.workflow.fitting import NamedFit, origin_of, settings_for
-from bcm.workflow.inputs import Inputs, Options, data_place
-from bcm.workflow.several import fit_each
+from bcm.workflow.fitting import origin_of, settings_for
+from bcm.workflow.inputs import Inputs, data_place
+from bcm.workflow.parallel.executor import Executor
+from bcm.workflow.provenance import NamedFit, Options, Place
 from bcm.workflow.store.folders import open_folder, sweep_basis
-from bcm.workflow.store.guarding import Guard
-from bcm.workflow.store.layout import Stamp, holds_fit
+from bcm.workflow.store.layout import holds_fit, stamp
 from bcm.workflow.store.outputs import publish, table_paths, write_chosen
 from bcm.workflow.store.staging import Content, table_content, table_files
-from bcm.workflow.store.workspace import Saved, Workspace, current_inputs
+from bcm.workflow.store.workspace import Workspace, current_inputs
 
 
-@dataclass
-class Project:
-    """Nothing is read or fitted until a task asks. It remembers what was, since its files last only as long."""
+@dataclass(kw_only=True)
+class Project(Workspace):
+    """Nothing is read or fitted until a task asks. Its files last only as long as the fits that were used."""
 
-    root: Path
-    say: Say
     models: Sequence[str] = ()
-    name: str | None = None
-    options: Options = field(default_factory=Options)
     is_prior: bool = False
-    newdata: str | None = None
+    basis: Any = None
+    """What a sweep was made from."""
 
     def __post_init__(self) -> None:
         self.names = list(dict.fromkeys(self.models))
         if self.name and len(self.names) != 1:
             raise InputError("--name names one fit, so it goes with one MODEL")
-        self.workspace = Workspace(self.root, self.say, [data_place(x) for x in (self.options.data, self.newdata) if x])
-        self._used: dict[Path, Stamp | None] = {}
-        self._basis: Any = None
-
-    @property
-    def guard(self) -> Guard:
-        return self.workspace.guard
 
     @property
     def home(self) -> Path | None:
         """The folder of the one model. What covers several goes beside their folders."""
-        return next(iter(self._used)) if len(self.names) == 1 else None
+        return next(iter(self.used)) if len(self.names) == 1 else None
+
+    def protect(self, *tables: str | None) -> None:
+        self.read.extend(data_place(each) for each in tables if each)
 
     def fits(self) -> list[NamedFit]:
         """Two of one name are told apart by what was typed."""
-        self.workspace.expect(self.names, self.options)
+        self.expect(self.names)
         fits = {model: self.open(model) for model in self.names}
         names = [each.name for each in fits.values()]
         return [each._replace(name=model) if names.count(each.name) > 1 else each for model, each in fits.items()]
 
-    def open(self, model: str) -> NamedFit:
-        return self._using(self.workspace.open(model, self.options, self.name))
-
     def fit_each(self) -> Iterator[NamedFit | BcmError]:
-        folders = [self.workspace.folder_for(model, self.name) for model in self.names]
+        """In order, with the error in the place of each that failed."""
+        folders = [self.folder_for(model) for model in self.names]
         if shared := next((folder for folder in folders if folders.count(folder) > 1), None):
             raise InputError(f"two of these would be saved as {shared}", "fit them one at a time, with --name.")
-        for saved in fit_each(self.workspace, self.names, self.options, self.name):
-            yield saved if isinstance(saved, BcmError) else self._using(saved)
+        self.expect(self.names)
+        if len(self.names) > 1 and self.options.data != "-":
+            given = {"root": str(self.root), "options": asdict(self.options), "read": self.read}
+            for folder, said in zip(folders, Executor().run(_fit, given, self.names, "Fitting", chains=4), strict=True):
+                for message in () if isinstance(said, BcmError) else said:
+                    self.say(*message)
+                yield said if isinstance(said, BcmError) else self.using(folder, stamp(folder), open_folder(folder))
+            return
+        for model in self.names:
+            try:
+                yield self.fit(model)
+            except BcmError as error:
+                yield error
 
-    def inputs(self, model: str | None = None) -> Inputs:
-        """Of a model that is used without its fit."""
-        model = model or self.names[0]
-        return self._reading(self.workspace.inputs(model, self.options), self.workspace.folder_for(model, self.name))
+    def inputs(self) -> Inputs:
+        return self.inputs_of(self.names[0])
 
     def swept(self, values: Mapping[str, Sequence[str]]) -> tuple[Inputs, Settings]:
         """With the data and settings of the spec's saved fit, if it has one."""
-        options, folder = replace(self.options, constants={}), self.workspace.folder_for(self.names[0], self.name)
-        inputs, inherited = self.workspace.inputs(self.names[0], options), None
+        self.options = replace(self.options, constants={})
+        inputs, inherited, folder = self.inputs(), None, self.folder_for(self.names[0])
         if holds_fit(folder) and (earlier := open_folder(folder)).origin.spec.is_same(inputs.place):
-            inputs, inherited = current_inputs(earlier, options), earlier.origin.options.settings
-        settings = settings_for(self._reading(inputs, folder), inherited)
+            inputs, inherited = current_inputs(earlier, self.options), earlier.origin.options.settings
+            self.read.extend(inputs.places)
+        settings = settings_for(inputs, inherited)
         self.say(f"{folder.name}: sweeping with {' '.join(settings.as_options())}", "status")
-        self._basis = sweep_basis(inputs.spec.source.text, origin_of(inputs, settings), settings, values)
+        self.basis = sweep_basis(inputs.spec.source.text, origin_of(inputs, settings), settings, values)
         return inputs, settings
 
     def write(self, files: Mapping[str, Content], home: Path | None) -> dict[str, Path]:
         """Under bcm's own names, in a fit's folder or else beside the fits. Returns where each went."""
-        fits = {home: self._used[home]} if home else self._used
+        fits = {home: self.used[home]} if home else self.used
         try:
-            return publish(home or self.root, files, fits, self.guard, self._basis)
+            return publish(home or self.root, files, fits, self.guard, self.basis)
         except NotWritten as refusal:
             raise NotWritten(refusal.message, "-o chooses a file.") from None
 
@@ -116,12 +117,10 @@ class Project:
                 raise
             self.say(f"{refusal.reason}, so no file is written")
 
-    def _using(self, saved: Saved) -> NamedFit:
-        self.workspace.read.extend([saved.origin.spec, *saved.origin.data])
-        self._used[saved.folder] = saved.stamp
-        return NamedFit(saved.name, saved.fit, saved.origin, saved.folder)
 
-    def _reading(self, inputs: Inputs, folder: Path) -> Inputs:
-        self.workspace.read.extend([inputs.place, *inputs.places])
-        self._used[folder] = None
-        return inputs
+def _fit(given: dict[str, Any], model: str) -> list[Any]:
+    """Each worker saves its own fit, so only its messages come back."""
+    said: list[Any] = []
+    options, read = Options(**given["options"]), [Place(*each) for each in given["read"]]
+    Workspace(Path(given["root"]), lambda *message: said.append(message), options, read=read).fit(model)
+    return said

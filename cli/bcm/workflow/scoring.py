@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bcm.analysis.scoring.compare import Entry, entry
 from bcm.choices import CRITERIA, WEIGHTINGS
 from bcm.errors import InputError, did_you_mean
-from bcm.workflow.fitting import NamedFit
+from bcm.workflow.provenance import NamedFit
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from bcm.engines.locking import exclusively
 from bcm.errors import BcmError, InputError, listing
 from bcm.files import NotWritten, relative_path, writing
 from bcm.inference.settings import Settings
-from bcm.workflow.fitting import Made, Origin
+from bcm.workflow.provenance import Made, Provenance
 from bcm.workflow.store.format_1_files import adopt_listed, unrecorded_coverage
 from bcm.workflow.store.guarding import Guard
 from bcm.workflow.store.layout import FIT_FILE, MARK, NEXT_FIT, SCORES, fit_file, is_fit_folder, is_saved_fit, stamp
@@ -111,7 +111,7 @@ def save(folder: Path, made: Made, guard: Guard) -> None:
             (folder / NEXT_FIT).rename(path)
 
 
-def sweep_basis(text: str, origin: Origin, settings: Settings, swept: Collection[str]) -> dict[str, Any]:
+def sweep_basis(text: str, origin: Provenance, settings: Settings, swept: Collection[str]) -> dict[str, Any]:
     """All that decides a sweep, given the values of the constants that it varies."""
     fixed = {name: value for name, value in origin.options.constants.items() if name not in swept}
     facts = (

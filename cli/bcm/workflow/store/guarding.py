@@ -10,7 +10,8 @@ from bcm.choices import PIECES_FOLDER
 from bcm.errors import InputError, Say
 from bcm.files import relative_path
 from bcm.tables.registry import datasets, is_at_hand, locate
-from bcm.workflow.inputs import Place, data_place
+from bcm.workflow.inputs import data_place
+from bcm.workflow.provenance import Place
 from bcm.workflow.store.layout import (
     FIT_FILE,
     MARK,

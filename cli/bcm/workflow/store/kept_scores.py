@@ -1,10 +1,7 @@
 """The scores of saved fits, kept beside them for the next time."""
 
 import hashlib
-import zipfile
 from contextlib import suppress
-
-import numpy as np
 
 from bcm.analysis.scoring.compare import Scorer
 from bcm.analysis.scoring.scores import Observations, Scores, score
@@ -12,7 +9,8 @@ from bcm.errors import BcmError
 from bcm.files import replacing
 from bcm.inference.posterior import Fit
 from bcm.version import __version__
-from bcm.workflow.fitting import NamedFit
+from bcm.workflow.provenance import NamedFit
+from bcm.workflow.store.packing import DAMAGE, read_packed, write_packed
 
 
 def keeping_scorer(fits: list[NamedFit]) -> Scorer:
@@ -26,14 +24,12 @@ def keeping_scorer(fits: list[NamedFit]) -> Scorer:
         simplest = min(fit.problem.model.parameters, key=lambda parameter: len(parameter.dims))
         digest = hashlib.sha256(repr(asked).encode() + fit.draws[simplest.name][..., -8:].tobytes())
         name = f".scores-{digest.hexdigest()[:24]}.npz"
-        with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), np.load(folder / name) as kept:
-            cautions, limit = tuple(kept["cautions"].tolist()), float(kept["k_limit"])
-            return Scores(
-                kept["elpd"], kept["penalty"], kept.get("pareto_k"), cautions, limit, bool(kept["is_corrected"])
-            )
+        with suppress(*DAMAGE):
+            kept = Scores(**read_packed(folder / name))
+            return kept._replace(cautions=tuple(kept.cautions))
         scores = score(fit, observed, criterion)
-        with suppress(BcmError), replacing(folder / name) as scratch, scratch.open("wb") as file:
-            np.savez(file, **{key: value for key, value in scores._asdict().items() if value is not None})
+        with suppress(BcmError), replacing(folder / name) as scratch:
+            write_packed(scores._asdict(), scratch)
         return scores
 
     return scorer

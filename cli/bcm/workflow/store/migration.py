@@ -12,8 +12,8 @@ from bcm.model.graph.nodes import Apply, Deterministic, Expr
 from bcm.model.problem import Problem, prepare
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Traits
-from bcm.workflow.fitting import Made
 from bcm.workflow.inputs import Inputs
+from bcm.workflow.provenance import Made
 from bcm.workflow.store.saved_table import restored_table
 
 

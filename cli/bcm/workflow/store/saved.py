@@ -16,8 +16,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.elements import element_names, elements
 from bcm.model.problem import prepare
 from bcm.numerics.arrays import Array
-from bcm.workflow.fitting import Made, Origin
-from bcm.workflow.inputs import Options, Place
+from bcm.workflow.provenance import Made, Options, Place, Provenance
 from bcm.workflow.store.migration import in_format_2
 from bcm.workflow.store.packing import DAMAGE, read_packed, write_packed
 from bcm.workflow.store.saved_table import plain_table, restored_table
@@ -122,7 +121,7 @@ def _made(manifest: dict[str, Any], folder: Path) -> Made:
     options = Options(given["data"] and place(given["data"]), given["constants"], given["reading"], given["settings"])
     return Made(
         fit,
-        Origin(
+        Provenance(
             place(spec["from"]),
             options,
             list(map(place, data["from"])),

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from bcm.errors import InputError, Say, closest
 from bcm.files import NotWritten
-from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
 from bcm.version import __version__
 from bcm.workflow.catalogue import catalogue
-from bcm.workflow.fitting import Made, Origin, make_fit, origin_of, problem_for, settings_for, versions_for
-from bcm.workflow.inputs import Inputs, Options, Place, is_file, read_spec, spec_place
+from bcm.workflow.fitting import make_fit, origin_of, problem_for, settings_for, versions_for
+from bcm.workflow.inputs import Inputs, is_file, read_spec, spec_place
+from bcm.workflow.provenance import Made, NamedFit, Options, Place, Provenance
 from bcm.workflow.store.folders import basics, claim, finish_saving, holding, open_folder, save
 from bcm.workflow.store.guarding import Guard
 from bcm.workflow.store.layout import Stamp, holds_fit, stamp
@@ -24,14 +24,6 @@ from bcm.workflow.store.outputs import publish
 from bcm.workflow.store.saved import DamagedFit
 
 _UNSAVED: Stamp = (0, 0)
-
-
-class Saved(NamedTuple):
-    name: str
-    folder: Path
-    fit: Fit
-    origin: Origin
-    stamp: Stamp | None
 
 
 class _Found(NamedTuple):
@@ -56,42 +48,55 @@ class _Seen(NamedTuple):
             yield
 
 
-@dataclass(frozen=True)
+@dataclass
 class Workspace:
     root: Path
     say: Say
+    options: Options = field(default_factory=Options)
+    name: str | None = None
+    """The fit's folder, if not the spec's name."""
     read: list[Place] = field(default_factory=list)
     """The specs and data in use, which nothing may remove or replace."""
+    used: dict[Path, Stamp | None] = field(default_factory=dict)
+    """The folder of each model in use, with the stamp of its fit if that was opened."""
 
     @property
     def guard(self) -> Guard:
         return Guard(self.say, self.read, self.root)
 
-    def expect(self, models: Sequence[str], options: Options) -> None:
+    def expect(self, models: Sequence[str]) -> None:
         """Note the files that several specs will read, since one may be a table of a fit that is replaced first."""
         for model in models if len(models) > 1 else ():
             with suppress(InputError):  # which is raised again in its turn
                 if (found := self._find(model, spec_first=True)).spec:
-                    self.read.extend([found.spec, *self._inputs(found, options).places])
+                    self.read.extend([found.spec, *self._inputs(found).places])
 
-    def names(self) -> list[str]:
+    def saved_names(self) -> list[str]:
         return sorted(path.name for path in self.root.iterdir() if holds_fit(path)) if self.root.is_dir() else []
 
-    def folder_for(self, model: str, name: str | None = None) -> Path:
-        return self._named(name) or self._find(model, spec_first=True).folder
+    def folder_for(self, model: str) -> Path:
+        return self._folder(self._find(model, spec_first=True))
 
-    def fit(self, model: str, options: Options, name: str | None = None) -> Saved:
-        """The spec's defaults and these options. A saved fit is reused only if all of it would be the same."""
-        return _settled(partial(self._fit, model, options, name))
+    def fit(self, model: str) -> NamedFit:
+        """The spec's defaults and the options. A saved fit is reused only if all of it would be the same."""
+        return _settled(partial(self._fit, model))
 
-    def open(self, model: str, options: Options, name: str | None = None) -> Saved:
+    def open(self, model: str) -> NamedFit:
         """The saved fit, refitted first if its spec or data has changed or the options differ from its own."""
-        return _settled(partial(self._open, model, options, name))
+        return _settled(partial(self._open, model))
 
-    def inputs(self, model: str, options: Options) -> Inputs:
+    def inputs_of(self, model: str) -> Inputs:
         """The spec and data that MODEL stands for, without any fit."""
         found = self._find(model, spec_first=True)
-        return self._inputs(found, options) if found.spec else current_inputs(open_folder(found.folder), options)
+        inputs = self._inputs(found) if found.spec else current_inputs(open_folder(found.folder), self.options)
+        self.read.extend([inputs.place, *inputs.places])
+        self.used[self._folder(found)] = None
+        return inputs
+
+    def using(self, folder: Path, seen: Stamp | None, made: Made) -> NamedFit:
+        self.read.extend([made.origin.spec, *made.origin.data])
+        self.used[folder] = seen
+        return NamedFit(folder.name, *made, folder)
 
     def save(self, folder: Path, made: Made) -> None:
         """A fit that was made elsewhere takes the place of the folder's own, as a refit would."""
@@ -99,14 +104,14 @@ class Workspace:
             self._earlier(folder, made.origin.spec, "Another folder")
             save(folder, made, self.guard)
 
-    def _look_at(self, folder: Path) -> _Seen:
-        finish_saving(folder, self.guard)
+    def _look_at(self, found: _Found) -> _Seen:
+        finish_saving(folder := self._folder(found), self.guard)
         return _Seen(folder, stamp(folder))
 
-    def _fit(self, model: str, options: Options, name: str | None) -> Saved:
+    def _fit(self, model: str) -> NamedFit:
         found = self._find(model, spec_first=True)
-        seen = self._look_at(self._named(name) or found.folder)
-        folder, inputs = seen.folder, self._inputs(found, options)
+        seen = self._look_at(found)
+        folder, inputs = seen.folder, self._inputs(found)
         settings = settings_for(inputs)
         earlier = self._earlier(folder, inputs.place)
         if not earlier or _change(earlier, inputs, settings) or earlier.origin.versions != versions_for(settings):
@@ -120,15 +125,15 @@ class Workspace:
                 save(folder, made, self.guard)
                 seen = _Seen(folder, stamp(folder))
         self.say(f"{folder.name}: up to date; {made.fit.problem.roles()}", "status")
-        return Saved(folder.name, folder, *made, seen.stamp)
+        return self.using(*seen, made)
 
-    def _open(self, model: str, options: Options, name: str | None) -> Saved:
-        found = self._find(model, spec_first=name is not None)
-        seen = self._look_at(self._named(name) or found.folder)
-        folder = seen.folder
+    def _open(self, model: str) -> NamedFit:
+        found = self._find(model, spec_first=self.name is not None)
+        seen = self._look_at(found)
+        folder, options = seen.folder, self.options
         earlier = self._earlier(folder, found.spec) if found.spec else open_folder(found.folder)
         if earlier is None:
-            inputs = self._inputs(found, options)
+            inputs = self._inputs(found)
             return self._fit_anew(seen, inputs, settings_for(inputs), None, must_save=False)
         inputs = current_inputs(earlier, options)
         inherited = {**earlier.origin.options.settings, "engine": earlier.fit.settings.engine}
@@ -142,14 +147,14 @@ class Workspace:
             self.say(f"{folder.name}: refitting, since {reason or 'it has a new name'}", "status")
             return self._fit_anew(seen, inputs, settings, earlier, must_save=False)
         self.say(f"{folder.name}: using the saved fit ({shlex.join(option_words(earlier))})", "status")
-        return Saved(folder.name, folder, *earlier, seen.stamp)
+        return self.using(*seen, earlier)
 
-    def _inputs(self, found: _Found, options: Options) -> Inputs:
+    def _inputs(self, found: _Found) -> Inputs:
         if found.spec:
-            return Inputs(found.spec, read_spec(found.spec), options)
+            return Inputs(found.spec, read_spec(found.spec), self.options)
         earlier = open_folder(found.folder)
         as_saved = replace(earlier.origin.options, constants={}, settings={})
-        return current_inputs(earlier._replace(origin=earlier.origin._replace(options=as_saved)), options)
+        return current_inputs(earlier._replace(origin=earlier.origin._replace(options=as_saved)), self.options)
 
     def _earlier(self, folder: Path, spec: Place, remedy: str = "--name") -> Made | None:
         """The fit in the folder, if it was made from this spec."""
@@ -167,7 +172,7 @@ class Workspace:
 
     def _fit_anew(
         self, seen: _Seen, inputs: Inputs, settings: Settings, earlier: Made | None, must_save: bool = True
-    ) -> Saved:
+    ) -> NamedFit:
         problem, folder = problem_for(inputs, self.say), seen.folder
 
         def fitted() -> Made:
@@ -180,15 +185,15 @@ class Workspace:
             if must_save:
                 raise NotWritten(refusal.message, "--out chooses another folder.") from None
             self.say(f"{refusal.message}, so this fit is not saved")
-            return Saved(folder.name, folder, *fitted(), _UNSAVED)
+            return self.using(folder, _UNSAVED, fitted())
         with seen.held():
             save(folder, made := fitted(), self.guard)
-            return Saved(folder.name, folder, *made, stamp(folder))
+            return self.using(folder, stamp(folder), made)
 
-    def _named(self, name: str | None) -> Path | None:
-        if name is not None and (Path(name).name != name or name in ("", "..") or "\0" in name):
+    def _folder(self, found: _Found) -> Path:
+        if (name := self.name) is not None and (Path(name).name != name or name in ("", "..") or "\0" in name):
             raise InputError(f"--name must be a plain name, not '{name}'", "--out chooses the folder that it goes in.")
-        return None if name is None else self.root / name
+        return found.folder if name is None else self.root / name
 
     def _find(self, model: str, spec_first: bool) -> _Found:
         path, spec = Path(model), spec_place(model)
@@ -197,7 +202,7 @@ class Workspace:
         fits = [_Found(folder, None) for folder in (path, self.root / model) if model and holds_fit(folder)]
         if found := specs + fits if spec_first else fits + specs:
             return found[0] if found[0].folder.name else _Found(found[0].folder.resolve(), None)
-        likely = closest(model, [*catalogue(), *self.names(), *map(str, Path().glob("*.bcm"))])
+        likely = closest(model, [*catalogue(), *self.saved_names(), *map(str, Path().glob("*.bcm"))])
         hint = f"did you mean '{likely}'?" if likely else "'bcm list' shows the catalogue and the saved fits."
         raise InputError(f"'{model}' is not a spec file, a saved fit or a model of the catalogue", hint)
 
@@ -251,13 +256,13 @@ def _with_origin(made: Made, inputs: Inputs, earlier: Made | None) -> Made:
     return made._replace(origin=made.origin._replace(options=options, data=old.data, digests=old.digests))
 
 
-def _is_same_origin(new: Origin, old: Origin) -> bool:
+def _is_same_origin(new: Provenance, old: Provenance) -> bool:
     """But for the spelling of paths, and for options that only say what the defaults are anyway."""
     same_places = len(new.data) == len(old.data) and all(map(Place.is_same, new.data, old.data))
     return same_places and (new.options.data is None) == (old.options.data is None)
 
 
-def _settled(attempt: Callable[[], Saved]) -> Saved:
+def _settled(attempt: Callable[[], NamedFit]) -> NamedFit:
     """Another bcm may have just made the very fit that is wanted, so each race ends in looking again."""
     while True:
         with suppress(_Overtaken):

@@ -8,18 +8,18 @@ from bcm.analysis.scoring.compare import Entry, require_same_observations
 from bcm.analysis.scoring.scores import FEWEST_DRAWS
 from bcm.errors import InputError
 from bcm.workflow.comparison import Comparison
-from bcm.workflow.fitting import NamedFit
 from bcm.workflow.opening import Models, posteriors
 from bcm.workflow.parallel.executor import Executor
 from bcm.workflow.project import Project
+from bcm.workflow.provenance import NamedFit
 from bcm.workflow.scoring import Scoring
 
 
 def compare(
-    models: Models, scoring: Mapping[str, Any], executor: Executor, pointwise: bool, labels: Sequence[str]
+    models: Models, scoring: Mapping[str, Any], executor: Executor, pointwise: bool, label: Sequence[str]
 ) -> Result:
     """`scoring` holds the fields of a Scoring that were given. A project that names no model compares all its fits."""
-    if labels and not pointwise:
+    if label and not pointwise:
         raise InputError("--label goes with --pointwise")
     if pointwise and "weights" in scoring:
         raise InputError("--pointwise shows no weights, so it does not go with --weights")
@@ -32,13 +32,13 @@ def compare(
     if models.names or pointwise:
         require_same_observations(entries)
     comparison = Comparison(fits, entries, how, executor)
-    return comparison.pointwise(labels) if pointwise else comparison.table()
+    return comparison.pointwise(label) if pointwise else comparison.table()
 
 
 def _scorable(project: Project, how: Scoring) -> tuple[list[NamedFit], list[Entry]]:
     """Every saved fit that can be scored. The others are named, with the reason."""
     fits, entries = [], []
-    for name in project.workspace.names():
+    for name in project.saved_names():
         try:
             saved = project.open(str(project.root / name))
             if saved.fit.draw_count < FEWEST_DRAWS:

@@ -16,7 +16,8 @@ from bcm.model.graph.nodes import ROWS, Column, Data
 from bcm.tables.registry import datasets
 from bcm.tables.table import Table
 from bcm.workflow.catalogue import catalogue
-from bcm.workflow.inputs import Inputs, Options, Place, data_place, load_table, read_spec
+from bcm.workflow.inputs import Inputs, data_place, load_table, read_spec
+from bcm.workflow.provenance import Options, Place
 
 
 class Description(NamedTuple):

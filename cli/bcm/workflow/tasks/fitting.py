@@ -7,10 +7,10 @@ from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import precis
 from bcm.errors import BcmError, InputError, Say
-from bcm.workflow.fitting import Made, NamedFit
 from bcm.workflow.in_memory import AtHand, Unfitted
 from bcm.workflow.opening import Rows, Specs, posteriors, scenario_for
 from bcm.workflow.prior_rows import prior_at
+from bcm.workflow.provenance import Made, NamedFit
 from bcm.workflow.store.folders import finish_saving, open_folder
 from bcm.workflow.store.guarding import Guard
 from bcm.workflow.store.layout import holds_fit

@@ -9,7 +9,8 @@ from bcm.analysis.result import Result
 from bcm.errors import InputError, say_nothing
 from bcm.tables.registry import datasets, is_at_hand
 from bcm.workflow.catalogue import catalogue
-from bcm.workflow.inputs import Inputs, Options, Place, read_spec
+from bcm.workflow.inputs import Inputs, read_spec
+from bcm.workflow.provenance import Options, Place
 from bcm.workflow.store.folders import open_folder
 from bcm.workflow.store.workspace import Workspace, option_words
 
@@ -35,7 +36,7 @@ def data_sets() -> Result:
 
 def saved_fits(root: Path) -> Result:
     rows = []
-    for name in Workspace(root, say_nothing).names():
+    for name in Workspace(root, say_nothing).saved_names():
         try:
             made = open_folder(root / name)
         except InputError as error:

@@ -17,11 +17,10 @@ from bcm.output.report import sections
 from bcm.output.report.document import Report
 from bcm.output.report.sections import Reported
 from bcm.tables.registry import datasets
-from bcm.workflow.fitting import Made
-from bcm.workflow.inputs import Place
 from bcm.workflow.labels import label_columns
 from bcm.workflow.opening import Models, Rows, posteriors
 from bcm.workflow.project import Project
+from bcm.workflow.provenance import Made, Place
 from bcm.workflow.store.guarding import Guard
 from bcm.workflow.store.kept_scores import keeping_scorer
 from bcm.workflow.store.outputs import write_chosen
