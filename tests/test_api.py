@@ -29,6 +29,13 @@ def fits(run):
         (lambda a, b: bcm.bf(a, null="a[north]=a[south]"), "bf line --null a[north]=a[south]"),
         (lambda a, b: bcm.link(a, b, at={"x": 3}), "link line narrow --at x=3"),
         (lambda a, b: a.link({"x": 3}, average=True, per_draw=True), "link line --at x=3 --average --per-draw"),
+        (lambda a, b: bcm.link(a, at={"x": 3}, per_draw=True), "link line --at x=3 --per-draw"),
+        (lambda a, b: bcm.fit("line").precis(), "fit line"),
+        (lambda a, b: a.corr(), "precis line --corr"),
+        (
+            lambda a, b: bcm.sim(a, b, at={"x": 3}, criterion="kfold", by="patient", folds=3),
+            "sim line narrow --at x=3 --criterion kfold --fold-by patient --folds 3",
+        ),
         (lambda a, b: a.calibrate(20), "calibrate line --runs 20 --no-plot"),
         (lambda a, b: b.sensitivity("b"), "sensitivity narrow --pars b"),
         (lambda a, b: bcm.sweep("line.bcm", set={"width": [1, 0.1]}), "sweep line.bcm --set width=1,0.1"),
@@ -41,6 +48,57 @@ def test_the_same_table(run, fits, call, command):
     assert list(frame) == list(expected)
     numbers = list(frame.select_dtypes("number"))
     pd.testing.assert_frame_equal(frame[numbers], expected[numbers], check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    ("call", "command"),
+    [
+        (lambda a, b: bcm.compare(a, label="patient"), "compare line --label patient"),
+        (
+            lambda a, b: bcm.compare(a, pointwise=True, weights="stacking"),
+            "compare line --pointwise --weights stacking",
+        ),
+        (lambda a, b: bcm.compare(a, by="g"), "compare line --by g"),
+        (lambda a, b: bcm.link(a, weights="akaike"), "link line --weights akaike"),
+        (lambda a, b: bcm.sim(a, b, do={"x": 1}), "sim line narrow --do x=1"),
+        (lambda a, b: bcm.link(*[bcm.prior("line")] * 2), "link line narrow --prior"),
+        (lambda a, b: bcm.fit("line", init={"b": "high"}), "fit line --init b=high"),
+    ],
+)
+def test_the_same_refusal(run, fits, call, command):
+    with pytest.raises(bcm.InputError) as refusal:
+        call(*fits)
+    assert run(command, status=2).stderr == f"error: {refusal.value}\n"
+
+
+def test_the_same_caption(run, fits):
+    caption = fits[0].link({"g": "north"}).attrs["caption"]
+    assert "Held at the mean: x" in caption
+    assert run("link line --at g=north").stdout.splitlines()[-1] == caption
+
+
+def test_what_a_prediction_adds_to_its_fits_cautions_is_said(run):
+    write_line()
+    mode = bcm.fit("line", method="optimize")
+    with pytest.warns(bcm.BcmWarning, match="simulated at the mode") as caught:
+        mode.sim({"x": 1})
+    assert f"warning: {caught[0].message}\n" in run("sim line --method optimize --at x=1").stderr
+
+
+def test_the_layout_of_a_file_of_new_rows(run, fits):
+    Path("new.txt").write_text("g|x\nsouth|9\ng|x\nnorth|1\n")
+    frame = fits[0].link(newdata="new.txt", separator="|", skip=2)
+    assert frame["x"].tolist() == [1]
+    expected = printed(run("link line --newdata new.txt --separator | --skip 2 --format csv"))
+    assert frame["mean"].tolist() == pytest.approx(expected["mean"].tolist())
+
+
+def test_a_wrong_option_is_refused_before_any_fit(run):
+    write_line()
+    run("calibrate line --runs 3", status=2)
+    assert not Path("results").exists()
+    with pytest.raises(bcm.InputError, match="no criterion 'aic'"):
+        bcm.sweep("absent.bcm", set={"width": [1, 2]}, criterion="aic")
 
 
 def test_plot_and_report(fits):
