@@ -100,8 +100,7 @@ def _checked_modes(target: TargetDensity, blank: Fit) -> list[Mode]:
 def _own_scale_mode(target: TargetDensity, modes: list[Mode], structures: list[Parameter]) -> tuple[Mode, Verdict]:
     """The mode without the Jacobian of the bounds and of these structures."""
     first, *rivals = modes
-    objective = Objective(target, drop_bounds=True)
-    objective.dropped_structures = structures
+    objective = Objective(target, drop_bounds=True, dropped_structures=structures)
     mode = climb(objective, first.point, first.curvature.scales)
     return mode, judge(target, mode, rivals)
 

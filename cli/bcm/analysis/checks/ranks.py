@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from bcm.numerics.arrays import Array
+from bcm.numerics.special import log_gamma, scipy_special
 
 RANKED_DRAWS = 99
 """So that ranks run from 0 to 99."""
@@ -50,15 +51,9 @@ class Uniformity:
         return inside.argmax(axis=1), self.runs - inside[:, ::-1].argmax(axis=1)
 
     @cached_property
-    def _log_factorials(self) -> Array:
-        return np.append(0, np.cumsum(np.log(np.arange(1, self.runs + 1))))
-
-    @cached_property
     def _tails(self) -> Array:
         """The smaller binomial tail of each cumulative count at each rank."""
-        counts, logs = np.arange(self.runs + 1), self._log_factorials
-        log_mass = np.outer(np.log(SHARES), counts) + np.outer(np.log1p(-SHARES), counts[::-1])
-        below = np.cumsum(np.exp(log_mass + logs[-1] - logs - logs[::-1]), axis=1)
+        below = scipy_special().bdtr(np.arange(self.runs + 1), self.runs, SHARES[:, None])
         return np.minimum(below, below[::-1, ::-1])
 
     def _chance_of_reaching(self, tail: float) -> float:
@@ -67,10 +62,10 @@ class Uniformity:
             return 2 * RANKED_DRAWS * tail
         rate = self.runs / (RANKED_DRAWS + 1)
         counts = np.arange(min(self.runs, int(2 * rate) + 60) + 1)
-        step = np.exp(counts * math.log(rate) - rate - self._log_factorials[counts])
+        step = np.exp(counts * math.log(rate) - rate - log_gamma(counts + 1))
         walk = np.ones(1)
         for inside in self._tails > tail:
             walk = np.convolve(walk, step)[: self.runs + 1]
             walk *= inside[: len(walk)]
-        total = math.exp(self.runs * math.log(self.runs) - self.runs - self._log_factorials[-1])
+        total = math.exp(self.runs * math.log(self.runs) - self.runs - math.lgamma(self.runs + 1))
         return min(1.0, max(tail, 1 - float(np.convolve(walk, step)[self.runs]) / total))

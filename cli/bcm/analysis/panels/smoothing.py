@@ -29,11 +29,11 @@ def bandwidth(values: Array) -> float:
 
 def density(values: Array, grid: Array, width: float | None = None) -> Array:
     """A Gaussian kernel estimate on an even grid. It is mirrored at the ends, so that it does not sag at a bound."""
+    from scipy.ndimage import gaussian_filter1d
+
     step, size = grid[1] - grid[0], len(grid)
     places = np.rint((values[(grid[0] <= values) & (values <= grid[-1])] - grid[0]) / step).astype(int)
     counts = np.bincount(places, minlength=size) / (len(values) * step)
     counts[[0, -1]] *= 2  # half of each end's bin is outside
     spread = max((bandwidth(values) if width is None else width) / step, 0.8)
-    reach = min(size - 1, int(4 * spread) + 1)
-    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / spread) ** 2)
-    return np.convolve(np.pad(counts, reach, "reflect"), kernel / kernel.sum(), "valid")
+    return gaussian_filter1d(counts, spread, mode="mirror", radius=min(size - 1, int(4 * spread) + 1))

@@ -1,5 +1,6 @@
 """Finishing a mode search with Newton steps, which no choice of units can mislead."""
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from bcm.inference.target import TargetDensity
 from bcm.model.evaluation.structures import structured
+from bcm.model.graph.nodes import Parameter
 from bcm.numerics.arrays import Array
 from bcm.numerics.differences import central_hessian
 
@@ -27,10 +29,11 @@ _SLIGHT_FALL, _NO_FALL = 0.3, 0.01  # chosen, beside the 2 by which a normal cur
 class Objective:
     """The engine's log density, less the Jacobian of the bounds or of the structures if so asked."""
 
-    def __init__(self, target: TargetDensity, drop_bounds: bool = False, drop_structures: bool = False) -> None:
+    def __init__(
+        self, target: TargetDensity, drop_bounds: bool = False, dropped_structures: Sequence[Parameter] = ()
+    ) -> None:
         self.session, self.coordinates = target.session, target.coordinates
-        self.drop_bounds = drop_bounds
-        self.dropped_structures = [p for p in self.coordinates.parameters if p.structure and drop_structures]
+        self.drop_bounds, self.dropped_structures = drop_bounds, dropped_structures
         self.is_bounded = np.zeros(self.coordinates.size, dtype=bool)
         for parameter in self.coordinates.parameters:
             is_open = parameter.is_free or parameter.structure == "ordered"
