@@ -41,7 +41,7 @@ def adapted(
 def cheaply_sampled(fit: Fit, coordinates: Coordinates, draws: int | None = None) -> Fit | None:
     """By NUTS, if that takes seconds and leaves no doubt. `draws` are those of each chain."""
     bound = coordinates.bound
-    exprs = [expr for factor in bound.model.factors for expr in factor.expressions]
+    exprs = bound.model.expressions
     cells = sum(math.prod(bound.shape(expr.dims)) for expr in bound.model.reach(exprs, lambda expr: expr.is_data))
     if coordinates.size <= _MOST_SAMPLED_COORDINATES and cells <= _MOST_SAMPLED_CELLS:
         from bcm.inference.sampling.sampler import sample

@@ -38,7 +38,7 @@ class CostedDensity:
 
 def largest_factorised(bound: Bound) -> int:
     """The cells of the largest matrix in one evaluation of the density."""
-    return largest_matrix(bound, [expr for factor in bound.model.factors for expr in factor.expressions])
+    return largest_matrix(bound, bound.model.expressions)
 
 
 def _cells_computed(coordinates: Coordinates) -> float:
@@ -46,7 +46,7 @@ def _cells_computed(coordinates: Coordinates) -> float:
     model = bound.model
     cells = coordinates.size * (10 + coordinates.size / _PRODUCTS_PER_CELL)
     cells += sum(4 * math.prod(bound.shape(factor.value.dims)) for factor in model.factors)
-    for expr in model.reach([e for factor in model.factors for e in factor.expressions], lambda expr: expr.is_data):
+    for expr in model.reach(model.expressions, lambda expr: expr.is_data):
         share = 1 / _PRODUCTS_PER_CELL if expr.is_data else 2 if isinstance(expr, Apply) else 1
         cells += share * math.prod(bound.shape(expr.dims))
     return cells

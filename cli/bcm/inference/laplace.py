@@ -126,7 +126,7 @@ def _unconstrained(target: TargetDensity, blank: Fit, mode: Mode, rng: np.random
 
 def _cells(bound: Bound) -> tuple[int, int]:
     """What one density costs: the cells of its factors, and those of its largest matrix."""
-    exprs = [expr for factor in bound.model.factors for expr in factor.expressions]
+    exprs = bound.model.expressions
     return sum(math.prod(bound.shape(expr.dims)) for expr in exprs), largest_factorised(bound)
 
 

@@ -9,12 +9,12 @@ from bcm.inference.posterior import Fit, generator
 from bcm.inference.settings import MAX_DRAW_CELLS, Settings
 from bcm.inference.starts import require_known_starts
 from bcm.inference.target import open_target
+from bcm.model.binding.draft import Skipped
 from bcm.model.binding.spectra import basis_cautions
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.problem import Problem
 from bcm.rewrites import Rewritten, rewrite
-from bcm.rewrites.attempts import Skipped
 
 PRIOR_DRAWS = 4000
 

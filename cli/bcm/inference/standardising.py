@@ -3,11 +3,10 @@
 import numpy as np
 
 from bcm.model.binding.bound import Bound
-from bcm.model.checker.formula import stan_arguments
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import Model, Parameter
-from bcm.model.queries.hierarchy import can_be_noncentred
+from bcm.model.graph.nodes import Model
+from bcm.model.graph.restating import location_and_scale
 from bcm.numerics.arrays import Array
 
 
@@ -20,13 +19,7 @@ def carried(draws: Draws, coordinates: Coordinates, rng: np.random.Generator) ->
 
 def standardised_names(bound: Bound, model: Model) -> dict[str, str]:
     """For each `a <- location + scale * z` that non-centring made of `bound` in `model`, z and then a."""
-    effects, found, last = can_be_noncentred(bound.model), dict[str, str](), ""
-    for name, node in model.nodes.items():
-        if isinstance(node, Parameter):
-            last = name  # z comes just before its effect
-        elif name in effects and last and last not in bound.model.nodes:
-            found.setdefault(last, name)
-    return found
+    return {z: name for name, z in model.companions("standard").items() if name in bound.model.priors}
 
 
 def with_standardised(bound: Bound, model: Model, draws: Draws) -> Draws:
@@ -34,11 +27,10 @@ def with_standardised(bound: Bound, model: Model, draws: Draws) -> Draws:
     evaluate, found = Evaluator(bound, draws), {p.name: draws[p.name] for p in model.parameters if p.name in draws}
     for z, name in standardised_names(bound, model).items():
         prior = bound.model.priors[name]
-        if positions := prior.distribution.location_scale:
-            location, scale = (evaluate(prior.arguments[position]) for position in positions)
+        location, scale = map(evaluate, location_and_scale(prior))
+        if prior.distribution.location_scale:
             found[z] = (draws[name] - location) / scale
         else:
-            location, root = map(evaluate, stan_arguments(prior))
-            by_draw = (draws[name] - location).T.reshape(evaluate.draw_count, len(root), -1)
-            found[z] = np.linalg.solve(np.moveaxis(root, -1, 0), by_draw).T.reshape(draws[name].shape)
+            by_draw = (draws[name] - location).T.reshape(evaluate.draw_count, len(scale), -1)
+            found[z] = np.linalg.solve(np.moveaxis(scale, -1, 0), by_draw).T.reshape(draws[name].shape)
     return found

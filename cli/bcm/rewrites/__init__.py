@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Applied, Skipped
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.integration.missing_cells import settle_missing
-from bcm.rewrites.attempts import Applied, Skipped
 from bcm.rewrites.glm import design_matrices
 from bcm.rewrites.guided import Guide
 from bcm.rewrites.integrate import integrate_gaussians
@@ -63,7 +63,7 @@ def rewrite(
         rewrites["non-centring"] = partial(noncentre, centred=centred, guides=guides)
     outcomes: dict[str, Applied | Skipped] = {}
     if settled := settle_missing(bound):  # not optional, since Stan has no discrete parameters
-        outcomes["missing cells"], bound = Applied(*settled), settled.bound
+        outcomes["missing cells"], bound = settled, settled.bound
     for name, attempt in rewrites.items():
         outcome = outcomes[name] = Skipped("--literal turns it off") if literal else attempt(bound)
         if isinstance(outcome, Applied):

@@ -5,18 +5,15 @@ from functools import partial
 import numpy as np
 
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.draft import Draft
+from bcm.model.binding.draft import Applied, Draft, Skipped
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.rewritten import REGRESSIONS, on_threads
 from bcm.model.graph.building import computed, total
 from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Factor, Literal
 from bcm.model.queries.linear_form import split
-from bcm.rewrites.attempts import Applied, Skipped
-from bcm.rewrites.likelihoods import Replacement, coefficients_of, each_likelihood
+from bcm.rewrites.likelihoods import FEWEST_CELLS, Replacement, coefficients_of, each_likelihood
 
-FEWEST_CELLS = 2000
-"""Chosen: a smaller design is fitted at once anyway, and is easier to read as written."""
 _FEWEST_ROWS_TO_SHARE = 20_000
 """Chosen, so that each thread's work outweighs handing it out."""
 

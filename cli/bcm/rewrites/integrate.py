@@ -7,11 +7,11 @@ import numpy as np
 
 from bcm.errors import listing
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Applied, Skipped
 from bcm.model.evaluation.batches import affordable_groups
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.integration.effects import integrations
 from bcm.numerics.arrays import Array
-from bcm.rewrites.attempts import Applied, Skipped
 
 
 def integrate_gaussians(bound: Bound, method: str) -> Applied | Skipped:

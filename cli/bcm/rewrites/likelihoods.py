@@ -5,20 +5,14 @@ from collections.abc import Callable, Sequence
 from bcm.errors import listing
 from bcm.model.arguments import Argument
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.draft import Draft
+from bcm.model.binding.draft import Applied, Draft, Skipped
 from bcm.model.distributions.record import Distribution
 from bcm.model.graph.building import computed
-from bcm.model.graph.nodes import (
-    ROWS,
-    Deterministic,
-    Dim,
-    Expr,
-    Factor,
-    Stack,
-)
+from bcm.model.graph.nodes import ROWS, Deterministic, Dim, Expr, Factor, Stack
 from bcm.model.queries.linear_form import Term
-from bcm.rewrites.attempts import Applied, Skipped
 
+FEWEST_CELLS = 2000
+"""Chosen: a smaller design is fitted at once anyway, and its program is easier to read as written."""
 _CONSTANT = Distribution(("constant",), "Constant", Argument("y"), (), None, lambda y: y, None)
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from bcm.errors import listing
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Applied, Skipped
 from bcm.model.graph.restating import with_fused_link
-from bcm.rewrites.attempts import Applied, Skipped
 
 
 def fuse_links(bound: Bound) -> Applied | Skipped:

@@ -9,28 +9,17 @@ from dataclasses import replace
 import numpy as np
 
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.draft import Draft
+from bcm.model.binding.draft import Applied, Draft, Skipped
 from bcm.model.checker.formula import formula
 from bcm.model.distributions import counts
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.rewritten import BINOMIAL_LOGIT_ROWS
 from bcm.model.graph.building import computed
-from bcm.model.graph.nodes import (
-    ROWS,
-    Codes,
-    Computed,
-    Deterministic,
-    Dim,
-    Expr,
-    Factor,
-    Model,
-    Ref,
-)
+from bcm.model.graph.nodes import ROWS, Codes, Computed, Deterministic, Dim, Expr, Factor, Model, Ref
 from bcm.model.graph.notation import written
 from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_choose, log_gamma
-from bcm.rewrites.attempts import Applied, Skipped
 from bcm.rewrites.likelihoods import Replacement, constant_factor, each_likelihood
 
 FEWEST_ROWS = 100

@@ -7,11 +7,10 @@ from collections.abc import Collection, Mapping
 
 from bcm.errors import listing
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.draft import Draft
+from bcm.model.binding.draft import Applied, Draft, Skipped
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.restating import standardise
 from bcm.model.queries.hierarchy import can_be_noncentred
-from bcm.rewrites.attempts import Applied, Skipped
 from bcm.rewrites.guided import Guide, guide_by
 
 

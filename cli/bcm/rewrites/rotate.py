@@ -10,13 +10,12 @@ import numpy as np
 
 from bcm.errors import listing
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.draft import Draft
+from bcm.model.binding.draft import Applied, Draft, Skipped
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.building import computed
 from bcm.model.graph.nodes import Computed, Factor, Literal, Model, Parameter, Ref, Stack, is_call
-from bcm.rewrites.attempts import Applied, Skipped
 
 FEWEST_COLUMNS = 50
 """With fewer, a dense metric costs little, and the program keeps the user's parameters."""

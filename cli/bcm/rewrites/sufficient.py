@@ -10,20 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.draft import Draft
+from bcm.model.binding.draft import Applied, Draft, Skipped
 from bcm.model.checker.formula import formula
 from bcm.model.graph.building import computed, total
 from bcm.model.graph.nodes import ROWS, Expr, Factor, Literal
 from bcm.model.graph.notation import written
 from bcm.model.queries.linear_form import Affine, Term, split
 from bcm.numerics.arrays import Array
-from bcm.rewrites.attempts import Applied, Skipped
-from bcm.rewrites.likelihoods import Replacement, coefficients_of, constant_factor, each_likelihood
+from bcm.rewrites.likelihoods import FEWEST_CELLS, Replacement, coefficients_of, constant_factor, each_likelihood
 
-FEWEST_CELLS = 2000
-"""A smaller design is fitted at once anyway, and its program is easier to read as written."""
 _FEWEST_ROWS = 50
-"""Chosen on the same ground."""
+"""Chosen: fewer are fitted at once anyway."""
 _LEAST_GAIN = 1.5
 """Chosen: the speed-up that is worth a less readable program."""
 _MOST_DENSE_LEVELS = 24

@@ -32,14 +32,16 @@ def collapse(bound: Bound, keep: Sequence[str]) -> tuple[Bound, list[str]]:
     while True:
         evaluate, surgery = Evaluator(bound, trial_draws(bound)), Surgery(bound)
         for name, prior in bound.model.priors.items():
-            parameter, shape = surgery.parameter(name), _location_and_sds(prior)
+            parameter, shape = surgery.parameter(name), location_and_scale(prior)
             if shape and parameter.is_free:
-                scales = np.atleast_2d(evaluate(shape[1]))
+                # A joint normal's sds, or failing those its matrix.
+                own = prior.named_arguments.get("sigma", prior.arguments[-1])
+                location, scale = shape[0], own if prior.distribution.is_joint_normal else shape[1]
+                scales = np.atleast_2d(evaluate(scale))
                 if (is_zero := (scales == 0).reshape(len(scales), -1).all(axis=1)).any():
                     break
         else:
             return bound, collapsed
-        location, scale = shape
         collapsed.append(("" if is_zero.all() else "part of ") + surgery.title(name))
         if is_zero.all():
             surgery.define(name, spread(location, parameter.dims))
@@ -50,14 +52,6 @@ def collapse(bound: Bound, keep: Sequence[str]) -> tuple[Bound, list[str]]:
         else:
             return bound, collapsed
         bound = surgery.finish(keep)
-
-
-def _location_and_sds(prior: Factor) -> tuple[Expr, ...]:
-    """A joint normal that is not written with its sds has its last matrix for them."""
-    if not (found := location_and_scale(prior)) or not prior.distribution.is_joint_normal:
-        return found
-    named = {a.name: expr for a, expr in zip(prior.distribution.arguments, prior.arguments, strict=True)}
-    return found[0], named.get("sigma", prior.arguments[-1])
 
 
 def _keep_one_component(surgery: Surgery, prior: Factor, means: Expr, sds: Expr, is_zero: Array) -> None:

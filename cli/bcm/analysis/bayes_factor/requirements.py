@@ -16,7 +16,6 @@ from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.evaluation.simulate import complete_draws, require_exchangeable
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.nodes import ROWS, Codes, Expr, Factor
-from bcm.numerics.arrays import Array
 
 _SAME_DATA = "a Bayes factor compares how well two models predicted the same values, in all their observed lines."
 _KEEP_IN_RANGE = (
@@ -31,15 +30,11 @@ _MOST_UNDEFINED = 0.02
 
 def require_proper_priors(fit: Fit) -> None:
     model = fit.problem.unimputed.model
-    for name, prior in model.priors.items():
+    for prior in model.priors.values():
         if not prior.distribution.proper:
             kind = "not known to integrate to 1" if prior.distribution is CUSTOM else "improper"
             hint = "a Bayes factor depends on how widely each prior spreads its mass. Use one such as dnorm(0, 1)."
-            raise SpecError(
-                f"the prior of '{fit.problem.model.shown(name)}' is {kind}, so there is no Bayes factor",
-                prior.span,
-                hint,
-            )
+            raise SpecError(f"the prior of '{prior.shown}' is {kind}, so there is no Bayes factor", prior.span, hint)
     for parameter in model.parameters:
         if parameter.is_ordered:
             require_exchangeable(model.priors[parameter.name])
@@ -100,13 +95,9 @@ def _observed_columns(name: str, fit: Fit) -> list[Entry]:
         cells = np.atleast_1d(bound.value(value.operands[0] if isinstance(value, Codes) else value))
         rows = bound.source_rows if value.dims[:1] == (ROWS,) else np.arange(1, len(cells) + 1)
         for values in cells.reshape(len(cells), -1).T:
-            counted = ~is_missing(values) & np.any([_holds(bound, factor.where, True) for factor in factors], axis=0)
+            counted = ~is_missing(values) & np.any([bound.holds(factor.where) for factor in factors], axis=0)
             observed = Observations(
                 outcome, factors, counted, values[counted, None], rows[counted], bound.table.row_count
             )
             columns.append(Entry(name, fit, observed))
     return columns
-
-
-def _holds(bound: Bound, condition: Expr | None, otherwise: bool) -> Array:
-    return np.asarray(bound.value(condition) != 0 if condition else otherwise)

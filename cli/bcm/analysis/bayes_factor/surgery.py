@@ -20,6 +20,7 @@ from bcm.model.graph.nodes import (
     Factor,
     Gather,
     Literal,
+    Origin,
     Parameter,
     Ref,
     Stack,
@@ -37,11 +38,8 @@ class Surgery(Draft):
     def label(self, element: Element) -> str:
         """As the user knows it. An element of `c(a, b)[g]` is one of `a` or `b`."""
         name, model = element.parameter, self.bound.model
-        parts = [
-            n for n in model.reported if model.is_made(name, "joint") and model.parameters_of(model.ref(n)) == {name}
-        ]
-        width = self.bound.shape(model.nodes[name].dims)[-1] if parts else 1
-        if len(parts) < width or not parts:
+        parts = [each for each in model.reported if model.parameters_of(model.ref(each)) == {name}]
+        if not model.is_made(name, "joint") or len(parts) < (width := self.bound.size(model.nodes[name].dims[-1])):
             return element_names(self.bound, name)[element.cell]
         return element_names(self.bound, parts[element.cell % width])[element.cell // width]
 
@@ -92,7 +90,7 @@ class Surgery(Draft):
 
         def part(shown: str, cells: Array, dims: Dims) -> Ref:
             lower, upper = (limit and picked(limit, cells, dims) for limit in (whole.lower, whole.upper))
-            value = self.add(shown, Parameter("", dims, span, lower, upper))
+            value = self.add(Origin("added", shown), Parameter("", dims, span, lower, upper))
             if is_separable:
                 self.factors.append(prior.mapped(lambda expr: picked(expr, cells, dims)).of(value))
             return value
@@ -101,7 +99,7 @@ class Surgery(Draft):
         parts = list[Expr](scalars)
         if others.size:
             dims = (self.add_dim(f"rest of {whole.shown}", len(others), span),)
-            rest = part(whole.shown, others, dims) if is_separable else self.add(whole.shown, whole)
+            rest = part(whole.shown, others, dims) if is_separable else self.add(Origin("added", whole.shown), whole)
             self._remainders[name] = rest.name
             self.factors += [] if is_separable else [prior.of(rest)]
             parts.append(rest if is_separable else picked(rest, others, dims))

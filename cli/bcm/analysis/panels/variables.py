@@ -133,9 +133,10 @@ def predictor_names(bound: Bound, predictors: Predictors) -> set[str]:
 
 def spatial_pairs(model: Model) -> list[tuple[str, str]]:
     """Predictors that go into one matrix two by two: the distances of a process, a tensor or a basis of both."""
-    inputs = [expr for factor in model.factors for expr in factor.inputs]
     groups: list[list[Expr]] = [
-        [e] for e in model.reach(inputs) if isinstance(e, Apply) and e.is_data and len(e.dims) == 2 and ROWS in e.dims
+        [e]
+        for e in model.reach(model.inputs)
+        if isinstance(e, Apply) and e.is_data and len(e.dims) == 2 and ROWS in e.dims
     ]
     groups += [list(process.coordinates) for process in processes(model).values()]
     found = {}
@@ -150,7 +151,7 @@ def spatial_pairs(model: Model) -> list[tuple[str, str]]:
 def interactions(predictors: Predictors) -> list[tuple[set[str], set[str]]]:
     """The source columns on the two sides of each product."""
     model = predictors.model
-    reached = model.reach(expr for factor in model.factors for expr in factor.inputs)
+    reached = model.reach(model.inputs)
     products = (e for e in reached if isinstance(e, Apply) and e.function.name == "*")
     sides = (
         [set().union(*map(predictors.sources, Predictors(model, [side]).used)) for side in product.operands]

@@ -39,7 +39,7 @@ def clash(first: Array, second: Array) -> Array:
 def _of_line(bound: Bound, factor: Factor) -> Array:
     distribution = factor.distribution
     if distribution is CUSTOM:
-        found = _of_branch(bound, factor, factor.arguments[0], factor.where, _holds(bound, factor.where))
+        found = _of_branch(bound, factor, factor.arguments[0], factor.where, bound.holds(factor.where))
     elif distribution.discrete:
         found = np.array(PROBABILITY)
     elif distribution.zeros:
@@ -47,8 +47,8 @@ def _of_line(bound: Bound, factor: Factor) -> Array:
     else:
         found = np.array(SHARES_DENSITY if distribution.variate.domain.structure == "simplex" else DENSITY)
     for censored, measure in ((factor.at_least, AT_LEAST), (factor.at_most, AT_MOST)):
-        found = np.where(_holds(bound, censored), measure, found) if censored else found
-    return np.broadcast_to(np.where(_holds(bound, factor.where), found, UNKNOWN), bound.shape(factor.dims))
+        found = np.where(bound.holds(censored), measure, found) if censored else found
+    return np.broadcast_to(np.where(bound.holds(factor.where), found, UNKNOWN), bound.shape(factor.dims))
 
 
 def _of_branch(bound: Bound, factor: Factor, term: Expr, condition: Expr | None, cells: Array) -> Array:
@@ -71,23 +71,19 @@ def _of_term(bound: Bound, factor: Factor, term: Expr, cells: Array) -> Array:
         return np.array(measure)
     first, *others = term.operands
     if is_call(term, "ifelse", "if_else") and _is_switch(factor, first):
-        test = _holds(bound, first)
+        test = bound.holds(first)
         yes = _of_branch(bound, factor, others[0], first, cells & test)
         return np.where(test, yes, _of_branch(bound, factor, others[1], first, cells & ~test))
     if is_call(term, "*"):
         for switch, rest in (term.operands, term.operands[::-1]):
             if _is_switch(factor, switch):
-                on = _holds(bound, switch)
+                on = bound.holds(switch)
                 return np.where(on, _of_branch(bound, factor, rest, switch, cells & on), UNKNOWN)
     return reduce(np.maximum, (_of_term(bound, factor, operand, cells) for operand in term.operands))
 
 
 def _is_switch(factor: Factor, expr: Expr) -> bool:
     return expr.is_data and expr.dims in ((), factor.dims)
-
-
-def _holds(bound: Bound, condition: Expr | None) -> Array:
-    return np.asarray(bound.value(condition) != 0 if condition else True)
 
 
 def _columns(bound: Bound, expr: Expr) -> set[str]:

@@ -70,7 +70,7 @@ def observations(fit: Fit, outcome: str | None = None, conditional: bool = False
     factors = _lines_of(model, name)
     value = frozen(model.nodes, factors[0].value)
     dims = value.dims if is_joint_over_rows(factors[0]) else factors[0].dims
-    masks = [np.broadcast_to(bound.value(f.where) != 0 if f.where else True, bound.shape(dims)) for f in factors]
+    masks = [np.broadcast_to(bound.holds(f.where), bound.shape(dims)) for f in factors]
     counted = np.any(masks, axis=0).reshape(-1)
     values = bound.value(value.operands[0] if isinstance(value, Codes) else value).reshape(len(counted), -1)
     counted &= ~is_missing(values).any(axis=1)

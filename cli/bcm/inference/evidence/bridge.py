@@ -10,11 +10,11 @@ from bcm.inference.posterior import Fit
 from bcm.inference.sampling.centring import pinned_by_data
 from bcm.inference.sampling.convergence import convergence
 from bcm.inference.standardising import with_standardised
+from bcm.model.binding.draft import Applied
 from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import log_mean
 from bcm.rewrites import Rewritten
-from bcm.rewrites.attempts import Applied
 from bcm.rewrites.noncentre import noncentre
 
 METHOD = "bridge sampling"

@@ -177,7 +177,7 @@ class Screen:
         """The coordinates that multiply a function of other parameters, and those of scales."""
         model, slices = self.coordinates.bound.model, self.coordinates.slices
         found = np.zeros(self.coordinates.size, dtype=bool)
-        for expr in model.reach((e for factor in model.factors for e in factor.inputs), lambda e: e.is_data):
+        for expr in model.reach(model.inputs, lambda e: e.is_data):
             if isinstance(expr, Apply) and expr.function.name == "*" and not any(e.is_data for e in expr.operands):
                 for name in model.parameters_of(expr):
                     found[slices[name]] = True

@@ -85,6 +85,10 @@ class Bound:
                 )
         return self._values[expr]
 
+    def holds(self, condition: Expr | None) -> Array:
+        """Where a condition of a line is true, which is everywhere if there is none."""
+        return np.asarray(self.value(condition) != 0 if condition else True)
+
     def size(self, dim: Dim) -> int:
         if dim == ROWS and self.kept is not None:
             return len(self.kept)

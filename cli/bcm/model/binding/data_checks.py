@@ -12,7 +12,7 @@ from bcm.model.binding.levels import near_identical, number_text
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.missing import FILLED
 from bcm.model.functions.summaries import SUBSET
-from bcm.model.graph.nodes import ROWS, Apply, Column, Dims, Expr, Factor, Ref, is_summary
+from bcm.model.graph.nodes import ROWS, Apply, Column, Dims, Expr, Factor, Ref, is_call, is_summary
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 from bcm.tables.saved import SavedTable
@@ -38,8 +38,8 @@ def check_data(bound: Bound) -> None:
 
 def check_inputs(bound: Bound, roots: list[Expr]) -> None:
     """All the data that the expressions use is there, and finite."""
-    for expr in bound.model.reach(roots, stop=lambda expr: expr.is_data or _is_imputed(expr)):
-        if _is_imputed(expr):
+    for expr in bound.model.reach(roots, stop=lambda expr: expr.is_data or is_call(expr, FILLED.name)):
+        if is_call(expr, FILLED.name):
             known = expr.operands[0]
             _require_finite(bound, known, ~is_missing(bound.value(known)))
         elif expr.is_data:
@@ -51,10 +51,6 @@ def check_inputs(bound: Bound, roots: list[Expr]) -> None:
                     _require_in(bound, operand, argument.domain, f"'{argument.name}' of {expr.function.name}")
                 elif argument.domain.integer:
                     raise SpecError(f"'{argument.name}' is a count, so it must be data", operand.span)
-
-
-def _is_imputed(expr: Expr) -> bool:
-    return isinstance(expr, Apply) and expr.function is FILLED
 
 
 def check_arguments(bound: Bound, factor: Factor) -> None:
@@ -77,7 +73,7 @@ def data_notes(bound: Bound) -> Iterator[str]:
         return
     unfiltered = Bound(bound.model, bound.table, {})
     roots = [*bound.model.filters, *map(bound.model.ref, bound.model.nodes)]
-    for expr in bound.model.reach([*roots, *(e for factor in bound.model.factors for e in factor.expressions)]):
+    for expr in bound.model.reach([*roots, *bound.model.expressions]):
         if isinstance(expr, Apply) and expr.function.name in ("==", "!=", "%in%") and expr.operands[0].kind == "text":
             wanted, column = sorted(expr.operands, key=lambda e: isinstance(bound.model.definition(e), Column))
             if isinstance(bound.model.definition(column), Column) and wanted.dims != column.dims:
@@ -167,10 +163,8 @@ def _check_outcome(bound: Bound, factor: Factor) -> None:
                 _refuse(bound, outcome, beyond, f"{subject} must be at {words} {written(limit)}", hint)
 
 
-def _chosen(bound: Bound, factor: Factor, dims: Dims) -> Array | bool:
-    if factor.where is None:
-        return True
-    chosen = bound.value(factor.where) != 0
+def _chosen(bound: Bound, factor: Factor, dims: Dims) -> Array:
+    chosen = bound.holds(factor.where)
     return chosen.reshape(chosen.shape + (1,) * (len(dims) - chosen.ndim))
 
 

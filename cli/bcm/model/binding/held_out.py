@@ -42,7 +42,7 @@ def require_separable(model: Model, lines: Sequence[Factor]) -> None:
 
 def summed_together(model: Model) -> list[str]:
     """Discrete predictors with missing cells, if there are several. Each one's sum reads the others as observed."""
-    used = model.parameters_of(*(expr for factor in model.factors for expr in factor.inputs))
+    used = model.parameters_of(*model.inputs)
     discrete = {name for name in used if model.priors[name].distribution.discrete}
     names = [column.name for column in imputed_columns(model) if column.parameter in discrete]
     return names if names[1:] else []
@@ -128,9 +128,7 @@ def _of_the_outcome(bound: Bound, lines: Sequence[Factor]) -> Learnt:
 
 
 def _expressions(model: Model) -> set[Expr]:
-    return set(
-        model.reach([*map(model.ref, model.nodes), *(e for factor in model.factors for e in factor.expressions)])
-    )
+    return set(model.reach([*map(model.ref, model.nodes), *model.expressions]))
 
 
 def _rows_are_independent(bound: Bound) -> bool:
@@ -146,5 +144,5 @@ def _rows_are_independent(bound: Bound) -> bool:
 
 
 def _without(bound: Bound, line: Factor, held: Array) -> Factor:
-    counts = ~held & (bound.value(line.where) != 0 if line.where else True)
+    counts = ~held & bound.holds(line.where)
     return line._replace(where=Computed(line.span, line.dims, "in_training", counts * 1.0, "0 if held out"))

@@ -20,13 +20,7 @@ from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.missing import FILLED
 from bcm.model.graph.building import picked
 from bcm.model.graph.editor import Editor, key_for
-from bcm.model.graph.latent import (
-    cannot_follow,
-    frozen,
-    frozen_origin,
-    let_vary,
-    require_following,
-)
+from bcm.model.graph.latent import cannot_follow, frozen, frozen_origin, let_vary, require_following
 from bcm.model.graph.nodes import (
     ROWS,
     Apply,
@@ -38,7 +32,6 @@ from bcm.model.graph.nodes import (
     Expr,
     Extent,
     Factor,
-    Gather,
     Model,
     Node,
     Origin,
@@ -155,7 +148,7 @@ class _Imputer:
     def add(self, column: Ref, line: Factor) -> None:
         bound, editor, name, span = self.bound, self.editor, column.name, line.value.span
         gaps = is_missing(bound.value(column))
-        if not (gaps & (bound.value(line.where) != 0 if line.where else True)).any() or _is_undefined(bound, column):
+        if not (gaps & bound.holds(line.where)).any() or _is_undefined(bound, column):
             return
         _require_imputable(bound, column, line, gaps)
         label = self.named.get(name, f"{column.shown}_impute")
@@ -177,14 +170,14 @@ class _Imputer:
             prior = line._replace(where=None, at_least=None, at_most=None).mapped(lambda e: at_rows(e, positions))
             editor.factors.append(prior.of(value))
         slots = Slots(span, (ROWS,), "slot", np.maximum(np.cumsum(gaps), 1.0), f"the row's place in {label}")
-        by_row: Expr = Gather(span, (ROWS,), (0,), operands=(value, slots))
+        by_row = picked(value, slots)
         if isinstance(line.value, Codes):
             labels = bound.labels(line.value.among)
             called = bound.spelling(column).number_called
             numbers = (number_in(label) if called(label) is None else called(label) for label in labels)
             levels = np.array(labels if column.kind == "text" else list(numbers))
             table = Computed(span, (line.value.among,), "level", levels, kind=column.kind)
-            by_row = Gather(span, (ROWS,), (0,), operands=(table, by_row), kind=column.kind)
+            by_row = picked(table, by_row)
         known = replace(column, name=key_for(frozen_origin(column)), origin=frozen_origin(column))
         merged = Apply(span, (ROWS,), FILLED, operands=(known, by_row), kind=column.kind)
         self.merged[name] = Deterministic(name, merged, self.model.nodes[name].span)
@@ -223,19 +216,15 @@ class _Imputer:
         return factor._replace(where=formula("!is.na(x)", x=frozen(nodes, reference(nodes[factor.name], factor.span))))
 
     def _require_fittable(self, model: Model) -> None:
-        discrete = {
-            name
-            for name, prior in model.priors.items()
-            if model.is_made(name, "imputed") and prior.distribution.discrete
-        }
+        columns = imputed_columns(model)
+        discrete = {each.parameter for each in columns if model.priors[each.parameter].distribution.discrete}
         require_following(model, discrete)
-        inputs = [expr for factor in model.factors for expr in factor.inputs]
-        for expr in model.reach(inputs, stop=lambda expr: expr.is_data):
+        for expr in model.reach(model.inputs, stop=lambda expr: expr.is_data):
             is_jump = isinstance(expr, Apply) and expr.function.stan is None and expr.function is not FILLED
             if is_jump and not model.parameters_of(expr) <= discrete:
                 raise cannot_follow(model, expr)
-        used = model.parameters_of(*inputs)
-        for column in imputed_columns(model):
+        used = model.parameters_of(*model.inputs)
+        for column in columns:
             line = self.lines[column.name]
             if column.parameter in used & discrete and categories(self.bound, line) is None:
                 name = column.shown

@@ -55,7 +55,7 @@ def without_merges(model: Model) -> tuple[Model, dict[str, str], dict[str, Facto
         return model, named, priors
     editor.remove(gone := set(named.values()))
     defined = [node.expr for node in editor.nodes.values() if not isinstance(node, Parameter)]
-    for used in references([*defined, *(expr for factor in editor.factors for expr in factor.expressions)]):
+    for used in references([*defined, *editor.model.expressions]):
         if used.name in gone:
             raise SpecError(f"'{used.name}' can be used in merge_missing alone", used.span)
     for dim in (dim for name in gone for dim in model.nodes[name].dims):

@@ -50,7 +50,7 @@ def _categories(line: Factor) -> Dim:
 
 def _counted(bound: Bound, line: Factor) -> Array:
     values = bound.value(line.value)
-    return values[~np.isnan(values) & (bound.value(line.where) != 0 if line.where else True)]
+    return values[~np.isnan(values) & bound.holds(line.where)]
 
 
 def _require_plain(codes: Array, line: Factor) -> None:

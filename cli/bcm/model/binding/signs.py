@@ -64,7 +64,7 @@ def _demands(bound: Bound) -> Iterator[tuple[Expr, Array]]:
 
 
 def _calls(model: Model) -> Iterator[Apply]:
-    reached = model.reach((e for factor in model.factors for e in factor.inputs), stop=lambda expr: expr.is_data)
+    reached = model.reach(model.inputs, stop=lambda expr: expr.is_data)
     return (expr for expr in reached if isinstance(expr, Apply) and not expr.is_data)
 
 
@@ -206,8 +206,7 @@ def _factors_of_scales(bound: Bound) -> set[str]:
         lean_upward = names and all(_leans_upward(model.priors[name]) for name in names)
         if lean_upward and all((signs.of(part) >= 0).all() for part in others):
             scales[product] = names
-    roots = (expr for factor in model.factors for expr in factor.inputs)
-    outside = model.reach(roots, stop=lambda expr: expr in scales or expr.is_data)
+    outside = model.reach(model.inputs, stop=lambda expr: expr in scales or expr.is_data)
     elsewhere = {expr.name for expr in outside if isinstance(expr, Ref) and expr not in scales}
     return {name for names in scales.values() for name in names - elsewhere}
 

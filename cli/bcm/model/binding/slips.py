@@ -87,8 +87,7 @@ def _refuse_misspelling(bound: Bound, prior: Factor) -> None:
     alike = [each for each in (*bound.table.names, *derived) if _is_alike(name, each)]
     if not alike:
         return
-    roots = [expr for factor in model.factors for expr in factor.expressions]
-    used = {expr.name for expr in model.reach(roots) if isinstance(expr, Ref | Column)}
+    used = {expr.name for expr in model.reach(model.expressions) if isinstance(expr, Ref | Column)}
     is_word = len(name) >= _SHORTEST_WORD
     column = next((each for each in alike if each not in used or is_word), None)
     is_modelled = ROWS in prior.dims or (is_word and not prior.dims and bool(model.parameters_of(*prior.inputs)))
@@ -234,7 +233,7 @@ def _refuse_repeats(bound: Bound, line: Factor) -> None:
     if own >= set(bound.table.names):  # values are copied to stand beside a column that varies, and there is none
         return
     values = bound.value(line.value).reshape(bound.size(ROWS), -1)
-    rows = np.flatnonzero(~np.isnan(values).any(axis=1) & (bound.value(line.where) != 0 if line.where else True))
+    rows = np.flatnonzero(~np.isnan(values).any(axis=1) & bound.holds(line.where))
     by_row = [expr for expr in reached if expr.is_data and expr.dims[:1] == (ROWS,)]
     for index in indexes:
         _, first, level = np.unique(bound.value(index)[rows], return_index=True, return_inverse=True)

@@ -58,7 +58,7 @@ def _rms(values: Array) -> float:
 
 
 def _calls(model: Model) -> Iterator[Apply]:
-    roots = [*map(model.ref, model.nodes), *(expr for factor in model.factors for expr in factor.inputs)]
+    roots = [*map(model.ref, model.nodes), *model.inputs]
     return (expr for expr in model.reach(roots) if isinstance(expr, Apply) and expr.function.name in BASIS_SDS)
 
 

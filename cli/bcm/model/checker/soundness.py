@@ -50,8 +50,7 @@ def _check_differentiable(model: Model) -> None:
             hint = "Stan fits only continuous parameters. If it is an outcome, check the column's name."
             message = f"'{name}' is not in the data, and {prior.distribution.name} is not continuous"
             raise SpecError(message, prior.value.span, hint)
-    roots = [expr for factor in model.factors for expr in factor.inputs]
-    for expr in model.reach(roots, stop=lambda expr: expr.is_data):
+    for expr in model.reach(model.inputs, stop=lambda expr: expr.is_data):
         if isinstance(expr, Apply) and _jumps(expr):
             hint = "gradients cannot follow its jumps. Use it on data or after gq>; write a hinge as pmax(x - k, 0)."
             raise SpecError(f"'{expr.function.name}' cannot be applied to parameters here", expr.span, hint)

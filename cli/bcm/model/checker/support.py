@@ -65,7 +65,7 @@ def _kept_beyond_data(likelihood: Factor, nodes: Mapping[str, Node]) -> Iterator
 def _uses(model: Model) -> Iterator[tuple[Expr, Domain]]:
     for factor in model.factors:
         yield from zip(factor.arguments, (a.domain for a in factor.distribution.arguments), strict=True)
-    for expr in model.reach(e for factor in model.factors for e in factor.inputs):
+    for expr in model.reach(model.inputs):
         if isinstance(expr, Apply):
             yield from zip(expr.operands, (a.domain for a in expr.function.arguments), strict=True)
 
@@ -81,7 +81,7 @@ def _needs(model: Model) -> dict[str, list[Domain]]:
             else:
                 by_element.setdefault((ref.name, domain), set()).add(ref)
     # `s[1]` as a scale bounds all of `s` only if no element is put to another use.
-    mentions = [e for e in model.reach(e for factor in model.factors for e in factor.inputs) if isinstance(e, Ref)]
+    mentions = [e for e in model.reach(model.inputs) if isinstance(e, Ref)]
     for (name, domain), refs in by_element.items():
         if all(ref in refs for ref in mentions if ref.name == name):
             needs.setdefault(name, []).append(domain)

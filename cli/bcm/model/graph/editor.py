@@ -48,33 +48,31 @@ class Editor:
     @property
     def model(self) -> Model:
         """As it stands."""
-        reported = tuple(name for name in self.reported if name in self.nodes)
         return replace(
             self.original,
             nodes=dict(self.nodes),
             factors=tuple(self.factors),
             extents=dict(self.extents),
             filters=tuple(self.filters),
-            reported=reported,
+            reported=tuple(name for name in self.reported if name in self.nodes),
         )
 
     def put(self, node: Node) -> Ref:
         self.nodes[node.name] = node
         return reference(node, node.span)
 
-    def add(self, shown: str, node: Node) -> Ref:
+    def add(self, origin: Origin, node: Node) -> Ref:
         """The node under a key of its own."""
-        origin = Origin("added", shown)
         return self.put(node._replace(name=key_for(origin, self.nodes), origin=origin))
 
     def add_parameter(self, shown: str, dims: Dims, span: Span) -> Ref:
-        return self.add(shown, Parameter("", dims, span))
+        return self.add(Origin("added", shown), Parameter("", dims, span))
 
     def named(self, shown: str, expr: Expr) -> Expr:
         """With a name, so that it is computed once. It is never written out again, so it counts as one term."""
         if expr.is_data or isinstance(expr, Ref):
             return expr
-        return replace(self.add(shown, Deterministic("", expr, expr.span)), depth=1, terms=1)
+        return replace(self.add(Origin("added", shown), Deterministic("", expr, expr.span)), depth=1, terms=1)
 
     def add_dim(self, name: str, size: int, span: Span) -> Dim:
         dim = Dim("subset", name, len(self.extents))
@@ -106,7 +104,7 @@ class Editor:
 
     def remove_unused(self, names: Iterable[str]) -> None:
         """Those of these that no factor needs, and what is computed from them."""
-        used = references(expr for factor in self.factors for expr in factor.expressions)
+        used = references(self.model.expressions)
         self.remove_with_dependents(set(names) - Lineage(self.model).ancestors(ref.name for ref in used))
 
     def finished(self) -> Model:

@@ -61,7 +61,7 @@ def frozen(nodes: Mapping[str, Node], expr: Expr) -> Expr:
 
 def require_following(model: Model, discrete: Collection[str] = ()) -> None:
     """Refuses what takes data alone, now that some varies. The `discrete` parameters may be indexes and be compared."""
-    for expr in model.reach([e for factor in model.factors for e in factor.inputs], stop=lambda expr: expr.is_data):
+    for expr in model.reach(model.inputs, stop=lambda expr: expr.is_data):
         if expr.is_data:
             continue
         is_fixed = isinstance(expr, PerLevel) or (isinstance(expr, Apply) and expr.function.plain)

@@ -40,16 +40,16 @@ Dims = tuple[Dim, ...]
 class Origin(NamedTuple):
     """Why a node exists that no line of the spec names. Its key is then only a key, and means nothing."""
 
-    kind: OneOf["source", "frozen", "joint", "imputed", "asked", "added"]
-    """A column that the spec redefines; data as it was before it was let vary; the vector behind `c(a, b) ~`; the
-    missing cells of a column; an expression that a command was given; or a step of a rewrite."""
+    kind: OneOf["source", "frozen", "standard", "joint", "imputed", "asked", "added"]
+    """A column that the spec redefines; data as it was before it was let vary; the z of a non-centred effect; the
+    vector behind `c(a, b) ~`; a column's missing cells; an expression given to a command; or a step of a rewrite."""
     shown: str
     """Its name in tables, messages and programs."""
     of: str = ""
-    """The key of the node that a source or a frozen one stands beside."""
+    """The key of the node that one of the first three kinds stands beside."""
 
 
-def _shown(named: "Ref | Node") -> str:
+def _shown(named: "Ref | _Defined | Parameter") -> str:
     """The name that the user knows it by."""
     return named.origin.shown if named.origin else named.name
 
@@ -168,38 +168,27 @@ class Stack(Expr):
     """The operands side by side along the last dimension. One without that axis fills one place."""
 
 
-class Data(NamedTuple):
+class _Defined(NamedTuple):
+    name: str
+    expr: Expr
+    span: Span
+    origin: Origin | None = None
+
+    @property
+    def shown(self) -> str:
+        return _shown(self)
+
+    @property
+    def dims(self) -> Dims:
+        return self.expr.dims
+
+
+class Data(_Defined):
     """A source column, a constant or derived data."""
 
-    name: str
-    expr: Expr
-    span: Span
-    origin: Origin | None = None
 
-    @property
-    def shown(self) -> str:
-        return _shown(self)
-
-    @property
-    def dims(self) -> Dims:
-        return self.expr.dims
-
-
-class Deterministic(NamedTuple):
+class Deterministic(_Defined):
     """A value that depends on parameters, such as a linear model."""
-
-    name: str
-    expr: Expr
-    span: Span
-    origin: Origin | None = None
-
-    @property
-    def shown(self) -> str:
-        return _shown(self)
-
-    @property
-    def dims(self) -> Dims:
-        return self.expr.dims
 
 
 class Parameter(NamedTuple):
@@ -280,11 +269,7 @@ class Factor(NamedTuple):
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
-        return (
-            self.value,
-            *self.inputs,
-            *filter(None, (self.where, self.at_least, self.at_most, self.weight)),
-        )
+        return (self.value, *self.inputs, *filter(None, (self.where, self.at_least, self.at_most, self.weight)))
 
     @property
     def is_plain(self) -> bool:
@@ -345,6 +330,14 @@ class Model:
     def priors(self) -> dict[str, Factor]:
         return {factor.name: factor for factor in self.factors if not factor.observed}
 
+    @property
+    def inputs(self) -> list[Expr]:
+        return [expr for factor in self.factors for expr in factor.inputs]
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return [expr for factor in self.factors for expr in factor.expressions]
+
     def shown(self, name: str) -> str:
         """The user's name for a node. Any other name, such as a joint outcome's, is the user's already."""
         return self.nodes[name].shown if name in self.nodes else name
@@ -354,8 +347,8 @@ class Model:
         origin = self.nodes[name].origin if name in self.nodes else None
         return origin is not None and origin.kind == kind
 
-    def companions(self, kind: OneOf["source", "frozen"]) -> dict[str, str]:
-        """For each node that has a source column or frozen values beside it, the key of those."""
+    def companions(self, kind: OneOf["source", "frozen", "standard"]) -> dict[str, str]:
+        """For each node that has one of this kind beside it, the key of that."""
         return {n.origin.of: n.name for n in self.nodes.values() if n.origin and n.origin.kind == kind}
 
     def ref(self, name: str) -> Ref:
@@ -374,19 +367,10 @@ class Model:
 
 
 def reference(node: Node, span: Span) -> Ref:
+    ref = Ref(span, node.dims, node.name, is_data=isinstance(node, Data), origin=node.origin)
     if isinstance(node, Parameter):
-        return Ref(span, node.dims, node.name, is_data=False, origin=node.origin)
-    expr, is_data = node.expr, isinstance(node, Data)
-    return Ref(
-        span,
-        node.dims,
-        node.name,
-        kind=expr.kind,
-        is_data=is_data,
-        depth=expr.depth + 1,
-        terms=expr.terms,
-        origin=node.origin,
-    )
+        return ref
+    return replace(ref, kind=node.expr.kind, depth=node.expr.depth + 1, terms=node.expr.terms)
 
 
 def definition(nodes: Mapping[str, Node], expr: Expr) -> Expr:

@@ -3,7 +3,7 @@
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import Expr, Factor, Literal, Model, is_call
+from bcm.model.graph.nodes import Expr, Factor, Literal, Model, Origin, Parameter, is_call
 
 
 def location_and_scale(line: Factor) -> tuple[Expr, ...]:
@@ -15,7 +15,7 @@ def location_and_scale(line: Factor) -> tuple[Expr, ...]:
 
 def standardise(editor: Editor, prior: Factor, shown: str) -> Factor:
     """`a ~ dnorm(m, s)` becomes `a <- m + s * z`. Gives the prior of `z`."""
-    z = editor.add_parameter(shown, prior.value.dims, editor.nodes[prior.name].span)
+    z = editor.add(Origin("standard", shown, of=prior.name), Parameter("", prior.value.dims, prior.value.span))
     zero, one = Literal(prior.span, (), 0.0), Literal(prior.span, (), 1.0)
     standard = prior.of(z)._replace(comment=f"non-centred: this gives {prior.shown} its prior")
     if positions := prior.distribution.location_scale:

@@ -17,16 +17,7 @@ from bcm.model.evaluation.batches import in_groups, largest_matrix
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.functions.kernels import MAX_POINTS
 from bcm.model.graph.building import computed, picked, times, total
-from bcm.model.graph.nodes import (
-    ROWS,
-    Apply,
-    Dim,
-    Expr,
-    Factor,
-    Literal,
-    Model,
-    is_call,
-)
+from bcm.model.graph.nodes import ROWS, Apply, Dim, Expr, Factor, Literal, Model, is_call
 from bcm.model.graph.restating import standardise
 from bcm.model.integration.loadings import Loading, LoadingReader, Unsuited, by_source
 from bcm.model.integration.marginal_forms import ByEffects, ByRows, Form, Line, SourceDraws, is_sparse
@@ -58,9 +49,7 @@ class Integration:
         self.private = {source: self._coefficient(own) for source, own in self.loadings.items() if _is_private(own)}
         variances = [formula("square(x)", x=each) for each in (factor.arguments[1], *self.private.values())]
         self.sd = formula("sqrt(x)", x=total(variances)) if self.private else factor.arguments[1]
-        self.counted = (
-            np.arange(bound.size(ROWS)) if factor.where is None else np.flatnonzero(bound.value(factor.where))
-        )
+        self.counted = np.flatnonzero(np.broadcast_to(bound.holds(factor.where), bound.size(ROWS)))
         offset = linear.offset(factor.arguments[0]) or Literal(factor.span, (), 0.0)
         self.form = self._form(Line(factor, factor.value, offset, self.sd))
         if not isinstance(self.form, ByRows):

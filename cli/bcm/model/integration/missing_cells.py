@@ -6,7 +6,7 @@ on are summed over, and then drawn in proportion to the terms of that sum.
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -16,7 +16,7 @@ import numpy as np
 from bcm.errors import listing
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.draft import Draft
+from bcm.model.binding.draft import Applied, Draft
 from bcm.model.binding.imputation import Imputed, at_rows, categories, imputed_columns, whole_line
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.continuous import CUSTOM
@@ -26,16 +26,7 @@ from bcm.model.functions.densities import density_of_cells
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.building import computed, total
 from bcm.model.graph.latent import frozen
-from bcm.model.graph.nodes import (
-    ROWS,
-    Apply,
-    Computed,
-    Expr,
-    Factor,
-    Gather,
-    Model,
-    Ref,
-)
+from bcm.model.graph.nodes import ROWS, Apply, Computed, Expr, Factor, Gather, Model, Ref
 from bcm.model.queries.dependence import Lineage
 from bcm.numerics.arrays import Array
 
@@ -54,13 +45,7 @@ class _Pattern(NamedTuple):
     """The rows' log density under each."""
 
 
-class Settled(NamedTuple):
-    bound: Bound
-    summary: str
-    recover: Callable[[Draws, np.random.Generator], Draws] | None
-
-
-def settle_missing(bound: Bound) -> Settled | None:
+def settle_missing(bound: Bound) -> Applied | None:
     model = bound.model
     if not (columns := imputed_columns(model)):
         return None
@@ -88,7 +73,7 @@ def settle_missing(bound: Bound) -> Settled | None:
         "sampled": [c for c in columns if c.parameter not in gone],
     }
     said = [f"{listing([c.shown for c in each])} {words}" for words, each in kinds.items() if each]
-    return Settled(draft.rebound(), "of " + "; of ".join(said), recover if gone else None)
+    return Applied(draft.rebound(), "of " + "; of ".join(said), recover if gone else None)
 
 
 def _without_gaps(model: Model, factor: Factor, columns: Mapping[str, Expr]) -> Factor:
@@ -130,7 +115,7 @@ def _summed_out(draft: Draft, columns: list[Imputed], factors: list[Factor]) -> 
             left = ~mixed[counted]
         else:
             line = factor._replace(value=frozen(model.nodes, factor.value))
-            counted = bound.value(factor.where) != 0 if factor.where else np.ones_like(mixed)
+            counted = bound.holds(factor.where) & np.ones_like(mixed)
             left = counted & ~mixed
         if line.dims != (ROWS,) or not line._replace(where=None).is_plain:
             raise _cannot_sum(columns, factor)

@@ -83,7 +83,7 @@ def with_distances_by_level(model: Model) -> Model:
 
 def check_distances(bound: Bound) -> None:
     model = bound.model
-    for call in model.reach(expr for factor in model.factors for expr in factor.inputs):
+    for call in model.reach(model.inputs):
         if not is_call(call, *COVARIANCES) or not call.operands[0].is_data:
             continue
         given, *_, delta = call.operands

@@ -3,6 +3,7 @@
 from bcm.model.arguments import REAL
 from bcm.model.functions.missing import FILLED
 from bcm.model.graph.nodes import ROWS, Broadcast, Codes, Expr, Factor, Literal, Model, Parameter, Ref, is_call
+from bcm.model.graph.restating import location_and_scale
 from bcm.model.queries.gaussian_processes import is_spatial
 from bcm.model.queries.linear_form import is_product, linear_groups
 
@@ -145,8 +146,4 @@ def _is_centred_vector(model: Model, name: str) -> bool:
 
 def location(factor: Factor) -> Expr | None:
     """The centre of a location-scale family or of a joint normal."""
-    distribution = factor.distribution
-    if distribution.location_scale:
-        return factor.arguments[distribution.location_scale[0]]
-    is_joint_normal = distribution.is_joint_normal and distribution.arguments[0].name == "mu"
-    return factor.arguments[0] if is_joint_normal else None
+    return next(iter(location_and_scale(factor)), None)

@@ -23,7 +23,7 @@ _POINTS = 400
 def spline_terms(model: Model) -> list[tuple[Apply, str]]:
     """Each product of a basis in one predictor with its weights, and that predictor."""
     found = []
-    for term in model.reach(expr for factor in model.factors for expr in factor.inputs):
+    for term in model.reach(model.inputs):
         if isinstance(term, Apply) and term.function.name == "%*%" and term.dims == (ROWS,):
             matrix, weights = term.operands
             is_basis = any(isinstance(expr, Apply) and expr.function.extrapolates for expr in model.reach([matrix]))

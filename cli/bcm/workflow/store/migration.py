@@ -72,7 +72,7 @@ def _place_of(call: Apply) -> str:
 
 def _roots(problem: Problem) -> list[Expr]:
     model = problem.model
-    return [*(expr for factor in model.factors for expr in factor.expressions), *map(model.ref, model.nodes)]
+    return [*model.expressions, *map(model.ref, model.nodes)]
 
 
 def _elements(problem: Problem) -> list[str]:
@@ -82,8 +82,7 @@ def _elements(problem: Problem) -> list[str]:
 def _numbers(problem: Problem) -> list[Array]:
     """Each piece of data where it meets the parameters."""
     model = problem.model
-    roots = [expr for factor in model.factors for expr in factor.expressions]
-    roots += [node.expr for node in model.nodes.values() if isinstance(node, Deterministic)]
+    roots = model.expressions + [node.expr for node in model.nodes.values() if isinstance(node, Deterministic)]
     return [problem.bound.value(expr) for expr in model.reach(roots, stop=lambda expr: expr.is_data) if expr.is_data]
 
 

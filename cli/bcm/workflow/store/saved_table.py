@@ -96,8 +96,7 @@ def _names_in_use(bound: Bound) -> set[str]:
     """The labels that the model shows, quotes, or reads as numbers, whether or not a row has them."""
     model = bound.model
     names = {label for dim in model.extents if dim.kind == "levels" and dim.site < 1 for label in bound.labels(dim)}
-    lines = (expr for factor in model.factors for expr in factor.expressions)
-    for expr in model.reach([*lines, *model.filters, *map(model.ref, model.nodes)]):
+    for expr in model.reach([*model.expressions, *model.filters, *map(model.ref, model.nodes)]):
         if isinstance(expr, Literal):
             names.update(labels_of(np.asarray(expr.value)))
         elif isinstance(expr, Apply) and expr.function is NUMBERS_FROM_TEXT and ROWS not in expr.dims:

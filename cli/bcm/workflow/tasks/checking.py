@@ -3,10 +3,10 @@
 from bcm.codegen.program import stan_program
 from bcm.errors import listing
 from bcm.inference.methods import first_rewriting
+from bcm.model.binding.draft import Applied
 from bcm.model.graph.nodes import Parameter
 from bcm.model.graph.notation import written
 from bcm.model.problem import Problem
-from bcm.rewrites.attempts import Applied
 from bcm.workflow.fitting import problem_for, settings_for
 from bcm.workflow.opening import Specs
 
