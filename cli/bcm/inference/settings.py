@@ -66,6 +66,12 @@ class Settings:
     def draws_per_chain(self) -> int:
         return self.draws or {"sample": 1000, "optimize": 1}.get(self.method, 4000)
 
+    def require_draws(self, least: int, refusal: str) -> None:
+        if self.chain_count * self.draws_per_chain < least:
+            raise InputError(
+                refusal, "use --method laplace or sample." if self.method == "optimize" else "raise --draws."
+            )
+
     def as_options(self) -> list[str]:
         """The command-line words that give these settings."""
         words = ["--method", self.method]

@@ -20,8 +20,8 @@ from bcm.workflow.provenance import Made, Provenance
 def settings_for(inputs: Inputs, inherited: Mapping[str, Any] | None = None) -> Settings:
     """The spec's defaults, then what an earlier fit was given and still applies, then the options."""
     defaults = {
-        "method": inputs.directives.method or "sample",
-        "engine": os.environ.get("BCM_ENGINE") or "embedded",
+        "method": inputs.directives.method or Settings.method,
+        "engine": os.environ.get("BCM_ENGINE") or Settings.engine,
     }
     method = {**defaults, **(inherited or {}), **inputs.options.settings}["method"]
     kept = {name: value for name, value in (inherited or {}).items() if applies(name, method)}

@@ -20,6 +20,7 @@ from bcm.workflow.parallel.executor import Executor
 from bcm.workflow.parallel.recipes import Recipe, fit_quietly, from_recipe, recipe, seed_for
 
 _FEWEST_EFFECTIVE_DRAWS = 5
+"""Chosen: a log mean of n effective draws errs by about 1 / sqrt(n), so with fewer by a deviance of about 1."""
 
 
 class HeldOut(NamedTuple):

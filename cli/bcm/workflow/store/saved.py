@@ -22,6 +22,8 @@ from bcm.workflow.store.packing import DAMAGE, read_packed, write_packed
 from bcm.workflow.store.saved_table import plain_table, restored_table
 
 FORMAT = 2
+_AS_THEY_ARE, _TEXTS = ("program", "engine", "log_proposal", "sampler"), ("history", "cautions", "doubts")
+"""Fields of a Fit, saved under their own names."""
 _REMAKE = "run 'bcm fit' on its spec to make it again."
 
 
@@ -80,18 +82,12 @@ def _manifest(made: Made, folder: Path) -> dict[str, Any]:
         "learnt": {key: [np.asarray(part) for part in parts] for key, parts in bound.learnt.items()},
         "elements": np.array(names),
         "draws": draws,
-        "program": fit.program,
-        "engine": fit.engine,
+        **{name: getattr(fit, name) for name in (*_AS_THEY_ARE, *_TEXTS)},
         "moments": fit.moments and fit.moments._asdict(),
-        "log_proposal": fit.log_proposal,
         "convergence": {
             "elements": np.array(list(fit.convergence), dtype=str),
             "values": np.array(list(fit.convergence.values())),
         },
-        "sampler": dict(fit.sampler),
-        "history": fit.history,
-        "cautions": fit.cautions,
-        "doubts": fit.doubts,
     }
 
 
@@ -104,31 +100,19 @@ def _made(manifest: dict[str, Any], folder: Path) -> Made:
     table = restored_table(manifest["table"])
     learnt = {key: tuple(parts) for key, parts in manifest["learnt"].items()}
     problem = prepare(parse(Source(spec["name"], spec["text"])), table, given["constants"], learnt)
+    plain: dict[str, Any] = {name: manifest[name] for name in _AS_THEY_ARE}
+    plain |= {name: tuple(manifest[name]) for name in _TEXTS}
     fit = Fit(
         problem,
         Settings(**manifest["settings"]),
         _by_parameter(problem.bound, manifest["elements"].tolist(), manifest["draws"]),
-        manifest["program"],
-        manifest["engine"],
-        manifest["moments"] and Moments(**manifest["moments"]),
-        manifest["log_proposal"],
-        dict(zip(measures["elements"].tolist(), map(tuple, measures["values"].tolist()), strict=True)),
-        manifest["sampler"],
-        tuple(manifest["history"]),
-        tuple(manifest["cautions"]),
-        tuple(manifest["doubts"]),
+        moments=manifest["moments"] and Moments(**manifest["moments"]),
+        convergence=dict(zip(measures["elements"].tolist(), map(tuple, measures["values"].tolist()), strict=True)),
+        **plain,
     )
     options = Options(given["data"] and place(given["data"]), given["constants"], given["reading"], given["settings"])
-    return Made(
-        fit,
-        Provenance(
-            place(spec["from"]),
-            options,
-            list(map(place, data["from"])),
-            data["digests"],
-            manifest["versions"],
-        ),
-    )
+    sources = list(map(place, data["from"]))
+    return Made(fit, Provenance(place(spec["from"]), options, sources, data["digests"], manifest["versions"]))
 
 
 def _by_parameter(bound: Bound, saved_names: list[str], draws: Array) -> dict[str, Array]:

@@ -237,12 +237,8 @@ def _change(earlier: Made, inputs: Inputs, settings: Settings) -> str | None:
         return "the spec has changed"
     if not inputs.uses_saved_copy and (None in inputs.digests or inputs.digests != origin.digests):
         return "the data has changed"
-    given = inputs.options
-    if (settings, given.constants, given.reading) != (
-        fit.settings,
-        origin.options.constants,
-        origin.options.reading,
-    ):
+    new, old = inputs.options, origin.options
+    if (settings, new.constants, new.reading) != (fit.settings, old.constants, old.reading):
         return "the settings differ"
     return None
 

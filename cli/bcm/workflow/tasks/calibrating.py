@@ -41,9 +41,9 @@ def calibrate(model: Models, executor: Executor, runs: int = DEFAULT_RUNS) -> Ca
     fit = posteriors(model)[0].fit
     engine = "embedded" if fit.engine == engine_version("embedded") else "cmdstan"
     problem, settings = fit.problem, replace(fit.settings, engine=engine)
-    if settings.chain_count * settings.draws_per_chain < RANKED_DRAWS:
-        cure = "use --method laplace or sample." if settings.method == "optimize" else "raise --draws."
-        raise InputError(f"calibration ranks the truth among {RANKED_DRAWS} draws, and this gives fewer", cure)
+    settings.require_draws(
+        RANKED_DRAWS, f"calibration ranks the truth among {RANKED_DRAWS} draws, and this gives fewer"
+    )
     require_simulable(problem)
     outcomes = executor.run(_run, recipe(settings, problem), range(runs), "Calibrating", settings.chain_count)
     failures = [each for each in outcomes if isinstance(each, BcmError)]
@@ -85,6 +85,7 @@ def _independent_enough(problem: Problem, settings: Settings) -> Fit:
         return run_method(problem, replace(settings, draws=settings.draws or RANKED_DRAWS), settings.engine)
     for total in (_SHORT_RUN, _LONG_RUN):
         fit = run_method(problem, replace(settings, draws=max(total // settings.chain_count, 100)), settings.engine)
+        # A chosen margin of a fifth, since the effective size is itself an estimate.
         if not any(ess < 1.2 * RANKED_DRAWS for bulk, tail, _ in fit.convergence.values() for ess in (bulk, tail)):
             break
     return fit

@@ -33,9 +33,7 @@ def sweep(
         raise InputError(f"a sweep takes from 1 to {MOST_COMBINATIONS:,} combinations", "as in --set knots=3,10,30.")
     ranking.require_criterion(criterion)
     inputs, settings = spec.swept(values)
-    if settings.chain_count * settings.draws_per_chain < FEWEST_DRAWS:
-        cure = "use --method laplace or sample." if settings.method == "optimize" else "raise --draws."
-        raise InputError(f"scores need {FEWEST_DRAWS} draws or more", cure)
+    settings.require_draws(FEWEST_DRAWS, f"scores need {FEWEST_DRAWS} draws or more")
     combinations = {
         ", ".join(f"{name}={value}" for name, value in chosen.items()): chosen
         for each in itertools.product(*axes.values())
