@@ -29,7 +29,7 @@ def test_the_version_is_known_without_a_session(engine, session):
 def test_versions_need_no_heavy_import(engine):
     script = f"import sys, bcm.engines as e; e.engine_version('{engine}'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"pandas", "scipy", "rattler", "filelock"} & set(loaded)
+    assert not {"cmdstanpy", "pandas", "scipy", "rattler", "filelock"} & set(loaded)
 
 
 def test_an_unknown_engine_is_bad_input(program):

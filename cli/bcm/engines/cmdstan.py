@@ -1,6 +1,6 @@
-"""The engine that compiles: CmdStan, run by its command line.
+"""The engine that compiles: CmdStan, whose fits cmdstanpy reads.
 
-cmdstanpy's launcher leaves chains running when Python is killed, and has no public way to be replaced. Every run
+bcm starts the runs itself, since cmdstanpy's launcher leaves chains running when Python is killed. Every run
 has a folder of its own and relative paths, since CmdStan splits file names at commas and TMPDIR may hold one.
 """
 
@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import cmdstanpy
 import numpy as np
 
 from bcm.engines.compiler import compiled
@@ -77,7 +78,7 @@ class CmdStanSession:
         tally = Tally(plan, progress)
         reporting = threading.Lock()
 
-        def run_chain(chain: int) -> tuple[list[str], Array]:
+        def run_chain(chain: int) -> None:
             def report(line: str) -> None:
                 with reporting:
                     tally.read(line, chain)
@@ -88,15 +89,15 @@ class CmdStanSession:
             outcome = group.run(self._command(*arguments, output=output, seed=plan.seed), folder, on_line=report)
             if outcome.status:
                 raise BcmError(f"sampling failed in CmdStan: {run_failure(outcome)}")
-            columns, table = _output(folder / f"chain{chain}.csv")
-            self._require_rows(table, plan.draws)
-            return columns, table
 
         # The group ends first, so that the threads are not waited for while their chains run.
         with self._scratch() as folder, ThreadPoolExecutor(usable_cores()) as threads, ProcessGroup() as group:
             if metric is not None:
                 (folder / "metric.json").write_bytes(stan_json({"inv_metric": metric}))
-            outputs = list(threads.map(run_chain, range(1, len(plan.starts) + 1)))
+            list(threads.map(run_chain, chains := range(1, len(plan.starts) + 1)))
+            outputs = [_output(folder / f"chain{chain}.csv") for chain in chains]
+        for _, table in outputs:
+            self._require_rows(table, plan.draws)
         columns, table = outputs[0][0], np.stack([table for _, table in outputs])
         return gather_chains(self._program.shapes, columns, table, lambda name: table[..., columns.index(name)])
 
@@ -110,7 +111,10 @@ class CmdStanSession:
             outcome = run(self._command("log_prob", "jacobian=1", "unconstrained_params=points.json"), folder)
             if outcome.status and REJECTION not in outcome.output:
                 raise BcmError(f"CmdStan could not run the program: {run_failure(outcome)}")
-            rows = _output(folder / "output.csv")[1]
+            # cmdstanpy reads the output of this method only for one point at a time.
+            lines = (folder / "output.csv").read_text().splitlines(keepends=True)
+        whole = [line for line in lines if line.endswith("\n") and line.strip() and not line.startswith(("#", "lp__"))]
+        rows = np.loadtxt(whole, delimiter=",", ndmin=2) if whole else np.empty(0)
         self._require_rows(rows, 0 if outcome.status else len(points))
         return rows.reshape(-1, 1 + points.shape[1])
 
@@ -133,7 +137,7 @@ class CmdStanSession:
         return None
 
     def _command(self, *arguments: str, output: tuple[str, ...] = (), seed: int = 1) -> list[str | Path]:
-        files = ("data", "file=../data.json", "output", f"sig_figs={DIGITS}", *output)
+        files = ("data", "file=../data.json", "output", f"sig_figs={DIGITS}", "save_cmdstan_config=1", *output)
         return [self._executable, f"method={arguments[0]}", *arguments[1:], *files, "random", f"seed={seed}"]
 
     @contextmanager
@@ -178,9 +182,12 @@ def _sampler(plan: SamplerPlan, metric: Array | None) -> list[str]:
 
 
 def _output(path: Path) -> tuple[list[str], Array]:
-    """The columns, named like `A[1,2]`, and the whole rows. A run that fails may leave neither."""
-    lines = path.read_text().splitlines(keepends=True) if path.exists() else []
-    header, *rows = [line for line in lines if line.endswith("\n") and line.strip() and line[0] != "#"] or [""]
-    names = [name.split(".") for name in header.strip().split(",")]
-    columns = [f"{name}[{','.join(index)}]" if index else name for name, *index in names]
-    return columns, np.loadtxt(rows, delimiter=",", ndmin=2) if rows else np.empty((0, len(columns)))
+    """The columns and rows of a run of `sample` or `optimize`. One that fails may leave neither."""
+    config = path.with_name(f"{path.stem}_config.json")
+    try:
+        with cmdstanpy.disable_logging():
+            fit = cmdstanpy.from_output_files([path, config])
+            rows = fit.draws()[:, 0] if isinstance(fit, cmdstanpy.CmdStanMCMC) else fit.optimized_params_np[None]
+    except (ValueError, IndexError):
+        return [], np.empty(0)
+    return list(fit.column_names), rows
