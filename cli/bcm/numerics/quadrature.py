@@ -33,7 +33,7 @@ LogDensity = Callable[[Array], Array]
 
 def log_integral(log_density: LogDensity, start: Array, scales: Array) -> Array:
     """`start` is near each integrand's peak, and `scales` are rough standard deviations."""
-    peak, root = _peak(log_density, start, _widened(log_density, start, scales))
+    peak, root = peak_of(log_density, start, _widened(log_density, start, scales))
     step, reach, halvings = _RULES[len(start)]
     height = log_density(peak)
     height = np.where(np.isfinite(height), height, 0)
@@ -78,7 +78,7 @@ def _widened(log_density: LogDensity, point: Array, scales: Array) -> Array:
     return scales
 
 
-def _peak(log_density: LogDensity, point: Array, scales: Array) -> tuple[Array, Array]:
+def peak_of(log_density: LogDensity, point: Array, scales: Array) -> tuple[Array, Array]:
     """Damped Newton steps by finite differences. Also returns a root of the inverse curvature, as (i, j, *cells)."""
     size, value = len(point), log_density(point)
 

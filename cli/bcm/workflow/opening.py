@@ -1,12 +1,14 @@
 """From the models and rows that a task is given, by either interface, to fits and a Scenario."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.errors import InputError
 from bcm.workflow.in_memory import AtHand, Unfitted
 from bcm.workflow.inputs import load_table
+from bcm.workflow.labels import label_columns
 from bcm.workflow.prior_rows import prior_at
 from bcm.workflow.project import Project
 from bcm.workflow.provenance import NamedFit
@@ -25,6 +27,12 @@ def scenario_for(rows: Rows) -> Scenario:
     elif layout:
         raise InputError(f"--{next(iter(layout))} says how to read --newdata, which is not given")
     return Scenario(**given)
+
+
+def with_columns(scenario: Scenario, named: NamedFit) -> Scenario:
+    """With those that the fitted rows are grouped or weighted by, which a saved fit may not hold."""
+    lacking = scenario.columns_lacking(named.fit.bound.model)
+    return replace(scenario, columns=label_columns(named.fit, named.origin, lacking)) if lacking else scenario
 
 
 def opened(models: Models, scenario: Scenario | None = None) -> list[NamedFit]:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.analysis.prediction.grid import parse_values
 from bcm.analysis.prediction.scenario import Scenario
+from bcm.analysis.prediction.values import parse_values
 from bcm.errors import Say, listing
 from bcm.inference.methods import draw_prior
 from bcm.inference.posterior import Fit

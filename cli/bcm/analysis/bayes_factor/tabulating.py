@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from bcm.analysis.bayes_factor.hypotheses import BayesFactor, weigh
-from bcm.analysis.prediction.grid import parse_values
 from bcm.analysis.prediction.scenario import Values
+from bcm.analysis.prediction.values import parse_values
 from bcm.analysis.result import Result
 from bcm.errors import InputError
 from bcm.inference.evidence import Refit, run_as_set

@@ -14,12 +14,12 @@ from bcm.analysis.panels.responses import (
     thinned,
 )
 from bcm.analysis.panels.units import Units
-from bcm.analysis.prediction.predict import Prediction
+from bcm.analysis.prediction.predict import predicted
 from bcm.analysis.prediction.scenario import Scenario
+from bcm.analysis.prediction.variant import Variant
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError
 from bcm.inference.posterior import Fit
-from bcm.model.binding.outcome_codes import code_offset
 from bcm.model.graph.nodes import ROWS
 from bcm.numerics.arrays import Array
 
@@ -89,12 +89,10 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
     original, fit = fit, thinned(for_simulation(fit), max(_FEWEST_DRAWS, _CELLS // (rows * len(response.units))))
     quantity = response._replace(factors=tuple(factors), trials=None).simulated(fit)
     assert quantity
-    simulated = np.concatenate(list(Prediction(fit, [quantity], Scenario()).blocks(quantity)))
+    simulated = np.concatenate(list(predicted(Variant(fit, fit.bound), Scenario(), [quantity]).blocks(quantity)))
     observed, units = observed_values(bound, factors), response.units
-    if response.categories and not response.is_ordered:
+    if response.categories:
         simulated = 1.0 + simulated.argmax(axis=1, keepdims=True)
-    else:
-        simulated = simulated - code_offset(bound, first)
     if first.distribution.discrete and simulated.shape[1] == 1:
         units = [Units(response.name)]
     if ROWS not in first.value.dims and simulated.shape[1] > 1:  # a plain vector: its elements are the observations

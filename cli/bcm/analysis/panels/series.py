@@ -9,9 +9,11 @@ from bcm.analysis.panels.responses import Response, thinned
 from bcm.analysis.panels.targets import Target
 from bcm.analysis.panels.units import Units
 from bcm.analysis.panels.views import Axis, Placement, Planner, Rows, View
-from bcm.analysis.prediction.predict import Prediction
+from bcm.analysis.prediction.predict import predicted
+from bcm.analysis.prediction.prediction import Prediction
 from bcm.analysis.prediction.quantities import Quantity
 from bcm.analysis.prediction.scenario import AsFitted, Scenario, Values
+from bcm.analysis.prediction.variant import Variant
 from bcm.errors import InputError
 from bcm.inference.posterior import generator
 from bcm.model.evaluation.evaluate import Evaluator
@@ -103,11 +105,8 @@ def prediction_at(
                 if cells.ndim == 1
             },
         )
-    prediction = Prediction(
-        target.fit, quantities, replace(where, between=dict([between] if between else [])), fitted=target.original.bound
-    )
-    prediction.grid, prediction.at_fitted_rows = grid, False
-    return prediction
+    where = replace(where, between=dict([between] if between else []), grid=True)
+    return replace(predicted(Variant(target.fit, target.original.bound), where, quantities), grid=grid)
 
 
 def _draws_at(

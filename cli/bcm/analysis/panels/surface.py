@@ -12,9 +12,9 @@ from bcm.analysis.panels.targets import Target
 from bcm.analysis.panels.units import Units
 from bcm.analysis.panels.variables import Variable, spatial_pairs
 from bcm.analysis.panels.views import Planner
-from bcm.analysis.prediction.grid import node_named, read_values
 from bcm.analysis.prediction.quantities import outcome_factors
 from bcm.analysis.prediction.scenario import AsFitted, Scenario
+from bcm.analysis.prediction.values import node_named, read_values
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, listing
 from bcm.model.binding.bound import Bound

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from bcm.analysis.panels.responses import Response
 from bcm.analysis.prediction.carrying import to_carry, with_simulated
-from bcm.analysis.prediction.predict import as_written
 from bcm.analysis.prediction.quantities import of_expression
 from bcm.analysis.prediction.scenario import Scenario
+from bcm.analysis.prediction.variant import as_written
 from bcm.errors import listing
 from bcm.inference.posterior import Fit
 from bcm.model.evaluation.evaluate import Evaluator

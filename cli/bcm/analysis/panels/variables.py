@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis.panels.units import Units, own_units, source_units
-from bcm.analysis.prediction.grid import crossed, in_level_order
+from bcm.analysis.prediction.grid import crossed
+from bcm.analysis.prediction.values import in_level_order
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.cell_labels import Spelling
 from bcm.model.binding.levels import date_texts, labels_of

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis.panels.variables import FEW, Variable, drawable, interactions, spatial_pairs, variable
-from bcm.analysis.prediction.grid import Grid, crossed, from_table, node_named, read_values
+from bcm.analysis.prediction.grid import Grid, crossed, from_table
 from bcm.analysis.prediction.kriging import sites_by_coordinates
 from bcm.analysis.prediction.scenario import AsFitted, Scenario
+from bcm.analysis.prediction.values import node_named, read_values
 from bcm.errors import InputError, listing
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.new_rows import NewRows

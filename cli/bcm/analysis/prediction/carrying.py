@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.analysis.prediction.quantities import simulated
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.errors import InputError, did_you_mean
 from bcm.inference.posterior import Fit
+from bcm.language.source import SpecError
+from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.nodes import ROWS, Apply, Factor, Model
+from bcm.model.graph.latent import in_dependency_order, require_following, with_varying
+from bcm.model.graph.nodes import ROWS, Apply, Factor, Model, Parameter, Ref
 from bcm.model.queries.predictors import Predictors
 
 
@@ -51,3 +53,18 @@ def with_simulated(fit: Fit, fitted: Evaluator, names: Collection[str]) -> Fit:
             values = fitted(fitted.bound.model.ref(name))
             draws[name] = np.broadcast_to(values, (len(values), fit.draw_count))
     return replace(fit, problem=fit.problem._replace(bound=bound), draws=draws)
+
+
+def simulated(bound: Bound, names: Collection[str]) -> Bound:
+    """The model in which these outcomes are parameters, to be drawn from their lines."""
+    model, parameters = bound.model, {}
+    for factor in model.likelihoods:
+        if factor.name in names:
+            if not isinstance(factor.value, Ref) or factor.where:
+                hint = "only a line of one numeric column, with no condition, can be. Give its values with --at."
+                raise SpecError("simulated values cannot be carried through this line", factor.span, hint)
+            parameters[factor.name] = Parameter(factor.name, factor.value.dims, factor.value.span)
+    model = with_varying(model, parameters)
+    require_following(model)
+    factors = [f._replace(observed=False) if f.name in names else f for f in model.factors]
+    return bound.with_model(in_dependency_order(replace(model, factors=tuple(factors))))

@@ -1,7 +1,5 @@
 """What `link`, `sim` and `contrast` each compute from a fit."""
 
-import json
-import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
@@ -10,22 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.errors import InputError, did_you_mean
-from bcm.inference.posterior import Fit
-from bcm.language import syntax
-from bcm.language.expressions import parse_expression
-from bcm.language.source import Source, SpecError
+from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.data_checks import check_arguments
 from bcm.model.binding.imputation import whole_line
-from bcm.model.binding.outcome_codes import code_offset
 from bcm.model.evaluation.batches import in_batches
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.evaluation.simulate import draw_factor
-from bcm.model.graph.latent import in_dependency_order, require_following, with_varying
 from bcm.model.graph.nodes import (
     ROWS,
     Codes,
-    Data,
     Deterministic,
     Dim,
     Dims,
@@ -33,17 +25,13 @@ from bcm.model.graph.nodes import (
     Factor,
     Gather,
     Model,
-    Parameter,
     PerLevel,
     Ref,
     Stack,
 )
 from bcm.model.graph.notation import written
-from bcm.model.problem import prepare
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
-
-CONTRAST = "`contrast"
 
 Draw = Callable[[Evaluator, np.random.Generator], Array]
 
@@ -103,72 +91,13 @@ def _is_unnamed_by_row(model: Model, expr: Expr) -> bool:
     return expr.dims[:1] == (ROWS,) and ROWS not in expr.dims[1:] and not is_linear_model
 
 
-def outcomes(bound: Bound, count: int, chosen: Collection[str] = ()) -> list[Quantity]:
+def outcomes(bound: Bound, count: int, chosen: Collection[str] = (), drawn: Collection[str] = ()) -> list[Quantity]:
+    """Those of the `drawn` lines are already in the graph."""
     lines: dict[str, list[Factor]] = {}
     for factor in outcome_factors(bound.model):
         lines.setdefault(factor.name, []).append(factor)
-    found = [_outcome(bound, factors, count) for factors in lines.values()]
+    found = [_outcome(bound, factors, count, name in drawn) for name, factors in lines.items()]
     return _only(found, chosen, "outcomes")
-
-
-def affected(model: Model, causes: Collection[str]) -> list[str]:
-    """The outcomes that setting the causes changes."""
-    changed, effects = set(causes), []
-    for _ in model.likelihoods:
-        for factor in model.likelihoods:
-            inputs = Predictors(model, factor.inputs).relevant
-            if changed & set(inputs) and factor.name not in causes:
-                changed.add(factor.name)
-                effects.append(factor.name)
-    return list(dict.fromkeys(effects))
-
-
-def simulated(bound: Bound, names: Collection[str]) -> Bound:
-    """The model in which these outcomes are parameters, to be drawn from their lines."""
-    model, parameters = bound.model, {}
-    for factor in model.likelihoods:
-        if factor.name in names:
-            if not isinstance(factor.value, Ref) or factor.where:
-                hint = "only a line of one numeric column, with no condition, can be. Give its values with --at."
-                raise SpecError("simulated values cannot be carried through this line", factor.span, hint)
-            parameters[factor.name] = Parameter(factor.name, factor.value.dims, factor.value.span)
-    model = with_varying(model, parameters)
-    require_following(model)
-    factors = [f._replace(observed=False) if f.name in names else f for f in model.factors]
-    return bound.with_model(in_dependency_order(replace(model, factors=tuple(factors))))
-
-
-def with_contrast(fit: Fit, expression: str) -> tuple[Fit, Quantity]:
-    """The fit with the expression as one more line of its spec, which checks it like any other."""
-    value = parse_expression(Source("contrast", _with_quoted_labels(fit.bound, expression)))
-    name = syntax.Name(CONTRAST, value.span)
-    line = syntax.Assignment(name, value, value.span, block=name, is_asked=True)
-    spec, constants, bound = fit.problem
-    problem = prepare(
-        spec._replace(statements=(*spec.statements, line)), bound.table, constants, bound.learnt, fit.is_prior
-    )
-    node = problem.model.nodes[name.name]
-    if isinstance(node, Data):
-        raise SpecError("this holds no parameter", value.span)
-    if any(problem.bound.shape(p.dims) != fit.draws[p.name].shape[:-1] for p in problem.model.parameters):
-        raise SpecError("this indexes a parameter by a column that has other levels", value.span)
-    is_compound = isinstance(value, syntax.Call) and not value.function.name[0].isalpha()
-    label = f"({expression.strip()})" if is_compound and set(node.dims) - {ROWS} else expression.strip()
-    return replace(fit, problem=problem), of_expression(label, problem.model.ref(name.name))
-
-
-def _with_quoted_labels(bound: Bound, expression: str) -> str:
-    """Tables print `a[John Foy]` and `a[007]`, which a spec would write in quotes."""
-    nodes = bound.model.nodes
-
-    def quoted(match: re.Match[str]) -> str:
-        name, label = match["name"], match["label"].strip()
-        dims = nodes[name].dims if name in nodes else ()
-        is_level = len(dims) == 1 and dims[0].kind == "levels" and label in bound.labels(dims[0])
-        is_column = label in nodes and nodes[label].dims == (ROWS,)
-        return f"{name}[{json.dumps(label, ensure_ascii=False)}]" if is_level and not is_column else match[0]
-
-    return re.sub(r"(?P<name>[\w.]+)\[(?P<label>[^\]]*)\]", quoted, expression)
 
 
 def outcome_factors(model: Model) -> list[Factor]:
@@ -177,6 +106,17 @@ def outcome_factors(model: Model) -> list[Factor]:
     return [_by_row(whole_line(model, factor)) for factor in model.likelihoods] or [
         factor for factor in model.factors if factor.name not in parents
     ]
+
+
+def outcome_lines(model: Model, name: str) -> list[Factor]:
+    return [factor for factor in outcome_factors(model) if factor.shown == name]
+
+
+def category_labels(bound: Bound, line: Factor) -> list[str]:
+    if isinstance(line.value, Codes):
+        return bound.labels(line.value.among)
+    count = bound.size(line.arguments[-1].dims[-1]) + line.distribution.ordered
+    return [str(code) for code in range(1, count + 1)]
 
 
 def _level_codes(line: Factor) -> Expr | None:
@@ -202,38 +142,38 @@ def _by_row(line: Factor) -> Factor:
     return line._replace(where=None if is_where_measured else line.where).mapped(spread)
 
 
-def _outcome(bound: Bound, factors: list[Factor], count: int) -> Quantity:
+def _outcome(bound: Bound, factors: list[Factor], count: int, is_drawn: bool) -> Quantity:
     first = factors[0]
     name, value = first.shown, first.value
     needs = tuple(expr for factor in factors for expr in (*factor.inputs, *filter(None, [factor.where])))
     draw: Draw = partial(draw_outcome, factors, count)
-    if value.dims == (ROWS,) and not first.dims:
+    if is_drawn:
+        draw, needs = (lambda block, _: block(value)), (value,)
+    elif value.dims == (ROWS,) and not first.dims:
         draw = _drawn_whole(first, count)
     own_lines = (line for line in bound.model.likelihoods if line.name == first.name)
     if levels := next(filter(None, map(_level_codes, own_lines)), None):
         draw, needs = _shared_within_levels(draw, levels), (*needs, levels)
 
     def check(rows: Bound) -> None:
-        for factor in factors:
+        for factor in () if is_drawn else factors:
             if factor.where and first.name in Predictors(rows.model, [factor.where]).relevant:
                 raise SpecError(
                     f"'{name}' cannot be simulated, since its own value chooses the line", factor.where.span
                 )
             check_arguments(rows, factor)
 
-    if first.distribution.outcomes and not first.distribution.ordered:
+    if first.distribution.outcomes:
         # Categories have no mean, so each gets a row: whether it is the one drawn.
         categories: Dim = first.arguments[-1].dims[-1]
-        labels = bound.labels(value.among if isinstance(value, Codes) else categories)
+        labels = category_labels(bound, first)
         codes = np.arange(1, len(labels) + 1)[:, None]
 
-        def is_drawn(block: Evaluator, rng: np.random.Generator) -> Array:
+        def is_chosen(block: Evaluator, rng: np.random.Generator) -> Array:
             return (draw(block, rng)[..., None, :] == codes).astype(float)
 
         parts = tuple(f"{name}[{label}]" for label in labels)
-        return Quantity(name, (*value.dims, categories), needs, is_drawn, parts, check)
-    if offset := code_offset(bound, first):
-        return Quantity(name, value.dims, needs, lambda block, rng: draw(block, rng) + offset, (), check)
+        return Quantity(name, (*value.dims, categories), needs, is_chosen, parts, check)
     parts = tuple(map(written, value.operands)) if isinstance(value, Stack) else ()
     return Quantity(name, value.dims, needs, draw, parts, check)
 

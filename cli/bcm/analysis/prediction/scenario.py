@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from bcm.errors import InputError
 from bcm.model.checker.names import folded
+from bcm.model.graph.nodes import Model
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Table
 
@@ -44,21 +46,64 @@ class Scenario:
     new_levels: str | None = None
     carry: Sequence[str] = ()
     """Predictors to simulate from their own lines."""
-
-    def names(self) -> set[str]:
-        """Of all that is given, without regard to case or dots."""
-        columns = [self.rename.get(name, name) for name in self.newdata.names] if self.newdata is not None else []
-        return {folded(name) for name in (*self.at, *self.do, *self.between, *columns)}
-
-    @property
-    def is_new(self) -> bool:
-        """Whether the rows are other units than the fitted ones."""
-        return bool(self.at or self.newdata is not None) and not self.average
+    grid: bool = False
+    """Asks for a grid, and not for the fitted rows, even if nothing is set."""
+    spares_named: bool = False
+    """`population` and `marginal` leave the effects of a level that is named as they were fitted."""
+    columns: Mapping[str, Array] = field(default_factory=dict)
+    """Those of `columns_lacking`, each with a cell for every row of the source table."""
 
     def __post_init__(self) -> None:
-        if self.newdata is not None and (self.at or self.average):
-            raise InputError("--newdata gives every predictor, so it goes with neither --at nor --average")
+        for (one, first), (other, second) in combinations(
+            {"at": self.at, "do": self.do, "between": self.between}.items(), 2
+        ):
+            if twice := first.keys() & second.keys():
+                raise InputError(f"'{min(twice)}' is given twice, by --{one} and by --{other}")
         if self.rename and self.newdata is None:
             raise InputError("--rename renames columns of --newdata, which is not given")
         if self.new_levels not in (None, "draw", "mean"):
             raise InputError(f"--new-levels is draw or mean, not '{self.new_levels}'")
+        if self.population and self.marginal:
+            hint = "the first is a typical level, and the second the mean over levels."
+            raise InputError("give only one of --population and --marginal", hint)
+
+    def check_rows(self) -> None:
+        """Asked once it is known whether the rows are averaged, which a summary such as `mean(p)` implies."""
+        if self.newdata is not None and self.settings and not self.average:
+            raise InputError(
+                f"--newdata gives every predictor, so it goes with --{'at' if self.at else 'do'} only under --average"
+            )
+        if (self.by or self.weight_by) and not self.average:
+            raise InputError(f"--{'by' if self.by else 'weight-by'} goes with --average, which is not given")
+        if both := {folded(name) for name in self.settings} & set(map(folded, self.by)):
+            raise InputError(f"'{both.pop()}' is set, so it cannot also part the rows with --by")
+
+    @property
+    def settings(self) -> dict[str, Values]:
+        """Each combination of these is a row of the result."""
+        return {**self.do, **self.at}
+
+    @property
+    def set_names(self) -> set[str]:
+        """Without regard to case or dots."""
+        return {folded(name) for name in (*self.settings, *self.between)}
+
+    def names(self) -> set[str]:
+        """Those that are set, and the columns of `newdata`."""
+        columns = [self.rename.get(name, name) for name in self.newdata.names] if self.newdata is not None else []
+        return self.set_names | set(map(folded, columns))
+
+    @property
+    def is_new(self) -> bool:
+        """Whether the rows are other units than the fitted ones."""
+        return self.newdata is not None or (bool(self.set_names or self.grid) and not self.average)
+
+    @property
+    def at_fitted_rows(self) -> bool:
+        """Whether the result has a row for each of them."""
+        return not (self.is_new or self.average)
+
+    def columns_lacking(self, model: Model) -> list[str]:
+        """Those that the fitted rows are grouped or weighted by, and that are no name in the spec."""
+        named = [] if self.newdata is not None else [*self.by, *filter(None, [self.weight_by])]
+        return [name for name in named if name not in model.nodes]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bcm.analysis.panels.responses import outcome_lines
-from bcm.analysis.prediction.predict import Prediction
+from bcm.analysis.prediction.prediction import Prediction
+from bcm.analysis.prediction.quantities import outcome_lines
 from bcm.analysis.result import Result, result_of
 from bcm.analysis.summaries.intervals import SUMMARY_COLUMNS, Interval
 from bcm.errors import InputError
@@ -11,6 +11,7 @@ from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 
 MAX_TABLE_ROWS = 20_000_000
+"""A chosen budget, of a few gigabytes as text."""
 _OWN_COLUMNS = (
     *SUMMARY_COLUMNS,
     "quantity",
@@ -25,8 +26,8 @@ _OWN_COLUMNS = (
 
 
 def interval_table(prediction: Prediction, interval: Interval, with_sign: bool = False) -> Result:
-    """`with_sign` adds the probability of being above 0."""
-    count, summaries = prediction.grid.size, []
+    """`with_sign` adds the probability of being above 0, unless the quantity is a ratio."""
+    count, summaries = prediction.size, []
     total = _require_room(prediction, 1)
     with progress_bar("Predicting") as progress:
         done = 0
@@ -34,7 +35,7 @@ def interval_table(prediction: Prediction, interval: Interval, with_sign: bool =
             parts = []
             for block in prediction.blocks(quantity):
                 flat = block.reshape(-1, block.shape[-1])
-                sign = [np.mean(flat > 0, axis=1, keepdims=True)] if with_sign else []
+                sign = [np.mean(flat > 0, axis=1, keepdims=True)] if with_sign and prediction.has_sign else []
                 parts.append(np.hstack([interval.summarise(flat), *sign]))
                 progress((done := done + len(flat)) / total)
             by_row = np.concatenate(parts).reshape(count, -1, parts[0].shape[1])
@@ -54,7 +55,7 @@ def draw_table(prediction: Prediction) -> Result:
 
 
 def _require_room(prediction: Prediction, repeats: int) -> int:
-    total = prediction.grid.size * repeats * sum(len(prediction.names(each)) for each in prediction.quantities)
+    total = prediction.size * repeats * sum(len(prediction.names(each)) for each in prediction.quantities)
     if total > MAX_TABLE_ROWS:
         message = f"the table would have {total:,} rows, and the limit is {MAX_TABLE_ROWS:,}"
         raise InputError(message, "ask for fewer rows, quantities or draws.")
@@ -63,14 +64,14 @@ def _require_room(prediction: Prediction, repeats: int) -> int:
 
 def _table(prediction: Prediction, values: dict[str, Array], repeats: int, caption: str, key: dict[str, str]) -> Result:
     names = [name for quantity in prediction.quantities for name in prediction.names(quantity)]
-    count = prediction.grid.size
+    count = prediction.size
 
     def spread(by_row: Array) -> Array:
         return np.tile(np.repeat(by_row, repeats), len(names))
 
     inputs = {name + "_input" * (name in _OWN_COLUMNS): spread(cells) for name, cells in prediction.inputs.items()}
     columns = {**inputs, "quantity": np.repeat(names, count * repeats), **values}
-    if prediction.at_fitted_rows and count > 1:
+    if prediction.scenario.at_fitted_rows and count > 1:
         columns["row"] = spread(prediction.fit.bound.source_rows)
     if (beyond := prediction.extrapolated()) is not None:
         columns["extrapolated"] = spread(beyond)

@@ -88,6 +88,16 @@ def categories(bound: Bound, line: Factor) -> Array | None:
     return np.array([0.0, 1.0]) if line.distribution.variate.domain == BINARY else None
 
 
+def cells_of_codes(bound: Bound, coded: Codes, codes: Expr) -> Expr:
+    """The cells that the coded column has where its codes are these."""
+    column, labels = coded.operands[0], bound.labels(coded.among)
+    called = bound.spelling(column).number_called
+    numbers = (number_in(label) if called(label) is None else called(label) for label in labels)
+    levels = np.array(labels if column.kind == "text" else list(numbers))
+    table = Computed(coded.span, (coded.among,), "level", levels, kind=column.kind)
+    return picked(table, codes)
+
+
 def at_rows(expr: Expr, positions: Expr) -> Expr:
     """The expression at some rows, counted from 1."""
     return picked(expr, positions) if expr.dims[:1] == (ROWS,) else expr
@@ -172,12 +182,7 @@ class _Imputer:
         slots = Slots(span, (ROWS,), "slot", np.maximum(np.cumsum(gaps), 1.0), f"the row's place in {label}")
         by_row = picked(value, slots)
         if isinstance(line.value, Codes):
-            labels = bound.labels(line.value.among)
-            called = bound.spelling(column).number_called
-            numbers = (number_in(label) if called(label) is None else called(label) for label in labels)
-            levels = np.array(labels if column.kind == "text" else list(numbers))
-            table = Computed(span, (line.value.among,), "level", levels, kind=column.kind)
-            by_row = picked(table, by_row)
+            by_row = cells_of_codes(bound, line.value, by_row)
         known = replace(column, name=key_for(frozen_origin(column)), origin=frozen_origin(column))
         merged = Apply(span, (ROWS,), FILLED, operands=(known, by_row), kind=column.kind)
         self.merged[name] = Deterministic(name, merged, self.model.nodes[name].span)

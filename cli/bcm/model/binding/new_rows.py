@@ -1,6 +1,6 @@
 """The fitted model bound to other rows. Summaries, bases and levels stay as they were learnt."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from bcm.model.binding.imputation import Slots
 from bcm.model.binding.levels import sorted_levels
 from bcm.model.graph.nodes import ROWS, Apply, Codes, Column, Dim, Expr, PerLevel, Ref, RowNumber, Stack
 from bcm.model.graph.notation import written
+from bcm.model.queries.gaussian_processes import processes
 from bcm.numerics.arrays import Array
 from bcm.tables.saved import with_names
 
@@ -26,8 +27,8 @@ class NewRows(Bound):
         self.same_units = same_units
         self.new_levels: dict[Dim, list[str]] = {}
         self._takes_new_levels = False
-        self.others: list[NewRows] = []
-        """The other side of a contrast, which has the same new levels and may be the one that describes them."""
+        self.sides: Sequence[NewRows] = [self]
+        """Those of a contrast, which have the same new levels. Any one may be the one that describes them."""
 
     def admit_new_ranks(self, roots: Iterable[Expr]) -> None:
         """`as.integer(f)` can number a new level only where that number is nothing but an index."""
@@ -60,12 +61,6 @@ class NewRows(Bound):
 
     def _aliases(self, expr: Expr) -> Iterable[Expr]:
         return self.model.reach([expr], stop=lambda each: not isinstance(each, Ref))
-
-    def share_levels_with(self, other: "NewRows") -> None:
-        for dim in self.new_levels.keys() | other.new_levels.keys():
-            both = sorted_levels(self.new_levels.get(dim, []) + other.new_levels.get(dim, []))
-            self.new_levels[dim] = other.new_levels[dim] = both
-        self.others, other.others = [other], [self]
 
     def extrapolated(self, roots: Iterable[Expr]) -> Array | None:
         """The rows beyond the fitted range of some basis, or None if there is no basis."""
@@ -112,13 +107,7 @@ class NewRows(Bound):
         if ROWS not in expr.dims and not self.new_levels.keys() & set(expr.dims):
             return self.fitted.value(expr)
         if isinstance(expr, PerLevel):
-            known, values = self.fitted.value(expr), self._per_level(expr)
-            for other in self.others:
-                absent = np.setdiff1d(other.value(expr.operands[1]), self.value(expr.operands[1])).astype(np.intp) - 1
-                theirs = other._per_level(expr)
-                values = values.astype(np.result_type(values, theirs))
-                values[absent] = theirs[absent]
-            return np.concatenate([known, values[len(known) :]])
+            return self._with_new_levels(expr)
         if isinstance(expr, Slots) and not self.same_units:
             return np.ones(self.count)
         if isinstance(expr, RowNumber) and not self.same_units:
@@ -128,6 +117,30 @@ class NewRows(Bound):
                 return self.fitted.value(expr)
             raise InputError(f"'{written(expr)}' has no values for the new rows or levels")
         return super()._compute(expr)
+
+    def _with_new_levels(self, expr: PerLevel) -> Array:
+        """A new level's effect is drawn at the values of one of its rows, and is then moved to those of each.
+
+        That cannot be done for the coordinates of a process, so a new site must have only one place.
+        """
+        known = self.fitted.value(expr)
+        values = np.concatenate([known, np.repeat(known[:1], self.size(expr.dims[0]) - len(known), axis=0)])
+        is_place = any(expr in self.model.reach(each.coordinates) for each in processes(self.model).values())
+        for rows in self.sides:
+            if is_place:
+                rows._per_level(expr)
+            cells, codes = map(rows.value, expr.operands)
+            is_new = codes > len(known)
+            values = values.astype(np.result_type(values, cells))
+            values[codes[is_new].astype(np.intp) - 1] = cells[is_new]
+        return values
+
+
+def share_levels(sides: Sequence[NewRows]) -> None:
+    dims = {dim for rows in sides for dim in rows.new_levels}
+    shared = {dim: sorted_levels(label for rows in sides for label in rows.new_levels.get(dim, ())) for dim in dims}
+    for rows in sides:
+        rows.new_levels, rows.sides = dict(shared), sides
 
 
 def _depends_on_order(expr: Expr) -> bool:

@@ -16,14 +16,6 @@ _OWN_SITE = -2
 """Tells the dimension of such codes from the levels of the same column as an index."""
 
 
-def code_offset(bound: Bound, line: Factor) -> float:
-    """What makes a category's position, from 1, its code in the data."""
-    if not (isinstance(line.value, Codes) and line.value.among.site == _OWN_SITE):
-        return 0.0
-    (codes,) = bound.model.extents[line.value.among]
-    return float(bound.value(codes.expr)[0]) - 1
-
-
 def with_outcome_codes(bound: Bound) -> Bound:
     """Lines that share an outcome, cutpoints or scores share their lowest code."""
     groups: list[list[int]] = []

@@ -48,7 +48,8 @@ def draw_between(
         still = (again < low[outside]) | (again > high[outside])
         outside = tuple(axis[still] for axis in outside)
     if outside[0].size:
-        values[outside] = _inverted(distribution, rng, [a[outside] for a in spread], low[outside], high[outside])
+        log_shares = np.log(rng.random(outside[0].shape))
+        values[outside] = quantile(distribution, log_shares, [a[outside] for a in spread], low[outside], high[outside])
     return values
 
 
@@ -60,14 +61,14 @@ def _exclusive_below(
     return None if lower is None else np.ceil(lower) - 1, None if upper is None else np.floor(upper)
 
 
-def _inverted(
-    distribution: Distribution, rng: np.random.Generator, arguments: list[Array], low: Array, high: Array
+def quantile(
+    distribution: Distribution, log_share: Array, arguments: Sequence[Array], low: Array, high: Array
 ) -> Array:
-    """Bisect on the asinh scale for the least y with P(low <= Y <= y) >= u P(low <= Y <= high)."""
+    """Bisect on the asinh scale for the least y with P(low <= Y <= y) >= share P(low <= Y <= high)."""
     # The limits are Stan's largest integer and a chosen vast number; the steps resolve a whole number or a double.
     limit = 2.0**31 if distribution.discrete else 1e100
     low, high = np.maximum(low, -limit), np.minimum(high, limit)
-    target = np.log(rng.random(low.shape)) + log_mass(distribution, arguments, low, high)
+    target = log_share + log_mass(distribution, arguments, low, high)
     left, right = np.arcsinh(low), np.arcsinh(high)
     for _ in range(40 if distribution.discrete else 64):
         middle = (left + right) / 2

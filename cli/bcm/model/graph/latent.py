@@ -1,6 +1,6 @@
 """Letting data vary with the draws, as an imputed column does, or a mediator under an intervention."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from bcm.language.source import SpecError
 from bcm.model.graph.editor import Editor, key_for
@@ -59,9 +59,9 @@ def frozen(nodes: Mapping[str, Node], expr: Expr) -> Expr:
     return substitute(expr, pinned)
 
 
-def require_following(model: Model, discrete: Collection[str] = ()) -> None:
+def require_following(model: Model, discrete: Collection[str] = (), roots: Sequence[Expr] = ()) -> None:
     """Refuses what takes data alone, now that some varies. The `discrete` parameters may be indexes and be compared."""
-    for expr in model.reach(model.inputs, stop=lambda expr: expr.is_data):
+    for expr in model.reach(roots or model.inputs, stop=lambda expr: expr.is_data):
         if expr.is_data:
             continue
         is_fixed = isinstance(expr, PerLevel) or (isinstance(expr, Apply) and expr.function.plain)

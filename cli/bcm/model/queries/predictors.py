@@ -1,11 +1,26 @@
 """Which named data a prediction needs, and how those names derive from each other."""
 
 from collections.abc import Collection, Iterable
+from functools import cached_property
 
 from bcm.errors import InputError, listing
 from bcm.model.checker.names import folded
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Data, Expr, Model, Parameter, PerLevel, Ref, RowNumber
-from bcm.model.graph.notation import written
+from bcm.model.functions.categories import KEEPS_CELLS
+from bcm.model.graph.nodes import (
+    ROWS,
+    Apply,
+    Codes,
+    Data,
+    Expr,
+    Model,
+    Parameter,
+    PerLevel,
+    Ref,
+    RowNumber,
+    is_call,
+    signature,
+    substitute,
+)
 from bcm.model.queries.gaussian_processes import Process, processes
 
 
@@ -47,7 +62,7 @@ class Predictors:
 
     def is_index(self, name: str) -> bool:
         indexes = (expr.operands[0] for expr in self.model.reach(self.roots) if isinstance(expr, Codes))
-        return any(name in self._names_in([index]) for index in indexes)
+        return name in self._names_in(indexes)
 
     def is_count(self, name: str) -> bool:
         """Whether a distribution, or a function among what is needed, takes it as a whole number."""
@@ -61,13 +76,51 @@ class Predictors:
             if argument.domain.integer
         )
 
+    def is_category(self, name: str, or_compared: bool = True) -> bool:
+        """Whether it is read only as an index, or through equality and `%in%`, so that it has no mean."""
+
+        def takes_labels(key: Expr | str) -> bool:
+            readers = self._readers.get(key, ())
+            return bool(readers) and all(reader is not None and passes(reader) for reader in readers)
+
+        def passes(reader: Expr) -> bool:
+            is_ranks = isinstance(reader, Codes) and reader.are_ranks
+            if isinstance(reader, Ref | PerLevel) or is_ranks or is_call(reader, *KEEPS_CELLS):
+                return takes_labels(reader.name if isinstance(reader, Ref) else reader)
+            return isinstance(reader, Codes) or (or_compared and is_call(reader, "==", "!=", "%in%"))
+
+        return takes_labels(name)
+
+    @cached_property
+    def _readers(self) -> dict[Expr | str, list[Expr | None]]:
+        """For each name and each expression, the steps that take it, with None for its use as a root."""
+        found: dict[Expr | str, list[Expr | None]] = {}
+        uses: list[tuple[Expr, Expr | None]] = [(root, None) for root in self.roots]
+        for expr in self.model.reach(self.roots, self._is_settled):
+            if isinstance(expr, Ref) and not isinstance(node := self.model.nodes[expr.name], Parameter):
+                uses.append((node.expr, expr))
+            elif not self._is_settled(expr):
+                uses += [(operand, expr) for operand in expr.operands]
+        for used, reader in uses:
+            found.setdefault(used.name if isinstance(used, Ref) else used, []).append(reader)
+        return found
+
     def only_use(self, name: str) -> Expr | None:
-        """The one unnamed expression of this column alone through which the model reads it, if that is so."""
-        read = (e for e in self.model.reach(self.roots, stop=lambda e: e.is_data) if e.is_data)
-        uses = {written(e): e for e in read if any(name in {n, *self.ancestors[n]} for n in self._names_in([e]))}
-        use, *others = uses.values() or [None]
-        is_own = isinstance(use, Apply) and use.dims == (ROWS,) and self._names_in([use]) == [name]
-        return use if is_own and not others else None
+        """The largest expression of this column alone through which the model always reads it, if there is one."""
+
+        def spelt_out(expr: Expr) -> Expr | None:
+            is_derived = isinstance(expr, Ref) and name in self.ancestors.get(expr.name, ())
+            return substitute(self.model.nodes[expr.name].expr, spelt_out) if is_derived else None  # type: ignore[attr-defined, union-attr]
+
+        reached = (e for e in self.model.reach(self.roots, self._is_settled) if isinstance(e, Apply) and e.is_data)
+        whole = {e: substitute(e, spelt_out) for e in reached if e.dims == (ROWS,) and e.kind == "number"}
+        forms = {e: signature(full) for e, full in whole.items() if self._names_in([full]) == [name]}
+        for use in sorted(forms, key=lambda each: -whole[each].depth):
+            alike = {expr for expr, form in forms.items() if form == forms[use]}
+            outside = self.model.reach(self.roots, lambda e, alike=alike: e in alike or self._is_settled(e))  # type: ignore[misc]
+            if not any(isinstance(expr, Ref) and expr.name == name for expr in outside):
+                return use
+        return None
 
     def is_row_number(self, name: str) -> bool:
         """Made from `row_number()` alone, which new rows continue by themselves."""
@@ -99,8 +152,13 @@ class Predictors:
         if not self.parents[name]:
             return self.is_row_number(name)
         shares_a_source = any(self.sources(name) & self.sources(other) for other in [*held, *given] if other != name)
+        if not self.is_index(name) and any(map(self.is_category, self.ancestors[name])) and not self.is_category(name):
+            return True  # a dummy stands for its category
         is_ancestor = any(name in self.ancestors[other] for other in held)
         return len(node.dims) > 1 or bool(self.ancestors[name] & set(given)) or (shares_a_source and not is_ancestor)
+
+    def _is_settled(self, expr: Expr) -> bool:
+        return expr.is_data and ROWS not in expr.dims and not (self.per_level and isinstance(expr, PerLevel))
 
     def _names_in(self, roots: Iterable[Expr]) -> list[str]:
         """The row-wise data that the expressions name themselves."""
@@ -108,7 +166,7 @@ class Predictors:
         def stops(expr: Expr) -> bool:
             if isinstance(expr, Ref):
                 return isinstance(self.model.nodes[expr.name], Data | Parameter)
-            return expr.is_data and ROWS not in expr.dims and not (self.per_level and isinstance(expr, PerLevel))
+            return self._is_settled(expr)
 
         found = (e.name for e in self.model.reach(roots, stops) if isinstance(e, Ref) and e.is_data and ROWS in e.dims)
         return list(dict.fromkeys(found))

@@ -14,9 +14,11 @@ from bcm.analysis.panels.targets import Target, targets
 from bcm.analysis.panels.variables import drawable, predictor_names, spatial_pairs
 from bcm.analysis.panels.views import Placement
 from bcm.analysis.prediction import predict
-from bcm.analysis.prediction.quantities import CONTRAST, of_expression, outcomes, with_contrast
+from bcm.analysis.prediction.asked import CONTRAST, with_contrast
+from bcm.analysis.prediction.quantities import of_expression, outcomes
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.prediction.tabulate import interval_table
+from bcm.analysis.prediction.variant import as_written
 from bcm.analysis.result import Result
 from bcm.analysis.scoring import compare as comparing
 from bcm.analysis.scoring.scores import FEWEST_DRAWS, score
@@ -25,7 +27,6 @@ from bcm.errors import InputError, listing
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
-from bcm.model.binding.levels import labels_of
 from bcm.model.evaluation.elements import element_names
 from bcm.model.graph.nodes import ROWS
 from bcm.model.problem import Problem
@@ -156,12 +157,7 @@ def _targets(fit: Fit, request: Request) -> list[Target]:
             sides = predict.contrast(
                 original, request.expression, replace(request.where, between=dict([request.between]))
             ).sides
-            first, second = (
-                labels_of(value, original.bound.spelling(original.problem.model.ref(node)))[0]
-                for side in sides
-                for node, value in side.items()
-            )
-            name += f", at {request.between[0]} {first} minus {second}"
+            name += ", at " + sides.words[0].replace(" = ", " ").replace(", minus at", " minus")
         return targets(fit, lambda f: [responses.plain(f.bound, of_expression(name, f.problem.model.ref(CONTRAST)))])
     if request.kind == "link":
         return targets(fit, lambda f: responses.link_responses(f, request.only, request.model_units))
@@ -285,5 +281,5 @@ _KINDS: dict[str, Callable[[_Job], Drawn]] = {
     "pareto": _pareto,
     "bf": _bayes_factor,
     "map": _map,
-    "basis": lambda job: basis.draw_bases(predict.as_written(job.fit), job.request.interval, job.request.model_units),
+    "basis": lambda job: basis.draw_bases(as_written(job.fit), job.request.interval, job.request.model_units),
 }

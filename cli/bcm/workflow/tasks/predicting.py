@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from bcm.analysis.prediction import predict as predictions
-from bcm.analysis.prediction.mixture import Mixture, aligned
+from bcm.analysis.prediction.model_average import aligned, model_average
+from bcm.analysis.prediction.prediction import Prediction
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.prediction.tabulate import draw_table, interval_table
 from bcm.analysis.result import Result
@@ -15,7 +16,7 @@ from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import option_name
 from bcm.workflow.comparison import Comparison
-from bcm.workflow.opening import Models, Rows, opened, scenario_for
+from bcm.workflow.opening import Models, Rows, opened, scenario_for, with_columns
 from bcm.workflow.parallel.executor import Executor
 from bcm.workflow.scoring import Scoring
 
@@ -28,7 +29,7 @@ class Question:
     expected: bool = False
     per_draw: bool = False
 
-    def put_to(self, fit: Fit, scenario: Scenario) -> predictions.Prediction:
+    def put_to(self, fit: Fit, scenario: Scenario) -> Prediction:
         if self.kind == "contrast":
             return predictions.contrast(fit, self.expression, scenario)
         if self.kind == "link":
@@ -46,14 +47,13 @@ def predict(
 ) -> Result:
     """`scoring` holds the fields of a Scoring that were given, by which several models are weighed."""
     if len(models.names) > 1:
-        prediction: predictions.Prediction = _mixture(
-            models, question, dict(rows), dict(scoring), executor or Executor()
-        )
+        prediction: Prediction = _mixture(models, question, dict(rows), dict(scoring), executor or Executor())
     elif scoring:
         raise InputError(f"{option_name(next(iter(scoring)))} is for weighing several models, and there is one")
     else:
         scenario = scenario_for(rows)
-        prediction = question.put_to(opened(models, scenario)[0].fit, scenario)
+        [named] = opened(models, scenario)
+        prediction = question.put_to(named.fit, with_columns(scenario, named))
     if question.per_draw:
         return draw_table(prediction)
     return interval_table(prediction, interval, question.kind == "contrast")
@@ -61,7 +61,7 @@ def predict(
 
 def _mixture(
     models: Models, question: Question, rows: dict[str, Any], scoring: dict[str, Any], executor: Executor
-) -> Mixture:
+) -> Prediction:
     """The models are compared last, so that a mistake in the rows shows before any refit."""
     if models.is_prior:
         raise InputError("weights come from fits, so --prior goes with one MODEL")
@@ -83,16 +83,15 @@ def _mixture(
         _require_one_meaning(entries)
     outcomes = {id(each.fit): each.observed.outcome for each in entries}
 
-    def prediction(fit: Fit, own: Scenario) -> predictions.Prediction:
+    def prediction(fit: Fit, own: Scenario) -> Prediction:
         if question.only or not of_outcome:
             return question.put_to(fit, own)
         # The weights are for the scored outcome, which has the same values in all, whatever each spec calls it.
         found = replace(question, only=[outcomes[id(fit)]]).put_to(fit, own)
-        found.quantities = [each._replace(name=entries[0].observed.outcome) for each in found.quantities]
-        return found
+        return replace(found, quantities=[each._replace(name=entries[0].observed.outcome) for each in found.quantities])
 
-    parts = aligned({each.name: each.fit for each in entries}, prediction, scenario)
-    return Mixture(parts, Comparison(fits, entries, how, executor).table())
+    parts = aligned({each.name: each.fit for each in entries}, prediction, with_columns(scenario, fits[0]))
+    return model_average(parts, Comparison(fits, entries, how, executor).table())
 
 
 def _require_one_meaning(entries: list[Entry]) -> None:

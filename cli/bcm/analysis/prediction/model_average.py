@@ -2,14 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from bcm.analysis.prediction.grid import Grid, node_named
-from bcm.analysis.prediction.predict import Prediction
+from bcm.analysis.prediction.prediction import Prediction
 from bcm.analysis.prediction.quantities import Quantity
-from bcm.analysis.prediction.scenario import Scenario, Values
+from bcm.analysis.prediction.scenario import Scenario
+from bcm.analysis.prediction.values import UnknownPredictor, node_named
 from bcm.analysis.result import Result
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit, generator
@@ -20,58 +20,64 @@ from bcm.numerics.weights import resampled
 Predict = Callable[[Fit, Scenario], Prediction]
 
 
-def aligned(fits: Mapping[str, Fit], predict: Predict, where: Scenario) -> dict[str, Prediction]:
+def aligned(fits: Mapping[str, Fit], predict: Predict, scenario: Scenario) -> dict[str, Prediction]:
     """Each model's prediction of the quantities that all have, at the same rows."""
-    parts = {name: _at_own_predictors(name, predict, fit, where) for name, fit in fits.items()}
-    _keep_common_quantities(parts)
+    parts = _with_common_quantities(
+        {name: _at_own_predictors(name, predict, fit, scenario) for name, fit in fits.items()}
+    )
     first, *others = parts.values()
-    for name in where.at:
-        if not any(name in part.where.at for part in parts.values()):
+    for name in scenario.at:
+        if not any(name in part.scenario.at for part in parts.values()):
             node_named(first.fit.bound, first.predictors, name)  # refuses it
-    if first.at_fitted_rows or where.newdata is not None:
-        if any(part.grid.size != first.grid.size for part in others):
+    if scenario.at_fitted_rows or (scenario.newdata is not None and not scenario.average):
+        if any(part.size != first.size for part in others):
             raise InputError("these models were fitted to different rows", "choose rows with --at or --newdata.")
         return parts
     for pair in itertools.permutations(parts, 2):
         _require_same_meanings(*pair, parts)
-    _cross_grids(list(parts.values()))
-    return parts
+    return _on_one_grid(parts)
 
 
-class Mixture(Prediction):
-    def __init__(self, parts: Mapping[str, Prediction], comparison: Result) -> None:
-        """The weights are those of the comparison."""
-        by_name = dict(zip(comparison.columns["model"].tolist(), comparison.columns["weight"].tolist(), strict=True))
-        weights = np.array([by_name[name] for name in parts])
-        if not np.isfinite(weights).all():
-            raise InputError("these models could not be scored, so they have no weights", "see 'bcm compare'.")
-        self.parts = list(parts.values())
-        first = self.parts[0]
-        vars(self).update(vars(first))
-        count = min(part.fit.draw_count for part in self.parts)
-        evenly = resampled(weights, count, 0.5)
-        self.source = generator(first.fit.settings.seed, "mixture").permutation(evenly)
-        """The model that each draw comes from."""
-        self.fit = replace(
-            first.fit,
-            problem=first.fit.problem._replace(
-                bound=first.fit.bound.with_model(
-                    replace(first.fit.problem.model, title="Average of " + listing(list(parts)))
-                )
-            ),
-            draws={name: values[..., :count] for name, values in first.fit.draws.items()},
-            cautions=(
-                *(f"{name}: {text}" for name, part in parts.items() for text in part.fit.cautions),
-                *comparison.cautions,
-            ),
-            doubts=comparison.doubts,
-        )
-        shares = ", ".join(f"{name} {weight:.2f}" for name, weight in zip(parts, weights, strict=True))
-        how = f"{comparison.key['weighting']} weights from {comparison.key['criterion'].removesuffix(' deviance')}"
-        held = list(dict.fromkeys(part.fit.bound.model.shown(name) for part in self.parts for name in part.grid.held))
-        self.caption = f"A mixture of draws, by {how}: {shares}. "
-        self.caption += f"Held at the mean: {listing(held, most=20)}. " * bool(held)
-        self.caption += "Averaged over the fitted rows. " * self.where.average
+def model_average(parts: Mapping[str, Prediction], comparison: Result) -> "ModelAverage":
+    """The weights are those of the comparison."""
+    by_name = dict(zip(comparison.columns["model"].tolist(), comparison.columns["weight"].tolist(), strict=True))
+    weights = np.array([by_name[name] for name in parts])
+    if not np.isfinite(weights).all():
+        raise InputError("these models could not be scored, so they have no weights", "see 'bcm compare'.")
+    first, count = next(iter(parts.values())), min(part.fit.draw_count for part in parts.values())
+    model = replace(first.fit.bound.model, title="Average of " + listing(list(parts)))
+    fit = replace(
+        first.fit,
+        problem=first.fit.problem._replace(bound=first.fit.bound.with_model(model)),
+        draws={name: values[..., :count] for name, values in first.fit.draws.items()},
+        cautions=(
+            *(f"{name}: {text}" for name, part in parts.items() for text in part.fit.cautions),
+            *comparison.cautions,
+        ),
+        doubts=comparison.doubts,
+    )
+    shares = ", ".join(f"{name} {weight:.2f}" for name, weight in zip(parts, weights, strict=True))
+    how = f"A mixture of draws, by {comparison.key['weighting']} weights from {comparison.key['criterion']}: {shares}."
+    notes = (how, *dict.fromkeys(note for part in parts.values() for note in part.notes))
+    own = replace(first, variant=first.variant._replace(fit=fit), remarks=notes)
+    return ModelAverage(
+        **{each.name: getattr(own, each.name) for each in fields(own)},
+        parts=list(parts.values()),
+        source=generator(fit.settings.seed, "mixture").permutation(resampled(weights, count, 0.5)),
+    )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ModelAverage(Prediction):
+    """Its rows and quantities are those of the first part."""
+
+    parts: Sequence[Prediction]
+    source: Array
+    """The part that each draw comes from."""
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.remarks)
 
     @property
     def inputs(self) -> dict[str, Array]:
@@ -99,25 +105,18 @@ class Mixture(Prediction):
             yield mixed
 
 
-class _NoValues(dict[str, Values]):
-    """An `at` that asks for a grid, and not for the fitted rows, although it sets nothing."""
-
-    def __bool__(self) -> bool:
-        return True
-
-
-def _at_own_predictors(name: str, predict: Predict, fit: Fit, where: Scenario) -> Prediction:
+def _at_own_predictors(name: str, predict: Predict, fit: Fit, scenario: Scenario) -> Prediction:
     """A model is given only those of the values that it has a use for."""
     try:
-        return predict(fit, where)
+        return predict(fit, scenario)
     except InputError as error:
-        if unused := next((key for key in where.at if error.message.startswith(f"'{key}' is not a predictor")), None):
-            at = {key: values for key, values in where.at.items() if key != unused}
-            return _at_own_predictors(name, predict, fit, replace(where, at=at or _NoValues()))
-        raise InputError(f"{name}: {error.message}", error.hint) from None
+        if not (isinstance(error, UnknownPredictor) and error.name in scenario.at):
+            raise error.about(name) from None
+        at = {key: values for key, values in scenario.at.items() if key != error.name}
+        return _at_own_predictors(name, predict, fit, replace(scenario, at=at, grid=True))
 
 
-def _keep_common_quantities(parts: Mapping[str, Prediction]) -> None:
+def _with_common_quantities(parts: Mapping[str, Prediction]) -> dict[str, Prediction]:
     offered = {model: {tuple(part.names(each)): each for each in part.quantities} for model, part in parts.items()}
     common = [names for names in next(iter(offered.values())) if all(names in each for each in offered.values())]
     if not common:
@@ -125,8 +124,9 @@ def _keep_common_quantities(parts: Mapping[str, Prediction]) -> None:
             f"{model} has {listing([each.name for each in part.quantities])}" for model, part in parts.items()
         )
         raise InputError(f"these models predict nothing under one name: {has}", "name it alike in every spec.")
-    for model, part in parts.items():
-        part.quantities = [offered[model][names] for names in common]
+    return {
+        model: replace(part, quantities=[offered[model][names] for names in common]) for model, part in parts.items()
+    }
 
 
 def _require_same_meanings(one: str, other: str, parts: Mapping[str, Prediction]) -> None:
@@ -146,7 +146,7 @@ def _require_same_meanings(one: str, other: str, parts: Mapping[str, Prediction]
             source = listing(sorted(shared)) or "the column"
             message = f"'{shown}' in {one} and '{rival_shown}' in {other} would not be set alike"
             raise InputError(message, f"give --at for {source} itself, or use --newdata.")
-    for name in ours.grid.given if ours.where.average else ():
+    for name in ours.grid.given if ours.scenario.average else ():
         left = (_columns_behind(theirs, rival) for rival in theirs.predictors.used)
         if name not in theirs.grid.given and (shared := _columns_behind(ours, name) & set().union(*left)):
             raise InputError(
@@ -175,26 +175,41 @@ def _have_one_mean(a: Array, b: Array) -> bool:
         return bool(abs(np.corrcoef(a[present], b[present])[0, 1]) > 1 - 1e-12)
 
 
-def _cross_grids(parts: Sequence[Prediction]) -> None:
-    """Each grid is a crossing of its own predictors' values. All become the crossing of everyone's."""
-    axes: dict[str, Array] = {}
-    for part in parts:
-        for name, values in part.grid.given.items():
-            if name not in part.grid.held:
-                axes.setdefault(part.fit.bound.model.shown(name), np.array(list(dict.fromkeys(values.tolist()))))
-    sizes = [len(values) for values in axes.values()] or [1]
-    count = int(np.prod(sizes))
-    columns = {
-        name: values[at]
-        for (name, values), at in zip(axes.items(), np.unravel_index(np.arange(count), sizes), strict=False)
-    }
-    for part in parts:
-        held = part.grid.held
+def _on_one_grid(parts: Mapping[str, Prediction]) -> dict[str, Prediction]:
+    """The rows of the grids that agree in all that they share. What one model holds, another may vary."""
+    columns: dict[str, Array] = {}
+    count = 1
+    for part in parts.values():
+        grid, shown = part.grid, part.fit.bound.model.shown
+        own = {shown(name): cells for name, cells in grid.given.items() if name not in grid.held}
+        distinct = {tuple(str(cells[at]) for cells in own.values()): at for at in range(grid.size)}
+        own = {name: cells[list(distinct.values())] for name, cells in own.items()}
+        shared = [name for name in own if name in columns]
+        ours, theirs = _matches(
+            [columns[name] for name in shared], count, [own[name] for name in shared], len(distinct)
+        )
+        columns = {name: cells[theirs] for name, cells in own.items()} | {name: x[ours] for name, x in columns.items()}
+        count = len(ours)
+    found = {}
+    for model, part in parts.items():
+        shown = part.fit.bound.model.shown
+        held = [name for name in part.grid.held if shown(name) not in columns]
         given = {
-            name: values[np.zeros(count, int)] if name in held else columns[part.fit.bound.model.shown(name)]
-            for name, values in part.grid.given.items()
+            name: np.repeat(x[:1], count, axis=0) if name in held else columns[shown(name)]
+            for name, x in part.grid.given.items()
         }
-        part.grid = Grid(given, count, held)
+        found[model] = replace(part, grid=part.grid._replace(given=given, size=count, held=held))
+    return found
+
+
+def _matches(left: Sequence[Array], count: int, right: Sequence[Array], size: int) -> tuple[Array, Array]:
+    """The pairs of rows that agree in these columns."""
+    rows: dict[tuple[str, ...], list[int]] = {}
+    for at in range(size):
+        rows.setdefault(tuple(str(cells[at]) for cells in right), []).append(at)
+    pairs = [(at, other) for at in range(count) for other in rows.get(tuple(str(cells[at]) for cells in left), ())]
+    ours, theirs = np.array(pairs, np.intp).reshape(-1, 2).T
+    return ours, theirs
 
 
 def _in_step(streams: list[Iterator[Array]]) -> Iterator[list[Array]]:

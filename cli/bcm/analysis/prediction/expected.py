@@ -1,0 +1,123 @@
+"""Each outcome's mean, or each category's probability."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bcm.analysis.prediction.quantities import Quantity, outcome_lines, outcomes
+from bcm.model.arguments import Argument
+from bcm.model.binding.bound import Bound
+from bcm.model.checker.formula import formula
+from bcm.model.distributions.truncation import log_mass
+from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.functions.record import Function
+from bcm.model.graph.nodes import Apply, Broadcast, Codes, Expr, Factor, Literal
+from bcm.model.queries.hierarchy import location
+from bcm.numerics.arrays import Array
+
+_MEANS = {
+    **dict.fromkeys(["dgamma2", "dgampois"], "mu"),
+    **dict.fromkeys(["dbern", "dbeta2"], "prob"),
+    **dict.fromkeys(["dbinom", "dbetabinom"], "size * prob"),
+    **dict.fromkeys(["dzigampois", "dzagamma2"], "(1 - p_zero) * mu"),
+    "bernoulli_logit": "inv_logit(alpha)",
+    "binomial_logit": "size * inv_logit(alpha)",
+    "dlnorm": "exp(meanlog + sdlog^2 / 2)",
+    "dunif": "(min + max) / 2",
+    "dexp": "1 / rate",
+    "dgamma": "shape / rate",
+    "dgamma scale": "shape * scale",
+    "dinvgamma": "scale / pmax(shape - 1, 0)",
+    "dpareto": "xmin * alpha / pmax(alpha - 1, 0)",
+    "dbeta": "shape1 / (shape1 + shape2)",
+    "dweibull": "scale * exp(lgamma(1 + 1 / shape))",
+    "dexgauss": "mu + 1 / lambda",
+    "beta_binomial": "size * alpha / (alpha + beta)",
+    "dchisq": "df",
+    "dgeom": "(1 - prob) / prob",
+    "dnbinom": "size * (1 - prob) / prob",
+    "dnbinom mu": "mu",
+    "dpois": "lambda",
+    "poisson_log": "exp(alpha)",
+    "dzipois": "(1 - p_zero) * lambda",
+    "dzibinom": "(1 - p_zero) * size * prob",
+    "dhurdlepois": "(1 - p_zero) * lambda / -expm1(-lambda)",
+    "dhurdlegampois": "(1 - p_zero) * mu / (1 - (phi / (phi + mu))^phi)",
+    "dhurdlelnorm": "(1 - p_zero) * exp(meanlog + sdlog^2 / 2)",
+}
+"""Spec text over the arguments. A second form of a distribution goes by its last argument too."""
+_SHARES = Function("shares", (Argument("x", core="k"),), "", lambda x: x / x.sum(axis=-2, keepdims=True), core="k")
+
+
+def mean_of(factor: Factor) -> Expr | None:
+    """Before any censoring, or None where bcm has no formula. A symmetric family has its centre."""
+    distribution = factor.distribution
+    if factor.lower or factor.upper:
+        return _truncated_mean(factor)
+    if distribution.unshifted:
+        *arguments, shift = factor.arguments
+        mean = mean_of(factor._replace(distribution=distribution.unshifted, arguments=tuple(arguments)))
+        return mean and formula("mean + shift", mean=mean, shift=shift)
+    if distribution.variate.domain.structure == "simplex":
+        return Apply(factor.span, factor.arguments[0].dims, _SHARES, operands=factor.arguments)
+    names = {argument.name: expr for argument, expr in zip(distribution.arguments, factor.arguments, strict=True)}
+    if text := _MEANS.get(" ".join([distribution.name, *list(names)[-1:]])) or _MEANS.get(distribution.name):
+        return formula(text, **names)
+    return location(factor) or (Literal(factor.span, (), 0.0) if distribution.gaussian else None)
+
+
+def _truncated_mean(factor: Factor) -> Expr | None:
+    distribution = factor.distribution
+    if not (distribution.is_normal or distribution.name == "dpois"):
+        return None
+    bounds = (factor.lower or Literal(factor.span, (), -np.inf), factor.upper or Literal(factor.span, (), np.inf))
+
+    def mean(low: Array, high: Array, centre: Array, scale: Array | None = None) -> Array:
+        arguments = [centre] if scale is None else [centre, scale]
+
+        def mass(less: int) -> Array:
+            return log_mass(
+                distribution, arguments, low - less if factor.lower else None, high - less if factor.upper else None
+            )
+
+        if scale is None:  # k p(k) = lambda p(k - 1)
+            return centre * np.exp(mass(1) - mass(0))
+        at_low, at_high = (np.exp(distribution.log_density(end, *arguments) - mass(0)) for end in (low, high))
+        return centre + scale**2 * (at_low - at_high)
+
+    operands = (*bounds, *factor.arguments)
+    function = Function("truncated_mean", tuple(Argument("x") for _ in operands), "", mean)
+    return Apply(factor.span, max((each.dims for each in operands), key=len), function, operands=operands)
+
+
+def joined_mean(factors: Sequence[Factor]) -> Expr | None:
+    """Of an outcome that may have several lines. It is missing in a row that none of them counts."""
+    mean: Expr = Literal(factors[0].span, (), np.nan)
+    for factor in factors:
+        if (own := mean_of(factor)) is None:
+            return None
+        mean = formula("ifelse(test, yes, no)", test=factor.where, yes=own, no=mean) if factor.where else own
+    return mean
+
+
+def expected_value(bound: Bound, name: str) -> Quantity | None:
+    """Of the outcome that tables show under this name, if bcm has a formula for it."""
+    (simulated,), lines = outcomes(bound, 1, [name]), outcome_lines(bound.model, name)
+    if lines[0].distribution.outcomes:
+        return simulated._replace(values=lambda block, _: _chances(lines, len(simulated.parts), block))
+    if (mean := joined_mean(lines)) is None:
+        return None
+    whole = mean if mean.dims == simulated.dims else Broadcast.of(mean, simulated.dims)
+    levels = (expr for expr in simulated.needs if isinstance(expr, Codes))
+    return simulated._replace(needs=(whole, *levels), values=lambda block, _: block(whole), check=lambda _: None)
+
+
+def _chances(lines: Sequence[Factor], count: int, block: Evaluator) -> Array:
+    shape, chances = (*block.shape(lines[0].value.dims), 1), np.full((), np.nan)
+    for line in lines:
+        arguments = [block(expr) for expr in line.arguments]
+        with np.errstate(all="ignore"):
+            logs = [line.distribution.log_density(np.full(shape, k + 1.0), *arguments) for k in range(count)]
+        own = np.exp(np.stack(logs, axis=-2))
+        chances = np.where(block(line.where)[..., None] != 0, own, chances) if line.where else own
+    return chances

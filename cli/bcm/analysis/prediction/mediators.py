@@ -1,0 +1,268 @@
+"""Modelled columns that are drawn from their own lines, so that what depends on them follows."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bcm.analysis.prediction.scenario import Scenario
+from bcm.errors import InputError, did_you_mean
+from bcm.language.source import SpecError
+from bcm.model.binding.bound import Bound
+from bcm.model.binding.imputation import cells_of_codes, whole_line
+from bcm.model.checker.formula import formula
+from bcm.model.functions.categories import KEEPS_CELLS
+from bcm.model.graph.editor import Editor
+from bcm.model.graph.latent import frozen, let_vary, require_following
+from bcm.model.graph.nodes import (
+    ROWS,
+    Apply,
+    Broadcast,
+    Codes,
+    Data,
+    Deterministic,
+    Expr,
+    Factor,
+    Gather,
+    Literal,
+    Model,
+    Node,
+    Parameter,
+    PerLevel,
+    Ref,
+    Stack,
+    definition,
+    is_call,
+    is_summary,
+)
+from bcm.model.queries.dependence import Lineage, references
+from bcm.model.queries.hierarchy import location
+from bcm.model.queries.predictors import Predictors
+
+_INVERSES = {
+    **{"log": "exp(y)", "log2": "2^y", "log10": "10^y", "log1p": "expm1(y)", "log1m": "-expm1(y)"},
+    **{"exp": "log(y)", "expm1": "log1p(y)", "sqrt": "y^2", "negate": "-y", "!": "!y"},
+    **{"logit": "inv_logit(y)", "inv_logit": "logit(y)", "Phi": "inv_Phi(y)", "inv_Phi": "Phi(y)"},
+    **{"inv_cloglog": "cloglog(y)", "log1p_exp": "log(expm1(y))", "atan": "tan(y)", "tanh": "logit((y + 1) / 2) / 2"},
+}
+_PARTIAL_INVERSES = {
+    "+": ("y - c", "y - c"),
+    "-": ("y + c", "c - y"),
+    "*": ("y / c", "y / c"),
+    "/": ("y * c", "c / y"),
+    "^": ("sign(y) * abs(y)^(1 / c)", "log(y) / log(c)"),
+}
+"""For the first operand and for the second, where `c` is the other."""
+
+
+def _sums_up_rows(expr: Expr) -> bool:
+    return not expr.dims
+
+
+def variates(model: Model, line: Factor) -> list[str]:
+    """The columns that the line is for."""
+    value = model.definition(line.value) if line.distribution.variate.core else line.value
+    value = value if isinstance(value, Stack) else line.value
+    return [
+        ref.name for ref in references([value.operands[0] if isinstance(value, PerLevel) else value], _sums_up_rows)
+    ]
+
+
+def sources_of(model: Model, line: Factor) -> set[str]:
+    """Its variates and what they are computed from, but for what the line takes as given."""
+    lineage = Lineage(model, model.priors.values(), _sums_up_rows)
+    given = lineage.ancestors(ref.name for ref in references(line.inputs, _sums_up_rows))
+    own = variates(model, line)
+    return {
+        *own,
+        *(name for name in Lineage(model, (), _sums_up_rows).ancestors(own) - given if _is_by_row(model, name)),
+    }
+
+
+def _is_by_row(model: Model, name: str) -> bool:
+    return ROWS in model.nodes[name].dims
+
+
+def affected(model: Model, causes: Collection[str], fixed: Collection[str] = ()) -> list[Factor]:
+    """The lines whose outcomes change when these nodes do. That of a cause does not, nor of a node that is `fixed`."""
+    lineage = Lineage(model, model.priors.values(), _sums_up_rows)
+    settled = Lineage(model, (), _sums_up_rows).descendants([*causes, *fixed])
+    changed, found = set(causes), list[Factor]()
+    for _ in model.likelihoods:
+        reached = lineage.descendants(changed)
+        for line in model.likelihoods:
+            reads = {ref.name for ref in references([*line.inputs, *filter(None, [line.where])], _sums_up_rows)}
+            if line not in found and reads & reached and not _is_settled(model, line, settled, [*causes, *fixed]):
+                found.append(line)
+                changed |= sources_of(model, line)
+    return found
+
+
+def _is_settled(model: Model, line: Factor, settled: Collection[str], given: Collection[str]) -> bool:
+    own = variates(model, line)
+    if len(own) > 1:
+        return all(name in settled for name in own)
+    return not sources_of(model, line).isdisjoint(given)
+
+
+def read_by(model: Model, lines: Sequence[Factor], roots: Sequence[Expr]) -> list[Factor]:
+    """Those of the lines whose outcomes the roots depend on, be it through priors or through the other lines."""
+    lineage, found = Lineage(model, model.priors.values(), _sums_up_rows), list[Factor]()
+    for _ in lines:
+        inputs = [*roots, *(expr for line in found for expr in line.inputs)]
+        upstream = lineage.ancestors(ref.name for ref in references(inputs, _sums_up_rows))
+        found = [line for line in lines if upstream & sources_of(model, line)]
+    return found
+
+
+def entwined(model: Model, given: Collection[str]) -> list[Factor]:
+    """The joint lines in which one outcome, that is not `given`, is a predictor of another."""
+    lineage = Lineage(model, (), _sums_up_rows)
+    settled = lineage.descendants(given)
+    return [
+        line
+        for line in model.likelihoods
+        if len(own := variates(model, line)) > 1
+        and (set(own) - settled) & lineage.ancestors(ref.name for ref in references(line.inputs, _sums_up_rows))
+    ]
+
+
+def carried(model: Model, scenario: Scenario) -> list[Factor]:
+    """Those asked for, and those not given whose own line is a surface over coordinates that are."""
+    everything = Predictors(model, [expr for factor in model.likelihoods for expr in factor.inputs], per_level=True)
+    lines = {line.name: line for line in model.likelihoods if sources_of(model, line) & set(everything.relevant)}
+    lines = {name: line for name, line in lines.items() if name in everything.parents}
+
+    def is_given(name: str) -> bool:
+        return everything.is_among(name, scenario.names())
+
+    names = {model.shown(each): name for name, line in lines.items() for each in sorted(sources_of(model, line))}
+    for name in scenario.carry:
+        if name not in names:
+            hint = did_you_mean(name, names, "such predictors")
+            raise InputError(f"'{name}' is not a predictor with a line of its own, so it cannot be carried", hint)
+        if not scenario.is_new:
+            raise InputError("--carry is for new rows, and goes with --at or --newdata, without --average")
+        if everything.is_among(names[name], scenario.set_names):
+            raise InputError(f"'{name}' is given, so it cannot also be carried")
+
+    def is_surface(line: Factor) -> bool:
+        own = Predictors(model, line.inputs)
+        bases = [e for e in model.reach(own.roots) if isinstance(e, Apply) and e.function.extrapolates]
+        coordinates = Predictors(model, [*bases, *(each for process in own.processes for each in process.coordinates)])
+        return bool(needed := coordinates.to_hold(())) and all(map(is_given, needed))
+
+    asked = {names[name] for name in scenario.carry}
+    return [
+        line
+        for name, line in lines.items()
+        if name in asked or (scenario.is_new and not is_given(name) and is_surface(line))
+    ]
+
+
+def with_drawn(bound: Bound, names: Collection[str], given: Collection[str], roots: Sequence[Expr]) -> Model:
+    """The model in which the outcomes of these lines come from parameters that have the lines as their priors.
+
+    Of a joint line, the outcomes that are `given` stay data. The `roots` are all that will be computed.
+    """
+    model, editor = bound.model, Editor(bound.model)
+    lines = [whole_line(model, line) for line in model.likelihoods if line.name in names]
+    inputs = [
+        *roots,
+        *(expr for line in model.factors if line.name in names or not line.observed for expr in line.inputs),
+    ]
+    drawing = _Drawing(bound, editor, Lineage(model, (), _sums_up_rows).descendants(given), inputs)
+    for old, line in zip([each for each in model.likelihoods if each.name in names], lines, strict=True):
+        if line.where or line.value.dims[:1] != (ROWS,):
+            hint = "only a line for every row, with no condition, can be. Give its values with --at."
+            raise SpecError("simulated values cannot be carried through this line", line.span, hint)
+        editor.replace_factor(old, line, drawing.prior_for(line))
+    let_vary(editor, drawing.nodes, _stays)
+    editor.substitute(lambda expr: frozen(editor.nodes, expr) if _stays(expr) else None)
+    drawn = editor.finished()
+    discrete = [name for name, prior in drawn.priors.items() if prior.distribution.discrete]
+    require_following(drawn, discrete, [drawn.ref(ref.name) for ref in references(roots)])
+    return drawn
+
+
+def _stays(expr: Expr) -> bool:
+    """What is read by level is the fitted value, from which effects are moved."""
+    return is_summary(expr) or isinstance(expr, PerLevel)
+
+
+class _Drawing:
+    def __init__(self, bound: Bound, editor: Editor, settled: Collection[str], inputs: Sequence[Expr]) -> None:
+        self.bound, self.model, self.editor, self.settled, self.inputs = bound, bound.model, editor, settled, inputs
+        self.nodes: dict[str, Node] = {}
+
+    def prior_for(self, line: Factor) -> Factor:
+        value, joined = line.value, self.model.definition(line.value)
+        prior = line._replace(at_least=None, at_most=None, weight=None)
+        is_joint = isinstance(joined, Stack) and line.distribution.variate.core
+        if isinstance(value, Ref) and not is_joint:
+            self.nodes[value.name] = Parameter(value.name, value.dims, value.span)
+            self._solve_sources(line, value)
+            return prior.of(value)
+        drawn = self.editor.add_parameter(line.shown, value.dims, value.span)
+        if isinstance(value, Codes):
+            self._solve(line, value.operands[0], cells_of_codes(self.bound, value, drawn))
+            return prior.of(drawn)
+        # What is drawn is the deviation from the mean, of which one element may be computed from another outcome.
+        mean = location(line) if line.distribution.gaussian else None
+        for at, column in enumerate(joined.operands):
+            if column.dims != (ROWS,):
+                raise SpecError("simulated values cannot be carried through a matrix of outcomes", column.span)
+            if not any(ref.name in self.settled for ref in references([column])):
+                own = self._element(drawn, at)
+                self._solve(line, column, formula("a + b", a=self._element(mean, at), b=own) if mean else own)
+        zero = Broadcast.of(Literal(line.span, (), 0.0), value.dims[1:])
+        return (prior._replace(arguments=(zero, *prior.arguments[1:])) if mean else prior).of(drawn)
+
+    def _element(self, vectors: Expr, at: int) -> Expr:
+        source = definition(self.editor.nodes, vectors)
+        if isinstance(source, Stack) and all(len(each.dims) < len(source.dims) for each in source.operands):
+            return source.operands[at]
+        position = Literal(vectors.span, (), at + 1.0)
+        return Gather(vectors.span, vectors.dims[:-1], (len(vectors.dims) - 1,), operands=(vectors, position))
+
+    def _solve(self, line: Factor, expr: Expr, value: Expr) -> None:
+        """Lets the columns in `expr` vary so that it comes to `value`."""
+        if isinstance(expr, Ref):
+            self.nodes[expr.name] = Deterministic(expr.name, value, expr.span, expr.origin)
+            self._solve_sources(line, expr)
+        elif is_call(expr, *KEEPS_CELLS):
+            self._solve(line, expr.operands[0], value)
+        elif isinstance(expr, Codes) and expr.are_ranks:
+            self._solve(line, expr.operands[0], cells_of_codes(self.bound, expr, value))
+        elif isinstance(expr, Apply) and expr.function.name in _INVERSES:
+            self._solve(line, expr.operands[0], formula(_INVERSES[expr.function.name], y=value))
+        elif isinstance(expr, Apply) and (at := self._unknown_operand(line, expr)) is not None:
+            text = _PARTIAL_INVERSES[expr.function.name][at]
+            self._solve(line, expr.operands[at], formula(text, y=value, c=expr.operands[1 - at]))
+        else:
+            message = "the line is for a function of other columns that bcm cannot undo, and the model uses those too"
+            hint = f"give the column itself a line, or use only '{line.shown}' in what depends on it."
+            raise SpecError(message, expr.span, hint)
+
+    def _solve_sources(self, line: Factor, column: Ref) -> None:
+        """Only if the model also reads them in some other way than through the column."""
+        node = self.model.nodes[column.name]
+        if isinstance(node, Data):
+            own = sources_of(self.model, line) & Lineage(self.model, (), _sums_up_rows).ancestors([node.name])
+            reached = self.model.reach(
+                self.inputs, lambda e: _sums_up_rows(e) or (isinstance(e, Ref) and e.name == node.name)
+            )
+            if any(isinstance(e, Ref) and e.name in own - {node.name} for e in reached):
+                self._solve(line, node.expr, replace(column, is_data=False))
+
+    def _unknown_operand(self, line: Factor, expr: Apply) -> int | None:
+        """The one that holds the line's own columns. An even power can be undone only if none of those is negative."""
+        own = sources_of(self.model, line) - set(self.settled)
+        holding = [
+            at for at, each in enumerate(expr.operands) if any(r.name in own for r in references([each], _sums_up_rows))
+        ]
+        if expr.function.name not in _PARTIAL_INVERSES or len(holding) != 1:
+            return None
+        if is_call(expr, "^") and holding == [0] and (self.bound.value(expr.operands[0]) < 0).any():
+            return 0 if np.all(self.bound.value(expr.operands[1]) % 2 == 1) else None
+        return holding[0]

@@ -1,0 +1,215 @@
+"""The graph as a scenario has it. After these edits, a prediction is plain evaluation at its rows."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.analysis.prediction import measurements, mediators
+from bcm.analysis.prediction.kriging import sites_by_coordinates
+from bcm.analysis.prediction.nesting import constant_within
+from bcm.analysis.prediction.places import from_normal, prior_mean, sorted_elements
+from bcm.analysis.prediction.row_effects import RowEffects
+from bcm.analysis.prediction.scenario import Scenario
+from bcm.analysis.prediction.values import nodes_among
+from bcm.inference.posterior import Fit
+from bcm.language.source import SpecError
+from bcm.model.binding.bound import Bound
+from bcm.model.binding.data_checks import check_inputs
+from bcm.model.checker.names import folded
+from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.functions.record import Function
+from bcm.model.graph.editor import Editor
+from bcm.model.graph.nodes import ROWS, Apply, Data, Deterministic, Dims, Expr, Factor, Origin, Parameter, PerLevel
+from bcm.model.queries.dependence import Lineage, mixes_rows, references
+from bcm.model.queries.hierarchy import pooled_priors, scaled_by_hand
+from bcm.model.queries.predictors import Predictors
+from bcm.numerics.arrays import Array
+
+
+class Variant(NamedTuple):
+    fit: Fit
+    """With the edited graph."""
+    fitted: Bound
+    exprs: Sequence[Expr] = ()
+    """Those that were asked for, in the edited graph."""
+    drawn: Sequence[str] = ()
+    """The lines whose outcomes the graph itself draws."""
+    held: Sequence[str] = ()
+    """The lines of mediators that do not follow what is set."""
+    effects: Sequence[str] = ()
+    """The pooled ones that have a stand-in, as tables show them."""
+    indexes: Sequence[Expr] = ()
+    """The codes by which those were read."""
+    integrated: Sequence[str] = ()
+    """Standard normal parameters, over which each quantity is to be averaged."""
+    unknowns: str = ""
+    """The standard normal parameter behind all that a row's observations tell of."""
+    observed: Collection[str] = ()
+    """The nodes that hold those observations."""
+
+    @property
+    def pooled(self) -> list[str]:
+        """The columns whose levels have given way to the population."""
+        return list(dict.fromkeys(ref.name for ref in references(self.indexes) if ROWS in ref.dims))
+
+
+def as_written(fit: Fit) -> Fit:
+    """For new rows, which have no missing cells."""
+    return _with_bound(fit, fit.problem.unimputed)
+
+
+def suited(fit: Fit, scenario: Scenario) -> Fit:
+    return as_written(fit) if scenario.is_new else fit
+
+
+def variant_for(
+    fit: Fit, scenario: Scenario, exprs: Sequence[Expr], causes: Collection[str] = (), outcomes: Collection[str] = ()
+) -> Variant:
+    """`exprs` belong to the `suited` fit, and are all that will be computed from it.
+
+    Mediators follow the `causes`, which are typed names. The `outcomes` are lines that will be simulated.
+    """
+    start = suited(fit, scenario)
+    bound, model = start.bound, start.bound.model
+    named = nodes_among(bound, scenario.set_names)
+    given = nodes_among(bound, scenario.names())
+    drawn = _to_draw(bound, scenario, exprs, nodes_among(bound, set(map(folded, causes))), outcomes)
+    is_pooling = scenario.population or scenario.marginal
+    if scenario.at_fitted_rows and not (drawn or is_pooling):
+        return Variant(start, fit.bound, exprs)
+    if not scenario.is_new and (whole := next((line for line in drawn if not line.dims), None)):
+        hint = "leave out --average, or give the rows with --newdata."
+        raise SpecError("this is one draw over all the fitted rows, so it cannot follow at them", whole.span, hint)
+    mediating = mediators.affected(model, named)
+    held = [
+        line.name
+        for line in mediators.read_by(model, mediating, [*exprs, *(e for f in drawn for e in f.inputs)])
+        if line not in drawn
+    ]
+
+    editor = Editor(model)
+    roots = [editor.add(Origin("added", ""), (Data if e.is_data else Deterministic)("", e, e.span)) for e in exprs]
+    editor.substitute(partial(_as_fitted, start))
+    bound = bound.with_model(editor.finished())
+
+    editor, normals = Editor(bound.model), list[str]()
+    changed = _changed(bound, named, given.union(*(mediators.sources_of(model, line) for line in drawn)))
+    pooled = _pooled(bound, named | (changed - given) if scenario.spares_named else ()) if is_pooling else []
+    stand_in = partial(_stand_in, editor, normals, scenario.marginal, bool(outcomes))
+    opens_all = bool(scenario.new_levels or pooled or sites_by_coordinates(model, exprs, scenario.names()))
+    effects = RowEffects(bound, editor, changed, not scenario.is_new, pooled, stand_in, opens_all)
+    effects.restate()
+    bound = bound.with_model(editor.finished())
+
+    names = list(dict.fromkeys(line.name for line in drawn))
+    draws = dict(fit.draws) | {name: np.zeros((*bound.shape(bound.model.nodes[name].dims), 1)) for name in normals}
+    if drawn:
+        bound = bound.with_model(mediators.with_drawn(bound, names, named, roots))
+    for line in drawn:
+        if not line.dims:  # a process keeps its fitted values, on which new rows are conditioned
+            values = Evaluator(fit.bound, fit.draws)(fit.bound.model.ref(line.name))
+            draws[line.name] = np.broadcast_to(values, (len(values), fit.draw_count))
+
+    observed = (given if scenario.is_new else named) - nodes_among(bound, set(map(folded, causes)))
+    observed &= {name for name, node in bound.model.nodes.items() if isinstance(node, Data)}
+    lines = [line for root in roots for line in measurements.observations(bound.model, observed, [root])]
+    unknowns = ""
+    if lines:
+        latent = measurements.own_unknowns(bound.model, [expr for line in lines for expr in line.inputs])
+        model, unknowns = measurements.with_one_normal(bound, latent)
+        bound = bound.with_model(model)
+
+    found = [bound.model.nodes[root.name].expr for root in roots]  # type: ignore[union-attr]
+    shown = [start.bound.model.shown(name) for name in effects.replaced]
+    variant = replace(_with_bound(start, bound), draws=draws)
+    return Variant(variant, fit.bound, found, names, held, shown, effects.indexes, normals, unknowns, observed)
+
+
+def _with_bound(fit: Fit, bound: Bound) -> Fit:
+    return replace(fit, problem=fit.problem._replace(bound=bound))
+
+
+def _to_draw(
+    bound: Bound, scenario: Scenario, exprs: Sequence[Expr], causes: Collection[str], outcomes: Collection[str]
+) -> list[Factor]:
+    model, named = bound.model, nodes_among(bound, scenario.set_names)
+    # A joint outcome that the rows hold is a predictor like any other, unless it is being simulated or must follow.
+    is_taken_as_read = not (outcomes or named or scenario.grid)
+    given = nodes_among(bound, scenario.names()) if is_taken_as_read else named
+    joint = [] if is_taken_as_read and not scenario.is_new else mediators.entwined(model, given)
+    lines = [*mediators.affected(model, causes, named), *joint, *mediators.carried(model, scenario)]
+    over_rows = [
+        line for line in model.likelihoods if line.name in outcomes and line.value.dims == (ROWS,) and not line.dims
+    ]
+    needed = [*mediators.read_by(model, lines, exprs), *(over_rows if scenario.is_new else ())]
+    return [line for line in model.likelihoods if line in needed]
+
+
+def _as_fitted(fit: Fit, expr: Expr) -> Expr | None:
+    """What sums up a linear model over the rows, such as `mean(mu)` in the spec, stays that of the fitted rows."""
+    if expr.is_data or ROWS in expr.dims or not any(ROWS in operand.dims for operand in expr.operands):
+        return None
+
+    @cache
+    def value() -> Array:
+        check_inputs(fit.bound, [expr])
+        return Evaluator(fit.bound, fit.draws)(expr)
+
+    return Apply(expr.span, expr.dims, Function("fitted", (), "", value), is_data=False)
+
+
+def _changed(bound: Bound, named: Collection[str], given: Collection[str]) -> set[str]:
+    """The data that can differ from the fitted: all that shares a source with what is given, or follows a level."""
+    model = bound.model
+    inputs = [expr for factor in model.factors for expr in factor.inputs]
+    everything = Predictors(model, inputs, per_level=True)
+    by_level = [expr.operands[0] for expr in model.reach(inputs) if isinstance(expr, PerLevel)]
+    columns = [ref.name for ref in references(by_level) if ref.is_data and ref.dims[:1] == (ROWS,)]
+    indexes = (name for name, node in model.nodes.items() if name in everything.parents and everything.is_index(name))
+    following = constant_within(
+        bound, [*dict.fromkeys([*columns, *indexes])] if named else [], filter(everything.is_category, named)
+    )
+    lineage = Lineage(model, stop=lambda expr: not expr.dims)
+    by_row = {name for name in lineage.ancestors([*given, *following]) if name in everything.parents}
+    return {name for name in lineage.descendants(by_row) if name in everything.parents}
+
+
+def _pooled(bound: Bound, spared: Collection[str]) -> list[str]:
+    """The effects of rows or levels whose scale is estimated, but for measured ones and those of `spared` columns."""
+    model = bound.model
+    measured = set().union(*(measurements.measured_by(model, line) for line in model.likelihoods))
+    inputs = [expr for factor in model.factors for expr in factor.inputs]
+    tied = model.parameters_of(*(e for e in model.reach(inputs) if e.dims[:1] == (ROWS,) and mixes_rows(e)))
+    named_levels = {
+        dim
+        for dim, extents in model.extents.items()
+        if any(each.by == "levels" and ref.name in spared for each in extents for ref in references([each.expr]))
+    }
+    found = []
+    for name in [*(prior.name for prior in pooled_priors(model)), *scaled_by_hand(model)]:
+        dims = set(model.priors[name].dims)
+        is_process = ROWS in model.nodes[name].dims and (name in tied or ROWS not in dims)
+        is_named = bool(dims & named_levels) and not {dim for dim in dims if dim.kind == "levels"} - named_levels
+        if dims and not (name in measured or is_process or is_named or model.is_made(name, "imputed")):
+            found.append(name)
+    return found
+
+
+def _stand_in(editor: Editor, normals: list[str], is_marginal: bool, is_drawn: bool, prior: Factor, dims: Dims) -> Expr:
+    """The prior's mean; or for an outcome, a new level in each row; or the level at a point of the integral."""
+    node = editor.nodes[prior.name]
+    assert isinstance(node, Parameter)
+    if not is_marginal:
+        return prior_mean(prior, node.is_ordered)
+    if is_drawn:
+        effect = editor.add(
+            Origin("added", prior.shown), Parameter("", (ROWS, *dims), node.span, structure=node.structure)
+        )
+        editor.factors.append(prior.of(effect))
+        return effect
+    z = measurements.standard_normal(editor, prior.shown, dims, prior)
+    normals.append(z.name)
+    return sorted_elements(from_normal(prior, z)) if node.is_ordered else from_normal(prior, z)
