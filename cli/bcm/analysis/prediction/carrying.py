@@ -11,7 +11,8 @@ from bcm.inference.posterior import Fit
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.latent import in_dependency_order, require_following, with_varying
+from bcm.model.graph.editor import Editor
+from bcm.model.graph.latent import let_vary, require_following
 from bcm.model.graph.nodes import ROWS, Apply, Factor, Model, Parameter, Ref
 from bcm.model.queries.predictors import Predictors
 
@@ -57,14 +58,14 @@ def with_simulated(fit: Fit, fitted: Evaluator, names: Collection[str]) -> Fit:
 
 def simulated(bound: Bound, names: Collection[str]) -> Bound:
     """The model in which these outcomes are parameters, to be drawn from their lines."""
-    model, parameters = bound.model, {}
-    for factor in model.likelihoods:
+    editor, parameters = Editor(bound.model), {}
+    for factor in bound.model.likelihoods:
         if factor.name in names:
             if not isinstance(factor.value, Ref) or factor.where:
                 hint = "only a line of one numeric column, with no condition, can be. Give its values with --at."
                 raise SpecError("simulated values cannot be carried through this line", factor.span, hint)
             parameters[factor.name] = Parameter(factor.name, factor.value.dims, factor.value.span)
-    model = with_varying(model, parameters)
-    require_following(model)
-    factors = [f._replace(observed=False) if f.name in names else f for f in model.factors]
-    return bound.with_model(in_dependency_order(replace(model, factors=tuple(factors))))
+            editor.replace_factor(factor, factor._replace(observed=False))
+    let_vary(editor, parameters)
+    require_following(model := editor.finished())
+    return bound.with_model(model)

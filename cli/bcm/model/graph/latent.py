@@ -21,12 +21,6 @@ from bcm.model.graph.nodes import (
 from bcm.model.queries.dependence import Lineage
 
 
-def with_varying(model: Model, replacements: Mapping[str, Node], stays: Callable[[Expr], bool] = is_summary) -> Model:
-    editor = Editor(model)
-    let_vary(editor, replacements, stays)
-    return editor.finished()
-
-
 def let_vary(editor: Editor, replacements: Mapping[str, Node], stays: Callable[[Expr], bool] = is_summary) -> None:
     """Replaces some data nodes by ones that vary, and so lets all that derives from them vary too.
 
@@ -73,7 +67,3 @@ def cannot_follow(model: Model, expr: Expr) -> SpecError:
     sources = (e.name for e in model.reach([expr]) if isinstance(e, Ref) and e.name in model.companions("frozen"))
     name = model.shown(next(sources, "its argument"))
     return SpecError(f"this needs fixed values, so it cannot follow '{name}' from draw to draw", expr.span)
-
-
-def in_dependency_order(model: Model) -> Model:
-    return Editor(model).finished()
