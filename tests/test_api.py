@@ -31,6 +31,16 @@ def fits(run):
         (lambda a, b: a.link({"x": 3}, average=True, per_draw=True), "link line --at x=3 --average --per-draw"),
         (lambda a, b: bcm.link(a, at={"x": 3}, per_draw=True), "link line --at x=3 --per-draw"),
         (lambda a, b: bcm.fit("line").precis(), "fit line"),
+        (lambda a, b: a.link(do={"x": [1, 2]}, expected=True), "link line --do x=1,2 --expected"),
+        (
+            lambda a, b: a.contrast("mu", between={"x": [2, 1], "g": ["north", "south"]}),
+            "contrast line mu --between x=2,1 --between g=north,south",
+        ),
+        (
+            lambda a, b: a.link({"x": 1}, newdata="line.csv", average=True, weight_by="x", by="g"),
+            "link line --at x=1 --newdata line.csv --average --weight-by x --by g",
+        ),
+        (lambda a, b: bcm.link(a, b, average=True, by="patient"), "link line narrow --average --by patient"),
         (lambda a, b: a.corr(), "precis line --corr"),
         (
             lambda a, b: bcm.sim(a, b, at={"x": 3}, criterion="kfold", by="patient", folds=3),
@@ -69,6 +79,13 @@ def test_the_same_refusal(run, fits, call, command):
     with pytest.raises(bcm.InputError) as refusal:
         call(*fits)
     assert run(command, status=2).stderr == f"error: {refusal.value}\n"
+
+
+def test_a_prior_without_data_takes_its_rows_from_all_that_is_set(run):
+    Path("m.bcm").write_text("y ~ dnorm(mu, 1)\nmu <- b * x + 10 * z\nb ~ dnorm(2, 0.001)")
+    Path("new.csv").write_text("x\n1\n3\n")
+    for rows in ("--do x=2 --at z=1", "--newdata new.csv --average --at z=1"):
+        assert printed(run(f"link m --prior {rows} --format csv"))["mean"].tolist() == pytest.approx([14], abs=0.01)
 
 
 def test_the_same_caption(run, fits):
@@ -111,6 +128,9 @@ def test_plot_and_report(fits):
     "call",
     [
         lambda fit: fit.link(new_data={"x": [1]}),
+        lambda fit: fit.link(grid=True),
+        lambda fit: fit.link(between={"x": [1, 2]}),
+        lambda fit: fit.link(sheet="new"),
         lambda fit: bcm.compare(fit, criterium="waic"),
         lambda fit: bcm.compare(fit, "other"),
         lambda fit: bcm.compare(bcm.prior("line.bcm")),

@@ -34,6 +34,7 @@ SpecLike = str | os.PathLike[str]
 """The text of a spec, a file, or a name from the catalogue."""
 Names = str | Sequence[str]
 At = Mapping[str, Values] | None
+_FILLED_BY_TASKS = ("grid", "spares_named", "columns", "where")
 
 
 def unfitted(spec: SpecLike, data: Any, constants: Mapping[str, Any] | None, options: dict[str, Any]) -> Unfitted:
@@ -44,14 +45,18 @@ def unfitted(spec: SpecLike, data: Any, constants: Mapping[str, Any] | None, opt
     return Unfitted(spec, Options(data, texts, reading, settings), warn)
 
 
+def _keywords(*kinds: Any) -> list[str]:
+    return [each.name for kind in kinds for each in fields(kind) if each.name not in _FILLED_BY_TASKS]
+
+
 def taken(options: dict[str, Any], kind: Any) -> dict[str, Any]:
     """The keywords that are fields of a dataclass, but for those given as None."""
-    found = {each.name: options.pop(each.name, None) for each in fields(kind)}
+    found = {name: options.pop(name, None) for name in _keywords(kind)}
     return {name: x.item() if isinstance(x, np.generic) else x for name, x in found.items() if x is not None}
 
 
 def require_used(options: Mapping[str, Any], *kinds: Any) -> None:
-    known = [each.name for kind in kinds for each in fields(kind)]
+    known = _keywords(*kinds)
     for name in options:
         raise InputError(f"there is no option '{name}' here", did_you_mean(name, known, "options") if known else "")
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.api.arguments import (
     At,
     Names,
@@ -69,7 +70,7 @@ def plot(*fits: Fits, at: At = None, **options: Any) -> "Figure":
     from bcm.workflow.tasks import drawing
 
     models, rows, interval, given = _at_hand(fits), rows_in(options, at), interval_in(options), taken(options, Request)
-    require_used(options, Request)
+    require_used(options, Request, Scenario)
     if given.pop("prior", models.is_prior) != models.is_prior:
         raise InputError("a prior is drawn from the result of bcm.prior, and a posterior from that of bcm.fit")
     given |= {name: listed(given[name]) for name in ("pars", "only") if name in given}

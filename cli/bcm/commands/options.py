@@ -242,7 +242,7 @@ def rows(*own: Declared) -> Decorator:
         *own,
         pairs("--at", "NAME=VALUES", "x=0:1:51 (from:to:count) or g=a,b. Several cross, and others are held."),
         pairs("--do", "NAME=VALUES", "As --at, but modelled mediators follow, and are not held."),
-        one("--newdata", "FILE", "A table with every predictor that --at and --do do not set.", type=TABLE),
+        one("--newdata", "FILE", "A table of new rows. With --average, --at and --do set some columns.", type=TABLE),
         pairs("--rename", "OLD=NEW", "Renames a column of --newdata."),
         flag("--average", "Average over the fitted rows or --newdata, with the set values put in."),
         one("--weight-by", "COLUMN", "The weights of that average."),

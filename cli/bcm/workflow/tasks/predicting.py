@@ -81,16 +81,18 @@ def _mixture(
     of_outcome = question.kind == "sim" or question.expected
     if not of_outcome:
         _require_one_meaning(entries)
-    outcomes = {id(each.fit): each.observed.outcome for each in entries}
+    named = {id(each.fit): (each, entry.observed.outcome) for each, entry in zip(fits, entries, strict=True)}
 
     def prediction(fit: Fit, own: Scenario) -> Prediction:
+        source, outcome = named[id(fit)]
+        own = with_columns(own, source)
         if question.only or not of_outcome:
             return question.put_to(fit, own)
         # The weights are for the scored outcome, which has the same values in all, whatever each spec calls it.
-        found = replace(question, only=[outcomes[id(fit)]]).put_to(fit, own)
+        found = replace(question, only=[outcome]).put_to(fit, own)
         return replace(found, quantities=[each._replace(name=entries[0].observed.outcome) for each in found.quantities])
 
-    parts = aligned({each.name: each.fit for each in entries}, prediction, with_columns(scenario, fits[0]))
+    parts = aligned({each.name: each.fit for each in entries}, prediction, scenario)
     return model_average(parts, Comparison(fits, entries, how, executor).table())
 
 
