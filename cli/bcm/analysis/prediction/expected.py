@@ -11,7 +11,7 @@ from bcm.model.checker.formula import formula
 from bcm.model.distributions.truncation import log_mass
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import Apply, Broadcast, Codes, Expr, Factor, Literal
+from bcm.model.graph.nodes import Apply, Broadcast, Expr, Factor, Literal
 from bcm.model.queries.hierarchy import location
 from bcm.numerics.arrays import Array
 
@@ -46,6 +46,7 @@ _MEANS = {
     "dhurdlelnorm": "(1 - p_zero) * exp(meanlog + sdlog^2 / 2)",
 }
 """Spec text over the arguments. A second form of a distribution goes by its last argument too."""
+_NOTHING = Function("nothing", (), "no value, without being a missing cell of the data", lambda: np.full(1, np.nan))
 _SHARES = Function("shares", (Argument("x", core="k"),), "", lambda x: x / x.sum(axis=-2, keepdims=True), core="k")
 
 
@@ -70,29 +71,29 @@ def _truncated_mean(factor: Factor) -> Expr | None:
     distribution = factor.distribution
     if not (distribution.is_normal or distribution.name == "dpois"):
         return None
-    bounds = (factor.lower or Literal(factor.span, (), -np.inf), factor.upper or Literal(factor.span, (), np.inf))
 
-    def mean(low: Array, high: Array, centre: Array, scale: Array | None = None) -> Array:
-        arguments = [centre] if scale is None else [centre, scale]
+    def mean(*values: Array) -> Array:
+        inputs = list(values)
+        high, low = (inputs.pop() if bound else None for bound in (factor.upper, factor.lower))
 
         def mass(less: int) -> Array:
-            return log_mass(
-                distribution, arguments, low - less if factor.lower else None, high - less if factor.upper else None
-            )
+            return log_mass(distribution, inputs, *(end if end is None else end - less for end in (low, high)))
 
-        if scale is None:  # k p(k) = lambda p(k - 1)
-            return centre * np.exp(mass(1) - mass(0))
-        at_low, at_high = (np.exp(distribution.log_density(end, *arguments) - mass(0)) for end in (low, high))
-        return centre + scale**2 * (at_low - at_high)
+        if distribution.discrete:  # k p(k) = lambda p(k - 1)
+            return inputs[0] * np.exp(mass(1) - mass(0))
+        heights = [
+            0 if end is None else np.exp(distribution.log_density(end, *inputs) - mass(0)) for end in (low, high)
+        ]
+        return inputs[0] + inputs[1] ** 2 * (heights[0] - heights[1])
 
-    operands = (*bounds, *factor.arguments)
+    operands = factor.inputs
     function = Function("truncated_mean", tuple(Argument("x") for _ in operands), "", mean)
     return Apply(factor.span, max((each.dims for each in operands), key=len), function, operands=operands)
 
 
 def joined_mean(factors: Sequence[Factor]) -> Expr | None:
     """Of an outcome that may have several lines. It is missing in a row that none of them counts."""
-    mean: Expr = Literal(factors[0].span, (), np.nan)
+    mean: Expr = Apply(factors[0].span, (), _NOTHING, is_data=False)
     for factor in factors:
         if (own := mean_of(factor)) is None:
             return None
@@ -108,8 +109,9 @@ def expected_value(bound: Bound, name: str) -> Quantity | None:
     if (mean := joined_mean(lines)) is None:
         return None
     whole = mean if mean.dims == simulated.dims else Broadcast.of(mean, simulated.dims)
-    levels = (expr for expr in simulated.needs if isinstance(expr, Codes))
-    return simulated._replace(needs=(whole, *levels), values=lambda block, _: block(whole), check=lambda _: None)
+    return simulated._replace(
+        needs=(whole, *simulated.needs), values=lambda block, _: block(whole), check=lambda _: None
+    )
 
 
 def _chances(lines: Sequence[Factor], count: int, block: Evaluator) -> Array:

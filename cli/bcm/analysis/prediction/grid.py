@@ -54,8 +54,9 @@ def crossed(
     at: Mapping[str, Values],
     also_given: Sequence[str] = (),
     hold: bool = True,
+    mixes: bool = False,
 ) -> Grid:
-    """Every combination of the given values. The first varies slowest."""
+    """Every combination of the given values. The first varies slowest. With `mixes`, other categories do not vary."""
     axes = {node_named(bound, predictors, name): values for name, values in at.items()}
     if twice := set(axes) & set(also_given):
         raise InputError(f"'{bound.model.shown(twice.pop())}' is given twice")
@@ -70,7 +71,7 @@ def crossed(
     for finer in levels:
         if finer not in follows:
             follows |= constant_within(bound, [name for name in free if name not in (finer, *follows)], [finer])
-    columns |= {name: typical[name] for name in free if name not in follows}
+    columns |= {name: typical[name][: 1 if mixes else None] for name in free if name not in follows}
     # A level that is new has no value of its own, so it gets each that a fitted one could have.
     lacking = (name for name, key in follows.items() if not values_of_levels(bound, name, key, columns[key])[1].all())
     columns |= {name: typical[name] for name in list(lacking)}

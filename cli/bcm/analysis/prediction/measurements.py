@@ -1,7 +1,7 @@
 """A new row's own unknowns, given what that row has observed of them."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -22,7 +22,6 @@ from bcm.model.graph.building import spread
 from bcm.model.graph.editor import Editor
 from bcm.model.graph.nodes import ROWS, Apply, Dims, Expr, Factor, Literal, Model, Ref, signature
 from bcm.model.queries.dependence import Lineage
-from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 from bcm.numerics.quadrature import LogDensity, peak_of
 
@@ -41,9 +40,8 @@ def upstream(model: Model, roots: Sequence[Expr]) -> set[str]:
 
 def measured_by(model: Model, line: Factor) -> set[str]:
     """The effects of rows or levels that the line measures: it is centred on a value that another line depends on."""
-    others = [e for other in model.likelihoods if other.name != line.name for e in other.inputs]
-    others += [expr for name in upstream(model, others) for expr in model.priors[name].inputs]
-    read = {signature(expr) for expr in model.reach(others, lambda e: e.is_data) if expr.dims and not expr.is_data}
+    if not (read := _read_elsewhere(model, line)):
+        return set()
     if not (centres := [expr for expr in line.arguments if expr.dims and not expr.is_data]):
         return set()
     own = model.parameters_of(centres[0])
@@ -59,17 +57,34 @@ def own_unknowns(model: Model, roots: Sequence[Expr]) -> set[str]:
 
 def observations(model: Model, given: Collection[str], needs: Sequence[Expr]) -> list[Factor]:
     """The lines that are given and tell of the unknowns behind `needs`, but not that of an outcome being predicted."""
-    lines = [line for line in model.likelihoods if line.dims[:1] == (ROWS,) and sources_of(model, line) & set(given)]
-    behind, unknowns, found = upstream(model, needs), own_unknowns(model, needs), list[Factor]()
-    lines = (
-        [line for line in lines if measured_by(model, line) or not behind <= upstream(model, line.inputs)]
-        if unknowns
-        else []
-    )
+    unknowns, found = own_unknowns(model, needs), list[Factor]()
+    lines = [line for line in _telling(model, given, needs) if line.dims[:1] == (ROWS,)] if unknowns else []
     for _ in lines:
         found = [line for line in lines if own_unknowns(model, line.inputs) & unknowns]
         unknowns = unknowns.union(*(own_unknowns(model, line.inputs) for line in found))
     return found
+
+
+def _telling(model: Model, given: Collection[str], needs: Sequence[Expr]) -> Iterator[Factor]:
+    """A line is being predicted if the needs are its inputs, or a step towards them and towards no other line's."""
+    wanted = {signature(expr) for expr in needs}
+    for line in model.likelihoods:
+        if sources_of(model, line) & set(given) and not wanted.issuperset(map(signature, line.inputs)):
+            if measured_by(model, line):
+                is_predicted = bool(wanted & _steps(model, line.inputs) - _read_elsewhere(model, line))
+            else:
+                is_predicted = upstream(model, needs) <= upstream(model, line.inputs)
+            if not is_predicted:
+                yield line
+
+
+def _read_elsewhere(model: Model, line: Factor) -> set[str]:
+    others = [expr for other in model.likelihoods if other.name != line.name for expr in other.inputs]
+    return _steps(model, [*others, *(expr for name in upstream(model, others) for expr in model.priors[name].inputs)])
+
+
+def _steps(model: Model, roots: Sequence[Expr]) -> set[str]:
+    return {signature(expr) for expr in model.reach(roots, lambda e: e.is_data) if expr.dims and not expr.is_data}
 
 
 def standard_normal(editor: Editor, shown: str, dims: Dims, like: Factor) -> Ref:
@@ -147,13 +162,13 @@ def _sampled(log_density: LogDensity, shape: tuple[int, ...], rng: np.random.Gen
     return at(steps)
 
 
-def require_unmeasured(rows: NewRows, given: Collection[str], predictors: Predictors) -> None:
+def require_unmeasured(rows: NewRows, given: Collection[str], needs: Sequence[Expr]) -> None:
     """A new level's effect is drawn from its prior, which would ignore a measurement of it."""
     model = rows.model
-    for line in model.likelihoods if rows.new_levels else ():
-        effects = measured_by(model, line) & model.parameters_of(*predictors.roots)
+    for line in _telling(model, given, needs) if rows.new_levels else ():
+        effects = measured_by(model, line) & upstream(model, needs)
         is_new = any(dim in rows.new_levels for name in effects for dim in model.nodes[name].dims)
-        if is_new and sources_of(model, line) & set(given):
+        if is_new:
             message = (
                 f"'{line.shown}' measures a level that is new, and bcm conditions only on what a row has of its own"
             )

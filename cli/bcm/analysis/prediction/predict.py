@@ -159,7 +159,7 @@ def predicted(
     elif scenario.at_fitted_rows and any(ROWS in quantity.dims for quantity in quantities):
         grid = fitted_rows(bound, predictors)
     else:
-        grid = crossed(bound, predictors, scenario.settings, also_given)
+        grid = crossed(bound, predictors, scenario.settings, also_given, mixes=scenario.mixes)
     if not (scenario.at_fitted_rows or scenario.new_levels):
         for given in (grid.given, over.given if over else {}, *(side.given for side in sides.each)):
             require_known_labels(bound, predictors, given)

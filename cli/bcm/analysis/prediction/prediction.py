@@ -121,6 +121,9 @@ class Prediction:
 
     def blocks(self, quantity: Quantity) -> Iterator[Array]:
         """The draws as (row, element, draw), for consecutive rows."""
+        return (np.broadcast_to(each, (*each.shape[:-1], self.fit.draw_count)) for each in self._blocks(quantity))
+
+    def _blocks(self, quantity: Quantity) -> Iterator[Array]:
         if not self.over:
             given = self.grid.given if self.scenario.is_new else {}
             yield from self._differences(quantity, given, self.grid.size, self._unweighted)
@@ -174,7 +177,7 @@ class Prediction:
         """Blocks of the same rows on each side, or on `only` one. `known` holds each side's summaries."""
         fit, variant, model = self.fit, self.variant, self.fit.bound.model
         if self.scenario.at_fitted_rows and fit.bound is variant.fitted:
-            yield from zip(self._draws(quantity, Evaluator(fit.bound, fit.draws), "", count))
+            yield from zip(self._draws(quantity, Evaluator(fit.bound, {**fit.draws, **known[0]}), "", count))
             return
         lines = observations(model, variant.observed, quantity.needs) if variant.unknowns else []
         conditioned = {variant.unknowns: lines}
@@ -190,7 +193,7 @@ class Prediction:
             part = f" from {start}" * bool(start)
             sides = self._rows({name: x[start : start + step] for name, x in given.items()}, min(step, count - start))
             admit(sides, predictors, new_levels)
-            require_unmeasured(sides[0], variant.observed, predictors)
+            require_unmeasured(sides[0], variant.observed, quantity.needs)
             draws, deviations = fit.draws, [dict[str, Array]() for _ in sides]
             if self.predictors.processes:
                 draws, deviations = self._kriging.draws, self._kriging.deviations(sides, predictors.processes, part)

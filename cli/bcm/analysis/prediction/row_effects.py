@@ -5,8 +5,10 @@ it. Restated, `a[g]` is the fitted effect moved to its prior at the row's own `z
 `mu <- a0 + b * z + u[g]`. A pooled effect can instead give way to a stand-in, and then its index is needed no more.
 """
 
+import itertools
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -53,6 +55,12 @@ def _picked(table: Array, codes: Array) -> Array:
     return np.take_along_axis(table, codes.astype(np.intp)[:, None] - 1, axis=1)[:, 0]
 
 
+def _if_equal(refusal: SpecError, value: Array, given: Array, fitted: Array) -> Array:
+    if ((given != fitted) & ~is_missing(given)).any():
+        raise refusal
+    return value
+
+
 _PICK = Function("pick", (Argument("x", core="k"), Argument("at")), "each row's own element", _picked)
 _TIMES = Function(
     "times",
@@ -88,7 +96,7 @@ class RowEffects:
         self.indexes: list[Expr] = []
         """The codes by which effects were read that now have a stand-in."""
         self.replaced: dict[str, None] = {}
-        self._sources: dict[Expr | str, frozenset[Expr | str]] = {}
+        self._sources: dict[Expr | str, dict[Expr | str, None]] = {}
         self._done: dict[tuple[Expr | str, ...], Expr] = {}
 
     def restate(self) -> None:
@@ -154,14 +162,30 @@ class RowEffects:
                     continue
                 left = {base.dims[axis]: code for axis, code in codes.items() if axis not in opened}
                 return _indexed(value, left)
-        if any(source in self.changed for source in self._behind(base)):
-            name = self.model.shown(next(str(each) for each in self._behind(base) if each in self.changed))
-            message = f"this ties the levels to each other, so it cannot follow '{name}' from row to row"
-            raise SpecError(message, base.span, f"write the term in {name} in the linear model instead.")
         if at:
             raise _Entangled
         dims = (ROWS, *(dim for axis, dim in enumerate(base.dims) if axis not in codes))
-        return Gather(base.span, dims, tuple(codes), operands=(base, *codes.values()), kind=base.kind)
+        value = Gather(base.span, dims, tuple(codes), operands=(base, *codes.values()), kind=base.kind)
+        return self._unmoved(value, base, {base.dims[axis]: code for axis, code in by_row.items()})
+
+    def _unmoved(self, value: Expr, source: Expr, at: At) -> Expr:
+        """A value that cannot follow its columns, and so refuses rows in which they are not as fitted."""
+        for read in self._behind(source):
+            changed = (
+                [ref for ref in references(read.operands[:1]) if ref.name in self.changed]
+                if isinstance(read, PerLevel)
+                else []
+            )
+            if isinstance(read, PerLevel) and changed:
+                message = (
+                    f"this ties the levels to each other, so it cannot follow '{changed[0].shown}' from row to row"
+                )
+                refusal = SpecError(message, source.span, "write that column's term in the linear model instead.")
+                if read.dims[0] not in at:
+                    raise refusal
+                function = Function("unmoved", tuple(map(Argument, "xab")), "", partial(_if_equal, refusal))
+                value = Apply(value.span, value.dims, function, operands=(value, read.operands[0], _indexed(read, at)))
+        return value
 
     def _at(self, expr: Expr, at: At) -> Expr:
         """The expression without the dimensions of `at`. It has the rows first, unless it is the same in all."""
@@ -184,9 +208,7 @@ class RowEffects:
         try:
             return self._operation(expr, at, left)
         except _Entangled:
-            if any(source in self.changed for source in self._behind(expr)):
-                raise
-            return _indexed(expr, at)
+            return self._unmoved(_indexed(expr, at), expr, at)
 
     def _operation(self, expr: Expr, at: At, left: Dims) -> Expr:
         match expr:
@@ -206,7 +228,7 @@ class RowEffects:
                 if is_call(expr, "diag_pre_multiply") and expr.dims[1] in at:
                     value = self._at(second, at)
                     return formula("a * b", a=spread(first, value.dims), b=value)
-                if is_call(expr, "%*%") and expr.dims[0] != first.dims[1] != expr.dims[1]:
+                if is_call(expr, "%*%") and first.dims[1] not in at:
                     levels, matrix = (first, second) if expr.dims[0] in at else (second, formula("t(x)", x=first))
                     value = self._at(levels, at)
                     return Apply(expr.span, (*value.dims[:-1], *left), _TIMES, operands=(value, matrix))
@@ -269,14 +291,14 @@ class RowEffects:
             for source in self._behind(expr)
         )
 
-    def _behind(self, expr: Expr) -> frozenset[Expr | str]:
+    def _behind(self, expr: Expr) -> Collection[Expr | str]:
         """The effects and columns that each element depends on, also through priors, and its reads by level.
 
         A single number sums up the levels as fitted, and a matrix between them belongs to a process.
         """
         key = expr.name if isinstance(expr, Ref) else expr
         if key not in self._sources:
-            self._sources[key] = frozenset()  # a custom density names its own variate
+            self._sources[key] = {}  # a custom density names its own variate
             own: list[Expr | str] = [key] if isinstance(expr, Ref | PerLevel) else []
             parts = expr.operands
             if isinstance(expr, PerLevel):
@@ -288,7 +310,7 @@ class RowEffects:
                     () if is_imputed else self.priors[expr.name].inputs if isinstance(node, Parameter) else (node.expr,)
                 )
             if expr.dims and len(set(expr.dims)) == len(expr.dims):
-                self._sources[key] = frozenset(own).union(*map(self._behind, parts))
+                self._sources[key] = dict.fromkeys(itertools.chain(own, *map(self._behind, parts)))
         return self._sources[key]
 
     def _once(self, key: tuple[Expr | str, ...], make: Callable[[], Expr]) -> Expr:

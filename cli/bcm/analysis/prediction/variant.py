@@ -97,7 +97,7 @@ def variant_for(
 
     editor, normals = Editor(bound.model), list[str]()
     changed = _changed(bound, named, given.union(*(mediators.sources_of(model, line) for line in drawn)))
-    pooled = _pooled(bound, named | (changed - given) if scenario.spares_named else ()) if is_pooling else []
+    pooled = _pooled(bound, _changed(bound, given, given) if scenario.spares_named else ()) if is_pooling else []
     stand_in = partial(_stand_in, editor, normals, scenario.marginal, bool(outcomes))
     opens_all = bool(scenario.new_levels or pooled or sites_by_coordinates(model, exprs, scenario.names()))
     effects = RowEffects(bound, editor, changed, not scenario.is_new, pooled, stand_in, opens_all)
@@ -164,7 +164,7 @@ def _as_fitted(fit: Fit, expr: Expr) -> Expr | None:
 def _changed(bound: Bound, named: Collection[str], given: Collection[str]) -> set[str]:
     """The data that can differ from the fitted: all that shares a source with what is given, or follows a level."""
     model = bound.model
-    inputs = [expr for factor in model.factors for expr in factor.inputs]
+    inputs = model.inputs
     everything = Predictors(model, inputs, per_level=True)
     by_level = [expr.operands[0] for expr in model.reach(inputs) if isinstance(expr, PerLevel)]
     columns = [ref.name for ref in references(by_level) if ref.is_data and ref.dims[:1] == (ROWS,)]
@@ -180,8 +180,9 @@ def _changed(bound: Bound, named: Collection[str], given: Collection[str]) -> se
 def _pooled(bound: Bound, spared: Collection[str]) -> list[str]:
     """The effects of rows or levels whose scale is estimated, but for measured ones and those of `spared` columns."""
     model = bound.model
-    measured = set().union(*(measurements.measured_by(model, line) for line in model.likelihoods))
-    inputs = [expr for factor in model.factors for expr in factor.inputs]
+    pairs = ((line, name) for line in model.likelihoods for name in measurements.measured_by(model, line))
+    measured = {name for line, name in pairs if line.dims == model.nodes[name].dims}
+    inputs = model.inputs
     tied = model.parameters_of(*(e for e in model.reach(inputs) if e.dims[:1] == (ROWS,) and mixes_rows(e)))
     named_levels = {
         dim
