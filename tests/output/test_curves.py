@@ -6,8 +6,8 @@ import pytest
 from scipy.special import expit
 
 import bcm
-from bcm.analysis.panels.responses import MEANS, outcome_responses
 from bcm.analysis.panels.units import source_units
+from bcm.analysis.prediction.expected import _MEANS, expected_value
 from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.evaluation.evaluate import Evaluator
 from pictures import assert_tidy, marks, picture, points, ribbon_at, texts
@@ -93,7 +93,7 @@ def test_model_units_keep_the_specs_scale(line):
 def test_a_contrast_between_levels_runs_along_the_other_predictors(line):
     (axes,) = picture(line, expression="mu * sd(cm)", between={"g": "b,a"}, x="kg").figure.axes
     assert points(axes, "mean")[0][1] == pytest.approx(B - A, abs=0.05)
-    assert "g b minus a" in axes.get_ylabel().replace("\n", " ")
+    assert "g = b, minus at a" in axes.get_ylabel().replace("\n", " ")
 
 
 def test_newdata_is_drawn_row_by_row(line):
@@ -177,13 +177,12 @@ def test_rescaling_is_undone_exactly(definition, name, is_log):
     assert units.to_source(values) == pytest.approx(DATA.assign(z=values).eval(name).to_numpy())
 
 
-@pytest.mark.parametrize("name", [name for name in MEANS if not DISTRIBUTIONS[name].variate.core])
+@pytest.mark.parametrize("name", [name for name in _MEANS if name in DISTRIBUTIONS])
 def test_each_formula_for_a_mean_agrees_with_simulation(name):
-    usual = {"size": 6, "prob": 0.3, "p_zero": 0.2, "min": 0.5, "sdlog": 0.6}
+    usual = {"size": 6, "prob": 0.3, "p_zero": 0.2, "min": 0.5, "sdlog": 0.6, "shape": 4.5, "alpha": 3.5}
     arguments = [str(usual.get(each.name, 1.7 + at)) for at, each in enumerate(DISTRIBUTIONS[name].arguments)]
     prior = bcm.prior(f"y ~ {name}({', '.join(arguments)})", draws=40_000).fit
-    (response,), draws = outcome_responses(prior), prior.draws["y"]
-    mean = response.mean.values(Evaluator(prior.bound, prior.draws), rng) * (6 if response.trials else 1)
+    mean, draws = expected_value(prior.bound, "y").values(Evaluator(prior.bound, prior.draws), rng), prior.draws["y"]
     assert mean.item() == pytest.approx(draws.mean(), abs=4.5 * draws.std() / 200)
 
 

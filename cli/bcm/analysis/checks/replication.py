@@ -5,18 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis.checks.left_out import LeftOut, left_out
-from bcm.analysis.panels.responses import (
-    Response,
-    category_labels,
-    for_simulation,
-    observed_values,
-    outcome_lines,
-    thinned,
-)
+from bcm.analysis.panels.responses import Response, observed_values, thinned
 from bcm.analysis.panels.units import Units
-from bcm.analysis.prediction.predict import predicted
+from bcm.analysis.prediction import predict
+from bcm.analysis.prediction.quantities import outcome_lines
 from bcm.analysis.prediction.scenario import Scenario
-from bcm.analysis.prediction.variant import Variant
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError
 from bcm.inference.posterior import Fit
@@ -86,10 +79,10 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
     bound = fit.problem.unimputed
     first, *_ = factors = outcome_lines(bound.model, response.name)
     rows = bound.size(ROWS) if ROWS in first.value.dims else 1
-    original, fit = fit, thinned(for_simulation(fit), max(_FEWEST_DRAWS, _CELLS // (rows * len(response.units))))
-    quantity = response._replace(factors=tuple(factors), trials=None).simulated(fit)
-    assert quantity
-    simulated = np.concatenate(list(predicted(Variant(fit, fit.bound), Scenario(), [quantity]).blocks(quantity)))
+    drawn_from = predict.sim(fit, Scenario(), [response.name]).fit  # in which a lone mode is repeated
+    most = max(_FEWEST_DRAWS, _CELLS // (rows * len(response.units)))
+    prediction = predict.sim(thinned(drawn_from, most), Scenario(), [response.name])
+    simulated = np.concatenate(list(prediction.blocks(prediction.quantities[0])))
     observed, units = observed_values(bound, factors), response.units
     if response.categories:
         simulated = 1.0 + simulated.argmax(axis=1, keepdims=True)
@@ -98,7 +91,7 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
     if ROWS not in first.value.dims and simulated.shape[1] > 1:  # a plain vector: its elements are the observations
         simulated, units = simulated.swapaxes(0, 1), [Units(response.name)]
         observed = None if observed is None else observed.T
-    labels = tuple(category_labels(bound, first)) if response.categories else ()
+    labels = response.categories
     is_censored = any(factor.at_least or factor.at_most for factor in factors)
     found = []
     for element, each in enumerate(units):
@@ -110,7 +103,7 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
     if fit.is_prior or observed is None or labels:
         return found
     try:
-        parts = left_out(original, response.name)
+        parts = left_out(fit, response.name)
     except InputError as refusal:
         return [each._replace(why_not=refusal.reason) for each in found]
     is_one_vector = len(parts) != len(found)  # whose elements can only be left out together

@@ -1,89 +1,52 @@
 """What a picture has on its vertical axis: an outcome on its own scale, a linear model or a contrast."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bcm.analysis.panels.units import Units, own_units, source_units
 from bcm.analysis.prediction import predict
-from bcm.analysis.prediction.quantities import Quantity, linear_models, of_expression, outcome_factors, outcomes
+from bcm.analysis.prediction.asked import CONTRAST, with_contrast
+from bcm.analysis.prediction.expected import expected_value, joined_mean
+from bcm.analysis.prediction.prediction import Prediction
+from bcm.analysis.prediction.quantities import Quantity, category_labels, linear_models, outcome_lines, outcomes
 from bcm.analysis.prediction.scenario import Scenario
+from bcm.analysis.prediction.variant import as_written
 from bcm.analysis.scoring.correlated_rows import is_joint_over_rows
 from bcm.inference.posterior import Fit
 from bcm.model.arguments import BINARY
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.elements import element_names
-from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.nodes import ROWS, Codes, Expr, Factor, Model, Stack
+from bcm.model.graph.nodes import ROWS, Expr, Factor, Model, Stack
 from bcm.model.graph.notation import written
 from bcm.model.queries.gaussian_processes import processes
 from bcm.numerics.arrays import Array
 
-MEANS = {
-    **dict.fromkeys(["dgamma2", "dgampois", "dmvnorm", "dmvnorm2", "multi_normal", "multi_normal_cholesky"], "mu"),
-    **dict.fromkeys(["dbern", "dbinom", "dbetabinom", "dbeta2"], "prob"),
-    **dict.fromkeys(["bernoulli_logit", "binomial_logit"], "inv_logit(alpha)"),
-    **dict.fromkeys(["dzigampois", "dzagamma2"], "(1 - p_zero) * mu"),
-    "dlnorm": "exp(meanlog + sdlog^2 / 2)",
-    "dunif": "(min + max) / 2",
-    "dexp": "1 / rate",
-    "dgamma": "shape / rate",
-    "dbeta": "shape1 / (shape1 + shape2)",
-    "dweibull": "scale * exp(lgamma(1 + 1 / shape))",
-    "dexgauss": "mu + 1 / lambda",
-    "beta_binomial": "alpha / (alpha + beta)",
-    "dchisq": "df",
-    "dgeom": "(1 - prob) / prob",
-    "dnbinom": "size * (1 - prob) / prob",
-    "dpois": "lambda",
-    "poisson_log": "exp(alpha)",
-    "dzipois": "(1 - p_zero) * lambda",
-    "dzibinom": "(1 - p_zero) * prob",
-    "dhurdlepois": "(1 - p_zero) * lambda / -expm1(-lambda)",
-    "dhurdlegampois": "(1 - p_zero) * mu / (1 - (phi / (phi + mu))^phi)",
-    "dhurdlelnorm": "(1 - p_zero) * exp(meanlog + sdlog^2 / 2)",
-}
-"""Per trial, where there are trials. A location-scale family has its location; others are only simulated."""
+Predict = Callable[[Fit, Scenario], Prediction]
+"""Of one quantity."""
 
 
 class Response(NamedTuple):
     name: str
     units: list[Units]
     """One for each element within a row."""
-    mean: Quantity | None
+    source: Fit
+    """With the graph as written, to which `needs` belong."""
+    needs: Sequence[Expr]
+    mean: Predict | None
+    simulated: Predict | None = None
     observed: Array | None = None
     """As (row, element), with NaN where there is none."""
-    factors: tuple[Factor, ...] = ()
-    """The lines from which it is simulated, if it is."""
-    trials: Expr | None = None
-    """With it, all values are shares of the trials."""
+    is_share: bool = False
+    """All values are shares of the trials."""
     is_event: bool = False
     """Observed as 0 or 1, so that only shares of many rows say anything."""
     categories: tuple[str, ...] = ()
     is_ordered: bool = False
-    drawn: Quantity | None = None
-    """In place of `factors`, where the graph itself draws it."""
-
-    def simulated(self, fit: Fit) -> Quantity | None:
-        if not self.factors:
-            return self.drawn
-        (counts,), trials = outcomes(fit.bound, fit.draw_count, [self.name]), self.trials
-        if trials is None:
-            return counts
-        return counts._replace(values=lambda block, rng: _share(counts.values(block, rng), block(trials)))
-
-    @property
-    def needs(self) -> list[Expr]:
-        inputs = [expr for f in self.factors for expr in (*f.inputs, *filter(None, [f.where]))]
-        return [*(expr for each in (self.mean, self.drawn) if each for expr in each.needs), *inputs]
-
-
-def for_simulation(fit: Fit) -> Fit:
-    """A lone mode is repeated, so that there is something to simulate from."""
-    return predict.sim(fit, Scenario()).fit if fit.draw_count == 1 else fit
 
 
 def thinned(fit: Fit, most: int) -> Fit:
@@ -95,31 +58,36 @@ def thinned(fit: Fit, most: int) -> Fit:
 
 
 def outcome_responses(fit: Fit, only: Collection[str] = (), model_units: bool = False) -> list[Response]:
-    return [
-        _outcome(fit.bound, quantity, outcome_lines(fit.problem.model, quantity.name), model_units)
-        for quantity in outcomes(fit.bound, fit.draw_count, only)
-    ]
+    source = as_written(fit)
+    return [_outcome(source, quantity, model_units) for quantity in outcomes(source.bound, 1, only)]
 
 
 def link_responses(fit: Fit, only: Collection[str] = (), model_units: bool = False) -> list[Response]:
-    """One that is an outcome's mean is drawn as that outcome, over its data."""
-    means = {
-        written(each.mean.needs[0]): each._replace(factors=())
-        for each in outcome_responses(fit, (), model_units)
-        if each.mean and len(each.units) == 1
-    }
-    model = fit.problem.model
+    """One that is an outcome's mean, or its mean for each trial, is drawn in that outcome's units and over its data."""
+    source = as_written(fit)
+    model, singles = source.bound.model, [e for e in outcome_responses(fit, (), model_units) if len(e.units) == 1]
+
+    def is_mean(expr: Expr, outcome: Response) -> bool:
+        lines = outcome_lines(model, outcome.name)
+        trials, mean = _trials(lines[0]), joined_mean(lines)
+        own = formula("size * prob", size=trials, prob=expr) if trials else expr
+        return mean is not None and written(mean) == written(own)
+
+    def response(quantity: Quantity) -> Response:
+        plain = _plain(source, quantity, partial(predict.link, only=[quantity.name]))
+        outcome = next((each for each in singles if is_mean(quantity.needs[0], each)), plain)
+        return outcome._replace(needs=plain.needs, mean=plain.mean, simulated=None)
+
     densities = [expr for factor in model.likelihoods if not factor.distribution.proper for expr in factor.arguments]
     found = [each for each in linear_models(model, only) if only or each.needs[0] not in densities]
-    return [means.get(written(each.needs[0])) or plain(fit.bound, each) for each in found or linear_models(model)]
+    return list(map(response, found or linear_models(model)))
 
 
-def plain(bound: Bound, quantity: Quantity) -> Response:
-    return Response(quantity.name, list(map(Units, _element_names(bound, quantity))), quantity)
-
-
-def outcome_lines(model: Model, name: str) -> list[Factor]:
-    return [factor for factor in outcome_factors(model) if factor.shown == name]
+def contrast_response(fit: Fit, expression: str) -> Response:
+    source, quantity = with_contrast(fit, expression)
+    source = as_written(source)
+    quantity = quantity._replace(needs=(source.bound.model.ref(CONTRAST),))
+    return _plain(source, quantity, lambda fit, scenario: predict.contrast(fit, expression, scenario))
 
 
 def observed_values(bound: Bound, factors: Collection[Factor]) -> Array | None:
@@ -135,50 +103,49 @@ def observed_values(bound: Bound, factors: Collection[Factor]) -> Array | None:
     return values
 
 
-def category_labels(bound: Bound, factor: Factor) -> list[str]:
-    if isinstance(factor.value, Codes):
-        return bound.labels(factor.value.among)
-    count = bound.size(factor.arguments[-1].dims[-1]) + factor.distribution.ordered
-    return [str(code) for code in range(1, count + 1)]
+def _plain(source: Fit, quantity: Quantity, mean: Predict) -> Response:
+    units = list(map(Units, _element_names(source.bound, quantity)))
+    return Response(quantity.name, units, source, quantity.needs, mean)
 
 
-def mean_of(factor: Factor) -> Expr | None:
-    distribution = factor.distribution
-    if factor.lower or factor.upper:
-        return None
-    if distribution.name in MEANS:
-        names = {argument.name: expr for argument, expr in zip(distribution.arguments, factor.arguments, strict=True)}
-        return formula(MEANS[distribution.name], **names)
-    return factor.arguments[distribution.location_scale[0]] if distribution.location_scale else None
-
-
-def _outcome(bound: Bound, simulated: Quantity, factors: list[Factor], model_units: bool) -> Response:
-    first, name, observed = factors[0], simulated.name, observed_values(bound, factors)
-    distribution = first.distribution
+def _outcome(source: Fit, quantity: Quantity, model_units: bool) -> Response:
+    bound, name = source.bound, quantity.name
+    first, *others = lines = outcome_lines(bound.model, name)
+    distribution, observed = first.distribution, observed_values(bound, lines)
+    mean = partial(predict.link, only=[name], expected=True) if expected_value(bound, name) else None
+    found = Response(name, [], source, quantity.needs, mean, partial(predict.sim, only=[name]), observed)
     if distribution.outcomes:
         labels = tuple(category_labels(bound, first))
         if observed is not None:
             observed = np.where(np.isnan(observed), np.nan, observed == np.arange(1, len(labels) + 1))
-        units, chances = [Units(f"P({name} = {label})") for label in labels], _chances(factors, simulated, len(labels))
-        return Response(
-            name, units, chances, observed, is_event=True, categories=labels, is_ordered=distribution.ordered
-        )
-    sizes = [_trials(factor) for factor in factors]
-    mean = _joined_mean(factors) if len(factors) == 1 or not any(sizes) else None
-    found = Response(name, [], of_expression(name, mean) if mean else None, observed, tuple(factors))
-    if is_joint_over_rows(first) and not _can_be_kriged(bound.model, first):
-        found = found._replace(factors=())  # nothing says how a new row goes with the others, so only its mean is known
-    trials = sizes[0] if len(factors) == 1 else None
+        units = [Units(f"P({name} = {label})") for label in labels]
+        found = found._replace(categories=labels, is_ordered=distribution.ordered)
+        return found._replace(units=units, simulated=None, observed=observed, is_event=True)
+    if is_joint_over_rows(first):
+        # Without coordinates nothing says how a new row goes with the others, so only its mean is known.
+        found = found._replace(mean=None) if _can_be_kriged(bound.model, first) else found._replace(simulated=None)
+    trials = None if others else _trials(first)
     if mean and (distribution.variate.domain == BINARY or (trials and (bound.value(trials) == 1).all())):
-        return found._replace(units=[Units(f"P({name} = 1)")], factors=(), is_event=True)
+        return found._replace(units=[Units(f"P({name} = 1)")], simulated=None, is_event=True)
     if trials:
         shares = None if observed is None else _share(observed, bound.value(trials).reshape(-1, 1))
-        return found._replace(units=[Units(f"{name} / {own_units(trials).name}")], observed=shares, trials=trials)
+        own_mean, simulated = (each and partial(_per_trial, each) for each in (found.mean, found.simulated))
+        units = [Units(f"{name} / {own_units(trials).name}")]
+        return found._replace(units=units, mean=own_mean, simulated=simulated, observed=shares, is_share=True)
     parts = first.value.operands if isinstance(first.value, Stack) else (first.value,)
-    names = _element_names(bound, simulated)
+    names = _element_names(bound, quantity)
     if model_units or distribution.discrete or len(parts) != len(names):
         return found._replace(units=list(map(Units, names)))
     return found._replace(units=[source_units(bound, part) for part in parts])
+
+
+def _per_trial(counted: Predict, fit: Fit, scenario: Scenario) -> Prediction:
+    prediction = counted(fit, scenario)
+    (counts,) = prediction.quantities
+    trials = _trials(outcome_lines(prediction.fit.bound.model, counts.name)[0])
+    assert trials
+    shares = counts._replace(values=lambda block, rng: _share(counts.values(block, rng), block(trials)))
+    return replace(prediction, quantities=[shares])
 
 
 def _can_be_kriged(model: Model, factor: Factor) -> bool:
@@ -189,34 +156,6 @@ def _can_be_kriged(model: Model, factor: Factor) -> bool:
 def _trials(factor: Factor) -> Expr | None:
     distribution = factor.distribution
     return factor.arguments[distribution.upper] if distribution.discrete and distribution.upper is not None else None
-
-
-def _joined_mean(factors: list[Factor]) -> Expr | None:
-    first, *others = factors
-    mean = mean_of(first)
-    if not others:
-        return mean
-    rest = _joined_mean(others)
-    return (
-        formula("ifelse(test, yes, no)", test=first.where, yes=mean, no=rest) if mean and rest and first.where else None
-    )
-
-
-def _chances(factors: list[Factor], simulated: Quantity, count: int) -> Quantity:
-    """The probability of each category."""
-    first = factors[0]
-
-    def values(block: Evaluator, _: np.random.Generator) -> Array:
-        shape, chances = (*block.shape(first.value.dims), 1), np.full((), np.nan)
-        for factor in factors:
-            arguments = [block(expr) for expr in factor.arguments]
-            with np.errstate(all="ignore"):
-                logs = [factor.distribution.log_density(np.full(shape, k + 1.0), *arguments) for k in range(count)]
-            own = np.exp(np.stack(logs, axis=-2))
-            chances = np.where(block(factor.where)[..., None] != 0, own, chances) if factor.where else own
-        return chances
-
-    return simulated._replace(values=values)
 
 
 def _element_names(bound: Bound, quantity: Quantity) -> list[str]:

@@ -1,30 +1,26 @@
-"""Conditional effects: a response along each predictor, with the observations that belong beside it."""
+"""A response along each predictor, with the observations that belong beside it."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.panels.responses import Response, thinned
-from bcm.analysis.panels.targets import Target
+from bcm.analysis.panels.asking import of_new_observations, within_budget
+from bcm.analysis.panels.captions import caption
+from bcm.analysis.panels.responses import Response
 from bcm.analysis.panels.units import Units
-from bcm.analysis.panels.views import Axis, Placement, Planner, Rows, View
-from bcm.analysis.prediction.predict import predicted
-from bcm.analysis.prediction.prediction import Prediction
-from bcm.analysis.prediction.quantities import Quantity
-from bcm.analysis.prediction.scenario import AsFitted, Scenario, Values
-from bcm.analysis.prediction.variant import Variant
+from bcm.analysis.panels.variables import FEW
+from bcm.analysis.panels.views import Axis, Placement, Planner, View
+from bcm.analysis.prediction.grid import Grid
+from bcm.analysis.prediction.mixing import Mixed
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.errors import InputError
-from bcm.inference.posterior import generator
-from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.nodes import ROWS
+from bcm.inference.posterior import Fit
 from bcm.numerics.arrays import Array
 
 MOST_PANELS, MOST_COLOURS = 48, 28
-_CELLS, _FEWEST_DRAWS = 8_000_000, 400
-"""Rows times draws, beyond which the draws are thinned."""
-_MOST_ROWS = 50_000
-_MOST_PAIRED_ROWS = 1000
+"""Chosen: what can be read on a large page, and seven colours with four kinds of dash."""
+_CELLS, _MOST_SETTINGS = 8_000_000, 50_000
+"""Chosen budgets: rows times draws, beyond which the draws are thinned, and the points of one view."""
 
 
 class Series(NamedTuple):
@@ -67,90 +63,41 @@ class Panels(NamedTuple):
 
 
 def panels_of(
-    target: Target,
-    where: Scenario,
-    placement: Placement,
-    between: tuple[str, Values] | None = None,
-    model_units: bool = False,
+    fit: Fit, response: Response, scenario: Scenario, placement: Placement, model_units: bool = False
 ) -> Panels:
-    target = target.at(where)
-    if where.average and target.response.mean:  # the mean of many outcomes is no prediction of one
-        target = target._replace(response=target.response._replace(factors=()))
-    response = target.response
-    planner = Planner(target.fit.bound, response.needs, where, placement, between and between[0], model_units)
+    planner = Planner(fit, response, scenario, model_units)
+    if planner.plain.over and response.mean:  # the mean of many outcomes is no prediction of one
+        response = response._replace(simulated=None)
+    if sides := planner.plain.sides.words:
+        units = [each._replace(name=f"{each.name}, at {'; and that at '.join(sides)}") for each in response.units]
+        response = response._replace(units=units)
     views = planner.views(placement, may_colour=not response.categories)
     _require_room(views, response)
-    panels, used = [], []
+    panels, used, cells = [], [], _CELLS // len(response.units)
     for view in views:
-        used.append(rows := planner.rows([*filter(None, (view.facet, view.color, view.x)), *view.fixed]))
-        panels += _panels(planner, view, response, rows, *_draws_at(target, rows, where, between))
-    caption = f"{planner.caption(used, at_random=target.fit.is_prior)} {target.caption}"
+        own = planner.along(filter(None, (view.facet, view.color, view.x)))
+        mean = response.mean and within_budget(response.mean, fit, own, cells)
+        simulated = response.simulated and within_budget(response.simulated, fit, of_new_observations(own), cells)
+        first = mean or simulated
+        assert first
+        used.append(first)
+        # An outcome belongs to one of the mixed levels. So does a prior's mean, which averaging would narrow.
+        draws = _draws(mean, at_random=fit.is_prior), _draws(simulated, at_random=True)
+        panels += _panels(planner, view, response, first.prediction.grid, *draws)
+    words = caption(planner, used, with_observations=bool(response.simulated))
     numeric = (axis.variable for view in views for axis in (view.color, view.facet) if axis)
-    if response.observed is not None and any(each.levels is None and len(set(each.present)) > 5 for each in numeric):
-        caption += " Each observation goes with the nearest value."
-    return Panels(panels, caption)
+    if response.observed is not None and any(each.levels is None and len(set(each.present)) > FEW for each in numeric):
+        words += " Each observation goes with the nearest value."
+    return Panels(panels, words.strip())
 
 
-def prediction_at(
-    target: Target, quantities: list[Quantity], rows: Rows, where: Scenario, between: tuple[str, Values] | None = None
-) -> Prediction:
-    grid = rows.expanded()
-    if where.newdata is None:
-        # A grid that is no plain crossing cannot be asked for, so its first row stands in until it is set.
-        where = replace(
-            where,
-            at={
-                target.fit.bound.model.shown(name): AsFitted(cells[:1])
-                for name, cells in grid.given.items()
-                if cells.ndim == 1
-            },
-        )
-    where = replace(where, between=dict([between] if between else []), grid=True)
-    return replace(predicted(Variant(target.fit, target.original.bound), where, quantities), grid=grid)
-
-
-def _draws_at(
-    target: Target, rows: Rows, where: Scenario, between: tuple[str, Values] | None = None
-) -> tuple[Array | None, Array | None]:
-    """The mean and the simulated outcomes, each as (setting, element, draw)."""
-    response, fit, count = target.response, target.fit, rows.settings.size * len(rows.weights)
-    if count > _MOST_ROWS:
+def _draws(predicted: Mixed | None, at_random: bool) -> Array | None:
+    """As (setting, element, draw)."""
+    if predicted is None:
+        return None
+    if (count := predicted.prediction.size) > _MOST_SETTINGS:
         raise InputError(f"a picture has no room for {count:,} rows", "choose fewer with --at, or use --kind map.")
-    work = count * len(response.units) * (fit.bound.size(ROWS) if where.average else 1)
-    fit = thinned(fit, max(_FEWEST_DRAWS, _CELLS // work))
-    simulated = response.simulated(fit)
-    if simulated and response.factors and count <= _MOST_PAIRED_ROWS and not where.average:
-        simulated = _with_shared_noise(simulated, fit.settings.seed)
-    parts = list(filter(None, (response.mean, simulated)))
-    both = _side_by_side(parts)
-    draws = np.concatenate(list(prediction_at(target._replace(fit=fit), [both], rows, where, between).blocks(both)))
-    draws = draws.reshape(rows.settings.size, len(rows.weights), len(parts), len(response.units), -1)
-    # An outcome belongs to one of the mixed levels, at random. So does a prior's mean, which averaging would narrow.
-    picked = generator(fit.settings.seed, "levels").choice(len(rows.weights), size=draws.shape[-1], p=rows.weights)
-    of_one = np.take_along_axis(draws, np.reshape(picked, (1, 1, 1, 1, -1)), axis=1)[:, 0]
-    mean = of_one[:, 0] if fit.is_prior else np.einsum("slqd,l->sqd", draws[:, :, 0], rows.weights)
-    return mean if response.mean else None, of_one[:, -1] if simulated else None
-
-
-def _side_by_side(parts: list[Quantity]) -> Quantity:
-    """So that what they share, which may be a process to krige, is computed once."""
-    widest = parts[-1]
-
-    def values(block: Evaluator, rng: np.random.Generator) -> Array:
-        each = np.broadcast_arrays(*(part.values(block, rng) for part in parts))
-        return np.stack(each, axis=int(widest.dims[:1] == (ROWS,)))
-
-    return widest._replace(values=values, needs=tuple(expr for part in parts for expr in part.needs))
-
-
-def _with_shared_noise(quantity: Quantity, seed: int) -> Quantity:
-    """Each row gets the same random numbers, so that the edges of a ribbon are smooth."""
-
-    def values(block: Evaluator, _: np.random.Generator) -> Array:
-        rows = block.blocks(quantity.dims, cells=1)
-        return np.concatenate([quantity.values(row, generator(seed, "shared noise")) for row in rows])
-
-    return quantity._replace(values=values) if quantity.dims[:1] == (ROWS,) else quantity
+    return np.concatenate(list(predicted.blocks(at_random)))
 
 
 def _require_room(views: list[View], response: Response) -> None:
@@ -165,9 +112,9 @@ def _require_room(views: list[View], response: Response) -> None:
 
 
 def _panels(
-    planner: Planner, view: View, response: Response, rows: Rows, mean: Array | None, simulated: Array | None
+    planner: Planner, view: View, response: Response, grid: Grid, mean: Array | None, simulated: Array | None
 ) -> list[Panel]:
-    bound, grid = planner.bound, rows.settings
+    bound = planner.bound
     seen = response.observed if view.x and response.observed is not None else np.empty((0, len(response.units)))
 
     def placed(axis: Axis | None, exact: bool = False) -> tuple[Array, Array]:

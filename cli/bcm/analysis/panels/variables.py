@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis.panels.units import Units, own_units, source_units
-from bcm.analysis.prediction.grid import crossed
 from bcm.analysis.prediction.values import in_level_order
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.cell_labels import Spelling
@@ -18,7 +17,9 @@ from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 
 FEW = 5
-"""So many values of a number can each have a colour or a panel."""
+"""Chosen: so many values of a number can each have a colour or a panel."""
+_LOG_RANGE = 30
+"""Chosen by eye: the ratio of the greatest value to the least from which a plain axis crowds the rows."""
 
 
 class Variable(NamedTuple):
@@ -26,11 +27,12 @@ class Variable(NamedTuple):
     units: Units
     fitted: Array
     levels: Array | None = None
-    """For an index, text, or a number with two values."""
-    is_index: bool = False
+    """For a category, or a number with two values."""
     renamed: dict[str, str] | None = None
     """The source column's word for each level."""
     spelling: Spelling = Spelling()
+    is_count: bool = False
+    """It takes whole numbers alone."""
 
     @property
     def name(self) -> str:
@@ -46,12 +48,14 @@ class Variable(NamedTuple):
         if self.levels is not None or not self.units.is_log:
             return False
         source = self.units.to_source(self.present)
-        return bool(source.max() > 30 * source.min())
+        return bool(source.max() > _LOG_RANGE * source.min())
 
     def sweep(self, count: int) -> Array:
         """Its levels, or its range in even steps."""
         if self.levels is not None:
             return self.levels
+        if self.is_count:
+            return np.unique(np.linspace(self.present.min(), self.present.max(), count).round())
         if self.units.is_log and not self.wants_log_axis:
             source = self.units.to_source(self.present)
             return self.units.to_model(np.linspace(source.min(), source.max(), count))
@@ -100,26 +104,24 @@ def variable(
 ) -> Variable:
     """Two values make a number a pair of levels, unless others are `asked` for or there is no data."""
     ref = bound.model.ref(node)
-    others = list(predictors.to_hold([node]))
     found = Variable(node, own_units(ref), bound.value(ref), spelling=bound.spelling(ref))
     distinct = np.unique(found.present)
-    typical = (
-        crossed(bound, predictors, {}, others).given.get(node, distinct[:1])
-        if node in predictors.to_hold(())
-        else distinct[:1]
-    )
-    is_index = len(typical) > 1 or predictors.is_index(node) or ref.kind == "text"
+    is_category = ref.kind == "text" or predictors.is_index(node) or predictors.is_category(node)
     is_pair = len(distinct) <= 2 and bound.model.likelihoods and (asked is None or np.isin(asked, distinct).all())
-    if not is_index and not is_pair:
+    if not is_category and not is_pair:
+        derived = (name for name in predictors.used if node in predictors.ancestors[name])
+        makes_a_count = any(map(predictors.is_count, derived)) and not (distinct % 1).any()
+        found = found._replace(is_count=predictors.is_count(node) or makes_a_count)
         return found if model_units else found._replace(units=source_units(bound, ref))
-    found = found._replace(levels=in_level_order(bound, node, typical if len(typical) > 1 else distinct))
-    found = found._replace(is_index=is_index)
+    found = found._replace(levels=in_level_order(bound, node, distinct))
     return found if model_units or ref.kind == "text" else _in_source_words(bound, predictors, found)
 
 
-def drawable(bound: Bound, predictors: Predictors, given: Sequence[str]) -> list[str]:
-    """The predictors not yet given, apart from matrices, numbers of trials and those that never vary."""
-    free = [name for name in predictors.to_hold(given) if bound.model.nodes[name].dims == (ROWS,)]
+def drawable(bound: Bound, predictors: Predictors, given: Sequence[str], also: Sequence[str] = ()) -> list[str]:
+    """Those not yet given and those of `also`, apart from matrices, numbers of trials and those that never vary."""
+    free = [
+        name for name in dict.fromkeys([*predictors.to_hold(given), *also]) if bound.model.nodes[name].dims == (ROWS,)
+    ]
     free = [name for name in free if not predictors.is_count(name)]
     columns = {name: bound.value(bound.model.ref(name)) for name in free}
     return [name for name, values in columns.items() if len(np.unique(values[~is_missing(values)])) > 1]

@@ -11,7 +11,7 @@ from bcm.model.checker.formula import formula
 from bcm.model.distributions.truncation import log_mass
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import Apply, Broadcast, Expr, Factor, Literal
+from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Factor, Literal
 from bcm.model.queries.hierarchy import location
 from bcm.numerics.arrays import Array
 
@@ -109,9 +109,9 @@ def expected_value(bound: Bound, name: str) -> Quantity | None:
     if (mean := joined_mean(lines)) is None:
         return None
     whole = mean if mean.dims == simulated.dims else Broadcast.of(mean, simulated.dims)
-    return simulated._replace(
-        needs=(whole, *simulated.needs), values=lambda block, _: block(whole), check=lambda _: None
-    )
+    # Its rows are those of a simulation, but for a covariance between the fitted rows, which new ones lack.
+    needs = (expr for expr in simulated.needs if expr.dims != (ROWS, ROWS))
+    return simulated._replace(needs=(whole, *needs), values=lambda block, _: block(whole), check=lambda _: None)
 
 
 def _chances(lines: Sequence[Factor], count: int, block: Evaluator) -> Array:

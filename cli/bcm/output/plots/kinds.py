@@ -7,16 +7,13 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from bcm.analysis.checks.replication import replicate
-from bcm.analysis.panels import responses
+from bcm.analysis.panels.asking import shared_out
+from bcm.analysis.panels.responses import Response, contrast_response, link_responses, outcome_responses
 from bcm.analysis.panels.series import MOST_PANELS, Panel, panels_of
 from bcm.analysis.panels.surface import plan_map, surfaces
-from bcm.analysis.panels.targets import Target, targets
-from bcm.analysis.panels.variables import drawable, predictor_names, spatial_pairs
+from bcm.analysis.panels.variables import drawable, spatial_pairs
 from bcm.analysis.panels.views import Placement
 from bcm.analysis.prediction import predict
-from bcm.analysis.prediction.asked import CONTRAST, with_contrast
-from bcm.analysis.prediction.quantities import of_expression, outcomes
-from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.prediction.tabulate import interval_table
 from bcm.analysis.prediction.variant import as_written
 from bcm.analysis.result import Result
@@ -40,7 +37,9 @@ from bcm.output.plots.ribbons import RibbonDrawer
 from bcm.output.plots.style import styled
 
 USUAL_LINES = 50
+"""Chosen by eye: enough to show the spread, and few enough to tell apart."""
 _FEW_PARAMETERS = 4
+"""Chosen by eye: the pairs of more are too small to be the default."""
 
 Drawn = tuple[Figure, str]
 """With its caption."""
@@ -97,7 +96,7 @@ def plot(fits: Mapping[str, Fit], request: Request, aids: Aids | None = None, ba
         elif kind != "precis" and any(fit.settings.method == "optimize" for fit in fits.values()):
             caption = f"At the mode, without the parameters' uncertainty. {caption}"
         caption = " ".join(filter(None, [caption, *([] if bare else job.findings)]))
-        title = (job.fit.problem.model.title if len(fits) == 1 else "") if request.title is None else request.title
+        title = (job.fit.title if len(fits) == 1 else "") if request.title is None else request.title
         figure = finish(figure, "") if bare else finish(figure, title, caption, job.doubts)
     verdict = Result(title, {}, caption, cautions=tuple(job.cautions), doubts=tuple(job.doubts))
     return Plot(figure, kind, verdict, job.findings)
@@ -105,9 +104,9 @@ def plot(fits: Mapping[str, Fit], request: Request, aids: Aids | None = None, ba
 
 def has_curves(fit: Fit) -> bool:
     """Whether an outcome has a predictor to draw along, other than the coordinates of a map."""
-    found = _outcomes(fit)
-    bound = found[0].fit.bound
-    nodes = (node for each in found for node in drawable(bound, Predictors(bound.model, each.response.needs), ()))
+    bound = fit.problem.unimputed
+    every = (Predictors(bound.model, each.needs, per_level=True) for each in outcome_responses(fit))
+    nodes = (node for predictors in every for node in drawable(bound, predictors, ()))
     return bool(set(map(bound.model.shown, nodes)).difference(*spatial_pairs(bound.model)))
 
 
@@ -146,54 +145,26 @@ def _precis(job: _Job) -> Drawn:
 
 
 def _has(fit: Fit, wanted: str) -> bool:
-    return wanted.partition("[")[0] in fit.problem.model.nodes
+    return wanted.partition("[")[0] in fit.quantities
 
 
-def _targets(fit: Fit, request: Request) -> list[Target]:
+def _responses(fit: Fit, request: Request) -> list[Response]:
     if request.expression:
-        original, (fit, quantity) = fit, with_contrast(fit, request.expression)
-        name = quantity.name
-        if request.between:
-            sides = predict.contrast(
-                original, request.expression, replace(request.where, between=dict([request.between]))
-            ).sides
-            name += ", at " + sides.words[0].replace(" = ", " ").replace(", minus at", " minus")
-        return targets(fit, lambda f: [responses.plain(f.bound, of_expression(name, f.problem.model.ref(CONTRAST)))])
-    if request.kind == "link":
-        return targets(fit, lambda f: responses.link_responses(f, request.only, request.model_units))
-    return _outcomes(responses.for_simulation(fit), request.only, request.model_units)
-
-
-def _outcomes(fit: Fit, only: Sequence[str] = (), model_units: bool = False) -> list[Target]:
-    found = targets(fit, lambda variant: responses.outcome_responses(variant, (), model_units))
-    chosen = [each.name for each in outcomes(found[0].fit.bound, 1, only)]
-    return [each for each in found if each.response.name in chosen]
-
-
-def _that_use(found: list[Target], request: Request) -> list[tuple[Target, Scenario]]:
-    """Of several responses, those that have the named predictors. Each takes what --at says of its own."""
-    placed = [each.at(request.where) for each in found]
-    known = [predictor_names(t.fit.bound, Predictors(t.fit.problem.model, t.response.needs, True)) for t in placed]
-    wanted = {name for name in (request.x, request.y, request.color, request.facet) if name}
-    others, chosen = set().union(*known), []
-    for each, own in zip(found, known, strict=True):
-        at = {name: values for name, values in request.where.at.items() if name in own or name not in others}
-        if wanted <= own and (own or not others):
-            chosen.append((each, replace(request.where, at=at)))
-    return chosen or [(found[0], request.where)]
+        return [contrast_response(fit, request.expression)]
+    return (link_responses if request.kind == "link" else outcome_responses)(fit, request.only, request.model_units)
 
 
 def _curves(job: _Job) -> Drawn:
     request, panels, captions = job.request, [], []
     placement = Placement(request.x, request.color, request.facet)
     for name, fit in job.fits.items():
-        found = _targets(fit, request)
-        if request.expression and len(found[0].response.units) > 1 and ROWS not in found[0].response.needs[0].dims:
+        found = _responses(fit, request)
+        if request.expression and len(found[0].units) > 1 and ROWS not in found[0].needs[0].dims:
             return _contrast_forest(job)
-        for target, where in _that_use(found, request):
-            effects = panels_of(target, where, placement, request.between, request.model_units)
-            panels += [_titled(panel, name if len(job.fits) > 1 else "") for panel in effects.panels]
-            captions.append(effects.caption)
+        for response, scenario in shared_out(found, request.scenario, set(filter(None, placement))):
+            own = panels_of(fit, response, scenario, placement, request.model_units)
+            panels += [_titled(panel, name if len(job.fits) > 1 else "") for panel in own.panels]
+            captions.append(own.caption)
     if len(panels) > MOST_PANELS:
         raise InputError(f"the picture would have {len(panels)} panels", "choose with --x or --only.")
     if request.lines and not any(panel.x for panel in panels):
@@ -216,14 +187,16 @@ def _contrast_forest(job: _Job) -> Drawn:
         raise InputError(
             f"'{request.expression}' has no predictor, so {listing([f'--{n}' for n in unused])} cannot apply"
         )
-    contrasts = {name: predict.contrast(fit, request.expression or "", request.where) for name, fit in job.fits.items()}
+    contrasts = {
+        name: predict.contrast(fit, request.expression or "", request.scenario) for name, fit in job.fits.items()
+    }
     tables = {name: interval_table(contrast, request.interval) for name, contrast in contrasts.items()}
     return forest.draw_forest(tables, "quantity"), f"Means and {request.interval} intervals."
 
 
 def _check(job: _Job) -> Drawn:
     request = job.request
-    replicated = [each for target in _targets(job.fit, request) for each in replicate(job.fit, target.response)]
+    replicated = [each for response in _responses(job.fit, request) for each in replicate(job.fit, response)]
     if len(replicated) > MOST_PANELS // 2:
         raise InputError(f"there are {len(replicated)} outcomes to check", "choose some with --only.")
     if request.lines is not None and (request.prior or all(each.is_discrete for each in replicated)):
@@ -248,18 +221,18 @@ def _pareto(job: _Job) -> Drawn:
 
 
 def _map(job: _Job) -> Drawn:
-    request, found = job.request, _outcomes(job.fit, (), job.request.model_units)
+    request, found = job.request, outcome_responses(job.fit, (), job.request.model_units)
     if request.only:
-        found = [each for each in found if each.response.name in request.only]
-        others = [name for name in request.only if name not in [each.response.name for each in found]]
-        found += _targets(job.fit, replace(request, kind="link", only=others)) if others else []
+        found = [each for each in found if each.name in request.only]
+        others = [name for name in request.only if name not in [each.name for each in found]]
+        found += link_responses(job.fit, others, request.model_units) if others else []
     layers, captions = [], ["Dots: the fitted points."]
-    plan = plan_map(job.fit.problem.unimputed, request.where, (request.x, request.y))
-    for target, where in _that_use(found, replace(request, x=plan.x, y=plan.y, where=plan.where)):
-        drawn, caption = surfaces(target, plan._replace(where=where), request.model_units)
+    plan = plan_map(job.fit.problem.unimputed, request.scenario, (request.x, request.y))
+    for response, scenario in shared_out(found, plan.scenario, {plan.x, plan.y}):
+        drawn, caption = surfaces(job.fit, response, plan._replace(scenario=scenario), request.model_units)
         layers += drawn
         captions.append(caption)
-    return maps.draw_maps(layers, plan.is_spatial), " ".join(dict.fromkeys(captions))
+    return maps.draw_maps(layers, plan.is_spatial), " ".join(filter(None, dict.fromkeys(captions)))
 
 
 def _bayes_factor(job: _Job) -> Drawn:

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 
-from bcm.analysis.prediction.scenario import Scenario, Values
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, did_you_mean, listing
 
 MOST_LINES = 1000
 """A budget: more lines only merge into a ribbon."""
 
-_ROWS = ("at", "newdata", "new_levels", "carry")
-_CURVES = ("x", "color", "facet", "lines", "prior", "prob", "interval", "model_units", "average", *_ROWS)
+_ROWS = ("at", "do", "newdata", "new_levels", "carry", "population", "marginal")
+_CURVES = ("x", "color", "facet", "lines", "prior", "prob", "interval", "model_units", "average", "weight_by", *_ROWS)
 _TAKES = {
     "precis": ("pars", "prior", "prob", "interval"),
     "trace": ("pars",),
@@ -50,18 +50,19 @@ class Request:
     pars: Sequence[str] = ()
     only: Sequence[str] = ()
     expression: str | None = None
-    between: tuple[str, Values] | None = None
     null: str | None = None
     restrict: str | None = None
     criterion: str | None = None
     outcome: str | None = None
     title: str | None = None
-    where: Scenario = field(default_factory=Scenario)
+    scenario: Scenario = field(default_factory=Scenario)
     interval: Interval = field(default_factory=Interval)
 
     def __post_init__(self) -> None:
         if self.kind is not None and self.kind not in _TAKES:
             raise InputError(f"there is no kind '{self.kind}'", did_you_mean(self.kind, _TAKES, "kinds"))
+        if self.scenario.by:
+            raise InputError("--by does not apply to a picture", "give each level a --color or a --facet.")
         if self.lines is not None and not (isinstance(self.lines, int) and 0 <= self.lines <= MOST_LINES):
             raise InputError(f"--lines takes a whole number from 0 to {MOST_LINES:,}, not {self.lines}")
 
@@ -69,11 +70,11 @@ class Request:
     def given(self) -> list[str]:
         """The options that differ from their defaults."""
         own = {each.name: getattr(self, each.name) for each in fields(self)}
-        shared = {name: getattr(own["where"], name) for name in (*_ROWS, "average")}
+        shared = {name: getattr(self.scenario, name) for name in (*_ROWS, "average", "weight_by", "between")}
         interval, usual = own["interval"], Interval()
         shared |= {"prob": interval.prob != usual.prob, "interval": interval.kind != usual.kind}
         values: Mapping[str, object] = own | shared | {"lines": self.lines is not None}
-        return [name for name, value in values.items() if value and name not in ("kind", "title", "where")]
+        return [name for name, value in values.items() if value and name not in ("kind", "title", "scenario")]
 
     @property
     def known_kind(self) -> str | None:

@@ -236,7 +236,7 @@ def _label_axes(axes: Axes, panel: Panel) -> None:
     is_plain = not (count or variable.wants_log_axis or variable.units.is_date)
     if is_plain and _is_whole(variable.units.to_source(variable.present)):
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    if panel.response.is_event or panel.response.trials:
+    if panel.response.is_event or panel.response.is_share:
         low, high = axes.get_ylim()
         axes.set_ylim(max(low, -0.03), min(high, 1.03))
     elif _has_long_tail(panel):

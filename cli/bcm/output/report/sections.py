@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from bcm.analysis.panels.variables import spatial_pairs
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.result import Result
 from bcm.analysis.scoring import compare as comparing
 from bcm.analysis.scoring.scores import observations
@@ -45,14 +46,14 @@ class Reported(NamedTuple):
     aids: Aids
 
 
-def report(subjects: Mapping[str, Reported], interval: Interval) -> Report:
-    made = _composed(subjects, interval)
+def report(subjects: Mapping[str, Reported], interval: Interval, scenario: Scenario) -> Report:
+    made = _composed(subjects, interval, scenario)
     tables = (block.table for section in made.sections for block in section.blocks if block.table)
     own = tuple(table.own_doubt for table in tables if table.own_doubt)
     return made._replace(verdict=replace(made.verdict, doubts=made.verdict.doubts + own))
 
 
-def _composed(subjects: Mapping[str, Reported], interval: Interval) -> Report:
+def _composed(subjects: Mapping[str, Reported], interval: Interval, scenario: Scenario) -> Report:
     several = len(subjects) > 1
     doubts, cautions = (
         tuple(f"{name}: " * several + text for name, each in subjects.items() for text in getattr(each.fit, kind))
@@ -61,11 +62,11 @@ def _composed(subjects: Mapping[str, Reported], interval: Interval) -> Report:
     verdict, lead = Result("", {}, cautions=cautions, doubts=doubts), [Block("doubt", doubt) for doubt in doubts]
     if not several:
         ((name, subject),) = subjects.items()
-        chapter = _Chapter(name, subject, interval)
+        chapter = _Chapter(name, subject, interval, scenario)
         return Report(chapter.title, [*lead, chapter.summary()], chapter.sections(), verdict)
     sections = [_section("Comparison", lambda: _comparison(subjects))]
     for number, (name, subject) in enumerate(subjects.items(), start=1):
-        chapter = _Chapter(name, subject, interval, f"{number}-")
+        chapter = _Chapter(name, subject, interval, scenario, f"{number}-")
         heading = name if chapter.title == name else f"{name}: {chapter.title}"
         sections.append(Section(heading, [*(Block("doubt", doubt) for doubt in subject.fit.doubts), chapter.summary()]))
         sections += [section._replace(depth=3) for section in chapter.sections()]
@@ -127,7 +128,8 @@ def _comparison(subjects: Mapping[str, Reported]) -> Iterator[Block]:
 
 
 class _Chapter:
-    def __init__(self, name: str, subject: Reported, interval: Interval, prefix: str = "") -> None:
+    def __init__(self, name: str, subject: Reported, interval: Interval, scenario: Scenario, prefix: str = "") -> None:
+        self.scenario = scenario
         self.name, self.subject, self.interval, self.prefix = name, subject, interval, prefix
         self.fit, self.model = subject.fit, subject.fit.problem.unimputed.model
         self.title = self.model.title or name
@@ -151,6 +153,8 @@ class _Chapter:
         aids = self.subject.aids if kind == "pareto" else self.subject.aids._replace(labels=None)
         if kind not in ("trace", "pareto", "map"):
             options["interval"] = self.interval
+        if kind in ("link", "sim", "map"):
+            options["scenario"] = self.scenario
         return _picture(self.prefix + name, {self.name: fit or self.fit}, Request(kind, **options), aids)
 
     def _mathematics(self) -> Iterator[Block]:

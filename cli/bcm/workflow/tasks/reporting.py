@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import numpy as np
 
+from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError
@@ -18,7 +19,7 @@ from bcm.output.report.document import Report
 from bcm.output.report.sections import Reported
 from bcm.tables.registry import datasets
 from bcm.workflow.labels import label_columns
-from bcm.workflow.opening import Models, Rows, posteriors
+from bcm.workflow.opening import Models, Rows, posteriors, scenario_for
 from bcm.workflow.project import Project
 from bcm.workflow.provenance import Made, Place
 from bcm.workflow.store.guarding import Guard
@@ -34,13 +35,13 @@ def report(
 ) -> tuple[list[Path], Result]:
     """The files that were written, and a table without rows that holds what must be said of them."""
     paths = _chosen_paths(output) if output else []
-    fits = posteriors(models)
+    scenario, fits = scenario_for(rows), posteriors(models)
     names, scorer, subjects = [_portable(each.name) for each in fits], keeping_scorer(fits), {}
     for at, (name, (_, fit, origin, _)) in enumerate(zip(names, fits, strict=True), start=1):
         assert origin
         aids = Aids(label_columns(fit, origin, [label])[label] if label else None, scorer)
-        subjects[f"{name} {at}" if names.count(name) > 1 else name] = _subject(Made(fit, origin), aids)
-    made = sections.report(subjects, interval)
+        subjects[f"{name} {at}" if names.count(name) > 1 else name] = _subject(Made(fit, origin), aids, scenario)
+    made = sections.report(subjects, interval, scenario)
     if isinstance(models, Project) and not paths:
         files = made.files(own := [Path("report.md"), Path("report.html")])
         places = models.write({path.name: content for path, content in files.items()}, models.home)
@@ -65,9 +66,9 @@ def _write(made: Report, paths: Sequence[Path], guard: Guard) -> None:
     )
 
 
-def _subject(made: Made, aids: Aids) -> Reported:
+def _subject(made: Made, aids: Aids, scenario: Scenario) -> Reported:
     fit, origin = made
-    words, given = option_words(made), origin.options.data
+    words, given = option_words(made) + ["--marginal"] * scenario.marginal, origin.options.data
     if given:
         words[words.index("--data") + 1] = "data.csv" if given.kind == "memory" else _portable(given.name)
     spec = "model.bcm" if origin.spec.kind == "memory" else _portable(origin.spec.name)
