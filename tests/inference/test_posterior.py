@@ -11,6 +11,8 @@ from bcm.inference.settings import Settings
 from bcm.output.netcdf import to_arviz
 from bcm.output.plots.draws import draw_pairs, draw_trace
 from bcm.output.plots.forest import draw_forest
+from bcm.output.plots.kinds import plot
+from bcm.output.plots.request import Request
 
 RNG = np.random.default_rng(0)
 MU, L = RNG.normal(3, 2, 200), RNG.normal(size=(2, 3, 200))
@@ -50,3 +52,9 @@ def test_the_plots_of_draws():
     np.testing.assert_array_equal(pairs.axes[2].lines[0].get_xydata().T, [MU, L[0, 1]])
     forest = draw_forest({"model": precis(POSTERIOR, Interval())})
     assert [label.get_text() for axes in forest.axes for label in axes.get_yticklabels()] == NAMES
+
+
+@pytest.mark.parametrize("kind", ["precis", "trace", "pairs"])
+def test_a_whole_picture_carries_the_doubts(kind):
+    drawn = plot({"draws": POSTERIOR}, Request(kind, pars=["mu", "L[1,2]"]))
+    assert (drawn.kind, drawn.verdict.doubts) == (kind, ("R-hat is 1.2",))

@@ -34,7 +34,7 @@ SpecLike = str | os.PathLike[str]
 """The text of a spec, a file, or a name from the catalogue."""
 Names = str | Sequence[str]
 At = Mapping[str, Values] | None
-_FILLED_BY_TASKS = ("grid", "spares_named", "columns", "where")
+_FILLED_BY_TASKS = ("grid", "spares_named", "columns", "scenario")
 
 
 def unfitted(spec: SpecLike, data: Any, constants: Mapping[str, Any] | None, options: dict[str, Any]) -> Unfitted:

@@ -17,7 +17,7 @@ def plot(models: Models, rows: Rows, **options: Any) -> kinds.Plot:
     scenario = scenario_for(rows)
     request = Request(**options, prior=models.is_prior, scenario=scenario)
     if request.known_kind:
-        request.require_suits(request.known_kind, len(models.names))
+        request.require_suits(request.known_kind, len(models.models))
     first, *_ = fits = opened(models, scenario)
     request = replace(request, scenario=with_columns(scenario, first))
     labels = label_columns(first.fit, first.origin, [request.label])[request.label] if request.label else None
