@@ -9,7 +9,7 @@ import pytest
 
 import bcm
 
-FOLDERS = sorted(path.parent for path in (Path(__file__).parent / "fits").glob("*/*/fit.zip"))
+FOLDERS = sorted(path.parent for path in (Path(__file__).parents[1] / "fits").glob("*/*/fit.zip"))
 
 pytestmark = pytest.mark.filterwarnings("ignore::bcm.BcmWarning")
 

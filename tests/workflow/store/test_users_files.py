@@ -260,7 +260,7 @@ def test_a_folder_of_the_first_release_loses_nothing(run):
 
 
 def test_a_comparison_by_the_first_release_does_not_outlive_a_refit(run):
-    shutil.copy(Path(__file__).parent / "fits/format-1/laplace/fit.zip", FOLDER)
+    shutil.copy(Path(__file__).parents[1] / "fits/format-1/laplace/fit.zip", FOLDER)
     for stem, name in (("compare", "line"), ("bf", "line-2")):
         Path(f"results/{stem}.csv").write_text(f"model\n{name}\n")
         Path(f"results/{stem}.md").write_text(f"| {name} |\n")

@@ -79,7 +79,7 @@ def test_a_summary_is_saved_under_what_it_summarises():
 
 def with_sources(name, data=None):
     """The fit of that name, as if 0.1.0 had made it from m.bcm and d.parquet."""
-    manifest = read_packed(Path(__file__).parent / "fits" / "format-1" / name / "fit.zip")
+    manifest = read_packed(Path(__file__).parents[1] / "fits" / "format-1" / name / "fit.zip")
     Path("m.bcm").write_text(manifest["spec"]["text"])
     pd.DataFrame(manifest["table"]["columns"] | (data or {})).to_parquet("d.parquet")
     manifest["spec"]["from"], manifest["options"]["data"] = ["file", "../../m.bcm"], ["file", "../../d.parquet"]
@@ -115,7 +115,7 @@ def test_any_other_is_used_as_it_is(run, name):
 
 def test_a_fit_of_format_1_keeps_its_meaning_when_saved_again_and_loses_its_other_rows(tmp_path):
     for name in ("unique-text", "filter"):
-        old = bcm.load(Path(__file__).parent / "fits" / "format-1" / name)
+        old = bcm.load(Path(__file__).parents[1] / "fits" / "format-1" / name)
         old.save(tmp_path / name)
         pd.testing.assert_frame_equal(bcm.load(tmp_path / name).link(), old.link())
     assert "mid" not in read_packed(tmp_path / "filter" / "fit.zip")["table"]["columns"]["g"]["values"]
