@@ -13,8 +13,8 @@ _MOST_LISTED = 12
 """Chosen: two lines of a caption."""
 
 
-def caption(planner: Planner, used: Sequence[Mixed], with_observations: bool = False) -> str:
-    """`used` has a prediction for each view. `with_observations` says that new ones are simulated beside them."""
+def caption(planner: Planner, used: Sequence[Mixed], with_observations: bool = False) -> list[str]:
+    """Its sentences. `used` has a prediction for each view. `with_observations`, new ones are drawn beside them."""
     scenario, shown = planner.plain.scenario, planner.bound.model.shown
     predictions = [each.prediction for each in used]
     grids, variants = [each.grid for each in predictions], [each.variant for each in predictions]
@@ -24,10 +24,11 @@ def caption(planner: Planner, used: Sequence[Mixed], with_observations: bool = F
     often = "about as often" if any(each.is_sampled for each in used) else "as often"
     pooling = "the mean over new levels" if scenario.marginal else "pooled effects are at their prior's mean"
     pooled = [name for variant in variants for name in variant.pooled]
+    drawn = [name for variant in variants for name in variant.drawn]
     sentences = [
         _sentence("At {}", (_setting(planner, node, x) for node, x in planner.chosen.items() if len(x) == 1)),
         _sentence("With {} set, and all that depends on it simulated", planner.scenario.do),
-        _sentence("Simulated from its own line: {}", (shown(name) for each in variants for name in each.drawn)),
+        _sentence("Simulated from its own line, which widens the intervals: {}", map(shown, drawn)),
         _sentence(f"For the population, where no level of {{}} is shown: {pooling}", _names(planner, pooled)),
         "" if pooled else _sentence(f"For the population of {{}}: {pooling}", (n for v in variants for n in v.effects)),
         "New observations are then of new levels." * (with_observations and any(each.effects for each in variants)),
@@ -42,7 +43,7 @@ def caption(planner: Planner, used: Sequence[Mixed], with_observations: bool = F
         _sentence("A new row has its own {}, and the intervals include that", _own_effects(planner)),
         _sentence("For {}, use --x or --kind map", planner.left_out),
     ]
-    return " ".join(filter(None, sentences))
+    return list(filter(None, sentences))
 
 
 def _sentence(words: str, names: Iterable[str]) -> str:

@@ -59,7 +59,7 @@ class Panel(NamedTuple):
 
 class Panels(NamedTuple):
     panels: list[Panel]
-    caption: str
+    caption: list[str]
 
 
 def panels_of(
@@ -87,8 +87,8 @@ def panels_of(
     words = caption(planner, used, with_observations=bool(response.simulated))
     numeric = (axis.variable for view in views for axis in (view.color, view.facet) if axis)
     if response.observed is not None and any(each.levels is None and len(set(each.present)) > FEW for each in numeric):
-        words += " Each observation goes with the nearest value."
-    return Panels(panels, words.strip())
+        words.append("Each observation goes with the nearest value.")
+    return Panels(panels, words)
 
 
 def _draws(predicted: Mixed | None, at_random: bool) -> Array | None:

@@ -86,7 +86,7 @@ def plan_map(bound: Bound, scenario: Scenario, named: tuple[str | None, str | No
     return Plan(x, y, replace(scenario, at=at), bool(pair))
 
 
-def surfaces(fit: Fit, response: Response, plan: Plan, model_units: bool) -> tuple[list[Surface], str]:
+def surfaces(fit: Fit, response: Response, plan: Plan, model_units: bool) -> tuple[list[Surface], list[str]]:
     """One for each element of the response, and a caption."""
     if len(response.units) > _MOST_SURFACES:
         raise InputError(f"'{response.name}' would take {len(response.units)} maps", "choose another with --only.")

@@ -164,7 +164,7 @@ def _curves(job: _Job) -> Drawn:
         for response, scenario in shared_out(found, request.scenario, set(filter(None, placement))):
             own = panels_of(fit, response, scenario, placement, request.model_units)
             panels += [_titled(panel, name if len(job.fits) > 1 else "") for panel in own.panels]
-            captions.append(own.caption)
+            captions += own.caption
     if len(panels) > MOST_PANELS:
         raise InputError(f"the picture would have {len(panels)} panels", "choose with --x or --only.")
     if request.lines and not any(panel.x for panel in panels):
@@ -174,7 +174,7 @@ def _curves(job: _Job) -> Drawn:
     curves = RibbonDrawer(request.interval, lines, request.prior, request.kind == "contrast", job.aids.labels)
     titles = len({panel.title for panel in panels})
     figure = curves.draw(panels, titles if len(job.fits) == 1 and 1 < titles <= 5 else None)
-    return figure, " ".join(filter(None, dict.fromkeys([*curves.key, *captions])))
+    return figure, " ".join(dict.fromkeys([*curves.key, *captions]))
 
 
 def _titled(panel: Panel, model: str) -> Panel:
@@ -231,8 +231,8 @@ def _map(job: _Job) -> Drawn:
     for response, scenario in shared_out(found, plan.scenario, {plan.x, plan.y}):
         drawn, caption = surfaces(job.fit, response, plan._replace(scenario=scenario), request.model_units)
         layers += drawn
-        captions.append(caption)
-    return maps.draw_maps(layers, plan.is_spatial), " ".join(filter(None, dict.fromkeys(captions)))
+        captions += caption
+    return maps.draw_maps(layers, plan.is_spatial), " ".join(dict.fromkeys(captions))
 
 
 def _bayes_factor(job: _Job) -> Drawn:
