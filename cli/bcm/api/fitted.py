@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bcm.analysis.summaries.intervals import Interval
-from bcm.api.arguments import At, Names, executor_in, framed, listed, predicted, require_used, warn
+from bcm.api.conversions import Given, Names, executor_in, framed, listed, predicted, require_used, warn
 from bcm.choices import DEFAULT_RUNS
 from bcm.inference.posterior import Fit
 from bcm.output.tables import as_terminal
@@ -60,15 +60,15 @@ class Fitted:
     def draws(self, pars: Names = ()) -> "pd.DataFrame":
         return framed(summarising.export(self._model, listed(pars)), self._model)
 
-    def link(self, at: At = None, *, only: Names = (), expected: bool = False, **options: Any) -> "pd.DataFrame":
+    def link(self, at: Given = None, *, only: Names = (), expected: bool = False, **options: Any) -> "pd.DataFrame":
         """The linear models; or if `expected`, each outcome's mean or each category's probability."""
         return predicted(self._model, "link", at, options, only=listed(only), expected=expected)
 
-    def sim(self, at: At = None, *, only: Names = (), **options: Any) -> "pd.DataFrame":
+    def sim(self, at: Given = None, *, only: Names = (), **options: Any) -> "pd.DataFrame":
         """Simulated outcomes. `do={"A": [0, 1]}` sets a cause, and simulates all that depends on it."""
         return predicted(self._model, "sim", at, options, only=listed(only))
 
-    def contrast(self, expression: str, at: At = None, **options: Any) -> "pd.DataFrame":
+    def contrast(self, expression: str, at: Given = None, **options: Any) -> "pd.DataFrame":
         """Any expression of parameters; with `between={"g": ["a", "b"]}`, its value at a minus that at b."""
         return predicted(self._model, "contrast", at, options, expression=expression)
 

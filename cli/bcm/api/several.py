@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bcm.analysis.prediction.scenario import Scenario
-from bcm.api.arguments import (
-    At,
+from bcm.api.conversions import (
+    Given,
     Names,
     executor_in,
     framed,
@@ -47,24 +47,24 @@ def compare(*fits: Fits, pointwise: bool = False, label: Names = (), **options: 
     return framed(comparing.compare(_at_hand([*fits, named]), scoring, executor, pointwise, listed(label)))
 
 
-def link(*fits: Fits, at: At = None, only: Names = (), expected: bool = False, **options: Any) -> "pd.DataFrame":
+def link(*fits: Fits, at: Given = None, only: Names = (), expected: bool = False, **options: Any) -> "pd.DataFrame":
     """As `Fitted.link`, of a mixture of the fits by stacking weights. Takes the options of `compare` too."""
     return predicted(_at_hand(fits), "link", at, options, only=listed(only), expected=expected)
 
 
-def sim(*fits: Fits, at: At = None, only: Names = (), **options: Any) -> "pd.DataFrame":
+def sim(*fits: Fits, at: Given = None, only: Names = (), **options: Any) -> "pd.DataFrame":
     """As `link`, for simulated outcomes."""
     return predicted(_at_hand(fits), "sim", at, options, only=listed(only))
 
 
-def bf(*fits: Fits, null: Names = (), restrict: Names = (), vary: At = None) -> "pd.DataFrame":
+def bf(*fits: Fits, null: Names = (), restrict: Names = (), vary: Given = None) -> "pd.DataFrame":
     """The Bayes factor of two fits, or of one fit's `restrict` against its `null`."""
     from bcm.workflow.tasks import evidence
 
     return framed(evidence.bf(_at_hand(fits), listed(null), listed(restrict), vary))
 
 
-def plot(*fits: Fits, at: At = None, **options: Any) -> "Figure":
+def plot(*fits: Fits, at: Given = None, **options: Any) -> "Figure":
     """A matplotlib figure. Takes the options of `bcm plot`; for a prior's, pass the result of `bcm.prior`."""
     from bcm.output.plots.request import Request
     from bcm.workflow.tasks import drawing

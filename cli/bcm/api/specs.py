@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bcm.api.arguments import (
-    At,
+from bcm.api.conversions import (
+    Given,
     Names,
     SpecLike,
     constant_text,
@@ -42,7 +42,7 @@ def fit(spec: SpecLike, data: Any = None, *, set: Constants = None, **options: A
     return _fitted(fitting.fit(unfitted(spec, data, set, options)).fits[0])
 
 
-def prior(spec: SpecLike, data: Any = None, *, at: At = None, set: Constants = None, **options: Any) -> Fitted:
+def prior(spec: SpecLike, data: Any = None, *, at: Given = None, set: Constants = None, **options: Any) -> Fitted:
     """Draws from the prior, with the methods of a fit. Without data, `at` gives the predictors' values."""
     return _fitted(fitting.prior(unfitted(spec, data, set, options), {"at": at or {}}))
 

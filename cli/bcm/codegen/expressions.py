@@ -28,7 +28,7 @@ _LONGEST_CHAIN = 32
 """Chosen to stay far inside Python's limit on recursion."""
 
 
-class At(NamedTuple):
+class CellIndex(NamedTuple):
     """Where an expression is taken: at loop indices, or at the `many` cells of one index array."""
 
     indices: Sequence[StanExpr]
@@ -75,25 +75,25 @@ class Lowering:
         assert isinstance(expr, Apply)
         return self._named(expr) if needs_loop(expr) else self._apply(expr, None)
 
-    def element(self, expr: Expr, at: At | None, integer: bool = False) -> StanExpr:
+    def element(self, expr: Expr, at: CellIndex | None, integer: bool = False) -> StanExpr:
         """Only the chosen cells are computed. Within a loop, further axes stay whole, as a column vector."""
         if at is None or not expr.dims:
             return self.whole(expr, integer)
         if is_by_cell(expr) and len(at.indices) == len(expr.dims) and not (at.many and needs_loop(expr)):
             assert isinstance(expr, Apply)
             return self._apply(expr, at)
-        if len(expr.dims) == 2 and not at.many and (vector := self._vectors(expr, At(at.indices[:1]))):
+        if len(expr.dims) == 2 and not at.many and (vector := self._vectors(expr, CellIndex(at.indices[:1]))):
             return Subscript(vector, at.indices[1:]) if at.indices[1:] else vector
         cells = Subscript(self.whole(expr, integer) if integer else self._named(expr), at.indices)
         return call("'", cells) if len(expr.dims) > len(at.indices) and not at.many else cells
 
-    def _vectors(self, expr: Expr, at: At | None) -> StanExpr | None:
+    def _vectors(self, expr: Expr, at: CellIndex | None) -> StanExpr | None:
         """A matrix's rows as Stan's array of vectors, where a parameter already holds them so."""
         source = self.bound.model.definition(expr)
         if isinstance(source, Ref) and self._is_array(source):
             return Subscript(self.node_name(source.name), at.indices) if at else self.node_name(source.name)
         if isinstance(source, Gather) and source.axes == (0,) and self._is_array(source.operands[0]):
-            return self._vectors(source.operands[0], At([self.element(source.operands[1], at, integer=True)]))
+            return self._vectors(source.operands[0], CellIndex([self.element(source.operands[1], at, integer=True)]))
         return None
 
     def looped(self, dims: Dims, body: Statement) -> Statement:
@@ -123,14 +123,14 @@ class Lowering:
             declared = self.data.real_type(expr.dims)
             if needs_loop(expr):
                 at = self.loop_indices(expr.dims)
-                fill = self.looped(expr.dims, Assign(Subscript(name, at), self.element(expr, At(at))))
+                fill = self.looped(expr.dims, Assign(Subscript(name, at), self.element(expr, CellIndex(at))))
                 self.statements += [StanVariable(declared, name, comment=comment), fill]
             else:
                 self.statements.append(StanVariable(declared, name, self.whole(expr), comment))
             self._defined.add(name)
         return name
 
-    def _apply(self, expr: Apply, at: At | None) -> StanExpr:
+    def _apply(self, expr: Apply, at: CellIndex | None) -> StanExpr:
         function, operands = expr.function, expr.operands
         by_row = function.stan_by_row and len(operands[0].dims) > len(function.arguments[0].core)
         name = function.stan_by_row if by_row else function.stan

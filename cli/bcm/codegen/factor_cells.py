@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.codegen.expressions import At, Lowering, is_by_cell, needs_loop
+from bcm.codegen.expressions import CellIndex, Lowering, is_by_cell, needs_loop
 from bcm.codegen.naming import safe_comment
 from bcm.codegen.tree import Branch, Identifier, Increment, Loop, StanExpr, Statement, Subscript, call
 from bcm.model.checker.formula import formula, stan_arguments
@@ -93,7 +93,7 @@ class FactorCells(NamedTuple):
         name = self.factor.shown
         return self.lowering.data.positions(f"{name}_{self.role}", self.mask, f"where {name} is {self.role}")
 
-    def _shown(self, at: At | None, operand: Operand) -> StanExpr:
+    def _shown(self, at: CellIndex | None, operand: Operand) -> StanExpr:
         shown = self.lowering.element(operand.expr, at if operand.varies else None, operand.integer)
         if at or not operand.varies or len(self.factor.dims) == 1:
             return shown
@@ -102,15 +102,15 @@ class FactorCells(NamedTuple):
 
     def _all_at_once(self, operand: Operand) -> StanExpr:
         is_part = operand.varies and self.chosen is not None
-        return self._shown(At(self._positions()[0], many=True) if is_part else None, operand)
+        return self._shown(CellIndex(self._positions()[0], many=True) if is_part else None, operand)
 
     def _looped(self, statement: Callable[[Show], Statement]) -> Statement:
         counters = self.lowering.loop_indices(self.factor.dims)
         if self.chosen is None:
-            return self.lowering.looped(self.factor.dims, statement(partial(self._shown, At(counters))))
+            return self.lowering.looped(self.factor.dims, statement(partial(self._shown, CellIndex(counters))))
         arrays, count = self._positions()
         over = call("range", 1, count) if arrays[1:] else arrays[0]
-        at = At([Subscript(array, counters[:1]) for array in arrays] if arrays[1:] else counters)
+        at = CellIndex([Subscript(array, counters[:1]) for array in arrays] if arrays[1:] else counters)
         return Loop(counters[0], over, [statement(partial(self._shown, at))])
 
 

@@ -46,7 +46,7 @@ command = functools.partial(click.command, cls=_Command)
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredOption:
     """An option, to be used as a decorator or in a bundle."""
 
     flags: list[str]
@@ -60,28 +60,28 @@ class Declared:
         return click.option(*self.flags, self.name, cls=_Option, heading=heading, **self.settings)(function)
 
 
-def one(flags: str, value: str | Sequence[str], help: str, **settings: Any) -> Declared:
+def one(flags: str, value: str | Sequence[str], help: str, **settings: Any) -> DeclaredOption:
     """`value` is what --help calls it, or else its choices."""
     shape = {"metavar": value} if isinstance(value, str) else {"type": click.Choice(value)}
-    return Declared(flags.split(), {**shape, "help": help, **settings})
+    return DeclaredOption(flags.split(), {**shape, "help": help, **settings})
 
 
-def flag(flags: str, help: str) -> Declared:
-    return Declared(flags.split(), {"is_flag": True, "help": help})
+def flag(flags: str, help: str) -> DeclaredOption:
+    return DeclaredOption(flags.split(), {"is_flag": True, "help": help})
 
 
-def names(flags: str, value: str, help: str) -> Declared:
+def names(flags: str, value: str, help: str) -> DeclaredOption:
     """`--pars a,b[1,2] --pars c` is three names."""
     return one(flags, value, help, multiple=True, callback=lambda _, __, words: _split_names(words))
 
 
-def pairs(flags: str, value: str, help: str) -> Declared:
+def pairs(flags: str, value: str, help: str) -> DeclaredOption:
     """A mapping, from any number of NAME=VALUE."""
     return one(flags, value, help, multiple=True, callback=lambda _, __, words: _split_pairs(flags, words))
 
 
 def bundled(
-    keyword: str, heading: str, build: Callable[..., Any], *options: Declared, also: Iterable[str] = ()
+    keyword: str, heading: str, build: Callable[..., Any], *options: DeclaredOption, also: Iterable[str] = ()
 ) -> Decorator:
     """Declare the options, and pass the command `keyword=build(**their values)`, with those of `also` that it has."""
 
@@ -234,7 +234,7 @@ POOLED = (
 BETWEEN = pairs("--between", "NAME=A,B", "The expression at A, minus at B. Two: a difference of differences.")
 
 
-def rows(*own: Declared) -> Decorator:
+def rows(*own: DeclaredOption) -> Decorator:
     return bundled(
         "rows",
         "Rows (default: the fitted ones)",

@@ -49,11 +49,11 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(r"""\\(?:(["'\\])|u(?i:(?!\{?d[89a-f]\w\w)(?:([\da-f]{4})|\{([\da-f]{1,4})\})))""", re.ASCII)
 """R's, but for those such as \\n that a Windows path may hold."""
 
-Kind = Literal["number", "name", "text", "symbol", "end"]
+TokenKind = Literal["number", "name", "text", "symbol", "end"]
 
 
 class Token(NamedTuple):
-    kind: Kind
+    kind: TokenKind
     value: str
     span: Span
     starts_line: bool
@@ -86,7 +86,7 @@ def _unescaped(escape: re.Match[str]) -> str:
     return escape[1] or chr(int(escape[2] or escape[3], 16))
 
 
-def _read(match: re.Match[str], span: Span) -> tuple[Kind, str]:
+def _read(match: re.Match[str], span: Span) -> tuple[TokenKind, str]:
     written = match[0]
     if len(written) > MAX_TOKEN_CHARACTERS:
         raise SpecError(f"a name, number or text may have at most {MAX_TOKEN_CHARACTERS:,} characters", span)

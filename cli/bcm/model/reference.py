@@ -14,7 +14,7 @@ from bcm.model.functions.elementwise import INVERSE_LINKS
 from bcm.model.functions.record import Function
 from bcm.resources import template
 
-Row = tuple[str, ...]
+TableLine = tuple[str, ...]
 
 
 def reference_page() -> str:
@@ -27,7 +27,7 @@ def reference_page() -> str:
     )
 
 
-def _distribution_row(distribution: Distribution) -> Row:
+def _distribution_row(distribution: Distribution) -> TableLine:
     return (
         distribution.title,
         _call(distribution.name, distribution.arguments),
@@ -53,7 +53,7 @@ def _support(distribution: Distribution) -> str:
     return domain.words
 
 
-def _function_row(function: Function) -> Row:
+def _function_row(function: Function) -> TableLine:
     symbol = "-" if function.name == "negate" else function.name
     *left, right = [argument.name for argument in function.arguments]
     call = f"`{' '.join([*left, symbol, right]) if left else symbol + right}`"

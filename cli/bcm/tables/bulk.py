@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from bcm.numerics.arrays import Array
 from bcm.tables import numerals
-from bcm.tables.cells import Column, Typed
+from bcm.tables.cells import ColumnReader, Typed
 
 
 class Cells(Sequence[str]):
@@ -64,14 +64,14 @@ def _is_blank(text: Any) -> Array:
     return _to_numpy(pc.binary_length(pc.utf8_trim_whitespace(text))) == 0
 
 
-def read(column: Column, cells: Sequence[str]) -> Typed:
+def read(column: ColumnReader, cells: Sequence[str]) -> Typed:
     if isinstance(cells, Cells) and (values := _plain_numbers(column, cells.array)) is not None:
         numbers = column.from_numbers(values)
         return Typed(numbers, spelt=lambda: _spellings(column, cells.array, numbers))
     return column.from_text(cells)
 
 
-def _spellings(column: Column, text: Any, numbers: Array) -> Array | None:
+def _spellings(column: ColumnReader, text: Any, numbers: Array) -> Array | None:
     """Each distinct cell is looked at once."""
     distinct = pc.unique(text)
     positions, values = _to_numpy(pc.index_in(text, distinct)), np.empty(len(distinct))
@@ -80,7 +80,7 @@ def _spellings(column: Column, text: Any, numbers: Array) -> Array | None:
     return None if spelt is None else spelt[positions]
 
 
-def _plain_numbers(column: Column, text: Any) -> Array | None:
+def _plain_numbers(column: ColumnReader, text: Any) -> Array | None:
     mark = column.options.decimal or column.likely_mark
     if mark != "." and pc.any(pc.match_substring(text, ".")).as_py():
         return None

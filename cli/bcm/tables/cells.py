@@ -55,7 +55,7 @@ def timed(days: Array) -> Typed:
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnReader:
     """Types the cells of one column. Where they could be read in two ways, it asks."""
 
     source: str

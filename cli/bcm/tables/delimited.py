@@ -8,8 +8,9 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from bcm.errors import InputError, counted
-from bcm.tables.cells import Column
-from bcm.tables.layout import HEAD_ROWS, Grid, caption_rows, find_header, has_number, is_blank, mark_in_use, usual_width
+from bcm.tables import layout
+from bcm.tables.cells import ColumnReader
+from bcm.tables.layout import HEAD_ROWS, CellGrid, has_number, is_blank, usual_width
 from bcm.tables.table import ReadOptions, setting
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -21,7 +22,7 @@ _Line = tuple[int, list[str]]
 """The number of the line on which a row begins, and its cells."""
 
 
-def read_grid(text: bytes, source: str, options: ReadOptions) -> Grid:
+def read_grid(text: bytes, source: str, options: ReadOptions) -> CellGrid:
     """`text` is in UTF-8."""
     skip = None if options.skip is None else int(options.skip)
     given = options.separator
@@ -32,21 +33,21 @@ def read_grid(text: bytes, source: str, options: ReadOptions) -> Grid:
     if at is None:
         raise InputError(f"{source} is empty" + (f" below line {skip}" if skip else ""))
     header, sample = head[at][1], [line for line in head[at + 1 :] if not is_blank(line[1])]
-    if captions := caption_rows([cells for _, cells in sample]):
+    if captions := layout.caption_rows([cells for _, cells in sample]):
         at, sample = head.index(sample[captions - 1]), sample[captions:]
     if sample and _has_row_names(text, header, sample, separator):
         header = ["", *header]
     header = _fit_header(header, [cells for _, cells in sample])
     # Semicolons are the habit of countries with decimal commas, so with them nothing is assumed.
     usual_mark = None if separator == ";" else "."
-    likely_mark = "." if separator == "," else mark_in_use([cells for _, cells in sample], usual_mark)
+    likely_mark = "." if separator == "," else layout.mark_in_use([cells for _, cells in sample], usual_mark)
     if len(text) >= BULK_BYTES and sample and len(header) > 1:
         from bcm.tables import bulk
 
         if columns := bulk.split(text, separator, sample[0][0], len(header)):
-            return Grid(header, columns, bulk.read, likely_mark)
+            return CellGrid(header, columns, bulk.read, likely_mark)
     body = _body(chain(head[at + 1 :], lines), len(header), source, separator)
-    return Grid(header, list(zip(*body, strict=True)) or [()] * len(header), Column.from_text, likely_mark)
+    return CellGrid(header, list(zip(*body, strict=True)) or [()] * len(header), ColumnReader.from_text, likely_mark)
 
 
 def _split(text: bytes, source: str, separator: str, skip: int | None) -> Iterator[_Line]:
@@ -73,7 +74,7 @@ def _split(text: bytes, source: str, separator: str, skip: int | None) -> Iterat
 def _header_position(head: Sequence[_Line], skip: int | None) -> int | None:
     rows = [cells for _, cells in head]
     if skip is None:
-        return find_header(rows)
+        return layout.find_header(rows)
     return next((at for at, row in enumerate(rows) if not is_blank(row)), None)
 
 

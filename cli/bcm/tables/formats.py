@@ -10,8 +10,8 @@ from pathlib import PurePosixPath
 from typing import IO, Any
 
 from bcm.errors import InputError, did_you_mean, listing
-from bcm.tables.cells import Column
-from bcm.tables.layout import HEAD_ROWS, Grid, caption_rows, find_header, is_blank, mark_in_use
+from bcm.tables.cells import ColumnReader
+from bcm.tables.layout import HEAD_ROWS, CellGrid, caption_rows, find_header, is_blank, mark_in_use
 from bcm.tables.objects import members_of_object
 from bcm.tables.stored import Members
 from bcm.tables.table import ReadOptions, setting
@@ -119,7 +119,7 @@ def read_json(text: str, source: str) -> list[tuple[str, Any]]:
     raise InputError(f"{source} is not in Stan's JSON format", 'it should look like {"N": 2, "y": [1.5, 2.5]}')
 
 
-def read_workbook(content: bytes, source: str, options: ReadOptions) -> Grid:
+def read_workbook(content: bytes, source: str, options: ReadOptions) -> CellGrid:
     from python_calamine import CalamineWorkbook
 
     with _reading_as("a workbook", source):
@@ -138,7 +138,7 @@ def read_workbook(content: bytes, source: str, options: ReadOptions) -> Grid:
     if sum(not is_blank(cells) for cells in zip(*filled, strict=True)) == 1:  # an empty row is a missing cell
         body = rows[rows.index(top) + 1 :]
     columns = list(zip(*body, strict=True)) or [()] * len(top)
-    return Grid(top, columns, Column.from_objects, mark_in_use(body[:HEAD_ROWS], "."))
+    return CellGrid(top, columns, ColumnReader.from_objects, mark_in_use(body[:HEAD_ROWS], "."))
 
 
 def read_parquet(content: bytes, source: str, as_matrix: bool) -> Members:

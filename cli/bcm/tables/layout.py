@@ -13,7 +13,7 @@ import numpy as np
 from bcm.errors import InputError, listing
 from bcm.numerics.arrays import Array
 from bcm.tables import numerals
-from bcm.tables.cells import Column, Typed, label
+from bcm.tables.cells import ColumnReader, Typed, label
 from bcm.tables.table import ReadOptions, Table, Traits, setting
 
 Row = Sequence[Any]
@@ -28,12 +28,12 @@ _QUALTRICS_CAPTIONS = {"Response ID", "ResponseID", "Start Date", "Recorded Date
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     """A rectangle of cells that are not typed yet, cut into its top row and the columns below that."""
 
     top: Row
     columns: Sequence[Sequence[Any]]
-    read: Callable[[Column, Any], Typed]
+    read: Callable[[ColumnReader, Any], Typed]
     """Types one of `columns`."""
     likely_mark: str | None = "."
 
@@ -100,7 +100,7 @@ def _is_comment(row: Row) -> bool:
     return label(row[0]).startswith("#")
 
 
-def table_of_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
+def table_of_grid(grid: CellGrid, source: str, options: ReadOptions) -> Table:
     columns = grid.used_columns()
     row_count = len(grid.columns[0])
     header = [" ".join(label(top).splitlines()) for top, _ in columns]
@@ -115,7 +115,7 @@ def table_of_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
 
     def loader(cells: Sequence[Any]) -> Loader:
         def load(name: str) -> Typed:
-            typed = grid.read(Column(source, name, options, grid.likely_mark), cells)
+            typed = grid.read(ColumnReader(source, name, options, grid.likely_mark), cells)
             refuse_summary(summary, typed.values, source, name)
             return typed
 

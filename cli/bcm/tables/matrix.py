@@ -5,12 +5,12 @@ import numpy as np
 from bcm.errors import InputError
 from bcm.numerics.arrays import Array
 from bcm.tables import numerals
-from bcm.tables.cells import Column, label
-from bcm.tables.layout import Grid, has_number, refuse_summary, summary_label
+from bcm.tables.cells import ColumnReader, label
+from bcm.tables.layout import CellGrid, has_number, refuse_summary, summary_label
 from bcm.tables.table import ReadOptions, why_text
 
 
-def matrix_of_grid(grid: Grid, source: str, options: ReadOptions) -> tuple[Array, Array | None, Array | None]:
+def matrix_of_grid(grid: CellGrid, source: str, options: ReadOptions) -> tuple[Array, Array | None, Array | None]:
     top, columns = zip(*grid.used_columns(), strict=True)
     header = [label(cell) for cell in top]
     left = [label(cell) for cell in columns[0]]
@@ -25,7 +25,7 @@ def matrix_of_grid(grid: Grid, source: str, options: ReadOptions) -> tuple[Array
     names = header if has_header else [str(at) for at in range(1, len(header) + 1)]
     values = []
     for name, cells in zip(names[start:], columns[start:], strict=True):
-        values.append(grid.read(Column(source, name, options, grid.likely_mark), cells).values)
+        values.append(grid.read(ColumnReader(source, name, options, grid.likely_mark), cells).values)
         require_numbers(values[-1], f"column '{name}' in {source}")
         refuse_summary(summary_label(left[-1:]), values[-1], source, name)
     rows = [label(cell) for cell in columns[0]]

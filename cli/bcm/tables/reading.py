@@ -6,8 +6,8 @@ import re
 from bcm.errors import InputError
 from bcm.numerics.arrays import Array
 from bcm.tables import dates, delimited, formats, numerals
-from bcm.tables.cells import Column
-from bcm.tables.layout import Grid, table_of_grid
+from bcm.tables.cells import ColumnReader
+from bcm.tables.layout import CellGrid, table_of_grid
 from bcm.tables.matrix import matrix_of_grid, require_numbers
 from bcm.tables.objects import members_of_items, members_of_object
 from bcm.tables.stored import Members, table_of_members, typed
@@ -19,7 +19,7 @@ _DEFAULTS = ReadOptions()
 def read_table(content: bytes, name: str, options: ReadOptions = _DEFAULTS) -> Table:
     """`name` is what messages call the file."""
     found = _read(content, name, options)
-    if isinstance(found, Grid):
+    if isinstance(found, CellGrid):
         return table_of_grid(found, name, options)
     return table_of_members(found, name, options)
 
@@ -29,13 +29,13 @@ def read_matrix(
 ) -> tuple[Array, Array | None, Array | None]:
     """The values of a matrix, and its row and column labels where it has them."""
     found = _read(content, name, options, as_matrix=True)
-    if isinstance(found, Grid):
+    if isinstance(found, CellGrid):
         return matrix_of_grid(found, name, options)
     matrices = [(key, value) for key, value in found if value.cells.ndim == 2]
     if len(matrices) != 1:
         raise InputError(f"{name} should hold one matrix, and it holds {len(matrices)}")
     key, matrix = matrices[0]
-    values = typed(matrix, Column(name, key, options)).values
+    values = typed(matrix, ColumnReader(name, key, options)).values
     require_numbers(values, name)
     return values, *matrix.margins
 
@@ -45,7 +45,7 @@ def table_from(value: object, source: str = "the data") -> Table:
     return table_of_members(members_of_object(value, source), source, _DEFAULTS)
 
 
-def _read(content: bytes, name: str, options: ReadOptions, as_matrix: bool = False) -> Grid | Members:
+def _read(content: bytes, name: str, options: ReadOptions, as_matrix: bool = False) -> CellGrid | Members:
     """Cells still to be laid out, or the named values of a file that gives their types."""
     _check(options)
     content, options = formats.unpack(content, name, options)

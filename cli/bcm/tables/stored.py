@@ -10,7 +10,7 @@ import numpy as np
 
 from bcm.errors import InputError
 from bcm.numerics.arrays import Array
-from bcm.tables.cells import Column, Typed, label, timed
+from bcm.tables.cells import ColumnReader, Typed, label, timed
 from bcm.tables.layout import table_of_columns
 from bcm.tables.spelling import tidy
 from bcm.tables.table import ReadOptions, Table, Time, Traits
@@ -67,14 +67,14 @@ def table_of_members(members: Members, source: str, options: ReadOptions) -> Tab
 
 
 def _column(value: Stored, source: str, options: ReadOptions, name: str) -> Typed:
-    column = Column(source, name, options)
+    column = ColumnReader(source, name, options)
     if not value.is_one_column:
         return typed(value, column)
     found = typed(replace(value, cells=value.cells[:, 0]), column)
     return found._replace(traits=found.traits._replace(was_matrix=True))
 
 
-def typed(value: Stored, column: Column) -> Typed:
+def typed(value: Stored, column: ColumnReader) -> Typed:
     place = f"'{column.name}' in {column.source}"
     if value.unusable:
         raise InputError(f"{place} is {value.unusable}", "a model takes numbers, text, factors, dates and matrices")
@@ -99,7 +99,7 @@ def _factor(categories: Typed, positions: Array, ordered: bool) -> Typed:
     return Typed(values, traits, lambda: None if spelt is None else np.append(spelt, "")[positions])
 
 
-def _labelled(codes: Array, value: Stored, column: Column) -> Typed:
+def _labelled(codes: Array, value: Stored, column: ColumnReader) -> Typed:
     """Numbers keep their codes, with the labels as their spelling. Text takes the labels."""
     is_text = codes.dtype.kind == "U"
     keys = np.array(list(value.value_labels), dtype=object)
@@ -117,7 +117,7 @@ def _labelled(codes: Array, value: Stored, column: Column) -> Typed:
     return Typed(spelt(), traits) if is_text else Typed(codes, traits, spelt)
 
 
-def _by_type(array: Array, column: Column) -> Typed:
+def _by_type(array: Array, column: ColumnReader) -> Typed:
     if array.dtype.kind == "M":
         return timed(_in_days(array.astype("datetime64[us]") - np.datetime64(0, "us")))
     if array.dtype.kind == "m":

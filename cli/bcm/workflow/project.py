@@ -14,8 +14,8 @@ from bcm.workflow.fitting import origin_of, settings_for
 from bcm.workflow.inputs import Inputs, data_place
 from bcm.workflow.parallel.executor import Executor
 from bcm.workflow.provenance import NamedFit, Options, Place
+from bcm.workflow.store.fit_files import holds_fit, stamp
 from bcm.workflow.store.folders import open_folder, sweep_basis
-from bcm.workflow.store.layout import holds_fit, stamp
 from bcm.workflow.store.outputs import publish, table_paths, write_chosen
 from bcm.workflow.store.staging import Content, table_content, table_files
 from bcm.workflow.store.workspace import Workspace, current_inputs

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::bcm.BcmWarning")
 
 def test_there_is_one_for_each_method_in_the_current_format():
     from bcm.choices import METHODS
-    from bcm.workflow.store.saved import FORMAT
+    from bcm.workflow.store.saved_fit import FORMAT
 
     current = [folder for folder in FOLDERS if folder.parent.name == f"format-{FORMAT}"]
     assert {bcm.load(folder).fit.settings.method for folder in current} == set(METHODS)

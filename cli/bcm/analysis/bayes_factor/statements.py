@@ -39,7 +39,7 @@ Piece = tuple[Relation, ...]
 """Inequalities that all hold."""
 
 
-class Statement(NamedTuple):
+class StatedHypothesis(NamedTuple):
     bound: Bound
     """The model with a node for each side of each comparison."""
     text: str
@@ -48,7 +48,7 @@ class Statement(NamedTuple):
     """They do not overlap, and together they make the region. Without inequalities there is one, which is empty."""
 
 
-def read_statement(problem: Problem, texts: Sequence[str], option: str) -> Statement:
+def read_statement(problem: Problem, texts: Sequence[str], option: str) -> StatedHypothesis:
     """All of the texts hold, and all the parts that commas separate in them."""
     conditions = [part for text in texts for part in _parsed(_as_r(text, problem.bound), option)]
     reader = _PieceReader()
@@ -62,7 +62,7 @@ def read_statement(problem: Problem, texts: Sequence[str], option: str) -> State
     pieces: list[Piece] = [()]
     for condition in conditions:
         pieces = _both(pieces, reader.pieces(condition, is_required=True))
-    return Statement(bound, " and ".join(c.span.text for c in conditions), reader.equalities, pieces)
+    return StatedHypothesis(bound, " and ".join(c.span.text for c in conditions), reader.equalities, pieces)
 
 
 def _as_r(text: str, bound: Bound) -> str:

@@ -10,7 +10,7 @@ from bcm.model.arguments import REAL, Domain, has_structure
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.levels import near_identical, number_text
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.functions.missing import FILLED
+from bcm.model.functions.filling import FILLED
 from bcm.model.functions.summaries import SUBSET
 from bcm.model.graph.nodes import ROWS, Apply, Column, Dims, Expr, Factor, Ref, is_call, is_summary
 from bcm.model.graph.notation import written

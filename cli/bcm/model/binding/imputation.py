@@ -17,7 +17,7 @@ from bcm.model.checker.formula import formula
 from bcm.model.checker.support import add_supports
 from bcm.model.distributions.continuous import FLAT
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.functions.missing import FILLED
+from bcm.model.functions.filling import FILLED
 from bcm.model.graph.building import picked
 from bcm.model.graph.editor import Editor, key_for
 from bcm.model.graph.latent import cannot_follow, frozen, frozen_origin, let_vary, require_following

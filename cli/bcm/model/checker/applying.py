@@ -7,8 +7,8 @@ from bcm.language import syntax
 from bcm.language.expressions import parse_expression
 from bcm.language.source import Source, Span, SpecError
 from bcm.model.arguments import Argument
-from bcm.model.checker.kinds import KindChecker, common_kind
 from bcm.model.checker.levels import DATA_ONLY
+from bcm.model.checker.text_and_numbers import KindChecker, common_kind
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.matrices import MATRIX_PRODUCT
 from bcm.model.functions.record import Function

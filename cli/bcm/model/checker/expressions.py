@@ -13,7 +13,7 @@ from bcm.model.checker.cellwise import CELLWISE_FORMS
 from bcm.model.checker.comparisons import COMPARISONS, comparison
 from bcm.model.checker.forms import SpecialForm
 from bcm.model.checker.products import PRODUCT_FORMS
-from bcm.model.checker.summarising import SUMMARY_FORMS
+from bcm.model.checker.summary_calls import SUMMARY_FORMS
 from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.matrices import ROW_SUMS

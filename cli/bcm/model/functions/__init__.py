@@ -4,9 +4,9 @@ from bcm.model.functions.bases import BASES
 from bcm.model.functions.categories import CATEGORIES
 from bcm.model.functions.densities import DENSITIES, MIXTURES
 from bcm.model.functions.elementwise import ELEMENTWISE, OPERATORS
+from bcm.model.functions.filling import MISSING
 from bcm.model.functions.kernels import KERNELS
 from bcm.model.functions.matrices import MATRICES
-from bcm.model.functions.missing import MISSING
 from bcm.model.functions.summaries import SUMMARIES, VECTORS
 
 SECTIONS = {

@@ -1,7 +1,7 @@
 """Finding the effects whose scale is itself estimated."""
 
 from bcm.model.arguments import REAL
-from bcm.model.functions.missing import FILLED
+from bcm.model.functions.filling import FILLED
 from bcm.model.graph.nodes import ROWS, Broadcast, Codes, Expr, Factor, Literal, Model, Parameter, Ref, is_call
 from bcm.model.graph.restating import location_and_scale
 from bcm.model.queries.gaussian_processes import is_spatial

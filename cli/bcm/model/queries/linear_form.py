@@ -11,7 +11,7 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
-from bcm.model.functions.missing import FILLED
+from bcm.model.functions.filling import FILLED
 from bcm.model.graph.building import picked, times, total
 from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Gather, Model, Parameter, Ref, Stack, is_call
 from bcm.model.graph.notation import written

@@ -18,11 +18,11 @@ from bcm.errors import BcmError, InputError, listing
 from bcm.files import NotWritten, relative_path, writing
 from bcm.inference.settings import Settings
 from bcm.workflow.provenance import Made, Provenance
+from bcm.workflow.store.fit_files import FIT_FILE, MARK, NEXT_FIT, SCORES, fit_file, is_fit_folder, is_saved_fit, stamp
 from bcm.workflow.store.format_1_files import adopt_listed, unrecorded_coverage
 from bcm.workflow.store.guarding import Guard
-from bcm.workflow.store.layout import FIT_FILE, MARK, NEXT_FIT, SCORES, fit_file, is_fit_folder, is_saved_fit, stamp
 from bcm.workflow.store.ledger import LEDGER, Ledger, Record, locked, move_aside
-from bcm.workflow.store.saved import DamagedFit, read_fit, write_fit
+from bcm.workflow.store.saved_fit import DamagedFit, read_fit, write_fit
 from bcm.workflow.store.staging import Content, staged_in, table_files
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from bcm.errors import BcmError
 from bcm.output.plots import KINDS
-from bcm.workflow.store.layout import FIT_FILE, MARK
+from bcm.workflow.store.fit_files import FIT_FILE, MARK
 from bcm.workflow.store.ledger import Ledger, Record, digest_of
 from bcm.workflow.store.packing import DAMAGE
-from bcm.workflow.store.saved import format_of
+from bcm.workflow.store.saved_fit import format_of
 from bcm.workflow.store.staging import Content, staged_in
 
 _TABLES_OF_SEVERAL = ("compare", "compare-pointwise", "bf", "bf-vary", "link", "sim", "link-draws", "sim-draws")

@@ -12,7 +12,7 @@ from bcm.files import relative_path
 from bcm.tables.registry import datasets, is_at_hand, locate
 from bcm.workflow.inputs import data_place
 from bcm.workflow.provenance import Place
-from bcm.workflow.store.layout import (
+from bcm.workflow.store.fit_files import (
     FIT_FILE,
     MARK,
     NEXT_FIT,

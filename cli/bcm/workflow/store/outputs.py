@@ -8,17 +8,17 @@ from typing import Any
 
 from bcm.errors import InputError
 from bcm.files import NotWritten, is_stream, replacing, writing
+from bcm.workflow.store.fit_files import Stamp, is_fit_folder, stamp
 from bcm.workflow.store.folders import claim, ledger_of
 from bcm.workflow.store.guarding import Guard, require_not_bcms
-from bcm.workflow.store.layout import Stamp, is_fit_folder, stamp
 from bcm.workflow.store.ledger import move_aside
 from bcm.workflow.store.staging import TABLE_FORMATS, Content, staged_in, write_content
 
-Fits = Mapping[Path, Stamp | None]
+Stamps = Mapping[Path, Stamp | None]
 """The folders of the models that a file is about, each with the stamp of its fit if that was used."""
 
 
-def publish(home: Path, files: Mapping[str, Content], fits: Fits, guard: Guard, basis: Any = None) -> dict[str, Path]:
+def publish(home: Path, files: Mapping[str, Content], fits: Stamps, guard: Guard, basis: Any = None) -> dict[str, Path]:
     """Write files in a fit's folder or beside the fits, to last as long as those do. Returns where each went."""
     if home in fits:
         claim(home)

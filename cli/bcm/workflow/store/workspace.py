@@ -16,12 +16,12 @@ from bcm.workflow.catalogue import catalogue
 from bcm.workflow.fitting import make_fit, origin_of, problem_for, settings_for, versions_for
 from bcm.workflow.inputs import Inputs, is_file, read_spec, spec_place
 from bcm.workflow.provenance import Made, NamedFit, Options, Place, Provenance
+from bcm.workflow.store.fit_files import Stamp, holds_fit, stamp
 from bcm.workflow.store.folders import basics, claim, finish_saving, holding, open_folder, save
 from bcm.workflow.store.guarding import Guard
-from bcm.workflow.store.layout import Stamp, holds_fit, stamp
 from bcm.workflow.store.migration import read_again
 from bcm.workflow.store.outputs import publish
-from bcm.workflow.store.saved import DamagedFit
+from bcm.workflow.store.saved_fit import DamagedFit
 
 _UNSAVED: Stamp = (0, 0)
 

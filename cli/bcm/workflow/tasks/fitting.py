@@ -11,9 +11,9 @@ from bcm.workflow.in_memory import AtHand, Unfitted
 from bcm.workflow.opening import Rows, Specs, posteriors, scenario_for
 from bcm.workflow.prior_rows import prior_at
 from bcm.workflow.provenance import Made, NamedFit
+from bcm.workflow.store.fit_files import holds_fit
 from bcm.workflow.store.folders import finish_saving, open_folder
 from bcm.workflow.store.guarding import Guard
-from bcm.workflow.store.layout import holds_fit
 from bcm.workflow.store.workspace import Workspace
 
 

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 SpecLike = str | os.PathLike[str]
 """The text of a spec, a file, or a name from the catalogue."""
 Names = str | Sequence[str]
-At = Mapping[str, Values] | None
+Given = Mapping[str, Values] | None
 _FILLED_BY_TASKS = ("grid", "spares_named", "columns", "scenario")
 
 
@@ -66,7 +66,7 @@ def reading_in(options: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(map(str, np.atleast_1d(x))) if name == "na" else str(x) for name, x in given.items()}
 
 
-def rows_in(options: dict[str, Any], at: At) -> dict[str, Any]:
+def rows_in(options: dict[str, Any], at: Given) -> dict[str, Any]:
     rows = taken(options, Scenario)
     rows["at"], rows["layout"] = at or {}, reading_in({name: options.pop(name, None) for name in LAYOUT})
     return rows | {name: tuple(listed(rows[name])) for name in ("by", "carry") if name in rows}
@@ -93,7 +93,7 @@ def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def predicted(models: AtHand, kind: Any, at: At, options: dict[str, Any], **asked: Any) -> "pd.DataFrame":
+def predicted(models: AtHand, kind: Any, at: Given, options: dict[str, Any], **asked: Any) -> "pd.DataFrame":
     from bcm.workflow.tasks.predicting import Question, predict
 
     rows, interval = rows_in(options, at), interval_in(options)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bcm.workflow.store.packing import DAMAGE
-from bcm.workflow.store.saved import format_of
+from bcm.workflow.store.saved_fit import format_of
 
 FIT_FILE = "fit.zip"
 NEXT_FIT = ".bcm-next.zip"
