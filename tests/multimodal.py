@@ -118,6 +118,30 @@ def narrow_peak_under_a_vague_prior(rng):
     )
 
 
+def positive_peak_under_vague_priors(rng):
+    """Nearly all of the prior has the peak outside the data, and far too high."""
+    x, centre = np.linspace(0, 100, 100), rng.uniform(20, 80)
+    y = 3 * bump(x, centre, 4) + rng.normal(0, 0.4, len(x))
+    spec = "y ~ dnorm(h * exp(-((x - m) / 4)^2), 0.4); h ~ dunif(0, 1000); m ~ dunif(-10000, 10000)"
+
+    def log_density(m, h):
+        return stats.norm.logpdf(y, h[:, None] * bump(x, m, 4), 0.4).sum(axis=1) - np.log(1000 * 20_000)
+
+    return by_quadrature(spec, {"x": x, "y": y}, {"m": centre + cells(-3, 3, 200), "h": cells(1, 5, 200)}, log_density)
+
+
+def peak_in_a_rate_under_vague_priors(rng):
+    x, centre = np.linspace(0, 100, 100), rng.uniform(20, 80)
+    y = rng.poisson(np.exp(1 + 2 * bump(x, centre, 4)))
+    spec = "y ~ dpois(rate); log(rate) <- 1 + h * exp(-((x - m) / 4)^2); h ~ dexp(0.01); m ~ dunif(0, 100000)"
+
+    def log_density(m, h):
+        likelihood = stats.poisson.logpmf(y, np.exp(1 + h[:, None] * bump(x, m, 4))).sum(axis=1)
+        return likelihood + stats.expon.logpdf(h, scale=100) - np.log(100_000)
+
+    return by_quadrature(spec, {"x": x, "y": y}, {"m": centre + cells(-3, 3, 200), "h": cells(1, 3, 200)}, log_density)
+
+
 def weak_peak(rng):
     """Much of the mass may be on the plateau where there is no peak, and its place is anywhere."""
     x = np.linspace(0, 100, 150)
@@ -326,6 +350,8 @@ def normal_prior_against_the_data(rng):
 KINDS = (
     peak,
     narrow_peak_under_a_vague_prior,
+    positive_peak_under_vague_priors,
+    peak_in_a_rate_under_vague_priors,
     weak_peak,
     peak_in_each_group,
     peak_with_group_effects,

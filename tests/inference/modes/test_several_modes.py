@@ -29,6 +29,13 @@ def test_a_default_fit_is_right(kind, number):
     assert not fitted.doubts and case.is_right(fitted.draws())
 
 
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_a_peak_is_found_within_half_an_sd_of_the_middle_of_a_plateau(seed):
+    case = drawn(multimodal.narrow_peak_under_a_vague_prior, 1)
+    fitted = fit(case.spec, case.data, method="optimize", seed=seed)
+    assert not fitted.doubts and 0.01 < case.marginals["m"].cdf(fitted.draws()["m"].item()) < 0.99
+
+
 @pytest.mark.slow
 def test_99_fits_in_100_are_right_or_doubted_and_9_in_10_find_a_dominant_mode():
     every, dominated = Counter(), Counter()

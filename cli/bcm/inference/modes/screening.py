@@ -23,6 +23,9 @@ _MOST_PROFILED = 4
 """A Newton step in k coordinates takes k (k + 3) / 2 more evaluations."""
 _MOST_PRIOR_CELLS = 200_000
 _MOST_SWAPPED = 8
+_SHRINKAGE = 7.0
+"""A chosen step on the unconstrained scale, which leaves a thousandth of the way to a bound."""
+_IDLE_GAIN = 10.0  # of log likelihood: chosen to be above what a curve gains by fitting noise
 
 
 class ThinnedDensity(CostedDensity):
@@ -61,6 +64,8 @@ class Screen:
         in_products, in_scales = self._multipliers()
         fitted = fitted[~in_scales[fitted] | in_products[fitted]]
         self.profiled = fitted[np.argsort(~in_products[fitted], kind="stable")][:_MOST_PROFILED]
+        self.amplitudes = np.flatnonzero(in_products & (roles != Role.BENT))
+        """The coordinates that set the size of a curve."""
         self.evaluations = 3 + len(self.profiled) * (len(self.profiled) + 3) // 2 if len(self.profiled) else 1
         """For each point."""
         self.columns = _columns(coordinates, rng)
@@ -76,7 +81,9 @@ class Screen:
         ends, found = np.cumsum([len(offsets[at]) for at, _ in ways])[:-1], []
         for (at, _), line, along in zip(ways, np.split(points, ends), np.split(heights, ends), strict=True):
             padded = np.concatenate([[-np.inf], along, [-np.inf]])
-            is_peak = (along > padded[:-2] + 1e-9) & (along >= padded[2:]) & (np.abs(offsets[at]) > sds[at] / 2)
+            # On a plateau the sd is the prior's, and the true peak may lie well within it.
+            is_other = (np.abs(offsets[at]) > sds[at] / 2) | (along > along[offsets[at] == 0])
+            is_peak = (along > padded[:-2] + 1e-9) & (along >= padded[2:]) & is_other
             found.append((line[is_peak], along[is_peak]))
         return found
 
@@ -120,6 +127,26 @@ class Screen:
         images.append(np.concatenate([base[place[::-1]] for place in places]))
         return self._profiled(np.unique(images, axis=0), sds)
 
+    def damped(self, base: Array) -> list[Array]:
+        """`base` with its curves a thousandth of their size, unless they help to fit the data.
+
+        A peak that lies outside the data has its prior's height. That may be far too great for any place inside.
+        """
+        coordinates, at, point = self.coordinates, self.amplitudes, base.copy()
+        lower, upper = self._limits(at)
+        shrunk = from_interval(to_interval(base[at], lower, upper)[0] / np.exp(_SHRINKAGE), lower, upper)
+        point[at] = np.where(np.isfinite(shrunk) & (self.roles[at] != Role.SCALE), shrunk, base[at] - _SHRINKAGE)
+        draws = coordinates.constrain(np.column_stack([base, point]))[0]
+        gain = np.ptp(log_density(coordinates.bound, draws, coordinates.bound.model.likelihoods))
+        return [point] if len(at) and gain < _IDLE_GAIN else []
+
+    def _limits(self, places: Array) -> tuple[Array, Array]:
+        """Infinite if any depends on a parameter."""
+        if not self.coordinates.has_fixed_limits:
+            return np.full(len(places), -np.inf), np.full(len(places), np.inf)
+        lower, upper = self.coordinates.fixed_limits
+        return lower[places, 0], upper[places, 0]
+
     def _values(self, at: int, own: float, sd: float, count: int) -> Array:
         """About `count` values of a coordinate: from its prior and beyond, near its own, and as the data suggest."""
         rng, prior = self.rng, self.prior[:, at]
@@ -151,26 +178,33 @@ class Screen:
         return values[np.isfinite(values)]
 
     def _profiled(self, points: Array, sds: Array) -> tuple[Array, Array]:
-        """The points after a Newton step in the profiled coordinates, where that helps, and their heights."""
+        """The points after a Newton step in the profiled coordinates, where that helps, and their heights.
 
-        def moved(offsets: Array) -> tuple[Array, Array]:
-            trials = points + offsets
-            return trials, self.density.log_density(trials.reshape(-1, len(sds)).T).reshape(-1, len(points))
+        The step is on the parameters' own scale. There the misfit is quadratic in a peak's height, so one step is
+        enough, however far off a vague prior has left it.
+        """
+        profiled, heights = self.profiled, self.density.log_density(points.T)
+        if not len(profiled):
+            return points, heights
+        lower, upper = self._limits(profiled)
+        values, log_slopes = to_interval(points[:, profiled], lower, upper)
+        longest = np.where(np.isinf(lower) & np.isinf(upper), np.inf, 0.5)  # at most half way to a bound
+        units = np.exp(log_slopes) * np.minimum(sds[profiled], longest)
+
+        def moved(steps: Array) -> tuple[Array, Array]:
+            trials, free = points.copy(), from_interval(values + steps * units, lower, upper)
+            short = np.where(np.isfinite(lower), np.sign(steps), -1) * _SHRINKAGE
+            trials[:, profiled] = np.where(np.isfinite(free), free, points[:, profiled] + short)
+            return trials, self.density.log_density(trials.T)
 
         def gain(steps: Array) -> Array:
-            return np.nan_to_num(moved(steps @ axes)[1][0] - heights, posinf=0, neginf=0).clip(-1e100, 1e100)
+            return np.nan_to_num(moved(steps)[1] - heights, posinf=0, neginf=0).clip(-1e100, 1e100)
 
-        count, axes = len(self.profiled), np.zeros((len(self.profiled), len(sds)))
-        axes[np.arange(count), self.profiled] = sds[self.profiled]
-        heights = self.density.log_density(points.T)
-        if not count:
-            return points, heights
-        slope, bend = slope_and_bend(gain, count)
-        values, vectors = np.linalg.eigh(bend)
-        along = np.einsum("pik,pi->pk", vectors, slope) / np.maximum(np.abs(values), 1e-9)
-        step = np.einsum("pik,pk->pi", vectors, along) @ axes
-        trials, reached = moved(np.array([step, step / 4]))
-        trials, reached = np.concatenate([points[None], trials]), np.vstack([heights, reached])
+        slope, bend = slope_and_bend(gain, len(profiled))
+        bends, vectors = np.linalg.eigh(bend)
+        along = np.einsum("pik,pi->pk", vectors, slope) / np.maximum(np.abs(bends), 1e-9)
+        step = np.einsum("pik,pk->pi", vectors, along)
+        trials, reached = map(np.array, zip((points, heights), moved(step), moved(step / 4), strict=True))
         return trials[reached.argmax(axis=0), np.arange(len(points))], reached.max(axis=0)
 
     def _multipliers(self) -> tuple[Array, Array]:

@@ -60,6 +60,9 @@ def _search(peaks: Peaks, screen: Screen, climbs: int) -> bool:
         sds, each = _sds(base, screen), max(_FEWEST_ON_A_LINE, count // len(suspects))
         lines = [line for at in suspects for line in screen.along(base.point, sds, [(at, _ways(base, at)[0])], each)]
         starts = [_combined(base.point, suspects, lines, screen)]
+        for point in screen.damped(base.point) if len(bent) else []:
+            faint = [line for at in bent for line in screen.along(point, sds, [(at, _ways(base, at)[0])], each)]
+            starts.append(_best(faint, sds, climbs // 2))
         followed = screen.varied[len(bent) :][:_MOST_VARIED]
         lines += screen.along(base.point, sds, [(at, _ways(base, at)[1]) for at in followed], each // 4)
         starts += [_best(lines, sds, 2 * climbs), _best([screen.mirrored(base.point, sds)], sds, climbs // 2)]
@@ -90,7 +93,8 @@ def _combined(base: Array, varied: Array, lines: list[tuple[Array, Array]], scre
 def _evolved(base: Array, sds: Array, varied: Array, screen: Screen, count: int) -> tuple[Array, Array]:
     """The best of a cloud of points, improved a few times, and their heights."""
     points, heights = screen.cloud(base, sds, varied, count)
-    heights[(np.abs(points - base) < 5 * sds)[:, varied].all(axis=1)] = -np.inf  # they would only lead back
+    is_near = (np.abs(points - base) < 5 * sds)[:, varied].all(axis=1)
+    heights[is_near & (heights < screen.density.log_density(base[:, None]))] = -np.inf  # they would only lead back
     kept = np.argsort(-heights)[: count // 50]
     points, heights = points[kept], heights[kept]
     for _ in range(3):
