@@ -288,3 +288,40 @@ def test_expected_values():
 def test_the_chance_of_being_positive_does_not_stand_beside_a_ratio(expression, has_sign):
     fitted, _ = drawn(Y + "mu <- a + b * x\n" + normal("a", "b"))
     assert ("p_positive" in fitted.contrast(expression)) == has_sign
+
+
+@pytest.mark.parametrize(("term", "cells"), [("log(m / w)", np.log(DATA["m"] / DATA["w"])), ("m > 1", DATA["m"] > 1)])
+@pytest.mark.parametrize("lines", ["b * ({})", "b * term\nterm <- {}"])
+def test_a_term_that_no_one_value_gives_is_held_at_its_own_mean(lines, term, cells):
+    fitted, d = drawn(Y + f"mu <- a * x + {lines.format(term)}\n" + normal("a", "b"))
+    close(link(fitted, {"x": [0]}), d["b"] * cells.mean())
+
+
+def test_a_summary_of_the_levels_takes_in_no_new_one():
+    fitted, d = drawn(Y + "mu <- a[g] - mean(a)\na[g] ~ dnorm(0, tau)\n" + SCALE)
+    close(link(fitted, {"g": [1, 9]}, new_levels="draw")[0], d["a"][0] - d["a"].mean(axis=0))
+
+
+@pytest.mark.parametrize("lines", ["mu <- a[g]\na[g] ~ dlnorm(b, tau)", "mu <- exp(b + a[g])\na[g] ~ dnorm(0, tau)"])
+def test_a_log_normal_effect_has_one_population(lines):
+    fitted, d = drawn(Y + lines + "\nv ~ dnorm(mu, 1)\n" + SCALE + normal("b"))
+    close(link(fitted, population=True, average=True), np.exp(d["b"]))
+
+
+def test_levels_with_fixed_effects_can_be_compared_in_the_population():
+    fitted, d = drawn(Y + "mu <- b[h] + a[g, h]\na[g, h] ~ dnorm(0, tau)\n" + SCALE + normal("b[h]"))
+    close(contrast(fitted, "mu", between={"h": [2, 1]}, population=True), d["b"][1] - d["b"][0])
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "t[g] ~ dnorm(0, tau)\nmu <- t[g]\nz[g] ~ dnorm(t[g], 1)",
+        "e[g] ~ dnorm(0, 1)\nmu <- tau * e[g]\nz[g] ~ dnorm(tau * e[g], 1)",
+    ],
+)
+def test_a_measurement_of_a_new_level_is_refused(lines):
+    fitted, _ = drawn(Y + lines + "\n" + SCALE)
+    with pytest.raises(InputError, match="measures a level that is new"):
+        fitted.link(newdata={"g": [9], "z": [2]}, only="mu", new_levels="draw")
+    assert len(fitted.link(newdata={"g": [9]}, only="mu", new_levels="draw")) == 1

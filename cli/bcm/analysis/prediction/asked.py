@@ -63,8 +63,8 @@ class RowSummary(NamedTuple):
         return np.array(found)
 
 
-def with_summaries(bound: Bound, expr: Expr, of_data: bool) -> tuple[Bound, Expr, list[RowSummary]]:
-    """Each summary over the rows gives way to a parameter. Those that others need come first.
+def with_summaries(bound: Bound, of_data: bool) -> tuple[Bound, Expr, list[RowSummary]]:
+    """In the contrast, each summary over the rows gives way to a parameter. Those that others need come first.
 
     One of data alone counts only if `of_data`, and never within a row's term, where it centres or scales as fitted.
     """
@@ -85,8 +85,10 @@ def with_summaries(bound: Bound, expr: Expr, of_data: bool) -> tuple[Bound, Expr
         found.append(RowSummary(stand_in.name, part, operands))
         return stand_in
 
-    outer = taken_out(expr, of_data)
-    return (bound.with_model(editor.finished()) if found else bound), outer, found
+    outer = taken_out(bound.model.nodes[CONTRAST].expr, of_data)  # type: ignore[union-attr]
+    edited = bound.with_model(editor.finished())
+    edited.before_imputing = None  # that graph lacks the new parameters
+    return edited, outer, found
 
 
 def is_ratio(model: Model, expr: Expr) -> bool:

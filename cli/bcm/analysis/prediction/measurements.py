@@ -39,14 +39,9 @@ def upstream(model: Model, roots: Sequence[Expr]) -> set[str]:
 
 
 def measured_by(model: Model, line: Factor) -> set[str]:
-    """The effects of rows or levels that the line measures: it is centred on a value that another line depends on."""
-    if not (read := _read_elsewhere(model, line)):
-        return set()
-    if not (centres := [expr for expr in line.arguments if expr.dims and not expr.is_data]):
-        return set()
-    own = model.parameters_of(centres[0])
-    parts = (expr for expr in model.reach(centres[:1], lambda e: e.is_data) if expr.dims and not expr.is_data)
-    if not any(signature(expr) in read and model.parameters_of(expr) == own for expr in parts):
+    """The effects of rows or levels that the line measures: other lines depend on all that its centre is made of."""
+    own = model.parameters_of(*[expr for expr in line.arguments if expr.dims and not expr.is_data][:1])
+    if not own <= upstream(model, _other_inputs(model, line)):
         return set()
     return {name for name in own if any(dim.kind in ("rows", "levels") for dim in model.nodes[name].dims)}
 
@@ -71,15 +66,19 @@ def _telling(model: Model, given: Collection[str], needs: Sequence[Expr]) -> Ite
     for line in model.likelihoods:
         if sources_of(model, line) & set(given) and not wanted.issuperset(map(signature, line.inputs)):
             if measured_by(model, line):
-                is_predicted = bool(wanted & _steps(model, line.inputs) - _read_elsewhere(model, line))
+                is_predicted = bool(wanted & (_steps(model, line.inputs) - _read_elsewhere(model, line)))
             else:
                 is_predicted = upstream(model, needs) <= upstream(model, line.inputs)
             if not is_predicted:
                 yield line
 
 
+def _other_inputs(model: Model, line: Factor) -> list[Expr]:
+    return [expr for other in model.likelihoods if other.name != line.name for expr in other.inputs]
+
+
 def _read_elsewhere(model: Model, line: Factor) -> set[str]:
-    others = [expr for other in model.likelihoods if other.name != line.name for expr in other.inputs]
+    others = _other_inputs(model, line)
     return _steps(model, [*others, *(expr for name in upstream(model, others) for expr in model.priors[name].inputs)])
 
 
@@ -94,8 +93,11 @@ def standard_normal(editor: Editor, shown: str, dims: Dims, like: Factor) -> Ref
     return z
 
 
-def with_one_normal(bound: Bound, names: Collection[str]) -> tuple[Model, str]:
-    """The model in which these unknowns of each row are functions of one standard normal vector, and its name."""
+def with_one_normal(bound: Bound, given: Collection[str], roots: Sequence[Expr]) -> tuple[Bound, str]:
+    """With the unknowns that rows have observations of as functions of one standard normal vector, and its name."""
+    lines = [line for root in roots for line in observations(bound.model, given, [root])]
+    if not (names := own_unknowns(bound.model, [expr for line in lines for expr in line.inputs])):
+        return bound, ""
     editor, priors = Editor(bound.model), [prior for name, prior in bound.model.priors.items() if name in names]
     shapes = [bound.shape(prior.value.dims[1:]) for prior in priors]
     ends = np.cumsum([0, *map(math.prod, shapes)]).tolist()
@@ -104,7 +106,7 @@ def with_one_normal(bound: Bound, names: Collection[str]) -> tuple[Model, str]:
         part = Function("part", (Argument("z", core="k"),), "", partial(_part, slice(start, stop), shape))
         value = from_normal(prior, Apply(prior.span, prior.value.dims, part, operands=(z,)))
         editor.define(prior.name, spread(value, prior.value.dims))
-    return editor.finished(), z.name
+    return bound.with_model(editor.finished()), z.name
 
 
 def _part(elements: slice, shape: tuple[int, ...], z: Array) -> Array:

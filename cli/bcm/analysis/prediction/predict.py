@@ -16,12 +16,11 @@ from bcm.analysis.prediction.quantities import Quantity, linear_models, of_expre
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.prediction.sides import sides_between
 from bcm.analysis.prediction.values import node_named, nodes_among, read_values, require_known_labels
-from bcm.analysis.prediction.variant import Variant, suited, variant_for
+from bcm.analysis.prediction.variant import Variant, suited, variant_for, with_bound
 from bcm.analysis.prediction.weighting import weighting_of
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
 from bcm.language.source import SpecError
-from bcm.model.checker.names import folded
 from bcm.model.graph.nodes import ROWS, Expr, Model
 from bcm.model.queries.predictors import Predictors
 
@@ -58,28 +57,26 @@ def sim(fit: Fit, scenario: Scenario, only: Collection[str] = ()) -> Prediction:
 def contrast(fit: Fit, expression: str, scenario: Scenario) -> Prediction:
     """A cause that is given two values is compared between them."""
     fit, asked = with_contrast(_repeated_mode(fit) if scenario.do else fit, expression)
-    causes, bound = list(scenario.do), fit.problem.unimputed
-    everything = _everything(fit, [bound.model.ref(CONTRAST)])
-    pairs = {k: v for k, v in scenario.do.items() if len(read_values(bound, node_named(bound, everything, k), v)) == 2}
-    others = {name: values for name, values in scenario.do.items() if name not in pairs}
-    scenario = replace(scenario, do=others, between={**pairs, **scenario.between})
-    has_rows, of_data = ROWS in asked.dims, bool(scenario.names() or scenario.by or scenario.weight_by)
-    if with_summaries(bound, bound.model.nodes[CONTRAST].expr, of_data)[2]:  # type: ignore[union-attr]
-        scenario = replace(scenario, average=True) if not has_rows else scenario
-    start = suited(fit, scenario)
-    bound, outer, summaries = with_summaries(start.bound, start.bound.model.nodes[CONTRAST].expr, of_data)  # type: ignore[union-attr]
+    causes, scenario = list(scenario.do), _with_causes_compared(fit, scenario)
+    of_data = bool(scenario.names() or scenario.by or scenario.weight_by)
+    if ROWS not in asked.dims and with_summaries(fit.bound, of_data)[2]:
+        scenario = replace(scenario, average=True)
+    bound, outer, summaries = with_summaries(suited(fit, scenario).bound, of_data)
     _require_rows_to_summarise(scenario, bound.model, outer, summaries)
-    bound.before_imputing = None if summaries else bound.before_imputing
-    variant = variant_for(
-        replace(fit, problem=fit.problem._replace(bound=bound)) if summaries else fit,
-        scenario,
-        [outer, *(expr for summary in summaries for expr in summary.operands)],
-        causes,
-    )
+    exprs = [outer, *(expr for summary in summaries for expr in summary.operands)]
+    variant = variant_for(with_bound(fit, bound) if summaries else fit, scenario, exprs, causes)
     outer, *operands = variant.exprs
     summaries = [each._replace(operands=[operands.pop(0) for _ in each.operands]) for each in summaries]
     prediction = predicted(variant, scenario, [of_expression(asked.name, outer)], summaries)
     return replace(prediction, has_sign=bool(scenario.between) or not is_ratio(fit.bound.model, asked.needs[0]))
+
+
+def _with_causes_compared(fit: Fit, scenario: Scenario) -> Scenario:
+    bound = fit.problem.unimputed
+    everything = _everything(fit, [bound.model.ref(CONTRAST)])
+    pairs = {k: v for k, v in scenario.do.items() if len(read_values(bound, node_named(bound, everything, k), v)) == 2}
+    others = {name: values for name, values in scenario.do.items() if name not in pairs}
+    return replace(scenario, do=others, between={**pairs, **scenario.between})
 
 
 def _require_rows_to_summarise(scenario: Scenario, model: Model, outer: Expr, summaries: Sequence[RowSummary]) -> None:
@@ -113,10 +110,10 @@ def _outcomes(fit: Fit, scenario: Scenario, only: Collection[str]) -> tuple[list
         causes = [node_named(bound, everything, name) for name in scenario.do]
         lines = mediators.affected(bound.model, causes, nodes_among(bound, scenario.set_names))
         effects = list(dict.fromkeys(line.shown for line in lines))
-        if not (only := [name for name in effects if not only or name in only] or list(only)) or only[0] not in effects:
-            raise InputError(
-                f"--do changes {listing(effects) or 'no outcome'}" + f", and not {listing(only)}" * bool(only)
-            )
+        if not (changed := [name for name in effects if not only or name in only]):
+            others = f", and not {listing(list(only))}" * bool(only)
+            raise InputError(f"--do changes {listing(effects) or 'no outcome'}{others}")
+        only = changed
     found = outcomes(suited(fit, scenario).bound, fit.draw_count, only)
     return [each.name for each in found], [expr for each in found for expr in each.needs]
 
@@ -129,21 +126,13 @@ def predicted(
     wanted = [*(quantity.needs for quantity in quantities), *([e] for each in summaries for e in each.operands)]
     lines = [line for needs in wanted for line in observations(model, variant.observed, needs) if variant.unknowns]
     needs = [*(expr for each in wanted for expr in each), *(expr for line in lines for expr in line.expressions)]
-    # An index whose levels have given way to the population may still be named, and its level then brings its columns.
-    needs += [codes for codes in variant.indexes if scenario.at_fitted_rows or _is_named(variant, scenario, codes)]
+    needs += _named_indexes(variant, scenario, needs)
     sites = sites_by_coordinates(model, needs, scenario.names())
     predictors = Predictors(model, needs, per_level=bool(scenario.new_levels or sites))
     named = [node_named(bound, predictors, name) for name in scenario.settings]
-    sides = sides_between(
-        bound,
-        predictors,
-        scenario.between,
-        [*(n for n in named if n not in nodes_among(bound, set(map(folded, scenario.between)))), *sites],
-    )
-    also_given, optional = (
-        [*sides.names, *sites],
-        {name for line in lines for name in mediators.sources_of(model, line)},
-    )
+    sides = sides_between(bound, predictors, scenario.between, [*named, *sites])
+    also_given = [*sides.names, *sites]
+    optional = {name for line in lines for name in mediators.sources_of(model, line)}
     if not scenario.at_fitted_rows:
         require_no_distances(model, predictors)
     over = None
@@ -167,10 +156,15 @@ def predicted(
     return Prediction(variant, scenario, quantities, predictors, grid, sides, over, sites, summaries, remarks)
 
 
-def _is_named(variant: Variant, scenario: Scenario, codes: Expr) -> bool:
-    bound = variant.fit.bound
-    own = Predictors(bound.model, [codes])
-    if compared := set(own.relevant) & nodes_among(bound, set(map(folded, scenario.between))):
-        option, name = "--population" if scenario.population else "--marginal", bound.model.shown(compared.pop())
-        raise InputError(f"with {option} the levels of {name} have no effects of their own to compare", "leave it out.")
-    return bool(set(own.relevant) & nodes_among(bound, scenario.names()))
+def _named_indexes(variant: Variant, scenario: Scenario, needs: Sequence[Expr]) -> list[Expr]:
+    """One whose levels have given way to the population may still be named, and its level then brings its columns."""
+    bound, found = variant.fit.bound, []
+    for codes in variant.indexes:
+        own = set(Predictors(bound.model, [codes]).relevant)
+        if compared := (own & nodes_among(bound, scenario.between)) - set(Predictors(bound.model, needs).relevant):
+            option, name = "--population" if scenario.population else "--marginal", bound.model.shown(compared.pop())
+            message = f"with {option} the levels of {name} have no effects of their own to compare"
+            raise InputError(message, f"leave out {option}.")
+        if scenario.at_fitted_rows or own & nodes_among(bound, scenario.names()):
+            found.append(codes)
+    return found

@@ -51,7 +51,7 @@ class Scenario:
     mixes: bool = False
     """A category that is not given takes only its first level, and is left for the caller to mix."""
     spares_named: bool = False
-    """`population` and `marginal` leave the effects of a level that is named, or is in `newdata`, as they were fitted."""
+    """`population` and `marginal` leave alone the effects of a level that is named, or is in `newdata`."""
     columns: Mapping[str, Array] = field(default_factory=dict)
     """Those of `columns_lacking`, each with a cell for every row of the source table."""
 

@@ -46,7 +46,7 @@ def sides_between(
     ends, words = {}, []
     for typed, values in between.items():
         name = node_named(bound, predictors, typed)
-        if name in ends:
+        if name in ends or name in also_given:
             raise InputError(f"'{bound.model.shown(name)}' is given twice")
         ends[name] = read_values(bound, name, values)
         if len(ends[name]) != 2:

@@ -50,9 +50,10 @@ def column_name(bound: Bound, name: str) -> str:
 
 
 def nodes_among(bound: Bound, names: Collection[str]) -> set[str]:
-    """The row-wise data that goes by one of these names, which have been `folded`."""
+    """The row-wise data that goes by one of these names, without regard to case or dots."""
+    wanted = set(map(folded, names))
     by_row = (node for node in bound.model.nodes.values() if isinstance(node, Data) and ROWS in node.dims)
-    return {node.name for node in by_row if {folded(node.shown), folded(column_name(bound, node.name))} & set(names)}
+    return {node.name for node in by_row if {folded(node.shown), folded(column_name(bound, node.name))} & wanted}
 
 
 def fitted_cells(bound: Bound, name: str) -> Array:

@@ -18,11 +18,27 @@ from bcm.inference.posterior import Fit
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.data_checks import check_inputs
-from bcm.model.checker.names import folded
+from bcm.model.checker.formula import formula
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.record import Function
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import ROWS, Apply, Data, Deterministic, Dims, Expr, Factor, Origin, Parameter, PerLevel
+from bcm.model.graph.nodes import (
+    ROWS,
+    Apply,
+    Data,
+    Deterministic,
+    Dims,
+    Expr,
+    Factor,
+    Model,
+    Origin,
+    Parameter,
+    PerLevel,
+    is_call,
+    signature,
+    substitute,
+)
+from bcm.model.graph.notation import written
 from bcm.model.queries.dependence import Lineage, mixes_rows, references
 from bcm.model.queries.hierarchy import pooled_priors, scaled_by_hand
 from bcm.model.queries.predictors import Predictors
@@ -58,7 +74,7 @@ class Variant(NamedTuple):
 
 def as_written(fit: Fit) -> Fit:
     """For new rows, which have no missing cells."""
-    return _with_bound(fit, fit.problem.unimputed)
+    return with_bound(fit, fit.problem.unimputed)
 
 
 def suited(fit: Fit, scenario: Scenario) -> Fit:
@@ -74,61 +90,90 @@ def variant_for(
     """
     start = suited(fit, scenario)
     bound, model = start.bound, start.bound.model
-    named = nodes_among(bound, scenario.set_names)
-    given = nodes_among(bound, scenario.names())
-    drawn = _to_draw(bound, scenario, exprs, nodes_among(bound, set(map(folded, causes))), outcomes)
-    is_pooling = scenario.population or scenario.marginal
-    if scenario.at_fitted_rows and not (drawn or is_pooling):
+    named, given, following = (nodes_among(bound, each) for each in (scenario.set_names, scenario.names(), causes))
+    drawn = _to_draw(bound, scenario, exprs, following, outcomes)
+    if scenario.at_fitted_rows and not (drawn or scenario.population or scenario.marginal):
         return Variant(start, fit.bound, exprs)
-    if not scenario.is_new and (whole := next((line for line in drawn if not line.dims), None)):
-        hint = "leave out --average, or give the rows with --newdata."
-        raise SpecError("this is one draw over all the fitted rows, so it cannot follow at them", whole.span, hint)
-    mediating = mediators.affected(model, named)
-    held = [
-        line.name
-        for line in mediators.read_by(model, mediating, [*exprs, *(e for f in drawn for e in f.inputs)])
-        if line not in drawn
-    ]
+    names = list(dict.fromkeys(line.name for line in drawn))
+    mediating = mediators.read_by(
+        model, mediators.affected(model, named), [*exprs, *(e for f in drawn for e in f.inputs)]
+    )
 
+    # The expressions get names, by which they are found again after the edits.
     editor = Editor(model)
     roots = [editor.add(Origin("added", ""), (Data if e.is_data else Deterministic)("", e, e.span)) for e in exprs]
     editor.substitute(partial(_as_fitted, start))
+    if scenario.is_new and scenario.newdata is None and not scenario.mixes:
+        _name_terms(editor)
     bound = bound.with_model(editor.finished())
 
-    editor, normals = Editor(bound.model), list[str]()
-    changed = _changed(bound, named, given.union(*(mediators.sources_of(model, line) for line in drawn)))
-    pooled = _pooled(bound, _changed(bound, given, given) if scenario.spares_named else ()) if is_pooling else []
-    stand_in = partial(_stand_in, editor, normals, scenario.marginal, bool(outcomes))
-    opens_all = bool(scenario.new_levels or pooled or sites_by_coordinates(model, exprs, scenario.names()))
-    effects = RowEffects(bound, editor, changed, not scenario.is_new, pooled, stand_in, opens_all)
-    effects.restate()
-    bound = bound.with_model(editor.finished())
-
-    names = list(dict.fromkeys(line.name for line in drawn))
-    draws = dict(fit.draws) | {name: np.zeros((*bound.shape(bound.model.nodes[name].dims), 1)) for name in normals}
+    varying = given.union(*(mediators.sources_of(model, line) for line in drawn))
+    bound, effects, normals = _with_row_effects(bound, scenario, roots, varying, bool(outcomes))
     if drawn:
         bound = bound.with_model(mediators.with_drawn(bound, names, named, roots))
+    observed = ((given if scenario.is_new else named) - following) & nodes_among(bound, scenario.names())
+    bound, unknowns = measurements.with_one_normal(bound, observed, roots)
+
+    draws = dict(fit.draws) | {name: np.zeros((*bound.shape(bound.model.nodes[name].dims), 1)) for name in normals}
     for line in drawn:
         if not line.dims:  # a process keeps its fitted values, on which new rows are conditioned
             values = Evaluator(fit.bound, fit.draws)(fit.bound.model.ref(line.name))
             draws[line.name] = np.broadcast_to(values, (len(values), fit.draw_count))
-
-    observed = (given if scenario.is_new else named) - nodes_among(bound, set(map(folded, causes)))
-    observed &= {name for name, node in bound.model.nodes.items() if isinstance(node, Data)}
-    lines = [line for root in roots for line in measurements.observations(bound.model, observed, [root])]
-    unknowns = ""
-    if lines:
-        latent = measurements.own_unknowns(bound.model, [expr for line in lines for expr in line.inputs])
-        model, unknowns = measurements.with_one_normal(bound, latent)
-        bound = bound.with_model(model)
-
-    found = [bound.model.nodes[root.name].expr for root in roots]  # type: ignore[union-attr]
-    shown = [start.bound.model.shown(name) for name in effects.replaced]
-    variant = replace(_with_bound(start, bound), draws=draws)
-    return Variant(variant, fit.bound, found, names, held, shown, effects.indexes, normals, unknowns, observed)
+    return Variant(
+        replace(with_bound(start, bound), draws=draws),
+        fit.bound,
+        exprs=[bound.model.nodes[root.name].expr for root in roots],  # type: ignore[union-attr]
+        drawn=names,
+        held=[line.name for line in mediating if line not in drawn],
+        effects=[model.shown(name) for name in effects.replaced],
+        indexes=effects.indexes,
+        integrated=normals,
+        unknowns=unknowns,
+        observed=observed,
+    )
 
 
-def _with_bound(fit: Fit, bound: Bound) -> Fit:
+def _with_row_effects(
+    bound: Bound, scenario: Scenario, roots: Sequence[Expr], varying: Collection[str], is_drawn: bool
+) -> tuple[Bound, RowEffects, list[str]]:
+    """Also gives the standard normal parameters that are to be integrated out."""
+    editor, normals, pooled = Editor(bound.model), list[str](), list[str]()
+    named, given = (nodes_among(bound, each) for each in (scenario.set_names, scenario.names()))
+    if scenario.population or scenario.marginal:
+        pooled = _pooled(bound.model, _changed(bound, given, given) if scenario.spares_named else ())
+    stand_in = partial(_stand_in, editor, normals, scenario.marginal, is_drawn)
+    opens_all = bool(scenario.new_levels or pooled or sites_by_coordinates(bound.model, roots, scenario.names()))
+    effects = RowEffects(
+        bound, editor, _changed(bound, named, varying), not scenario.is_new, pooled, stand_in, opens_all
+    )
+    effects.restate()
+    return bound.with_model(editor.finished()), effects, normals
+
+
+def _name_terms(editor: Editor) -> None:
+    """A term such as `log(q / p)` or `q > 1` is then held at its own mean, as it is where the spec names it.
+
+    No value of one column would put it there.
+    """
+    found: dict[str, Expr] = {}
+
+    def named(expr: Expr) -> Expr | None:
+        if not (expr.is_data and isinstance(expr, Apply) and expr.dims == (ROWS,) and expr.kind != "text"):
+            return expr if expr.is_data else None
+        columns = {ref.name for ref in references([expr], lambda each: not each.dims) if ROWS in ref.dims}
+        if (len(columns) > 1 or is_call(expr, "<", "<=", ">", ">=")) and signature(expr) not in found:
+            found[signature(expr)] = editor.add(Origin("added", written(expr)), Data("", expr, expr.span))
+        return found.get(signature(expr), expr)
+
+    for node in list(editor.nodes.values()):
+        if isinstance(node, Deterministic):
+            editor.put(node._replace(expr=substitute(node.expr, named)))
+    editor.factors = [
+        line.mapped(partial(substitute, change=named))._replace(value=line.value) for line in editor.factors
+    ]
+
+
+def with_bound(fit: Fit, bound: Bound) -> Fit:
     return replace(fit, problem=fit.problem._replace(bound=bound))
 
 
@@ -145,12 +190,19 @@ def _to_draw(
         line for line in model.likelihoods if line.name in outcomes and line.value.dims == (ROWS,) and not line.dims
     ]
     needed = [*mediators.read_by(model, lines, exprs), *(over_rows if scenario.is_new else ())]
+    if not scenario.is_new and (whole := next((line for line in needed if not line.dims), None)):
+        hint = "leave out --average, or give the rows with --newdata."
+        raise SpecError("this is one draw over all the fitted rows, so it cannot follow at them", whole.span, hint)
     return [line for line in model.likelihoods if line in needed]
 
 
 def _as_fitted(fit: Fit, expr: Expr) -> Expr | None:
-    """What sums up a linear model over the rows, such as `mean(mu)` in the spec, stays that of the fitted rows."""
-    if expr.is_data or ROWS in expr.dims or not any(ROWS in operand.dims for operand in expr.operands):
+    """What sums up the rows or the levels, such as `mean(mu)` in the spec, stays that of the fitted ones."""
+    own, behind = ({dim.kind for each in exprs for dim in each.dims} for exprs in ([expr], expr.operands))
+    sums_up_levels = isinstance(expr, Apply) and "levels" in behind - own
+    if expr.is_data or "rows" in own or not ("rows" in behind or sums_up_levels):
+        return None
+    if not fit.bound.model.parameters_of(expr) <= fit.draws.keys():  # it holds a summary that the user asked for
         return None
 
     @cache
@@ -177,13 +229,11 @@ def _changed(bound: Bound, named: Collection[str], given: Collection[str]) -> se
     return {name for name in lineage.descendants(by_row) if name in everything.parents}
 
 
-def _pooled(bound: Bound, spared: Collection[str]) -> list[str]:
+def _pooled(model: Model, spared: Collection[str]) -> list[str]:
     """The effects of rows or levels whose scale is estimated, but for measured ones and those of `spared` columns."""
-    model = bound.model
     pairs = ((line, name) for line in model.likelihoods for name in measurements.measured_by(model, line))
     measured = {name for line, name in pairs if line.dims == model.nodes[name].dims}
-    inputs = model.inputs
-    tied = model.parameters_of(*(e for e in model.reach(inputs) if e.dims[:1] == (ROWS,) and mixes_rows(e)))
+    tied = model.parameters_of(*(e for e in model.reach(model.inputs) if e.dims[:1] == (ROWS,) and mixes_rows(e)))
     named_levels = {
         dim
         for dim, extents in model.extents.items()
@@ -204,7 +254,9 @@ def _stand_in(editor: Editor, normals: list[str], is_marginal: bool, is_drawn: b
     node = editor.nodes[prior.name]
     assert isinstance(node, Parameter)
     if not is_marginal:
-        return prior_mean(prior, node.is_ordered)
+        # A log-normal effect is a normal one on the scale of logarithms, and may as well be written so.
+        is_logged = prior.distribution.name == "dlnorm" and prior.is_plain and not node.is_ordered
+        return formula("exp(m)", m=prior.arguments[0]) if is_logged else prior_mean(prior, node.is_ordered)
     if is_drawn:
         effect = editor.add(
             Origin("added", prior.shown), Parameter("", (ROWS, *dims), node.span, structure=node.structure)
