@@ -92,6 +92,28 @@ def test_two_betweens_give_a_difference_of_differences():
     assert y == pytest.approx(2 * z * fitted.fit.draws["b"].mean())
 
 
+def test_a_measurement_tells_of_the_true_value():
+    spec = "y ~ dnorm(b * u, 1); z ~ dnorm(u, 1); u[i] ~ dnorm(0, 1); b ~ dnorm(3, 0.001)"
+    (axes,) = picture(fit(spec, DATA, chains=1), "link", x="z").figure.axes
+    z, y = points(axes, "mean")[0]
+    assert y == pytest.approx(3 * z / 2, abs=0.3)
+
+
+def test_new_rows_need_no_level(pooled):
+    rows, at = {"x": [0.0, 2.0], "z": [1.0, 1.0]}, pooled.fit.draws
+    x, y = points(picture(pooled, newdata=rows).figure.axes[0], "mean")[0]
+    assert y == pytest.approx(np.mean(at["a0"] + at["d"]) + at["b"].mean() * x)
+
+
+def test_a_new_level_must_be_given_its_columns():
+    spec = "y ~ dnorm(a[g] + e[half] + b * x, 1); a[g] ~ dnorm(0, tau); e[half] ~ dnorm(0, 5); b ~ dnorm(0, 5)"
+    fitted = fit(spec + "; tau ~ dexp(1)", DATA.assign(half=1 + (G > 6)), chains=1, draws=200)
+    with pytest.raises(bcm.InputError, match="a new level has no half"):
+        picture(fitted, at={"g": 99}, new_levels="mean")
+    x, y = points(picture(fitted, at={"g": 99, "half": 2}, new_levels="mean").figure.axes[0], "mean")[0]
+    assert y == pytest.approx(fitted.fit.draws["e"][1].mean() + fitted.fit.draws["b"].mean() * x)
+
+
 @pytest.mark.parametrize("term", ["x{}", "(x{} == 1)"])
 def test_seventy_predictors_are_drawn(term):
     x = rng.integers(0, 3, (90, 70))

@@ -24,7 +24,7 @@ from bcm.model.distributions.continuous import normal_log_density
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.latent import frozen
-from bcm.model.graph.nodes import ROWS, Expr
+from bcm.model.graph.nodes import ROWS, Factor
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import k_threshold, smoothed_weights
 
@@ -42,8 +42,6 @@ class LeftOut(NamedTuple):
     """As (observation, draw). A row's draws are in the order of the fit's, and some are repeated."""
     censoring: Array
     """1 where the true value is the observed one or more, -1 where it is that or less, and otherwise 0."""
-    counts: Array
-    """How many times each observation counts."""
     is_doubtful: Array
     """Where the Pareto k says that the weights cannot be trusted."""
     is_corrected: bool
@@ -66,7 +64,7 @@ class LeftOut(NamedTuple):
         return np.maximum(np.minimum(high, start + interval.prob) - np.maximum(low, start), 0) / (high - low)
 
     def coverage(self, interval: Interval) -> float:
-        return float(np.average(self.inside(interval), weights=self.counts))
+        return float(self.inside(interval).mean())
 
 
 def left_out(fit: Fit, outcome: str) -> list[LeftOut]:
@@ -86,26 +84,24 @@ def left_out(fit: Fit, outcome: str) -> list[LeftOut]:
         weights, k = smoothed_weights(log_ratio[kept] - terms, 1.0)
     predicted = np.take_along_axis(simulated, _resampled(weights, rng)[:, None], axis=-1)
 
-    def by_cell(exprs: list[Expr | None], usual: float) -> Array:
-        """Of each cell's own line."""
-        found, whole = np.full(len(observed.counted), usual), Evaluator(fit.bound, {})
-        for line, expr in zip(observed.factors, exprs, strict=True):
-            if expr:
-                holds = whole(line.where).ravel() != 0 if line.where else True
-                found = np.where(holds, whole(expr).ravel(), found)
-        return found[cells]
-
-    lines = observed.factors
-    values = fit.bound.value(frozen(fit.bound.model.nodes, lines[0].value)).reshape(len(observed.counted), -1)[cells]
-    above, below = (by_cell([getattr(line, side) for line in lines], 0.0) != 0 for side in ("at_least", "at_most"))
-    counts, is_doubtful = by_cell([line.weight for line in lines], 1.0), k > k_threshold(len(kept))
+    lines, bound = observed.factors, fit.bound
+    values = bound.value(frozen(bound.model.nodes, lines[0].value)).reshape(len(observed.counted), -1)[cells]
+    censoring, is_doubtful = _censoring(bound, lines)[cells], k > k_threshold(len(kept))
     width = math.prod(fit.bound.shape(lines[0].dims[1:])) if lines[0].dims[:1] == (ROWS,) else 1
     found = []
     for column, component in itertools.product(range(width), range(values.shape[1])):
         own, count = cells % width == column, int(np.sum(available % width == column))
-        seen, drawn, censoring = values[own, component], predicted[own, component], 1 * above[own] - below[own]
-        found.append(LeftOut(seen, drawn, censoring, counts[own], is_doubtful[own], is_corrected, count))
+        seen, drawn = values[own, component], predicted[own, component]
+        found.append(LeftOut(seen, drawn, censoring[own], is_doubtful[own], is_corrected, count))
     return found
+
+
+def _censoring(bound: Bound, lines: list[Factor]) -> Array:
+    found = np.zeros(bound.shape(lines[0].dims or lines[0].value.dims))
+    for line in lines:
+        for sign, condition in ((1, line.at_least), (-1, line.at_most)):
+            found += sign * (bound.holds(condition) & bound.holds(line.where)) if condition else 0
+    return found.ravel()
 
 
 def _terms_and_draws(
@@ -118,8 +114,7 @@ def _terms_and_draws(
         yield slice(None), normal_log_density(value, mean, sd), rng.normal(mean, sd)
         return
     bound, draws, lone, rows_of = with_rows_for_lone_levels(bound, draws, beside_others=True)
-    # Of a row that counts several times, one time is left out.
-    lines = [line._replace(weight=None) for line in bound.model.likelihoods if line.shown == observed.outcome]
+    lines = [line for line in bound.model.likelihoods if line.shown == observed.outcome]
     count = Evaluator(bound, draws).draw_count
     if lines[0].dims == (ROWS,):
         cells = rows_of[observed.factors[0].dims[0]][cells]

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from bcm.analysis.panels.responses import Predict, Response, thinned
 from bcm.analysis.panels.variables import predictor_names
+from bcm.analysis.prediction.measurements import measured_by, own_unknowns
+from bcm.analysis.prediction.mediators import sources_of
 from bcm.analysis.prediction.mixing import Mixed, mixed
 from bcm.analysis.prediction.scenario import Scenario, Values
 from bcm.analysis.prediction.variant import variant_for
@@ -28,20 +30,25 @@ def of_new_observations(scenario: Scenario) -> Scenario:
     return replace(scenario, population=False, marginal=True) if scenario.population else scenario
 
 
-def nameable(response: Response, scenario: Scenario) -> Predictors:
-    """All that the user may set: also the predictors of its priors, and of the lines that are simulated for it."""
+def nameable(response: Response, scenario: Scenario) -> tuple[Predictors, set[str]]:
+    """All that the user may set, and those of them that a prediction does not hold: what is simulated or measured."""
     model = response.source.bound.model
     plain = replace(scenario, grid=True, average=False, population=False, marginal=False)
-    variant = variant_for(response.source, plain, response.needs, scenario.do)
-    inputs = (expr for line in model.likelihoods if line.name in variant.drawn for expr in line.inputs)
-    return Predictors(model, [*response.needs, *inputs], per_level=True)
+    names = variant_for(response.source, plain, response.needs, scenario.do).drawn
+    drawn = [line for line in model.likelihoods if line.name in names]
+    unknowns = own_unknowns(model, response.needs)
+    measuring = [
+        line for line in model.likelihoods if line.shown != response.name and measured_by(model, line) & unknowns
+    ]
+    roots = [*response.needs, *(expr for line in drawn for expr in line.inputs), *(line.value for line in measuring)]
+    return Predictors(model, roots, per_level=True), set().union(*(sources_of(model, e) for e in (*drawn, *measuring)))
 
 
 def shared_out(responses: Sequence[Response], scenario: Scenario, wanted: set[str]) -> list[tuple[Response, Scenario]]:
     """Of several responses, those that have the `wanted` predictors. Each takes the settings of its own."""
     if len(responses) == 1:
         return [(responses[0], scenario)]
-    known = [predictor_names(each.source.bound, nameable(each, scenario)) for each in responses]
+    known = [predictor_names(each.source.bound, nameable(each, scenario)[0]) for each in responses]
     others = set().union(*known)
 
     def among(own: set[str], settings: Mapping[str, Values]) -> dict[str, Values]:

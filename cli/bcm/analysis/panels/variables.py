@@ -117,11 +117,9 @@ def variable(
     return found if model_units or ref.kind == "text" else _in_source_words(bound, predictors, found)
 
 
-def drawable(bound: Bound, predictors: Predictors, given: Sequence[str], also: Sequence[str] = ()) -> list[str]:
-    """Those not yet given and those of `also`, apart from matrices, numbers of trials and those that never vary."""
-    free = [
-        name for name in dict.fromkeys([*predictors.to_hold(given), *also]) if bound.model.nodes[name].dims == (ROWS,)
-    ]
+def drawable(bound: Bound, predictors: Predictors, given: Sequence[str]) -> list[str]:
+    """The predictors not yet given, apart from matrices, numbers of trials and those that never vary."""
+    free = [name for name in predictors.to_hold(given) if bound.model.nodes[name].dims == (ROWS,)]
     free = [name for name in free if not predictors.is_count(name)]
     columns = {name: bound.value(bound.model.ref(name)) for name in free}
     return [name for name, values in columns.items() if len(np.unique(values[~is_missing(values)])) > 1]
@@ -144,7 +142,8 @@ def spatial_pairs(model: Model) -> list[tuple[str, str]]:
     groups += [list(process.coordinates) for process in processes(model).values()]
     found = {}
     for group in groups:
-        free = Predictors(model, group, per_level=True).to_hold(())
+        predictors = Predictors(model, group, per_level=True)
+        free = [name for name in predictors.to_hold(()) if not predictors.is_index(name)]
         names = list(dict.fromkeys(e.name for e in model.reach(group) if isinstance(e, Ref) and e.name in free))
         if len(names) == 2 and all(model.nodes[name].dims == (ROWS,) for name in names):
             found[frozenset(names)] = model.shown(names[0]), model.shown(names[1])

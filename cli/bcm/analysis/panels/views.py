@@ -1,5 +1,6 @@
 """Choosing what each panel shows: a predictor along its axis, one by colour and one by facet."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from bcm.analysis.prediction.grid import Grid
 from bcm.analysis.prediction.nesting import constant_within
 from bcm.analysis.prediction.scenario import AsFitted, Scenario
 from bcm.analysis.prediction.values import node_named, read_values
-from bcm.errors import InputError
+from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.graph.nodes import Apply, Column
@@ -49,7 +50,8 @@ class View(NamedTuple):
 class Planner:
     def __init__(self, fit: Fit, response: Response, scenario: Scenario, model_units: bool) -> None:
         self.bound, self.model_units = response.source.bound, model_units
-        self.scenario, self.predictors = pictured(scenario, response), nameable(response, scenario)
+        self.scenario = pictured(scenario, response)
+        self.predictors, self._unheld = nameable(response, scenario)
         predict = response.mean or response.simulated
         assert predict
         self.plain = plain = predict(fit, self.scenario)
@@ -59,6 +61,9 @@ class Planner:
         settings = {self.node(name): values for name, values in plain.scenario.settings.items()}
         self.chosen = {node: read_values(self.bound, node, values) for node, values in settings.items()}
         self.table = None if scenario.newdata is None or plain.over else plain.grid
+        if not self.table and plain.grid.size > math.prod(map(len, self.chosen.values())):
+            names = listing([self.bound.model.shown(name) for name in plain.grid.follows])
+            raise InputError(f"a new level has no {names} of its own", "give a value with --at.")
         self.left_out: list[str] = []
         self._variables: dict[str, Variable] = {}
 
@@ -73,15 +78,19 @@ class Planner:
     def free(self, named: list[str]) -> list[str]:
         """In the order of the table's columns. What takes a named level's own value is not among them."""
         given = list(dict.fromkeys([*named, *self.chosen, *self.implied]))
-        self.predictors.to_hold(given)  # refuses those that are computed from each other
-        own = self.plain.predictors
-        pooled = [name for name in self.plain.variant.pooled if name in self.predictors.to_hold(given)]
-        found = drawable(self.bound, own, [name for name in given if name in own.parents], pooled)
-        return sorted(self._varying_within(found, given), key=self._place_in_table)
+        found = [node for node in drawable(self.bound, self.predictors, given) if node not in self._unheld]
+        if self.table:
+            listed = set().union(*map(self.predictors.sources, self.table.given))
+            found = [node for node in found if self.predictors.sources(node) <= listed]
+        return sorted(self._unnested(found, given), key=self._place_in_table)
 
-    def _varying_within(self, nodes: list[str], given: Iterable[str]) -> list[str]:
-        settled = constant_within(self.bound, nodes, filter(self.predictors.is_category, given))
-        return [node for node in nodes if node not in settled]
+    def _unnested(self, nodes: list[str], given: Iterable[str]) -> list[str]:
+        """Without what is constant within a given category, and without the categories that lie within one."""
+        is_category = self.predictors.is_category
+        named = list(filter(is_category, given))
+        settled = constant_within(self.bound, nodes, named)
+        finer = [node for node in nodes if is_category(node) and constant_within(self.bound, named, [node])]
+        return [node for node in nodes if node not in (*settled, *finer)]
 
     def _place_in_table(self, node: str) -> int:
         model, names = self.bound.model, self.bound.table.names
@@ -89,7 +98,10 @@ class Planner:
         return next((at for at, name in enumerate(names) if name in columns), len(names))
 
     def values_in(self, grid: Grid, node: str) -> Array:
-        return NewRows(self.bound, grid.given, grid.size).value(self.bound.model.ref(node))
+        # At the fitted rows, an imputed column is set through its observed cells.
+        columns = {own: name for name, own in self.plain.variant.fitted.model.companions("frozen").items()}
+        given = {columns.get(name, name): cells for name, cells in grid.given.items()}
+        return NewRows(self.bound, given, grid.size).value(self.bound.model.ref(node))
 
     def axis(self, node: str, points: int | None = None) -> Axis:
         """With `points` it is swept along its range, and otherwise it takes a few values."""
@@ -157,7 +169,7 @@ class Planner:
         partners = set().union(*(other for this, other in sides if this & sources(node)))
         ranks = {}
         others = [other for other in free if other not in (node, *self.plain.variant.pooled)]
-        for each in map(self.variable, self._varying_within(others, [node])):
+        for each in map(self.variable, self._unnested(others, [node])):
             interacts, count = bool(partners & sources(each.node)), len(each.few())
             is_apt = each.levels is not None or (interacts and own.levels is None)
             if is_apt and count <= (
