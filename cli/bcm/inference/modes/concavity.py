@@ -8,7 +8,7 @@ from enum import IntEnum
 
 from bcm.model.arguments import REAL
 from bcm.model.binding.bound import Bound
-from bcm.model.distributions.continuous import CUSTOM, FLAT
+from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.functions.kernels import KERNELS
 from bcm.model.graph.nodes import ROWS, Apply, Codes, Expr, Factor, Literal, Parameter, Ref, is_call
 from bcm.model.queries.linear_form import is_product, linear_groups
@@ -28,21 +28,6 @@ class Role(IntEnum):
 _LINKS = ("exp", "inv_logit", "Phi", "inv_cloglog", "softmax", "log1p_exp")
 _MONOTONE = (*_LINKS, "log", "sqrt", "logit")
 _COVARIANCES = (*(kernel.name for kernel in KERNELS), "cholesky_decompose", "multiply_lower_tri_self_transpose")
-
-_SYMMETRIC = ("normal", "logistic", "double_exponential", "multi_normal_cholesky")
-_BINARY_LINKS = (None, "inv_logit", "Phi", "inv_cloglog")
-_CONCAVE_IN_MEAN: dict[str | None, tuple[str | None, ...]] = {
-    **dict.fromkeys((*_SYMMETRIC, "lognormal", "exp_mod_normal", "ordered_logistic"), (None,)),
-    **dict.fromkeys(("bernoulli_logit", "binomial_logit", "poisson_log", "categorical_logit"), (None,)),
-    **dict.fromkeys(("bernoulli", "binomial"), _BINARY_LINKS),
-    **dict.fromkeys(("poisson", "exponential"), (None, "exp")),
-    "categorical": (None, "softmax"),
-    "neg_binomial_2": ("exp",),
-}
-"""By Stan's name, the inverse links under which a family is log-concave in its linear model."""
-_CONCAVE_IN_VALUE = (*_SYMMETRIC, "exp_mod_normal", "exponential", "uniform")
-_SHAPES = {"dbeta": 2, "dgamma": 1, "dweibull": 1, "ddirichlet": 1}
-"""These are log-concave if so many of their first arguments are at least 1."""
 _MEANS = ("mu", "location", "meanlog", "prob", "lambda", "rate", "p_zero")
 
 
@@ -74,7 +59,7 @@ class _RoleReader:
             self._follow(source.operands[0] if link else source)
             if not _is_mean(factor, at):
                 self._mark(Role.SCALE, expr)
-            elif link not in _CONCAVE_IN_MEAN.get(family.stan, ()) or factor.lower or factor.upper:
+            elif link not in family.concavity.links or factor.lower or factor.upper:
                 self._mark(Role.TAILED, expr)
         for expr in (factor.value, *factor.expressions[1 + len(factor.arguments) :]):
             self._follow(expr)
@@ -114,10 +99,10 @@ class _RoleReader:
                 self._mark(Role.BENT, *unknown)
 
     def _is_concave_in_value(self, factor: Factor) -> bool:
-        shapes = factor.arguments[: _SHAPES.get(factor.distribution.name, 0)]
+        shapes = factor.arguments[: factor.distribution.concavity.shapes]
         if shapes:
             return all(shape.is_data and (self.bound.value(shape) >= 1).all() for shape in shapes)
-        return factor.distribution is FLAT or factor.distribution.stan in _CONCAVE_IN_VALUE
+        return factor.distribution.concavity.in_value
 
     def _is_positive(self, expr: Expr) -> bool:
         """Made of scales alone, or of a correlation's factor."""
@@ -152,5 +137,5 @@ def _is_mean(factor: Factor, position: int) -> bool:
     family = factor.distribution
     if family.location_scale:
         return position == family.location_scale[0]
-    is_on_link_scale = family.stan is not None and family.stan.endswith(("_logit", "_log", "_logistic"))
+    is_on_link_scale = family.ordered or (family.discrete and family.arguments[position].domain == REAL)
     return is_on_link_scale or family.arguments[position].name in _MEANS

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bcm.model.arguments import CATEGORY, Argument, Domain
-from bcm.model.distributions.record import Distribution
+from bcm.model.distributions.record import CONCAVE_IN_MEAN, Concavity, Distribution
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log1p_exp, log_softmax
 
@@ -44,6 +44,7 @@ CATEGORICAL_LOGIT = Distribution(
     lambda rng, shape, scores: _draw_category(rng, shape, np.exp(log_softmax(scores))),
     stan_by_row="categorical_logit_rows",
     outcomes="categories",
+    concavity=CONCAVE_IN_MEAN,
 )
 
 CATEGORICAL = (
@@ -57,6 +58,7 @@ CATEGORICAL = (
         _draw_category,
         linked=(0, "softmax", CATEGORICAL_LOGIT),
         outcomes="categories",
+        concavity=Concavity((None, "softmax")),
     ),
     CATEGORICAL_LOGIT,
     Distribution(
@@ -69,6 +71,7 @@ CATEGORICAL = (
         lambda rng, shape, phi, cuts: 1 + np.sum(np.expand_dims(phi + rng.logistic(size=shape), -2) > cuts, -2),
         outcomes="categories - 1",
         ordered=True,
+        concavity=CONCAVE_IN_MEAN,
         note="`P(y <= k) = inv_logit(cutpoints[k] - phi)`",
     ),
 )

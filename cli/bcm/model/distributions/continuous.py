@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bcm.model.arguments import POSITIVE, REAL, Argument
-from bcm.model.distributions.record import Distribution
+from bcm.model.distributions.record import CONCAVE_IN_BOTH, Concavity, Distribution
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import LOG_ROOT_TWO_PI, log1p_exp, log_diff_exp, log_gamma, log_normal_cdf, scipy_special
 
@@ -66,6 +66,7 @@ NORMAL = Distribution(
     gaussian=True,
     location_scale=(0, 1),
     stan_mirrors_tail=True,
+    concavity=CONCAVE_IN_BOTH,
 )
 CAUCHY = Distribution(
     ("dcauchy", "cauchy"),
@@ -102,6 +103,7 @@ UNIFORM = Distribution(
     lower=0,
     upper=1,
     stan_cdf="pmin(pmax((y - min) / (max - min), 0), 1)",
+    concavity=Concavity(in_value=True),
 )
 LAPLACE = Distribution(
     ("dlaplace", "double_exponential"),
@@ -113,6 +115,7 @@ LAPLACE = Distribution(
     lambda rng, shape, mu, scale: rng.laplace(mu, scale, shape),
     _laplace_tail,
     location_scale=(0, 1),
+    concavity=CONCAVE_IN_BOTH,
     note="`lambda` is the scale",
 )
 LOGISTIC = Distribution(
@@ -125,6 +128,7 @@ LOGISTIC = Distribution(
     lambda rng, shape, mu, scale: rng.logistic(mu, scale, shape),
     lambda y, upper, mu, scale: -log1p_exp(-_toward_tail((y - mu) / scale, upper)),
     location_scale=(0, 1),
+    concavity=CONCAVE_IN_BOTH,
 )
 EX_GAUSSIAN = Distribution(
     ("dexgauss", "exp_mod_normal", "dexpnorm"),
@@ -135,6 +139,7 @@ EX_GAUSSIAN = Distribution(
     lambda y, mu, sigma, rate: np.log(rate) + _log_delayed(y, mu, sigma, rate),
     lambda rng, shape, mu, sigma, rate: rng.normal(mu, sigma, shape) + rng.standard_exponential(shape) / rate,
     _ex_gaussian_tail,
+    concavity=CONCAVE_IN_BOTH,
     note="a normal plus an exponential with rate `lambda`",
 )
 CUSTOM = Distribution(
@@ -155,6 +160,7 @@ FLAT = Distribution(
     None,
     np.zeros_like,
     None,
+    concavity=Concavity(in_value=True),
     note="improper: it has no prior draws and no Bayes factor",
 )
 

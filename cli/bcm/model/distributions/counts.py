@@ -2,17 +2,9 @@
 
 import numpy as np
 
-from bcm.model.arguments import (
-    BINARY,
-    COUNT,
-    NON_NEGATIVE,
-    POSITIVE,
-    PROBABILITY,
-    PROPORTION,
-    Argument,
-)
+from bcm.model.arguments import BINARY, COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, PROPORTION, Argument
 from bcm.model.distributions.positive import beta_tail, gamma_tail
-from bcm.model.distributions.record import Distribution, restated
+from bcm.model.distributions.record import CONCAVE_IN_MEAN, Concavity, Distribution, restated
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import inv_logit, log1p_exp, log_beta, log_choose, log_gamma, times_log
 
@@ -21,6 +13,7 @@ SIZE = Argument("size", COUNT, ("N", "n"))
 PROB = Argument("prob", PROBABILITY, ("p", "theta"))
 LAMBDA = Argument("lambda", NON_NEGATIVE, ("rate", "mu"))
 _LOG_ODDS = Argument("alpha")
+_UNDER_BINARY_LINKS = Concavity((None, "inv_logit", "Phi", "inv_cloglog"))
 
 
 def count_tail(y: Array, upper: bool, inside: Array, most: Array | float = np.inf) -> Array:
@@ -58,6 +51,7 @@ BERNOULLI_LOGIT = Distribution(
     "bernoulli_logit",
     lambda y, alpha: -log1p_exp((1 - 2 * y) * alpha),
     lambda rng, shape, alpha: rng.random(shape) < inv_logit(alpha),
+    concavity=CONCAVE_IN_MEAN,
 )
 BERNOULLI = Distribution(
     ("dbern", "bernoulli"),
@@ -69,6 +63,7 @@ BERNOULLI = Distribution(
     lambda rng, shape, p: rng.random(shape) < p,
     lambda y, upper, p: count_tail(y, upper, np.log(p if upper else 1 - p), 1),
     linked=(0, "inv_logit", BERNOULLI_LOGIT),
+    concavity=_UNDER_BINARY_LINKS,
 )
 BINOMIAL_LOGIT = Distribution(
     ("binomial_logit",),
@@ -79,6 +74,7 @@ BINOMIAL_LOGIT = Distribution(
     lambda y, n, alpha: log_choose(n, y) + y * alpha - n * log1p_exp(alpha),
     lambda rng, shape, n, alpha: rng.binomial(n.astype(int), inv_logit(alpha), shape),
     upper=0,
+    concavity=CONCAVE_IN_MEAN,
 )
 BINOMIAL = Distribution(
     ("dbinom", "binomial"),
@@ -91,6 +87,7 @@ BINOMIAL = Distribution(
     _binomial_tail,
     upper=0,
     linked=(1, "inv_logit", BINOMIAL_LOGIT),
+    concavity=_UNDER_BINARY_LINKS,
 )
 POISSON_LOG = Distribution(
     ("poisson_log",),
@@ -100,6 +97,7 @@ POISSON_LOG = Distribution(
     "poisson_log",
     lambda y, alpha: y * alpha - np.exp(alpha) - log_gamma(y + 1),
     lambda rng, shape, alpha: draw_poisson(rng, shape, np.exp(alpha)),
+    concavity=CONCAVE_IN_MEAN,
 )
 POISSON = Distribution(
     ("dpois", "poisson"),
@@ -111,6 +109,7 @@ POISSON = Distribution(
     draw_poisson,
     poisson_tail,
     linked=(0, "exp", POISSON_LOG),
+    concavity=Concavity((None, "exp")),
 )
 BETA_BINOMIAL = Distribution(
     ("beta_binomial", "dbetabinom"),
@@ -140,6 +139,7 @@ GAMMA_POISSON = Distribution(
     _gamma_poisson_log_density,
     lambda rng, shape, mu, phi: draw_poisson(rng, shape, rng.gamma(phi, mu / phi, shape)),
     lambda y, upper, mu, phi: count_tail(y, upper, beta_tail(mu / (mu + phi), not upper, y + 1, phi)),
+    concavity=Concavity(("exp",)),
     note="variance `mu + mu^2 / phi`, as in ulam and unlike quap",
 )
 _SUCCESSES, _SUCCESS = Argument("size", POSITIVE), Argument("prob", PROPORTION)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bcm.model.arguments import POSITIVE, Argument, Domain
 from bcm.model.distributions.categorical import SIMPLEX
-from bcm.model.distributions.record import Distribution
+from bcm.model.distributions.record import CONCAVE_IN_BOTH, Concavity, Distribution
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import cholesky, diagonal, times_own_transpose
 from bcm.numerics.special import LOG_ROOT_TWO_PI, log_beta, log_gamma, times_log
@@ -62,6 +62,7 @@ def _normal(
         stan_arguments=("mu" if has_mean else "0 * sigma", root_text),
         stan_by_row="multi_normal_cholesky_rows",
         over_levels=_SCALES not in arguments,
+        concavity=CONCAVE_IN_BOTH,
         note=note,
     )
 
@@ -186,5 +187,6 @@ MULTIVARIATE = (
         "dirichlet",
         _dirichlet_log_density,
         _draw_dirichlet,
+        concavity=Concavity(shapes=1),
     ),
 )

@@ -4,7 +4,7 @@ import numpy as np
 
 from bcm.model.arguments import NON_NEGATIVE, POSITIVE, PROPORTION, REAL, Argument
 from bcm.model.distributions.continuous import SCALE, normal_log_density, normal_tail
-from bcm.model.distributions.record import Distribution, restated
+from bcm.model.distributions.record import CONCAVE_IN_MEAN, Concavity, Distribution, restated
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_beta, log_gamma, scipy_special, times_log
 
@@ -37,6 +37,7 @@ LOGNORMAL = Distribution(
     lambda y, mu, sigma: normal_log_density(np.log(y), mu, sigma) - np.log(y),
     lambda rng, shape, mu, sigma: rng.lognormal(mu, sigma, shape),
     lambda y, upper, mu, sigma: normal_tail(np.log(np.maximum(y, 0)), upper, mu, sigma),
+    concavity=CONCAVE_IN_MEAN,
 )
 EXPONENTIAL = Distribution(
     ("dexp", "exponential"),
@@ -47,6 +48,7 @@ EXPONENTIAL = Distribution(
     lambda y, rate: np.log(rate) - rate * y,
     lambda rng, shape, rate: rng.standard_exponential(shape) / rate,
     lambda y, upper, rate: _from_survival(-rate * np.maximum(y, 0), upper),
+    concavity=Concavity((None, "exp"), in_value=True),
     note="mean 1 / rate",
 )
 GAMMA = Distribution(
@@ -58,6 +60,7 @@ GAMMA = Distribution(
     lambda y, a, rate: a * np.log(rate) - log_gamma(a) + times_log(a - 1, y) - rate * y,
     lambda rng, shape, a, rate: rng.standard_gamma(a, shape) / rate,
     gamma_tail,
+    concavity=Concavity(shapes=1),
     note="mean shape / rate",
 )
 BETA = Distribution(
@@ -69,6 +72,7 @@ BETA = Distribution(
     lambda y, a, b: times_log(a - 1, y) + times_log(b - 1, 1 - y) - log_beta(a, b),
     lambda rng, shape, a, b: rng.beta(a, b, shape),
     beta_tail,
+    concavity=Concavity(shapes=2),
 )
 INVERSE_GAMMA = Distribution(
     ("dinvgamma", "inv_gamma"),
@@ -89,6 +93,7 @@ WEIBULL = Distribution(
     lambda y, a, scale: np.log(a / scale) + (a - 1) * np.log(y / scale) - (y / scale) ** a,
     lambda rng, shape, a, scale: scale * rng.weibull(a, shape),
     lambda y, upper, a, scale: _from_survival(-((np.maximum(y, 0) / scale) ** a), upper),
+    concavity=Concavity(shapes=1),
 )
 PARETO = Distribution(
     ("dpareto", "pareto"),

@@ -18,6 +18,19 @@ class ExtraZeros(NamedTuple):
     """What is added to the log density of `base` elsewhere."""
 
 
+class Concavity(NamedTuple):
+    """Where a log density is known to be concave."""
+
+    links: tuple[str | None, ...] = ()
+    """In the linear model of its mean, under these inverse links. None is the identity."""
+    in_value: bool = False
+    shapes: int = 0
+    """In its value, if so many of its first arguments are at least 1."""
+
+
+CONCAVE_IN_MEAN, CONCAVE_IN_BOTH = Concavity((None,)), Concavity((None,), in_value=True)
+
+
 class Distribution(NamedTuple):
     names: tuple[str, ...]
     """R's first."""
@@ -63,6 +76,7 @@ class Distribution(NamedTuple):
     """With an index on the left and no components, the one vector runs over the index's levels."""
     unshifted: "Distribution | None" = None
     """That of the variate minus the last argument, which is the form that Stan gets."""
+    concavity: Concavity = Concavity()
     note: str = ""
 
     @property
@@ -112,6 +126,7 @@ def restated(
     """`base` under other arguments. `convert` gives its own from them, and `in_stan` is that as spec text."""
     log_density, draw, tail = base.log_density, base.draw, base.tail
     assert draw
+    shapes = base.concavity.shapes
     return base._replace(
         names=names,
         arguments=arguments,
@@ -119,5 +134,6 @@ def restated(
         draw=lambda rng, shape, *values: draw(rng, shape, *convert(*values)),
         tail=(lambda y, upper, *values: tail(y, upper, *convert(*values))) if tail else None,
         stan_arguments=in_stan,
+        concavity=base.concavity._replace(shapes=shapes if arguments[:shapes] == base.arguments[:shapes] else 0),
         note=note,
     )
