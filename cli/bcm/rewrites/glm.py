@@ -11,7 +11,7 @@ from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.rewritten import REGRESSIONS, on_threads
 from bcm.model.graph.building import computed, total
 from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Factor, Literal
-from bcm.model.queries.linear_form import split
+from bcm.model.queries.design import split
 from bcm.rewrites.likelihoods import FEWEST_CELLS, Replacement, coefficients_of, each_likelihood
 
 _FEWEST_ROWS_TO_SHARE = 20_000
@@ -30,7 +30,7 @@ def _gathered(draft: Draft, factor: Factor, threads: int) -> Replacement | Skipp
         return Skipped("it has no linear model")
     linear = source = bound.model.definition(factor.arguments[position])
     link = source if isinstance(source, Apply) and source.function.name in ("exp", "inv_logit", "Phi") else None
-    offset, terms, rest = split(bound.model, link.operands[0] if link else linear)
+    offset, terms, rest = split(bound, link.operands[0] if link else linear)
     slopes = [term for term in terms if term.matrix or (term.weight and term.weight.dims and not term.codes)]
     count, width = bound.size(ROWS), sum(term.width(bound) for term in slopes)
     regression, taken_in = REGRESSIONS.get(distribution.name, (distribution, ""))

@@ -9,7 +9,7 @@ from bcm.model.binding.draft import Applied, Draft, Skipped
 from bcm.model.distributions.record import Distribution
 from bcm.model.graph.building import computed
 from bcm.model.graph.nodes import ROWS, Deterministic, Dim, Expr, Factor, Stack
-from bcm.model.queries.linear_form import Term
+from bcm.model.queries.design import Term
 
 FEWEST_CELLS = 2000
 """Chosen: a smaller design is fitted at once anyway, and its program is easier to read as written."""

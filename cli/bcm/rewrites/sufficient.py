@@ -15,7 +15,7 @@ from bcm.model.checker.formula import formula
 from bcm.model.graph.building import computed, total
 from bcm.model.graph.nodes import ROWS, Expr, Factor, Literal
 from bcm.model.graph.notation import written
-from bcm.model.queries.linear_form import Affine, Term, split
+from bcm.model.queries.design import Affine, Term, split
 from bcm.numerics.arrays import Array
 from bcm.rewrites.likelihoods import FEWEST_CELLS, Replacement, coefficients_of, constant_factor, each_likelihood
 
@@ -41,7 +41,7 @@ def _reduce(draft: Draft, factor: Factor) -> Replacement | Skipped:
     bound = draft.bound
     if not factor.distribution.is_normal:
         return Skipped("the likelihood is not Gaussian")
-    mean, spread = (split(bound.model, argument) for argument in factor.arguments)
+    mean, spread = (split(bound, argument) for argument in factor.arguments)
     if mean.rest:
         return Skipped(f"{written(mean.rest[0])} is not a design of data times coefficients")
     if (scale := _one_scale(bound, factor, spread)) is None or not mean.terms:

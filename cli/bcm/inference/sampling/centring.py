@@ -11,8 +11,8 @@ from bcm.inference.settings import Settings
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.nodes import ROWS, Apply, Factor, Model
+from bcm.model.queries.design import Term, split
 from bcm.model.queries.hierarchy import can_be_noncentred
-from bcm.model.queries.linear_form import Term, split
 from bcm.numerics.arrays import Array
 
 _LEAST_F = 2.5  # chosen: the levels' true sd is then over 1.2 standard errors
@@ -57,9 +57,7 @@ def _terms(bound: Bound, factor: Factor) -> list[Term]:
     if linear is None or not factor.value.is_data or factor.value.dims != (ROWS,) or factor.where:
         return []
     source = bound.model.definition(linear)
-    return split(
-        bound.model, source.operands[0] if isinstance(source, Apply) and len(source.operands) == 1 else source
-    ).terms
+    return split(bound, source.operands[0] if isinstance(source, Apply) and len(source.operands) == 1 else source).terms
 
 
 def _residuals(bound: Bound, factor: Factor, terms: list[Term]) -> Array:

@@ -18,11 +18,13 @@ from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.functions.kernels import MAX_POINTS
 from bcm.model.graph.building import computed, picked, times, total
 from bcm.model.graph.nodes import ROWS, Apply, Dim, Expr, Factor, Literal, Model, is_call
+from bcm.model.graph.notation import written
 from bcm.model.graph.restating import standardise
-from bcm.model.integration.loadings import Loading, LoadingReader, Unsuited, by_source
+from bcm.model.integration.loadings import Loading, Unsuited, by_source
 from bcm.model.integration.marginal_forms import ByEffects, ByRows, Form, Line, SourceDraws, is_sparse
 from bcm.model.queries.gaussian_processes import is_spatial
 from bcm.model.queries.hierarchy import effects_without_a_mode
+from bcm.model.queries.linear_form import Step, linear_in
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import forgiving_cholesky
 from bcm.progress import progress_bar
@@ -41,16 +43,19 @@ class Integration:
         self.draft = draft = Draft(_standard_form(bound, effects))
         model = draft.bound.model
         self.standard = [name for name in model.priors if name not in bound.model.priors]
-        self.linear = linear = LoadingReader(draft.bound, self.standard)
+        linear = linear_in(draft.bound, self.standard)
         others = [f for f in model.factors if f.name not in (*self.standard, factor.name)]
-        if any(map(linear.involves, [*(e for f in others for e in f.expressions), *factor.expressions[2:]])):
+        if not all(map(linear.is_known, [*(e for f in others for e in f.expressions), *factor.expressions[2:]])):
             raise Unsuited("the effects are used elsewhere than in its mean")
-        self.loadings = by_source(model, linear.loadings(factor.arguments[0]))
+        mean = linear.read(factor.arguments[0])
+        if mean.rest:
+            raise Unsuited(f"{written(linear.obstacles[0])} is not a sum of effects times coefficients")
+        self.loadings = by_source(draft.bound, mean.chains)
         self.private = {source: self._coefficient(own) for source, own in self.loadings.items() if _is_private(own)}
         variances = [formula("square(x)", x=each) for each in (factor.arguments[1], *self.private.values())]
         self.sd = formula("sqrt(x)", x=total(variances)) if self.private else factor.arguments[1]
         self.counted = np.flatnonzero(np.broadcast_to(bound.holds(factor.where), bound.size(ROWS)))
-        offset = linear.offset(factor.arguments[0]) or Literal(factor.span, (), 0.0)
+        offset = mean.offset or Literal(factor.span, (), 0.0)
         self.form = self._form(Line(factor, factor.value, offset, self.sd))
         if not isinstance(self.form, ByRows):
             others.append(factor._replace(arguments=(offset, self.sd), comment="without the effects"))
@@ -158,7 +163,8 @@ class Integration:
         rows = draft.add_dim("observed", len(self.counted), factor.span)
         draft.bound = bound.with_model(draft.model)
         at = computed(factor, f"{name}_observed", (rows,), self.counted + 1.0)
-        return Line(factor, *(picked(each, at) for each in line[1:])), self.linear.gathered(loadings, at)
+        gathered = [each.then(bound, Step("gather", at)) for each in loadings]
+        return Line(factor, *(picked(each, at) for each in line[1:])), gathered
 
 
 def _is_private(loadings: list[Loading]) -> bool:

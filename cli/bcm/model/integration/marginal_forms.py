@@ -13,8 +13,8 @@ from bcm.model.graph.building import computed, picked, spread, times, total
 from bcm.model.graph.nodes import Dim, Expr, Factor, Literal
 from bcm.model.integration import algebra
 from bcm.model.integration.loadings import Loading, StandardVector, Unsuited
+from bcm.model.queries.design import split
 from bcm.model.queries.gaussian_processes import factorised
-from bcm.model.queries.linear_form import split
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import multiply, solve_lower, solve_transposed
 
@@ -195,7 +195,7 @@ class ByEffects(Form):
     def _projected(self, each: Loading) -> Expr:
         """Z'W(y - offset). Where the offset is a design times coefficients, no row is needed once this is built."""
         line, weights = self.line, self._weights(each)
-        mean = split(self.bound.model, line.offset)
+        mean = split(self.bound, line.offset)
         if mean.rest or not weights.is_data:
             return self._pulled(each, formula("w * (y - mu)", w=weights, y=line.value, mu=line.offset))
         target = formula("y - known", y=line.value, known=mean.offset) if mean.offset else line.value

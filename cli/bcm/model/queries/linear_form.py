@@ -1,24 +1,19 @@
-"""Linear structure: what one step is linear in, and a whole linear model as a design times coefficients.
+"""Linear structure: what one step is linear in, and a whole expression as an offset plus linear maps of unknowns.
 
 Whatever walks a sum or a product reads its steps here.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from typing import Literal as OneOf
 from typing import NamedTuple
-
-import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.functions.filling import FILLED
-from bcm.model.graph.building import picked, times, total
-from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Gather, Model, Parameter, Ref, Stack, is_call
-from bcm.model.graph.notation import written
-from bcm.numerics.arrays import Array
+from bcm.model.graph.building import picked, spread
+from bcm.model.graph.nodes import Apply, Broadcast, Expr, Gather, Literal, Model, Parameter, Ref, Stack, is_call
 
-_MOST_TERMS = 1000
-"""A chosen budget, since multiplying sums out can double the terms at each step."""
 _SIGNS = {"+": (1, 1), "-": (1, -1), "negate": (-1,)}
 _LINEAR_MAPS = ("t", "cumulative_sum", "mean", "sum", "diag_matrix", FILLED.name)
 
@@ -47,163 +42,195 @@ def linear_groups(expr: Expr) -> list[tuple[Expr, ...]]:
 
 def terms_of(model: Model, expr: Expr, kept: str = "") -> Iterator[Expr]:
     """Of a whole sum, whatever their signs, looking through every name but `kept`."""
-    return _chain(model, expr, tuple(_SIGNS), kept)
+    return _operands(model, expr, tuple(_SIGNS), kept)
 
 
 def factors_of(model: Model, expr: Expr, kept: str = "") -> Iterator[Expr]:
     """Of a whole product of numbers, divisors among them, looking through every name but `kept`."""
-    return _chain(model, expr, ("*", "/", "negate"), kept)
+    return _operands(model, expr, ("*", "/", "negate"), kept)
 
 
-def _chain(model: Model, expr: Expr, functions: tuple[str, ...], kept: str) -> Iterator[Expr]:
+def _operands(model: Model, expr: Expr, functions: tuple[str, ...], kept: str) -> Iterator[Expr]:
     while isinstance(expr, Ref) and expr.name != kept and not isinstance(node := model.nodes[expr.name], Parameter):
         expr = node.expr
     if is_call(expr, *functions):
         for operand in expr.operands:
-            yield from _chain(model, operand, functions, kept)
+            yield from _operands(model, operand, functions, kept)
     else:
         yield expr
 
 
-class Term(NamedTuple):
-    """`weight` times one of: the scalar `coefficient`, `coefficient[codes]` and `matrix %*% coefficient`.
+class Step(NamedTuple):
+    """`value * by`, `value[by]` or `by %*% value`. Codes are data."""
 
-    `weight`, `codes` and `matrix` are data. A missing weight or coefficient is 1.
+    kind: OneOf["scale", "gather", "product"]
+    by: Expr
+
+
+class Part(NamedTuple):
+    """One row or column of a matrix: an axis, and the position, from 0, that is fixed on it."""
+
+    axis: int
+    position: int
+
+
+class Chain(NamedTuple):
+    """An unknown number or vector, or a part of an unknown matrix, taken through each step in turn."""
+
+    unknown: Expr
+    part: Part | None = None
+    steps: tuple[Step, ...] = ()
+
+    def then(self, step: Step) -> "Chain":
+        return self._replace(steps=(*self.steps, step))
+
+
+class LinearForm(NamedTuple):
+    """The sum of all three."""
+
+    offset: Expr | None
+    """Known. It may be one number for all elements, and is None for 0."""
+    chains: list[Chain]
+    rest: list[Expr]
+    """Summands that are not linear in the unknowns."""
+
+
+class LinearReader:
+    """Reads expressions, however they are spelt, as linear forms.
+
+    What `is_known` accepts may be an offset or the coefficient of a step. A chain starts at what `is_unknown` accepts.
     """
 
-    coefficient: Expr | None
-    weight: Expr | None = None
-    codes: Expr | None = None
-    matrix: Expr | None = None
+    def __init__(self, bound: Bound, is_known: Callable[[Expr], bool], is_unknown: Callable[[Expr], bool]) -> None:
+        self.bound, self.model, self.is_known, self.is_unknown = bound, bound.model, is_known, is_unknown
+        self.obstacles: list[Expr] = []
+        """All that was found not to be linear, innermost first."""
+        self._forms: dict[tuple[Expr, Part | None], LinearForm] = {}
 
-    def expression(self) -> Expr:
-        assert self.coefficient
-        value = picked(self.coefficient, self.codes) if self.codes else self.coefficient
-        value = formula("x %*% b", x=self.matrix, b=value) if self.matrix else value
-        return times(value, self.weight) or value
-
-    def width(self, bound: Bound) -> int:
-        """Its number of columns in the design."""
-        return bound.size(self.coefficient.dims[0]) if self.coefficient and self.coefficient.dims else 1
-
-    def weights(self, bound: Bound) -> Array:
-        return np.broadcast_to(bound.value(self.weight) if self.weight else 1.0, bound.size(ROWS))
-
-    def columns(self, bound: Bound, rows: slice = slice(None)) -> Array:
-        """Its dense part of the design."""
-        weights = self.weights(bound)[rows, None]
-        if self.codes:
-            return weights * (bound.value(self.codes)[rows, None] == np.arange(1, self.width(bound) + 1))
-        return weights * bound.value(self.matrix)[rows] if self.matrix else weights
-
-
-class Affine(NamedTuple):
-    offset: Expr | None
-    """Data."""
-    terms: list[Term]
-    """Each with a coefficient."""
-    rest: list[Expr]
-    """Summands that are not of that form, such as a parameter with one value per row."""
-
-
-def split(model: Model, expr: Expr) -> Affine:
-    """A coefficient is whatever does not vary by row, so `exp(b) * x`, `(a + b * x) * z` and `tau * z[g]` split."""
-    terms, rest = _Splitter(model).parts(expr)
-    known = [term.weight for term in terms if term.weight and not term.coefficient]
-    return Affine(total(known) if known else None, [term for term in terms if term.coefficient], rest)
-
-
-_Parts = tuple[list[Term], list[Expr]]
-
-
-class _Splitter:
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.known: dict[Expr, _Parts] = {}
-
-    def parts(self, expr: Expr) -> _Parts:
-        if expr.is_data:
-            return [Term(None, expr)], []
-        if not expr.dims:
-            return [Term(expr)], []
+    def read(self, expr: Expr, part: Part | None = None) -> LinearForm:
+        """Of a matrix, the chains are those of one `part`, and the offset is that of the whole."""
+        if self.is_known(expr):
+            return LinearForm(expr, [], [])
+        if self.is_unknown(expr):
+            return LinearForm(None, [Chain(expr, part)], [])
         source = self.model.definition(expr)
-        if source not in self.known:
-            found = None if isinstance(source, Ref) else self._parts(source)
-            self.known[source] = found if found and len(found[0]) + len(found[1]) <= _MOST_TERMS else ([], [expr])
-        return self.known[source]
+        if (source, part) not in self._forms:
+            form = self.last_step(source, part) if len(source.dims) == 1 + bool(part) else None
+            self.obstacles += [] if form else [expr]
+            self._forms[source, part] = form or LinearForm(None, [], [expr])
+        return self._forms[source, part]
 
-    def _parts(self, expr: Expr) -> _Parts | None:
-        if isinstance(expr, Broadcast):
-            return self.parts(expr.operands[0])
-        if isinstance(expr, Gather):
-            return _indexed(expr)
-        if not isinstance(expr, Apply):
+    def last_step(self, expr: Expr, part: Part | None) -> LinearForm | None:
+        """The form of an expression from those of its operands, if it is linear in them."""
+        if signed_terms(expr):
+            return self._sum(expr, part)
+        varying = [operand for operand in expr.operands if not self.is_known(operand)]
+        if len(varying) != 1 or (varying[0],) not in linear_groups(expr):
             return None
-        name, operands = expr.function.name, expr.operands
-        if name == "%*%":
-            is_design = operands[0].is_data and ROWS not in operands[1].dims
-            return ([Term(operands[1], matrix=operands[0])], []) if is_design else None
-        if any(argument.core for argument in expr.function.arguments):
-            return None
-        sides = [self.parts(operand) for operand in operands]
-        if signed := signed_terms(expr):
-            sides = [side if sign > 0 else _negated(side) for (sign, _), side in zip(signed, sides, strict=True)]
-            return [term for terms, _ in sides for term in terms], [each for _, rest in sides for each in rest]
-        if name == "/" and (operands[1].is_data or not operands[1].dims):
-            name, sides[1] = "*", self.parts(formula("1 / x", x=operands[1]))
-        return _product(*sides) if name == "*" else _by_level(expr, sides)
-
-
-def _indexed(expr: Gather) -> _Parts | None:
-    base, *codes = expr.operands
-    by_row = [code for code in codes if code.dims]
-    if ROWS in base.dims or len(by_row) != 1 or not by_row[0].is_data:  # an index may be imputed
-        return None
-    if len(codes) == 2:  # v[g, 1] is v[, 1][g]
-        fixed = int(bool(codes[0].dims))
-        base = replace(expr, dims=(base.dims[1 - fixed],), axes=(fixed,), operands=(base, codes[fixed]))
-    return [Term(base, codes=by_row[0])], []
-
-
-def _negated(parts: _Parts) -> _Parts:
-    terms = [
-        term._replace(weight=formula("-x", x=term.weight))
-        if term.weight
-        else term._replace(weight=formula("-1", x=term.coefficient))  # type: ignore[arg-type]
-        for term in parts[0]
-    ]
-    return terms, [formula("-x", x=expr) for expr in parts[1]]
-
-
-def _is_same_index(first: Expr, second: Expr) -> bool:
-    return first is second or (
-        written(first) == written(second) and vars(first).get("among") == vars(second).get("among")
-    )
-
-
-def _product(left: _Parts, right: _Parts) -> _Parts | None:
-    if left[1] or right[1] or len(left[0]) * len(right[0]) > _MOST_TERMS:
-        return None
-    terms = []
-    for a in left[0]:
-        for b in right[0]:
-            both_vectors = (a.codes or a.matrix) and (b.codes or b.matrix)
-            if both_vectors and not (a.codes and b.codes and _is_same_index(a.codes, b.codes)):
+        inner, chains, offset = varying[0], [], None
+        for inner_part, step in (ways := self._ways(expr, inner, part)):
+            offset, own, rest = self.read(inner, inner_part)
+            if rest:
                 return None
-            coefficient, weight = times(a.coefficient, b.coefficient), times(a.weight, b.weight)
-            terms.append(Term(coefficient, weight, a.codes or b.codes, a.matrix or b.matrix))
-    return terms, []
+            chains += [chain.then(step) if step else chain for chain in own]
+        return LinearForm(offset and _with_offset(expr, inner, offset), chains, []) if ways else None
+
+    def _sum(self, expr: Expr, part: Part | None) -> LinearForm:
+        minus, offsets, chains, rest = Step("scale", Literal(expr.span, (), -1.0)), [], [], []
+        for sign, operand in signed_terms(expr):
+            side = self.read(operand, part)
+            offsets += [(sign, side.offset)] if side.offset else []
+            chains += [chain if sign > 0 else chain.then(minus) for chain in side.chains]
+            rest += [each if sign > 0 else formula("-x", x=each) for each in side.rest]
+        if len(offsets) == 2:
+            return LinearForm(_elementwise(expr, [offset for _, offset in offsets]), chains, rest)
+        return LinearForm(next((x if sign > 0 else formula("-x", x=x) for sign, x in offsets), None), chains, rest)
+
+    def _ways(self, expr: Expr, inner: Expr, part: Part | None) -> list[tuple[Part | None, Step | None]]:
+        """The parts of `inner` that add up to the expression, each with its step. Empty if there are no such."""
+        if isinstance(expr, Gather):
+            return self._gathered(expr, part)
+        if isinstance(expr, Broadcast):
+            return [] if part else [(None, None)]
+        if is_call(expr, "t") and part:
+            return [(Part(1 - part.axis, part.position), None)]
+        if not is_product(expr) or (is_call(expr, "diag_pre_multiply") and inner is expr.operands[0]):
+            return []
+        side = expr.operands.index(inner)
+        other = expr.operands[1 - side]
+        if is_call(expr, "%*%") and len(inner.dims) == 2:
+            return self._mixed(inner, other, side, part)
+        if is_call(expr, "%*%"):
+            return [(None, Step("product", other))] if side == 1 else []
+        if part and (len(other.dims) == 2 or (is_call(expr, "diag_pre_multiply") and part.axis == 0)):
+            other = sliced(other, part)
+        return [(part, Step("scale", formula("1 / x", x=other) if is_call(expr, "/") else other))]
+
+    def _gathered(self, expr: Gather, part: Part | None) -> list[tuple[Part | None, Step | None]]:
+        codes = dict(zip(expr.axes, expr.operands[1:], strict=True))
+        steps = [Step("gather", code) for code in codes.values() if code.dims]
+        if len(steps) > 1 or (part and part.axis == 0) or not all(code.is_data for code in codes.values()):
+            return []
+        fixed = (Part(axis, int(self.bound.value(code)) - 1) for axis, code in codes.items() if not code.dims)
+        return [(Part(1 - expr.axes[0], part.position) if part else next(fixed, None), steps[0] if steps else None)]
+
+    def _mixed(self, matrix: Expr, other: Expr, side: int, part: Part | None) -> list[tuple[Part | None, Step | None]]:
+        """The product mixes a few components of the matrix, so each is taken by itself."""
+        if part and part.axis != 1 - side:
+            return []
+        mixing = sliced(other, part) if part else other
+        if len(mixing.dims) != 1 and (part or mixing.dims != matrix.dims):
+            return []
+        axis, is_triangular = 1 - side if part else 1, self._is_lower(other, transposed=side == 0)
+        count = part.position + 1 if part and is_triangular else self.bound.size(matrix.dims[axis])
+        return [(Part(axis, at), Step("scale", sliced(mixing, Part(len(mixing.dims) - 1, at)))) for at in range(count)]
+
+    def _is_lower(self, matrix: Expr, transposed: bool) -> bool:
+        """Whether the matrix, or its transpose, is a Cholesky factor with its rows scaled."""
+        source = self.model.definition(matrix)
+        if transposed:
+            return is_call(source, "t") and self._is_lower(source.operands[0], False)
+        if isinstance(source, Ref):
+            return getattr(self.model.nodes[source.name], "structure", "") == "cholesky_factor_corr"
+        if is_call(source, "diag_pre_multiply"):
+            return self._is_lower(source.operands[1], False)
+        return is_call(source, "cholesky_decompose")
 
 
-def _by_level(expr: Apply, sides: list[_Parts]) -> _Parts | None:
-    """`exp(a[g] + b)` is `exp(a + b)[g]`."""
-    codes = [term.codes for terms, _ in sides for term in terms if term.codes]
-    operands = []
-    for terms, rest in sides:
-        if rest or any(term.matrix or (term.weight and term.weight.dims) for term in terms):
-            return None
-        if not codes or not all(_is_same_index(codes[0], other) for other in codes):
-            return None
-        operands.append(total([part for term in terms if (part := times(term.coefficient, term.weight))]))
-    dims = next(operand.dims for operand in operands if operand.dims)
-    return [Term(replace(expr, dims=dims, operands=tuple(operands)), codes=codes[0])], []
+def linear_in(bound: Bound, parameters: Collection[str]) -> LinearReader:
+    """A reader whose unknowns are these parameters, and whose coefficients may depend on any others."""
+
+    def is_unknown(expr: Expr) -> bool:
+        return isinstance(bound.model.definition(expr), Ref)
+
+    return LinearReader(bound, lambda expr: bound.model.parameters_of(expr).isdisjoint(parameters), is_unknown)
+
+
+def sliced(expr: Expr, part: Part) -> Expr:
+    return picked(expr, Literal(expr.span, (), part.position + 1.0), part.axis)
+
+
+def _elementwise(expr: Expr, operands: list[Expr]) -> Expr:
+    return replace(expr, dims=max((operand.dims for operand in operands), key=len), operands=tuple(operands))
+
+
+def _with_offset(expr: Expr, inner: Expr, offset: Expr) -> Expr:
+    """The step, taken of the offset of its operand `inner`."""
+    if isinstance(expr, Broadcast):
+        return offset
+    if isinstance(expr, Gather):
+        return _indexed_offset(expr, offset)
+    if is_call(expr, "*", "/"):
+        return _elementwise(expr, [offset if each is inner else each for each in expr.operands])
+    return replace(expr, operands=tuple(spread(offset, each.dims) if each is inner else each for each in expr.operands))
+
+
+def _indexed_offset(gather: Gather, base: Expr) -> Expr:
+    """A mean that all levels share needs no index, which keeps it one column of the design."""
+    codes = gather.operands[1:]
+    if isinstance(base, Broadcast) and len(base.operands[0].dims) == 1 and len(gather.dims) == 1:
+        axis = base.dims.index(base.operands[0].dims[0])
+        if axis in gather.axes:
+            return picked(base.operands[0], codes[gather.axes.index(axis)])
+    base = base.operands[0] if isinstance(base, Broadcast) and not base.operands[0].dims else base
+    return replace(gather, operands=(base, *codes)) if base.dims else base
