@@ -36,6 +36,15 @@ def test_a_peak_is_found_within_half_an_sd_of_the_middle_of_a_plateau(seed):
     assert not fitted.doubts and 0.01 < case.marginals["m"].cdf(fitted.draws()["m"].item()) < 0.99
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_dip_is_found_beside_a_level_that_multiplies_it(seed):
+    x = np.linspace(1950, 2020, 100)
+    y = 300 - 3 * bump(x, 2000, 2) + np.random.default_rng(1).normal(0, 0.3, 100)
+    spec = """y ~ dnorm(a * (1 - exp(d) * exp(-((x - m) / 2)^2)), 0.3)
+        a ~ dnorm(0, 1000); d ~ dnorm(2, 3); m ~ dunif(0, 100000)"""
+    assert fit(spec, {"x": x, "y": y}, method="optimize", seed=seed).draws()["m"].item() == pytest.approx(2000, abs=0.5)
+
+
 @pytest.mark.slow
 def test_99_fits_in_100_are_right_or_doubted_and_9_in_10_find_a_dominant_mode():
     every, dominated = Counter(), Counter()

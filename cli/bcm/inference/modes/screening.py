@@ -64,8 +64,8 @@ class Screen:
         in_products, in_scales = self._multipliers()
         fitted = fitted[~in_scales[fitted] | in_products[fitted]]
         self.profiled = fitted[np.argsort(~in_products[fitted], kind="stable")][:_MOST_PROFILED]
-        self.amplitudes = np.flatnonzero(in_products & (roles != Role.BENT))
-        """The coordinates that set the size of a curve."""
+        self.amplitudes = [place for place in places if (in_products & (roles != Role.BENT))[place].any()]
+        """The parameters that set the size of a curve."""
         self.evaluations = 3 + len(self.profiled) * (len(self.profiled) + 3) // 2 if len(self.profiled) else 1
         """For each point."""
         self.columns = _columns(coordinates, rng)
@@ -128,17 +128,19 @@ class Screen:
         return self._profiled(np.unique(images, axis=0), sds)
 
     def damped(self, base: Array) -> list[Array]:
-        """`base` with its curves a thousandth of their size, unless they help to fit the data.
+        """`base` with the curves that add nothing to the fit at a thousandth of their size, if it has any.
 
         A peak that lies outside the data has its prior's height. That may be far too great for any place inside.
         """
-        coordinates, at, point = self.coordinates, self.amplitudes, base.copy()
-        lower, upper = self._limits(at)
-        shrunk = from_interval(to_interval(base[at], lower, upper)[0] / np.exp(_SHRINKAGE), lower, upper)
-        point[at] = np.where(np.isfinite(shrunk) & (self.roles[at] != Role.SCALE), shrunk, base[at] - _SHRINKAGE)
-        draws = coordinates.constrain(np.column_stack([base, point]))[0]
-        gain = np.ptp(log_density(coordinates.bound, draws, coordinates.bound.model.likelihoods))
-        return [point] if len(at) and gain < _IDLE_GAIN else []
+        coordinates, limits = self.coordinates, self._limits(np.arange(len(base)))
+        shrunk = from_interval(to_interval(base, *limits)[0] / np.exp(_SHRINKAGE), *limits)
+        shrunk = np.where(np.isfinite(shrunk) & (self.roles != Role.SCALE), shrunk, base - _SHRINKAGE)
+        trials = np.tile(base, (1 + len(self.amplitudes), 1))
+        for trial, place in zip(trials[1:], self.amplitudes, strict=True):
+            trial[place] = shrunk[place]
+        fits = log_density(coordinates.bound, coordinates.constrain(trials.T)[0], coordinates.bound.model.likelihoods)
+        is_idle = (trials != base)[fits > fits[0] - _IDLE_GAIN].any(axis=0)
+        return [np.where(is_idle, shrunk, base)] if is_idle.any() else []
 
     def _limits(self, places: Array) -> tuple[Array, Array]:
         """Infinite if any depends on a parameter."""
