@@ -54,6 +54,8 @@ def test_a_misspelt_column_with_a_line_is_named(column, spec):
         ("Sigma", "y ~ dnorm(a + sigma * z[g], 1); sigma ~ dexp(1)" + normal_priors("a", "z[g]")),
         ("A", "y ~ dnorm(a[g], 1); a[g] ~ dnorm(m, 1)" + normal_priors("m")),
         ("beta1", "y ~ dnorm(beta2 * x, 1); beta2 ~ dnorm(m, 1)" + normal_priors("m")),
+        ("date", "y ~ dnorm(rate * p, 1)" + normal_priors("rate", "p")),
+        ("mass", "y ~ dnorm(bmass * x, 1); bmass ~ dnorm(m, 1)" + normal_priors("m")),
         ("Dose", "y ~ dnorm(b * dose, 1); real:dose ~ dnorm(m, 1)" + normal_priors("b", "m")),
         ("D", "y ~ dnorm(b * d, 1); d[i] ~ dnorm(e * x, 1)" + normal_priors("b", "e")),
     ],
@@ -103,6 +105,11 @@ def test_standard_errors_and_offsets_can_be_imputed(spec):
     assert "k_impute" in problem(spec + normal_priors("a"), BASE | {"k": GAPPY}).model.reported
 
 
+def test_the_dose_of_a_saturating_curve_can_be_imputed():
+    spec = "y ~ dnorm(top * k / (half + k), 1); k ~ dlnorm(0, 1); c(top, half) ~ dexp(1)"
+    assert "k_impute" in problem(spec, BASE | {"k": GAPPY}).model.reported
+
+
 def test_varying_effects_with_the_name_of_a_column_are_named():
     with pytest.raises(SpecError, match=r"(?s)'x' is a column of the data.*a name that no column has"):
         problem("y ~ dnorm(x[g], 1); x[g] ~ dnorm(0, s); s ~ dexp(1)", BASE)
@@ -127,6 +134,11 @@ def test_a_count_copied_into_its_groups_rows_is_named():
     spec = "y ~ dnorm(b * p[g], 1); k ~ dbinom(50, p[g]); p[g] ~ dbeta(1, 1); b ~ dnorm(0, 1)"
     with pytest.raises(SpecError, match="'k' is the same in all rows"):
         problem(spec, BASE | {"k": 5 * GROUP})
+
+
+def test_a_control_group_may_count_nothing_in_every_row():
+    data = {"k": [0, 0, 0, 0, 0, 150, 340, 20, 900], "g": [1, 1, 1, 1, 1, 2, 3, 4, 5], "plate": np.arange(9)}
+    assert len(problem("k ~ dpois(exp(a[g])); a[g] ~ dnorm(0, 5)", data).model.likelihoods) == 1
 
 
 def test_honest_data_that_repeats_is_not_refused():

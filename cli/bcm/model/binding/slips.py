@@ -109,6 +109,8 @@ def _is_alike(name: str, column: str) -> bool:
     ours, theirs = ours[at:], theirs[at:]
     if ours[:1].isdigit() or theirs[:1].isdigit():  # `beta1` and `beta2` are two things
         return False
+    if not at and ours[1:] in (theirs, theirs[1:]):  # as are `rate` and `date`, or `bmass` and `mass`
+        return False
     return ours[1:] in (theirs, theirs[1:]) or ours == theirs[1:] or ours == theirs[1::-1] + theirs[2:]
 
 
@@ -173,7 +175,8 @@ class _Uses:
         elif len(factors) > 1:
             if is_call(quotient := self.model.definition(expr), "/"):  # as in `top * x / (half + x)`
                 divisor = list(terms_of(self.model, quotient.operands[1], self.line.name))
-                yield from [_Use.PARAMETER] * (len(divisor) > 1 and any(map(self._is_it, divisor)))
+                has_other_column = bool(_columns_in(self.model, quotient) - self.columns)
+                yield from [_Use.PARAMETER] * (has_other_column and len(divisor) > 1 and any(map(self._is_it, divisor)))
             yield from self._among_factors(factors, has_coefficient)
         elif self._is_it(inner := terms[0]) or (is_call(inner, "^") and self._is_it(inner.operands[1])):
             yield _Use.PARAMETER
@@ -237,7 +240,8 @@ def _refuse_repeats(bound: Bound, line: Factor) -> None:
     by_row = [expr for expr in reached if expr.is_data and expr.dims[:1] == (ROWS,)]
     for index in indexes:
         _, first, level = np.unique(bound.value(index)[rows], return_index=True, return_inverse=True)
-        leader, repeats = rows[first][level], len(rows) - len(first)
+        leader = rows[first][level]
+        repeats = np.count_nonzero(values[rows[rows != leader], 0])  # zeros tie in honest data, as in a control group
         is_copied = all((bound.value(e)[rows] == bound.value(e)[leader]).all() for e in (line.value, *by_row))
         if repeats and is_copied and _chance_of_a_tie(values[rows[first], 0]) ** repeats < _BEYOND_CHANCE:
             name, group = line.value.span.text, written(index)
