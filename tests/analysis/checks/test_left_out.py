@@ -99,3 +99,9 @@ def test_a_mode_has_no_coverage():
     fitted = fit("y ~ dnorm(a, 1); a ~ dnorm(0, 5)", {"y": np.linspace(-2, 2, 30)}, method="optimize")
     caption = picture(fitted, "check").verdict.caption
     assert "need draws" in caption and "% of the values" not in caption
+
+
+def test_a_lone_observation_is_predicted_from_the_prior():
+    fitted = fit("W <- 1; W ~ dnorm(a, 2); a ~ dnorm(0, 1)", method="laplace", draws=40_000)
+    (check,) = left_out(fitted.fit, "W")
+    assert (check.predicted.mean(), check.predicted.std()) == pytest.approx((0, np.sqrt(5)), abs=0.04)

@@ -50,6 +50,8 @@ class ByRow(NamedTuple):
 
 def with_rows_for_lone_levels(bound: Bound, draws: Draws, beside_others: bool = False) -> ByRow:
     """With `beside_others` it is enough that some rows have a level of their own."""
+    if not any(ROWS in node.dims for node in bound.model.nodes.values()):
+        return ByRow(bound, draws, {}, {})
     reached = bound.model.reach(bound.model.expressions)
     by_level = {e.among: e for e in reached if isinstance(e, Codes) and e.is_data and e.dims == (ROWS,)}
     lone, rows_of = {}, {ROWS: np.arange(bound.size(ROWS))}
