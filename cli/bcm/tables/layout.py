@@ -66,24 +66,29 @@ def mark_in_use(rows: Sequence[Row], default: str | None) -> str | None:
 
 def find_header(head: Sequence[Row]) -> int | None:
     """The position of the first row that is neither empty nor a title."""
-    filled = {at: count for at, row in enumerate(head) if (count := sum(bool(label(cell)) for cell in row))}
+    filled = [at for at, row in enumerate(head) if not is_blank(row)]
     if not filled:
         return None
     width = usual_width([head[at] for at in filled])
-    full = max(count for at, count in filled.items() if len(head[at]) == width)
+    usual = [head[at] for at in filled if len(head[at]) == width]
+    full = width if any(all(map(label, row)) for row in usual) else max(map(_filled_cells, usual))
     for at, below in pairwise(filled):
         if all(map(numerals.is_number, filter(None, map(label, head[at])))):  # a triangular matrix begins so
             return at
-        if 2 * filled[at] < full:
+        if 2 * _filled_cells(head[at]) < full:
             continue
-        if has_number(head[below]) and 2 * filled[below] >= full and not _is_comment(head[below]):
+        if has_number(head[below]) and 2 * _filled_cells(head[below]) >= full and not _is_comment(head[below]):
             return at
         # Words follow. They are the header if this row is slight, or set apart from a table of numbers.
-        slight = 2 * filled[at] == full or _is_comment(head[at])
+        slight = 2 * _filled_cells(head[at]) == full or _is_comment(head[at])
         apart = len(head[at]) != width or below > at + 1
         if not (slight or (apart and not has_number(head[below]) and any(map(has_number, head[below:])))):
             return at
-    return max(filled)
+    return filled[-1]
+
+
+def _filled_cells(row: Row) -> int:
+    return sum(map(bool, map(label, row)))
 
 
 def caption_rows(body: Sequence[Row]) -> int:

@@ -12,7 +12,6 @@ from bcm.files import NotWritten
 from bcm.inference.settings import Settings
 from bcm.workflow.fitting import origin_of, settings_for
 from bcm.workflow.inputs import Inputs, data_place
-from bcm.workflow.parallel.executor import Executor
 from bcm.workflow.provenance import NamedFit, Options, Place
 from bcm.workflow.store.fit_files import holds_fit, stamp
 from bcm.workflow.store.folders import open_folder, sweep_basis
@@ -57,6 +56,8 @@ class Project(Workspace):
             raise InputError(f"two of these would be saved as {shared}", "fit them one at a time, with --name.")
         self.expect(self.names)
         if len(self.names) > 1 and self.options.data != "-":
+            from bcm.workflow.parallel.executor import Executor
+
             given = {"root": str(self.root), "options": asdict(self.options), "read": self.read}
             for folder, said in zip(folders, Executor().run(_fit, given, self.names, "Fitting", chains=4), strict=True):
                 for message in () if isinstance(said, BcmError) else said:
