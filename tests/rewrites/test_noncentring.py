@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from bcm.codegen.program import stan_program
 from bcm.inference.sampling.guides import blank_guides, guides_near, piloted_guides
 from bcm.inference.settings import Settings
+from bcm.inference.starts import chain_starts
 from bcm.inference.target import open_target
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.rewrites import rewrite
@@ -110,7 +111,11 @@ def test_a_pilot_run_that_does_not_settle_gives_no_guide():
     """A count of about 3 in each of five rows has a precision of about 15 on the log scale."""
     bound = problem(UNSCALED, ages()).bound
     with open_target(rewrite(bound, "sample"), "embedded") as target:
-        found = [piloted_guides(target, bound, ["a"], Settings("sample", seed=seed)) for seed in range(20)]
+
+        def starts(count, rng):
+            return chain_starts(target, count, {}, rng)
+
+        found = [piloted_guides(target, bound, ["a"], Settings("sample", seed=seed), starts) for seed in range(20)]
     assert 0 < sum(map(bool, found)) < 20
     assert all(5 < np.median(guides["a"].precision) < 45 for guides in found if guides)
 

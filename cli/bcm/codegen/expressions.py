@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bcm.codegen.data_block import DataBlock
 from bcm.codegen.naming import Namer, safe_comment
+from bcm.codegen.printing import library
 from bcm.codegen.tree import Assign, Identifier, Loop, RowVector, StanExpr, StanVariable, Statement, Subscript, call
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
@@ -38,10 +39,9 @@ class CellIndex(NamedTuple):
 class Lowering:
     """Local variables that an expression needs are appended to `statements` first."""
 
-    def __init__(self, bound: Bound, namer: Namer) -> None:
-        self.bound = bound
-        self.namer = namer
-        self.data = DataBlock(bound, namer)
+    def __init__(self, bound: Bound) -> None:
+        self.bound, self.namer = bound, Namer(library())
+        self.data = DataBlock(bound, self.namer)
         self.statements: list[Statement] = []
         self.inline = False
         """Set for the bounds of parameters, where there are no local variables."""

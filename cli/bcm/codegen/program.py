@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from bcm.codegen.expressions import Lowering
 from bcm.codegen.factors import lower_factor
-from bcm.codegen.naming import Namer, safe_comment
-from bcm.codegen.printing import library, program_text
+from bcm.codegen.naming import safe_comment
+from bcm.codegen.printing import program_text
 from bcm.codegen.tree import Blocks, StanType, StanVariable
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.nodes import Deterministic, Parameter
@@ -21,7 +21,7 @@ class StanProgram(NamedTuple):
 
 
 def stan_program(bound: Bound) -> StanProgram:
-    lowering = Lowering(bound, Namer(library()))
+    lowering = Lowering(bound)
     code = _code(lowering)
     data = {name: value() for name, value in lowering.data.values.items()}
     return StanProgram(code, data, {each.name: lowering.node_name(each.name) for each in bound.model.parameters})
@@ -29,7 +29,7 @@ def stan_program(bound: Bound) -> StanProgram:
 
 def literal_code(bound: Bound) -> str:
     """The program of the model as it was written, without its data."""
-    return _code(Lowering(rewrite(bound, "sample", literal=True).bound, Namer(library())))
+    return _code(Lowering(rewrite(bound, "sample", literal=True).bound))
 
 
 def _code(lowering: Lowering) -> str:

@@ -7,7 +7,7 @@ has a folder of its own and relative paths, since CmdStan splits file names at c
 import json
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -39,7 +39,10 @@ class CmdStanSession:
     def __init__(self, program: Program) -> None:
         installation = require_cmdstan()
         self.version = installation.label
-        self._program = program
+        self._shapes = program.shapes
+        # A value on its bound becomes infinite, which callers check.
+        self._constrain = np.errstate(all="ignore")(program.constrain)
+        self._unconstrain = np.errstate(all="ignore")(program.unconstrain)
         self._executable = compiled(program.code, installation)
         with _disk_errors():
             self._folder = tempfile.TemporaryDirectory(prefix="bcm-", ignore_cleanup_errors=True)
@@ -62,16 +65,14 @@ class CmdStanSession:
             columns, table = _output(folder / "output.csv")
         if not len(table):
             return start
-        found = by_parameter(self._program.shapes, columns, table[-1])
+        found = by_parameter(self._shapes, columns, table[-1])
         point = self._unconstrain(found)
         return point if np.isfinite(point).all() else start
 
     def hessian(self, point: Array, steps: Array) -> Array:
-        if np.all(RELATIVE_STEP * np.maximum(1, np.abs(point)) <= steps):
-            hessian = self._laplace_hessian(point, steps)
-            if hessian is not None:
-                return hessian
-        return central_hessian(self.gradients, point, steps)
+        has_room = np.all(RELATIVE_STEP * np.maximum(1, np.abs(point)) <= steps)
+        own = self._laplace_hessian(point, steps) if has_room else None
+        return central_hessian(self.gradients, point, steps) if own is None else own
 
     def sample(self, plan: SamplerPlan, progress: Progress) -> Chains:
         metric = None if plan.inverse_metric is None else symmetrised(plan.inverse_metric)
@@ -99,7 +100,7 @@ class CmdStanSession:
         for _, table in outputs:
             self._require_rows(table, plan.draws)
         columns, table = outputs[0][0], np.stack([table for _, table in outputs])
-        return gather_chains(self._program.shapes, columns, table, lambda name: table[..., columns.index(name)])
+        return gather_chains(self._shapes, columns, table, lambda name: table[..., columns.index(name)])
 
     def close(self) -> None:
         self._folder.cleanup()
@@ -142,23 +143,12 @@ class CmdStanSession:
 
     @contextmanager
     def _scratch(self) -> Iterator[Path]:
-        with (
-            _disk_errors(),
-            tempfile.TemporaryDirectory(dir=self._folder.name, ignore_cleanup_errors=True) as folder,
-        ):
+        with _disk_errors(), tempfile.TemporaryDirectory(dir=self._folder.name, ignore_cleanup_errors=True) as folder:
             yield Path(folder)
 
     def _point_json(self, point: Array) -> bytes:
         """Leaves out empty parameters: JSON cannot give the shape of a matrix with no rows."""
         return stan_json({name: value for name, value in self._constrain(point).items() if np.size(value)})
-
-    def _constrain(self, point: Array) -> Mapping[str, Array]:
-        with np.errstate(all="ignore"):
-            return self._program.constrain(point)
-
-    def _unconstrain(self, values: Mapping[str, Array]) -> Array:
-        with np.errstate(all="ignore"):  # a value on its bound becomes infinite, which callers check
-            return self._program.unconstrain(values)
 
 
 @contextmanager

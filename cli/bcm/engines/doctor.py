@@ -38,11 +38,8 @@ class Finding:
 
 
 def examine() -> list[Finding]:
-    return [_python(), _embedded_engine(), *_chosen_cmdstan(), *_cmdstan(), _cache()]
-
-
-def _python() -> Finding:
-    return Finding("Python", True, True, f"{platform.python_version()} at {sys.executable}")
+    python = Finding("Python", True, True, f"{platform.python_version()} at {sys.executable}")
+    return [python, _embedded_engine(), *_chosen_cmdstan(), *_cmdstan(), _cache()]
 
 
 def _embedded_engine() -> Finding:

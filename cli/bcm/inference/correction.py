@@ -47,7 +47,7 @@ def cheaply_sampled(fit: Fit, coordinates: Coordinates, draws: int | None = None
         from bcm.inference.sampling.sampler import sample
 
         with suppress(BcmError):
-            sampled = sample(Fit(fit.problem, Settings(seed=fit.settings.seed, draws=draws), {}), "embedded")
+            sampled = sample(Fit(fit.problem, Settings(seed=fit.settings.seed, draws=draws), {}))
             return None if sampled.doubts else sampled
     return None
 

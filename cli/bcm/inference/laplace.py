@@ -13,7 +13,7 @@ from bcm.inference.modes.newton import Mode, Objective, climb
 from bcm.inference.modes.search import Verdict, judge
 from bcm.inference.modes.thrifty import thrifty_modes
 from bcm.inference.posterior import Fit, generator
-from bcm.inference.quadratic import Quadratic, ordered_parameters
+from bcm.inference.quadratic import Quadratic
 from bcm.inference.target import CHECKED_POINTS, TargetDensity
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
@@ -64,7 +64,7 @@ def optimize(target: TargetDensity, blank: Fit) -> Fit:
 def laplace(target: TargetDensity, blank: Fit) -> Fit:
     coordinates, count = target.coordinates, blank.settings.draws_per_chain
     rng, modes = generator(blank.settings.seed, "laplace"), _checked_modes(target, blank)
-    ordered = ordered_parameters(coordinates)
+    ordered = [parameter for parameter in coordinates.parameters if parameter.is_ordered]
     mode, verdict = _own_scale_mode(target, modes, ordered)
     curve = Quadratic(coordinates, mode, ordered)
     if ordered and (verdict.doubts or curve.share_outside() > _ON_A_BOUND):  # as where a category is empty
@@ -76,13 +76,14 @@ def laplace(target: TargetDensity, blank: Fit) -> Fit:
     check = _Check.of(curve, *(drawn if count >= _FEWEST_CANDIDATES else curve.draw(rng, _FEWEST_CANDIDATES) or drawn))
     if check.has_impossible_draws and not (drawn := curve.draw(rng, count, by_density=True)):
         return _unconstrained(target, blank, modes[0], rng)
-    names = _element_names(target, curve.ordered)
+    names = target.coordinate_names()
+    for parameter in curve.ordered:
+        names[coordinates.slices[parameter.name]] = element_names(coordinates.bound, parameter.name)
     fit = _with_draws(replace(blank, moments=curve.moments(names)), coordinates, *drawn)
     if fit.doubts:
         return fit
-    is_cut = check.has_impossible_draws or curve.share_outside() > (
-        _NEAR_A_BOUND if check.is_skewed else _ACROSS_A_BOUND
-    )
+    tolerated = _NEAR_A_BOUND if check.is_skewed else _ACROSS_A_BOUND
+    is_cut = check.has_impossible_draws or curve.share_outside() > tolerated
     exact = _from_posterior(fit, coordinates, check, rng) if is_cut else None
     return replace(exact or fit, cautions=fit.cautions + check.cautions(names, is_poor=is_cut and not exact))
 
@@ -105,13 +106,6 @@ def _own_scale_mode(target: TargetDensity, modes: list[Mode], structures: list[P
     return mode, judge(target, mode, rivals)
 
 
-def _element_names(target: TargetDensity, ordered: list[Parameter]) -> list[str]:
-    names = target.coordinate_names()
-    for parameter in ordered:
-        names[target.coordinates.slices[parameter.name]] = element_names(target.coordinates.bound, parameter.name)
-    return names
-
-
 def _with_draws(fit: Fit, coordinates: Coordinates, points: Array, log_proposal: Array) -> Fit:
     draws, log_jacobian = coordinates.constrain(points)
     return replace(fit, draws=draws, log_proposal=log_proposal - log_jacobian)
@@ -126,8 +120,7 @@ def _unconstrained(target: TargetDensity, blank: Fit, mode: Mode, rng: np.random
 
 def _cells(bound: Bound) -> tuple[int, int]:
     """What one density costs: the cells of its factors, and those of its largest matrix."""
-    exprs = bound.model.expressions
-    return sum(math.prod(bound.shape(expr.dims)) for expr in exprs), largest_factorised(bound)
+    return sum(math.prod(bound.shape(expr.dims)) for expr in bound.model.expressions), largest_factorised(bound)
 
 
 class _Check(NamedTuple):

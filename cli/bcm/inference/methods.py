@@ -16,7 +16,7 @@ from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.problem import Problem
 from bcm.rewrites import Rewritten, rewrite
 
-PRIOR_DRAWS = 4000
+PRIOR_DRAWS = 4000  # as many as Stan's four chains of 1,000
 
 
 def first_rewriting(problem: Problem, settings: Settings) -> Rewritten:
@@ -38,20 +38,20 @@ def first_rewriting(problem: Problem, settings: Settings) -> Rewritten:
     return rewritten
 
 
-def run_method(problem: Problem, settings: Settings, engine: str) -> Fit:
-    fit = _run(problem, settings, engine)
+def run_method(problem: Problem, settings: Settings) -> Fit:
+    fit = _run(Fit(problem, settings, {}))
     return replace(fit, cautions=(*fit.cautions, *basis_cautions(problem.bound, fit.draws)))
 
 
-def _run(problem: Problem, settings: Settings, engine: str) -> Fit:
-    blank = Fit(problem, settings, {})
+def _run(blank: Fit) -> Fit:
+    problem, settings = blank.problem, blank.settings
     if settings.method == "sample":
         _require_usable(problem, settings)
         from bcm.inference.sampling.sampler import sample
 
-        return sample(blank, engine)
+        return sample(blank)
     rewritten = first_rewriting(problem, settings)
-    with open_target(rewritten, engine, problem.bound) as target:
+    with open_target(rewritten, settings.engine, problem.bound) as target:
         fit = {"laplace": laplace, "optimize": optimize, "grid": grid}[settings.method](target, blank)
     draws = rewritten.recover(fit.draws, generator(settings.seed, "recover"))
     history = tuple(rewritten.applied())

@@ -13,10 +13,6 @@ from bcm.numerics.arrays import Array
 _REJECTION_ROUNDS = 200  # a chosen budget: it fails where under 0.5% of the curve is inside
 
 
-def ordered_parameters(coordinates: Coordinates) -> list[Parameter]:
-    return [parameter for parameter in coordinates.parameters if parameter.is_ordered]
-
-
 class Quadratic:
     """An ordered vector is taken as its first element and its gaps, which are bounded by 0 and add up to it."""
 

@@ -24,11 +24,8 @@ def toward_posterior(fit: Fit) -> tuple[Fit, Array, bool]:
     Where the approximation's own weights are uneven, its draws are replaced: by those of a Student-t on the
     unconstrained scale that is moved to the weighted mean and covariance, or else by NUTS's if they come cheap.
     """
-    even = np.zeros(fit.draw_count)
-    if fit.settings.method != "laplace":
-        return fit, even, True
-    if fit.log_proposal is None:
-        return fit, even, False
+    if fit.settings.method != "laplace" or fit.log_proposal is None:
+        return fit, np.zeros(fit.draw_count), fit.settings.method != "laplace"
     rewritten = rewrite(fit.bound, "laplace", fit.settings.literal)
     bound, coordinates = rewritten.bound, Coordinates(rewritten.bound)
     count = min(fit.draw_count, max(_FEWEST_DRAWS, affordable_groups(largest_factorised(bound))))
@@ -41,13 +38,10 @@ def toward_posterior(fit: Fit) -> tuple[Fit, Array, bool]:
         return fit, own * (np.ptp(own) > LEVEL_RANGE), True
     if weighted := adapted(coordinates, coordinates.unconstrain(draws), own, rng, count):
         points, ratios = weighted
-        return (
-            replace(fit, draws=rewritten.recover(coordinates.constrain(points)[0], rng), log_proposal=None),
-            ratios,
-            True,
-        )
+        moved = rewritten.recover(coordinates.constrain(points)[0], rng)
+        return replace(fit, draws=moved, log_proposal=None), ratios, True
     if sampled := cheaply_sampled(fit, coordinates):
         return sampled, np.zeros(sampled.draw_count), True
     if efficiency(own) > LEAST_EFFICIENCY and smoothed_weights(own[None], 1.0)[1][0] < k_threshold(count):
         return fit, own, True
-    return fit, even[:count], False
+    return fit, np.zeros(count), False

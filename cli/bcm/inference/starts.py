@@ -28,16 +28,12 @@ def dispersed_starts(target: TargetDensity, count: int, init: Mapping[str, float
         return centre + rng.uniform(-radius, radius, (count, coordinates.size))
 
     def interleaved(*groups: Array) -> Array:
-        return np.stack([group[:count] for group in groups], axis=1).reshape(-1, coordinates.size)
+        return np.stack(groups, axis=1).reshape(-1, coordinates.size)
 
+    first = np.concatenate([middle, interleaved(around(0, 2), np.resize(from_prior, (count, coordinates.size)))])
+    scattered = [interleaved(around(middle, radius), around(0, radius)) for radius in _RADII * 3]
     found = np.empty((0, coordinates.size))
-    batches = [np.concatenate([middle, interleaved(around(0, 2), np.resize(from_prior, (count, coordinates.size)))])]
-    batches[0] = batches[0][:count]
-    batches += [
-        from_prior,
-        *(interleaved(around(middle, radius), around(0, radius)) for radius in _RADII * 3),
-    ]
-    for batch in batches:
+    for batch in (first[:count], from_prior, *scattered):
         found = np.concatenate([found, usable(target, with_init(coordinates, batch, init))])
         if len(found) >= count:
             break
@@ -71,10 +67,8 @@ def _places(bound: Bound) -> dict[str, tuple[str, tuple[int, ...]]]:
     places: dict[str, tuple[str, tuple[int, ...]]] = {}
     for parameter in bound.model.parameters:
         places[parameter.shown] = (parameter.name, ())
-        for label, cell in zip(
-            element_names(bound, parameter.name), np.ndindex(bound.shape(parameter.dims)), strict=True
-        ):
-            places[label] = (parameter.name, cell)
+        cells = ((parameter.name, cell) for cell in np.ndindex(bound.shape(parameter.dims)))
+        places.update(zip(element_names(bound, parameter.name), cells, strict=True))
     return places
 
 

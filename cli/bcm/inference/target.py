@@ -74,9 +74,8 @@ def open_target(rewritten: Rewritten, engine: str, written: Bound | None = None)
         return {names[name]: value[..., 0] for name, value in coordinates.constrain(point[:, None])[0].items()}
 
     def unconstrain(values: Mapping[str, Array]) -> Array:
-        return coordinates.unconstrain({name: np.asarray(values[stan])[..., None] for name, stan in names.items()})[
-            :, 0
-        ]
+        draws = {name: np.asarray(values[stan])[..., None] for name, stan in names.items()}
+        return coordinates.unconstrain(draws)[:, 0]
 
     shapes = {names[parameter.name]: bound.shape(parameter.dims) for parameter in coordinates.parameters}
     with closing(open_session(engine, Program(code, data, shapes, constrain, unconstrain))) as session:

@@ -50,9 +50,8 @@ def forgiving_cholesky(matrix: Array, size: Array | None = None) -> Array:
     for jitter in _JITTERS:
         if np.isfinite(diagonal(root)).all():
             break
-        root = cholesky(
-            matrix + np.eye(len(matrix))[..., None] * jitter * (diagonal(matrix).max(axis=0) if size is None else size)
-        )
+        scale = diagonal(matrix).max(axis=0) if size is None else size
+        root = cholesky(matrix + np.eye(len(matrix))[..., None] * jitter * scale)
     return root
 
 
@@ -63,9 +62,8 @@ def _each_draw(operation: Callable[[Array, Array], Array]) -> Callable[[Array, A
         if other.ndim == 2 and matrix.shape[-1] == 1:
             return operation(matrix[None, ..., 0], other[None])[0]
         columns = other if other.ndim == 3 else other[:, None]
-        result = np.moveaxis(
-            operation(*(np.ascontiguousarray(np.moveaxis(x, -1, 0)) for x in (matrix, columns))), 0, -1
-        )
+        by_draw = (np.ascontiguousarray(np.moveaxis(x, -1, 0)) for x in (matrix, columns))
+        result = np.moveaxis(operation(*by_draw), 0, -1)
         return result if other.ndim == 3 else result[:, 0]
 
     return compute

@@ -12,6 +12,7 @@ from bcm.numerics.weights import effective_size
 
 _DEGREES = np.array([3.0, 15.0, 500.0])
 """Chosen: the heaviest tail with a variance, a middling one, and nearly a normal."""
+_EVEN = np.ones(len(_DEGREES))
 _LEAST_SHARES = np.array([0.08, 0.02, 0.02])
 """The heavy-tailed part always stays, since it is what bounds the weights."""
 
@@ -23,8 +24,9 @@ class StudentMixture(NamedTuple):
     """As (mode, degrees of freedom)."""
 
     @classmethod
-    def around(cls, centres: Array, roots: Array, masses: Array) -> "StudentMixture":
-        return _with_shares(centres, roots, masses, np.ones(len(_DEGREES)))
+    def around(cls, centres: Array, roots: Array, masses: Array, by_tail: Array = _EVEN) -> "StudentMixture":
+        shares = masses[:, None] * by_tail
+        return cls(centres, roots, shares / shares.sum())
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         modes, tails = np.divmod(rng.choice(self.shares.size, count, p=self.shares.ravel()), len(_DEGREES))
@@ -79,9 +81,4 @@ class StudentMixture(NamedTuple):
         masses = owed.sum(axis=(1, 2)) + 0.02 / len(centres)
         # EM moves shares slowly, so its step is taken several times over.
         gains = (owed.sum(axis=2) / self.shares + 1e-12) ** 6 * self.shares
-        return _with_shares(centres, roots, masses, gains / gains.sum(axis=1, keepdims=True) + _LEAST_SHARES)
-
-
-def _with_shares(centres: Array, roots: Array, masses: Array, by_tail: Array) -> StudentMixture:
-    shares = masses[:, None] * by_tail
-    return StudentMixture(centres, roots, shares / shares.sum())
+        return self.around(centres, roots, masses, gains / gains.sum(axis=1, keepdims=True) + _LEAST_SHARES)

@@ -33,11 +33,8 @@ def matrix_of_grid(grid: CellGrid, source: str, options: ReadOptions) -> tuple[A
     if header[start:] == [f"V{at}" for at in range(1, len(values) + 1)]:
         has_header = False
         has_labels &= rows != [str(at) for at in range(1, len(rows) + 1)]
-    return (
-        np.column_stack(values),
-        np.array(rows) if has_labels else None,
-        np.array(header[start:]) if has_header else None,
-    )
+    margins = np.array(rows) if has_labels else None, np.array(header[start:]) if has_header else None
+    return np.column_stack(values), *margins
 
 
 def _is_all_cells(top: list[str], left: list[str], diagonal: list[str], source: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from bcm.engines import engine_version
 from bcm.engines.interface import EngineRefusal
-from bcm.errors import BcmError, Say
+from bcm.errors import BcmError, Say, say_nothing
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings, applies
@@ -51,9 +51,9 @@ def origin_of(inputs: Inputs, settings: Settings) -> Provenance:
     return Provenance(inputs.place, options, inputs.places, inputs.digests, versions_for(settings))
 
 
-def fit_problem(problem: Problem, settings: Settings, say: Say) -> Fit:
+def fit_problem(problem: Problem, settings: Settings, say: Say = say_nothing) -> Fit:
     try:
-        return run_method(problem, settings, settings.engine)
+        return run_method(problem, settings)
     except EngineRefusal as refusal:
         if settings.engine == "cmdstan":
             raise
@@ -63,5 +63,5 @@ def fit_problem(problem: Problem, settings: Settings, say: Say) -> Fit:
     if find_cmdstan() is None:
         raise BcmError(reason, "CmdStan can take over such a model: run 'bcm setup', and then fit again.")
     say(f"CmdStan takes over, since {reason}")
-    fit = run_method(problem, settings, "cmdstan")
-    return replace(fit, history=(f"CmdStan took over, since {reason}", *fit.history))
+    fit = run_method(problem, replace(settings, engine="cmdstan"))
+    return replace(fit, settings=settings, history=(f"CmdStan took over, since {reason}", *fit.history))

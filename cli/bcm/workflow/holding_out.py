@@ -16,8 +16,9 @@ from bcm.model.binding.held_out import require_separable, split, unseen_levels
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
 from bcm.numerics.weights import effective_size
+from bcm.workflow.fitting import fit_problem
 from bcm.workflow.parallel.executor import Executor
-from bcm.workflow.parallel.recipes import Recipe, fit_quietly, from_recipe, recipe, seed_for
+from bcm.workflow.parallel.recipes import Recipe, from_recipe, recipe, seed_for
 
 _FEWEST_EFFECTIVE_DRAWS = 5
 """Chosen: a log mean of n effective draws errs by about 1 / sqrt(n), so with fewer by a deviance of about 1."""
@@ -97,7 +98,7 @@ def _score_fold(given: Recipe, cells: Array) -> dict[str, Any]:
     settings = replace(settings, seed=seed_for(settings.seed, f"without {cells[0]}"))
     observed = observations(Fit(problem, settings, {}), given["outcome"])
     training, testing, held = split(problem, observed.factors, _marks(observed.counted, cells), given["relearn"])
-    fit = fit_quietly(training, settings)
+    fit = fit_problem(training, settings)
     # A row's private unknowns are integrated out, for less noise. But among the held-out rows alone, a level might
     # seem private that is not; and integrating a process out would condition it on the other held-out rows.
     as_drawn = len(held) < len(observed.counted) or bool(joint_normal(testing.bound, observed.factors[0], False))

@@ -1,7 +1,7 @@
 import pytest
 
 from bcm.analysis.bayes_factor.hypotheses import weigh
-from bcm.inference.evidence import run_as_set
+from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
 from support import problem
@@ -14,7 +14,7 @@ def weighed():
     def factor(specs, data, null=None, restrict=None, **settings):
         specs = [specs] if isinstance(specs, str) else specs
         fits = [(f"m{at}", Fit(problem(spec, data), Settings(**settings), {})) for at, spec in enumerate(specs, 1)]
-        return weigh(fits, [null] if null else [], [restrict] if restrict else [], run_as_set)
+        return weigh(fits, [null] if null else [], [restrict] if restrict else [], run_method)
 
     return factor
 

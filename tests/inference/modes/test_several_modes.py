@@ -8,7 +8,8 @@ import pytest
 
 import bcm
 import multimodal
-from bcm.inference.evidence import Integrator, run_as_set
+from bcm.inference.evidence import Integrator
+from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
 from multimodal import KINDS, bump
@@ -165,6 +166,6 @@ def test_a_scale_of_effects_can_explain_away_a_prior_that_is_wrong():
 def test_the_evidence_is_right_or_doubted(kind):
     case = drawn(kind, 0)
     blank = Fit(problem(case.spec, case.data), Settings(), {})
-    found = Integrator(blank, run_as_set).evidence(blank.bound, "test")
+    found = Integrator(blank, run_method).evidence(blank.bound, "test")
     assert not (found.doubts and case.has_dominant_mode)
     assert found.doubts or found.log == pytest.approx(case.log_evidence, abs=0.05)

@@ -84,7 +84,7 @@ def test_a_wrong_simulator_is_caught(monkeypatch, change, verdict):
 
 
 def test_a_fit_that_ignores_the_data_is_caught_by_the_likelihood(monkeypatch):
-    monkeypatch.setattr("bcm.workflow.tasks.calibrating.run_method", lambda problem, how, _: draw_prior(problem, how))
+    monkeypatch.setattr("bcm.workflow.tasks.calibrating.run_method", draw_prior)
     assert verdicts(LINE, method="laplace")[0].to_dict() == {"a": "passes", "b": "passes", LIKELIHOOD: "too low"}
 
 

@@ -15,8 +15,9 @@ from bcm.analysis.bayes_factor.statements import Relation, read_statement
 from bcm.analysis.bayes_factor.surgery import Surgery
 from bcm.analysis.bayes_factor.tabulating import ratio_text
 from bcm.errors import InputError
-from bcm.inference.evidence import Integrator, Refit, run_as_set
+from bcm.inference.evidence import Integrator, Refit
 from bcm.inference.evidence.integrand import Evidence
+from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit, generator
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates
@@ -50,7 +51,7 @@ class Curves(NamedTuple):
     """In place of a null, the interval that a restriction allows."""
 
 
-def density_curves(fit: Fit, null: str, refit: Refit = run_as_set) -> Curves:
+def density_curves(fit: Fit, null: str, refit: Refit = run_method) -> Curves:
     bound, _, equalities, pieces = read_statement(fit.problem, [null], "--null")
     if len(equalities) != 1 or any(pieces):
         raise InputError("this plot shows one equality of single numbers, such as delta=0", _OTHERS)
@@ -74,7 +75,7 @@ def density_curves(fit: Fit, null: str, refit: Refit = run_as_set) -> Curves:
     return Curves(*curves, axis.zero, prior_height, posterior_height, _label(factor), note, factor.doubts + doubts)
 
 
-def region_curves(fit: Fit, restriction: str, refit: Refit = run_as_set) -> Curves:
+def region_curves(fit: Fit, restriction: str, refit: Refit = run_method) -> Curves:
     bound, _, equalities, pieces = read_statement(fit.problem, [restriction], "--restrict")
     forms = [form for form in linear_forms(bound, pieces[0]) if form and form.terms] if len(pieces) == 1 else []
     refusal = InputError("this plot shows one number within one interval, such as delta<0", _OTHERS)

@@ -11,7 +11,8 @@ from bcm.analysis.prediction.scenario import Values
 from bcm.analysis.prediction.values import parse_values
 from bcm.analysis.result import Result
 from bcm.errors import InputError
-from bcm.inference.evidence import Refit, run_as_set
+from bcm.inference.evidence import Refit
+from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
 from bcm.model.binding.levels import labels_of, number_in
 from bcm.model.checker.roles import assign_roles
@@ -28,7 +29,7 @@ def bayes_factor(
     null: Sequence[str] = (),
     restrict: Sequence[str] = (),
     vary: Mapping[str, Values] | None = None,
-    refit: Refit = run_as_set,
+    refit: Refit = run_method,
 ) -> Result:
     """`fits` holds one or two fits with their names. `vary` gives a row for each value of one constant."""
     if not vary:

@@ -13,7 +13,6 @@ import numpy as np
 from bcm.engines.interface import EngineRefusal
 from bcm.inference.evidence.importance import BAD_WEIGHTS, importance_sample
 from bcm.inference.evidence.integrand import FAIR_ERROR, Evidence, Inside, Integrand, Tamed, evenly_weighted
-from bcm.inference.methods import run_method
 from bcm.inference.modes.newton import Mode
 from bcm.inference.modes.search import judge, survey
 from bcm.inference.posterior import Fit, generator
@@ -32,10 +31,6 @@ _MOST_COORDINATES = 1500
 """For the search for modes, which needs dense Hessians."""
 _FEWEST_DRAWS_PER_CHAIN = 500  # chosen: half are spent on shaping the bridge's proposal
 _MOST_DRAWS, _MOST_DRAW_WORK = 100_000, 1e9  # chosen budgets
-
-
-def run_as_set(problem: Problem, settings: Settings) -> Fit:
-    return run_method(problem, settings, settings.engine)
 
 
 class Integrator(NamedTuple):

@@ -5,7 +5,6 @@ Each map gives its image and log Jacobian going forward, and can be undone.
 
 import math
 from statistics import NormalDist
-from typing import Protocol
 
 import numpy as np
 
@@ -16,12 +15,6 @@ _SCORES = np.array([-2.7, -2.2, -1.6, -0.9, 0, 0.9, 1.6, 2.2, 2.7])  # chosen. T
 _CORRELATED_DRAWS = 2.0
 """About how many of NUTS's draws are worth one independent draw, for a variance."""
 _SIGNIFICANT = 3.0  # in standard errors, the customary three
-
-
-class _Map(Protocol):
-    def forward(self, points: Array) -> tuple[Array, Array | float]: ...
-
-    def back(self, points: Array) -> Array: ...
 
 
 class _Margins:
@@ -117,7 +110,7 @@ class _Correlations:
 class Warp:
     def __init__(self, points: Array, is_scale: Array) -> None:
         self.size = len(points)
-        self.maps: list[_Map] = []
+        self.maps: list[_Margins | _Funnels | _Correlations] = []
         for build in (_Margins, lambda points: _Funnels(points, is_scale), _Margins, _Correlations):
             self.maps.append(build(points))
             points = self.maps[-1].forward(points)[0]

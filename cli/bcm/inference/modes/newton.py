@@ -34,10 +34,8 @@ class Objective:
     ) -> None:
         self.session, self.coordinates = target.session, target.coordinates
         self.drop_bounds, self.dropped_structures = drop_bounds, dropped_structures
-        self.is_bounded = np.zeros(self.coordinates.size, dtype=bool)
-        for parameter in self.coordinates.parameters:
-            is_open = parameter.is_free or parameter.structure == "ordered"
-            self.is_bounded[self.coordinates.slices[parameter.name]] = not is_open
+        bounded = {p.name for p in self.coordinates.parameters if not (p.is_free or p.structure == "ordered")}
+        self.is_bounded = self.coordinates.mask(bounded)
 
     def gradients(self, points: Array) -> tuple[Array, Array]:
         values, gradients = self.session.gradients(points)
@@ -111,6 +109,10 @@ class Mode(NamedTuple):
         curvature = self.curvature
         return self.converged and curvature.is_finite and curvature.eigenvalues[0] > _UNSOUND_EIGENVALUE
 
+    @property
+    def is_flat(self) -> bool:
+        return self.converged and not self.on_bound.any() and not self.is_sound
+
     def misleading(self) -> Array:
         """The coordinates along which the density does not fall as its curvature says: by 2, at 2 sd."""
         curvature, misled = self.curvature, np.zeros(len(self.point), dtype=bool)
@@ -142,9 +144,8 @@ def climb(objective: Objective, start: Array, scales: Array | None = None) -> Mo
     for _ in range(MAX_STEPS):
         precision, curvature, steps = _measured(objective, point, steps)
         # Toward a bound the unconstrained density flattens out, or rises for ever in a straight line.
-        on_bound = (
-            objective.is_bounded & (np.abs(np.diag(precision)) < 1e-6) & (gradient * point >= 0) & (np.abs(point) > 8)
-        )
+        on_bound = objective.is_bounded & (gradient * point >= 0)
+        on_bound &= (np.abs(np.diag(precision)) < 1e-6) & (np.abs(point) > 8)  # chosen: level, and within e^-8 of it
         free = ~on_bound
         root = Curvature(precision[np.ix_(free, free)]).root if on_bound.any() else curvature.root
         move = np.zeros_like(point)

@@ -67,7 +67,7 @@ def survey(target: TargetDensity, settings: Settings, hints: Array | None = None
             peaks.reach_from(hints)
         most = explore(peaks, roles, rng) if roles.any() else 1
         # Along a flat ridge every stop is another peak, and none has a mass.
-        has_rivals = roles.any() and not (is_flat(peaks.modes[0]) and roles.max() < Role.BENT)
+        has_rivals = roles.any() and not (peaks.modes[0].is_flat and roles.max() < Role.BENT)
         masses = weigh(CostedDensity(target.coordinates), peaks.modes if has_rivals else peaks.modes[:1], is_rough, rng)
     if peaks.target is not target:
         masses = masses._replace(modes=[mode._replace(objective=Objective(target)) for mode in masses.modes])
@@ -105,13 +105,10 @@ def judge(target: TargetDensity, mode: Mode, rivals: list[Mode]) -> Verdict:
         cure = "Remove a redundant term, centre the predictors, or narrow the priors"
         return Verdict((f"the posterior is flat along {involved}, which nothing settles. {cure}",))
     if (misled := mode.misleading()).any():
-        cure = "Use --method sample, with proper priors"
-        return Verdict(
-            (f"the curvature at the mode says little of {named(misled, 1)}, as at a kink or with no peak. {cure}",)
-        )
+        doubt = f"the curvature at the mode says little of {named(misled, 1)}, as at a kink or with no peak"
+        return Verdict((f"{doubt}. Use --method sample, with proper priors",))
     caution = f"the data can hardly tell {involved} apart. Is a term redundant, or a predictor far from 0?"
-    verdict = Verdict(cautions=(caution,) if weak.size else ())
-    return verdict._replace(doubts=(several_modes(target, [mode, *rivals]),)) if rivals else verdict
+    return Verdict((several_modes(target, [mode, *rivals]),) if rivals else (), (caution,) if weak.size else ())
 
 
 def several_modes(target: TargetDensity, modes: list[Mode]) -> str:
@@ -122,7 +119,3 @@ def several_modes(target: TargetDensity, modes: list[Mode]) -> str:
 def _named(target: TargetDensity, shares: Array, least: float) -> str:
     names = np.array(target.coordinate_names())
     return listing(list(dict.fromkeys(names[shares >= least * shares.max()].tolist())))
-
-
-def is_flat(mode: Mode) -> bool:
-    return mode.converged and not mode.on_bound.any() and not mode.is_sound

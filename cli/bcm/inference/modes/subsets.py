@@ -28,7 +28,7 @@ def fitted_to_subsets(screen: Screen, base: Array, sds: Array) -> Iterator[tuple
         if not (factor.distribution.location_scale and len(factor.dims) == 1 and factor.value.is_data):
             continue
         location, scale = (factor.arguments[at] for at in factor.distribution.location_scale)
-        in_location, in_scale = (_coordinates_in(screen, model.parameters_of(expr)) for expr in (location, scale))
+        in_location, in_scale = (coordinates.mask(model.parameters_of(expr)) for expr in (location, scale))
         varied = screen.varied[(in_location & (screen.roles == Role.TAILED))[screen.varied]][:_MOST_COEFFICIENTS]
         if factor.distribution.is_normal or not len(varied):
             continue
@@ -43,13 +43,6 @@ def fitted_to_subsets(screen: Screen, base: Array, sds: Array) -> Iterator[tuple
             trials = np.concatenate([points + shift * (in_scale & ~in_location) for shift in _SCALE_SHIFTS])
             heights = screen.density.log_density(trials.T).reshape(-1, len(points))
             yield trials[heights.argmax(axis=0) * len(points) + np.arange(len(points))], heights.max(axis=0)
-
-
-def _coordinates_in(screen: Screen, names: set[str]) -> Array:
-    found = np.zeros(screen.coordinates.size, dtype=bool)
-    for name in names:
-        found[screen.coordinates.slices[name]] = True
-    return found
 
 
 def _steps(design: Array, residuals: Array, rng: np.random.Generator) -> Array:

@@ -3,6 +3,7 @@
 Stan's and ArviZ's own take one quantity at a time, which can cost half as much as the sampling did.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from statistics import NormalDist
 
@@ -15,7 +16,7 @@ CELLS_PER_BATCH = 2**16  # half a megabyte, which fits a processor's cache
 _FEWEST_DRAWS = 8  # so that each half of a chain has two pairs of lags
 
 
-def convergence(draws: Array) -> tuple[Array, Array, Array]:
+def convergence(draws: Array) -> Array:
     """Bulk ESS, tail ESS and rank-normalised split R-hat of each row of (quantity, chain, draw).
 
     They are NaN for a quantity that is constant or not finite.
@@ -23,16 +24,9 @@ def convergence(draws: Array) -> tuple[Array, Array, Array]:
     count, chains, length = draws.shape
     step = max(1, CELLS_PER_BATCH // (chains * length))
     if length < _FEWEST_DRAWS or not count:
-        parts = [np.full((3, count), np.nan)]
-    elif count > step:
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            parts = list(pool.map(_diagnose, (draws[start : start + step] for start in range(0, count, step))))
-    else:
-        parts = [_diagnose(draws)]
-    ess_bulk, ess_tail, rhat = np.hstack(parts)
-    return ess_bulk, ess_tail, rhat
+        return np.full((3, count), np.nan)
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return np.hstack(list(pool.map(_diagnose, np.split(draws, range(step, count, step)))))
 
 
 @np.errstate(all="ignore")

@@ -6,6 +6,9 @@ import numpy as np
 
 from bcm.errors import counted, listing
 from bcm.inference.sampling.convergence import convergence
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.elements import elements
+from bcm.model.evaluation.evaluate import Draws
 from bcm.numerics.arrays import Array
 
 GOOD_RHAT, WORST_RHAT = 1.01, 1.05  # Vehtari et al. (2021), and the looser limit of RStan's warning
@@ -48,6 +51,10 @@ class Diagnosis(NamedTuple):
     def badness(self) -> tuple[bool, bool, bool, float]:
         return bool(self.doubts()), not self.mixes, self.divergent > 0, -self.least_ess / (1 + self.divergent)
 
+    def by_element(self) -> dict[str, tuple[float, float, float]]:
+        columns = zip(self.ess_bulk.tolist(), self.ess_tail.tolist(), self.rhat.tolist(), strict=True)
+        return dict(zip(self.names, columns, strict=True))
+
     def summary(self) -> str:
         return f"least ESS {self.least_ess:.0f}, R-hat {self.worst_rhat:.3f}, {counted(self.divergent, 'divergence')}"
 
@@ -75,10 +82,12 @@ class Diagnosis(NamedTuple):
         return listing(np.array(self.names)[chosen & self.varies].tolist(), most=4)
 
 
-def diagnose(names: list[str], values: Array, chain_count: int, divergent: int = 0, saturated: int = 0) -> Diagnosis:
-    """`values` is (element, draw), chain after chain."""
-    varies = np.ptp(values, axis=1) > 1e-14 * np.abs(values).max(axis=1)
-    ess_bulk, ess_tail, rhat = (
-        np.where(varies, column, np.nan) for column in convergence(values.reshape(len(values), chain_count, -1))
-    )
+def diagnose(bound: Bound, draws: Draws, chain_count: int, divergent: int = 0, saturated: int = 0) -> Diagnosis:
+    """Imputed counts and categories are drawn exactly, and R-hat means nothing for one that is nearly constant."""
+    model = bound.model
+    discrete = {name for name, prior in model.priors.items() if prior.distribution.discrete}
+    continuous = [name for name in model.reported if not model.parameters_of(model.ref(name)) & discrete]
+    names, values = elements(bound, draws, continuous)
+    varies = np.ptp(values, axis=1) > 1e-14 * np.abs(values).max(axis=1)  # chosen: some 50 roundings
+    ess_bulk, ess_tail, rhat = np.where(varies, convergence(values.reshape(len(values), chain_count, -1)), np.nan)
     return Diagnosis(names, ess_bulk, ess_tail, rhat, varies | ~varies.any(), divergent, saturated, values.shape[1])

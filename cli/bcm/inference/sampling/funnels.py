@@ -12,7 +12,7 @@ from bcm.inference.posterior import generator
 from bcm.inference.target import TargetDensity
 from bcm.language.source import SpecError
 from bcm.model.evaluation.coordinates import Coordinates
-from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.evaluation.simulate import draw_factor
 from bcm.model.graph.nodes import Factor
 from bcm.model.queries.hierarchy import pooled_priors
@@ -33,18 +33,19 @@ _GREATEST_RATIO = 3
 
 
 @np.errstate(all="ignore")
-def unreached(target: TargetDensity, points: Array, seed: int) -> tuple[str, ...]:
-    """The scales of centred effects that have mass beyond the `points`, which are columns."""
+def unreached(target: TargetDensity, draws: Draws, seed: int) -> tuple[str, ...]:
+    """The scales of centred effects that have mass beyond the draws."""
     coordinates, found = target.coordinates, list[str]()
     model, density = coordinates.bound.model, CostedDensity(coordinates)
+    points = coordinates.unconstrain(draws)
     points = points[:, np.isfinite(points).all(axis=0)]
     structured = {parameter.name for parameter in model.parameters if parameter.structure}
     for prior in pooled_priors(model) if points.shape[1] > 1 / _EDGE else ():
         if prior.distribution.variate.core or not prior.distribution.proper or prior.name in structured:
             continue
         spreads = [e for at, e in enumerate(prior.arguments) if (at, 1 + at) != prior.distribution.location_scale]
-        places = [place for name, place in coordinates.slices.items() if name in model.parameters_of(*spreads)]
-        scales = [at for place in places for at in range(place.start, place.stop) if points[at].std() > _PINNED_SD]
+        in_spreads = np.flatnonzero(coordinates.mask(model.parameters_of(*spreads))).tolist()
+        scales = [at for at in in_spreads if points[at].std() > _PINNED_SD]
         # Both shapes of a gamma or a beta grow toward the neck.
         for moved in [[at] for at in scales[:_MOST_SCALES]] + [scales] * (len(scales) == 2):
             if any(_share_beyond(density, prior, points, moved, way, seed) > _MOST_BEYOND for way in (1, -1)):
@@ -67,13 +68,9 @@ def _share_beyond(density: CostedDensity, prior: Factor, points: Array, moved: l
         centre, spread = _typical(coordinates, prior, shifted, seed)
         shifted[effects] = centre + spread * standardised
         heights.append(density.log_density(shifted) + np.log(spread).sum(axis=0))
-    weights, reached = (
-        np.nan_to_num(np.exp(np.array(heights) - heights[np.argmin(np.abs(shifts))])),
-        scale[chosen] + shifts[:, None],
-    )
-    ratios = weights.sum(axis=0, where=reached < edge) / weights.sum(
-        axis=0, where=(edge <= reached) & (reached <= inner)
-    )
+    weights = np.nan_to_num(np.exp(np.array(heights) - heights[np.argmin(np.abs(shifts))]))
+    reached = scale[chosen] + shifts[:, None]
+    ratios = weights.sum(0, where=reached < edge) / weights.sum(0, where=(edge <= reached) & (reached <= inner))
     return float((_BAND - _EDGE) * np.minimum(np.nan_to_num(ratios), _GREATEST_RATIO).mean())
 
 

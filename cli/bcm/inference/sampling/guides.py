@@ -8,7 +8,6 @@ from bcm.engines.interface import SamplerPlan
 from bcm.errors import BcmError
 from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
-from bcm.inference.starts import chain_starts
 from bcm.inference.target import TargetDensity
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.density import log_terms
@@ -43,14 +42,12 @@ def blank_guides(bound: Bound) -> dict[str, Guide]:
 
 
 def piloted_guides(
-    target: TargetDensity, bound: Bound, names: Collection[str], settings: Settings, starts_for: Starts | None = None
+    target: TargetDensity, bound: Bound, names: Collection[str], settings: Settings, starts_for: Starts
 ) -> dict[str, Guide]:
     """From a short run of the unguided `target`. There are none if its chains did not settle in the same place."""
     rng = generator(settings.seed, "pilot")
     try:
-        starts = (
-            starts_for(_PILOT_CHAINS, rng) if starts_for else chain_starts(target, _PILOT_CHAINS, settings.init, rng)
-        )
+        starts = starts_for(_PILOT_CHAINS, rng)
         plan = SamplerPlan(starts, _PILOT_WARMUP, _PILOT_DRAWS, settings.seed, 0.8, _PILOT_TREEDEPTH)
         with progress_bar("Pilot run") as progress:
             chains = target.session.sample(plan, progress)

@@ -13,19 +13,17 @@ from bcm.engines.interface import SamplerPlan
 from bcm.errors import BcmError, listing
 from bcm.inference.cost import CostedDensity
 from bcm.inference.modes.newton import Curvature
-from bcm.inference.modes.search import Verdict, is_flat, judge, several_modes
+from bcm.inference.modes.search import Verdict, judge, several_modes
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.sampling.centring import first_centring, pinned_by_data, with_starts
 from bcm.inference.sampling.diagnosis import MOST_DIVERGENT, WORST_RHAT, Diagnosis, diagnose
+from bcm.inference.sampling.funnels import unreached
 from bcm.inference.sampling.guides import blank_guides, piloted_guides
+from bcm.inference.sampling.jumping import jump
 from bcm.inference.sampling.terrain import Terrain, terrain_of
-from bcm.inference.settings import Settings
 from bcm.inference.starts import chain_starts
 from bcm.inference.target import CHECKED_POINTS, TargetDensity, open_target
 from bcm.model.distributions.continuous import CUSTOM
-from bcm.model.evaluation.elements import elements
-from bcm.model.evaluation.evaluate import Draws
-from bcm.model.graph.nodes import Model
 from bcm.model.queries.hierarchy import can_be_noncentred, pooled_priors
 from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
@@ -41,6 +39,7 @@ MAX_TREEDEPTH = 10
 MAX_RUNS = 4  # a chosen budget
 _MANY_COORDINATES = 100  # this and the next are chosen, and affect only speed
 _MOST_DIAGONAL_CONDITION = 2.0
+_UNFINISHED = "the search was still finding higher modes when it ended. Give start values with --init"
 _CURE = "Without --literal, an untruncated dnorm prior has no such funnel; put bounded effects on a link's scale"
 
 
@@ -60,15 +59,14 @@ class _Run(NamedTuple):
     """Whether some effects with an estimated scale were sampled in the centred form."""
 
 
-def sample(blank: Fit, engine: str) -> Fit:
+def sample(blank: Fit) -> Fit:
     with ExitStack() as stack:
-        return _Sampler(blank, engine, stack).best_run()
+        return _Sampler(blank, stack).best_run()
 
 
 class _Sampler:
-    def __init__(self, blank: Fit, engine: str, stack: ExitStack) -> None:
-        self.blank, self.engine, self.stack = blank, engine, stack
-        self.settings: Settings = blank.settings
+    def __init__(self, blank: Fit, stack: ExitStack) -> None:
+        self.blank, self.settings, self.stack = blank, blank.settings, stack
         self.targets: dict[tuple[frozenset[str], bool], TargetDensity] = {}
         self.blank_guides = {} if self.settings.literal else blank_guides(blank.bound)
         self.guides: dict[str, Guide] = {}
@@ -79,25 +77,23 @@ class _Sampler:
         self.runs: dict[_Attempt, _Run] = {}
 
     def best_run(self) -> Fit:
-        jumped = self._try_runs()
+        jumped, terrain = self._try_runs(), self.terrain
         runs = [self._judged(attempt) for attempt in self.runs]
         kept = min(runs, key=lambda run: run.diagnosis.badness)
-        if not jumped and kept.diagnosis.doubts() and self.terrain and not self.terrain.modes[1:]:
+        if not jumped and kept.diagnosis.doubts() and terrain and not terrain.modes[1:]:
             jumped = self._jumped(kept)
         fit, diagnosis, _ = kept = jumped or kept
         runs = [*self.set_aside, *runs, *filter(None, [jumped])]
         history = [f"{'kept' if run is kept else 'set aside'}: {run.fit.history[-1]}" for run in runs]
-        if self.terrain and not self.terrain.survey.listable:
-            diagnosis = _doubted(
-                kept, "the search was still finding higher modes when it ended. Give start values with --init"
-            ).diagnosis
+        if terrain and not terrain.survey.listable:
+            diagnosis = _doubted(kept, _UNFINISHED).diagnosis
         cautions = self.verdict.cautions + diagnosis.cautions()
-        if self.terrain and self.terrain.modes[1:] and not diagnosis.unseen:
+        if terrain and terrain.modes[1:] and not diagnosis.unseen:
             if jumped:
-                several = several_modes(self.terrain.target, self.terrain.modes)
-                several += f", and the greatest holds {self.terrain.survey.masses.shares[0]:.1%}"
+                several = several_modes(terrain.target, terrain.modes)
+                several += f", and the greatest holds {terrain.survey.masses.shares[0]:.1%}"
                 cautions += (f"{several}. The draws cover them all, but a mean or an interval can hide that",)
-        elif self.terrain and is_flat(self.terrain.modes[0]):
+        elif terrain and terrain.modes[0].is_flat:
             cautions += self.verdict.doubts  # the chains may or may not have coped with it
         return replace(fit, history=(*fit.history[:-1], *history), doubts=diagnosis.doubts(), cautions=cautions)
 
@@ -150,17 +146,15 @@ class _Sampler:
         terrain, settings, rng = self.terrain, self.settings, generator(self.settings.seed, "jump")
         if not (terrain and terrain.allows_jumps):
             return None
-        from bcm.inference.sampling.jumping import jump
-
         density, count = CostedDensity(terrain.target.coordinates), settings.chain_count * settings.draws_per_chain
         points = jump(density, terrain.survey.masses.mixture, terrain.points(run.fit.draws), count, rng)
         if points is None:
             return None
-        draws, bound = terrain.draws(points, rng), self.blank.bound
-        diagnosis = diagnose(*elements(bound, draws, _continuous(bound.model)), settings.chain_count)
+        draws = terrain.draws(points, rng)
+        diagnosis = diagnose(self.blank.bound, draws, settings.chain_count)
         done = f"{count:,} draws by Metropolis jumps between the modes: {diagnosis.summary()}"
         history = (*terrain.target.rewritten.applied(), done)
-        fit = replace(run.fit, draws=draws, convergence=_by_element(diagnosis), sampler={}, history=history)
+        fit = replace(run.fit, draws=draws, convergence=diagnosis.by_element(), sampler={}, history=history)
         return _Run(fit, diagnosis) if diagnosis.mixes else None
 
     def _first_attempt(self) -> _Attempt:
@@ -177,6 +171,7 @@ class _Sampler:
             warmup = STANDARD_WARMUP if self.verdict.doubts else SHORT_WARMUP
         # On a near-normal posterior of many dimensions, longer steps halve each trajectory and lose nothing.
         is_roomy = warmup == SHORT_WARMUP and target.coordinates.size >= _MANY_COORDINATES
+        # 0.8 is Stan's default, 0.65 is best in many dimensions (Beskos et al. 2013), and 0.9 is chosen.
         adapt_delta = settings.adapt_delta or (0.9 if has_funnel else 0.65 if is_roomy else 0.8)
         chosen = warmup if settings.warmup is None else settings.warmup
         attempt = _Attempt(centred, adapt_delta, chosen, warmup == SHORT_WARMUP, False)
@@ -196,14 +191,11 @@ class _Sampler:
         flexible = [] if settings.literal else self._flexible(last.centred)
         fixed = with_starts(bound.model, settings)
         suits_either = standard.is_guided and set(flexible) == set(self.guides)
-        if (
-            flexible
-            and not suits_either
-            and (pinned := pinned_by_data(bound, run.fit.draws, flexible) | fixed) != last.centred
-        ):
+        pinned = pinned_by_data(bound, run.fit.draws, flexible) | fixed
+        if flexible and not suits_either and pinned != last.centred:
             yield standard._replace(centred=pinned, is_guided=False)
         if (run.diagnosis.divergent or run.diagnosis.unseen) and settings.adapt_delta is None:
-            yield standard._replace(adapt_delta=0.95 if last.adapt_delta < 0.9 else 0.99)
+            yield standard._replace(adapt_delta=0.95 if last.adapt_delta < 0.9 else 0.99)  # the customary steps up
             if not run.diagnosis.doubts():
                 yield standard._replace(adapt_delta=0.999)
         yield standard
@@ -217,13 +209,12 @@ class _Sampler:
 
     def _target(self, centred: frozenset[str], is_guided: bool = False) -> TargetDensity:
         """Guided or not, the program is the same, so CmdStan compiles it once."""
+        settings, bound = self.settings, self.blank.bound
         if (centred, is_guided) not in self.targets:
-            threads = threads_per_chain(self.settings.chain_count) if self.engine == "embedded" else 1
+            threads = threads_per_chain(settings.chain_count) if settings.engine == "embedded" else 1
             guides = self.guides if is_guided else self.blank_guides
-            rewritten = rewrite(self.blank.bound, "sample", self.settings.literal, centred, threads, guides)
-            self.targets[centred, is_guided] = self.stack.enter_context(
-                open_target(rewritten, self.engine, self.blank.bound)
-            )
+            rewritten = rewrite(bound, "sample", settings.literal, centred, threads, guides)
+            self.targets[centred, is_guided] = self.stack.enter_context(open_target(rewritten, settings.engine, bound))
         return self.targets[centred, is_guided]
 
     def _is_from_modes(self, attempt: _Attempt) -> bool:
@@ -231,8 +222,8 @@ class _Sampler:
 
     def _starts(self, attempt: _Attempt, count: int, rng: np.random.Generator) -> Array:
         target = self._target(attempt.centred, attempt.is_guided)
-        is_placed = self.terrain and self._is_from_modes(attempt)
-        if self.terrain and is_placed and len(starts := self.terrain.starts(target, count, rng, attempt.is_guided)):
+        terrain = self.terrain if self._is_from_modes(attempt) else None
+        if terrain and len(starts := terrain.starts(target, count, rng, attempt.is_guided)):
             return np.resize(starts, (count, target.coordinates.size))
         return chain_starts(target, count, self.settings.init, rng)
 
@@ -256,11 +247,11 @@ class _Sampler:
         sampled = target.draws_of(chains)
         spaced = np.linspace(0, chains.divergent.size - 1, CHECKED_POINTS).astype(int)
         target.check_density(target.coordinates.unconstrain({name: x[..., spaced] for name, x in sampled.items()}))
-        draws, bound = target.rewritten.recover(sampled, rng), self.blank.bound
+        draws = target.rewritten.recover(sampled, rng)
         trouble = int(chains.divergent.sum()), int((chains.treedepth >= plan.max_treedepth).sum())
-        diagnosis = diagnose(*elements(bound, draws, _continuous(bound.model)), len(plan.starts), *trouble)
+        diagnosis = diagnose(self.blank.bound, draws, len(plan.starts), *trouble)
         has_funnel = bool(pooled_priors(target.coordinates.bound.model))
-        if has_funnel and (scales := _unreached(target, sampled, self.settings.seed)):
+        if has_funnel and (scales := unreached(target, sampled, self.settings.seed)):
             stopped = f"the chains stop short of the values of {listing(scales)} at which the effects are most alike"
             diagnosis = diagnosis._replace(unseen=(f"{stopped}. {_CURE}",))
         start = "from the modes" if self._is_from_modes(attempt) else "from dispersed starts"
@@ -275,26 +266,15 @@ class _Sampler:
             draws=draws,
             program=target.code,
             engine=target.session.version,
-            convergence=_by_element(diagnosis),
+            convergence=diagnosis.by_element(),
             sampler={"divergent": chains.divergent, "treedepth": chains.treedepth, "energy": chains.energy},
             history=(*target.rewritten.applied(), done),
         )
         return _Run(fit, diagnosis, has_funnel)
 
 
-def _unreached(target: TargetDensity, sampled: Draws, seed: int) -> tuple[str, ...]:
-    from bcm.inference.sampling.funnels import unreached
-
-    return unreached(target, target.coordinates.unconstrain(sampled), seed)
-
-
 def _doubted(run: _Run, reason: str) -> _Run:
     return run._replace(diagnosis=run.diagnosis._replace(unseen=(*run.diagnosis.unseen, reason)))
-
-
-def _by_element(diagnosis: Diagnosis) -> dict[str, tuple[float, float, float]]:
-    columns = zip(diagnosis.ess_bulk.tolist(), diagnosis.ess_tail.tolist(), diagnosis.rhat.tolist(), strict=True)
-    return dict(zip(diagnosis.names, columns, strict=True))
 
 
 def _inverse_metric(curvature: Curvature) -> Array:
@@ -303,9 +283,3 @@ def _inverse_metric(curvature: Curvature) -> Array:
     is_diagonal = len(root) >= FEWEST_COLUMNS and eigenvalues[-1] < _MOST_DIAGONAL_CONDITION * eigenvalues[0]
     # Stan refuses a dense one of a single cell under 1e-8.
     return (root**2).sum(axis=1) if is_diagonal or len(root) == 1 else root @ root.T
-
-
-def _continuous(model: Model) -> list[str]:
-    """Imputed counts and categories are drawn exactly, and R-hat means nothing for one that is nearly constant."""
-    discrete = {name for name, prior in model.priors.items() if prior.distribution.discrete}
-    return [name for name in model.reported if not model.parameters_of(model.ref(name)) & discrete]

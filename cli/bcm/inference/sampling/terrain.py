@@ -60,7 +60,7 @@ class Terrain:
         survey = self.survey
         return self.is_exact and survey.is_rugged and survey.masses.shares[: survey.listable].sum() > _LISTED_SHARE
 
-    def starts(self, run: TargetDensity, count: int, rng: np.random.Generator, is_guided: bool = False) -> Array:
+    def starts(self, run: TargetDensity, count: int, rng: np.random.Generator, is_guided: bool) -> Array:
         """Usable points of `run`, near each mode in turn."""
         points = np.array([self._near(self.modes[chain % len(self.modes)], rng) for chain in range(count)])
         if run is self.target:
@@ -150,11 +150,8 @@ def _in_the_way(searched: Bound, written: Bound) -> set[str]:
     held = {name for name in scales if roles.get(name) == Role.SCALE}
     if Coordinates(searched).size > _MOST_BENT_COORDINATES:
         sizes = {p.name: math.prod(written.shape(p.dims)) for p in written.model.parameters}
-        most = {
-            name: MOST_DENSE_COORDINATES / 2 if role == Role.BENT else _MOST_BENT_COORDINATES / 4
-            for name, role in roles.items()
-        }
-        held |= {name for name, size in sizes.items() if size > most[name]}
+        most = {Role.BENT: MOST_DENSE_COORDINATES / 2}  # chosen shares of the two budgets
+        held |= {name for name, size in sizes.items() if size > most.get(roles[name], _MOST_BENT_COORDINATES / 4)}
     return held if len(held) < len(roles) else set()
 
 

@@ -1,6 +1,7 @@
 """Stan's unconstrained coordinates for a model's parameters. Points are the columns of a matrix."""
 
 import math
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -62,6 +63,10 @@ class Coordinates:
         draws, log_jacobian = self.constrain(points)
         with np.errstate(invalid="ignore"):
             return np.nan_to_num(log_density(self.bound, draws) + log_jacobian, nan=-np.inf, neginf=-np.inf)
+
+    def mask(self, names: Collection[str]) -> Array:
+        """Which coordinates belong to these parameters."""
+        return np.repeat([name in names for name in self.slices], [at.stop - at.start for at in self.slices.values()])
 
     def places(self, parameter: Parameter) -> Array:
         """The positions of a parameter's coordinates, with a row for each of its structures."""

@@ -21,12 +21,11 @@ from bcm.analysis.scoring import compare as comparing
 from bcm.analysis.scoring.scores import FEWEST_DRAWS, score
 from bcm.analysis.summaries.precis import precis
 from bcm.errors import InputError, listing
+from bcm.inference.evidence import Refit
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
-from bcm.inference.settings import Settings
 from bcm.model.evaluation.elements import element_names
 from bcm.model.graph.nodes import ROWS
-from bcm.model.problem import Problem
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import k_threshold
@@ -58,7 +57,7 @@ class Aids(NamedTuple):
     labels: Array | None = None
     """The column that `label` names."""
     scorer: comparing.Scorer = score
-    refit: Callable[[Problem, Settings], Fit] = lambda problem, settings: run_method(problem, settings, settings.engine)
+    refit: Refit = run_method
 
 
 @dataclass(frozen=True)

@@ -59,9 +59,8 @@ def _submitted(client: Any, job: Job, tasks: dict[int, Task]) -> dict[Any, int]:
             # Sent as a task, the scheduler holds it. Scattered, it would be lost with the workers that have it.
             common = client.submit(bytes, shared, key=f"{run}-shared-{numbers[0]}")
             pieces, keys = [tasks[at].piece for at in numbers], [f"{run}-{at}" for at in numbers]
-            futures |= dict(
-                zip(client.map(_perform, pieces, key=keys, job=list(job), shared=common), numbers, strict=True)
-            )
+            sent = client.map(_perform, pieces, key=keys, job=list(job), shared=common)
+            futures.update(zip(sent, numbers, strict=True))
     return futures
 
 

@@ -58,7 +58,11 @@ class Executor:
             for piece in map(pack, pieces):
                 tasks.append(Task(content, piece))
                 paths.append(self.keep and self.keep / folder / f"{_digest(piece)}.zip")
-        outcomes = {at: kept[0] for at, path in enumerate(paths) if path and (kept := _kept(path))}
+        outcomes = {}
+        for at, path in enumerate(paths):
+            if path:
+                with suppress(*DAMAGE):
+                    outcomes[at] = unpack(path.read_bytes())["value"]
         pending = {at: task for at, task in enumerate(tasks) if at not in outcomes}
         if outcomes:
             self.say(f"{label}: {len(outcomes):,} of {len(tasks):,} fits were done before", "status")
@@ -94,9 +98,3 @@ def _keep(path: Path, reply: bytes) -> None:
     with suppress(NotWritten), writing(f"to {path.parent}"):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(reply)
-
-
-def _kept(path: Path) -> list[Any]:
-    with suppress(*DAMAGE):
-        return [unpack(path.read_bytes())["value"]]
-    return []

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from bcm.errors import BcmError, say_nothing
-from bcm.inference.posterior import Fit, generator
+from bcm.errors import BcmError
+from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
 from bcm.language.parser import parse
 from bcm.language.source import Source
 from bcm.model.problem import Problem, prepare
-from bcm.workflow.fitting import fit_problem, versions_for
+from bcm.workflow.fitting import versions_for
 from bcm.workflow.store.saved_table import plain_table, restored_table
 
 Recipe = dict[str, Any]
@@ -35,10 +35,6 @@ def from_recipe(given: Recipe, constants: Mapping[str, str] | None = None) -> tu
     table = restored_table(given["table"])
     spec = parse(Source(*given["spec"]))
     return prepare(spec, table, given["constants"] if constants is None else constants), settings
-
-
-def fit_quietly(problem: Problem, settings: Settings) -> Fit:
-    return fit_problem(problem, settings, say_nothing)
 
 
 def seed_for(seed: int, piece: str) -> int:

@@ -3,6 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
+from bcm.choices import PIECES_FOLDER
+from bcm.errors import InputError
+from bcm.workflow.store.ledger import LEDGER
 from bcm.workflow.store.packing import DAMAGE
 from bcm.workflow.store.saved_fit import format_of
 
@@ -12,6 +15,7 @@ NEXT_FIT = ".bcm-next.zip"
 MARK = ".bcm"
 """Says that the folder is a fit's. Version 0.1.0 listed the names of its tables there."""
 SCORES = ".scores-*.npz"
+_RECORDS = (MARK, f"{MARK}.lock", LEDGER, f"{LEDGER}.lock", NEXT_FIT, SCORES)
 
 Stamp = tuple[int, int]
 
@@ -39,6 +43,15 @@ def is_saved_fit(path: Path) -> bool:
     with suppress(*DAMAGE):
         return path.is_file() and bool(format_of(path))
     return False
+
+
+def require_not_bcms(path: Path) -> None:
+    target = path.resolve()
+    name = Path(target.name.casefold())
+    if is_saved_fit(target) or (name.name == FIT_FILE and is_fit_folder(target.parent)):
+        raise InputError(f"{path} is a saved fit, so it is not overwritten", "choose another name.")
+    if any(map(name.match, _RECORDS)) or PIECES_FOLDER in target.parts[-3:]:
+        raise InputError(f"{path} is where bcm keeps its own records, so it is not written to", "choose another name.")
 
 
 def stamp(folder: Path) -> Stamp | None:

@@ -113,13 +113,8 @@ def save(folder: Path, made: Made, guard: Guard) -> None:
 
 def sweep_basis(text: str, origin: Provenance, settings: Settings, swept: Collection[str]) -> dict[str, Any]:
     """All that decides a sweep, given the values of the constants that it varies."""
-    fixed = {name: value for name, value in origin.options.constants.items() if name not in swept}
-    facts = (
-        text,
-        list(origin.digests),
-        asdict(settings),
-        *(sorted(x.items()) for x in (fixed, origin.options.reading)),
-    )
+    fixed = sorted((name, value) for name, value in origin.options.constants.items() if name not in swept)
+    facts = (text, list(origin.digests), asdict(settings), fixed, sorted(origin.options.reading.items()))
     return {"swept": sorted(swept), "digest": hashlib.sha256(repr(facts).encode()).hexdigest()}
 
 

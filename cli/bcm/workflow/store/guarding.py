@@ -1,4 +1,4 @@
-"""The files that nothing may remove or replace: inputs, saved fits and bcm's own records."""
+"""The files that nothing may remove or replace, since they are inputs of a command or of a saved fit."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,27 +6,14 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from bcm.choices import PIECES_FOLDER
-from bcm.errors import InputError, Say
+from bcm.errors import Say
 from bcm.files import relative_path
 from bcm.tables.registry import datasets, is_at_hand, locate
 from bcm.workflow.inputs import data_place
 from bcm.workflow.provenance import Place
-from bcm.workflow.store.fit_files import (
-    FIT_FILE,
-    MARK,
-    NEXT_FIT,
-    SCORES,
-    Stamp,
-    fit_file,
-    is_fit_folder,
-    is_saved_fit,
-    stamp,
-)
-from bcm.workflow.store.ledger import LEDGER, Ledger
+from bcm.workflow.store.fit_files import Stamp, fit_file, is_fit_folder, stamp
+from bcm.workflow.store.ledger import Ledger
 from bcm.workflow.store.packing import DAMAGE, read_packed
-
-_RECORDS = (MARK, f"{MARK}.lock", LEDGER, f"{LEDGER}.lock", NEXT_FIT, SCORES)
 
 
 @dataclass(frozen=True)
@@ -54,15 +41,6 @@ class Guard:
         for root in dict.fromkeys([self.root and self.root.resolve(), home.parent if is_fit_folder(home) else None]):
             with suppress(OSError):
                 yield from sorted(root.iterdir()) if root else ()
-
-
-def require_not_bcms(path: Path) -> None:
-    target = path.resolve()
-    name = Path(target.name.casefold())
-    if is_saved_fit(target) or (name.name == FIT_FILE and is_fit_folder(target.parent)):
-        raise InputError(f"{path} is a saved fit, so it is not overwritten", "choose another name.")
-    if any(map(name.match, _RECORDS)) or PIECES_FOLDER in target.parts[-3:]:
-        raise InputError(f"{path} is where bcm keeps its own records, so it is not written to", "choose another name.")
 
 
 @lru_cache(maxsize=1024)

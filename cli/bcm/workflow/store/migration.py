@@ -8,7 +8,7 @@ import numpy as np
 from bcm.language.parser import parse
 from bcm.language.source import Source
 from bcm.model.evaluation.elements import element_names
-from bcm.model.graph.nodes import Apply, Deterministic, Expr
+from bcm.model.graph.nodes import Apply, Deterministic
 from bcm.model.problem import Problem, prepare
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Traits
@@ -20,29 +20,14 @@ from bcm.workflow.store.saved_table import restored_table
 def in_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
     """From format 1, whose table has every row and whose summaries go by their place in the spec."""
     old = manifest["table"]
-    columns = {
-        name: {
-            "values": values,
-            "spelt": None,
-            "cut": [],
-            "traits": Traits()._asdict(),
-            "labels": old["labels"].get(name),
-        }
-        for name, values in old["columns"].items()
-    }
-    table: dict[str, Any] = {
-        **old,
-        "columns": columns,
-        "kept": None,
-        "filters": [],
-        "has_traits": False,
-        "is_format_1": True,
-    }
+    plain: dict[str, Any] = {"spelt": None, "cut": [], "traits": Traits()._asdict()}
+    columns = {name: {"values": x, "labels": old["labels"].get(name), **plain} for name, x in old["columns"].items()}
+    table = old | {"columns": columns, "kept": None, "filters": [], "has_traits": False, "is_format_1": True}
     learnt = {}
     if manifest["learnt"]:
         spec = parse(Source(manifest["spec"]["name"], manifest["spec"]["text"]))
-        problem = prepare(spec, restored_table(table), manifest["options"]["constants"], learnt={})
-        for call in problem.model.reach(_roots(problem)):
+        model = prepare(spec, restored_table(table), manifest["options"]["constants"], learnt={}).model
+        for call in model.reach([*model.expressions, *map(model.ref, model.nodes)]):
             if isinstance(call, Apply) and (place := _place_of(call)) in manifest["learnt"]:
                 learnt[call.key] = manifest["learnt"][place]
     return {**manifest, "table": table, "learnt": learnt}
@@ -68,11 +53,6 @@ def _means_the_same(old: Problem, new: Problem) -> bool:
 
 def _place_of(call: Apply) -> str:
     return f"{call.function.name} at {call.span.start}: {call.span.text}"
-
-
-def _roots(problem: Problem) -> list[Expr]:
-    model = problem.model
-    return [*model.expressions, *map(model.ref, model.nodes)]
 
 
 def _elements(problem: Problem) -> list[str]:

@@ -8,9 +8,9 @@ from typing import Any
 
 from bcm.errors import InputError
 from bcm.files import NotWritten, is_stream, replacing, writing
-from bcm.workflow.store.fit_files import Stamp, is_fit_folder, stamp
+from bcm.workflow.store.fit_files import Stamp, is_fit_folder, require_not_bcms, stamp
 from bcm.workflow.store.folders import claim, ledger_of
-from bcm.workflow.store.guarding import Guard, require_not_bcms
+from bcm.workflow.store.guarding import Guard
 from bcm.workflow.store.ledger import move_aside
 from bcm.workflow.store.staging import TABLE_FORMATS, Content, staged_in, write_content
 

@@ -31,10 +31,6 @@ class DamagedFit(InputError):
     """A saved fit that cannot be read."""
 
 
-def write_fit(path: Path, made: Made) -> None:
-    write_packed(_manifest(made, path.parent), path)
-
-
 def read_fit(path: Path) -> Made:
     try:
         if (found := format_of(path)) > FORMAT:
@@ -54,7 +50,7 @@ def format_of(path: Path) -> int:
     return read_packed(path, arrays=False)["format"]
 
 
-def _manifest(made: Made, folder: Path) -> dict[str, Any]:
+def write_fit(path: Path, made: Made) -> None:
     fit, origin = made
     bound, model, source = fit.bound, fit.problem.model, fit.problem.spec.source
     names, draws = elements(bound, fit.draws, [parameter.name for parameter in model.parameters])
@@ -63,10 +59,10 @@ def _manifest(made: Made, folder: Path) -> dict[str, Any]:
         """To the fit's folder, so that a project can be moved or copied whole."""
         if place.kind != "file":
             return list(place)
-        return [place.kind, relative_path(place.name, folder)]
+        return [place.kind, relative_path(place.name, path.parent)]
 
     options = origin.options
-    return {
+    manifest = {
         "format": FORMAT,
         "versions": origin.versions,
         "spec": {"name": Path(source.name).name, "text": source.text, "from": relative(origin.spec)},
@@ -89,6 +85,7 @@ def _manifest(made: Made, folder: Path) -> dict[str, Any]:
             "values": np.array(list(fit.convergence.values())),
         },
     }
+    write_packed(manifest, path)
 
 
 def _made(manifest: dict[str, Any], folder: Path) -> Made:

@@ -82,9 +82,9 @@ def _run(given: Recipe, number: int) -> dict[str, Any]:
 def _independent_enough(problem: Problem, settings: Settings) -> Fit:
     """With enough draws to be independent once thinned. Otherwise ranks would pile up at the ends."""
     if settings.draws or settings.method != "sample":
-        return run_method(problem, replace(settings, draws=settings.draws or RANKED_DRAWS), settings.engine)
+        return run_method(problem, replace(settings, draws=settings.draws or RANKED_DRAWS))
     for total in (_SHORT_RUN, _LONG_RUN):
-        fit = run_method(problem, replace(settings, draws=max(total // settings.chain_count, 100)), settings.engine)
+        fit = run_method(problem, replace(settings, draws=max(total // settings.chain_count, 100)))
         # A chosen margin of a fifth, since the effective size is itself an estimate.
         if not any(ess < 1.2 * RANKED_DRAWS for bulk, tail, _ in fit.convergence.values() for ess in (bulk, tail)):
             break

@@ -16,9 +16,10 @@ from bcm.inference.posterior import Fit
 from bcm.model.binding.levels import number_in
 from bcm.model.problem import prepare
 from bcm.numerics.arrays import Array
+from bcm.workflow.fitting import fit_problem
 from bcm.workflow.opening import Specs
 from bcm.workflow.parallel.executor import Executor
-from bcm.workflow.parallel.recipes import Recipe, fit_quietly, from_recipe, recipe
+from bcm.workflow.parallel.recipes import Recipe, from_recipe, recipe
 
 MOST_COMBINATIONS = 10_000
 """A chosen budget: each is a fit, and its problem is held in memory."""
@@ -96,7 +97,7 @@ def _by_combination(
 
 
 def _score(given: Recipe, constants: dict[str, str]) -> dict[str, Any]:
-    fit = fit_quietly(*from_recipe(given, constants))
+    fit = fit_problem(*from_recipe(given, constants))
     observed = ranking.entry("", fit, given["outcome"]).observed
     scores = [score(fit, observed, given["criterion"])]
     if (fit.settings.method, given["criterion"]) == ("laplace", "psis") and scores[0].is_corrected:
