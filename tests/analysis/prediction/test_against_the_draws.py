@@ -325,3 +325,32 @@ def test_a_measurement_of_a_new_level_is_refused(lines):
     with pytest.raises(InputError, match="measures a level that is new"):
         fitted.link(newdata={"g": [9], "z": [2]}, only="mu", new_levels="draw")
     assert len(fitted.link(newdata={"g": [9]}, only="mu", new_levels="draw")) == 1
+
+
+def test_an_effect_at_a_fixed_level_is_refused_and_the_advice_works():
+    fitted, d = drawn(Y + "mu <- a[g] + c * z\na[g] ~ dnorm(b * z, 1)\n" + normal("b", "c"))
+    with pytest.raises(InputError, match="only at a row's level"):
+        fitted.contrast("a[1] + c * z", between={"z": [1, 0]})
+    close(contrast(fitted, "a[g] + c * z", {"g": [1]}, between={"z": [1, 0]}), d["b"] + d["c"])
+
+
+@pytest.mark.parametrize("term", ["b * (k %in% c('b'))", "b * e[f]\nf <- factor(k)\ne[f] <- k == 'b'"])
+def test_a_drawn_category_is_compared_and_made_a_factor(term):
+    fitted, d = drawn(
+        Y + f"mu <- {term}\nk ~ dcategorical(softmax(0, a * x, -a * x))\na ~ dunif(20, 21)\n" + normal("b")
+    )
+    close(link(fitted, do={"x": [2, -2]}), [d["b"], 0 * d["b"]])
+
+
+def test_an_average_of_models_gives_each_the_levels_own_values():
+    models = [Y + "mu <- a[g] + b * z + c * x\n" + normal("a[g]", "b", "c"), Y + "mu <- b * z\n" + normal("b")]
+    fits = [bcm.fit(spec, DATA, method="laplace") for spec in models]
+    table = bcm.link(*fits, at={"x": [0, 1]})
+    assert table["z"].tolist() == [*DATA["z"][:6]] * 2
+    grouped = bcm.link(*fits, at={"x": [0, 1]}, newdata=DATA, average=True, by="k", weight_by="w")
+    assert list(zip(grouped["x"], grouped["k"], strict=True)) == [(x, k) for x in (0, 1) for k in "abc"]
+
+
+def test_a_model_without_rows_has_no_average():
+    with pytest.raises(InputError, match="no rows to average"):
+        bcm.prior("W <- 6\nW ~ dbinom(9, p)\np ~ dunif(0, 1)", draws=20).link(average=True)

@@ -122,7 +122,7 @@ def _typical(bound: Bound, predictors: Predictors, name: str, users: list[str]) 
         if held is not None:
             return held
     mean = present.mean(axis=0, keepdims=True)
-    mean[np.abs(mean) < 1e-12 * np.ptp(present)] = 0  # as that of a centred column is, but for rounding
+    mean[np.abs(mean) < 1e-12 * np.ptp(present)] = 0  # a centred column's is 0, but for a sum's rounding
     return mean.round() if any(map(predictors.is_count, [name, *users])) else mean
 
 

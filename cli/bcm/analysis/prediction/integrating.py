@@ -42,6 +42,7 @@ class Varied(Evaluator):
 
 def varying_with(model: Model, names: Collection[str], roots: Collection[Expr]) -> set[Expr]:
     """What the roots and the priors are computed from, as far as it depends on these parameters."""
+    # By depth, so that operands come first.
     priors = model.priors.values()
     changed = Lineage(model, priors).descendants(names)
     found: set[Expr] = set()

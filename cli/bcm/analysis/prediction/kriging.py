@@ -19,7 +19,7 @@ from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import forgiving_cholesky, multiply, solve_lower
 
 MOST_JOINT_POINTS = 1000
-"""More are each drawn by themselves, which gives the same intervals."""
+"""More are each drawn by themselves, which gives the same intervals. A chosen budget for one factorisation."""
 
 
 def integration_of(bound: Bound, name: str) -> Integration | None:

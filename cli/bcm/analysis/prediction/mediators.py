@@ -12,7 +12,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.imputation import cells_of_codes, whole_line
 from bcm.model.checker.formula import formula
 from bcm.model.functions.categories import KEEPS_CELLS
-from bcm.model.graph.editor import Editor
+from bcm.model.graph.editor import Editor, changed
 from bcm.model.graph.latent import frozen, let_vary, require_following
 from bcm.model.graph.nodes import (
     ROWS,
@@ -34,6 +34,7 @@ from bcm.model.graph.nodes import (
     definition,
     is_call,
     is_summary,
+    substitute,
 )
 from bcm.model.queries.dependence import Lineage, references
 from bcm.model.queries.hierarchy import location
@@ -87,14 +88,14 @@ def affected(model: Model, causes: Collection[str], fixed: Collection[str] = ())
     """The lines whose outcomes change when these nodes do. That of a cause does not, nor of a node that is `fixed`."""
     lineage = Lineage(model, model.priors.values(), _sums_up_rows)
     settled = Lineage(model, (), _sums_up_rows).descendants([*causes, *fixed])
-    changed, found = set(causes), list[Factor]()
+    moved, found = set(causes), list[Factor]()
     for _ in model.likelihoods:
-        reached = lineage.descendants(changed)
+        reached = lineage.descendants(moved)
         for line in model.likelihoods:
             reads = {ref.name for ref in references([*line.inputs, *filter(None, [line.where])], _sums_up_rows)}
             if line not in found and reads & reached and not _is_settled(model, line, settled, [*causes, *fixed]):
                 found.append(line)
-                changed |= sources_of(model, line)
+                moved |= sources_of(model, line)
     return found
 
 
@@ -179,10 +180,20 @@ def with_drawn(bound: Bound, names: Collection[str], given: Collection[str], roo
         editor.replace_factor(old, line, drawing.prior_for(line))
     let_vary(editor, drawing.nodes, _stays)
     editor.substitute(lambda expr: frozen(editor.nodes, expr) if _stays(expr) else None)
-    drawn = editor.finished()
+    drawn = changed(editor.finished(), _for_draws)
     discrete = [name for name, prior in drawn.priors.items() if prior.distribution.discrete]
     require_following(drawn, discrete, [drawn.ref(ref.name) for ref in references(roots)])
     return drawn
+
+
+def _for_draws(expr: Expr) -> Expr | None:
+    """Two functions of data alone that a drawn category passes through."""
+    if expr.is_data or not (isinstance(expr, Apply) and is_call(expr, "%in%", "factor", "as.factor")):
+        return None
+    first, *others = (substitute(each, _for_draws) for each in expr.operands)
+    if not is_call(expr, "%in%"):
+        return first
+    return replace(expr, function=expr.function._replace(plain=False), operands=(first, *others))
 
 
 def _stays(expr: Expr) -> bool:

@@ -137,6 +137,8 @@ def predicted(
         require_no_distances(model, predictors)
     over = None
     if scenario.average:
+        if not any(ROWS in node.dims for node in model.nodes.values()):
+            raise InputError("this model has no rows to average over", "leave out --average.")
         grid = crossed(bound, predictors, scenario.settings, also_given, hold=False)
         rows = Grid({}, bound.size(ROWS), [])
         if scenario.newdata is not None:

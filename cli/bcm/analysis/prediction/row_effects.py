@@ -38,6 +38,7 @@ from bcm.model.graph.nodes import (
     Ref,
     Stack,
     is_call,
+    reach,
     signature,
     substitute,
 )
@@ -106,6 +107,15 @@ class RowEffects:
                 editor.put(node._replace(expr=new))
         for old in self.model.factors:
             editor.replace_factor(old, self._line_in_rows(old))
+
+    def require_by_row(self, asked: Expr, named: Collection[str]) -> None:
+        """An effect moves only where it is read at a row's level, as `a[1]` and the whole of `a` are not."""
+        parts = reach({}, [asked], lambda each: isinstance(each, Ref))
+        wholes = [part.operands[0] for part in parts if isinstance(part, Gather) and ROWS not in part.dims]
+        for whole in wholes if ROWS in asked.dims else [*wholes, asked]:
+            if ROWS not in whole.dims and (column := next((x for x in self._behind(whole) if x in named), None)):
+                message = f"this depends on '{self.model.shown(str(column))}', and can follow it only at a row's level"
+                raise SpecError(message, whole.span, "index it by its column, and name the level with --at.")
 
     def _line_in_rows(self, line: Factor) -> Factor:
         new = line._replace(value=Literal(line.span, (), 0.0)).mapped(self._in_rows)._replace(value=line.value)

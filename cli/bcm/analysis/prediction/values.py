@@ -141,7 +141,8 @@ def as_fitted(bound: Bound, name: str, values: Array) -> Array:
         return values
     numbers = {text: _number(text, spelling) for text in np.unique(values).tolist()}
     if words := [text for text, number in numbers.items() if number is None]:
-        if Predictors(bound.model, bound.model.inputs, per_level=True).is_category(name, or_compared=False):
+        everything = Predictors(bound.model, bound.model.inputs, per_level=True)
+        if everything.is_category(name, or_compared=False) or name not in everything.relevant:
             labels = {text: text if x is None else labels_of(np.array(x), spelling)[0] for text, x in numbers.items()}
             return np.array([labels[text] for text in values.tolist()])  # an index needs only its labels
         hint = did_you_mean(words[0], spelling.labels.values(), "labels") if spelling.labels else ""

@@ -146,6 +146,8 @@ def _with_row_effects(
     effects = RowEffects(
         bound, editor, _changed(bound, named, varying), not scenario.is_new, pooled, stand_in, opens_all
     )
+    for root in references(roots):
+        effects.require_by_row(bound.model.nodes[root.name].expr, named)  # type: ignore[union-attr]
     effects.restate()
     return bound.with_model(editor.finished()), effects, normals
 
