@@ -54,7 +54,7 @@ class Variant(NamedTuple):
     drawn: Sequence[str] = ()
     """The lines whose outcomes the graph itself draws."""
     held: Sequence[str] = ()
-    """The lines of mediators that do not follow what is set."""
+    """The mediators that do not follow what is set."""
     effects: Sequence[str] = ()
     """The pooled ones that have a stand-in, as tables show them."""
     indexes: Sequence[Expr] = ()
@@ -124,13 +124,28 @@ def variant_for(
         fit.bound,
         exprs=[bound.model.nodes[root.name].expr for root in roots],  # type: ignore[union-attr]
         drawn=names,
-        held=[line.name for line in mediating if line not in drawn],
-        effects=[model.shown(name) for name in effects.replaced],
+        held=[name for line in mediating if line not in drawn for name in _read_as(model, line, exprs)],
+        effects=[shown for name in effects.replaced for shown in _as_in_tables(model, name)],
         indexes=effects.indexes,
         integrated=normals,
         unknowns=unknowns,
         observed=observed,
     )
+
+
+def _read_as(model: Model, line: Factor, exprs: Sequence[Expr]) -> list[str]:
+    """The line may be for `log_m`, where what is held is `m`."""
+    own = mediators.sources_of(model, line)
+    return [name for name in Predictors(model, exprs, per_level=True).used if name in own] or [line.name]
+
+
+def _as_in_tables(model: Model, effect: str) -> list[str]:
+    """The vector behind `c(a, b)[g] ~` goes by the names of its parts."""
+    if not model.is_made(effect, "joint"):
+        return [model.shown(effect)]
+    return [
+        name for name, parents in Lineage(model).parents.items() if parents == [effect] and model.shown(name) == name
+    ]
 
 
 def _with_row_effects(
