@@ -46,6 +46,15 @@ def test_a_dip_is_found_beside_a_level_that_multiplies_it(seed):
     assert fit(spec, {"x": x, "y": y}, method="optimize", seed=seed).draws()["m"].item() == pytest.approx(2000, abs=0.5)
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_narrow_peak_is_found_in_a_long_series(seed):
+    x = np.linspace(0, 3000, 6000)
+    y = 12 * bump(x, 777.3, 0.6) + np.random.default_rng(1).normal(size=6000)
+    spec = "y ~ dnorm(h * exp(-((x - m) / 0.6)^2), 1); h ~ dnorm(0, 10); m ~ dunif(0, 3000)"
+    fitted = fit(spec, {"x": x, "y": y}, method="optimize", seed=seed)
+    assert not fitted.doubts and fitted.draws()["m"].item() == pytest.approx(777.3, abs=0.2)
+
+
 @pytest.mark.slow
 def test_99_fits_in_100_are_right_or_doubted_and_9_in_10_find_a_dominant_mode():
     every, dominated = Counter(), Counter()

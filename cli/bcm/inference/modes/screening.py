@@ -11,10 +11,11 @@ import numpy as np
 from bcm.inference.cost import CostedDensity
 from bcm.inference.modes.concavity import Role
 from bcm.inference.starts import prior_points
+from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates, from_interval, to_interval
 from bcm.model.evaluation.density import log_density, log_terms
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.nodes import ROWS, Apply
+from bcm.model.graph.nodes import ROWS, Apply, Expr
 from bcm.numerics.arrays import Array
 from bcm.numerics.differences import slope_and_bend
 
@@ -23,22 +24,28 @@ _MOST_PROFILED = 4
 """A Newton step in k coordinates takes k (k + 3) / 2 more evaluations."""
 _MOST_PRIOR_CELLS = 200_000
 _MOST_SWAPPED = 8
+_MOST_MISFITS = 5
 _SHRINKAGE = 7.0
 """A chosen step on the unconstrained scale, which leaves a thousandth of the way to a bound."""
 _IDLE_GAIN = 10.0  # of log likelihood: chosen to be above what a curve gains by fitting noise
 
 
 class ThinnedDensity(CostedDensity):
-    """Of many rows, a random few stand for all. That is enough to rank starts."""
+    """Of many rows, those that `base` fits worst stand for themselves, and a random few for the rest.
 
-    def __init__(self, coordinates: Coordinates, rng: np.random.Generator) -> None:
+    That is enough to rank starts.
+    """
+
+    def __init__(self, coordinates: Coordinates, base: Array, rng: np.random.Generator) -> None:
         super().__init__(coordinates)
         bound = coordinates.bound
         self.thinned = [f for f in bound.model.likelihoods if f.dims == (ROWS,) and bound.size(ROWS) > _MOST_ROWS]
         if self.thinned:
-            self.rows = np.sort(rng.choice(bound.size(ROWS), _MOST_ROWS, replace=False))
-            self.stands_for = bound.size(ROWS) / _MOST_ROWS
-            self.cost = self.cost / self.stands_for + 10 * self.size
+            worst, rest = np.split(_rows_by_fit(coordinates, base), [_MOST_ROWS // 20])
+            drawn = rng.choice(rest, _MOST_ROWS - len(worst), replace=False)
+            self.rows = np.union1d(worst, drawn)
+            self.stands_for = np.where(np.isin(self.rows, worst), 1, len(rest) / len(drawn))
+            self.cost = self.cost * _MOST_ROWS / bound.size(ROWS) + 10 * self.size
 
     def _of_chunk(self, points: Array) -> Array:
         if not self.thinned:
@@ -46,15 +53,17 @@ class ThinnedDensity(CostedDensity):
         bound, (draws, total) = self.coordinates.bound, self.coordinates.constrain(points)
         some = Evaluator(bound, draws).at(self.rows)
         total = total + log_density(bound, draws, [f for f in bound.model.factors if f not in self.thinned])
-        total = total + self.stands_for * sum(log_terms(factor, some).sum(axis=0) for factor in self.thinned)
+        total = total + sum(self.stands_for @ log_terms(factor, some) for factor in self.thinned)
         return np.where(np.isfinite(total), total, -np.inf)
 
 
 class Screen:
-    def __init__(self, coordinates: Coordinates, roles: Array, draws: int, rng: np.random.Generator) -> None:
-        """`roles` has one for each coordinate, and `draws` is how many to take from the prior."""
+    def __init__(
+        self, coordinates: Coordinates, base: Array, roles: Array, draws: int, rng: np.random.Generator
+    ) -> None:
+        """`base` is the best point so far, `roles` has one for each coordinate, and `draws` come from the prior."""
         self.coordinates, self.roles, self.rng = coordinates, roles, rng
-        self.density = ThinnedDensity(coordinates, rng)
+        self.density = ThinnedDensity(coordinates, base, rng)
         self.prior = prior_points(coordinates, rng, int(np.clip(_MOST_PRIOR_CELLS / coordinates.size, 31, draws)))
         places = sorted(coordinates.slices.values(), key=lambda place: place.stop - place.start)
         by_size = np.concatenate([np.arange(place.start, place.stop) for place in places])
@@ -74,9 +83,10 @@ class Screen:
         """For each line through `base`, its other peaks and their heights. Ways are coordinates and moves."""
         if not ways:
             return []
-        offsets = {
-            at: np.unique(np.append(self._values(at, base[at], sds[at], count) - base[at], 0)) for at in dict(ways)
-        }
+        offsets = {}
+        for at in dict(ways):
+            values = np.append(self._values(at, base[at], sds[at], count), self._among_misfits(at, base))
+            offsets[at] = np.unique(np.append(values - base[at], 0))
         points, heights = self._profiled(np.vstack([base + offsets[at][:, None] * move for at, move in ways]), sds)
         ends, found = np.cumsum([len(offsets[at]) for at, _ in ways])[:-1], []
         for (at, _), line, along in zip(ways, np.split(points, ends), np.split(heights, ends), strict=True):
@@ -179,6 +189,15 @@ class Screen:
         values = np.concatenate(found)
         return values[np.isfinite(values)]
 
+    def _among_misfits(self, at: int, base: Array) -> Array:
+        """The data of the rows that `base` fits worst. A narrow peak in a long series slips between other values."""
+        if self.roles[at] != Role.BENT:
+            return np.empty(0)
+        bound, rows = self.coordinates.bound, _rows_by_fit(self.coordinates, base)[:_MOST_MISFITS]
+        cells = np.ravel([bound.value(expr)[rows] for expr in _variables(bound) if expr.dims == (ROWS,)])
+        values = from_interval(cells, *self._limits(np.array([at])))
+        return values[np.isfinite(values)]
+
     def _profiled(self, points: Array, sds: Array) -> tuple[Array, Array]:
         """The points after a Newton step in the profiled coordinates, where that helps, and their heights.
 
@@ -220,10 +239,21 @@ class Screen:
         return found, self.roles == Role.SCALE
 
 
-def _columns(coordinates: Coordinates, rng: np.random.Generator) -> list[Array]:
-    """The sorted values of the first few variables that the likelihood uses."""
-    bound = coordinates.bound
+def _rows_by_fit(coordinates: Coordinates, point: Array) -> Array:
+    """The worst first. Empty if no likelihood has a term for each row."""
+    evaluate = Evaluator(coordinates.bound, coordinates.constrain(point[:, None])[0])
+    terms = [log_terms(f, evaluate)[:, 0] for f in coordinates.bound.model.likelihoods if f.dims == (ROWS,)]
+    return np.argsort(np.sum(terms, axis=0)) if terms else np.empty(0, dtype=int)
+
+
+def _variables(bound: Bound) -> list[Expr]:
+    """The first few that the likelihood uses."""
     used = bound.model.reach((e for f in bound.model.likelihoods for e in f.expressions), lambda e: e.is_data)
-    columns = [bound.value(e) for e in used if e.is_data and len(e.dims) == 1 and e.kind == "number"][:4]
+    return [e for e in used if e.is_data and len(e.dims) == 1 and e.kind == "number"][:4]
+
+
+def _columns(coordinates: Coordinates, rng: np.random.Generator) -> list[Array]:
+    """The sorted values of each of the variables."""
+    columns = [coordinates.bound.value(expr) for expr in _variables(coordinates.bound)]
     columns = [column if len(column) <= _MOST_ROWS else rng.choice(column, _MOST_ROWS) for column in columns]
     return [distinct for column in columns if len(distinct := np.unique(column[np.isfinite(column)]))]

@@ -20,13 +20,13 @@ def search_widely(peaks: Peaks, roles: Array, climbs: int, rng: np.random.Genera
     """False if it was still finding higher modes when it ended."""
     coordinates = peaks.target.coordinates
     if roles.max() == Role.TAILED and not peaks.is_rugged:
-        _glance(peaks, Screen(coordinates, roles, 100, rng), CostedDensity(coordinates))
+        _glance(peaks, Screen(coordinates, peaks.modes[0].point, roles, 100, rng), CostedDensity(coordinates))
     if roles.max() < Role.BENT:
         if not peaks.is_rugged:
             return True
         # Once a second mode has been seen, scales are as suspect as the rest.
         roles = np.where(roles == Role.SCALE, Role.TAILED, roles)
-    return _search(peaks, Screen(coordinates, roles, 1000, rng), climbs)
+    return _search(peaks, Screen(coordinates, peaks.modes[0].point, roles, 1000, rng), climbs)
 
 
 def _glance(peaks: Peaks, screen: Screen, density: CostedDensity) -> None:
