@@ -9,8 +9,8 @@ from bcm.model.binding.draft import Applied, Draft, Skipped
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.rewritten import REGRESSIONS, on_threads
-from bcm.model.graph.building import computed, total
-from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Factor, Literal
+from bcm.model.graph.building import computed, spread, total
+from bcm.model.graph.nodes import ROWS, Expr, Factor, Literal, is_call
 from bcm.model.queries.design import split
 from bcm.rewrites.likelihoods import FEWEST_CELLS, Replacement, coefficients_of, each_likelihood
 
@@ -29,7 +29,7 @@ def _gathered(draft: Draft, factor: Factor, threads: int) -> Replacement | Skipp
     if position is None or distribution is CUSTOM:
         return Skipped("it has no linear model")
     linear = source = bound.model.definition(factor.arguments[position])
-    link = source if isinstance(source, Apply) and source.function.name in ("exp", "inv_logit", "Phi") else None
+    link = source if is_call(source, "exp", "inv_logit", "Phi") else None
     offset, terms, rest = split(bound, link.operands[0] if link else linear)
     slopes = [term for term in terms if term.matrix or (term.weight and term.weight.dims and not term.codes)]
     count, width = bound.size(ROWS), sum(term.width(bound) for term in slopes)
@@ -50,11 +50,9 @@ def _gathered(draft: Draft, factor: Factor, threads: int) -> Replacement | Skipp
         arguments = (*factor.arguments[:position], mean, *factor.arguments[position + 1 :])
         return [factor._replace(arguments=arguments, comment="the slopes are one matrix product")], f"{width} columns"
     intercept = total(others or [Literal(factor.span, (), 0.0)])
-    if is_shared and not intercept.dims:
-        intercept = Broadcast(intercept.span, (ROWS,), operands=(intercept,))
     fused = factor._replace(
         distribution=on_threads(regression) if is_shared else regression,
-        arguments=(design, intercept, coefficients, *factor.arguments[1:]),
+        arguments=(design, spread(intercept, (ROWS,)) if is_shared else intercept, coefficients, *factor.arguments[1:]),
         comment="the linear model and its link are part of this density",
     )
     return [fused], regression.name + f", on {threads} cores a chain" * is_shared

@@ -16,6 +16,7 @@ from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.building import computed
 from bcm.model.graph.nodes import Computed, Factor, Literal, Model, Parameter, Ref, Stack, is_call
+from bcm.numerics.arrays import unstacked
 
 FEWEST_COLUMNS = 50
 """With fewer, a dense metric costs little, and the program keeps the user's parameters."""
@@ -66,12 +67,9 @@ def _plain_coefficients(model: Model, factor: Factor) -> list[str]:
 
 def _rotated(bound: Bound, factor: Factor, names: list[str]) -> Applied | Skipped:
     model, design = bound.model, bound.value(factor.arguments[0].operands[0])
-    shapes, priors = [bound.shape(model.nodes[name].dims) for name in names], [model.priors[name] for name in names]
+    shapes, priors = {name: bound.shape(model.nodes[name].dims) for name in names}, model.priors
     means, sds = np.hstack(
-        [
-            [np.broadcast_to(bound.value(expr), shape).ravel() for expr in prior.arguments]
-            for prior, shape in zip(priors, shapes, strict=True)
-        ]
+        [[np.broadcast_to(bound.value(e), shapes[name]).ravel() for e in priors[name].arguments] for name in names]
     )
     outcome = bound.value(factor.value) - design @ means
     if not np.abs(design * sds).max() <= _WIDEST_PRIOR * np.abs(outcome).max():
@@ -92,9 +90,7 @@ def _rotated(bound: Bound, factor: Factor, names: list[str]) -> Applied | Skippe
     draft.factors.insert(0, prior)
 
     def recover(draws: Draws, _: object) -> Draws:
-        values = means[:, None] + sds[:, None] * (right.T @ draws[u.name])
-        parts = np.split(values, np.cumsum([np.prod(shape, dtype=int) for shape in shapes[:-1]], dtype=int))
-        found = {name: part.reshape(*shape, -1) for name, shape, part in zip(names, shapes, parts, strict=True)}
+        found = unstacked(means[:, None] + sds[:, None] * (right.T @ draws[u.name]), shapes)
         return {each.name: found[each.name] if each.name in found else draws[each.name] for each in model.parameters}
 
     return Applied(draft.rebound(), f"of {shown}", recover)

@@ -9,7 +9,7 @@ import numpy as np
 from bcm.analysis.bayes_factor.statements import Relation
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.numerics.arrays import Array
+from bcm.numerics.arrays import Array, unstacked
 
 _UNITS_AT_ONCE = 256
 """A chosen budget of memory."""
@@ -77,9 +77,7 @@ def _cells_of(bound: Bound, name: str) -> list[Linear | None]:
     elements = [Element(each, cell) for each, shape in shapes.items() for cell in range(math.prod(shape))]
 
     def at(points: Array) -> Array:
-        parts = np.split(points, np.cumsum([math.prod(shape) for shape in shapes.values()]))
-        draws = {each: part.reshape(*shapes[each], -1) for each, part in zip(shapes, parts, strict=False)}
-        return _by_cell(Evaluator(bound, draws)(ref))
+        return _by_cell(Evaluator(bound, unstacked(points, shapes))(ref))
 
     size = len(elements)
     with np.errstate(all="ignore"):

@@ -83,7 +83,7 @@ def _read_elsewhere(model: Model, line: Factor) -> set[str]:
 
 
 def _steps(model: Model, roots: Sequence[Expr]) -> set[str]:
-    return {signature(expr) for expr in model.reach(roots, lambda e: e.is_data) if expr.dims and not expr.is_data}
+    return {signature(expr) for expr in model.varying(roots) if expr.dims}
 
 
 def standard_normal(editor: Editor, shown: str, dims: Dims, like: Factor) -> Ref:

@@ -32,9 +32,9 @@ def evaluator_at(
     Call `admit` first. A single draw is a mode, so nothing is drawn afresh for it: its effects are at their mean.
     """
     model, priors = rows.model, rows.model.priors
-    for expr in model.reach(predictors.roots, stop=lambda expr: expr.is_data):
+    for expr in model.varying(predictors.roots):
         is_tied = isinstance(expr, Apply) and expr.function.core and expr.dims[-1:] == (ROWS,)
-        if is_tied and not expr.is_data and not rows.same_units:
+        if is_tied and not rows.same_units:
             raise SpecError("this ties each fitted row to the others, so it has no value at new rows", expr.span)
     needed = model.parameters_of(*predictors.roots)
     known = dict(draws)

@@ -54,7 +54,7 @@ class _RoleReader:
         for at, (argument, expr) in enumerate(zip(family.arguments, factor.arguments, strict=True)):
             source = self.model.definition(expr)
             is_on_line = argument.domain == REAL and family.variate.domain == REAL
-            link = source.function.name if isinstance(source, Apply) and is_call(source, *_LINKS) else None
+            link = source.function.name if is_call(source, *_LINKS) else None
             link = None if is_on_line else link  # there it is a curve like any other
             self._follow(source.operands[0] if link else source)
             if not _is_mean(factor, at):
@@ -80,8 +80,8 @@ class _RoleReader:
 
     def _follow(self, root: Expr) -> None:
         """Marks what does not enter the expression linearly."""
-        for expr in self.model.reach([root], lambda expr: expr.is_data):
-            if expr.is_data or not isinstance(expr, Apply | Codes):
+        for expr in self.model.varying([root]):
+            if not isinstance(expr, Apply | Codes):
                 continue
             unknown = [operand for operand in expr.operands if not operand.is_data]
             if any(sum(not each.is_data for each in group) == len(unknown) for group in linear_groups(expr)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from bcm.model.binding.levels import date_texts, level_text, number_text
 from bcm.model.functions.categories import KEEPS_CELLS
-from bcm.model.graph.nodes import Apply, Column, Expr, Model, Node, definition
+from bcm.model.graph.nodes import Column, Expr, Model, Node, definition, is_call
 from bcm.numerics.arrays import Array
 from bcm.tables.saved import has_traits
 from bcm.tables.table import Table
@@ -36,7 +36,7 @@ class Spelling:
 def cells_from(nodes: Mapping[str, Node], expr: Expr) -> Expr:
     """The expression whose cells these are, unchanged."""
     source = definition(nodes, expr)
-    while isinstance(source, Apply) and source.function.name in KEEPS_CELLS:
+    while is_call(source, *KEEPS_CELLS):
         source = definition(nodes, source.operands[0])
     return source
 
@@ -52,7 +52,7 @@ def spelling_of(table: Table, source: Expr, indexes: Collection[str] = ()) -> Sp
     if not has_traits(table):
         return Spelling(is_date=None)
     if not isinstance(source, Column) or source.kind == "text":
-        return Spelling(is_date=isinstance(source, Apply) and source.function.name == "as.Date")
+        return Spelling(is_date=is_call(source, "as.Date"))
     traits = table.traits(source.name)
     if traits.time or not (traits.levels or source.name in indexes):
         return Spelling(is_date=bool(traits.time))

@@ -74,7 +74,7 @@ def data_notes(bound: Bound) -> Iterator[str]:
     unfiltered = Bound(bound.model, bound.table, {})
     roots = [*bound.model.filters, *map(bound.model.ref, bound.model.nodes)]
     for expr in bound.model.reach([*roots, *bound.model.expressions]):
-        if isinstance(expr, Apply) and expr.function.name in ("==", "!=", "%in%") and expr.operands[0].kind == "text":
+        if is_call(expr, "==", "!=", "%in%") and expr.operands[0].kind == "text":
             wanted, column = sorted(expr.operands, key=lambda e: isinstance(bound.model.definition(e), Column))
             if isinstance(bound.model.definition(column), Column) and wanted.dims != column.dims:
                 present = np.unique(unfiltered.value(column))

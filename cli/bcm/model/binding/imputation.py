@@ -39,6 +39,7 @@ from bcm.model.graph.nodes import (
     PerLevel,
     Ref,
     Stack,
+    is_call,
     is_summary,
     reference,
 )
@@ -193,7 +194,7 @@ class _Imputer:
         """Categories have no mean, so each gets an element: whether it is the one drawn."""
         among = line.value.among if isinstance(line.value, Codes) else line.arguments[-1].dims[-1]
         numbers = Computed(code.span, (among,), "category", np.arange(1.0, self.bound.size(among) + 1))
-        first, second = (Broadcast(code.span, (*code.dims, among), operands=(each,)) for each in (code, numbers))
+        first, second = (Broadcast.of(each, (*code.dims, among)) for each in (code, numbers))
         return formula("a == b", a=first, b=second)
 
     def finished(self) -> Bound:
@@ -224,7 +225,7 @@ class _Imputer:
         columns = imputed_columns(model)
         discrete = {each.parameter for each in columns if model.priors[each.parameter].distribution.discrete}
         require_following(model, discrete)
-        for expr in model.reach(model.inputs, stop=lambda expr: expr.is_data):
+        for expr in model.varying(model.inputs):
             is_jump = isinstance(expr, Apply) and expr.function.stan is None and expr.function is not FILLED
             if is_jump and not model.parameters_of(expr) <= discrete:
                 raise cannot_follow(model, expr)
@@ -242,7 +243,7 @@ class _Imputer:
 
 
 def _reads_the_observed(expr: Expr) -> bool:
-    return is_summary(expr) or (isinstance(expr, Apply) and expr.function.name == "is.na")
+    return is_summary(expr) or is_call(expr, "is.na")
 
 
 def _where_missing(bound: Bound, column: Expr) -> str:

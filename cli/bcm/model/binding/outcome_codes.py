@@ -77,10 +77,6 @@ def _recoded(bound: Bound, group: list[int], lowest: float, highest: float) -> B
         if not ordered and (is_core or (isinstance(scores, Ref) and isinstance(editor.nodes[scores.name], Parameter))):
             extents[_categories(line)] += extents[among]
         if line.where and not np.isin(np.nan_to_num(bound.value(value)), lowest + np.arange(count)).all():
-            value = formula("ifelse(counts, y, nothing)", y=value, counts=line.where, nothing=_missing(line))
+            value = formula("ifelse(counts, y, gap)", y=value, counts=line.where, gap=Literal(line.span, (), np.nan))
         factors[at] = line._replace(value=Codes(value.span, value.dims, among, operands=(value,)))
     return bind(editor.model, bound.table, bound.learnt)
-
-
-def _missing(line: Factor) -> Literal:
-    return Literal(line.span, (), np.nan)

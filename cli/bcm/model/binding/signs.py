@@ -55,17 +55,12 @@ def _demands(bound: Bound) -> Iterator[tuple[Expr, Array]]:
                 yield expr, np.where(chosen != 0, 1, np.nan)
             elif argument.name == "Sigma" and is_call(model.definition(expr), "*", "/"):
                 yield expr, np.where(np.eye(bound.size(expr.dims[-1])), 1, np.nan)
-    for call in _calls(model):
+    for call in (expr for expr in model.varying(model.inputs) if isinstance(expr, Apply)):
         for argument, operand in zip(call.function.arguments, call.operands, strict=True):
             if argument.domain.lower == 0 or call.function.name in _NEED_NO_NEGATIVE:
                 yield operand, _ABOVE
         if (power := _power(bound, call)) is not None and power % 1:
             yield call.operands[0], _ABOVE
-
-
-def _calls(model: Model) -> Iterator[Apply]:
-    reached = model.reach(model.inputs, stop=lambda expr: expr.is_data)
-    return (expr for expr in reached if isinstance(expr, Apply) and not expr.is_data)
 
 
 def _power(bound: Bound, call: Apply) -> float | None:

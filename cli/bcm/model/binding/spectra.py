@@ -10,7 +10,7 @@ from bcm.model.checker.formula import formula
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.functions.kernels import BASIS_SDS, GP_BASIS, Box, basis_points
 from bcm.model.graph.editor import changed
-from bcm.model.graph.nodes import Apply, Computed, Expr, Model
+from bcm.model.graph.nodes import Apply, Computed, Expr, Model, is_call
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 
@@ -59,7 +59,7 @@ def _rms(values: Array) -> float:
 
 def _calls(model: Model) -> Iterator[Apply]:
     roots = [*map(model.ref, model.nodes), *model.inputs]
-    return (expr for expr in model.reach(roots) if isinstance(expr, Apply) and expr.function.name in BASIS_SDS)
+    return (expr for expr in model.reach(roots) if is_call(expr, *BASIS_SDS))
 
 
 def _basis_of(bound: Bound, call: Expr) -> tuple[Apply, Box]:

@@ -8,7 +8,7 @@ from bcm.language.expressions import parse_expression
 from bcm.language.source import Source, Span, SpecError
 from bcm.model.arguments import Argument
 from bcm.model.checker.levels import DATA_ONLY
-from bcm.model.checker.text_and_numbers import KindChecker, common_kind
+from bcm.model.checker.text_and_numbers import ORDERS, KindChecker, common_kind
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.matrices import MATRIX_PRODUCT
 from bcm.model.functions.record import Function
@@ -19,7 +19,7 @@ class Applier(KindChecker):
     def apply(self, function: Function, operands: Sequence[Expr], span: Span) -> Expr:
         if function.name in ("*", "%*%"):
             function = _product_meant(function, *operands)
-        if function.name in ("<", "<=", ">", ">="):  # day > "2020-01-31"
+        if function.name in ORDERS:  # day > "2020-01-31"
             operands = [self.converted(operand, as_text=False) or operand for operand in operands]
         operands, kind = self.check_kinds(function.arguments, operands, function.name)
         if function.plain and (varying := next((operand for operand in operands if not operand.is_data), None)):
@@ -107,8 +107,7 @@ class Applier(KindChecker):
         if batch:
             parts = [part if part.dims else Broadcast.of(part, batch) for part in parts]
         result = Stack(span, (*batch, self._new_dim(as_columns, span)), operands=tuple(parts), kind=common_kind(parts))
-        self.shapes.measure(result.dims[-1], Extent("axis", result))
-        return result
+        return self.shapes.self_measured(result)
 
     def _as_vector(self, argument: Argument, operand: Expr) -> Expr:
         single = len(argument.core) == 1 and argument.scalar_fills and not operand.dims

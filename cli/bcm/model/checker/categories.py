@@ -13,7 +13,7 @@ from bcm.model.checker.forms import SpecialForm
 from bcm.model.functions.categories import AS_FACTOR, AS_INTEGER, FACTOR, LISTED, NUMBERS_FROM_TEXT, SORT, is_numeral
 from bcm.model.functions.groups import SIDES
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import Apply, Column, Expr, Extent, Literal, is_call, reach
+from bcm.model.graph.nodes import Apply, Column, Expr, Literal, is_call, reach
 from bcm.model.graph.notation import written
 from bcm.tables.saved import SavedTable
 
@@ -119,8 +119,7 @@ def _sides(checker: Applier, call: Call) -> Expr:
 def _vector(checker: Applier, call: Call, kind: Kind, function: Function, *operands: Expr) -> Expr:
     """Of a length of its own."""
     result = Apply(call.span, (checker.shapes.loose(call.span),), function, operands=operands, kind=kind)
-    checker.shapes.measure(result.dims[0], Extent("axis", result))
-    return result
+    return checker.shapes.self_measured(result)
 
 
 def _codes(checker: Applier, call: Call) -> Expr:

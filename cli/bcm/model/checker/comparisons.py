@@ -4,12 +4,12 @@ from bcm.language.source import SpecError
 from bcm.language.syntax import Call
 from bcm.model.binding.levels import number_text
 from bcm.model.checker.applying import Applier
+from bcm.model.checker.text_and_numbers import ORDERS
 from bcm.model.functions import FUNCTIONS
 from bcm.model.graph.nodes import Column, Expr, Literal, Stack
 from bcm.tables.saved import has_traits
 
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "%in%")
-_ORDERS = ("<", "<=", ">", ">=")
+COMPARISONS = ("==", "!=", *ORDERS, "%in%")
 
 
 def comparison(checker: Applier, call: Call) -> Expr:
@@ -19,7 +19,7 @@ def comparison(checker: Applier, call: Call) -> Expr:
     if is_bare and isinstance(left, Call) and left.function.name in set(COMPARISONS) - {"%in%"}:
         raise SpecError("comparisons cannot be chained", call.function.span, "join them with &: 0 < x & x < 1.")
     operands = checker.all_passed(call)
-    for operand in operands if symbol in _ORDERS else ():
+    for operand in operands if symbol in ORDERS else ():
         if checker.factor_levels(operand) and not checker.is_ordered(operand):
             name = operand.span.text
             hint = f"give the order, ordered({name}, levels = c(...)), or take as.numeric(as.character({name}))."
@@ -45,7 +45,7 @@ def _constants(checker: Applier, expr: Expr) -> list[float | str | None]:
 def _check_text(checker: Applier, text: str, number: float, symbol: str, written: Expr, other: Expr) -> None:
     """Of text that was read as a number. To R, "10" is less than "9", and 10 is "10" but not "10.0"."""
     if _is_numeral(text):
-        if symbol in _ORDERS or text != number_text(number):
+        if symbol in ORDERS or text != number_text(number):
             hint = f"to compare numbers, write {number_text(number)} without quotes."
             raise SpecError(f'"{text}" is in quotes, so R would compare these as text', written.span, hint)
         return

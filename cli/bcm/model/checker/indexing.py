@@ -217,7 +217,7 @@ class Indexer(LevelChecker, ABC):
             function, dims = LEFT_OUT if omitted else PICKED, (*values.dims[:-1], dim)
             return Apply(span, dims, function, operands=(values, positions), kind=values.kind)
 
-        self.shapes.measure(dim, Extent("axis", result := pick(base)))
+        result = self.shapes.self_measured(pick(base))
         source = self.definition(base)
         names = self.table.labels.get(source.name, (None, None))[1] if isinstance(source, Column) else None
         if names is not None and len(base.dims) == 2 and dim.kind == "columns":
@@ -234,12 +234,5 @@ class Indexer(LevelChecker, ABC):
     def _subset(self, base: Expr, condition: Expr, span: Span) -> Expr:
         (values, condition), _, _ = self.shapes.conform(SUBSET.arguments, [base, self.as_index(condition)], span)
         dim = self.shapes.current(Dim("subset", f"the rows with {written(condition)}"))
-        result = Apply(
-            span,
-            (dim,),
-            _FORMAT_1_SUBSET if is_format_1(self.table) else SUBSET,
-            operands=(values, condition),
-            kind=base.kind,
-        )
-        self.shapes.measure(dim, Extent("axis", result))
-        return result
+        function = _FORMAT_1_SUBSET if is_format_1(self.table) else SUBSET
+        return self.shapes.self_measured(Apply(span, (dim,), function, operands=(values, condition), kind=base.kind))

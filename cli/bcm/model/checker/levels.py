@@ -8,7 +8,20 @@ from bcm.model.binding.levels import collation_key
 from bcm.model.checker.shapes import Shapes
 from bcm.model.functions.categories import AS_FACTOR, KEEPS_CELLS, LEVELS_AMONG, SORTED_LEVELS, is_numeral
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import Apply, Codes, Column, Computed, Dim, Expr, Extent, Gather, Node, Ref, definition
+from bcm.model.graph.nodes import (
+    Apply,
+    Codes,
+    Column,
+    Computed,
+    Dim,
+    Expr,
+    Extent,
+    Gather,
+    Node,
+    Ref,
+    definition,
+    is_call,
+)
 from bcm.model.graph.notation import written
 from bcm.tables.saved import is_format_1, with_names
 from bcm.tables.table import Table
@@ -68,7 +81,7 @@ class LevelChecker:
             return self._file_levels(source) if source.kind == "text" or not self._has_labels(source) else None
         if isinstance(source, Apply) and source.function is AS_FACTOR:
             return self._occurring(source.operands[0])
-        return source.operands[1] if isinstance(source, Apply) and source.function.name == "factor" else None
+        return source.operands[1] if is_call(source, "factor") else None
 
     def declared_levels(self, value: Expr) -> Expr | None:
         """The labels of `levels_of`, if it is a factor."""
@@ -80,7 +93,7 @@ class LevelChecker:
         source = self._factor_behind(factor)
         if isinstance(source, Column):
             return self.table.traits(source.name).ordered
-        is_factor = isinstance(source, Apply) and source.function.name in ("factor", "as.factor")
+        is_factor = is_call(source, "factor", "as.factor")
         return source in self.called_ordered or (is_factor and self.is_ordered(source.operands[0]))
 
     def require_order(self, value: Expr, keeps_unused: bool = True) -> Expr:
@@ -114,7 +127,7 @@ class LevelChecker:
 
     def _factor_behind(self, value: Expr) -> Expr:
         source = self.definition(value)
-        keeps_cells = isinstance(source, Apply) and source.function.name in KEEPS_CELLS - {"factor", "as.factor"}
+        keeps_cells = is_call(source, *KEEPS_CELLS - {"factor", "as.factor"})
         is_element = isinstance(source, Gather) and not source.dims and source.is_data and not is_format_1(self.table)
         return self._factor_behind(source.operands[0]) if keeps_cells or is_element else source
 
@@ -142,8 +155,7 @@ class LevelChecker:
             return None
         dim = Dim("subset", f"the levels of {source.name}", site=1)
         listed = Computed(source.span, (dim,), f"levels({source.name})", np.array(levels, dtype=str), kind="text")
-        self.shapes.measure(dim, Extent("axis", listed))
-        return listed
+        return self.shapes.self_measured(listed)
 
     def _occurring(self, value: Expr) -> Expr:
         order = self.factor_levels(value)
@@ -152,5 +164,4 @@ class LevelChecker:
     def _levels(self, function: Function, *operands: Expr) -> Expr:
         dim = Dim("subset", f"the levels of {written(operands[0])}", site=1 + len(operands))
         levels = Apply(operands[0].span, (dim,), function, operands=operands, kind=operands[-1].kind)
-        self.shapes.measure(dim, Extent("axis", levels))
-        return levels
+        return self.shapes.self_measured(levels)

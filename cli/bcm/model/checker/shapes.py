@@ -94,6 +94,11 @@ class Shapes:
     def measure(self, dim: Dim, extent: Extent) -> None:
         self.extents.setdefault(dim, []).append(extent)
 
+    def self_measured(self, value: Expr) -> Expr:
+        """The value, whose last dimension is as long as it turns out to be."""
+        self.measure(value.dims[-1], Extent("axis", value))
+        return value
+
     def merge(self, absorbed: Dim, kept: Dim) -> None:
         if absorbed != kept:
             self._merged[absorbed] = kept

@@ -50,7 +50,7 @@ def _check_differentiable(model: Model) -> None:
             hint = "Stan fits only continuous parameters. If it is an outcome, check the column's name."
             message = f"'{name}' is not in the data, and {prior.distribution.name} is not continuous"
             raise SpecError(message, prior.value.span, hint)
-    for expr in model.reach(model.inputs, stop=lambda expr: expr.is_data):
+    for expr in model.varying(model.inputs):
         if isinstance(expr, Apply) and _jumps(expr):
             hint = "gradients cannot follow its jumps. Use it on data or after gq>; write a hinge as pmax(x - k, 0)."
             raise SpecError(f"'{expr.function.name}' cannot be applied to parameters here", expr.span, hint)
@@ -59,4 +59,4 @@ def _check_differentiable(model: Model) -> None:
 def _jumps(call: Apply) -> bool:
     if call.function.name == "ifelse":
         return not call.operands[0].is_data and call.operands[0].kind != "logical"
-    return not call.is_data and call.function.stan is None
+    return call.function.stan is None

@@ -17,6 +17,7 @@ from bcm.numerics.arrays import Array
 from bcm.tables.saved import SavedTable
 from bcm.tables.table import unit_advice, why_text
 
+ORDERS = ("<", "<=", ">", ">=")
 _TELLING_APART = {"factor", "unique", "sides"}
 """The functions that take cells as labels. A comparison does so only with text."""
 
@@ -26,7 +27,7 @@ class KindChecker(Indexer):
         self, arguments: Sequence[Argument], operands: Sequence[Expr], owner: str
     ) -> tuple[list[Expr], Kind]:
         """The operands, and the one kind of those that may be of any."""
-        if owner in ("<", "<=", ">", ">="):
+        if owner in ORDERS:
             operands = self._by_rank(operands)
         pairs = list(zip(arguments, operands, strict=True))
         for argument, operand in pairs:

@@ -10,7 +10,7 @@ import numpy as np
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.nodes import ROWS, Expr, Parameter
-from bcm.numerics.arrays import Array
+from bcm.numerics.arrays import Array, unstacked
 
 FEWEST_GROUPS = 64
 _BATCH_CELLS = 2**20
@@ -24,7 +24,7 @@ _MOST_STRETCH = 1.5
 
 def largest_matrix(bound: Bound, exprs: Iterable[Expr]) -> int:
     """The cells of the largest that depends on parameters, and cannot be taken a block of rows at a time."""
-    matrices = (e.dims for e in bound.model.reach(exprs, lambda e: e.is_data) if len(e.dims) == 2 and not e.is_data)
+    matrices = (e.dims for e in bound.model.varying(exprs) if len(e.dims) == 2)
     return max((math.prod(bound.shape(dims)) for dims in matrices if dims[0] != ROWS or dims[1] == ROWS), default=0)
 
 
@@ -65,13 +65,11 @@ def in_groups(
     if not is_structured:
         centres = _stretched(centres, values)
     centres[logged] = np.exp(centres[logged])
-    ends = np.cumsum([math.prod(draws[name].shape[:-1]) for name in shared])
+    shapes = {name: draws[name].shape[:-1] for name in shared}
     with _one_thread(cells):
         for members, centre in zip(groups, centres.T, strict=True):
             part = {name: each[..., members] for name, each in draws.items()}
-            for name, flat in zip(shared, np.split(centre, ends[:-1].astype(int)), strict=False):
-                part[name] = flat.reshape(*draws[name].shape[:-1], 1)
-            yield members, part
+            yield members, part | unstacked(centre[:, None], shapes)
 
 
 def _sliced(draws: Draws, count: int, cells: int) -> Iterator[tuple[slice, Draws]]:

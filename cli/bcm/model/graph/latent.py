@@ -55,9 +55,7 @@ def frozen(nodes: Mapping[str, Node], expr: Expr) -> Expr:
 
 def require_following(model: Model, discrete: Collection[str] = (), roots: Sequence[Expr] = ()) -> None:
     """Refuses what takes data alone, now that some varies. The `discrete` parameters may be indexes and be compared."""
-    for expr in model.reach(roots or model.inputs, stop=lambda expr: expr.is_data):
-        if expr.is_data:
-            continue
+    for expr in model.varying(roots or model.inputs):
         is_fixed = isinstance(expr, PerLevel) or (isinstance(expr, Apply) and expr.function.plain)
         if is_fixed or (isinstance(expr, Codes) and not model.parameters_of(expr) <= set(discrete)):
             raise cannot_follow(model, expr)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal as OneOf
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from bcm.language.source import Span
 from bcm.model.arguments import CORE_RANKS, Kind, Structure
@@ -360,10 +360,13 @@ class Model:
     def reach(self, roots: Iterable[Expr], stop: Callable[[Expr], bool] = lambda _: False) -> Iterator[Expr]:
         return reach(self.nodes, roots, stop)
 
+    def varying(self, roots: Iterable[Expr]) -> Iterator[Expr]:
+        """All that depends on parameters, among the roots and what they are computed from."""
+        return (expr for expr in self.reach(roots, stop=lambda expr: expr.is_data) if not expr.is_data)
+
     def parameters_of(self, *roots: Expr) -> set[str]:
         """The parameters that the expressions are computed from."""
-        reached = self.reach(roots, stop=lambda expr: expr.is_data)
-        return {e.name for e in reached if isinstance(e, Ref) and isinstance(self.nodes[e.name], Parameter)}
+        return {e.name for e in self.varying(roots) if isinstance(e, Ref) and isinstance(self.nodes[e.name], Parameter)}
 
 
 def reference(node: Node, span: Span) -> Ref:
@@ -407,7 +410,7 @@ def signature(expr: Expr) -> str:
     return f"{name}{axes}({', '.join(map(signature, expr.operands))})"
 
 
-def is_call(expr: Expr, *functions: str) -> bool:
+def is_call(expr: Expr, *functions: str) -> TypeGuard[Apply]:
     return isinstance(expr, Apply) and expr.function.name in functions
 
 

@@ -28,7 +28,7 @@ def by_rows(scale: Expr | None, value: Expr) -> Expr:
     if scale is None:
         return value
     if scale.dims and len(set(value.dims)) == 2:  # the embedded engine would make the whole diagonal matrix
-        scale = Broadcast(scale.span, value.dims, operands=(scale,))
+        scale = Broadcast.of(scale, value.dims)
     elif scale.dims and len(value.dims) == 2:
         return _call(FUNCTIONS["diag_pre_multiply"], value.dims, scale, value)
     return formula("s * x", s=scale, x=value)

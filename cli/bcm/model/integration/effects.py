@@ -17,7 +17,7 @@ from bcm.model.evaluation.batches import in_groups, largest_matrix
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.functions.kernels import MAX_POINTS
 from bcm.model.graph.building import computed, picked, times, total
-from bcm.model.graph.nodes import ROWS, Apply, Dim, Expr, Factor, Literal, Model, is_call
+from bcm.model.graph.nodes import ROWS, Dim, Expr, Factor, Literal, Model, is_call
 from bcm.model.graph.notation import written
 from bcm.model.graph.restating import standardise
 from bcm.model.integration.loadings import Loading, Unsuited, by_source
@@ -186,7 +186,7 @@ def _standard_form(bound: Bound, effects: Collection[str]) -> Bound:
 
 def _forgiving(expr: Expr) -> Expr | None:
     """With the noise added a process needs no nugget, so its own covariance may be singular to rounding."""
-    if isinstance(expr, Apply) and expr.function.name == "cholesky_decompose":
+    if is_call(expr, "cholesky_decompose"):
         return replace(expr, function=expr.function._replace(compute=forgiving_cholesky))
     return None
 

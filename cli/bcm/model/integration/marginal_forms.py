@@ -7,6 +7,7 @@ import numpy as np
 
 from bcm.model.binding.draft import Draft
 from bcm.model.checker.formula import formula
+from bcm.model.distributions.record import Distribution
 from bcm.model.distributions.rewritten import INTEGRATED_EFFECTS, JOINT_NORMAL
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.building import computed, picked, spread, times, total
@@ -50,6 +51,10 @@ class Form:
         """The sources, given the data and the parameters that are left."""
         return {}
 
+    def add_factor(self, value: Expr, distribution: Distribution, arguments: tuple[Expr, ...], comment: str) -> None:
+        whole = self.line.factor
+        self.factors.append(Factor(whole.name, value, distribution, arguments, whole.span, True, comment=comment))
+
     def of(self, source: StandardVector) -> list[Loading]:
         return [each for each in self.loadings if each.source == source]
 
@@ -83,10 +88,7 @@ class ByRows(Form):
         covariance = self.draft.named("covariance", algebra.plus_diagonal(shared, formula("square(x)", x=line.sd)))
         self.root = algebra.root_of(covariance)
         arguments = (spread(line.offset, (self.rows,)), self.root)
-        comment = "with the effects integrated out"
-        self.factors = [
-            Factor(line.factor.name, line.value, JOINT_NORMAL, arguments, line.factor.span, True, comment=comment)
-        ]
+        self.add_factor(line.value, JOINT_NORMAL, arguments, "with the effects integrated out")
         self.matrices = [self.root]
         self.designs = [self.design(each) if each.is_mapped else None for each in loadings]
 
@@ -154,17 +156,7 @@ class ByEffects(Form):
                     blocks[earlier, other] = algebra.combined("-", blocks[earlier, other], taken)
             self.steps.append((pivot, root, shift, beside))
             comment = "what integrating the effects out adds"
-            self.factors.append(
-                Factor(
-                    line.factor.name,
-                    shift,
-                    INTEGRATED_EFFECTS,
-                    (algebra.pivots(root),),
-                    line.factor.span,
-                    True,
-                    comment=comment,
-                )
-            )
+            self.add_factor(shift, INTEGRATED_EFFECTS, (algebra.pivots(root),), comment)
         self.matrices = [root for _, root, _, _ in self.steps]
 
     def draw(self, evaluate: Evaluator, normals: Normals, residual: Residual) -> SourceDraws:
@@ -202,7 +194,7 @@ class ByEffects(Form):
         result = self._pulled(each, formula("w * y", w=weights, y=target))
         for term in mean.terms:
             assert term.coefficient
-            known = np.broadcast_to(self.bound.value(term.weight), self.count) if term.weight else np.ones(self.count)
+            known = term.weights(self.bound)
             if term.coefficient.dims:
                 codes = self.bound.value(term.codes).astype(np.intp) - 1 if term.codes else None
                 matrix = self.bound.value(term.matrix) if term.matrix else None
@@ -235,12 +227,8 @@ class ByEffects(Form):
     def _gram(self, a: Loading, b: Loading) -> Expr:
         """Z_a' W Z_b."""
         weights, dims = self._weights(a, b), (a.source.dim, b.source.dim)
-        if (
-            a.matrix is None
-            and b.matrix is None
-            and dims[0] == dims[1]
-            and np.array_equal(self.codes(a), self.codes(b))
-        ):
+        are_indexed = a.matrix is None and b.matrix is None
+        if are_indexed and dims[0] == dims[1] and np.array_equal(self.codes(a), self.codes(b)):
             return self._pulled(a, weights)
         if not weights.is_data:
             right = algebra.by_rows(weights, self.data("design", (self.rows, dims[1]), self.design(b)))
@@ -249,7 +237,7 @@ class ByEffects(Form):
         if shape[0] * shape[1] > MOST_DESIGN_CELLS:
             raise Unsuited(f"crossing {shape[0]:,} effects with {shape[1]:,} takes too much room")
         gram = np.zeros(shape)
-        if a.matrix is None and b.matrix is None:
+        if are_indexed:
             np.add.at(gram, (self.codes(a), self.codes(b)), values)
         elif a.matrix is None or b.matrix is None:
             indexed, matrix, target = (a, b.matrix, gram) if a.matrix is None else (b, a.matrix, gram.T)

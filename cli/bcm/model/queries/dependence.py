@@ -1,6 +1,6 @@
 """What depends on what: a value's rows on other rows, and a node on its causes."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from bcm.model.graph.nodes import (
     ROWS,
@@ -67,6 +67,10 @@ class Lineage:
         for name, node in model.nodes.items():
             roots = filter(None, (node.lower, node.upper)) if isinstance(node, Parameter) else [node.expr]
             self.parents[name] += (ref.name for ref in references(roots, stop))
+
+    def keep_only(self, names: Collection[str]) -> None:
+        """So that no line of descent passes through any other node."""
+        self.parents = {name: [each for each in dict.fromkeys(self.parents[name]) if each in names] for name in names}
 
     def ancestors(self, names: Iterable[str]) -> set[str]:
         """With the nodes themselves."""

@@ -42,7 +42,7 @@ def processes(model: Model) -> dict[str, Process]:
             mean, spread = line.arguments
             covariance = spread if line.distribution.arguments[-1].name == "Sigma" else factorised(model, spread)
             leaves = list(_leaves(model, covariance or spread))
-            distances = [leaf for leaf in leaves if is_call(leaf, DISTANCE.name) and isinstance(leaf, Apply)]
+            distances = [leaf for leaf in leaves if is_call(leaf, DISTANCE.name)]
             is_known = covariance and len(distances) == len(leaves)
             found[line.name] = Process(
                 line, mean, covariance or spread, tuple(dict.fromkeys(distances if is_known else ()))

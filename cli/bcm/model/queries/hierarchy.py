@@ -104,7 +104,8 @@ def _effects(model: Model, expr: Expr) -> set[str]:
     if source.is_data:
         return set()
     if isinstance(source, Ref):
-        return {source.name} if _is_centred_vector(model, source.name) else set()
+        centre = location(prior := model.priors[source.name])
+        return {source.name} if centre and source.dims and prior.is_plain and _number(model, centre) == 0 else set()
     groups = ([_effects(model, operand) for operand in group] for group in linear_groups(source))
     return {name for terms in groups if all(terms) for effects in terms for name in effects}
 
@@ -136,12 +137,6 @@ def _number(model: Model, expr: Expr) -> float | None:
     if isinstance(source, Broadcast):
         return _number(model, source.operands[0])
     return source.value if isinstance(source, Literal) and not isinstance(source.value, str) else None
-
-
-def _is_centred_vector(model: Model, name: str) -> bool:
-    prior, node = model.priors[name], model.nodes[name]
-    centre = location(prior)
-    return centre is not None and bool(node.dims) and prior.is_plain and _number(model, centre) == 0
 
 
 def location(factor: Factor) -> Expr | None:

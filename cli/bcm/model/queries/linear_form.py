@@ -99,6 +99,7 @@ class LinearReader:
     """Reads expressions, however they are spelt, as linear forms.
 
     What `is_known` accepts may be an offset or the coefficient of a step. A chain starts at what `is_unknown` accepts.
+    A single number is not looked into: unless it is one of these, it is set apart.
     """
 
     def __init__(self, bound: Bound, is_known: Callable[[Expr], bool], is_unknown: Callable[[Expr], bool]) -> None:

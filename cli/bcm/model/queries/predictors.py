@@ -21,6 +21,7 @@ from bcm.model.graph.nodes import (
     signature,
     substitute,
 )
+from bcm.model.queries.dependence import Lineage
 from bcm.model.queries.gaussian_processes import Process, processes
 
 
@@ -40,12 +41,10 @@ class Predictors:
                     self.processes.append(process)
                 self.roots += (process.mean, *process.coordinates) if process else priors[parameter.name].inputs
         self.used = self._names_in(self.roots)
-        self.parents: dict[str, list[str]] = {}
-        self.ancestors: dict[str, set[str]] = {}
-        for name, node in model.nodes.items():
-            if isinstance(node, Data) and ROWS in node.dims:
-                parents = self.parents[name] = self._names_in([node.expr])
-                self.ancestors[name] = set(parents).union(*(self.ancestors[parent] for parent in parents))
+        lineage = Lineage(model, stop=self._is_settled)
+        lineage.keep_only([name for name, node in model.nodes.items() if isinstance(node, Data) and ROWS in node.dims])
+        self.parents = lineage.parents
+        self.ancestors = {name: lineage.ancestors(parents) for name, parents in self.parents.items()}
 
     @property
     def relevant(self) -> list[str]:
@@ -67,8 +66,7 @@ class Predictors:
     def is_count(self, name: str) -> bool:
         """Whether a distribution, or a function among what is needed, takes it as a whole number."""
         calls = [(factor.distribution.arguments, factor.arguments) for factor in self.model.factors]
-        reached = self.model.reach(self.roots, stop=lambda expr: expr.is_data)
-        calls += [(e.function.arguments, e.operands) for e in reached if isinstance(e, Apply) and not e.is_data]
+        calls += [(e.function.arguments, e.operands) for e in self.model.varying(self.roots) if isinstance(e, Apply)]
         return any(
             name in self._names_in([expr])
             for arguments, exprs in calls
