@@ -29,7 +29,7 @@ class CostedDensity:
         return int(np.clip(cells / self.cost, fewest, most))
 
     def log_density(self, points: Array) -> Array:
-        step = self.affordable(_CHUNK_CELLS, 8, 8192)
+        step = self.affordable(_CHUNK_CELLS, 8, 8192)  # chosen limits
         return np.concatenate([self._of_chunk(points[:, at : at + step]) for at in range(0, points.shape[1], step)])
 
     def _of_chunk(self, points: Array) -> Array:
@@ -44,7 +44,7 @@ def largest_factorised(bound: Bound) -> int:
 def _cells_computed(coordinates: Coordinates) -> float:
     bound = coordinates.bound
     model = bound.model
-    cells = coordinates.size * (10 + coordinates.size / _PRODUCTS_PER_CELL)
+    cells = coordinates.size * (10 + coordinates.size / _PRODUCTS_PER_CELL)  # the weights here are rough guesses
     cells += sum(4 * math.prod(bound.shape(factor.value.dims)) for factor in model.factors)
     for expr in model.reach(model.expressions, lambda expr: expr.is_data):
         share = 1 / _PRODUCTS_PER_CELL if expr.is_data else 2 if isinstance(expr, Apply) else 1

@@ -27,6 +27,7 @@ _EDGE_MASS = 1e-7  # chosen: too little to move a moment
 _COARSEST_CELL = 0.05  # chosen: no cell holds as much as a tail of the 89% interval
 _SHARED_EDGE_MASS = 1e-4
 """Each mode's share of the others' mass falls off only as a power."""
+_MOST_ESCAPING = 1e-3  # chosen: four of the default draws
 _MOST_PATCHES = 8  # a chosen budget
 _MOST_UNRESOLVED = 0.01  # chosen: so little mass hardly moves an 89% interval
 
@@ -102,7 +103,7 @@ def _patch(density: CostedDensity, masses: Masses, at: int) -> _Patch:
         if masses.modes[1:]:
             log_mass += mode.curvature.log_volume + sharing.log_claims(points)[at]
         weights = normalised(log_mass)
-        escaping = weights[np.abs(cells).max(axis=0) > 0.95 * reach].sum()
+        escaping = weights[np.abs(cells).max(axis=0) > 0.95 * reach].sum()  # chosen: the outer twentieth is the edge
         if escaping < (_SHARED_EDGE_MASS if masses.modes[1:] else _EDGE_MASS):
             break
-    return _Patch(mode, cells, float(spacing), log_mass, escaping < 1e-3 and weights.max() <= _COARSEST_CELL)
+    return _Patch(mode, cells, float(spacing), log_mass, escaping < _MOST_ESCAPING and weights.max() <= _COARSEST_CELL)

@@ -135,7 +135,7 @@ class _Check(NamedTuple):
 
     @classmethod
     def of(cls, curve: Quadratic, points: Array, log_proposal: Array) -> "_Check":
-        count = int(np.clip(_CHECKED_CELLS / sum(_cells(curve.coordinates.bound)), 100, 4000))
+        count = int(np.clip(_CHECKED_CELLS / sum(_cells(curve.coordinates.bound)), 100, 4000))  # chosen limits
         points = points[:, :count]
         log_weights = curve.coordinates.log_density(points) - log_proposal[:count]
         values = curve.own_scale(points)
@@ -171,7 +171,7 @@ def _from_posterior(fit: Fit, coordinates: Coordinates, check: _Check, rng: np.r
     if weighted := adapted(coordinates, check.points, check.log_weights, rng, candidates):
         points, log_weights = weighted
         points = points[:, rng.permutation(resampled(normalised(log_weights), count, rng.random()))]
-    elif sampled := cheaply_sampled(fit, coordinates, max(1000, math.ceil(count / 4))):
+    elif sampled := cheaply_sampled(fit, coordinates, max(1000, math.ceil(count / 4))):  # at least Stan's default
         points = coordinates.unconstrain(sampled.draws)[:, rng.permutation(sampled.draw_count)[:count]]
     else:
         return None

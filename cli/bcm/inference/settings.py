@@ -18,7 +18,7 @@ _APPLIES_TO = {
     "adapt_delta": ("sample",),
     "max_treedepth": ("sample",),
 }
-_WHOLE_NUMBERS = {
+_WHOLE_NUMBERS = {  # a seed is a 32-bit integer in Stan. The other limits are chosen, to catch slips
     "seed": (0, 2**31 - 1),
     "draws": (1, 10_000_000),
     "chains": (1, 256),
@@ -60,7 +60,7 @@ class Settings:
 
     @property
     def chain_count(self) -> int:
-        return (self.chains or 4) if self.method == "sample" else 1
+        return (self.chains or 4) if self.method == "sample" else 1  # the custom, as are 1,000 draws each
 
     @property
     def draws_per_chain(self) -> int:

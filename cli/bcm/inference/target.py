@@ -53,7 +53,7 @@ class TargetDensity(NamedTuple):
         stans, own = self.session.gradients(points.T)[0], self.coordinates.log_density(points)
         valid = np.isfinite(own)
         gaps = stans[valid] - own[valid]
-        tolerance = 1e-4 + 1e-9 * np.abs(own[valid]).max(initial=0)
+        tolerance = 1e-4 + 1e-9 * np.abs(own[valid]).max(initial=0)  # chosen: above the rounding of a long sum
         if not (valid.any() and np.isfinite(gaps).all() and np.ptp(gaps) <= tolerance):
             raise EngineRefusal(
                 f"the density computed by {self.session.version} disagrees with bcm's own, so the fit was discarded",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bcm.errors import InputError
 
-_SHOWN_WIDTH = 100
+_SHOWN_WIDTH = 100  # chosen to fit a terminal
 
 
 class Source(NamedTuple):

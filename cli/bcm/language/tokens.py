@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from bcm.language.source import Span, SpecError
 
-MAX_SPEC_CHARACTERS = 200_000
+MAX_SPEC_CHARACTERS = 200_000  # these three are chosen, far beyond any spec that is written by hand
 MAX_TOKENS = 20_000
 MAX_TOKEN_CHARACTERS = 1_000
 

@@ -12,7 +12,7 @@ import numpy as np
 from bcm.numerics.arrays import Array
 from bcm.numerics.differences import slope_and_bend
 
-MOST_DIMENSIONS = 5
+MOST_DIMENSIONS = 5  # the last of the rules
 _RULES = {1: (0.8, 15, 6), 2: (1.5, 4, 2), 3: (1.5, 3, 0), 4: (1.5, 2, 0), 5: (1.5, 2, 0)}
 """By dimension: the step in standard deviations, how many are taken each way, and how often it may be halved.
 
@@ -43,7 +43,7 @@ def log_integral(log_density: LogDensity, start: Array, scales: Array) -> Array:
         for node in nodes:
             t = step * np.array(node) / _STRETCH
             values = log_density(peak + np.einsum("ij...,j->i...", root, _STRETCH * np.sinh(t)))
-            total += np.exp(np.minimum(values - height, 600)) * np.prod(step * np.cosh(t))
+            total += np.exp(np.minimum(values - height, 600)) * np.prod(step * np.cosh(t))  # exp overflows at 709
         return total
 
     def nodes(even: bool) -> list[tuple[int, ...]]:
@@ -98,7 +98,7 @@ def peak_of(log_density: LogDensity, point: Array, scales: Array) -> tuple[Array
         whitened = np.einsum("ij...,...i->j...", root, slope)
         root = root * scales[:, None]
         move, is_far = np.einsum("ij...,j...->i...", root, whitened), np.abs(whitened).max(axis=0) > 0.1
-        if is_far.mean() < 1e-3:
+        if is_far.mean() < 1e-3:  # chosen, as is the 0.1 sd: the rule needs only a rough peak
             break
         for fraction in (1, 0.3, 0.1, 0.01):
             reached = log_density(trial := point + fraction * move * is_far)

@@ -69,7 +69,7 @@ class StudentMixture(NamedTuple):
         owed = np.exp(self.log_parts(points) - self.log_density(points) + log_weights - log_sum_exp(log_weights))
         centres, roots = self.centres.copy(), self.roots.copy()
         for mode, weights in enumerate(owed.sum(axis=1)):
-            if not move or weights.sum() < 1e-3:
+            if not move or weights.sum() < 1e-3:  # chosen: too little weight to shape it
                 continue
             weights, effective = weights / weights.sum(), effective_size(np.log(weights[weights > 0]))
             trust, identity = effective / (effective + 3 * len(points)), np.eye(len(points))
@@ -78,7 +78,7 @@ class StudentMixture(NamedTuple):
             spread = (whitened * weights) @ whitened.T - np.outer(shift, shift)
             centres[mode] += trust * roots[mode] @ shift
             roots[mode] = roots[mode] @ np.linalg.cholesky(trust * spread + (1 - trust) * identity)
-        masses = owed.sum(axis=(1, 2)) + 0.02 / len(centres)
+        masses = owed.sum(axis=(1, 2)) + 0.02 / len(centres)  # a chosen floor, so that no mode is dropped
         # EM moves shares slowly, so its step is taken several times over.
         gains = (owed.sum(axis=2) / self.shares + 1e-12) ** 6 * self.shares
         return self.around(centres, roots, masses, gains / gains.sum(axis=1, keepdims=True) + _LEAST_SHARES)

@@ -59,6 +59,7 @@ def tail_index(log_weights: Array) -> float:
     depth = min(int(3 * math.sqrt(len(largest))), len(largest) // 5)  # the tail of Vehtari et al. (2024)
     if not np.isfinite(largest[depth]):
         return math.inf
+    # The shallower depth is chosen.
     return max(float(largest[:at].mean() - largest[at]) * (1 - 1 / math.sqrt(at)) for at in (depth, min(depth, 40)))
 
 

@@ -79,7 +79,7 @@ class ColumnReader:
         if days := self._as_dates(cells):
             return timed(self._looked_up(days, cells))
         labels = set(cells) - self.gaps(numerals.TEXT_GAPS)
-        # Among the codes of places, NA is Namibia or North America.
+        # Among the codes of places, NA is Namibia or North America. Four in five is a chosen share.
         if len(labels.intersection(_PLACES.split())) > 0.8 * len(labels):
             labels |= {"NA"} - self.gaps(frozenset())
         spelling = {cell: label(cell) for cell in labels}

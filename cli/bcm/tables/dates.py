@@ -60,7 +60,7 @@ def _parse(cell: str, order: str) -> datetime:
     year = int(part["y"])
     # 1.2.10 and 1-2-10 are more often labels than dates.
     if len(part["y"]) == 2 and (divider == "/" or not (first + second).isdigit()):
-        year += 1900 if year >= 69 else 2000
+        year += 1900 if year >= 69 else 2000  # as in POSIX and R
     elif len(part["y"]) != 4:
         raise ValueError(cell)
     day = date(year, _MONTHS.get(part["m"].lower()) or int(part["m"]), int(part["d"]))

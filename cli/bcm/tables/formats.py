@@ -16,7 +16,7 @@ from bcm.tables.objects import members_of_object
 from bcm.tables.stored import Members
 from bcm.tables.table import ReadOptions, setting
 
-MOST_UNPACKED_BYTES = 2**30
+MOST_UNPACKED_BYTES = 2**30  # a chosen budget of memory
 COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "lzma"}
 ZIP = b"PK\x03\x04"
 WORKBOOK = (ZIP, b"\xd0\xcf\x11\xe0")

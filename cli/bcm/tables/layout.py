@@ -147,6 +147,7 @@ def refuse_summary(summary: str | None, values: Array, source: str, name: str) -
 def _ends_in_summary(values: Array) -> bool:
     if values.dtype.kind != "f" or len(above := values[:-1][np.isfinite(values[:-1])]) < 2:
         return False
+    # Chosen, for rounded totals.
     return bool(np.isclose(values[-1], [above.sum(), above.mean()], rtol=1e-3, atol=0).any())
 
 

@@ -13,7 +13,7 @@ from bcm.errors import BcmError, InputError, did_you_mean
 from bcm.files import replacing
 from bcm.resources import cache_folder, shipped
 
-TIMEOUT_SECONDS = 10
+TIMEOUT_SECONDS = 10  # this and the next are chosen budgets
 _MOST_BYTES = 50_000_000
 
 

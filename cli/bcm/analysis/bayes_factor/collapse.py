@@ -22,7 +22,7 @@ _TRIAL_POINTS = 64
 def trial_draws(bound: Bound) -> Draws:
     """Values all over the parameters' ranges."""
     coordinates = Coordinates(bound)
-    radii = np.geomspace(0.01, 30, _TRIAL_POINTS)
+    radii = np.geomspace(0.01, 30, _TRIAL_POINTS)  # a chosen span
     return coordinates.constrain(radii * np.random.default_rng(0).standard_normal((coordinates.size, len(radii))))[0]
 
 

@@ -170,7 +170,7 @@ def _quantiles(values: Array, weights: Array, shares: list[float]) -> Array:
 
 def _places(posterior: Array, weights: Array, prior: Array, marks: list[float], limits: tuple[float, float]) -> Array:
     """Fine across the posterior. It takes in the prior's middle too, unless that would squeeze the rest to a line."""
-    low, high = _quantiles(posterior, weights, [0.001, 0.999])
+    low, high = _quantiles(posterior, weights, [0.001, 0.999])  # the margins here are chosen
     first, last = min(low, *marks), max(high, *marks)
     width, (prior_low, prior_high) = last - first, np.quantile(prior, [0.15, 0.85])
     start = np.clip(prior_low, first - 2 * width, first - 0.1 * width)
@@ -183,8 +183,8 @@ def _smoothed(values: Array, weights: Array, limits: tuple[float, float], x: Arr
     """A histogram smoothed by local lines, which unlike a plain kernel does not sag at a bound (Jones 1993)."""
     low, lower_quartile, upper_quartile, high = _quantiles(values, weights, [1e-4, 0.25, 0.75, 1 - 1e-4])
     spread = upper_quartile - lower_quartile
-    width = 0.7 * spread * effective_size(np.log(weights[weights > 0])) ** -0.2
-    start = max(max(low, lower_quartile - 12 * spread) - 4 * width, limits[0])
+    width = 0.7 * spread * effective_size(np.log(weights[weights > 0])) ** -0.2  # Silverman's 0.9 / 1.34, rounded
+    start = max(max(low, lower_quartile - 12 * spread) - 4 * width, limits[0])  # chosen, to cut long tails
     stop = min(min(high, upper_quartile + 12 * spread) + 4 * width, limits[1])
     masses, edges = np.histogram(values, _BINS, (start, stop), weights=weights / weights.sum())
     centres, step = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]

@@ -181,7 +181,7 @@ def _prior_mass(integrator: Integrator, cut: _Cut, purpose: str) -> Evidence:
     if not inside and all(expr.is_data for name in cut.bounded for expr in within[name].inputs):
         return Evidence(float(log_share(Evaluator(bound, {}))[0]), 0.0, EXACT)
     rng, log_weights = generator(integrator.fit.settings.seed, purpose), np.empty(0)
-    count = int(np.clip(_PRIOR_BATCH_CELLS / Coordinates(bound).size, 500, 20_000))
+    count = int(np.clip(_PRIOR_BATCH_CELLS / Coordinates(bound).size, 500, 20_000))  # chosen limits
     for batch in range(_PRIOR_BATCHES):
         draws = complete_draws(confined, {}, rng, count)
         more = np.where(inside(draws) if inside else np.ones(count, bool), log_share(Evaluator(bound, draws)), -np.inf)

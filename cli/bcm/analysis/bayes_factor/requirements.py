@@ -57,7 +57,7 @@ def require_defined_throughout(fit: Fit) -> None:
 def _share_outside(bound: Bound, draws: Draws, factor: Factor, argument: Argument, expr: Expr) -> float:
     """Of the draws, in the first rows. The ends of the domain count as inside, since a link can round to them."""
     outside = np.zeros(_PRIOR_DRAWS, dtype=bool)
-    for block in itertools.islice(Evaluator(bound, draws).blocks(expr.dims), 10):
+    for block in itertools.islice(Evaluator(bound, draws).blocks(expr.dims), 10):  # a chosen budget
         cells = ~((block(expr) >= argument.domain.lower) & (block(expr) <= argument.domain.upper))
         cells &= ~np.isnan(block(expr)).all(axis=-1, keepdims=True)  # a cell that is missing in the data
         if factor.where and not argument.core:

@@ -19,7 +19,7 @@ from bcm.tables.table import Table, Traits, unit_advice, why_text
 
 _BARS = "▁▂▃▄▅▆▇█"
 _EMPTY_BIN = "_"
-_BINS = 12
+_BINS = 12  # this and the next two are chosen, to fit a line of a terminal
 _MOST_LEVELS = 5
 _LONGEST_LEVEL = 16
 _NAMES_A_DATE = re.compile("date|day|datum|fecha|time|born|birth", re.IGNORECASE)

@@ -12,7 +12,7 @@ from bcm.model.binding.levels import encode, sorted_levels
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Table
 
-_MOST_COLUMNS = 200
+_MOST_COLUMNS = 200  # this and the next are chosen budgets
 _MOST_STEPS = 2000
 _RIDGE, _SETTLED, _SINGULAR = 1e-9, 1e-8, 1e-5
 """On standardised columns. A direction with less variance than the last is an exact relation between columns."""

@@ -53,7 +53,7 @@ class Integrator(NamedTuple):
         modes, doubts = self._modes(bound, integrand)
         if not modes:
             return self._by_bridge(bound, known, integrand, rng)
-        spaced = known and {name: x[..., :: 1 + known.draw_count // 500] for name, x in known.draws.items()}
+        spaced = known and {name: x[..., :: 1 + known.draw_count // 500] for name, x in known.draws.items()}  # chosen
         tamed = integrand if modes[1:] else Tamed(integrand, modes[0].point, modes[0].curvature.root)
         found = importance_sample(tamed, modes, tamed.points(spaced) if spaced else None, rng)
         if BAD_WEIGHTS in found.doubts and not doubts:
@@ -98,6 +98,6 @@ class Integrator(NamedTuple):
             # More draws also make a better proposal, so the error falls faster than their square root.
             wanted = min(fit.draw_count * np.clip((found.error / FAIR_ERROR) ** 1.3, 2, 6), most)
             is_hopeless = not math.isfinite(found.error) or (fit.doubts and fit is not known)
-            if is_hopeless or found.error < 1.4 * FAIR_ERROR or wanted < 1.5 * fit.draw_count:
+            if is_hopeless or found.error < 1.4 * FAIR_ERROR or wanted < 1.5 * fit.draw_count:  # chosen margins
                 return found
             fit = self._sample(bound, math.ceil(wanted / fit.chain_count))

@@ -59,13 +59,13 @@ def _bridge(posterior: Array, proposed: Array) -> tuple[float, float, float]:
     effective = np.nan_to_num(convergence(posterior[None])[0][0], nan=posterior.size)
     log_odds = math.log(min(effective, posterior.size) / len(proposed))
     log = float(np.median(posterior))
-    for _ in range(1000):
+    for _ in range(1000):  # the limit of R's bridgesampling
         # These are s1 p / (s1 p + s2 q Z) at the proposal's draws, and its complement at the posterior's.
         upper = -np.logaddexp(0, log - proposed - log_odds)
         lower = -np.logaddexp(0, posterior + log_odds - log)
         (numerator, error), denominator = log_mean(upper), log_mean(lower.ravel())[0]
         step = numerator - denominator - log_odds
-        if not abs(step) > 1e-9 or not math.isfinite(step):
+        if not abs(step) > 1e-9 or not math.isfinite(step):  # chosen: far below any Monte Carlo error
             break
         log += step
     return log, math.hypot(error, _error_of_chains(np.exp(lower - lower.max()))), math.exp(denominator)

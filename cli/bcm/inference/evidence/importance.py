@@ -62,7 +62,7 @@ def importance_sample(
 
     log_masses = np.array([mode.log_density + mode.curvature.log_volume for mode in modes])
     centres, roots = np.array([mode.point for mode in modes]), np.array([mode.curvature.root for mode in modes])
-    count = integrand.affordable(_BATCH_WORK, _FEWEST_DRAWS, 4000)
+    count = integrand.affordable(_BATCH_WORK, _FEWEST_DRAWS, 4000)  # a chosen budget
     best = trial(StudentMixture.around(centres, roots, np.exp(log_masses - log_masses.max())), count)
     for move in (True, False, True, True):
         if FAIR_ERROR / 2 < best.error < math.inf:
@@ -75,7 +75,7 @@ def importance_sample(
     cheap, most = (integrand.affordable(work, count, _MOST_DRAWS // len(modes)) for work in (_CHEAP_WORK, _MOST_WORK))
     with progress_bar("Weighing the evidence") as progress:
         while True:
-            count = int(np.clip(len(log_weights), count, max(count, 4e6 / integrand.size)))
+            count = int(np.clip(len(log_weights), count, max(count, 4e6 / integrand.size)))  # 32 MB, a chosen budget
             _, points, more, more_controls = trial(best.proposal, count)
             within = integrand.inside(integrand.draws(points, rng)) if integrand.inside else np.ones(count, dtype=bool)
             log_weights, inside = np.append(log_weights, more), np.append(inside, within)
@@ -92,12 +92,12 @@ def importance_sample(
     if is_uneven or not tail_index(log_weights) < _HEAVY_TAIL:
         doubts += (BAD_WEIGHTS,)
     elif known is not None:
-        unseen = integrand.log_density(known) - best.proposal.log_density(known) > log_weights.max() + 0.5
+        unseen = integrand.log_density(known) - best.proposal.log_density(known) > log_weights.max() + 0.5  # chosen
         doubts += (BAD_WEIGHTS,) * bool(unseen.sum() > 1)
 
     def posterior() -> tuple[Draws, Array]:
-        _, points, log_weights, _ = trial(best.proposal, integrand.affordable(5 * _BATCH_WORK, 1000, 200_000))
-        held = log_weights > log_weights.max() - 20
+        _, points, log_weights, _ = trial(best.proposal, integrand.affordable(5 * _BATCH_WORK, 1000, 200_000))  # chosen
+        held = log_weights > log_weights.max() - 20  # chosen: the rest weigh under 2e-9 of the heaviest
         return integrand.draws(points[:, held], rng), np.exp(log_weights[held] - log_weights.max())
 
     return Evidence(log, error, METHOD, doubts, posterior)

@@ -61,7 +61,7 @@ class _Funnels:
         self.log_sds = np.zeros_like(self.means)
         for _ in range(4):  # Fisher scoring
             log_sds = self.log_sds @ features
-            excess = np.minimum((residuals / np.exp(log_sds)) ** 2, 25) - 1
+            excess = np.minimum((residuals / np.exp(log_sds)) ** 2, 25) - 1  # chosen: no draw counts beyond 5 sd
             self.log_sds = _regression(features, log_sds + excess / 2)
 
     def _features(self, points: Array) -> Array:
@@ -98,7 +98,7 @@ class _Correlations:
         is_noise = (values >= centre * max(1 - reach, 0) ** 2 - 1e-9) & (values <= centre * (1 + reach) ** 2)
         if is_noise.any():
             values[is_noise] = values[is_noise].mean()
-        self.sds = np.sqrt(np.maximum(values, 1e-14))[:, None]
+        self.sds = np.sqrt(np.maximum(values, 1e-14))[:, None]  # chosen: the size of rounding
 
     def forward(self, points: Array) -> tuple[Array, float]:
         return self.axes.T @ points / self.sds, -float(np.log(self.sds).sum())

@@ -19,6 +19,7 @@ def explore(peaks: Peaks, roles: Array, rng: np.random.Generator) -> int:
     """`roles` has one for each coordinate. Says how many modes a search of this size can be trusted to list."""
     target = peaks.target
     density = CostedDensity(target.coordinates)
+    # The shares of the work, like the steps in `_held`, are chosen.
     climbs = density.affordable(ROUND_WORK / GRADIENTS_PER_CLIMB / 4, 2, 12)
     scales = np.flatnonzero(roles == Role.SCALE)[: density.affordable(ROUND_WORK / GRADIENTS_PER_CLIMB / 10, 1, 4)]
     best = peaks.modes[0]
@@ -48,7 +49,7 @@ def _held(target: TargetDensity, mode: Mode, roles: Array, at: int, shift: float
         length = (gradient @ probe) / abs((gradient - gradients((point + probe)[None])[1][0]) @ probe)
         trials = point + np.array([[1], [0.2]]) * np.nan_to_num(length) * probe
         values, slopes = gradients(trials)
-        if not values[best := int(np.argmax(values))] > value + 1e-6:
+        if not values[best := int(np.argmax(values))] > value + 1e-6:  # chosen: no gain worth a step
             break
         point, value, gradient = trials[best], values[best], slopes[best]
     trials = np.tile(point, (8, 1))

@@ -63,7 +63,7 @@ class Objective:
             free = points[:, where].T
             with np.errstate(all="ignore"):
                 values += constrain(free)[1]
-                for at, nudge in enumerate(1e-4 * np.eye(len(free))[..., None], start=where.start):
+                for at, nudge in enumerate(1e-4 * np.eye(len(free))[..., None], start=where.start):  # a chosen step
                     slopes[:, at] = (constrain(free + nudge)[1] - constrain(free - nudge)[1]) / 2e-4
         return values, slopes
 
@@ -76,7 +76,7 @@ class Curvature:
         precision = np.nan_to_num(precision, posinf=0, neginf=0)
         size = np.abs(np.diag(precision))
         self.scales = 1 / np.sqrt(np.where(size > 1e-200, size, 1))
-        self.is_level = size <= 1e-200
+        self.is_level = size <= 1e-200  # chosen: too small to divide by
         self.eigenvalues, self.directions = np.linalg.eigh(precision * self.scales * self.scales[:, None])
 
     @cached_property
@@ -139,7 +139,7 @@ def climb(objective: Objective, start: Array, scales: Array | None = None) -> Mo
     """Damped Newton ascent. `scales` are the conditional standard deviations, if roughly known."""
     point = start
     (value,), (gradient,) = objective.gradients(point[None])
-    steps = _steps(objective, point, 1e-2 * (1 + np.abs(point)) if scales is None else scales)
+    steps = _steps(objective, point, 1e-2 * (1 + np.abs(point)) if scales is None else scales)  # a chosen first guess
     converged = False
     for _ in range(MAX_STEPS):
         precision, curvature, steps = _measured(objective, point, steps)
@@ -159,18 +159,18 @@ def climb(objective: Objective, start: Array, scales: Array | None = None) -> Mo
             converged = remaining < _NOISE_FLOOR
             break
         point, value, gradient = reached
-    on_bound |= objective.is_bounded & (np.abs(np.diag(precision)) < 1e-4) & (np.abs(point) > 4)
+    on_bound |= objective.is_bounded & (np.abs(np.diag(precision)) < 1e-4) & (np.abs(point) > 4)  # chosen, and looser
     return Mode(point, float(value), curvature, converged, on_bound, objective)
 
 
 def _steps(objective: Objective, point: Array, scales: Array) -> Array:
     steps = _DIFFERENCE * np.where(objective.is_bounded, np.minimum(scales, 1), scales)
-    return np.maximum(steps, 1e-13 * np.abs(point))
+    return np.maximum(steps, 1e-13 * np.abs(point))  # chosen: some 500 roundings of the point
 
 
 def _measured(objective: Objective, point: Array, steps: Array) -> tuple[Array, Curvature, Array]:
     """The curvature, measured again until the differences' steps suit it."""
-    for _ in range(6):
+    for _ in range(6):  # a chosen budget, as are the factors below
         precision = objective.precision(point, steps)
         curvature = Curvature(precision)
         fitting = _steps(objective, point, curvature.scales) if curvature.is_finite else steps / 100
@@ -183,7 +183,7 @@ def _measured(objective: Objective, point: Array, steps: Array) -> tuple[Array, 
 
 
 def _line_search(objective: Objective, point: Array, value: float, move: Array) -> tuple[Array, float, Array] | None:
-    for fractions in np.split(_STEP_FRACTIONS, [3, 10]):
+    for fractions in np.split(_STEP_FRACTIONS, [3, 10]):  # in chosen batches, since the first is usually enough
         trials = point + fractions[:, None] * move
         values, gradients = objective.gradients(trials)
         if values[best := int(np.argmax(values))] > value:

@@ -48,6 +48,7 @@ class Peaks:
     def _keep(self, new: Mode) -> None:
         if self._is_known(new.point, new.log_density) or (self.modes and self._is_rounding(new)):
             return
+        # Chosen: in a near tie, the one that converged comes first.
         ranked = sorted([*self.modes, new], key=lambda mode: -mode.log_density + 1e-3 * (not mode.converged))
         at = next(at for at, mode in enumerate(ranked) if mode is new)
         if not any(self._rises(new.point, new.log_density, higher) for higher in _nearest(new.point, ranked[:at])):

@@ -100,7 +100,7 @@ def judge(target: TargetDensity, mode: Mode, rivals: list[Mode]) -> Verdict:
     if not mode.converged:
         return Verdict(("the search did not reach a mode. Use --method sample, or give start values with --init",))
     weak = curvature.directions[:, curvature.eigenvalues < _WEAK_EIGENVALUE]
-    involved = named((weak**2).sum(axis=1), 0.05)
+    involved = named((weak**2).sum(axis=1), 0.05)  # chosen: those with a twentieth of the greatest share
     if not mode.is_sound:
         cure = "Remove a redundant term, centre the predictors, or narrow the priors"
         return Verdict((f"the posterior is flat along {involved}, which nothing settles. {cure}",))

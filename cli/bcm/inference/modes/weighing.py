@@ -36,10 +36,10 @@ def weigh(density: CostedDensity, modes: list[Mode], is_rough: bool, rng: np.ran
     rough = np.array([mode.log_density for mode in modes]) + np.linalg.slogdet(roots)[1]
     running = np.argsort(-rough)[: max(1, np.sum(rough > rough.max() - _OUT_OF_THE_RUNNING * (1 + is_rough)))]
     modes, roots, rough = [modes[at] for at in running], roots[running], np.exp(rough[running] - rough.max())
-    mixture = StudentMixture.around(np.array([mode.point for mode in modes]), roots, rough**0.3)
+    mixture = StudentMixture.around(np.array([mode.point for mode in modes]), roots, rough**0.3)  # a chosen flattening
     if is_rough or len(modes) == 1:
         return Masses(modes, np.full(len(modes), 1 / len(modes)), mixture)
-    count = density.affordable(_ROUND_WORK, 200, 4000)
+    count = density.affordable(_ROUND_WORK, 200, 4000)  # chosen limits
     for remaining in reversed(range(_ROUNDS)):
         points, log_weights = mixture.weighed(density.log_density, count, rng)
         if remaining and efficiency(log_weights) * count > 3 * density.size:

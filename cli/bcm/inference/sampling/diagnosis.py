@@ -40,7 +40,7 @@ class Diagnosis(NamedTuple):
     @property
     def mixes(self) -> bool:
         """Short chains are held to less, since running them again would not make them longer."""
-        shortness = max(1, 10 * GOOD_ESS / self.total)
+        shortness = max(1, 10 * GOOD_ESS / self.total)  # short is under 4,000 draws, the default
         return self.least_ess >= GOOD_ESS / shortness and self.worst_rhat <= 1 + (GOOD_RHAT - 1) * shortness
 
     @property
@@ -63,7 +63,7 @@ class Diagnosis(NamedTuple):
 
     def cautions(self) -> tuple[str, ...]:
         found = () if self.doubts() else self._beyond(GOOD_RHAT, GOOD_ESS, 0)
-        if self.saturated > 0.05 * self.total:
+        if self.saturated > 0.05 * self.total:  # chosen: fewer cost little
             found += (f"{self.saturated:,} of {self.total:,} draws were cut short by --max-treedepth",)
         return found
 

@@ -58,7 +58,7 @@ def _share_beyond(density: CostedDensity, prior: Factor, points: Array, moved: l
     coordinates, scale = density.coordinates, way * points[moved].mean(axis=0)
     effects, (edge, inner) = coordinates.slices[prior.name], np.quantile(scale, [_EDGE, _BAND])
     band = np.flatnonzero((edge <= scale) & (scale <= inner))
-    chosen = band[:: 1 + len(band) // density.affordable(_WORK / len(_SHIFTS_IN_SDS) / _PRIOR_DRAWS, 50, 320)]
+    chosen = band[:: 1 + len(band) // density.affordable(_WORK / len(_SHIFTS_IN_SDS) / _PRIOR_DRAWS, 50, 320)]  # chosen
     points, shifts, heights = points[:, chosen], scale.std() * _SHIFTS_IN_SDS, []
     centre, spread = _typical(coordinates, prior, points, seed)
     standardised = (points[effects] - centre) / spread

@@ -48,7 +48,7 @@ def piloted_guides(
     rng = generator(settings.seed, "pilot")
     try:
         starts = starts_for(_PILOT_CHAINS, rng)
-        plan = SamplerPlan(starts, _PILOT_WARMUP, _PILOT_DRAWS, settings.seed, 0.8, _PILOT_TREEDEPTH)
+        plan = SamplerPlan(starts, _PILOT_WARMUP, _PILOT_DRAWS, settings.seed, 0.8, _PILOT_TREEDEPTH)  # Stan's 0.8
         with progress_bar("Pilot run") as progress:
             chains = target.session.sample(plan, progress)
     except BcmError:  # the run proper reports it, if it fares no better

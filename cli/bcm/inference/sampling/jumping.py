@@ -2,6 +2,7 @@
 
 Independence Metropolis proposes from a mixture around the modes. Where the posterior has more mass than the mixture
 allows for, the mixture is given another component (as in Raftery and Bao 2010).
+The sizes and shares of proposals are chosen. They affect how often one is accepted, and not what is drawn from.
 """
 
 import math

@@ -98,12 +98,12 @@ class Terrain:
         )
         at = marginal.log_claims(self.points(draws)[telling]).argmax(axis=0).reshape(self.settings.chain_count, -1)
         visits = np.bincount(at[:, 1:][at[:, 1:] != at[:, :-1]], minlength=len(shares))[: len(shares)]
-        return bool((visits >= np.minimum(_ENOUGH_VISITS, shares * at.size / 8)).all())
+        return bool((visits >= np.minimum(_ENOUGH_VISITS, shares * at.size / 8)).all())  # chosen: fewer if slight
 
     def _near(self, mode: Mode, rng: np.random.Generator) -> Array:
         """An overdispersed draw around the mode, pulled in until its density is finite and it is on that hill."""
         normals = _OVERDISPERSION * rng.standard_normal(len(mode.point))
-        trials = mode.point + np.array([[1], [0.3], [0.1], [0.01], [0]]) * (mode.curvature.root @ normals)
+        trials = mode.point + np.array([[1], [0.3], [0.1], [0.01], [0]]) * (mode.curvature.root @ normals)  # chosen
         falls = mode.log_density - self.target.session.gradients(trials)[0]
         return np.asarray(trials[np.argmax(falls < (1 + len(normals) if self.places_chains else np.inf))])
 
@@ -158,7 +158,7 @@ def _in_the_way(searched: Bound, written: Bound) -> set[str]:
 def _holding(bound: Bound, names: Collection[str], rng: np.random.Generator) -> Bound:
     """The model with these parameters fixed at the middle of their priors."""
     draft, coordinates = Draft(bound), Coordinates(bound)
-    middle = coordinates.constrain(np.median(prior_points(coordinates, rng, 301), axis=0)[:, None])[0]
+    middle = coordinates.constrain(np.median(prior_points(coordinates, rng, 301), axis=0)[:, None])[0]  # a chosen count
     for node in (bound.model.nodes[name] for name in names):
         value = Computed(node.span, node.dims, f"{node.shown}_held", middle[node.name][..., 0])
         draft.put(Deterministic(node.name, value, node.span, node.origin))

@@ -67,7 +67,7 @@ def _numbers(problem: Problem) -> list[Array]:
 
 
 def _are_equal(old: Array, new: Array) -> bool:
-    """But for the last digits, which depend on the order of a sum."""
+    """But for the last digits, which depend on the order of a sum. The margin of some 5,000 roundings is chosen."""
     if old.shape != new.shape or "U" in (old.dtype.kind, new.dtype.kind):
         return np.array_equal(old, new)
     return np.allclose(old, new, rtol=1e-12, atol=1e-12 * np.abs(old[np.isfinite(old)]).max(initial=0), equal_nan=True)
