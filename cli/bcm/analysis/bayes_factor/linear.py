@@ -86,7 +86,7 @@ def _cells_of(bound: Bound, name: str) -> list[Linear | None]:
             return [Linear(constant, {}) for constant in constants[:, 0].tolist()]
         units = (np.eye(size, min(_UNITS_AT_ONCE, size - start), -start) for start in range(0, size, _UNITS_AT_ONCE))
         slopes = np.hstack([at(points) for points in units]) - constants
-        trials = np.random.default_rng(0).standard_normal((size, 40)) * np.logspace(-3, 9, 40)
+        trials = np.random.default_rng(0).standard_normal((size, 40)) * np.logspace(-3, 9, 40)  # chosen trials
         misfit = np.abs(at(trials) - constants - slopes @ trials)
         fits = (misfit <= _ROUNDING * (np.abs(constants) + np.abs(slopes) @ np.abs(trials))).all(axis=1)
     return [

@@ -2,6 +2,7 @@
 
 Points are rows here. Only the coordinates that could make another mode are varied, and a few linear ones are
 fitted to each point, since a peak in the right place looks poor until its height is right too.
+The shares and ranges in the code are chosen. They decide only where to look.
 """
 
 from itertools import combinations
@@ -15,7 +16,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates, from_interval, to_interval
 from bcm.model.evaluation.density import log_density, log_terms
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.nodes import ROWS, Apply, Expr
+from bcm.model.graph.nodes import ROWS, Expr, is_call
 from bcm.numerics.arrays import Array
 from bcm.numerics.differences import slope_and_bend
 
@@ -65,13 +66,14 @@ class Screen:
         self.coordinates, self.roles, self.rng = coordinates, roles, rng
         self.density = ThinnedDensity(coordinates, base, rng)
         self.prior = prior_points(coordinates, rng, int(np.clip(_MOST_PRIOR_CELLS / coordinates.size, 31, draws)))
+        self.spreads = np.subtract(*np.quantile(self.prior, [0.8, 0.2], axis=0))
         places = sorted(coordinates.slices.values(), key=lambda place: place.stop - place.start)
         by_size = np.concatenate([np.arange(place.start, place.stop) for place in places])
         self.varied = np.concatenate([by_size[roles[by_size] == role] for role in (Role.BENT, Role.TAILED)])
         """The most suspect first."""
         fitted = by_size[roles[by_size] != Role.BENT] if Role.BENT in roles else by_size[:0]
-        in_products, in_scales = self._multipliers()
-        fitted = fitted[~in_scales[fitted] | in_products[fitted]]
+        in_products = self._multipliers()
+        fitted = fitted[(roles[fitted] != Role.SCALE) | in_products[fitted]]
         self.profiled = fitted[np.argsort(~in_products[fitted], kind="stable")][:_MOST_PROFILED]
         self.amplitudes = [place for place in places if (in_products & (roles != Role.BENT))[place].any()]
         """The parameters that set the size of a curve."""
@@ -111,13 +113,10 @@ class Screen:
         trials, moved = np.repeat(points, tries, axis=0), self.rng.choice(varied, len(points) * tries)
         for at in varied:
             rows = np.flatnonzero(moved == at)
-            spread = np.subtract(*np.quantile(self.prior[:, at], [0.8, 0.2]))
-            nearby = trials[rows, at] + spread * 10 ** self.rng.uniform(-3, 0, len(rows)) * self.rng.normal(
-                size=len(rows)
-            )
-            trials[rows, at] = np.where(
-                self.rng.random(len(rows)) < 0.5, nearby, self.rng.choice(self.prior[:, at], len(rows))
-            )
+            reach = self.spreads[at] * 10 ** self.rng.uniform(-3, 0, len(rows))
+            nearby = trials[rows, at] + reach * self.rng.normal(size=len(rows))
+            is_nearby = self.rng.random(len(rows)) < 0.5
+            trials[rows, at] = np.where(is_nearby, nearby, self.rng.choice(self.prior[:, at], len(rows)))
         trials, reached = self._profiled(trials, sds)
         best = reached.reshape(-1, tries).argmax(axis=1) + tries * np.arange(len(points))
         return np.where((reached[best] > heights)[:, None], trials[best], points), np.maximum(reached[best], heights)
@@ -228,15 +227,12 @@ class Screen:
         trials, reached = map(np.array, zip((points, heights), moved(step), moved(step / 4), strict=True))
         return trials[reached.argmax(axis=0), np.arange(len(points))], reached.max(axis=0)
 
-    def _multipliers(self) -> tuple[Array, Array]:
-        """The coordinates that multiply a function of other parameters, and those of scales."""
-        model, slices = self.coordinates.bound.model, self.coordinates.slices
-        found = np.zeros(self.coordinates.size, dtype=bool)
-        for expr in model.reach(model.inputs, lambda e: e.is_data):
-            if isinstance(expr, Apply) and expr.function.name == "*" and not any(e.is_data for e in expr.operands):
-                for name in model.parameters_of(expr):
-                    found[slices[name]] = True
-        return found, self.roles == Role.SCALE
+    def _multipliers(self) -> Array:
+        """The coordinates that multiply a function of other parameters."""
+        model = self.coordinates.bound.model
+        products = (e for e in model.reach(model.inputs, lambda e: e.is_data) if is_call(e, "*"))
+        names = model.parameters_of(*(e for e in products if not any(each.is_data for each in e.operands)))
+        return self.coordinates.mask(names)
 
 
 def _rows_by_fit(coordinates: Coordinates, point: Array) -> Array:

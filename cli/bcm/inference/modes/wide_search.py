@@ -10,7 +10,7 @@ from bcm.inference.modes.screening import Screen
 from bcm.inference.modes.subsets import fitted_to_subsets
 from bcm.numerics.arrays import Array
 
-_GLANCE_WORK = ROUND_WORK / 30  # chosen budgets, as are the rest
+_GLANCE_WORK = ROUND_WORK / 30  # chosen budgets, as are all the counts in this file
 _MOST_ROUNDS = 8
 _MOST_VARIED, _MOST_TAILED = 12, 60
 _FEWEST_ON_A_LINE = 60
@@ -20,7 +20,7 @@ def search_widely(peaks: Peaks, roles: Array, climbs: int, rng: np.random.Genera
     """False if it was still finding higher modes when it ended."""
     coordinates = peaks.target.coordinates
     if roles.max() == Role.TAILED and not peaks.is_rugged:
-        _glance(peaks, Screen(coordinates, peaks.modes[0].point, roles, 100, rng), CostedDensity(coordinates))
+        _glance(peaks, Screen(coordinates, peaks.modes[0].point, roles, 100, rng))
     if roles.max() < Role.BENT:
         if not peaks.is_rugged:
             return True
@@ -29,17 +29,14 @@ def search_widely(peaks: Peaks, roles: Array, climbs: int, rng: np.random.Genera
     return _search(peaks, Screen(coordinates, peaks.modes[0].point, roles, 1000, rng), climbs)
 
 
-def _glance(peaks: Peaks, screen: Screen, density: CostedDensity) -> None:
+def _glance(peaks: Peaks, screen: Screen) -> None:
     """A short search. Heavy tails make modes with wide basins, and any sign of one starts the long search."""
     base, count = peaks.modes[0], screen.density.affordable(_GLANCE_WORK, 100, 300)
-    sds, varied = (
-        _sds(base, screen),
-        screen.varied[: screen.density.affordable(ROUND_WORK / 200, _MOST_VARIED, _MOST_TAILED)],
-    )
-    climbs = density.affordable(2 * _GLANCE_WORK / GRADIENTS_PER_CLIMB, 1, 4)
-    lines = screen.along(
-        base.point, sds, [(at, way) for at in varied for way in _ways(base, at)], max(30, count // len(varied))
-    )
+    sds = _sds(base, screen)
+    varied = screen.varied[: screen.density.affordable(ROUND_WORK / 200, _MOST_VARIED, _MOST_TAILED)]
+    climbs = CostedDensity(screen.coordinates).affordable(2 * _GLANCE_WORK / GRADIENTS_PER_CLIMB, 1, 4)
+    ways = [(at, way) for at in varied for way in _ways(base, at)]
+    lines = screen.along(base.point, sds, ways, max(30, count // len(varied)))
     robust = [_best([found], sds, 1 + climbs // 2) for found in fitted_to_subsets(screen, base.point, sds)]
     peaks.reach_from(np.concatenate([_best(lines, sds, climbs), *robust, _scattered(base, screen, climbs)]))
 
@@ -103,12 +100,12 @@ def _evolved(base: Array, sds: Array, varied: Array, screen: Screen, count: int)
 
 
 def _contenders(peaks: Peaks) -> list[Mode]:
-    return [mode for mode in peaks.modes if mode.log_density > peaks.modes[0].log_density - 12]
+    return [mode for mode in peaks.modes if mode.log_density > peaks.modes[0].log_density - 12]  # chosen: 160,000-fold
 
 
 def _sds(mode: Mode, screen: Screen) -> Array:
     """Conditional ones. Where the density is level, the prior's spread stands in."""
-    return np.minimum(mode.curvature.scales, np.subtract(*np.quantile(screen.prior, [0.8, 0.2], axis=0)) + 1e-300)
+    return np.minimum(mode.curvature.scales, screen.spreads + 1e-300)
 
 
 def _ways(mode: Mode, at: int) -> list[Array]:
