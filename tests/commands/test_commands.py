@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -168,7 +169,7 @@ def test_doctor_tries_the_embedded_engine(run):
     assert any(line.startswith("ok") and "stanli" in line for line in run("doctor").stdout.splitlines())
 
 
-@pytest.mark.parametrize("name", cli.commands)
+@pytest.mark.parametrize("name", cli.list_commands(click.Context(cli)))
 def test_every_command_has_an_example(run, name):
     assert f"bcm {name}" in run(f"{name} --help").stdout.partition("Example")[2]
 

@@ -11,7 +11,7 @@ from bcm.inference.posterior import Fit
 from bcm.output.tables import as_terminal
 from bcm.workflow.in_memory import AtHand
 from bcm.workflow.provenance import NamedFit, Provenance
-from bcm.workflow.tasks import fitting, summarising
+from bcm.workflow.tasks import at_hand, summarising
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,4 +91,4 @@ class Fitted:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """In the form that the command line and `bcm.load` open."""
-        fitting.save(self._model, Path(folder))
+        at_hand.save(self._model, Path(folder))

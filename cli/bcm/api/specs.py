@@ -24,7 +24,7 @@ from bcm.api.fitted import Fitted
 from bcm.errors import InputError
 from bcm.tables.table import ReadOptions
 from bcm.workflow.provenance import NamedFit
-from bcm.workflow.tasks import checking, fitting
+from bcm.workflow.tasks import at_hand, checking, fitting
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,12 +44,12 @@ def fit(spec: SpecLike, data: Any = None, *, set: Constants = None, **options: A
 
 def prior(spec: SpecLike, data: Any = None, *, at: Given = None, set: Constants = None, **options: Any) -> Fitted:
     """Draws from the prior, with the methods of a fit. Without data, `at` gives the predictors' values."""
-    return _fitted(fitting.prior(unfitted(spec, data, set, options), {"at": at or {}}))
+    return _fitted(at_hand.prior(unfitted(spec, data, set, options), {"at": at or {}}))
 
 
 def load(folder: str | os.PathLike[str]) -> Fitted:
     """A saved fit, exactly as it was saved."""
-    return _fitted(fitting.load(Path(folder), warn))
+    return _fitted(at_hand.load(Path(folder), warn))
 
 
 def stan(spec: SpecLike, data: Any = None, *, set: Constants = None, **options: Any) -> str:

@@ -1,6 +1,7 @@
 """The command line. Its modules import Click alone, and each command imports what it needs when it runs."""
 
 import gc
+import importlib
 import os
 import signal
 import sys
@@ -8,13 +9,23 @@ from typing import Any
 
 import click
 
-from bcm.commands import describing, drawing, evidence, fitting, machine, predicting, refitting, specs, summarising
 from bcm.errors import BcmError, InputError
 from bcm.version import __version__
 
+_MODULES = "fitting summarising predicting evidence refitting describing drawing specs machine"
+
 
 class _Group(click.Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Declaring every command's options would add some 3% to a small fit, so it stops at the one wanted."""
+        for module in _MODULES.split():
+            if cmd_name not in self.commands:
+                members = vars(importlib.import_module(f"bcm.commands.{module}")).values()
+                self.commands.update({str(each.name): each for each in members if isinstance(each, click.Command)})
+        return self.commands.get(cmd_name)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
+        self.get_command(ctx, "")  # which none has, so that all are declared
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -56,12 +67,6 @@ def cli() -> None:
     Exit status:
       0 done   1 the fit or the machine failed   2 bad input   3 written, but not to be trusted
     """
-
-
-for _module in (fitting, summarising, predicting, evidence, refitting, describing, drawing, specs, machine):
-    for _member in vars(_module).values():
-        if isinstance(_member, click.Command):
-            cli.add_command(_member)
 
 
 def main() -> None:
