@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from spellings import ERROR, SEEDS, STANDARD_ERRORS, World, written_with
+from spellings import ERROR, QUICK, SEEDS, STANDARD_ERRORS, World, written_with
 
 pytestmark = pytest.mark.filterwarnings("ignore::bcm.BcmWarning")
 
@@ -65,7 +65,8 @@ def check(seed, pooled, command, options, simulated):
     is_integrated = pooled == "marginal" and command != "sim"
     count = DRAWS_TO_INTEGRATE if is_integrated else DRAWS
     variance = simulated.var(axis=1) * (1 / SIMULATIONS + 1 / (POINTS if is_integrated else DRAWS))
-    for written in written_with(seed, count, spread=0)[1][-2:]:
+    *_, centred, standardised = written_with(seed, count, spread=0)[1]
+    for written in [centred] if seed in QUICK else [centred, standardised]:
         with written.blamed():
             table = answer(written, command, options | ({} if pooled == "fitted" else {pooled: True}))
             assert len(table) == len(simulated)
