@@ -3,6 +3,7 @@
 import numpy as np
 
 from bcm.inference.modes.newton import Mode, Objective, climb
+from bcm.inference.modes.spikes import is_spike, spiking_scales
 from bcm.inference.target import TargetDensity
 from bcm.numerics.arrays import Array
 
@@ -22,6 +23,12 @@ class Peaks:
         """Highest first."""
         self.is_rugged = False
         """Whether a second has been seen, however low."""
+        self._may_spike = bool(spiking_scales(target.written))
+
+    @property
+    def has_no_mode(self) -> bool:
+        """Every climb so far has run up a spike, of which one stands in for a mode."""
+        return bool(self._may_spike and self.modes and is_spike(self.modes[0]))
 
     def reach_from(self, starts: Array) -> None:
         if len(starts):
@@ -38,6 +45,9 @@ class Peaks:
         depth = _HOPELESS_DEPTH + _DEPTH_PER_COORDINATE * stops.shape[1]
         for rank in np.argsort(-heights)[: np.isfinite(heights).sum()]:
             stop, height = stops[rank], heights[rank]
+            if self.has_no_mode:
+                self._keep(climb(self.objective, stop, None))
+                continue
             if self._is_known(stop, height) or (not finish_all and self._leads_to_known(stop, height)):
                 continue
             if self.modes and not finish_all and height < self.modes[0].log_density - depth:
@@ -46,6 +56,10 @@ class Peaks:
                 self._keep(climb(self.objective, stop, self.modes[0].curvature.scales if self.modes else None))
 
     def _keep(self, new: Mode) -> None:
+        if self._may_spike and self.modes and is_spike(new):
+            return
+        if self.has_no_mode:
+            self.modes = []
         if self._is_known(new.point, new.log_density) or (self.modes and self._is_rounding(new)):
             return
         # Chosen: in a near tie, the one that converged comes first.

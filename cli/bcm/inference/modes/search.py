@@ -65,7 +65,7 @@ def survey(target: TargetDensity, settings: Settings, hints: Array | None = None
         peaks.add(np.array(stops), finish_all=True)
         if hints is not None:
             peaks.reach_from(hints)
-        most = explore(peaks, roles, rng) if roles.any() else 1
+        most = explore(peaks, roles, rng) if roles.any() and not peaks.has_no_mode else 1
         # Along a flat ridge every stop is another peak, and none has a mass.
         has_rivals = roles.any() and not (peaks.modes[0].is_flat and roles.max() < Role.BENT)
         masses = weigh(CostedDensity(target.coordinates), peaks.modes if has_rivals else peaks.modes[:1], is_rough, rng)

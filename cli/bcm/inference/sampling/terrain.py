@@ -11,6 +11,7 @@ from bcm.inference.cost import CostedDensity
 from bcm.inference.modes.concavity import Role, parameter_roles
 from bcm.inference.modes.newton import Mode
 from bcm.inference.modes.search import coordinate_roles, survey
+from bcm.inference.modes.spikes import spiking_scales
 from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
 from bcm.inference.standardising import carried, with_standardised
@@ -114,7 +115,8 @@ def terrain_of(run: TargetDensity, settings: Settings, is_pooled: bool, stack: E
     worst = max(parameter_roles(bound).values())
     if settings.literal and worst == Role.LINEAR:
         return None
-    if not is_pooled and run.coordinates.size <= MOST_DENSE_COORDINATES:
+    has_funnel = is_pooled or (worst == Role.BENT and spiking_scales(bound))
+    if not has_funnel and run.coordinates.size <= MOST_DENSE_COORDINATES:
         return Terrain(run, settings)
     is_exact, form = True, _with_a_mode(bound)
     if worst == Role.BENT:
@@ -144,10 +146,10 @@ def _hessian_work(bound: Bound) -> float:
 
 
 def _in_the_way(searched: Bound, written: Bound) -> set[str]:
-    """The parameters of priors that still make a funnel, and vectors that are too long to search beside."""
+    """The scales that still make a funnel or a spike, and vectors that are too long to search beside."""
     model, roles = searched.model, parameter_roles(written)
     scales = model.parameters_of(*(expr for prior in pooled_priors(model) for expr in prior.arguments))
-    held = {name for name in scales if roles.get(name) == Role.SCALE}
+    held = {name for name in scales | spiking_scales(searched) if roles.get(name) == Role.SCALE}
     if Coordinates(searched).size > _MOST_BENT_COORDINATES:
         sizes = {p.name: math.prod(written.shape(p.dims)) for p in written.model.parameters}
         most = {Role.BENT: MOST_DENSE_COORDINATES / 2}  # chosen shares of the two budgets
