@@ -52,8 +52,8 @@ def split(problem: Problem, lines: Sequence[Factor], held: Array, relearn: bool)
     """`held` marks cells of the outcome. Whatever sets the outcome's own scale is never learnt again."""
     whole, model = problem.bound, problem.model
     rows, is_by_row = np.flatnonzero(~held), lines[0].dims == (ROWS,)
-    if relearn and is_by_row:
-        whole = _Relearning(whole, _of_the_outcome(whole, lines), rows)
+    if is_by_row:
+        whole = _Relearning(whole, _of_the_outcome(whole, lines) if relearn else _of_the_spec(whole), rows)
     if is_by_row and _rows_are_independent(whole):
         training, testing = (problem._replace(bound=_cut(whole, each)) for each in (rows, np.flatnonzero(held)))
         return Split(training, testing, held[held])
@@ -124,6 +124,12 @@ def _of_the_outcome(bound: Bound, lines: Sequence[Factor]) -> Learnt:
         each.expr for extents in bound.model.extents.values() for each in extents if each.by in ("least", "length")
     ]
     keys = {e.key for e in bound.model.reach(roots) if isinstance(e, Apply) and e.learns}
+    return {key: state for key, state in bound.learnt.items() if key in keys}
+
+
+def _of_the_spec(bound: Bound) -> Learnt:
+    """All but the edges of the data that bound a parameter, as `max(y)` does in `y ~ dunif(0, top)`."""
+    keys = {expr.key for expr in _expressions(bound.model) if isinstance(expr, Apply)}
     return {key: state for key, state in bound.learnt.items() if key in keys}
 
 

@@ -56,6 +56,7 @@ def _kept_beyond_data(likelihood: Factor, nodes: Mapping[str, Node]) -> Iterator
         limit = None if position is None else definition(nodes, likelihood.arguments[position])
         if isinstance(limit, Ref) and not limit.dims and isinstance(parameter := nodes[limit.name], Parameter):
             edge = Apply(likelihood.value.span, (), FUNCTIONS[summary], operands=(likelihood.value,))
+            edge = replace(edge, key=f"edge {edge.key}")  # not the spec's own summary, which a refit may hold fixed
             if summary == "min":
                 yield parameter._replace(upper=tighter("pmin", parameter.upper, edge))
             else:
