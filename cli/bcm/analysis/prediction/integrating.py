@@ -11,7 +11,7 @@ from bcm.analysis.prediction.quantities import Quantity
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.nodes import Dim, Expr, Model, Parameter, Ref
 from bcm.model.queries.dependence import Lineage
-from bcm.numerics.arrays import Array
+from bcm.numerics.arrays import Array, unstacked
 from bcm.numerics.special import scipy_special
 
 _NODES = {1: 48, 2: 20, 3: 11, 4: 7}
@@ -63,22 +63,21 @@ def integrated(model: Model, quantity: Quantity, normals: Collection[str]) -> Qu
     has_jumps = any(expr.kind == "logical" for expr in varying.intersection(model.reach(quantity.needs)))
 
     def values(block: Evaluator, rng: np.random.Generator) -> Array:
-        shapes = [block.shape(node.dims) for node in used]
-        ends = np.cumsum([math.prod(shape) for shape in shapes])
+        shapes = {node.name: block.shape(node.dims) for node in used}
+        size = sum(map(math.prod, shapes.values()))
 
         def at(point: Array) -> Array:
-            parts = zip(used, np.split(point, ends[:-1]), shapes, strict=True)
-            return quantity.values(Varied(block, {n.name: z.reshape(*shape, 1) for n, z, shape in parts}, varying), rng)
+            return quantity.values(Varied(block, unstacked(point[:, None], shapes), varying), rng)
 
         # What is linear in them needs no rule. The probe is far out and on no axis, so that any bend shows.
-        middle, probe = at(np.zeros(ends[-1])), 4 + 2 * np.sin(np.arange(1.0, ends[-1] + 1))
-        sides = [(at(each), at(-each)) for each in (probe, probe * np.cos(np.arange(2.0, ends[-1] + 2)))]
+        middle, probe = at(np.zeros(size)), 4 + 2 * np.sin(np.arange(1.0, size + 1))
+        sides = [(at(each), at(-each)) for each in (probe, probe * np.cos(np.arange(2.0, size + 2)))]
         if not has_jumps and all(
             (np.abs(a + b - 2 * middle) <= _ROUNDING * (np.abs(a) + np.abs(b))).all() for a, b in sides
         ):
             return middle
         total = np.zeros(())
-        for point, weight in zip(*normal_rule(int(ends[-1]), has_jumps), strict=True):
+        for point, weight in zip(*normal_rule(size, has_jumps), strict=True):
             total = total + weight * at(point)
         return total
 

@@ -8,20 +8,7 @@ from bcm.model.binding.levels import collation_key
 from bcm.model.checker.shapes import Shapes
 from bcm.model.functions.categories import AS_FACTOR, KEEPS_CELLS, LEVELS_AMONG, SORTED_LEVELS, is_numeral
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import (
-    Apply,
-    Codes,
-    Column,
-    Computed,
-    Dim,
-    Expr,
-    Extent,
-    Gather,
-    Node,
-    Ref,
-    definition,
-    is_call,
-)
+from bcm.model.graph.nodes import Apply, Codes, Column, Computed, Dim, Expr, Extent, Gather, Node, Ref, definition
 from bcm.model.graph.notation import written
 from bcm.tables.saved import is_format_1, with_names
 from bcm.tables.table import Table
@@ -81,7 +68,7 @@ class LevelChecker:
             return self._file_levels(source) if source.kind == "text" or not self._has_labels(source) else None
         if isinstance(source, Apply) and source.function is AS_FACTOR:
             return self._occurring(source.operands[0])
-        return source.operands[1] if is_call(source, "factor") else None
+        return source.operands[1] if isinstance(source, Apply) and source.function.name == "factor" else None
 
     def declared_levels(self, value: Expr) -> Expr | None:
         """The labels of `levels_of`, if it is a factor."""
@@ -93,7 +80,7 @@ class LevelChecker:
         source = self._factor_behind(factor)
         if isinstance(source, Column):
             return self.table.traits(source.name).ordered
-        is_factor = is_call(source, "factor", "as.factor")
+        is_factor = isinstance(source, Apply) and source.function.name in ("factor", "as.factor")
         return source in self.called_ordered or (is_factor and self.is_ordered(source.operands[0]))
 
     def require_order(self, value: Expr, keeps_unused: bool = True) -> Expr:
@@ -127,7 +114,7 @@ class LevelChecker:
 
     def _factor_behind(self, value: Expr) -> Expr:
         source = self.definition(value)
-        keeps_cells = is_call(source, *KEEPS_CELLS - {"factor", "as.factor"})
+        keeps_cells = isinstance(source, Apply) and source.function.name in KEEPS_CELLS - {"factor", "as.factor"}
         is_element = isinstance(source, Gather) and not source.dims and source.is_data and not is_format_1(self.table)
         return self._factor_behind(source.operands[0]) if keeps_cells or is_element else source
 

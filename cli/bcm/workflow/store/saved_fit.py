@@ -15,7 +15,7 @@ from bcm.language.source import Source, SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.elements import element_names, elements
 from bcm.model.problem import prepare
-from bcm.numerics.arrays import Array
+from bcm.numerics.arrays import Array, unstacked
 from bcm.workflow.provenance import Made, Options, Place, Provenance
 from bcm.workflow.store.migration import in_format_2
 from bcm.workflow.store.packing import DAMAGE, read_packed, write_packed
@@ -119,6 +119,4 @@ def _by_parameter(bound: Bound, saved_names: list[str], draws: Array) -> dict[st
     if names != saved_names:
         rows = {name: row for row, name in enumerate(saved_names)}
         draws = draws[[rows[name] for name in names]]
-    shapes = [bound.shape(parameter.dims) for parameter in parameters]
-    parts = np.split(draws, np.cumsum([np.prod(shape, dtype=int) for shape in shapes])[:-1])
-    return {p.name: part.reshape(*shape, -1) for p, part, shape in zip(parameters, parts, shapes, strict=True)}
+    return unstacked(draws, {parameter.name: bound.shape(parameter.dims) for parameter in parameters})
