@@ -28,8 +28,8 @@ MAX_COORDINATES = 5000  # a chosen budget: the Hessian is then 200 MB
 _CHECKED_CELLS = 2e7  # a chosen budget, of about a twentieth of a second
 _POOR_SHIFT = 0.5  # in sds. This and the next are chosen, as what is worth a warning
 _POOR_EFFICIENCY = 0.05
-_NEAR_A_BOUND = 1 / 4000
-"""The share of the curve beyond a bound at which one of the default draws would fall there."""
+_NEAR_A_BOUND = 1 / 1000
+"""The share of the curve beyond a bound at which a few of the default draws would fall there."""
 _ACROSS_A_BOUND = 0.055
 """The share at which the default interval would."""
 _ON_A_BOUND = 0.46
