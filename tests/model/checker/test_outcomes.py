@@ -134,8 +134,9 @@ def test_ordered_codes_may_start_at_zero_or_below(lowest):
     expected = np.log(np.diff(below, axis=0)[RATING, np.arange(60)]).sum()
     assert likelihood(ORDERED, data, b=0.7, cut=[-1, 0.2, 1]) == pytest.approx(expected)
     assert_stan_agrees(ORDERED, data)
-    row = fit(ORDERED, data, method="laplace").sim(at={"x": 0}).iloc[0]
-    assert (row["lower"], row["upper"]) == (lowest, lowest + 3)
+    shares = fit(ORDERED, data, method="laplace").sim(at={"x": 0})
+    assert shares["quantity"].tolist() == [f"r[{lowest + step}]" for step in range(4)]
+    assert shares["mean"].sum() == pytest.approx(1) and shares["mean"].min() > 0.05
 
 
 def test_unordered_codes_from_zero_are_labels():

@@ -236,9 +236,13 @@ def _refuse_repeats(bound: Bound, line: Factor) -> None:
     if own >= set(bound.table.names):  # values are copied to stand beside a column that varies, and there is none
         return
     values = bound.value(line.value).reshape(bound.size(ROWS), -1)
-    rows = np.flatnonzero(~np.isnan(values).any(axis=1) & bound.holds(line.where))
+    is_known = ~np.isnan(values).any(axis=1)
+    rows = np.flatnonzero(is_known & bound.holds(line.where))
     by_row = [expr for expr in reached if expr.is_data and expr.dims[:1] == (ROWS,)]
     for index in indexes:
+        pairs = np.unique(np.column_stack([bound.value(index), values])[is_known], axis=0) if line.where else None
+        if pairs is not None and len(pairs) > len(np.unique(pairs[:, 0])):  # it varies in the rows of other lines
+            continue
         _, first, level = np.unique(bound.value(index)[rows], return_index=True, return_inverse=True)
         leader = rows[first][level]
         repeats = np.count_nonzero(values[rows[rows != leader], 0])  # zeros tie in honest data, as in a control group
