@@ -5,14 +5,11 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
-from bcm.engines import open_session
 from bcm.engines.compiler import compiled, content_key
 from bcm.engines.toolchain import Installation, require_cmdstan
 from bcm.errors import BcmError
@@ -150,10 +147,3 @@ def test_an_unwritable_cache_is_explained(tmp_path, monkeypatch):
     monkeypatch.setenv("BCM_CACHE", str(tmp_path / "file"))
     with pytest.raises(BcmError, match="BCM_CACHE"):
         compiled("model { }", installation)
-
-
-@pytest.mark.cmdstan
-def test_the_hessian_is_cmdstans_own_where_the_steps_allow(program, monkeypatch):
-    with closing(open_session("cmdstan", program(precision=np.diag([2.0, -3.0])))) as session:
-        monkeypatch.setattr(session, "gradients", None)
-        assert_allclose(session.hessian(np.zeros(3), np.full(3, 0.01)), np.diag([-2, 3, -1]), atol=1e-9)

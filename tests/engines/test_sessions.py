@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from bcm.engines import engine_version, open_session
 from bcm.errors import BcmError, InputError
+from bcm.numerics.differences import central_hessian
 
 PRECISION = np.array([[2.0, 0.6], [0.6, 1.0]])
 MATRIX = np.arange(1.0, 7.0).reshape(2, 3)
@@ -74,10 +75,10 @@ def test_optimize_gives_back_a_start_that_is_rejected(session):
     assert_array_equal(session(wall=5.0).optimize(np.array([9.0, 0, 0])), [9, 0, 0])
 
 
-@pytest.mark.parametrize("step", [1e-4, 1e-6], ids=["wider than CmdStan's", "narrower"])
+@pytest.mark.parametrize("step", [1e-4, 1e-6])
 def test_the_hessian_is_right_away_from_the_mode(session, step):
     indefinite = PRECISION - 1.5 * np.eye(2)
-    hessian = session(precision=indefinite).hessian(np.array([0.3, 0.2, 0.5]), np.full(3, step))
+    hessian = central_hessian(session(precision=indefinite).gradients, np.array([0.3, 0.2, 0.5]), np.full(3, step))
     expected = np.diag([0, 0, -np.exp(0.5)]) - np.pad(indefinite, (0, 1))
     assert_allclose(hessian, expected, atol=1e-7)
     assert_array_equal(hessian, hessian.T)
@@ -85,7 +86,9 @@ def test_the_hessian_is_right_away_from_the_mode(session, step):
 
 def test_the_hessian_stays_within_its_steps(session):
     far = session(centre=[5e7], precision=[[100.0]], wall=5e7 + 0.01)
-    assert_allclose(far.hessian(np.array([5e7, 0]), np.full(2, 1e-3)), np.diag([-100, -1]), rtol=1e-6)
+    assert_allclose(
+        central_hessian(far.gradients, np.array([5e7, 0]), np.full(2, 1e-3)), np.diag([-100, -1]), rtol=1e-6
+    )
 
 
 def test_draws_have_the_declared_shapes_and_the_right_moments(session, plan):
@@ -193,7 +196,7 @@ def test_awkward_folders_work_and_are_left_clean(engine, program, plan, tmp_path
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     opened = open_session(engine, program())
     mode = opened.optimize(np.zeros(3))
-    assert_allclose(opened.hessian(mode, np.full(3, 1e-3)), np.diag([-1, -1, -4]), atol=1e-2)
+    assert_allclose(central_hessian(opened.gradients, mode, np.full(3, 1e-3)), np.diag([-1, -1, -4]), atol=1e-2)
     assert opened.sample(plan(inverse_metric=np.eye(3)), ignore).values["s"].shape == (2, 500)
     opened.close()
     assert not list(folder.glob("bcm-*"))

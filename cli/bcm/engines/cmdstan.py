@@ -4,12 +4,11 @@ bcm starts the runs itself, since cmdstanpy's launcher leaves chains running whe
 has a folder of its own and relative paths, since CmdStan splits file names at commas and TMPDIR may hold one.
 """
 
-import json
 import tempfile
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import cmdstanpy
@@ -26,12 +25,10 @@ from bcm.engines.tally import Tally
 from bcm.engines.toolchain import require_cmdstan
 from bcm.errors import BcmError
 from bcm.numerics.arrays import Array
-from bcm.numerics.differences import central_hessian
 from bcm.numerics.linear_algebra import symmetrised
 from bcm.progress import Progress
 
 DIGITS = 18  # the most that CmdStan writes; 17 give back any double
-RELATIVE_STEP = np.cbrt(np.finfo(float).eps)  # of the differences behind CmdStan's Hessian
 REJECTION = "Error during log_prob calculation"
 
 
@@ -68,11 +65,6 @@ class CmdStanSession:
         found = by_parameter(self._shapes, columns, table[-1])
         point = self._unconstrain(found)
         return point if np.isfinite(point).all() else start
-
-    def hessian(self, point: Array, steps: Array) -> Array:
-        has_room = np.all(RELATIVE_STEP * np.maximum(1, np.abs(point)) <= steps)
-        own = self._laplace_hessian(point, steps) if has_room else None
-        return central_hessian(self.gradients, point, steps) if own is None else own
 
     def sample(self, plan: SamplerPlan, progress: Progress) -> Chains:
         metric = None if plan.inverse_metric is None else symmetrised(plan.inverse_metric)
@@ -122,20 +114,6 @@ class CmdStanSession:
     def _require_rows(self, table: Array, count: int) -> None:
         if len(table) < count:
             raise BcmError("CmdStan's output was cut short", f"check the free space in {self._folder.name}")
-
-    def _laplace_hessian(self, point: Array, steps: Array) -> Array | None:
-        # CmdStan takes the point on the constrained scale, which cannot hold one very near a bound.
-        if not np.all(np.abs(self._unconstrain(self._constrain(point)) - point) <= steps / 1000):
-            return None
-        with self._scratch() as folder:
-            (folder / "point.json").write_bytes(self._point_json(point))
-            method = ("laplace", "mode=point.json", "jacobian=1", "draws=1", "calculate_lp=0")
-            run(self._command(*method, output=("diagnostic_file=hessian.json",)), folder)
-            # The status does not matter: away from a mode the draw fails, after the Hessian is written.
-            with suppress(FileNotFoundError, ValueError, KeyError):
-                hessian = np.array(json.loads((folder / "hessian.json").read_bytes())["Hessian"], dtype=float)
-                return hessian.reshape(len(point), len(point))
-        return None
 
     def _command(self, *arguments: str, output: tuple[str, ...] = (), seed: int = 1) -> list[str | Path]:
         files = ("data", "file=../data.json", "output", f"sig_figs={DIGITS}", "save_cmdstan_config=1", *output)

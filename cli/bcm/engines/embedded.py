@@ -16,7 +16,6 @@ from bcm.engines.stan_output import gather_chains, mark_rejections
 from bcm.engines.tally import Tally
 from bcm.errors import BcmError
 from bcm.numerics.arrays import Array
-from bcm.numerics.differences import central_hessian
 from bcm.numerics.linear_algebra import symmetrised
 from bcm.progress import Progress
 
@@ -68,9 +67,6 @@ class EmbeddedSession:
                     break
                 point, density = leg.unconstrained, leg.lp
         return point
-
-    def hessian(self, point: Array, steps: Array) -> Array:
-        return central_hessian(self.gradients, point, steps)
 
     def sample(self, plan: SamplerPlan, progress: Progress) -> Chains:
         metric = None if plan.inverse_metric is None else symmetrised(plan.inverse_metric)

@@ -68,9 +68,6 @@ class EngineSession(Protocol):
     def optimize(self, start: Array) -> Array:
         """Where L-BFGS stops, or `start` if it fails. The caller judges whether that is a mode."""
 
-    def hessian(self, point: Array, steps: Array) -> Array:
-        """The symmetric Hessian, from differences of gradients no further than `steps` from `point`."""
-
     def sample(self, plan: SamplerPlan, progress: Progress) -> Chains:
         """Run NUTS."""
 

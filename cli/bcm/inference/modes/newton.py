@@ -44,10 +44,7 @@ class Objective:
 
     def precision(self, point: Array, steps: Array) -> Array:
         """Minus the Hessian."""
-        hessian = self.session.hessian(point, steps)
-        if self.drop_bounds or self.dropped_structures:
-            hessian = hessian - central_hessian(self._dropped, point, steps)
-        return -hessian
+        return -central_hessian(self.gradients, point, steps)
 
     def _dropped(self, points: Array) -> tuple[Array, Array]:
         values, slopes = np.zeros(len(points)), np.zeros(points.shape)

@@ -21,7 +21,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.draft import Draft
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws
-from bcm.model.graph.nodes import Computed, Deterministic
+from bcm.model.graph.nodes import Computed
 from bcm.model.queries.hierarchy import pooled_priors
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import square_root_of
@@ -162,7 +162,5 @@ def _holding(bound: Bound, names: Collection[str], rng: np.random.Generator) -> 
     draft, coordinates = Draft(bound), Coordinates(bound)
     middle = coordinates.constrain(np.median(prior_points(coordinates, rng, 301), axis=0)[:, None])[0]  # a chosen count
     for node in (bound.model.nodes[name] for name in names):
-        value = Computed(node.span, node.dims, f"{node.shown}_held", middle[node.name][..., 0])
-        draft.put(Deterministic(node.name, value, node.span, node.origin))
-        draft.replace_prior(node.name)
+        draft.define(node.name, Computed(node.span, node.dims, f"{node.shown}_held", middle[node.name][..., 0]))
     return draft.rebound()

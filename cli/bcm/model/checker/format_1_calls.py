@@ -6,10 +6,13 @@ import numpy as np
 
 from bcm.language.syntax import Call
 from bcm.model.arguments import match_arguments
+from bcm.model.binding.levels import number_in
+from bcm.model.checker.categories import only_argument
 from bcm.model.checker.comparisons import COMPARISONS
 from bcm.model.checker.expressions import ExpressionChecker, shorthand
 from bcm.model.functions import FUNCTIONS
-from bcm.model.functions.record import Function
+from bcm.model.functions.categories import FACTOR, NUMBERS_FROM_TEXT, UNIQUE
+from bcm.model.functions.record import Function, Refusal
 from bcm.model.graph.nodes import Expr
 from bcm.numerics.arrays import Array
 
@@ -28,7 +31,18 @@ def _learn_as_of_draws(summary: Function, values: Array, *chosen: Array) -> tupl
     return (summary.compute(values[~np.isnan(values)][:, None], *chosen)[0, ...],)
 
 
+def _numbers(texts: Array) -> Array:
+    numbers = {text: np.nan if text in ("", "NA") else number_in(text) for text in np.unique(texts).tolist()}
+    if words := [text for text, number in numbers.items() if number is None]:
+        raise Refusal(f"'{words[0]}' is not a number")
+    return np.vectorize(numbers.get, otypes=[float])(texts)
+
+
+_NUMBERS = NUMBERS_FROM_TEXT._replace(compute=_numbers)
 _RECORDS = {
+    "as.Date": _NUMBERS,
+    "unique": UNIQUE._replace(compute=np.unique),
+    "factor": FACTOR._replace(meaning="x, which can still be computed with"),
     **{name: FUNCTIONS[name] for name in (*COMPARISONS, "*", "%*%", "t", "transpose", "length")},
     **{name: FUNCTIONS[name]._replace(on_data=None) for name in ("^", "pow", "cumsum", "cumulative_sum")},
     **{
@@ -45,6 +59,12 @@ _RECORDS = {
 def format_1_call(checker: ExpressionChecker, call: Call) -> Expr | None:
     """None where the meaning is today's."""
     name = call.function.name
+    if name in ("factor", "as.factor") and len(call.arguments) == 1:
+        return only_argument(checker, call)
+    if name == "coerce_index":
+        return checker.codes_of(only_argument(checker, call), call.span)
+    if name in ("as.integer", "as.numeric"):
+        return _as_number(checker, call)
     if name in ("c", "cbind", "append_col"):
         return checker.stack(checker.all_passed(call), call.span, as_columns=name != "c")
     if name == "complete.cases":  # cell by cell, even of a matrix
@@ -59,3 +79,13 @@ def format_1_call(checker: ExpressionChecker, call: Call) -> Expr | None:
     read = tuple(passed for passed in call.arguments if not (passed.keyword and passed.keyword.name == "na.rm"))
     nodes = match_arguments(call._replace(arguments=read), _RECORDS[name].arguments)
     return checker.apply(_RECORDS[name], [checker.check(node) for node in nodes], call.span)
+
+
+def _as_number(checker: ExpressionChecker, call: Call) -> Expr:
+    value, passed = only_argument(checker, call), call.arguments[0].value
+    is_factor = isinstance(passed, Call) and passed.function.name in ("factor", "as.factor")
+    if checker.stray_word(value) and not is_factor:
+        value = checker.apply(_NUMBERS, [value], call.span)
+    elif is_factor or value.kind == "text" or checker.factor_levels(value):
+        return checker.codes_of(value, call.span)
+    return checker.expand("trunc(x)" if call.function.name == "as.integer" else "x * 1", {"x": value}, call.span)

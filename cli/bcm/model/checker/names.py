@@ -12,7 +12,6 @@ from bcm.model.arguments import Kind
 from bcm.model.binding.levels import number_in
 from bcm.model.checker.expressions import ExpressionChecker
 from bcm.model.checker.format_1_calls import format_1_call
-from bcm.model.checker.format_1_categories import format_1_category
 from bcm.model.checker.roles import BUILT_IN, Roles
 from bcm.model.checker.shapes import Shapes
 from bcm.model.functions.record import Function
@@ -49,7 +48,7 @@ class Scope(ExpressionChecker):
         if isinstance(node, syntax.Text) and has_traits(self.table):  # as the table's cells were
             node = node._replace(value=tidy(node.value))
         if isinstance(node, syntax.Call) and is_format_1(self.table):
-            return format_1_category(self, node) or format_1_call(self, node) or super()._typed(node)
+            return format_1_call(self, node) or super()._typed(node)
         return super()._typed(node)
 
     def apply(self, function: Function, operands: Sequence[Expr], span: Span) -> Expr:
