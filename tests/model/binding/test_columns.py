@@ -177,3 +177,10 @@ def test_a_matrix_of_one_column_is_whichever_its_use_needs(mean):
     assert bcm.fit(f"y ~ dnorm({mean}, 1)\nb ~ dflat()", data, method="optimize").precis()["mean"][0] == pytest.approx(
         3
     )
+
+
+def test_the_codes_of_two_factors_of_one_column_have_summaries_of_their_own():
+    spec = "whole <- mean(as.integer(g)); used <- mean(as.integer(factor(g)))\n"
+    spec += "y ~ dnorm(b * whole + used, 1)\nb ~ dflat()"
+    bound = problem(spec, graded(categories=["never", *ORDER])).bound
+    assert [bound.value(bound.model.ref(name)) for name in ("whole", "used")] == [3, 2]

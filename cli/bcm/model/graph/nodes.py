@@ -406,8 +406,8 @@ def signature(expr: Expr) -> str:
     if isinstance(expr, Ref | Column | Computed):
         return f"`{expr.name}`"
     name = expr.function.name if isinstance(expr, Apply) else type(expr).__name__.lower()
-    axes = list(expr.axes) if isinstance(expr, Gather) else ""
-    return f"{name}{axes}({', '.join(map(signature, expr.operands))})"
+    along = expr.axes if isinstance(expr, Gather) else [expr.among.name] if isinstance(expr, Codes) else ()
+    return f"{name}{list(along) or ''}({', '.join(map(signature, expr.operands))})"
 
 
 def is_call(expr: Expr, *functions: str) -> TypeGuard[Apply]:
