@@ -290,7 +290,9 @@ def test_the_chance_of_being_positive_does_not_stand_beside_a_ratio(expression, 
     assert ("p_positive" in fitted.contrast(expression)) == has_sign
 
 
-@pytest.mark.parametrize(("term", "cells"), [("log(m / w)", np.log(DATA["m"] / DATA["w"])), ("m > 1", DATA["m"] > 1)])
+@pytest.mark.parametrize(
+    ("term", "cells"), [("log(m / w)", np.log(DATA["m"] / DATA["w"])), ("abs(m - w)", abs(DATA["m"] - DATA["w"]))]
+)
 @pytest.mark.parametrize("lines", ["b * ({})", "b * term\nterm <- {}"])
 def test_a_term_that_no_one_value_gives_is_held_at_its_own_mean(lines, term, cells):
     fitted, d = drawn(Y + f"mu <- a * x + {lines.format(term)}\n" + normal("a", "b"))

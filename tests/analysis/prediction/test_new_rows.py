@@ -42,7 +42,7 @@ def test_a_mistyped_label_does_not_pass_for_the_baseline():
     assert fitted.link(at={"g": ["east"]}, new_levels="mean")["mean"][0] == estimates(fitted)["mean"]["a"]
 
 
-@pytest.mark.parametrize(("term", "values"), [("log(x)", np.log(DATA["x"])), ("(x - 4)^2", (DATA["x"] - 4) ** 2)])
+@pytest.mark.parametrize(("term", "values"), [("log(x)", np.log(DATA["x"])), ("abs(x - 4)", abs(DATA["x"] - 4))])
 def test_an_unnamed_term_is_held_at_its_mean_like_a_named_one(term, values):
     fitted = fit(f"y ~ dnorm(a[g] + b * {term}, 1); a[g] ~ dnorm(0, 5); b ~ dnorm(0, 5)", DATA, method="optimize")
     mode = estimates(fitted)["mean"]

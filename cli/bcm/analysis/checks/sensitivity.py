@@ -17,7 +17,7 @@ from bcm.model.distributions.continuous import NORMAL
 from bcm.model.distributions.positive import LOGNORMAL
 from bcm.model.evaluation.density import log_density
 from bcm.model.graph.nodes import Broadcast, Factor, Model
-from bcm.model.queries.hierarchy import location, pooled_priors, scaled_by_hand
+from bcm.model.queries.hierarchy import location, pooled_priors, pooled_singles, scaled_by_hand
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import array_stats
 
@@ -64,7 +64,8 @@ def top_level_priors(model: Model) -> list[Factor]:
     """
     lower = {prior.name for prior in pooled_priors(model)} | {column.parameter for column in imputed_columns(model)}
     lower.update(scaled_by_hand(model))
-    return [prior for name, prior in model.priors.items() if not prior.value.dims or name not in lower]
+    lower = {name for name in lower if model.nodes[name].dims}.union(pooled_singles(model))
+    return [prior for name, prior in model.priors.items() if name not in lower]
 
 
 def _log_prior(fit: Fit, priors: Sequence[Factor]) -> Array:

@@ -18,6 +18,7 @@ from bcm.model.binding.new_rows import NewRows
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.nodes import ROWS, Expr
 from bcm.model.queries.predictors import Predictors
+from bcm.model.queries.terms import is_stepped
 from bcm.numerics.arrays import Array
 
 
@@ -61,7 +62,7 @@ def crossed(
     if twice := set(axes) & set(also_given):
         raise InputError(f"'{bound.model.shown(twice.pop())}' is given twice")
     columns = {name: read_values(bound, name, values) for name, values in axes.items()}
-    to_hold = predictors.to_hold([*columns, *also_given])
+    to_hold = predictors.to_hold([*columns, *also_given], at_means=hold)
     follows = constant_within(bound, to_hold, filter(predictors.is_category, columns))
     typical = {
         name: _typical(bound, predictors, name, users) for name, users in to_hold.items() if hold or name in follows
@@ -117,6 +118,10 @@ def _typical(bound: Bound, predictors: Predictors, name: str, users: list[str]) 
         levels = [len(np.unique(bound.value(bound.model.ref(user)))) for user in users if predictors.is_index(user)]
         if predictors.is_index(name) or predictors.is_category(name) or len(distinct) <= max(levels, default=0):
             return in_level_order(bound, name, distinct)
+        if is_stepped(bound.model, ref):
+            return distinct
+        if thresholds := predictors.thresholds(name):
+            return _between_thresholds(bound, name, np.sort(present), thresholds)
     if not predictors.is_count(name) and (use := predictors.only_use(name)):
         held = _at_mean_of(bound, name, use)
         if held is not None:
@@ -124,6 +129,15 @@ def _typical(bound: Bound, predictors: Predictors, name: str, users: list[str]) 
     mean = present.mean(axis=0, keepdims=True)
     mean[np.abs(mean) < 1e-12 * np.ptp(present)] = 0  # a centred column's is 0, but for a sum's rounding
     return mean.round() if any(map(predictors.is_count, [name, *users])) else mean
+
+
+def _between_thresholds(bound: Bound, name: str, cells: Array, thresholds: Sequence[Expr]) -> Array:
+    """The middle one of the sorted cells in each interval."""
+    rows = NewRows(bound, {name: cells}, len(cells))
+    _, first, counts = np.unique(
+        [rows.value(each) for each in thresholds], axis=1, return_index=True, return_counts=True
+    )
+    return cells[np.sort(first + counts // 2)]
 
 
 def _at_mean_of(bound: Bound, name: str, use: Expr) -> Array | None:

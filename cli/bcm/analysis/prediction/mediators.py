@@ -1,6 +1,7 @@
 """Modelled columns that are drawn from their own lines, so that what depends on them follows."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +20,7 @@ from bcm.model.graph.nodes import (
     Apply,
     Broadcast,
     Codes,
+    Computed,
     Data,
     Deterministic,
     Expr,
@@ -186,6 +188,28 @@ def with_drawn(bound: Bound, names: Collection[str], given: Collection[str], roo
     return drawn
 
 
+def with_set_through(bound: Bound, given: Collection[str]) -> Bound:
+    """Where `log_m` has a line and is given, and the model reads `m` too, `m` is computed from it."""
+    model, editor = bound.model, Editor(bound.model)
+    drawing = _Drawing(bound, editor, (), model.inputs)
+
+    def fitted(expr: Expr) -> Computed:
+        return Computed(expr.span, expr.dims, "fitted", bound.value(expr), kind=expr.kind)
+
+    for line in model.likelihoods:
+        own = line.value
+        if isinstance(own, Ref) and own.dims == (ROWS,) and sources_of(model, line).intersection(given) == {own.name}:
+            drawing.nodes = {}
+            with suppress(SpecError):  # it cannot be undone, and is refused where that matters
+                drawing.solve_sources(line, own)
+            sources = [Data(node.name, node.expr, node.span, node.origin) for node in drawing.nodes.values()]  # type: ignore[union-attr]
+            for node in sources:
+                editor.put(node._replace(expr=substitute(node.expr, lambda e: fitted(e) if is_summary(e) else None)))
+            if sources:
+                editor.put(Data(own.name, fitted(own), own.span, own.origin))
+    return bound if all(editor.nodes[k] is v for k, v in model.nodes.items()) else bound.with_model(editor.finished())
+
+
 def _for_draws(expr: Expr) -> Expr | None:
     """Two functions of data alone that a drawn category passes through."""
     if expr.is_data or not (isinstance(expr, Apply) and is_call(expr, "%in%", "factor", "as.factor")):
@@ -212,7 +236,7 @@ class _Drawing:
         is_joint = isinstance(joined, Stack) and line.distribution.variate.core
         if isinstance(value, Ref) and not is_joint:
             self.nodes[value.name] = Parameter(value.name, value.dims, value.span)
-            self._solve_sources(line, value)
+            self.solve_sources(line, value)
             return prior.of(value)
         drawn = self.editor.add_parameter(line.shown, value.dims, value.span)
         if isinstance(value, Codes):
@@ -240,7 +264,7 @@ class _Drawing:
         """Lets the columns in `expr` vary so that it comes to `value`."""
         if isinstance(expr, Ref):
             self.nodes[expr.name] = Deterministic(expr.name, value, expr.span, expr.origin)
-            self._solve_sources(line, expr)
+            self.solve_sources(line, expr)
         elif is_call(expr, *KEEPS_CELLS):
             self._solve(line, expr.operands[0], value)
         elif isinstance(expr, Codes) and expr.are_ranks:
@@ -255,7 +279,7 @@ class _Drawing:
             hint = f"give the column itself a line, or use only '{line.shown}' in what depends on it."
             raise SpecError(message, expr.span, hint)
 
-    def _solve_sources(self, line: Factor, column: Ref) -> None:
+    def solve_sources(self, line: Factor, column: Ref) -> None:
         """Only if the model also reads them in some other way than through the column."""
         node = self.model.nodes[column.name]
         if isinstance(node, Data):

@@ -65,7 +65,12 @@ def from_normal(prior: Factor, z: Expr) -> Expr:
 
 
 def prior_mean(prior: Factor, is_ordered: bool = False) -> Expr:
-    """Where a symmetric family has no mean, its centre. The elements of an ordered vector are order statistics."""
+    """Where a symmetric family has no mean, its centre. The elements of an ordered vector are order statistics.
+
+    A log-normal effect may as well be written as `exp` of a normal one, so its mean is taken on that scale.
+    """
+    if prior.distribution.name == "dlnorm" and prior.is_plain and not is_ordered:
+        return formula("exp(m)", m=prior.arguments[0])
     if not is_ordered and (mean := mean_of(prior)):
         return mean
     _require_quantiles(prior, "be put at its mean")

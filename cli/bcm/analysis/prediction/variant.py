@@ -18,13 +18,13 @@ from bcm.inference.posterior import Fit
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.data_checks import check_inputs
-from bcm.model.checker.formula import formula
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.record import Function
 from bcm.model.graph.editor import Editor
 from bcm.model.graph.nodes import (
     ROWS,
     Apply,
+    Codes,
     Data,
     Deterministic,
     Dims,
@@ -42,6 +42,7 @@ from bcm.model.graph.notation import written
 from bcm.model.queries.dependence import Lineage, mixes_rows, references
 from bcm.model.queries.hierarchy import pooled_priors, scaled_by_hand
 from bcm.model.queries.predictors import Predictors
+from bcm.model.queries.terms import is_arithmetic, is_stepped
 from bcm.numerics.arrays import Array
 
 
@@ -102,13 +103,14 @@ def variant_for(
     # The expressions get names, by which they are found again after the edits.
     editor = Editor(model)
     roots = [editor.add(Origin("added", ""), (Data if e.is_data else Deterministic)("", e, e.span)) for e in exprs]
-    editor.substitute(partial(_as_fitted, start))
+    pooled, has_rows = _pooled(bound, scenario), any(ROWS in each.dims for each in exprs)
+    editor.substitute(partial(_as_fitted, start, pooled if has_rows else ()))
     if scenario.is_new and scenario.newdata is None and not scenario.mixes:
-        _name_terms(editor)
+        _name_terms(model, editor)
     bound = bound.with_model(editor.finished())
 
     varying = given.union(*(mediators.sources_of(model, line) for line in drawn))
-    bound, effects, normals = _with_row_effects(bound, scenario, roots, varying, bool(outcomes))
+    bound, effects, normals = _with_row_effects(bound, scenario, roots, varying, pooled, bool(outcomes))
     if drawn:
         bound = bound.with_model(mediators.with_drawn(bound, names, named, roots))
     observed = ((given if scenario.is_new else named) - following) & nodes_among(bound, scenario.names())
@@ -125,7 +127,7 @@ def variant_for(
         exprs=[bound.model.nodes[root.name].expr for root in roots],  # type: ignore[union-attr]
         drawn=names,
         held=[name for line in mediating if line not in drawn for name in _read_as(model, line, exprs)],
-        effects=[shown for name in effects.replaced for shown in _as_in_tables(model, name)],
+        effects=[shown for name in effects.replaced if has_rows for shown in _as_in_tables(model, name)],
         indexes=effects.indexes,
         integrated=normals,
         unknowns=unknowns,
@@ -149,13 +151,16 @@ def _as_in_tables(model: Model, effect: str) -> list[str]:
 
 
 def _with_row_effects(
-    bound: Bound, scenario: Scenario, roots: Sequence[Expr], varying: Collection[str], is_drawn: bool
+    bound: Bound,
+    scenario: Scenario,
+    roots: Sequence[Expr],
+    varying: Collection[str],
+    pooled: Collection[str],
+    is_drawn: bool,
 ) -> tuple[Bound, RowEffects, list[str]]:
     """Also gives the standard normal parameters that are to be integrated out."""
-    editor, normals, pooled = Editor(bound.model), list[str](), list[str]()
-    named, given = (nodes_among(bound, each) for each in (scenario.set_names, scenario.names()))
-    if scenario.population or scenario.marginal:
-        pooled = _pooled(bound.model, _changed(bound, given, given) if scenario.spares_named else ())
+    editor, normals, named = Editor(bound.model), list[str](), nodes_among(bound, scenario.set_names)
+    pooled = {*pooled, *_pooled(bound, scenario)}  # with `sd(e)` as fitted, `tau * e[g] / sd(e)` is seen to be one
     stand_in = partial(_stand_in, editor, normals, scenario.marginal, is_drawn)
     opens_all = bool(scenario.new_levels or pooled or sites_by_coordinates(bound.model, roots, scenario.names()))
     effects = RowEffects(
@@ -167,23 +172,25 @@ def _with_row_effects(
     return bound.with_model(editor.finished()), effects, normals
 
 
-def _name_terms(editor: Editor) -> None:
-    """A term such as `log(q / p)` or `q > 1` is then held at its own mean, as it is where the spec names it.
-
-    No value of one column would put it there.
-    """
+def _name_terms(model: Model, editor: Editor) -> None:
+    """Then `log(q / p)` is held at its own mean and `q > 1` takes both values, as they do where the spec names them."""
     found: dict[str, Expr] = {}
+
+    def is_regrouped(expr: Expr) -> bool:
+        return is_arithmetic(model, expr) and not is_stepped(model, expr)
 
     def named(expr: Expr) -> Expr | None:
         if not (expr.is_data and isinstance(expr, Apply) and expr.dims == (ROWS,) and expr.kind != "text"):
             return expr if expr.is_data else None
+        if is_regrouped(expr):
+            return None
         columns = {ref.name for ref in references([expr], lambda each: not each.dims) if ROWS in ref.dims}
-        if (len(columns) > 1 or is_call(expr, "<", "<=", ">", ">=")) and signature(expr) not in found:
+        if (len(columns) > 1 or is_stepped(model, expr)) and signature(expr) not in found:
             found[signature(expr)] = editor.add(Origin("added", written(expr)), Data("", expr, expr.span))
         return found.get(signature(expr), expr)
 
     for node in list(editor.nodes.values()):
-        if isinstance(node, Deterministic):
+        if isinstance(node, Deterministic) or (isinstance(node, Data) and is_regrouped(node.expr)):
             editor.put(node._replace(expr=substitute(node.expr, named)))
     editor.factors = [
         line.mapped(partial(substitute, change=named))._replace(value=line.value) for line in editor.factors
@@ -213,8 +220,11 @@ def _to_draw(
     return [line for line in model.likelihoods if line in needed]
 
 
-def _as_fitted(fit: Fit, expr: Expr) -> Expr | None:
-    """What sums up the rows or the levels, such as `mean(mu)` in the spec, stays that of the fitted ones."""
+def _as_fitted(fit: Fit, pooled: Collection[str], expr: Expr) -> Expr | None:
+    """What sums up the rows or the levels, such as `mean(mu)` in the spec, stays that of the fitted ones.
+
+    In a mean of effects, as in `a[g] - mean(a)`, the `pooled` ones are at their prior's mean.
+    """
     own, behind = ({dim.kind for each in exprs for dim in each.dims} for exprs in ([expr], expr.operands))
     sums_up_levels = isinstance(expr, Apply) and "levels" in behind - own
     if expr.is_data or "rows" in own or not ("rows" in behind or sums_up_levels):
@@ -225,9 +235,21 @@ def _as_fitted(fit: Fit, expr: Expr) -> Expr | None:
     @cache
     def value() -> Array:
         check_inputs(fit.bound, [expr])
-        return Evaluator(fit.bound, fit.draws)(expr)
+        model, draws = fit.bound.model, dict(fit.draws)
+        behind = Lineage(model, model.priors.values()).ancestors(model.parameters_of(expr))
+        for effect in model.parameters if pooled and _is_mean_of_effects(model, expr) else ():
+            if effect.name in pooled and effect.name in behind:
+                mean = Evaluator(fit.bound, draws)(prior_mean(model.priors[effect.name], effect.is_ordered))
+                draws[effect.name] = np.broadcast_to(mean, draws[effect.name].shape)
+        return Evaluator(fit.bound, draws)(expr)
 
     return Apply(expr.span, expr.dims, Function("fitted", (), "", value), is_data=False)
+
+
+def _is_mean_of_effects(model: Model, expr: Expr) -> bool:
+    """And not of a linear model, which has the rows' own predictors."""
+    data = (each for each in model.reach(expr.operands, lambda each: each.is_data) if each.is_data)
+    return is_call(expr, "mean", "sum") and all(ROWS not in each.dims or isinstance(each, Codes) for each in data)
 
 
 def _changed(bound: Bound, named: Collection[str], given: Collection[str]) -> set[str]:
@@ -246,8 +268,12 @@ def _changed(bound: Bound, named: Collection[str], given: Collection[str]) -> se
     return {name for name in lineage.descendants(by_row) if name in everything.parents}
 
 
-def _pooled(model: Model, spared: Collection[str]) -> list[str]:
-    """The effects of rows or levels whose scale is estimated, but for measured ones and those of `spared` columns."""
+def _pooled(bound: Bound, scenario: Scenario) -> list[str]:
+    """The effects of rows or levels that give way to the population: not measured ones, nor those that are spared."""
+    if not (scenario.population or scenario.marginal):
+        return []
+    model, given = bound.model, nodes_among(bound, scenario.names())
+    spared = _changed(bound, given, given) if scenario.spares_named else ()
     pairs = ((line, name) for line in model.likelihoods for name in measurements.measured_by(model, line))
     measured = {name for line, name in pairs if line.dims == model.nodes[name].dims}
     tied = model.parameters_of(*(e for e in model.reach(model.inputs) if e.dims[:1] == (ROWS,) and mixes_rows(e)))
@@ -257,7 +283,7 @@ def _pooled(model: Model, spared: Collection[str]) -> list[str]:
         if any(each.by == "levels" and ref.name in spared for each in extents for ref in references([each.expr]))
     }
     found = []
-    for name in [*(prior.name for prior in pooled_priors(model)), *scaled_by_hand(model)]:
+    for name in [*(prior.name for prior in pooled_priors(model)), *scaled_by_hand(model), *_row_multipliers(model)]:
         dims = set(model.priors[name].dims)
         is_process = ROWS in model.nodes[name].dims and (name in tied or ROWS not in dims)
         is_named = bool(dims & named_levels) and not {dim for dim in dims if dim.kind == "levels"} - named_levels
@@ -266,14 +292,20 @@ def _pooled(model: Model, spared: Collection[str]) -> list[str]:
     return found
 
 
+def _row_multipliers(model: Model) -> list[str]:
+    """A gamma's scale is its mean's too: `u * m` with `u ~ dgamma(2, 2)` is `dgamma(2, 2 / m)`, which is pooled."""
+    families = {name: prior.distribution for name, prior in model.priors.items() if ROWS in prior.dims}
+    return [
+        name for name, each in families.items() if each.name in ("dgamma", "dgamma2", "dexp", "dinvgamma", "dweibull")
+    ]
+
+
 def _stand_in(editor: Editor, normals: list[str], is_marginal: bool, is_drawn: bool, prior: Factor, dims: Dims) -> Expr:
     """The prior's mean; or for an outcome, a new level in each row; or the level at a point of the integral."""
     node = editor.nodes[prior.name]
     assert isinstance(node, Parameter)
     if not is_marginal:
-        # A log-normal effect is a normal one on the scale of logarithms, and may as well be written so.
-        is_logged = prior.distribution.name == "dlnorm" and prior.is_plain and not node.is_ordered
-        return formula("exp(m)", m=prior.arguments[0]) if is_logged else prior_mean(prior, node.is_ordered)
+        return prior_mean(prior, node.is_ordered)
     if is_drawn:
         effect = editor.add(
             Origin("added", prior.shown), Parameter("", (ROWS, *dims), node.span, structure=node.structure)

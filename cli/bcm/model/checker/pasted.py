@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from bcm.errors import did_you_mean
 from bcm.language.source import SpecError
 from bcm.language.syntax import Assignment, Call, Expression, Index, Name, Number, Sampling, Spec, Text, names_in
-from bcm.model.checker.roles import assign_roles, target_of
+from bcm.model.checker.roles import assign_roles, named_left, target_of
 
 _BOUND = r"\s*=\s*(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*"
 _CONSTRAINT = re.compile(rf"\s*(?:lower{_BOUND},?\s*)?(?:upper{_BOUND})?", re.ASCII)
@@ -62,7 +62,7 @@ def _truncation(constraint: Expression) -> Index:
 
 
 def _constrained(statement: Assignment | Sampling, name: Name, truncation: Index) -> Iterator[Assignment | Sampling]:
-    names, indices = target_of(statement.target) if isinstance(statement, Sampling) else ((), ())
+    names, indices = target_of(named_left(statement.target)) if isinstance(statement, Sampling) else ((), ())
     if isinstance(statement, Assignment) or all(each.name != name.name for each in names):
         yield statement
         return

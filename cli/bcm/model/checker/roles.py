@@ -77,7 +77,11 @@ def assign_roles(spec: Spec, constants: Mapping[str, str]) -> Roles:
             roles.assigned[name.name] = assigned
             read += [statement.value, *assigned.target.indices]
         else:
-            target = target_of(statement.target)
+            target = target_of(left := named_left(statement.target))
+            if isinstance(left, Name) and left is not statement.target:
+                definition = Assignment(left, statement.target, left.span)
+                roles.assigned[left.name] = Assigned(target, statement.target, definition)
+                read.append(statement.target)
             for name in target.names:
                 roles.sampled.setdefault(name.name, []).append(Sampled(name, target, statement))
             roles.cutpoints.update(_listed_cutpoints(statement.distribution))
@@ -110,6 +114,15 @@ def _listed_cutpoints(distribution: Expression) -> Iterator[tuple[str, ...]]:
         for _, value in distribution.arguments:
             if len(parts := listed(value)) > 1 and all(isinstance(part, Name) for part in parts):
                 yield tuple(name.name for name in names_in(value))
+
+
+def is_computed(left: Expression) -> bool:
+    return isinstance(left, Call) and left.function.name != "c"
+
+
+def named_left(left: Expression) -> Expression:
+    """`log(m) ~` is the line of a derived value, whose name is that text without its spaces."""
+    return Name("".join(left.span.text.split()), left.span) if is_computed(left) else left
 
 
 def target_of(left: Expression) -> LeftSide:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from bcm.language.source import SpecError
 from bcm.language.syntax import Assignment, Call, Expression, Name, Passed, Sampling, Spec, names_in
-from bcm.model.checker.roles import Roles, assign_roles
+from bcm.model.checker.roles import Roles, assign_roles, is_computed
 
 SHIFT = "`shift"
 """The modifier that holds what was subtracted. No spec can write it."""
@@ -16,7 +16,7 @@ JACOBIAN_HINT = (
 
 def with_shifts_read(spec: Spec, columns: Collection[str]) -> Spec:
     written_out = {line: _shifted(line, line.target) for line in spec.statements if isinstance(line, Sampling)}
-    computed = [line for line, new in written_out.items() if not new and _is_computed(line.target)]
+    computed = [line for line, new in written_out.items() if not new and is_computed(line.target)]
     spec = spec._replace(statements=tuple(written_out.get(line) or line for line in spec.statements))  # type: ignore[arg-type]
     roles = assign_roles(spec._replace(statements=tuple(each for each in spec.statements if each not in computed)), {})
     for line in computed:
@@ -31,10 +31,6 @@ def with_shifts_read(spec: Spec, columns: Collection[str]) -> Spec:
             changed |= {line.statement: _shifted(line.statement, definition.value) for line in lines}
             changed |= {} if definition.statement.block else {definition.statement: None}
     return spec._replace(statements=tuple(filter(None, (changed.get(line, line) for line in spec.statements))))
-
-
-def _is_computed(left: Expression) -> bool:
-    return isinstance(left, Call) and left.function.name != "c"
 
 
 def _split(left: Expression) -> tuple[Name, Expression] | None:

@@ -1,5 +1,7 @@
 """Finding the effects whose scale is itself estimated."""
 
+from collections import Counter
+
 from bcm.model.arguments import REAL
 from bcm.model.functions.filling import FILLED
 from bcm.model.graph.nodes import ROWS, Broadcast, Codes, Expr, Factor, Literal, Model, Parameter, Ref, is_call
@@ -44,7 +46,22 @@ def scaled_by_hand(model: Model) -> list[str]:
 
     They are the pooled effects `dnorm(0, tau)` in another spelling. At the joint mode `tau` is far too large.
     """
-    anchored, scaled = _anchored(model), dict[str, None]()
+    return list(_scales_by_hand(model, singles=False))
+
+
+def pooled_singles(model: Model) -> list[str]:
+    """Single numbers that share an estimated scale, centred or not, as the dummies of a pooled index do."""
+    anchored = _anchored(model)
+    scales = {prior.name: model.parameters_of(*_scales(prior)) - anchored for prior in pooled_priors(model)}
+    scales |= _scales_by_hand(model, singles=True)
+    singles = {name: own for name, own in scales.items() if not model.nodes[name].dims}
+    sharers = Counter(scale for own in singles.values() for scale in own if not model.nodes[scale].dims)
+    return [name for name, own in singles.items() if any(sharers[scale] > 1 for scale in own)]
+
+
+def _scales_by_hand(model: Model, singles: bool) -> dict[str, set[str]]:
+    """Each such effect with its scales. It is a vector, unless `singles` count too."""
+    anchored, scaled = _anchored(model), dict[str, set[str]]()
     bare: dict[Expr, set[str]] = {}
 
     def unscaled(expr: Expr) -> set[str]:
@@ -54,15 +71,15 @@ def scaled_by_hand(model: Model) -> list[str]:
             return model.parameters_of(source)
         if source not in bare:
             parts = {operand: unscaled(operand) for operand in source.operands}
-            for operand, effects, scales in _scalings(model, source):
+            for operand, effects, scales in _scalings(model, source, singles):
                 if scales - anchored:
                     parts[operand] = parts[operand] - effects
-                    scaled.update(dict.fromkeys(sorted(effects)))
+                    scaled.update(dict.fromkeys(sorted(effects), scales - anchored))
             bare[source] = set().union(*parts.values())
         return bare[source]
 
     used_bare = set().union(*(unscaled(expr) for factor in model.factors for expr in factor.inputs))
-    return [name for name in scaled if name not in used_bare]
+    return {name: scales for name, scales in scaled.items() if name not in used_bare}
 
 
 def _anchored(model: Model) -> set[str]:
@@ -85,28 +102,31 @@ def _scales(factor: Factor) -> list[Expr]:
     return [expr for at, (a, expr) in pairs if a.domain != REAL or len(a.core) == 2 or at in bounds]
 
 
-def _scalings(model: Model, expr: Expr) -> list[tuple[Expr, set[str], set[str]]]:
+def _scalings(model: Model, expr: Expr, singles: bool = False) -> list[tuple[Expr, set[str], set[str]]]:
     """Of a product or a quotient: each operand that holds effects, the effects, and the parameters that scale them."""
     if not is_product(expr):
         return []
     found = []
     for (operand,), scale in zip(linear_groups(expr), expr.operands[::-1], strict=False):
-        if not scale.is_data and (effects := _effects(model, operand)):
+        if not scale.is_data and (effects := _effects(model, operand, singles)):
             by_row = all(ROWS in model.nodes[name].dims for name in effects)
             if scales := _scale_parameters(model, scale, by_row):
                 found.append((operand, effects, scales))
     return found
 
 
-def _effects(model: Model, expr: Expr) -> set[str]:
+def _effects(model: Model, expr: Expr, singles: bool) -> set[str]:
     """The vectors centred on 0 to which, taken together, the expression is proportional."""
     source = model.definition(expr)
     if source.is_data:
         return set()
     if isinstance(source, Ref):
         centre = location(prior := model.priors[source.name])
-        return {source.name} if centre and source.dims and prior.is_plain and _number(model, centre) == 0 else set()
-    groups = ([_effects(model, operand) for operand in group] for group in linear_groups(source))
+        is_centred = centre and prior.is_plain and _number(model, centre) == 0
+        return {source.name} if is_centred and (source.dims or singles) else set()
+    if is_call(source, "mean"):  # as in `tau * (z[g] - mean(z))`
+        return _effects(model, source.operands[0], singles)
+    groups = ([_effects(model, operand, singles) for operand in group] for group in linear_groups(source))
     return {name for terms in groups if all(terms) for effects in terms for name in effects}
 
 

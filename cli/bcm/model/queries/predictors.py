@@ -23,6 +23,7 @@ from bcm.model.graph.nodes import (
 )
 from bcm.model.queries.dependence import Lineage
 from bcm.model.queries.gaussian_processes import Process, processes
+from bcm.model.queries.terms import ORDERINGS, is_arithmetic, is_product_of_columns
 
 
 class Predictors:
@@ -104,13 +105,14 @@ class Predictors:
         return found
 
     def only_use(self, name: str) -> Expr | None:
-        """The largest expression of this column alone through which the model always reads it, if there is one."""
+        """The largest function of this column alone through which the model always reads it, if there is one."""
 
         def spelt_out(expr: Expr) -> Expr | None:
             is_derived = isinstance(expr, Ref) and name in self.ancestors.get(expr.name, ())
             return substitute(self.model.nodes[expr.name].expr, spelt_out) if is_derived else None  # type: ignore[attr-defined, union-attr]
 
         reached = (e for e in self.model.reach(self.roots, self._is_settled) if isinstance(e, Apply) and e.is_data)
+        reached = (e for e in reached if not is_arithmetic(self.model, e))
         whole = {e: substitute(e, spelt_out) for e in reached if e.dims == (ROWS,) and e.kind == "number"}
         forms = {e: signature(full) for e, full in whole.items() if self._names_in([full]) == [name]}
         for use in sorted(forms, key=lambda each: -whole[each].depth):
@@ -120,19 +122,32 @@ class Predictors:
                 return use
         return None
 
+    def thresholds(self, name: str) -> list[Expr]:
+        """The comparisons with single numbers through which the model reads the column, if it does in no other way."""
+        readers = self._readers.get(name, [])
+        found = [e for e in readers if e and is_call(e, *ORDERINGS) and e.is_data and self._names_in([e]) == [name]]
+        return [*found] if len(found) == len(readers) else []
+
     def is_row_number(self, name: str) -> bool:
         """Made from `row_number()` alone, which new rows continue by themselves."""
         reached = self.model.reach([self.model.ref(name)], stop=lambda expr: ROWS not in expr.dims)
         return not self.parents[name] and any(isinstance(expr, RowNumber) for expr in reached)
 
-    def to_hold(self, given: Collection[str]) -> dict[str, list[str]]:
-        """The names still to be fixed, none of which says anything of another, each with those it stands in for."""
+    def to_hold(self, given: Collection[str], at_means: bool = False) -> dict[str, list[str]]:
+        """The names still to be fixed, none of which says anything of another, each with those it stands in for.
+
+        With `at_means` a product of columns gives way to them, as it would if it were not named.
+        """
+
+        def gives_way(name: str) -> bool:
+            return self._is_derived(name, held, given) or (at_means and self._is_plain_product(name))
+
         for name in given:
             if both := self.ancestors[name] & set(given):
                 message = f"'{self.model.shown(name)}' is computed from '{self.model.shown(both.pop())}'"
                 raise InputError(message, "give only one of them.")
         held: dict[str, list[str]] = {name: [] for name in self.used if name not in given}
-        while name := next((n for n in reversed(self.parents) if n in held and self._is_derived(n, held, given)), ""):
+        while name := next((n for n in reversed(self.parents) if n in held and gives_way(n)), ""):
             standing_for = [name, *held.pop(name)]
             for parent in self.parents[name]:
                 if parent not in given:
@@ -144,6 +159,12 @@ class Predictors:
                 message = f"'{self.model.shown(name)}' comes from {sources}, which the model uses in another way too"
                 raise InputError(message, f"give {sources} instead.")
         return held
+
+    def _is_plain_product(self, name: str) -> bool:
+        if not (self.parents[name] and is_product_of_columns(self.model, self.model.ref(name))):
+            return False
+        has_line = any(line.name == name for line in self.model.likelihoods)
+        return not (has_line or self.is_index(name) or self.is_category(name) or self.is_count(name))
 
     def _is_derived(self, name: str, held: Collection[str], given: Collection[str]) -> bool:
         node = self.model.nodes[name]
