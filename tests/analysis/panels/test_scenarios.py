@@ -80,7 +80,7 @@ def test_do_lets_a_mediator_follow_and_at_holds_it():
         drawn = picture(fitted, only=["v"], x="x", **{option: {"x": "0:4:9"}})
         x, y = points(drawn.figure.axes[0], "mean")[0]
         assert np.diff(y) / np.diff(x) == pytest.approx(slope.mean(), abs=0.01)
-    assert "Held, unless --do lets it follow: lm" in drawn.verdict.caption
+    assert "Held, unless --do lets it follow: m." in drawn.verdict.caption
 
 
 def test_two_betweens_give_a_difference_of_differences():
@@ -126,3 +126,17 @@ def test_seventy_predictors_are_drawn(term):
     others = (x if term == "x{}" else x == 1).mean(axis=0)[2:] @ slopes[2:]
     assert points(axes, "mean")[0][1] == pytest.approx([others, others + slopes[0]])
     assert len(picture(fitted).figure.axes) == 12
+
+
+@pytest.mark.parametrize("term", ["b * log(m + k)", "b * term; term <- log(m + k)"])
+def test_a_term_is_held_at_its_own_mean_named_or_not(term):
+    fitted = fit(f"y ~ dnorm(mu, 1); mu <- d * x + {term}; c(b, d) ~ dnorm(0, 5)", DATA)
+    ((x, y),), at = points(picture(fitted, x="x").figure.axes[0], "mean"), fitted.fit.draws
+    assert y == pytest.approx(at["d"].mean() * x + at["b"].mean() * np.log(DATA.m + DATA.k).mean())
+
+
+def test_a_mediator_can_be_set_through_its_logarithm():
+    fitted = fit("y ~ dnorm(b * m, 1); log(m) ~ dnorm(d * x, 0.1); c(b, d) ~ dnorm(0, 5)", DATA)
+    axes = picture(fitted, do={"log(m)": np.linspace(0, 1, 9)}).figure.axes[0]
+    ((x, y),) = points(axes, "mean")
+    assert y == pytest.approx(fitted.fit.draws["b"].mean() * np.exp(x))

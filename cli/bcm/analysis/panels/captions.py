@@ -52,8 +52,17 @@ def _sentence(words: str, names: Iterable[str]) -> str:
 
 
 def _names(planner: Planner, nodes: Iterable[str]) -> list[str]:
-    model = planner.bound.model
-    return [planner.variable(node).name if model.nodes[node].dims == (ROWS,) else model.shown(node) for node in nodes]
+    return [planner.variable(node).name if _is_column(planner, node) else _term(planner, node) for node in nodes]
+
+
+def _is_column(planner: Planner, node: str) -> bool:
+    """And not a matrix, or a term that only the prediction names."""
+    nodes = planner.bound.model.nodes
+    return node in nodes and nodes[node].dims == (ROWS,)
+
+
+def _term(planner: Planner, node: str) -> str:
+    return planner.plain.fit.bound.model.shown(node)
 
 
 def _averaging(planner: Planner) -> str:
@@ -76,8 +85,8 @@ def _own_effects(planner: Planner) -> list[str]:
 
 
 def _setting(planner: Planner, node: str, value: Array) -> str:
-    name = planner.bound.model.shown(node)
-    if value.ndim > 1:
+    name = _term(planner, node)
+    if not _is_column(planner, node):
         return f"the mean of {name}"
     each = planner.variable(node)
     if each.levels is not None and value.dtype.kind != "U" and value[0] not in each.levels:

@@ -30,7 +30,7 @@ PLUG_IN_DRAWS = 4000
 
 def link(fit: Fit, scenario: Scenario, only: Collection[str] = (), expected: bool = False) -> Prediction:
     """The linear models, or with `expected` the outcomes' means."""
-    fit = _set_through(_repeated_mode(fit) if scenario.do else fit, scenario)
+    fit = set_through(_repeated_mode(fit) if scenario.do else fit, scenario)
     if not expected:
         found = linear_models(suited(fit, scenario).bound.model, only)
         variant = variant_for(fit, scenario, [quantity.needs[0] for quantity in found], scenario.do)
@@ -48,7 +48,7 @@ def link(fit: Fit, scenario: Scenario, only: Collection[str] = (), expected: boo
 
 
 def sim(fit: Fit, scenario: Scenario, only: Collection[str] = ()) -> Prediction:
-    fit = _set_through(_repeated_mode(fit), scenario)
+    fit = set_through(_repeated_mode(fit), scenario)
     names, needs = _outcomes(fit, scenario, only)
     variant = variant_for(fit, scenario, needs, scenario.do, names)
     return predicted(variant, scenario, outcomes(variant.fit.bound, fit.draw_count, names, variant.drawn))
@@ -57,7 +57,7 @@ def sim(fit: Fit, scenario: Scenario, only: Collection[str] = ()) -> Prediction:
 def contrast(fit: Fit, expression: str, scenario: Scenario) -> Prediction:
     """A cause that is given two values is compared between them."""
     fit, asked = with_contrast(_repeated_mode(fit) if scenario.do else fit, expression)
-    fit = _set_through(fit, scenario)
+    fit = set_through(fit, scenario)
     causes, scenario = list(scenario.do), _with_causes_compared(fit, scenario)
     of_data = bool(scenario.names() or scenario.by or scenario.weight_by)
     if ROWS not in asked.dims and with_summaries(fit.bound, of_data)[2]:
@@ -72,7 +72,8 @@ def contrast(fit: Fit, expression: str, scenario: Scenario) -> Prediction:
     return replace(prediction, has_sign=bool(scenario.between) or not is_ratio(fit.bound.model, asked.needs[0]))
 
 
-def _set_through(fit: Fit, scenario: Scenario) -> Fit:
+def set_through(fit: Fit, scenario: Scenario) -> Fit:
+    """With a mediator computed from its transform, if the scenario sets that."""
     if fit.bound.before_imputing:  # the missing cells belong to the columns as they are written
         return fit
     return with_bound(fit, mediators.with_set_through(fit.bound, nodes_among(fit.bound, scenario.set_names)))

@@ -105,7 +105,7 @@ def variant_for(
     roots = [editor.add(Origin("added", ""), (Data if e.is_data else Deterministic)("", e, e.span)) for e in exprs]
     pooled, has_rows = _pooled(bound, scenario), any(ROWS in each.dims for each in exprs)
     editor.substitute(partial(_as_fitted, start, pooled if has_rows else ()))
-    if scenario.is_new and scenario.newdata is None and not scenario.mixes:
+    if scenario.is_new and scenario.newdata is None:
         _name_terms(model, editor)
     bound = bound.with_model(editor.finished())
 

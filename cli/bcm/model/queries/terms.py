@@ -1,6 +1,7 @@
 """What kind of term an expression of columns is, which decides how it is held."""
 
-from bcm.model.graph.nodes import ROWS, Column, Expr, Literal, Model, is_call, is_summary, signature
+from bcm.model.graph.nodes import ROWS, Expr, Literal, Model, Ref, is_call, is_summary, signature
+from bcm.model.queries.dependence import mixes_rows
 
 ORDERINGS = ("<", "<=", ">", ">=")
 
@@ -33,4 +34,5 @@ def is_stepped(model: Model, expr: Expr) -> bool:
     """Whether it reads columns only through thresholds, as `q > 1` does, and so is a category."""
     reached = list(model.reach([expr], lambda each: ROWS not in each.dims or is_call(each, *ORDERINGS)))
     by_row = [each for each in reached if ROWS in each.dims]
-    return any(is_call(each, *ORDERINGS) for each in by_row) and not any(isinstance(each, Column) for each in by_row)
+    varies_freely = any(mixes_rows(each) or not (each.operands or isinstance(each, Ref)) for each in by_row)
+    return any(is_call(each, *ORDERINGS) for each in by_row) and not varies_freely

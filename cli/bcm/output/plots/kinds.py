@@ -14,6 +14,7 @@ from bcm.analysis.panels.surface import plan_map, surfaces
 from bcm.analysis.panels.variables import drawable, spatial_pairs
 from bcm.analysis.panels.views import Placement
 from bcm.analysis.prediction import predict
+from bcm.analysis.prediction.predict import set_through
 from bcm.analysis.prediction.tabulate import interval_table
 from bcm.analysis.prediction.variant import as_written
 from bcm.analysis.result import Result
@@ -157,7 +158,7 @@ def _curves(job: _Job) -> Drawn:
     request, panels, captions = job.request, [], []
     placement = Placement(request.x, request.color, request.facet)
     for name, fit in job.fits.items():
-        found = _responses(fit, request)
+        found = _responses(set_through(fit, request.scenario), request)
         if request.expression and len(found[0].units) > 1 and ROWS not in found[0].needs[0].dims:
             return _contrast_forest(job)
         for response, scenario in shared_out(found, request.scenario, set(filter(None, placement))):
