@@ -30,7 +30,7 @@ def test_the_interval_is_that_of_the_mixture(run):
     table = printed(run("compare low high --weights stacking --format csv")).set_index("model")
     assert table.weight.to_dict() == pytest.approx({"low": 0.25, "high": 0.75}, abs=1e-4)
     assert set(table.weighting) == {"stacking"}
-    assert "by stacking weights from PSIS: low 0.25, high 0.75" in run("sim low high --at x=1").stdout
+    assert "by stacking weights from PSIS deviance: low 0.25, high 0.75" in run("sim low high --at x=1").stdout
     mixed = printed(run("sim low high --at x=1 --format csv")).iloc[0]
 
     def quantile(share):

@@ -71,7 +71,7 @@ def read_values(bound: Bound, name: str, values: Values) -> Array:
     typed = parse_values(bound.model.shown(name), values, ref.kind == "text")
     source = cells_from(bound.model.nodes, ref)
     is_index = isinstance(source, Column) and source.name in index_columns(bound.model)
-    if ref.kind != "text" and not is_index and all(map(is_numeral, labels_of(typed))):
+    if typed.dtype.kind == "U" and ref.kind != "text" and not is_index and all(map(is_numeral, typed.tolist())):
         typed = typed.astype(float)  # in arithmetic 2 is the number, even if another code has the label "2"
     return as_fitted(bound, name, typed)
 
@@ -134,7 +134,8 @@ def as_fitted(bound: Bound, name: str, values: Array) -> Array:
         raise InputError(f"'{bound.model.shown(name)}' must have the shape {shape}, as in the fit")
     spelling = bound.spelling(ref)
     if ref.kind == "text":
-        return np.array(list(map(tidy if has_traits(bound.table) else str, labels_of(values))), dtype=str)
+        distinct, inverse = np.unique(values, return_inverse=True)
+        return np.array(list(map(tidy if has_traits(bound.table) else str, labels_of(distinct))), dtype=str)[inverse]
     if spelling.is_date:
         return _dates(bound.model.shown(name), values)
     if values.dtype.kind != "U":
