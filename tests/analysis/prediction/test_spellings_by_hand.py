@@ -45,6 +45,9 @@ def link(fitted, **options):
         ("(q * p - mean(q * p))", [0]),
         ("(q > 1)", [0, 1]),
         ("(q > p)", [0, 1]),
+        ("(p + (q > 1))", [P.mean(), P.mean() + 1]),
+        ("(q + log(q))", [Q.mean() + np.log(Q.mean())]),
+        ("ifelse(x > 0, log(q + p), 0)", [np.log(Q + P).mean()]),
         ("ifelse(q > 1, 3, 2)", [2, 3]),
         ("x * (q > 1)", [0, 2]),
     ],
@@ -61,6 +64,28 @@ def test_a_term_is_held_alike_in_brackets_or_by_name(spelling, term, held):
 def test_several_thresholds_give_a_row_for_each_interval(spelling):
     fitted, draws = drawn(SLOPED + spelling)
     np.testing.assert_allclose(link(fitted, at={"x": [0]}), np.outer([0, 1, 2], draws["b"]))
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "mu <- k * x + a[g]; a[g] ~ dnorm(b * log(u + v), tau)",
+        "mu <- k * x + a[g]; a[g] ~ dnorm(b * t, tau); t <- log(u + v)",
+        "mu <- k * x + b * log(u + v) + a[g]; a[g] ~ dnorm(0, tau)",
+    ],
+)
+def test_a_levels_term_is_held_alike_in_its_prior(spelling):
+    u, v = Q[DATA["g"]], P[DATA["g"]]
+    fitted = bcm.prior(SLOPED + spelling + TAU, DATA | {"u": u, "v": v}, draws=50)
+    found = link(fitted, at={"x": [0]}, population=True)
+    np.testing.assert_allclose(found, [fitted.fit.draws["b"] * np.log(u + v).mean()])
+
+
+@pytest.mark.parametrize("spelling", ["hit ~ dbinom(n, mu); n <- (c + 1) * g", "hit ~ dbinom((c + 1) * g, mu)"])
+def test_a_product_that_counts_trials_is_held_at_its_own_rounded_mean(spelling):
+    fitted, _ = drawn(spelling + "; hit <- c * 1; logit(mu) <- b * x; b ~ dnorm(0, 1)")
+    trials = np.round(np.mean((DATA["c"] + 1) * DATA["g"]))
+    assert fitted.link(at={"x": [0]}, expected=True)["mean"].tolist() == [trials / 2]
 
 
 @pytest.mark.parametrize("option", ["population", "marginal"])

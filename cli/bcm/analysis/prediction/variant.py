@@ -175,23 +175,35 @@ def _with_row_effects(
 def _name_terms(model: Model, editor: Editor) -> None:
     """Then `log(q / p)` is held at its own mean and `q > 1` takes both values, as they do where the spec names them."""
     found: dict[str, Expr] = {}
+    arguments = (
+        pair for line in model.factors for pair in zip(line.distribution.arguments, line.arguments, strict=False)
+    )
+    counts = {expr for argument, expr in arguments if argument.domain.integer}
 
-    def is_regrouped(expr: Expr) -> bool:
-        return is_arithmetic(model, expr) and not is_stepped(model, expr)
+    def within(expr: Expr) -> Expr:
+        operands = tuple(substitute(each, named) for each in expr.operands)
+        return expr if operands == expr.operands else replace(expr, operands=operands)
 
     def named(expr: Expr) -> Expr | None:
         if not (expr.is_data and isinstance(expr, Apply) and expr.dims == (ROWS,) and expr.kind != "text"):
-            return expr if expr.is_data else None
-        if is_regrouped(expr):
-            return None
-        columns = {ref.name for ref in references([expr], lambda each: not each.dims) if ROWS in ref.dims}
-        if (len(columns) > 1 or is_stepped(model, expr)) and signature(expr) not in found:
-            found[signature(expr)] = editor.add(Origin("added", written(expr)), Data("", expr, expr.span))
-        return found.get(signature(expr), expr)
+            return expr if expr.is_data and not isinstance(expr, PerLevel) else None
+        if not is_stepped(model, expr):
+            if is_arithmetic(model, expr) and expr not in counts:
+                return None
+            if len({ref.name for ref in references([expr], lambda each: not each.dims) if ROWS in ref.dims}) < 2:
+                return expr
+        if signature(expr) not in found:
+            found[signature(expr)] = editor.add(Origin("added", written(expr)), Data("", parts(expr), expr.span))
+        return found[signature(expr)]
+
+    def parts(expr: Expr) -> Expr:
+        """A term gives way to these where one of its columns is set."""
+        is_term = isinstance(expr, PerLevel) or (isinstance(expr, Apply) and expr.dims == (ROWS,))
+        return within(expr) if is_term and not is_stepped(model, expr) else expr
 
     for node in list(editor.nodes.values()):
-        if isinstance(node, Deterministic) or (isinstance(node, Data) and is_regrouped(node.expr)):
-            editor.put(node._replace(expr=substitute(node.expr, named)))
+        if not isinstance(node, Parameter):
+            editor.put(node._replace(expr=parts(node.expr) if node.expr.is_data else substitute(node.expr, named)))
     editor.factors = [
         line.mapped(partial(substitute, change=named))._replace(value=line.value) for line in editor.factors
     ]

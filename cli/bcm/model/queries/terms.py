@@ -1,6 +1,6 @@
 """What kind of term an expression of columns is, which decides how it is held."""
 
-from bcm.model.graph.nodes import ROWS, Expr, Literal, Model, Ref, is_call, is_summary, signature
+from bcm.model.graph.nodes import ROWS, Column, Expr, Literal, Model, Ref, is_call, is_summary, signature
 from bcm.model.queries.dependence import mixes_rows
 
 ORDERINGS = ("<", "<=", ">", ">=")
@@ -27,7 +27,14 @@ def is_product_of_columns(model: Model, expr: Expr) -> bool:
         return False
     by_row = [ROWS in operand.dims for operand in step.operands]
     bends = is_call(step, "^", "square") or (is_call(step, "*") and all(by_row)) or (is_call(step, "/") and by_row[1])
+    if is_call(step, "+", "-") and all(by_row):  # of terms that cannot all be at their means
+        first, second = (_columns(model, operand) for operand in step.operands)
+        bends = bool(first & second) or any(is_stepped(model, operand) for operand in step.operands)
     return bends or any(is_product_of_columns(model, operand) for operand in step.operands)
+
+
+def _columns(model: Model, expr: Expr) -> set[str]:
+    return {each.name for each in model.reach([expr], lambda each: ROWS not in each.dims) if isinstance(each, Column)}
 
 
 def is_stepped(model: Model, expr: Expr) -> bool:
