@@ -184,3 +184,8 @@ def test_the_codes_of_two_factors_of_one_column_have_summaries_of_their_own():
     spec += "y ~ dnorm(b * whole + used, 1)\nb ~ dflat()"
     bound = problem(spec, graded(categories=["never", *ORDER])).bound
     assert [bound.value(bound.model.ref(name)) for name in ("whole", "used")] == [3, 2]
+
+
+def test_a_label_in_full_width_letters_is_pointed_out():
+    notes = problem(BY_LEVEL, {"g": ["low", "ｌｏｗ", "high"], "y": [1, 2, 3]}).notes()
+    assert any("'low' and 'ｌｏｗ' are separate levels" in note for note in notes)

@@ -100,6 +100,6 @@ def near_identical(levels: Sequence[str]) -> list[str]:
     """A few levels that differ only in letter case, spaces or punctuation, if there are any."""
     alike: dict[str, list[str]] = {}
     for level in levels:
-        folded = re.sub(r"[\s_]+|(?<=[^\W\d])[-.]+", "", level.casefold())
+        folded = re.sub(r"[\s_]+|(?<=[^\W\d])[-.]+", "", unicodedata.normalize("NFKC", level).casefold())
         alike.setdefault(folded, []).append(level)
     return next((group for group in alike.values() if len(group) > 1), [])
