@@ -105,7 +105,7 @@ MATRICES = (
         "Chol_to_Corr",
         (_SQUARE,),
         "a Cholesky factor times its transpose",
-        times_own_transpose,
+        lambda matrix: times_own_transpose(matrix * np.tri(len(matrix))[..., None]),  # Stan reads no more
         "multiply_lower_tri_self_transpose",
         ("multiply_lower_tri_self_transpose",),
         core="nn",
