@@ -65,14 +65,18 @@ def forget_fits(folder: Path) -> None:
 
 
 def alternate(
-    commands: Mapping[str, str], folder: Path, rounds: int = 7, before: Callable[[Path], None] = forget_fits
+    commands: Mapping[str, str],
+    folder: Path,
+    rounds: int = 7,
+    before: Callable[[Path], None] = forget_fits,
+    allowed: tuple[int, ...] = (0,),
 ) -> dict[str, Usage]:
     """The median run of each command. They take turns, so that a noisy spell falls on all alike."""
     runs: dict[str, list[Usage]] = {name: [] for name in commands}
     for _ in range(rounds):
         for name, command in commands.items():
             before(folder)
-            runs[name].append(measure(command, folder))
+            runs[name].append(measure(command, folder, allowed))
     return {name: statistics.median_low(usages) for name, usages in runs.items()}
 
 

@@ -9,6 +9,8 @@ from benchmarks.harness import BCM, Check, alternate
 _CALIBRATE = f"{BCM} calibrate ch08-rugged-slope"
 _LEAST_SECONDS = 20
 """Of work for one worker, beside which the start of the processes is small."""
+_STATUSES = (0, 3)
+"""So many runs rightly find that the quadratic approximation of sigma is not calibrated."""
 
 
 def checks(folder: Path) -> Iterator[Check]:
@@ -21,10 +23,10 @@ def checks(folder: Path) -> Iterator[Check]:
         while (seconds := _seconds(f"{line} --runs {runs} --workers 1", folder)) < _LEAST_SECONDS:
             runs = math.ceil(runs * 1.25 * _LEAST_SECONDS / seconds)  # a quarter more, since times vary
         commands = {workers: f"{line} --runs {runs} --workers {workers}" for workers in "12"}
-        one, two = (usage.seconds for usage in alternate(commands, folder, rounds=3).values())
+        one, two = (usage.seconds for usage in alternate(commands, folder, rounds=3, allowed=_STATUSES).values())
         detail = f"{runs:,} runs, {one:.2f} s and {two:.2f} s"
         yield Check(f"calibration, {options}: one worker / two", one / two, at_least=1.7, detail=detail)
 
 
 def _seconds(command: str, folder: Path) -> float:
-    return alternate({"": command}, folder, rounds=1)[""].seconds
+    return alternate({"": command}, folder, rounds=1, allowed=_STATUSES)[""].seconds
