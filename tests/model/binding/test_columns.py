@@ -189,3 +189,8 @@ def test_the_codes_of_two_factors_of_one_column_have_summaries_of_their_own():
 def test_a_label_in_full_width_letters_is_pointed_out():
     notes = problem(BY_LEVEL, {"g": ["low", "ｌｏｗ", "high"], "y": [1, 2, 3]}).notes()
     assert any("'low' and 'ｌｏｗ' are separate levels" in note for note in notes)
+
+
+def test_an_outcome_that_is_written_out_must_match_the_tables_rows():
+    with pytest.raises(InputError, match="has 3 values, and the data has 30 rows"):
+        problem("z <- 1:3\nz ~ dnorm(m, 1)\nm ~ dflat()", graded())

@@ -128,6 +128,9 @@ class Bound:
         for dim in [*self.model.extents, *(dim for node in self.model.nodes.values() for dim in node.dims)]:
             if dim in self.model.extents or dim != ROWS or self.table.row_count is None:
                 self._measure(dim)
+        if ROWS in self.model.extents and (length := self._measure(ROWS)[0]) != self.size(ROWS):
+            message = f"this has {length:,} values, and {self.table.source} has {self.size(ROWS):,} rows"
+            raise SpecError(message, self.model.extents[ROWS][0].expr.span, "use a column, or name no table.")
         for node in self.model.nodes.values():
             self._require_room(node.dims, node.span)
 
