@@ -87,7 +87,9 @@ class FactorCells(NamedTuple):
     def filled(self, operand: Operand) -> Operand:
         """Repeated for each cell, if it does not vary."""
         expr = operand.expr
-        return operand if operand.varies else operand._replace(expr=Broadcast.of(expr, self.factor.dims + expr.dims))
+        if operand.varies or not self.factor.dims:
+            return operand
+        return operand._replace(expr=Broadcast.of(expr, self.factor.dims + expr.dims))
 
     def _positions(self) -> tuple[list[Identifier], Identifier]:
         name = self.factor.shown

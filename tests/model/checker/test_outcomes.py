@@ -206,3 +206,7 @@ def test_columns_joined_under_a_name_are_imputed_by_its_line(lines, predictor, c
     assert_stan_agrees(spec, data)
     fitted = fit(spec, data, draws=100, chains=1)
     assert np.isfinite(fitted.sim()["mean"]).all() and np.isfinite(fitted.link(at={predictor: 1})["mean"]).all()
+
+
+def test_an_ordered_outcome_may_be_a_single_value():
+    assert_stan_agrees("r <- 3\nr ~ dordlogit(0, cut)\ncut ~ dnorm(0, 1)", None)
