@@ -8,7 +8,7 @@ import numpy as np
 from bcm.codegen.program import stan_program
 from bcm.engines.toolchain import require_cmdstan
 from bcm.inference.target import open_target
-from bcm.model.graph.nodes import Computed
+from bcm.model.graph.expressions import Computed
 from bcm.rewrites import Rewritten
 
 STEP = 1e-5

@@ -8,7 +8,7 @@ import numpy as np
 from bcm.codegen.naming import Namer, safe_comment
 from bcm.codegen.tree import Identifier, StanExpr, StanType, StanVariable
 from bcm.model.binding.bound import Bound
-from bcm.model.graph.nodes import Apply, Codes, Computed, Dim, Dims, Expr, PerLevel, Ref
+from bcm.model.graph.expressions import Apply, Codes, Computed, Dim, Dims, Expr, PerLevel, Ref
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 

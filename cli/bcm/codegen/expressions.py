@@ -9,20 +9,8 @@ from bcm.codegen.printing import library
 from bcm.codegen.tree import Assign, Identifier, Loop, RowVector, StanExpr, StanVariable, Statement, Subscript, call
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
-from bcm.model.graph.nodes import (
-    Apply,
-    Broadcast,
-    Codes,
-    Computed,
-    Deterministic,
-    Dims,
-    Expr,
-    Gather,
-    Literal,
-    Parameter,
-    Ref,
-    Stack,
-)
+from bcm.model.graph.expressions import Apply, Broadcast, Codes, Computed, Dims, Expr, Gather, Literal, Ref, Stack
+from bcm.model.graph.nodes import Deterministic, Parameter
 from bcm.model.graph.notation import written
 
 _LONGEST_CHAIN = 32

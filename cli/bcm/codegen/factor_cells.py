@@ -10,7 +10,8 @@ from bcm.codegen.expressions import CellIndex, Lowering, is_by_cell, needs_loop
 from bcm.codegen.naming import safe_comment
 from bcm.codegen.tree import Branch, Identifier, Increment, Loop, StanExpr, Statement, Subscript, call
 from bcm.model.checker.formula import formula, stan_arguments
-from bcm.model.graph.nodes import Broadcast, Expr, Factor
+from bcm.model.graph.expressions import Broadcast, Expr
+from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
 
 

@@ -7,7 +7,8 @@ from bcm.codegen.tree import Branch, Increment, Sample, Statement, call
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.record import ExtraZeros
-from bcm.model.graph.nodes import Expr, Factor, is_call
+from bcm.model.graph.expressions import Expr, is_call
+from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
 
 

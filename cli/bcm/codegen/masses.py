@@ -10,7 +10,7 @@ import numpy as np
 from bcm.codegen.factor_cells import FactorCells, Operand, Show, product
 from bcm.codegen.tree import Increment, StanExpr, Statement, call
 from bcm.model.checker.formula import formula
-from bcm.model.graph.nodes import Expr, Literal
+from bcm.model.graph.expressions import Expr, Literal
 from bcm.numerics.arrays import Array
 
 _SIDES = (("bounded", True, True), ("bounded below", True, False), ("bounded above", False, True))

@@ -7,7 +7,7 @@ import numpy as np
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.batches import largest_matrix
 from bcm.model.evaluation.coordinates import Coordinates
-from bcm.model.graph.nodes import Apply
+from bcm.model.graph.expressions import Apply
 from bcm.numerics.arrays import Array
 
 ROUND_WORK = 6e7

@@ -11,7 +11,8 @@ from bcm.inference.settings import Settings
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.elements import named_elements
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import ROWS, Data
+from bcm.model.graph.expressions import ROWS
+from bcm.model.graph.nodes import Data
 from bcm.model.problem import Problem
 from bcm.numerics.arrays import Array
 

@@ -5,7 +5,7 @@ import numpy as np
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import Model
+from bcm.model.graph.model import Model
 from bcm.model.graph.restating import location_and_scale
 from bcm.numerics.arrays import Array
 

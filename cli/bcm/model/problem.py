@@ -15,7 +15,8 @@ from bcm.model.binding.signs import with_implied_signs
 from bcm.model.binding.slips import refuse_slips
 from bcm.model.binding.spectra import with_spectra
 from bcm.model.checker import check_spec
-from bcm.model.graph.nodes import ROWS, Model
+from bcm.model.graph.expressions import ROWS
+from bcm.model.graph.model import Model
 from bcm.model.queries.gaussian_processes import check_distances, with_distances_by_level
 from bcm.tables.saved import is_format_1
 from bcm.tables.table import Table

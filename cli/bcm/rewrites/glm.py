@@ -10,7 +10,8 @@ from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.rewritten import REGRESSIONS, on_threads
 from bcm.model.graph.building import computed, spread, total
-from bcm.model.graph.nodes import ROWS, Expr, Factor, Literal, is_call
+from bcm.model.graph.expressions import ROWS, Expr, Literal, is_call
+from bcm.model.graph.nodes import Factor
 from bcm.model.queries.design import split
 from bcm.rewrites.likelihoods import FEWEST_CELLS, Replacement, coefficients_of, each_likelihood
 

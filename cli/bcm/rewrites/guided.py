@@ -13,7 +13,8 @@ from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.graph.building import computed, total
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import Broadcast, Expr, Factor, Literal, Stack
+from bcm.model.graph.expressions import Broadcast, Expr, Literal, Stack
+from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
 from bcm.model.graph.restating import location_and_scale, scaled_and_shifted
 from bcm.numerics.arrays import Array

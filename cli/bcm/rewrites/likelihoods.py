@@ -8,7 +8,8 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.draft import Applied, Draft, Skipped
 from bcm.model.distributions.record import Distribution
 from bcm.model.graph.building import computed
-from bcm.model.graph.nodes import ROWS, Deterministic, Dim, Expr, Factor, Stack
+from bcm.model.graph.expressions import ROWS, Dim, Expr, Stack
+from bcm.model.graph.nodes import Deterministic, Factor
 from bcm.model.queries.design import Term
 
 FEWEST_CELLS = 2000

@@ -15,7 +15,9 @@ from bcm.model.distributions import counts
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.rewritten import BINOMIAL_LOGIT_ROWS
 from bcm.model.graph.building import computed
-from bcm.model.graph.nodes import ROWS, Codes, Computed, Deterministic, Dim, Expr, Factor, Model, Ref
+from bcm.model.graph.expressions import ROWS, Codes, Computed, Dim, Expr, Ref
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Deterministic, Factor
 from bcm.model.graph.notation import written
 from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array

@@ -15,7 +15,9 @@ from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.building import computed
-from bcm.model.graph.nodes import Computed, Factor, Literal, Model, Parameter, Ref, Stack, is_call
+from bcm.model.graph.expressions import Computed, Literal, Ref, Stack, is_call
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor, Parameter
 from bcm.numerics.arrays import unstacked
 
 FEWEST_COLUMNS = 50

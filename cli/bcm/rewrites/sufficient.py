@@ -13,7 +13,8 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.draft import Applied, Draft, Skipped
 from bcm.model.checker.formula import formula
 from bcm.model.graph.building import computed, total
-from bcm.model.graph.nodes import ROWS, Expr, Factor, Literal
+from bcm.model.graph.expressions import ROWS, Expr, Literal
+from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
 from bcm.model.queries.design import Affine, Term, split
 from bcm.numerics.arrays import Array

@@ -12,7 +12,8 @@ from bcm.analysis.scoring.folds import deal
 from bcm.analysis.scoring.scores import UNCORRECTED, Observations, Scores
 from bcm.errors import InputError
 from bcm.inference.posterior import Fit
-from bcm.model.graph.nodes import ROWS, Data
+from bcm.model.graph.expressions import ROWS
+from bcm.model.graph.nodes import Data
 from bcm.numerics.arrays import Array
 from bcm.workflow.holding_out import HeldOut, refit_without
 from bcm.workflow.labels import label_columns

@@ -13,7 +13,8 @@ from bcm.inference.settings import Settings, option_name
 from bcm.language.source import SpecError
 from bcm.model.binding.levels import number_in
 from bcm.model.checker.roles import BUILT_IN, ROW_INDEX, assign_roles
-from bcm.model.graph.nodes import ROWS, Apply, Column, Expr, Model
+from bcm.model.graph.expressions import ROWS, Apply, Column, Expr
+from bcm.model.graph.model import Model
 from bcm.model.problem import prepare
 from bcm.numerics.arrays import Array
 from bcm.tables.reading import table_from

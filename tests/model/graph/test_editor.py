@@ -3,7 +3,8 @@ import pytest
 
 from bcm.language.source import SpecError
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import Data, Literal
+from bcm.model.graph.expressions import Literal
+from bcm.model.graph.nodes import Data
 from support import problem
 
 DATA = {"y": [0.3, -1.0, 2.0], "x": [1.0, 2.0, 4.0]}

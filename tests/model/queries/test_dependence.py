@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.nodes import ROWS, Expr, is_summary
+from bcm.model.graph.expressions import ROWS, Expr, is_summary
 from bcm.model.queries.dependence import Lineage, mixes_rows
 from support import problem
 

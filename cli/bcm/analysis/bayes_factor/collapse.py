@@ -10,7 +10,8 @@ from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.building import computed, picked, spread
-from bcm.model.graph.nodes import Expr, Factor, Stack
+from bcm.model.graph.expressions import Expr, Stack
+from bcm.model.graph.nodes import Factor
 from bcm.model.graph.restating import location_and_scale, standardise
 from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array

@@ -25,7 +25,7 @@ from bcm.model.distributions.truncation import log_mass
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.evaluation.simulate import complete_draws
-from bcm.model.graph.nodes import Expr
+from bcm.model.graph.expressions import Expr
 from bcm.model.queries.hierarchy import pooled_priors
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp

@@ -15,7 +15,8 @@ from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.evaluation.simulate import complete_draws, require_exchangeable
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.nodes import ROWS, Codes, Expr, Factor
+from bcm.model.graph.expressions import ROWS, Codes, Expr
+from bcm.model.graph.nodes import Factor
 
 _SAME_DATA = "a Bayes factor compares how well two models predicted the same values, in all their observed lines."
 _KEEP_IN_RANGE = (

@@ -12,20 +12,9 @@ from bcm.model.binding.draft import Draft
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.elements import element_names
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import (
-    Computed,
-    Data,
-    Dims,
-    Expr,
-    Factor,
-    Gather,
-    Literal,
-    Origin,
-    Parameter,
-    Ref,
-    Stack,
-    reference,
-)
+from bcm.model.graph.expressions import Computed, Dims, Expr, Gather, Literal, Origin, Ref, Stack
+from bcm.model.graph.model import reference
+from bcm.model.graph.nodes import Data, Factor, Parameter
 from bcm.model.queries.dependence import Lineage, references
 from bcm.numerics.arrays import Array
 

@@ -23,8 +23,9 @@ from bcm.model.binding.bound import Bound
 from bcm.model.distributions.continuous import normal_log_density
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.graph.expressions import ROWS
 from bcm.model.graph.latent import frozen
-from bcm.model.graph.nodes import ROWS, Factor
+from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import k_threshold, smoothed_weights
 

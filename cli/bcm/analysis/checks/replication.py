@@ -13,7 +13,7 @@ from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError
 from bcm.inference.posterior import Fit
-from bcm.model.graph.nodes import ROWS
+from bcm.model.graph.expressions import ROWS
 from bcm.numerics.arrays import Array
 
 _CELLS, _FEWEST_DRAWS = 4_000_000, 100

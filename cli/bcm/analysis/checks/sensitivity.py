@@ -16,7 +16,9 @@ from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.distributions.positive import LOGNORMAL
 from bcm.model.evaluation.density import log_density
-from bcm.model.graph.nodes import Broadcast, Factor, Model
+from bcm.model.graph.expressions import Broadcast
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor
 from bcm.model.queries.hierarchy import location, pooled_priors, pooled_singles, scaled_by_hand
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import array_stats

@@ -11,7 +11,7 @@ from bcm.analysis.prediction.mixing import Mixed, mixed
 from bcm.analysis.prediction.scenario import Scenario, Values
 from bcm.analysis.prediction.variant import variant_for
 from bcm.inference.posterior import Fit
-from bcm.model.graph.nodes import ROWS
+from bcm.model.graph.expressions import ROWS
 from bcm.model.queries.predictors import Predictors
 
 _FEWEST_DRAWS = 400

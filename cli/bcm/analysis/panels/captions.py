@@ -6,7 +6,7 @@ from bcm.analysis.panels.variables import Variable
 from bcm.analysis.panels.views import Planner
 from bcm.analysis.prediction.mixing import Mixed
 from bcm.errors import listing
-from bcm.model.graph.nodes import ROWS
+from bcm.model.graph.expressions import ROWS
 from bcm.numerics.arrays import Array
 
 _MOST_LISTED = 12

@@ -21,7 +21,9 @@ from bcm.model.arguments import BINARY
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.elements import element_names
-from bcm.model.graph.nodes import ROWS, Expr, Factor, Model, Stack
+from bcm.model.graph.expressions import ROWS, Expr, Stack
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
 from bcm.model.queries.gaussian_processes import processes
 from bcm.numerics.arrays import Array

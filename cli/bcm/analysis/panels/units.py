@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.model.binding.bound import Bound
-from bcm.model.graph.nodes import Apply, Expr, Literal, Parameter, Ref
+from bcm.model.graph.expressions import Apply, Expr, Literal, Ref
+from bcm.model.graph.nodes import Parameter
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 

@@ -11,7 +11,8 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.cell_labels import Spelling
 from bcm.model.binding.levels import date_texts, labels_of
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.nodes import ROWS, Apply, Column, Expr, Model, Ref
+from bcm.model.graph.expressions import ROWS, Apply, Column, Expr, Ref
+from bcm.model.graph.model import Model
 from bcm.model.queries.gaussian_processes import processes
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array

@@ -17,7 +17,7 @@ from bcm.analysis.prediction.values import node_named, read_values
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
 from bcm.model.binding.new_rows import NewRows
-from bcm.model.graph.nodes import Apply, Column
+from bcm.model.graph.expressions import Apply, Column
 from bcm.numerics.arrays import Array
 
 _MOST_DEFAULT_PANELS, _MOST_DEFAULT_COLOURS = 12, 6

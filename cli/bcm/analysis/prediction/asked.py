@@ -18,7 +18,9 @@ from bcm.model.binding.bound import Bound
 from bcm.model.distributions.continuous import FLAT
 from bcm.model.evaluation.operations import operate
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import ROWS, Apply, Data, Expr, Factor, Model, is_call
+from bcm.model.graph.expressions import ROWS, Apply, Expr, is_call
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Data, Factor
 from bcm.model.problem import prepare
 from bcm.numerics.arrays import Array
 

@@ -11,7 +11,8 @@ from bcm.model.checker.formula import formula
 from bcm.model.distributions.truncation import log_mass
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Factor, Literal
+from bcm.model.graph.expressions import ROWS, Apply, Broadcast, Expr, Literal
+from bcm.model.graph.nodes import Factor
 from bcm.model.queries.hierarchy import location
 from bcm.numerics.arrays import Array
 

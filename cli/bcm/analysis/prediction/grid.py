@@ -16,7 +16,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.levels import sorted_levels
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.nodes import ROWS, Expr
+from bcm.model.graph.expressions import ROWS, Expr
 from bcm.model.queries.predictors import Predictors
 from bcm.model.queries.terms import is_stepped
 from bcm.numerics.arrays import Array

@@ -9,7 +9,9 @@ import numpy as np
 
 from bcm.analysis.prediction.quantities import Quantity
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.nodes import Dim, Expr, Model, Parameter, Ref
+from bcm.model.graph.expressions import Dim, Expr, Ref
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Parameter
 from bcm.model.queries.dependence import Lineage
 from bcm.numerics.arrays import Array, unstacked
 from bcm.numerics.special import scipy_special

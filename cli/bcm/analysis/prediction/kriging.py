@@ -10,7 +10,8 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.evaluation.batches import affordable_groups, in_groups
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import ROWS, Codes, Expr, Model, PerLevel, Ref
+from bcm.model.graph.expressions import ROWS, Codes, Expr, PerLevel, Ref
+from bcm.model.graph.model import Model
 from bcm.model.integration.effects import Integration, integrations
 from bcm.model.integration.missing_cells import settle_missing
 from bcm.model.queries.gaussian_processes import Process, covariance_between, is_spatial

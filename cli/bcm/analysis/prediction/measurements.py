@@ -20,7 +20,9 @@ from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.record import Function
 from bcm.model.graph.building import spread
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import ROWS, Apply, Dims, Expr, Factor, Literal, Model, Ref, signature
+from bcm.model.graph.expressions import ROWS, Apply, Dims, Expr, Literal, Ref, signature
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor
 from bcm.model.queries.dependence import Lineage
 from bcm.numerics.arrays import Array
 from bcm.numerics.quadrature import LogDensity, peak_of

@@ -14,30 +14,25 @@ from bcm.model.binding.imputation import cells_of_codes, whole_line
 from bcm.model.checker.formula import formula
 from bcm.model.functions.categories import KEEPS_CELLS
 from bcm.model.graph.editor import Editor, changed
-from bcm.model.graph.latent import frozen, let_vary, require_following
-from bcm.model.graph.nodes import (
+from bcm.model.graph.expressions import (
     ROWS,
     Apply,
     Broadcast,
     Codes,
     Computed,
-    Data,
-    Deterministic,
     Expr,
-    Factor,
     Gather,
     Literal,
-    Model,
-    Node,
-    Parameter,
     PerLevel,
     Ref,
     Stack,
-    definition,
     is_call,
     is_summary,
     substitute,
 )
+from bcm.model.graph.latent import frozen, let_vary, require_following
+from bcm.model.graph.model import Model, definition
+from bcm.model.graph.nodes import Data, Deterministic, Factor, Node, Parameter
 from bcm.model.queries.dependence import Lineage, references
 from bcm.model.queries.hierarchy import location
 from bcm.model.queries.predictors import Predictors

@@ -13,7 +13,7 @@ from bcm.analysis.prediction.values import UnknownPredictor, node_named
 from bcm.analysis.result import Result
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit, generator
-from bcm.model.graph.nodes import Column
+from bcm.model.graph.expressions import Column
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import resampled
 

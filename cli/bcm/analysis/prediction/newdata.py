@@ -12,7 +12,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.cell_labels import as_text
 from bcm.model.checker.names import folded
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.nodes import ROWS
+from bcm.model.graph.expressions import ROWS
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Table

@@ -15,7 +15,8 @@ from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.truncation import log_mass, quantile
 from bcm.model.functions.record import Function
 from bcm.model.graph.building import spread
-from bcm.model.graph.nodes import ROWS, Apply, Expr, Factor, Literal
+from bcm.model.graph.expressions import ROWS, Apply, Expr, Literal
+from bcm.model.graph.nodes import Factor
 from bcm.model.queries.hierarchy import location
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_normal_cdf, scipy_special

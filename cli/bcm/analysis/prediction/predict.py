@@ -21,7 +21,8 @@ from bcm.analysis.prediction.weighting import weighting_of
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
 from bcm.language.source import SpecError
-from bcm.model.graph.nodes import ROWS, Expr, Model
+from bcm.model.graph.expressions import ROWS, Expr
+from bcm.model.graph.model import Model
 from bcm.model.queries.predictors import Predictors
 
 PLUG_IN_DRAWS = 4000

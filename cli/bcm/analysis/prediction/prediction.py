@@ -24,7 +24,7 @@ from bcm.inference.posterior import Fit, generator
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.evaluation.elements import element_names
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import ROWS, Expr
+from bcm.model.graph.expressions import ROWS, Expr
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 

@@ -15,20 +15,9 @@ from bcm.model.binding.imputation import whole_line
 from bcm.model.evaluation.batches import in_batches
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.evaluation.simulate import draw_factor
-from bcm.model.graph.nodes import (
-    ROWS,
-    Codes,
-    Deterministic,
-    Dim,
-    Dims,
-    Expr,
-    Factor,
-    Gather,
-    Model,
-    PerLevel,
-    Ref,
-    Stack,
-)
+from bcm.model.graph.expressions import ROWS, Codes, Dim, Dims, Expr, Gather, PerLevel, Ref, Stack
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Deterministic, Factor
 from bcm.model.graph.notation import written
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array

@@ -21,7 +21,7 @@ from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.record import Function
 from bcm.model.graph.building import spread
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import (
+from bcm.model.graph.expressions import (
     ROWS,
     Apply,
     Broadcast,
@@ -30,18 +30,17 @@ from bcm.model.graph.nodes import (
     Dim,
     Dims,
     Expr,
-    Factor,
     Gather,
     Literal,
-    Parameter,
     PerLevel,
     Ref,
     Stack,
     is_call,
-    reach,
     signature,
     substitute,
 )
+from bcm.model.graph.model import reach
+from bcm.model.graph.nodes import Factor, Parameter
 from bcm.model.queries.dependence import references
 from bcm.model.queries.hierarchy import location
 from bcm.numerics.arrays import Array

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from bcm.errors import InputError
 from bcm.model.checker.names import folded
-from bcm.model.graph.nodes import Model
+from bcm.model.graph.model import Model
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Table
 

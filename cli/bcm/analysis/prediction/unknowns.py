@@ -12,7 +12,8 @@ from bcm.model.binding.data_checks import check_arguments, check_inputs
 from bcm.model.binding.new_rows import NewRows, share_levels
 from bcm.model.evaluation.evaluate import Draws, Evaluator, Fresh
 from bcm.model.evaluation.simulate import draw_factor
-from bcm.model.graph.nodes import ROWS, Apply, Factor
+from bcm.model.graph.expressions import ROWS, Apply
+from bcm.model.graph.nodes import Factor
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 

@@ -15,7 +15,8 @@ from bcm.model.binding.levels import date_in, date_texts, encode, labels_of, num
 from bcm.model.checker.names import folded
 from bcm.model.functions.categories import is_numeral
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Column, Data, Ref
+from bcm.model.graph.expressions import ROWS, Apply, Codes, Column, Ref
+from bcm.model.graph.nodes import Data
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 from bcm.tables.saved import has_traits

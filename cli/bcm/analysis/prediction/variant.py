@@ -21,23 +21,9 @@ from bcm.model.binding.data_checks import check_inputs
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.record import Function
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import (
-    ROWS,
-    Apply,
-    Codes,
-    Data,
-    Deterministic,
-    Dims,
-    Expr,
-    Factor,
-    Model,
-    Origin,
-    Parameter,
-    PerLevel,
-    is_call,
-    signature,
-    substitute,
-)
+from bcm.model.graph.expressions import ROWS, Apply, Codes, Dims, Expr, Origin, PerLevel, is_call, signature, substitute
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Data, Deterministic, Factor, Parameter
 from bcm.model.graph.notation import written
 from bcm.model.queries.dependence import Lineage, mixes_rows, references
 from bcm.model.queries.hierarchy import pooled_priors, scaled_by_hand

@@ -13,8 +13,8 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.cell_labels import as_text
 from bcm.model.binding.levels import encode, labels_of, level_text, sorted_levels
 from bcm.model.functions.elementwise import is_missing
+from bcm.model.graph.expressions import ROWS
 from bcm.model.graph.latent import frozen
-from bcm.model.graph.nodes import ROWS
 from bcm.numerics.arrays import Array
 
 

@@ -9,8 +9,9 @@ from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import stan_arguments
 from bcm.model.evaluation.batches import affordable_groups, in_groups
 from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.graph.expressions import ROWS, Expr
 from bcm.model.graph.latent import frozen
-from bcm.model.graph.nodes import ROWS, Expr, Factor
+from bcm.model.graph.nodes import Factor
 from bcm.model.integration.marginal_forms import ByRows
 from bcm.model.queries.gaussian_processes import processes
 from bcm.numerics.arrays import Array

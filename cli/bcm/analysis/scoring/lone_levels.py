@@ -16,23 +16,9 @@ from bcm.model.checker.formula import formula
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.functions.matrices import MATRIX_PRODUCT
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import (
-    ROWS,
-    Apply,
-    Broadcast,
-    Codes,
-    Dim,
-    Expr,
-    Factor,
-    Gather,
-    Model,
-    Parameter,
-    Ref,
-    RowNumber,
-    Stack,
-    is_call,
-    reference,
-)
+from bcm.model.graph.expressions import ROWS, Apply, Broadcast, Codes, Dim, Expr, Gather, Ref, RowNumber, Stack, is_call
+from bcm.model.graph.model import Model, reference
+from bcm.model.graph.nodes import Factor, Parameter
 from bcm.numerics.arrays import Array
 
 Chosen = Mapping[int, Expr]

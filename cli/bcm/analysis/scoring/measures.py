@@ -9,7 +9,8 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.distributions.continuous import CUSTOM
-from bcm.model.graph.nodes import Apply, Column, Expr, Factor, is_call
+from bcm.model.graph.expressions import Apply, Column, Expr, is_call
+from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
 
 UNKNOWN, SOME_PROBABILITY, PROBABILITY, AT_LEAST, AT_MOST, DENSITY, SHARES_DENSITY = range(7)

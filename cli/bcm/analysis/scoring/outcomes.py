@@ -1,7 +1,8 @@
 """Which of a model's outcomes is scored, and which come after it."""
 
 from bcm.errors import InputError, did_you_mean, listing
-from bcm.model.graph.nodes import ROWS, Expr, Model, Ref, Stack, is_summary
+from bcm.model.graph.expressions import ROWS, Expr, Ref, Stack, is_summary
+from bcm.model.graph.model import Model
 from bcm.model.queries.dependence import Lineage, references
 
 

@@ -19,7 +19,8 @@ from bcm.model.evaluation.coordinates import from_interval, to_interval
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import BLOCK_CELLS, Draws, Evaluator
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.nodes import ROWS, Expr, Factor, Gather, Ref, Stack
+from bcm.model.graph.expressions import ROWS, Expr, Gather, Ref, Stack
+from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
 from bcm.numerics.quadrature import MOST_DIMENSIONS, log_integral
 from bcm.numerics.special import log_sum_exp

@@ -18,8 +18,10 @@ from bcm.model.distributions.continuous import normal_log_density
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.elementwise import is_missing
+from bcm.model.graph.expressions import ROWS, Codes
 from bcm.model.graph.latent import frozen
-from bcm.model.graph.nodes import ROWS, Codes, Factor, Model
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor
 from bcm.model.graph.restating import with_fused_link
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp

@@ -10,7 +10,8 @@ from bcm.model.arguments import REAL
 from bcm.model.binding.bound import Bound
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.functions.kernels import KERNELS
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Expr, Factor, Literal, Parameter, Ref, is_call
+from bcm.model.graph.expressions import ROWS, Apply, Codes, Expr, Literal, Ref, is_call
+from bcm.model.graph.nodes import Factor, Parameter
 from bcm.model.queries.linear_form import is_product, linear_groups
 
 

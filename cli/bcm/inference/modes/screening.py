@@ -16,7 +16,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates, from_interval, to_interval
 from bcm.model.evaluation.density import log_density, log_terms
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.nodes import ROWS, Expr, is_call
+from bcm.model.graph.expressions import ROWS, Expr, is_call
 from bcm.numerics.arrays import Array
 from bcm.numerics.differences import slope_and_bend
 

@@ -10,7 +10,9 @@ import numpy as np
 from bcm.inference.settings import Settings
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws
-from bcm.model.graph.nodes import ROWS, Apply, Factor, Model
+from bcm.model.graph.expressions import ROWS, Apply
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor
 from bcm.model.queries.design import Term, split
 from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array

@@ -12,7 +12,8 @@ from bcm.inference.target import TargetDensity
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import Codes, Factor
+from bcm.model.graph.expressions import Codes
+from bcm.model.graph.nodes import Factor
 from bcm.model.queries.hierarchy import can_be_noncentred
 from bcm.numerics.arrays import Array
 from bcm.numerics.differences import slope_and_bend

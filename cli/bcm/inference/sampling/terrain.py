@@ -21,7 +21,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.draft import Draft
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws
-from bcm.model.graph.nodes import Computed
+from bcm.model.graph.expressions import Computed
 from bcm.model.queries.hierarchy import pooled_priors
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import square_root_of

@@ -17,7 +17,7 @@ from bcm.model.functions.bases import MAX_CELLS
 from bcm.model.functions.categories import is_numeral
 from bcm.model.functions.elementwise import is_missing, logical_and
 from bcm.model.functions.record import Refusal
-from bcm.model.graph.nodes import (
+from bcm.model.graph.expressions import (
     ROWS,
     Apply,
     Codes,
@@ -27,13 +27,13 @@ from bcm.model.graph.nodes import (
     Dims,
     Expr,
     Literal,
-    Model,
     PerLevel,
     Ref,
     RowNumber,
     signature,
     substitute,
 )
+from bcm.model.graph.model import Model
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 from bcm.tables.saved import SavedTable

@@ -8,7 +8,9 @@ import numpy as np
 
 from bcm.model.binding.levels import date_texts, level_text, number_text
 from bcm.model.functions.categories import KEEPS_CELLS
-from bcm.model.graph.nodes import Column, Expr, Model, Node, definition, is_call
+from bcm.model.graph.expressions import Column, Expr, is_call
+from bcm.model.graph.model import Model, definition
+from bcm.model.graph.nodes import Node
 from bcm.numerics.arrays import Array
 from bcm.tables.saved import has_traits
 from bcm.tables.table import Table

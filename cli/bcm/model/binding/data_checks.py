@@ -12,7 +12,8 @@ from bcm.model.binding.levels import near_identical, number_text
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.filling import FILLED
 from bcm.model.functions.summaries import SUBSET
-from bcm.model.graph.nodes import ROWS, Apply, Column, Dims, Expr, Factor, Ref, is_call, is_summary
+from bcm.model.graph.expressions import ROWS, Apply, Column, Dims, Expr, Ref, is_call, is_summary
+from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 from bcm.tables.saved import SavedTable

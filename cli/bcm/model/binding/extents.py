@@ -11,7 +11,8 @@ from bcm.language.source import SpecError
 from bcm.model.binding.cell_labels import Spelling, as_text
 from bcm.model.binding.levels import labels_of, sorted_levels
 from bcm.model.functions.categories import is_numeral
-from bcm.model.graph.nodes import ROWS, Codes, Column, Dim, Expr, Extent, Model, Stack
+from bcm.model.graph.expressions import ROWS, Codes, Column, Dim, Expr, Stack
+from bcm.model.graph.model import Extent, Model
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Table
 

@@ -15,7 +15,9 @@ from bcm.errors import InputError, listing
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound, Learnt
 from bcm.model.binding.imputation import imputed_columns
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Computed, Expr, Factor, Model
+from bcm.model.graph.expressions import ROWS, Apply, Codes, Computed, Expr
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor
 from bcm.model.problem import Problem
 from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array

@@ -20,29 +20,24 @@ from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.filling import FILLED
 from bcm.model.graph.building import picked
 from bcm.model.graph.editor import Editor, key_for
-from bcm.model.graph.latent import cannot_follow, frozen, frozen_origin, let_vary, require_following
-from bcm.model.graph.nodes import (
+from bcm.model.graph.expressions import (
     ROWS,
     Apply,
     Broadcast,
     Codes,
     Computed,
-    Deterministic,
     Dim,
     Expr,
-    Extent,
-    Factor,
-    Model,
-    Node,
     Origin,
-    Parameter,
     PerLevel,
     Ref,
     Stack,
     is_call,
     is_summary,
-    reference,
 )
+from bcm.model.graph.latent import cannot_follow, frozen, frozen_origin, let_vary, require_following
+from bcm.model.graph.model import Extent, Model, reference
+from bcm.model.graph.nodes import Deterministic, Factor, Node, Parameter
 from bcm.numerics.arrays import Array
 
 

@@ -4,7 +4,9 @@ from bcm.language import syntax
 from bcm.language.source import SpecError
 from bcm.model.functions.filling import MERGE_MISSING
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Expr, Factor, Model, Parameter, Ref, substitute
+from bcm.model.graph.expressions import ROWS, Apply, Broadcast, Expr, Ref, substitute
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor, Parameter
 from bcm.model.queries.dependence import references
 
 

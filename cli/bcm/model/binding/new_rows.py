@@ -9,7 +9,7 @@ from bcm.errors import InputError, did_you_mean
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.imputation import Slots
 from bcm.model.binding.levels import sorted_levels
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Column, Dim, Expr, PerLevel, Ref, RowNumber, Stack
+from bcm.model.graph.expressions import ROWS, Apply, Codes, Column, Dim, Expr, PerLevel, Ref, RowNumber, Stack
 from bcm.model.graph.notation import written
 from bcm.model.queries.gaussian_processes import processes
 from bcm.numerics.arrays import Array

@@ -7,7 +7,9 @@ from bcm.model.binding.bound import Bound, bind
 from bcm.model.binding.levels import number_text
 from bcm.model.checker.formula import formula
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import Codes, Computed, Dim, Extent, Factor, Literal, Parameter, Ref
+from bcm.model.graph.expressions import Codes, Computed, Dim, Literal, Ref
+from bcm.model.graph.model import Extent
+from bcm.model.graph.nodes import Factor, Parameter
 from bcm.numerics.arrays import Array
 
 _MOST_SHOWN = 15

@@ -15,20 +15,9 @@ from bcm.model.checker.support import tighter
 from bcm.model.distributions.continuous import FLAT
 from bcm.model.evaluation.operations import operate
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import (
-    Apply,
-    Broadcast,
-    Codes,
-    Expr,
-    Factor,
-    Gather,
-    Literal,
-    Model,
-    Parameter,
-    Ref,
-    Stack,
-    is_call,
-)
+from bcm.model.graph.expressions import Apply, Broadcast, Codes, Expr, Gather, Literal, Ref, Stack, is_call
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor, Parameter
 from bcm.model.queries.hierarchy import NEVER_NEGATIVE, location
 from bcm.numerics.arrays import Array
 

@@ -11,22 +11,9 @@ from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.names import folded
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.nodes import (
-    ROWS,
-    Broadcast,
-    Codes,
-    Column,
-    Data,
-    Dim,
-    Expr,
-    Factor,
-    Gather,
-    Model,
-    Parameter,
-    Ref,
-    is_call,
-    is_summary,
-)
+from bcm.model.graph.expressions import ROWS, Broadcast, Codes, Column, Dim, Expr, Gather, Ref, is_call, is_summary
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Data, Factor, Parameter
 from bcm.model.graph.notation import as_written, written
 from bcm.model.queries.linear_form import factors_of, signed_terms, terms_of
 from bcm.numerics.arrays import Array

@@ -10,7 +10,8 @@ from bcm.model.checker.formula import formula
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.functions.kernels import BASIS_SDS, GP_BASIS, Box, basis_points
 from bcm.model.graph.editor import changed
-from bcm.model.graph.nodes import Apply, Computed, Expr, Model, is_call
+from bcm.model.graph.expressions import Apply, Computed, Expr, is_call
+from bcm.model.graph.model import Model
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 

@@ -9,7 +9,8 @@ from bcm.language.source import SpecError
 from bcm.model.binding.held_out import summed_together
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.evaluation.simulate import draw_factor
-from bcm.model.graph.nodes import Codes, Computed, Factor
+from bcm.model.graph.expressions import Codes, Computed
+from bcm.model.graph.nodes import Factor
 from bcm.model.problem import Problem
 from bcm.numerics.arrays import Array
 

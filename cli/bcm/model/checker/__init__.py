@@ -11,7 +11,7 @@ from bcm.model.checker.shapes import Reshaped, Shapes
 from bcm.model.checker.shifts import with_shifts_read
 from bcm.model.checker.soundness import check_soundness
 from bcm.model.checker.support import add_supports
-from bcm.model.graph.nodes import Model
+from bcm.model.graph.model import Model
 from bcm.tables.table import Table
 
 

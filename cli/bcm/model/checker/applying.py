@@ -12,7 +12,8 @@ from bcm.model.checker.text_and_numbers import ORDERS, KindChecker, common_kind
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.matrices import MATRIX_PRODUCT
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import ROWS, Apply, Broadcast, Dim, Expr, Extent, Literal, Stack
+from bcm.model.graph.expressions import ROWS, Apply, Broadcast, Dim, Expr, Literal, Stack
+from bcm.model.graph.model import Extent
 
 
 class Applier(KindChecker):

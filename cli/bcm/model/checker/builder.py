@@ -13,27 +13,21 @@ from bcm.model.checker.roles import Assigned, Roles, Sampled
 from bcm.model.checker.shapes import Shapes
 from bcm.model.checker.shifts import JACOBIAN_HINT
 from bcm.model.graph.editor import key_for
-from bcm.model.graph.nodes import (
+from bcm.model.graph.expressions import (
     ROWS,
     Broadcast,
     Codes,
     Column,
-    Data,
-    Deterministic,
     Expr,
-    Extent,
-    Factor,
     Literal,
-    Model,
     Origin,
-    Parameter,
     Ref,
     RowNumber,
     is_call,
     is_summary,
-    reach,
-    reference,
 )
+from bcm.model.graph.model import Extent, Model, reach, reference
+from bcm.model.graph.nodes import Data, Deterministic, Factor, Parameter
 from bcm.tables.table import Table
 
 

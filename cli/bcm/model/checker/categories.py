@@ -13,7 +13,8 @@ from bcm.model.checker.forms import SpecialForm
 from bcm.model.functions.categories import AS_FACTOR, AS_INTEGER, FACTOR, LISTED, NUMBERS_FROM_TEXT, SORT, is_numeral
 from bcm.model.functions.groups import SIDES
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import Apply, Column, Expr, Literal, is_call, reach
+from bcm.model.graph.expressions import Apply, Column, Expr, Literal, is_call
+from bcm.model.graph.model import reach
 from bcm.model.graph.notation import written
 from bcm.tables.saved import SavedTable
 

@@ -9,7 +9,7 @@ from bcm.model.checker.applying import Applier
 from bcm.model.checker.forms import SpecialForm
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.elementwise import SPREAD
-from bcm.model.graph.nodes import Expr, Literal
+from bcm.model.graph.expressions import Expr, Literal
 
 _OWN_BASES: dict[float | str, str] = {2: "log2", 10: "log10"}
 """These are exact at the powers of their base, which a ratio of logarithms is not."""

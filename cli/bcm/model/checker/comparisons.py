@@ -6,7 +6,7 @@ from bcm.model.binding.levels import number_text
 from bcm.model.checker.applying import Applier
 from bcm.model.checker.text_and_numbers import ORDERS
 from bcm.model.functions import FUNCTIONS
-from bcm.model.graph.nodes import Column, Expr, Literal, Stack
+from bcm.model.graph.expressions import Column, Expr, Literal, Stack
 from bcm.tables.saved import has_traits
 
 COMPARISONS = ("==", "!=", *ORDERS, "%in%")

@@ -9,7 +9,8 @@ from bcm.language.source import SpecError
 from bcm.model.arguments import CORE_RANKS, Structure
 from bcm.model.checker.levels import DATA_ONLY
 from bcm.model.checker.names import Scope
-from bcm.model.graph.nodes import ROWS, Dim, Dims, Expr, Extent, RowNumber
+from bcm.model.graph.expressions import ROWS, Dim, Dims, Expr, RowNumber
+from bcm.model.graph.model import Extent
 
 _RANKS = {"real": 0, "int": 0, "vector": 1, "row_vector": 1, "matrix": 2}
 

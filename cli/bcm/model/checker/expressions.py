@@ -18,7 +18,8 @@ from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.matrices import ROW_SUMS
 from bcm.model.functions.summaries import COLUMN_COUNT, ROW_COUNT
-from bcm.model.graph.nodes import ROWS, Broadcast, Expr, Extent, Literal, RowNumber
+from bcm.model.graph.expressions import ROWS, Broadcast, Expr, Literal, RowNumber
+from bcm.model.graph.model import Extent
 
 MAX_DEPTH = 600
 MAX_TERMS = 100_000

@@ -17,7 +17,9 @@ from bcm.model.distributions.continuous import CUSTOM, FLAT, UNIFORM
 from bcm.model.distributions.record import Distribution
 from bcm.model.distributions.shifting import shifted
 from bcm.model.functions import FUNCTIONS
-from bcm.model.graph.nodes import Expr, Extent, Factor, Gather, Literal, Ref, is_call, is_summary, reach
+from bcm.model.graph.expressions import Expr, Gather, Literal, Ref, is_call, is_summary
+from bcm.model.graph.model import Extent, reach
+from bcm.model.graph.nodes import Factor
 from bcm.tables.saved import is_format_1
 
 _HIGHEST_CODE = "ifelse(min(y) < 1, pmax(max(y), 2), max(y))"

@@ -13,7 +13,7 @@ from bcm.model.checker.expressions import ExpressionChecker, shorthand
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.categories import FACTOR, NUMBERS_FROM_TEXT, UNIQUE
 from bcm.model.functions.record import Function, Refusal
-from bcm.model.graph.nodes import Expr
+from bcm.model.graph.expressions import Expr
 from bcm.numerics.arrays import Array
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from bcm.language.syntax import Call
-from bcm.model.graph.nodes import Expr
+from bcm.model.graph.expressions import Expr
 
 
 class SpecialForm(NamedTuple):

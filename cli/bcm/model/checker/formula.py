@@ -4,7 +4,8 @@ from bcm.language import syntax
 from bcm.language.source import Span
 from bcm.model.checker.expressions import ExpressionChecker
 from bcm.model.checker.shapes import Shapes
-from bcm.model.graph.nodes import Expr, Factor
+from bcm.model.graph.expressions import Expr
+from bcm.model.graph.nodes import Factor
 from bcm.tables.table import NO_TABLE
 
 

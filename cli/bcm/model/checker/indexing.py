@@ -14,7 +14,7 @@ from bcm.model.checker.shapes import Shapes
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.categories import LEFT_OUT, PICKED
 from bcm.model.functions.summaries import SUBSET
-from bcm.model.graph.nodes import (
+from bcm.model.graph.expressions import (
     ROWS,
     Apply,
     Codes,
@@ -22,7 +22,6 @@ from bcm.model.graph.nodes import (
     Computed,
     Dim,
     Expr,
-    Extent,
     Gather,
     Literal,
     PerLevel,
@@ -31,8 +30,8 @@ from bcm.model.graph.nodes import (
     Stack,
     is_call,
     is_summary,
-    reach,
 )
+from bcm.model.graph.model import Extent, reach
 from bcm.model.graph.notation import written
 from bcm.tables.saved import is_format_1
 from bcm.tables.table import Table

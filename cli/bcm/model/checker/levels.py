@@ -8,7 +8,9 @@ from bcm.model.binding.levels import collation_key
 from bcm.model.checker.shapes import Shapes
 from bcm.model.functions.categories import AS_FACTOR, KEEPS_CELLS, LEVELS_AMONG, SORTED_LEVELS, is_numeral
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import Apply, Codes, Column, Computed, Dim, Expr, Extent, Gather, Node, Ref, definition
+from bcm.model.graph.expressions import Apply, Codes, Column, Computed, Dim, Expr, Gather, Ref
+from bcm.model.graph.model import Extent, definition
+from bcm.model.graph.nodes import Node
 from bcm.model.graph.notation import written
 from bcm.tables.saved import is_format_1, with_names
 from bcm.tables.table import Table

@@ -16,7 +16,9 @@ from bcm.model.checker.roles import BUILT_IN, Roles
 from bcm.model.checker.shapes import Shapes
 from bcm.model.functions.record import Function
 from bcm.model.graph.editor import key_for
-from bcm.model.graph.nodes import ROWS, Column, Data, Dim, Dims, Expr, Extent, Literal, Origin, Ref, reference
+from bcm.model.graph.expressions import ROWS, Column, Dim, Dims, Expr, Literal, Origin, Ref
+from bcm.model.graph.model import Extent, reference
+from bcm.model.graph.nodes import Data
 from bcm.tables.saved import has_traits, is_format_1
 from bcm.tables.spelling import tidy
 from bcm.tables.table import Table

@@ -7,7 +7,7 @@ from bcm.model.checker.applying import Applier
 from bcm.model.checker.forms import SpecialForm
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.matrices import CELLS
-from bcm.model.graph.nodes import Column, Expr
+from bcm.model.graph.expressions import Column, Expr
 
 _ANY = (Argument("x"),)
 

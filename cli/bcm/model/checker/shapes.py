@@ -5,7 +5,8 @@ from typing import Literal as OneOf
 
 from bcm.language.source import Span, SpecError
 from bcm.model.arguments import Argument, Structure
-from bcm.model.graph.nodes import ROWS, Broadcast, Dim, Dims, Expr, Extent, Literal, Ref
+from bcm.model.graph.expressions import ROWS, Broadcast, Dim, Dims, Expr, Literal, Ref
+from bcm.model.graph.model import Extent
 
 MAX_STEPS = 200_000
 """Expressions checked, over all passes. A chosen budget, far beyond any spec written by hand."""

@@ -3,7 +3,9 @@
 from bcm.errors import InputError, closest, listing
 from bcm.language.source import SpecError
 from bcm.model.checker.roles import Roles
-from bcm.model.graph.nodes import Apply, Factor, Model
+from bcm.model.graph.expressions import Apply
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor
 from bcm.tables.table import Table
 
 

@@ -10,7 +10,8 @@ from bcm.model.checker.forms import SpecialForm
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.record import Function
 from bcm.model.functions.summaries import ROOT_MEAN_SQUARE, by_column, keeping_missing
-from bcm.model.graph.nodes import Apply, Broadcast, Expr, Literal, Ref, Stack, reach
+from bcm.model.graph.expressions import Apply, Broadcast, Expr, Literal, Ref, Stack
+from bcm.model.graph.model import reach
 
 _SIDE_BY_SIDE = "c(...) sets columns side by side, where R would put them end to end"
 

@@ -8,20 +8,9 @@ from bcm.language.source import SpecError
 from bcm.model.arguments import Domain, Structure
 from bcm.model.distributions.continuous import FLAT
 from bcm.model.functions import FUNCTIONS
-from bcm.model.graph.nodes import (
-    Apply,
-    Broadcast,
-    Expr,
-    Factor,
-    Gather,
-    Literal,
-    Model,
-    Node,
-    Parameter,
-    Ref,
-    Stack,
-    definition,
-)
+from bcm.model.graph.expressions import Apply, Broadcast, Expr, Gather, Literal, Ref, Stack
+from bcm.model.graph.model import Model, definition
+from bcm.model.graph.nodes import Factor, Node, Parameter
 
 _STRUCTURES: dict[Structure, tuple[str, str]] = {
     "ordered": ("an ordered vector", "dnorm"),

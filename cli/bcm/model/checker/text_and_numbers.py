@@ -12,7 +12,8 @@ from bcm.model.binding.cell_labels import cells_from, spelling_of
 from bcm.model.binding.levels import labels_of, number_in, number_text
 from bcm.model.checker.indexing import Indexer
 from bcm.model.functions.categories import AS_FACTOR, AS_TEXT, FACTOR, is_numeral
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Column, Expr, Literal, Stack, reach
+from bcm.model.graph.expressions import ROWS, Apply, Codes, Column, Expr, Literal, Stack
+from bcm.model.graph.model import reach
 from bcm.numerics.arrays import Array
 from bcm.tables.saved import SavedTable
 from bcm.tables.table import unit_advice, why_text

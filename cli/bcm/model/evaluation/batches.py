@@ -9,7 +9,8 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import ROWS, Expr, Parameter
+from bcm.model.graph.expressions import ROWS, Expr
+from bcm.model.graph.nodes import Parameter
 from bcm.numerics.arrays import Array, unstacked
 
 FEWEST_GROUPS = 64

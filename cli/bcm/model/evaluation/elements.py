@@ -7,7 +7,7 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import Dims
+from bcm.model.graph.expressions import Dims
 from bcm.numerics.arrays import Array
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.operations import operate
-from bcm.model.graph.nodes import ROWS, Apply, Codes, Deterministic, Dim, Dims, Expr, Gather, Parameter, Ref
+from bcm.model.graph.expressions import ROWS, Apply, Codes, Dim, Dims, Expr, Gather, Ref
+from bcm.model.graph.nodes import Deterministic, Parameter
 from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bcm.model.graph.nodes import Apply, Broadcast, Dim, Expr, Gather, Stack
+from bcm.model.graph.expressions import Apply, Broadcast, Dim, Expr, Gather, Stack
 from bcm.numerics.arrays import Array
 
 

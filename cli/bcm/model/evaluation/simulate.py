@@ -8,7 +8,8 @@ from bcm.model.binding.bound import Bound
 from bcm.model.distributions.truncation import draw_between
 from bcm.model.evaluation.batches import in_batches
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.nodes import Broadcast, Factor, Parameter
+from bcm.model.graph.expressions import Broadcast
+from bcm.model.graph.nodes import Factor, Parameter
 from bcm.numerics.arrays import Array
 
 

@@ -6,7 +6,8 @@ from functools import reduce
 import numpy as np
 
 from bcm.model.checker.formula import formula
-from bcm.model.graph.nodes import Broadcast, Computed, Dims, Expr, Factor, Gather
+from bcm.model.graph.expressions import Broadcast, Computed, Dims, Expr, Gather
+from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
 
 

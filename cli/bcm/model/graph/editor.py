@@ -4,23 +4,9 @@ from collections.abc import Callable, Collection, Container, Iterable
 from dataclasses import replace
 
 from bcm.language.source import Span, SpecError
-from bcm.model.graph.nodes import (
-    Data,
-    Deterministic,
-    Dim,
-    Dims,
-    Expr,
-    Extent,
-    Factor,
-    Literal,
-    Model,
-    Node,
-    Origin,
-    Parameter,
-    Ref,
-    reference,
-    substitute,
-)
+from bcm.model.graph.expressions import Dim, Dims, Expr, Literal, Origin, Ref, substitute
+from bcm.model.graph.model import Extent, Model, reference
+from bcm.model.graph.nodes import Data, Deterministic, Factor, Node, Parameter
 from bcm.model.queries.dependence import Lineage, references
 
 Change = Callable[[Expr], Expr | None]

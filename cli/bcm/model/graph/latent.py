@@ -4,20 +4,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from bcm.language.source import SpecError
 from bcm.model.graph.editor import Editor, key_for
-from bcm.model.graph.nodes import (
-    Apply,
-    Codes,
-    Data,
-    Expr,
-    Model,
-    Node,
-    Origin,
-    PerLevel,
-    Ref,
-    is_summary,
-    reference,
-    substitute,
-)
+from bcm.model.graph.expressions import Apply, Codes, Expr, Origin, PerLevel, Ref, is_summary, substitute
+from bcm.model.graph.model import Model, reference
+from bcm.model.graph.nodes import Data, Node
 from bcm.model.queries.dependence import Lineage
 
 

@@ -5,7 +5,7 @@ import re
 from bcm.language.expressions import PRECEDENCE
 from bcm.model.binding.levels import number_text
 from bcm.model.functions.summaries import SUBSET
-from bcm.model.graph.nodes import Apply, Column, Computed, Expr, Gather, Literal, Ref, RowNumber, Stack
+from bcm.model.graph.expressions import Apply, Column, Computed, Expr, Gather, Literal, Ref, RowNumber, Stack
 
 
 def as_written(name: str) -> str:

@@ -3,7 +3,9 @@
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.nodes import Expr, Factor, Literal, Model, Origin, Parameter, is_call
+from bcm.model.graph.expressions import Expr, Literal, Origin, is_call
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor, Parameter
 
 
 def location_and_scale(line: Factor) -> tuple[Expr, ...]:

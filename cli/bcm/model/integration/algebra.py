@@ -5,7 +5,7 @@ from bcm.model.checker.formula import formula
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.matrices import ADD_DIAGONAL, DIAGONAL, PRODUCT, SCALE_COLUMNS, SOLVE_LOWER
 from bcm.model.functions.record import Function
-from bcm.model.graph.nodes import Apply, Broadcast, Dims, Expr
+from bcm.model.graph.expressions import Apply, Broadcast, Dims, Expr
 
 
 def _call(function: Function, dims: Dims, *operands: Expr) -> Expr:

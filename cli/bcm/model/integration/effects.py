@@ -17,7 +17,9 @@ from bcm.model.evaluation.batches import in_groups, largest_matrix
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.functions.kernels import MAX_POINTS
 from bcm.model.graph.building import computed, picked, times, total
-from bcm.model.graph.nodes import ROWS, Dim, Expr, Factor, Literal, Model, is_call
+from bcm.model.graph.expressions import ROWS, Dim, Expr, Literal, is_call
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
 from bcm.model.graph.restating import standardise
 from bcm.model.integration.loadings import Loading, Unsuited, by_source

@@ -6,7 +6,7 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.building import picked, times
-from bcm.model.graph.nodes import Dim, Expr, Ref
+from bcm.model.graph.expressions import Dim, Expr, Ref
 from bcm.model.graph.notation import written
 from bcm.model.queries.linear_form import Chain, Step
 from bcm.numerics.arrays import Array

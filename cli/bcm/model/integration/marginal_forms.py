@@ -11,7 +11,8 @@ from bcm.model.distributions.record import Distribution
 from bcm.model.distributions.rewritten import INTEGRATED_EFFECTS, JOINT_NORMAL
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.building import computed, picked, spread, times, total
-from bcm.model.graph.nodes import Dim, Expr, Factor, Literal
+from bcm.model.graph.expressions import Dim, Expr, Literal
+from bcm.model.graph.nodes import Factor
 from bcm.model.integration import algebra
 from bcm.model.integration.loadings import Loading, StandardVector, Unsuited
 from bcm.model.queries.design import split

@@ -25,8 +25,10 @@ from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.functions.densities import density_of_cells
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.building import computed, total
+from bcm.model.graph.expressions import ROWS, Apply, Computed, Expr, Gather, Ref
 from bcm.model.graph.latent import frozen
-from bcm.model.graph.nodes import ROWS, Apply, Computed, Expr, Factor, Gather, Model, Ref
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor
 from bcm.model.queries.dependence import Lineage
 from bcm.numerics.arrays import Array
 

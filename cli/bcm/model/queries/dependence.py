@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 
-from bcm.model.graph.nodes import (
+from bcm.model.graph.expressions import (
     ROWS,
     Apply,
     Broadcast,
@@ -10,15 +10,13 @@ from bcm.model.graph.nodes import (
     Column,
     Computed,
     Expr,
-    Factor,
     Gather,
-    Model,
-    Parameter,
     Ref,
     RowNumber,
     Stack,
-    reach,
 )
+from bcm.model.graph.model import Model, reach
+from bcm.model.graph.nodes import Factor, Parameter
 
 
 def mixes_rows(expr: Expr) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.graph.building import picked, times, total
-from bcm.model.graph.nodes import ROWS, Apply, Expr, Gather, Literal, is_call
+from bcm.model.graph.expressions import ROWS, Apply, Expr, Gather, Literal, is_call
 from bcm.model.graph.notation import written
 from bcm.model.queries.linear_form import Chain, LinearForm, LinearReader, Part, Step, sliced
 from bcm.numerics.arrays import Array

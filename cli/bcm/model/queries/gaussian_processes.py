@@ -13,7 +13,9 @@ from bcm.model.evaluation.operations import operate
 from bcm.model.functions.kernels import COVARIANCES, DISTANCE, require_few_points
 from bcm.model.functions.record import Refusal
 from bcm.model.graph.editor import changed
-from bcm.model.graph.nodes import Apply, Broadcast, Dim, Expr, Factor, Model, PerLevel, Ref, is_call
+from bcm.model.graph.expressions import Apply, Broadcast, Dim, Expr, PerLevel, Ref, is_call
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 

@@ -4,7 +4,9 @@ from collections import Counter
 
 from bcm.model.arguments import REAL
 from bcm.model.functions.filling import FILLED
-from bcm.model.graph.nodes import ROWS, Broadcast, Codes, Expr, Factor, Literal, Model, Parameter, Ref, is_call
+from bcm.model.graph.expressions import ROWS, Broadcast, Codes, Expr, Literal, Ref, is_call
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor, Parameter
 from bcm.model.graph.restating import location_and_scale
 from bcm.model.queries.gaussian_processes import is_spatial
 from bcm.model.queries.linear_form import is_product, linear_groups

@@ -12,7 +12,9 @@ from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.functions.filling import FILLED
 from bcm.model.graph.building import picked, spread
-from bcm.model.graph.nodes import Apply, Broadcast, Expr, Gather, Literal, Model, Parameter, Ref, Stack, is_call
+from bcm.model.graph.expressions import Apply, Broadcast, Expr, Gather, Literal, Ref, Stack, is_call
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Parameter
 
 _SIGNS = {"+": (1, 1), "-": (1, -1), "negate": (-1,)}
 _LINEAR_MAPS = ("t", "cumulative_sum", "mean", "sum", "diag_matrix", FILLED.name)

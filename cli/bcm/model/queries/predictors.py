@@ -6,14 +6,11 @@ from functools import cached_property
 from bcm.errors import InputError, listing
 from bcm.model.checker.names import folded
 from bcm.model.functions.categories import KEEPS_CELLS
-from bcm.model.graph.nodes import (
+from bcm.model.graph.expressions import (
     ROWS,
     Apply,
     Codes,
-    Data,
     Expr,
-    Model,
-    Parameter,
     PerLevel,
     Ref,
     RowNumber,
@@ -21,6 +18,8 @@ from bcm.model.graph.nodes import (
     signature,
     substitute,
 )
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Data, Parameter
 from bcm.model.queries.dependence import Lineage
 from bcm.model.queries.gaussian_processes import Process, processes
 from bcm.model.queries.terms import ORDERINGS, is_arithmetic, is_product_of_columns

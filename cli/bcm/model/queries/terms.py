@@ -1,6 +1,7 @@
 """What kind of term an expression of columns is, which decides how it is held."""
 
-from bcm.model.graph.nodes import ROWS, Column, Expr, Literal, Model, Ref, is_call, is_summary, signature
+from bcm.model.graph.expressions import ROWS, Column, Expr, Literal, Ref, is_call, is_summary, signature
+from bcm.model.graph.model import Model
 from bcm.model.queries.dependence import mixes_rows
 
 ORDERINGS = ("<", "<=", ">", ">=")

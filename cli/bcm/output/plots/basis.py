@@ -9,7 +9,8 @@ from bcm.errors import InputError
 from bcm.inference.posterior import Fit
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.graph.nodes import ROWS, Apply, Model
+from bcm.model.graph.expressions import ROWS, Apply
+from bcm.model.graph.model import Model
 from bcm.model.graph.notation import written
 from bcm.model.queries.predictors import Predictors
 from bcm.output.plots import marks

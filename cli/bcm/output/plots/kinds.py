@@ -26,7 +26,7 @@ from bcm.inference.evidence import Refit
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
 from bcm.model.evaluation.elements import element_names
-from bcm.model.graph.nodes import ROWS
+from bcm.model.graph.expressions import ROWS
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import k_threshold

@@ -10,24 +10,21 @@ from bcm.language.expressions import PRECEDENCE
 from bcm.model.binding.levels import number_text
 from bcm.model.functions.elementwise import INVERSE_LINKS
 from bcm.model.functions.summaries import SUBSET
-from bcm.model.graph.nodes import (
+from bcm.model.graph.expressions import (
     ROWS,
     Apply,
     Column,
     Computed,
-    Data,
-    Deterministic,
     Dims,
     Expr,
-    Factor,
     Gather,
     Literal,
-    Model,
-    Parameter,
     Ref,
     RowNumber,
     Stack,
 )
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Data, Deterministic, Factor, Parameter
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
 _CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Psi Omega"

@@ -17,7 +17,8 @@ from bcm.errors import InputError, listing
 from bcm.inference.methods import draw_prior
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
-from bcm.model.graph.nodes import ROWS, Column, Data
+from bcm.model.graph.expressions import ROWS, Column
+from bcm.model.graph.nodes import Data
 from bcm.model.graph.notation import written
 from bcm.model.queries.gaussian_processes import processes
 from bcm.output.plots.basis import spline_terms

@@ -8,7 +8,8 @@ import numpy as np
 from bcm.language.parser import parse
 from bcm.language.source import Source
 from bcm.model.evaluation.elements import element_names
-from bcm.model.graph.nodes import Apply, Deterministic
+from bcm.model.graph.expressions import Apply
+from bcm.model.graph.nodes import Deterministic
 from bcm.model.problem import Problem, prepare
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Traits

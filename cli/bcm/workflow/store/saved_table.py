@@ -10,7 +10,8 @@ from bcm.model.binding.bound import Bound, filters_in_full
 from bcm.model.binding.cell_labels import as_text, index_columns
 from bcm.model.binding.levels import labels_of
 from bcm.model.functions.categories import NUMBERS_FROM_TEXT
-from bcm.model.graph.nodes import ROWS, Apply, Column, Data, Literal
+from bcm.model.graph.expressions import ROWS, Apply, Column, Literal
+from bcm.model.graph.nodes import Data
 from bcm.numerics.arrays import Array
 from bcm.tables.saved import NAMELESS, SavedTable, has_traits, is_format_1
 from bcm.tables.table import Traits

@@ -12,7 +12,8 @@ from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, did_you_mean
 from bcm.model.binding.bound import bind
 from bcm.model.checker import check_spec
-from bcm.model.graph.nodes import ROWS, Column, Data
+from bcm.model.graph.expressions import ROWS, Column
+from bcm.model.graph.nodes import Data
 from bcm.tables.registry import datasets
 from bcm.tables.table import Table
 from bcm.workflow.catalogue import catalogue
