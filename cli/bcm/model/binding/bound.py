@@ -12,6 +12,7 @@ from bcm.language.source import Span, SpecError
 from bcm.model.binding.cell_labels import Spelling, as_text, cells_from, index_columns, spelling_of
 from bcm.model.binding.extents import measure
 from bcm.model.binding.levels import Naming, encode, labels_of, number_text
+from bcm.model.binding.series import previous_cells
 from bcm.model.evaluation.operations import operate
 from bcm.model.functions.bases import MAX_CELLS
 from bcm.model.functions.categories import is_numeral
@@ -28,6 +29,7 @@ from bcm.model.graph.expressions import (
     Expr,
     Literal,
     PerLevel,
+    Previous,
     Ref,
     RowNumber,
     signature,
@@ -176,6 +178,8 @@ class Bound:
                 return self._codes(expr)
             case PerLevel():
                 return self._per_level(expr)
+            case Previous():
+                return previous_cells(self, expr)
         return self._operate(expr)
 
     def _column(self, expr: Column) -> Array:

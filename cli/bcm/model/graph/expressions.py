@@ -155,6 +155,21 @@ class RowNumber(Expr):
     """1, 2, ... over the fitted rows, and onward from there over new ones."""
 
 
+class Previous(Expr):
+    """The position, from 1, of the cell before each in its series, and 0 where a series starts.
+
+    The operands are `by` and `time`, or a constant for one that is not given.
+    """
+
+    @property
+    def by(self) -> Expr | None:
+        return self.operands[0] if self.operands[0].dims else None
+
+    @property
+    def time(self) -> Expr | None:
+        return self.operands[1] if self.operands[1].dims else None
+
+
 class Broadcast(Expr):
     """The operand, repeated along the dimensions that it lacks."""
 

@@ -5,7 +5,7 @@ import re
 from bcm.language.expressions import PRECEDENCE
 from bcm.model.binding.levels import number_text
 from bcm.model.functions.summaries import SUBSET
-from bcm.model.graph.expressions import Apply, Column, Computed, Expr, Gather, Literal, Ref, RowNumber, Stack
+from bcm.model.graph.expressions import Apply, Column, Computed, Expr, Gather, Literal, Previous, Ref, RowNumber, Stack
 
 
 def as_written(name: str) -> str:
@@ -23,6 +23,8 @@ def written(expr: Expr, above: int = 0) -> str:
             return as_written(name)
         case RowNumber():
             return "row_number()"
+        case Previous():
+            return "previous"
         case Gather(operands=(base, *codes)):
             by_axis = dict(zip(expr.axes, codes, strict=True))
             indices = [written(by_axis[axis]) if axis in by_axis else "" for axis in range(len(base.dims))]
