@@ -35,6 +35,8 @@ class Usage(NamedTuple):
     gigabytes: float
     """The peak resident memory of the largest process."""
     output: str
+    errors: str
+    status: int
 
 
 # A child's peak memory starts at its parent's, so a small process stands between.
@@ -57,7 +59,8 @@ def measure(command: str, folder: Path, allowed: tuple[int, ...] = (0,)) -> Usag
         raise MemoryError(f"{command} was killed, most likely for want of memory")
     if status not in allowed:
         raise RuntimeError(f"{command} exited with {status:g}:\n{errors.read_text()[-2000:]}")
-    return Usage(seconds, peak / (1e9 if sys.platform == "darwin" else 1e6), output.read_text())
+    gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e6)
+    return Usage(seconds, gigabytes, output.read_text(), errors.read_text(), int(status))
 
 
 def forget_fits(folder: Path) -> None:

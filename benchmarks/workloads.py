@@ -11,6 +11,8 @@ import pandas as pd
 from bcm.tables.registry import locate
 
 SPECS = Path(__file__).parent / "specs"
+REFERENCES = Path(__file__).resolve().parents[2] / "shared/reference"
+"""Models on data that may not be shipped. Their checks are left out where the folder is absent."""
 
 
 def regression_file(folder: Path, rows: int, binary: bool = False) -> Path:

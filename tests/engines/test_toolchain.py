@@ -27,7 +27,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("BCM_CACHE", str(folder / "cache"))
     monkeypatch.delenv("CMDSTAN", raising=False)
     monkeypatch.delenv("CONDA_PREFIX", raising=False)
-    monkeypatch.setattr(install, "_fetch", lambda prefix, downloads: lay_out(prefix / "bin/cmdstan"))
+    monkeypatch.setattr(install, "fetch_packages", lambda packages, prefix, downloads: lay_out(prefix / "bin/cmdstan"))
     monkeypatch.setattr(install, "make", lambda *arguments: None)
     return folder
 

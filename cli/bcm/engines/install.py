@@ -40,7 +40,13 @@ def _install(prefix: Path) -> Installation:
     announce(f"Installing CmdStan {PINNED_VERSION} and a compiler from conda-forge into {prefix}")
     shutil.rmtree(prefix, ignore_errors=True)  # left by an install that was interrupted
     downloads = prefix.with_name("downloads-of-cmdstan")  # kept until the end, to resume from
-    _fetch(prefix, downloads)
+    try:
+        fetch_packages([f"cmdstan {PINNED_VERSION}.*"], prefix, downloads)
+    except Exception as error:  # rattler's errors share no narrower class
+        raise BcmError(
+            f"cannot install CmdStan from conda-forge: {error}",
+            "check the network and the free space, or set CMDSTAN to a CmdStan of your own",
+        ) from error
     installation = installation_at(prefix / "bin/cmdstan", OWN_ORIGIN)
     if installation is None:
         raise BcmError(f"conda-forge's package left no usable CmdStan in {prefix}")
@@ -52,29 +58,23 @@ def _install(prefix: Path) -> Installation:
     return installation
 
 
-def _fetch(prefix: Path, downloads: Path) -> None:
+def fetch_packages(packages: list[str], prefix: Path, downloads: Path) -> None:
     import rattler
 
     async def solve_and_install() -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            [f"cmdstan {PINNED_VERSION}.*"],
+            packages,
             gateway=rattler.Gateway(cache_dir=downloads / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty())
 
-    try:
-        if _in_event_loop():
-            with ThreadPoolExecutor(1) as pool:
-                pool.submit(asyncio.run, solve_and_install()).result()
-        else:
-            asyncio.run(solve_and_install())
-    except Exception as error:  # rattler's errors share no narrower class
-        raise BcmError(
-            f"cannot install CmdStan from conda-forge: {error}",
-            "check the network and the free space, or set CMDSTAN to a CmdStan of your own",
-        ) from error
+    if _in_event_loop():
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(asyncio.run, solve_and_install()).result()
+    else:
+        asyncio.run(solve_and_install())
 
 
 def _in_event_loop() -> bool:
