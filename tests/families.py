@@ -101,6 +101,8 @@ class Line(NamedTuple):
     right: object = False
     left: object = False
     counted: object = True
+    within: object = False
+    """Where the value is known to lie from `y` to `Family.high`."""
 
 
 class Family:
@@ -155,6 +157,7 @@ class Family:
         """Formats of the outcome `y` and the distribution `d`."""
         low, high, tag = self.low, self.high, self.tag
         lines = {"plain": Line("{y} ~ {d}"), "conditional": Line("{y} | x > -0.5 ~ {d}", counted=X > -0.5)}
+        lines["weighted"] = Line("{y} ~ {d} & weights(1 + x)", counted=1 + X)
         if self.record.tail is None:
             return lines
         censored, sides = "censored(right = x > 0.4, left = x < -0.4)", {"right": X > 0.4, "left": X < -0.4}
@@ -165,6 +168,11 @@ class Family:
             "between": Line(f"{{y}} ~ {{d}} & T[{low}, {high}]", low, high),
             "per_row": Line(f"{{y}} ~ {{d}} & {per_row}", self.lows, self.highs),
             "censored": Line(f"{{y}} ~ {{d}} & {censored}", **sides),
+            "interval": Line(
+                f"{{y}} ~ {{d}} & censored(right = x > 0.4, interval = x < 0, upper = {high})",
+                right=X > 0.4,
+                within=X < 0,
+            ),
             "everything": Line(
                 f"{{y}} | x < 0.9 ~ {{d}} & {per_row} & {censored}", self.lows, self.highs, **sides, counted=X < 0.9
             ),

@@ -25,7 +25,12 @@ def lower_factor(lowering: Lowering, factor: Factor) -> None:
         exact = exact.where(~holds(censored), "observed")
     _add_density(exact)
     if factor.at_least:
-        add_log_mass(counted.where(holds(factor.at_least), "right-censored"), factor.value, factor.upper, "censored")
+        least, is_open = formula("y + 1", y=factor.value) if factor.is_strict else factor.value, holds(factor.at_least)
+        if factor.within and factor.up_to:
+            most = formula("pmin(a, b)", a=factor.up_to, b=factor.upper) if factor.upper else factor.up_to
+            add_log_mass(counted.where(holds(factor.within), "in an interval"), least, most, "censored")
+            is_open = is_open & ~holds(factor.within)
+        add_log_mass(counted.where(is_open, "right-censored"), least, factor.upper, "censored")
     if factor.at_most:
         add_log_mass(counted.where(holds(factor.at_most), "left-censored"), factor.lower, factor.value, "censored")
     # A normaliser that no parameter enters is a constant, which Stan can do without.
@@ -50,6 +55,7 @@ def _unshifted(factor: Factor) -> Factor:
         arguments=tuple(arguments),
         lower=factor.lower and moved(factor.lower),
         upper=factor.upper and moved(factor.upper),
+        up_to=factor.up_to and moved(factor.up_to),
     )
 
 

@@ -72,8 +72,13 @@ class Posterior:
 
     @property
     def reported(self) -> list[str]:
-        """Those that are shown unasked."""
+        """Those that are exported unasked."""
         return self.quantities
+
+    @property
+    def headline(self) -> list[str]:
+        """Those that are shown unasked."""
+        return self.reported
 
     def values(self, names: Iterable[str]) -> list[Array]:
         return [self.draws[name] for name in names]
@@ -117,6 +122,11 @@ class Fit(Posterior, _OfProblem):
     @property
     def reported(self) -> list[str]:
         return list(map(self.problem.model.shown, self.problem.model.reported))
+
+    @property
+    def headline(self) -> list[str]:
+        model = self.problem.model
+        return [model.shown(name) for name in model.headline if name in model.reported] or self.reported
 
     def values(self, names: Iterable[str]) -> list[Array]:
         evaluate = Evaluator(self.bound, self.draws)

@@ -10,7 +10,7 @@ from bcm.language.source import Span, SpecError
 from bcm.language.syntax import Call, Expression, Index, Name, Number, Sampling, Spec, Text, listed
 from bcm.tables.table import ReadOptions
 
-_DIRECTIVES = ("data", "filter", "method")
+_DIRECTIVES = ("data", "filter", "method", "show")
 _ONLY_THE_MODEL = "a spec holds the model, with data(...), filter(...) and method(...). Remove other R code."
 _READ_OPTIONS = [field.name for field in dataclasses.fields(ReadOptions)]
 
@@ -45,7 +45,7 @@ def read_directives(spec: Spec) -> Directives:
             _read_data(call, found)
         elif name == "method":
             _read_method(call, found)
-        elif keyword := next((keyword for keyword, _ in call.arguments if keyword), None):
+        elif name == "filter" and (keyword := next((keyword for keyword, _ in call.arguments if keyword), None)):
             raise SpecError("filter takes conditions", keyword.span, f"to compare, write {keyword.name} == ...")
     if spec.wrapper:
         _read_wrapper(spec, spec.wrapper, found)

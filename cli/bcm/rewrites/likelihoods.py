@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from bcm.errors import listing
 from bcm.model.arguments import Argument
 from bcm.model.binding.bound import Bound
@@ -11,6 +13,7 @@ from bcm.model.graph.building import computed
 from bcm.model.graph.expressions import ROWS, Dim, Expr, Stack
 from bcm.model.graph.nodes import Deterministic, Factor
 from bcm.model.queries.design import Term
+from bcm.numerics.arrays import Array
 
 FEWEST_CELLS = 2000
 """Chosen: a smaller design is fitted at once anyway, and its program is easier to read as written."""
@@ -21,11 +24,15 @@ Replacement = tuple[list[Factor], str]
 """The factors that stand for one likelihood, and a few words on them."""
 
 
-def each_likelihood(bound: Bound, attempt: Callable[[Draft, Factor], Replacement | Skipped]) -> Applied | Skipped:
+def each_likelihood(
+    bound: Bound, attempt: Callable[[Draft, Factor], Replacement | Skipped], takes_weights: bool = False
+) -> Applied | Skipped:
     draft, done, reasons = Draft(bound), [], []
     for factor in (each for each in bound.model.likelihoods if each.dims == each.value.dims == (ROWS,)):
-        is_usable = factor.value.is_data and factor.is_plain
-        outcome = attempt(draft, factor) if is_usable else Skipped("it is truncated, censored or partly missing")
+        if not (factor.value.is_data and factor._replace(weight=None).is_plain):
+            outcome: Replacement | Skipped = Skipped("it is truncated, censored or partly missing")
+        else:
+            outcome = attempt(draft, factor) if takes_weights or not factor.weight else Skipped("it has weights")
         if isinstance(outcome, Skipped):
             reasons.append(f"for {factor.shown}, {outcome.reason}")
         else:
@@ -36,6 +43,10 @@ def each_likelihood(bound: Bound, attempt: Callable[[Draft, Factor], Replacement
     by_row = (node.name for node in draft.nodes.values() if isinstance(node, Deterministic) and ROWS in node.dims)
     draft.remove_unused(by_row)  # which frees their names
     return Applied(draft.rebound(), f"for {listing(done)}")
+
+
+def row_weights(bound: Bound, factor: Factor) -> Array:
+    return np.broadcast_to(bound.value(factor.weight) if factor.weight else 1.0, bound.size(ROWS))
 
 
 def constant_factor(factor: Factor, log_value: float) -> Factor:

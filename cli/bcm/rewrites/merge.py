@@ -22,7 +22,7 @@ from bcm.model.graph.notation import written
 from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_choose, log_gamma
-from bcm.rewrites.likelihoods import Replacement, constant_factor, each_likelihood
+from bcm.rewrites.likelihoods import Replacement, constant_factor, each_likelihood, row_weights
 
 FEWEST_ROWS = 100
 """Chosen: fewer are fitted at once anyway."""
@@ -40,7 +40,7 @@ _POISSONS = {counts.POISSON.name: "n * rate", counts.POISSON_LOG.name: "rate + l
 
 
 def merge_equal_rows(bound: Bound) -> Applied | Skipped:
-    return each_likelihood(bound, _merge)
+    return each_likelihood(bound, _merge, takes_weights=True)
 
 
 def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
@@ -52,6 +52,7 @@ def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
     has_trials = is_binomial and len(factor.arguments) == 2
     trials = np.broadcast_to(bound.value(factor.arguments[0]) if has_trials else 1.0, count)
     adds_up = (is_binomial or distribution.name in _POISSONS) and max(values.sum(), trials.sum()) < 2**31
+    adds_up &= not factor.weight
     inputs = _row_data(bound.model, factor.arguments[-1:] if adds_up else (factor.value, *factor.arguments))
     if inputs is None:
         return Skipped("its rows have parameters of their own, or depend on each other")
@@ -61,7 +62,9 @@ def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
     _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
     rows = draft.add_dim("distinct", len(first), factor.span)
     mover = _Mover(draft, rows, first)
-    times = computed(factor, "times", (rows,), sizes.astype(float), "how many rows each stands for")
+    times = computed(
+        factor, "times", (rows,), np.bincount(groups, row_weights(bound, factor)), "how many rows each stands for"
+    )
     summary = f"{count:,} rows become {len(first):,}"
     if not adds_up:
         return [factor.mapped(mover.moved)._replace(weight=times, comment="equal rows are merged")], summary

@@ -18,7 +18,14 @@ from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
 from bcm.model.queries.design import Affine, Term, split
 from bcm.numerics.arrays import Array
-from bcm.rewrites.likelihoods import FEWEST_CELLS, Replacement, coefficients_of, constant_factor, each_likelihood
+from bcm.rewrites.likelihoods import (
+    FEWEST_CELLS,
+    Replacement,
+    coefficients_of,
+    constant_factor,
+    each_likelihood,
+    row_weights,
+)
 
 _FEWEST_ROWS = 50
 """Chosen: fewer are fitted at once anyway."""
@@ -35,7 +42,7 @@ _COST_OF_AN_OPERATION = 4
 
 
 def sufficient_statistics(bound: Bound) -> Applied | Skipped:
-    return each_likelihood(bound, _reduce)
+    return each_likelihood(bound, _reduce, takes_weights=True)
 
 
 def _reduce(draft: Draft, factor: Factor) -> Replacement | Skipped:
@@ -58,11 +65,13 @@ def _reduce(draft: Draft, factor: Factor) -> Replacement | Skipped:
     if columns > _MOST_COLUMNS or cost > literal_cost / _LEAST_GAIN or level_rows + columns >= count:
         return Skipped("there are too many coefficients for so few rows")
     sigma, relative_sd = scale
+    if (weights := row_weights(bound, factor)).sum() <= level_rows + columns:
+        return Skipped("its weights add up to less than its coefficients")
     target = bound.value(factor.value) - (bound.value(mean.offset) if mean.offset else 0)
-    statistics = _Statistics(bound, sparse, dense, target, 1 / relative_sd)
-    factors = _as_factors(draft, factor, statistics, sigma)
-    summary = f"{count:,} rows become {count - statistics.left_over + 1:,}"
-    return [*factors, constant_factor(factor, -np.log(relative_sd).sum())], summary
+    statistics = _Statistics(bound, sparse, dense, target, np.sqrt(weights) / relative_sd)
+    factors = _as_factors(draft, factor, statistics, sigma, weights.sum())
+    summary = f"{count:,} rows become {statistics.pseudo_rows + 1:,}"
+    return [*factors, constant_factor(factor, -weights @ np.log(relative_sd))], summary
 
 
 def _cost_per_row(bound: Bound, term: Term) -> int:
@@ -110,7 +119,7 @@ class _Statistics:
         self.triangle: Any = np.zeros((0, self.width))
         for rows in self.blocks:
             self.triangle = np.linalg.qr(np.vstack([self.triangle, self._residual_columns(rows)]), mode="r")
-        self.left_over = len(target) - (self.width - 1) - (len(self.by_level.codes) if self.by_level else 0)
+        self.pseudo_rows = self.width - 1 + (len(self.by_level.codes) if self.by_level else 0)
 
     def _columns(self, rows: slice) -> Array:
         columns = [*(term.columns(self.bound, rows) for term in self.dense), self.target[rows, None]]
@@ -149,8 +158,9 @@ class _Statistics:
         return _LevelRows(np.nonzero(kept)[1] + 1.0, own.swapaxes(1, 2)[kept], self.loadings[kept])
 
 
-def _as_factors(draft: Draft, factor: Factor, statistics: _Statistics, sigma: Expr) -> list[Factor]:
-    name, width = factor.shown, statistics.width - 1
+def _as_factors(draft: Draft, factor: Factor, statistics: _Statistics, sigma: Expr, count: float) -> list[Factor]:
+    """`count` is the rows' total weight."""
+    name, width, left_over = factor.shown, statistics.width - 1, count - statistics.pseudo_rows
     columns = draft.add_dim("design", width, factor.span) if width else None
     coefficients = columns and coefficients_of(factor, statistics.dense, columns)
 
@@ -165,7 +175,7 @@ def _as_factors(draft: Draft, factor: Factor, statistics: _Statistics, sigma: Ex
             design = computed(factor, f"R_{label}", (*rows, columns), table[:, :-1], "from the design's QR factors")
             parts.append(formula("x %*% b", x=design, b=coefficients))
         value = computed(factor, f"{name}_{label}", rows, table[:, -1], f"Q' * {name}")
-        return factor._replace(value=value, arguments=(total(parts), sigma), comment=comment)
+        return factor._replace(value=value, arguments=(total(parts), sigma), weight=None, comment=comment)
 
     factors = []
     if by_level := statistics.by_level:
@@ -173,11 +183,11 @@ def _as_factors(draft: Draft, factor: Factor, statistics: _Statistics, sigma: Ex
     if width:
         comment = f"{name} projected on the design: all that it says of the coefficients"
         factors.append(pseudo_rows("projected", statistics.triangle[:width], None, comment))
-    rms = abs(statistics.triangle[width, width]) / np.sqrt(statistics.left_over)
+    rms = abs(statistics.triangle[width, width]) / np.sqrt(left_over)
     residual = factor._replace(
         value=computed(factor, f"{name}_residual", (), rms, "root mean square"),
         arguments=(Literal(factor.span, (), 0.0), sigma),
-        weight=computed(factor, "degrees_of_freedom", (), float(statistics.left_over)),
+        weight=computed(factor, "degrees_of_freedom", (), float(left_over)),
         comment="what the design leaves unexplained",
     )
     return [*factors, residual]

@@ -32,7 +32,7 @@ def prior_at(inputs: Inputs, scenario: Scenario | None, say: Say) -> Fit:
     if inputs.places:
         table = inputs.table
     else:
-        spec = spec._replace(directives=())
+        spec = spec._replace(directives=tuple(call for call in spec.directives if call.function.name == "show"))
         table = _asked_for(where) if asks_for_rows else _stand_ins(inputs, say)
     problem = prepare(spec, table, inputs.options.constants, prior_only=True)
     if not inputs.places and (needy := _needs_real_data(problem.model, asks_for_rows)):

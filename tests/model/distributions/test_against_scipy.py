@@ -52,6 +52,7 @@ def test_every_way_of_writing_a_likelihood_is_normalised(family):
         if family.record.tail:
             expected = np.where(line.right, np.log(mass(twin, y, line.upper, discrete)), expected)
             expected = np.where(line.left, np.log(mass(twin, lower, y, discrete)), expected)
+            expected = np.where(line.within, np.log(mass(twin, y, family.high, discrete)), expected)
             expected -= np.log(mass(twin, lower, line.upper, discrete))
         np.testing.assert_allclose(found[way + family.tag], expected * line.counted, atol=1e-10, err_msg=way)
 

@@ -49,6 +49,8 @@ class LeftOut(NamedTuple):
     """False where the draws are a quadratic approximation's, and could not be reweighted to the posterior."""
     available: int
     """The number of observations, of which these may be a sample."""
+    up_to: Array | float = np.inf
+    """As (observation, 1), the most that a value censored on the right can be."""
 
     def inside(self, interval: Interval) -> Array:
         """For each observation, the chance that its rank among its draws is within the interval.
@@ -58,7 +60,7 @@ class LeftOut(NamedTuple):
         """
         draws, seen, ranks = self.predicted, self.observed[:, None], self.predicted.shape[1] + 1
         low = np.where(self.censoring < 0, 0, (draws < seen).sum(axis=1) / ranks)
-        high = np.where(self.censoring > 0, 1, ((draws <= seen).sum(axis=1) + 1) / ranks)
+        high = ((draws <= np.where(self.censoring[:, None] > 0, self.up_to, seen)).sum(axis=1) + 1) / ranks
         start = np.full(len(draws), (1 - interval.prob) / 2)
         if interval.kind == "hdi":
             start = (draws < interval.summarise(draws)[:, 2:3]).sum(axis=1) / ranks
@@ -88,12 +90,13 @@ def left_out(fit: Fit, outcome: str) -> list[LeftOut]:
     lines, bound = observed.factors, fit.bound
     values = bound.value(frozen(bound.model.nodes, lines[0].value)).reshape(len(observed.counted), -1)[cells]
     censoring, is_doubtful = _censoring(bound, lines)[cells], k > k_threshold(len(kept))
+    up_to = _upper_ends(bound, lines)[cells]
     width = math.prod(fit.bound.shape(lines[0].dims[1:])) if lines[0].dims[:1] == (ROWS,) else 1
     found = []
     for column, component in itertools.product(range(width), range(values.shape[1])):
         own, count = cells % width == column, int(np.sum(available % width == column))
         seen, drawn = values[own, component], predicted[own, component]
-        found.append(LeftOut(seen, drawn, censoring[own], is_doubtful[own], is_corrected, count))
+        found.append(LeftOut(seen, drawn, censoring[own], is_doubtful[own], is_corrected, count, up_to[own, None]))
     return found
 
 
@@ -102,6 +105,14 @@ def _censoring(bound: Bound, lines: list[Factor]) -> Array:
     for line in lines:
         for sign, condition in ((1, line.at_least), (-1, line.at_most)):
             found += sign * (bound.holds(condition) & bound.holds(line.where)) if condition else 0
+    return found.ravel()
+
+
+def _upper_ends(bound: Bound, lines: list[Factor]) -> Array:
+    found = np.full(bound.shape(lines[0].dims or lines[0].value.dims), np.inf)
+    for line in lines:
+        if line.up_to:
+            found = np.where(bound.holds(line.within) & bound.holds(line.where), bound.value(line.up_to), found)
     return found.ravel()
 
 

@@ -227,7 +227,7 @@ class _Drawing:
 
     def prior_for(self, line: Factor) -> Factor:
         value, joined = line.value, self.model.definition(line.value)
-        prior = line._replace(at_least=None, at_most=None, weight=None)
+        prior = line.uncensored()._replace(weight=None)
         is_joint = isinstance(joined, Stack) and line.distribution.variate.core
         if isinstance(value, Ref) and not is_joint:
             self.nodes[value.name] = Parameter(value.name, value.dims, value.span)

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcm.analysis.result import Result
-from bcm.analysis.scoring.measures import AT_LEAST, AT_MOST, WORDS, clash, measures
+from bcm.analysis.scoring.measures import CENSORED, WORDS, cell_settings, clash, measures
 from bcm.analysis.scoring.scores import Observations, Scores, observations, score, uncorrected_score
 from bcm.analysis.scoring.stacking import stacking_weights
 from bcm.choices import CRITERIA
 from bcm.errors import InputError, counted, did_you_mean, listing
 from bcm.inference.posterior import Fit
+from bcm.model.binding.bound import Bound
 from bcm.model.binding.levels import labels_of
+from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
 
 _LARGE_WAIC_PENALTY = 0.4
@@ -67,7 +69,7 @@ def unlike_measures(first: Entry, second: Entry) -> InputError | None:
         f"{first.name} scores {observed.outcome} in row {observed.rows[at]}{value} by {WORDS[ours[at]]}, "
         f"but {second.name} by {WORDS[theirs[at]]}"
     )
-    if {ours[at], theirs[at]} & {AT_LEAST, AT_MOST}:
+    if {ours[at], theirs[at]} & CENSORED:
         return InputError(message, "take the same values as censored in both, with & censored(...).")
     return InputError(
         message,
@@ -76,16 +78,35 @@ def unlike_measures(first: Entry, second: Entry) -> InputError | None:
     )
 
 
+def _unlike_settings(first: Entry, second: Entry) -> InputError | None:
+    settings = [cell_settings(*_lines(each)) for each in (first, second)]
+    for name in settings[0]:
+        ours, theirs = _counted(first, settings[0][name]), _counted(second, settings[1][name])
+        if (unlike := ~np.isclose(ours, theirs, rtol=1e-12, atol=0)).any():
+            at, observed = int(unlike.argmax()), first.observed
+            message = f"the {name} of {observed.outcome} in row {observed.rows[at]} is {ours[at]:g} in {first.name}"
+            return InputError(f"{message}, but {theirs[at]:g} in {second.name}", f"give both the same {name}s.")
+    return None
+
+
+def _lines(each: Entry) -> tuple[Bound, list[Factor]]:
+    bound = each.fit.problem.unimputed
+    return bound, [line for line in bound.model.likelihoods if line.shown == each.observed.outcome]
+
+
 def _measures(each: Entry) -> Array:
-    bound, counted = each.fit.problem.unimputed, each.observed.counted
-    found = measures(bound, [f for f in bound.model.likelihoods if f.shown == each.observed.outcome])
+    return _counted(each, measures(*_lines(each)))
+
+
+def _counted(each: Entry, found: Array) -> Array:
+    counted = each.observed.counted
     return (found.reshape(len(counted), -1).max(axis=1) if found.ndim else np.repeat(found, len(counted)))[counted]
 
 
 def _incomparable(first: Entry, second: Entry) -> InputError | None:
     if reason := difference(first, second):
         return InputError(reason, "models can be compared only on the same values of the same rows.")
-    return unlike_measures(first, second)
+    return unlike_measures(first, second) or _unlike_settings(first, second)
 
 
 def require_same_observations(entries: list[Entry]) -> None:

@@ -13,22 +13,36 @@ from bcm.model.graph.expressions import Apply, Column, Expr, is_call
 from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
 
-UNKNOWN, SOME_PROBABILITY, PROBABILITY, AT_LEAST, AT_MOST, DENSITY, SHARES_DENSITY = range(7)
+UNKNOWN, SOME_PROBABILITY, PROBABILITY, AT_LEAST, AT_MOST, ABOVE, WITHIN, DENSITY, SHARES_DENSITY = range(9)
 """In a sum of terms, the latest decides. SOME_PROBABILITY is of an event that a custom term does not spell out."""
 WORDS = {
     SOME_PROBABILITY: "a probability",
     PROBABILITY: "the probability of that value",
     AT_LEAST: "the probability of that or more, as it is censored",
     AT_MOST: "the probability of that or less, as it is censored",
+    ABOVE: "the probability of more than that, as it is censored",
+    WITHIN: "the probability of an interval, as it is censored",
     DENSITY: "a density",
     SHARES_DENSITY: "a density over shares that add up to 1",
 }
+CENSORED = {AT_LEAST, AT_MOST, ABOVE, WITHIN}
 _BY_SUFFIX = {"lpdf": DENSITY, "lpmf": PROBABILITY, "lcdf": SOME_PROBABILITY, "lccdf": SOME_PROBABILITY}
 
 
 def measures(bound: Bound, factors: list[Factor]) -> Array:
     """For each cell of one outcome's lines, before any imputing."""
     return reduce(np.maximum, (_of_line(bound, factor) for factor in factors))
+
+
+def cell_settings(bound: Bound, factors: list[Factor]) -> dict[str, Array]:
+    """What else two models must agree on in each cell, for their scores to be of the same thing."""
+    shape = bound.shape(factors[0].dims)
+    weights, ends = np.ones(shape), np.zeros(shape)
+    for factor in factors:
+        counted = bound.holds(factor.where)
+        weights = np.where(counted, bound.value(factor.weight), weights) if factor.weight else weights
+        ends = np.where(counted, bound.value(factor.up_to), ends) if factor.up_to else ends
+    return {"weight": weights, "upper end": ends}
 
 
 def clash(first: Array, second: Array) -> Array:
@@ -47,7 +61,8 @@ def _of_line(bound: Bound, factor: Factor) -> Array:
         found = np.where(bound.value(factor.value) == 0, PROBABILITY, DENSITY)
     else:
         found = np.array(SHARES_DENSITY if distribution.variate.domain.structure == "simplex" else DENSITY)
-    for censored, measure in ((factor.at_least, AT_LEAST), (factor.at_most, AT_MOST)):
+    right = ABOVE if factor.is_strict else AT_LEAST
+    for censored, measure in ((factor.at_least, right), (factor.at_most, AT_MOST), (factor.within, WITHIN)):
         found = np.where(bound.holds(censored), measure, found) if censored else found
     return np.broadcast_to(np.where(bound.holds(factor.where), found, UNKNOWN), bound.shape(factor.dims))
 

@@ -161,8 +161,7 @@ def _sets_a_limit(fit: Fit, observed: Observations) -> Array:
     """Without the largest y, `top` in `dunif(0, top)` could be where no draw is, which no weights can make up for."""
     found, evaluate = np.zeros(observed.counted.shape, dtype=bool), Evaluator(fit.bound, fit.draws)
     for line in observed.factors:
-        own = (line.arguments[at] for at in (line.distribution.lower, line.distribution.upper) if at is not None)
-        for limit in (each for each in (*own, line.lower, line.upper) if each and not each.is_data):
+        for limit in (each for each in (*line.own_limits, line.lower, line.upper) if each and not each.is_data):
             if len(line.value.dims) == 1:
                 gaps = np.abs(evaluate(line.value) - evaluate(limit))
                 found[np.where(fit.bound.holds(line.where), gaps.T, np.inf).argmin(axis=1)] = True

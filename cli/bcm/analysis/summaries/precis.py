@@ -63,16 +63,16 @@ def covariances(fit: Posterior, pars: Sequence[str] = (), as_correlations: bool 
 
 
 def draws_table(fit: Posterior, pars: Sequence[str] = ()) -> Result:
-    names, draws = chosen_elements(fit, pars)
+    names, draws = chosen_elements(fit, pars) if pars else fit.elements(fit.reported)
     chain, draw = np.divmod(np.arange(fit.draw_count), fit.draw_count // fit.chain_count)
     columns = {".chain": chain + 1, ".draw": draw + 1, **dict(zip(names, draws, strict=True))}
     return result_of(fit, columns, "One draw in each row.", {})
 
 
 def chosen_elements(fit: Posterior, pars: Sequence[str]) -> tuple[list[str], Array]:
-    """Those of the named quantities or elements, in the order asked for; with no names, all that are reported."""
+    """Those of the named quantities or elements, in the order asked for; with no names, those that are shown."""
     if not pars:
-        return fit.elements(fit.reported)
+        return fit.elements(fit.headline)
     nodes = fit.quantities
     found: dict[str, Array] = {}
     for wanted in pars:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bcm.errors import InputError, did_you_mean, listing
 from bcm.language.source import SpecError
-from bcm.model.arguments import REAL, Domain, has_structure
+from bcm.model.arguments import NON_NEGATIVE, REAL, Domain, has_structure
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.levels import near_identical, number_text
 from bcm.model.functions.elementwise import is_missing
@@ -59,10 +59,9 @@ def check_arguments(bound: Bound, factor: Factor) -> None:
     for argument, expr in zip(distribution.arguments, factor.arguments, strict=True):
         if expr.is_data:
             _require_in(bound, expr, argument.domain, f"'{argument.name}' of {distribution.name}")
-    if distribution.lower is not None and distribution.upper is not None:
-        _require_order(bound, factor.arguments[distribution.lower], factor.arguments[distribution.upper], factor)
-    if factor.lower and factor.upper:
-        _require_order(bound, factor.lower, factor.upper, factor)
+    for lower, upper in (factor.own_limits, (factor.lower, factor.upper)):
+        if lower and upper:
+            _require_order(bound, lower, upper, factor)
 
 
 def data_notes(bound: Bound) -> Iterator[str]:
@@ -156,12 +155,22 @@ def _check_outcome(bound: Bound, factor: Factor) -> None:
     subject = f"under {distribution.name}, '{factor.name}'"
     hint = "filter those rows out, or choose another distribution."
     _require_in(bound, outcome, distribution.variate.domain, subject, among, hint)
-    own = [None if at is None else factor.arguments[at] for at in (distribution.lower, distribution.upper)]
+    own = factor.own_limits
     for limits, sign, words in (((own[0], factor.lower), -1, "least"), ((own[1], factor.upper), 1, "most")):
         for limit in limits:
             if limit and limit.is_data:
                 beyond = (sign * (values - bound.value(limit)) > 0) & among
                 _refuse(bound, outcome, beyond, f"{subject} must be at {words} {written(limit)}", hint)
+    if factor.weight:
+        _require_in(bound, factor.weight, NON_NEGATIVE, "a weight")
+        if not bound.value(factor.weight).any():
+            raise SpecError("every weight is 0, so nothing is observed", factor.weight.span)
+    if factor.within and factor.up_to:
+        is_empty = bound.value(factor.up_to) < values + factor.is_strict
+        is_empty |= (bound.value(factor.up_to) == values) & (not distribution.discrete)
+        if (is_empty := is_empty & bound.holds(factor.within) & among).any():
+            message = f"no value lies between '{factor.name}' and its upper end{bound.places(outcome.dims, is_empty)}"
+            raise SpecError(message, factor.up_to.span, "the outcome is the lower end. Leave exact values uncensored.")
 
 
 def _chosen(bound: Bound, factor: Factor, dims: Dims) -> Array:

@@ -173,7 +173,7 @@ class _Imputer:
         if line.distribution.variate.core:  # the line keeps all its cells, since they are not independent
             editor.factors.append(Factor(key, value, FLAT, (), line.span, False))
         else:
-            prior = line._replace(where=None, at_least=None, at_most=None).mapped(lambda e: at_rows(e, positions))
+            prior = line.uncensored()._replace(where=None).mapped(lambda e: at_rows(e, positions))
             editor.factors.append(prior.of(value))
         slots = Slots(span, (ROWS,), "slot", np.maximum(np.cumsum(gaps), 1.0), f"the row's place in {label}")
         by_row = picked(value, slots)
@@ -264,7 +264,7 @@ def _require_imputable(bound: Bound, column: Ref, line: Factor, gaps: Array) -> 
     if gaps.all():
         raise SpecError(f"every cell of '{name}' is missing, so there is nothing to impute it from", column.span)
     is_joint_but_not_normal = distribution.variate.core and not distribution.gaussian
-    if line.where or not distribution.proper or is_joint_but_not_normal:
-        source = "a line with a condition" if line.where else distribution.name
+    if line.where or line.weight or not distribution.proper or is_joint_but_not_normal:
+        source = "a line with a condition" if line.where else "a weighted line" if line.weight else distribution.name
         message = f"'{name}' is missing{_where_missing(bound, column)}, and cannot be imputed from {source}"
         raise SpecError(message, line.span, f"drop those rows with filter(!is.na({name})).")

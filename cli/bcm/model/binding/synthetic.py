@@ -27,6 +27,9 @@ def require_simulable(problem: Problem) -> None:
         if factor.distribution.draw is None:
             message = f"'{name}' cannot be simulated from {factor.distribution.name}(...)"
             raise SpecError(message, factor.span, "calibration draws every parameter and outcome from the model.")
+        if factor.weight:
+            message = f"'{name}' has weights, so its likelihood is not that of outcomes simulated from the model"
+            raise SpecError(message, factor.weight.span, "calibrate the model without them.")
         if factor.observed and not factor.value.is_data:
             message = f"'{name}' has missing cells in a joint distribution, so it cannot be simulated afresh"
             raise SpecError(message, factor.span, "drop those rows with filter(...).")
@@ -53,7 +56,10 @@ def _simulated(line: Factor, evaluate: Evaluator, rng: np.random.Generator) -> F
 
     # A cell that was censored is censored again at the same limit, if its new value lies beyond that.
     if line.at_least:
-        beyond = (evaluate.bound.value(line.at_least) != 0) & (drawn >= observed)
+        beyond = (evaluate.bound.value(line.at_least) != 0) & (drawn >= observed + line.is_strict)
+        if line.within and line.up_to:
+            beyond &= ~evaluate.bound.holds(line.within) | (drawn <= evaluate.bound.value(line.up_to))
+            line = line._replace(within=computed("within", beyond & evaluate.bound.holds(line.within)))
         line, drawn = line._replace(at_least=computed("at_least", beyond)), np.where(beyond, observed, drawn)
     if line.at_most:
         beyond = (evaluate.bound.value(line.at_most) != 0) & (drawn <= observed)

@@ -9,6 +9,7 @@ from bcm.model.checker.pasted import with_call_read
 from bcm.model.checker.roles import assign_roles
 from bcm.model.checker.shapes import Reshaped, Shapes
 from bcm.model.checker.shifts import with_shifts_read
+from bcm.model.checker.showing import with_headline, with_shown_defined
 from bcm.model.checker.soundness import check_soundness
 from bcm.model.checker.support import add_supports
 from bcm.model.graph.model import Model
@@ -19,6 +20,7 @@ def check_spec(spec: Spec, table: Table, constants: Mapping[str, str], prior_onl
     """`constants` replace the spec's. A `prior_only` model need not observe anything."""
     spec, notes = with_call_read(spec, table.names)
     spec = with_shifts_read(spec, table.names)
+    spec, shown = with_shown_defined(spec)
     roles = assign_roles(spec, constants)
     shapes = Shapes()
     while True:
@@ -30,4 +32,4 @@ def check_spec(spec: Spec, table: Table, constants: Mapping[str, str], prior_onl
         else:
             break
     check_soundness(model, roles, table, prior_only)
-    return add_supports(replace(model, notes=(*notes, *model.notes)))
+    return add_supports(replace(with_headline(model, shown), notes=(*notes, *model.notes)))

@@ -11,6 +11,7 @@ from bcm.model.arguments import CATEGORY, CORE_RANKS, PROPORTION, Argument, Stru
 from bcm.model.checker.declarations import Declared
 from bcm.model.checker.levels import DATA_ONLY
 from bcm.model.checker.names import Scope
+from bcm.model.checker.observing import censored, weighted
 from bcm.model.checker.shifts import JACOBIAN_HINT, SHIFT
 from bcm.model.distributions import DISTRIBUTIONS, form_of
 from bcm.model.distributions.continuous import CUSTOM, FLAT, UNIFORM
@@ -24,7 +25,6 @@ from bcm.tables.saved import is_format_1
 
 _HIGHEST_CODE = "ifelse(min(y) < 1, pmax(max(y), 2), max(y))"
 """Codes that start below 1 are counted again once the rows are known, by model/binding/outcome_codes.py."""
-_CENSORING = (Argument("right", default=0), Argument("left", default=0))
 
 
 def distribution_of(statement: syntax.Sampling) -> tuple[Distribution, syntax.Call]:
@@ -171,6 +171,8 @@ class FactorChecker(Scope):
 
     def _modified(self, factor: Factor, modifier: syntax.Expression) -> Factor:
         distribution = factor.distribution
+        if isinstance(modifier, syntax.Call) and modifier.function.name == "weights":
+            return weighted(factor, modifier, self.condition)
         if distribution.tail is None and distribution is not FLAT:
             hint = "docs/distributions.md marks those that can."
             raise SpecError(f"{distribution.name} can be neither truncated nor censored", modifier.span, hint)
@@ -181,10 +183,8 @@ class FactorChecker(Scope):
                     upper=self._bound(upper, math.inf, distribution),
                 )
             case syntax.Call(syntax.Name("censored")) if factor.observed and distribution.tail:
-                right, left = (self.condition(n, "censored") for n in match_arguments(modifier, _CENSORING))
-                at_least, at_most = (None if isinstance(e, Literal) and not e.value else e for e in (right, left))
-                return factor._replace(at_least=at_least, at_most=at_most)
-        hint = "write & T[0, ] for a lower bound, & T[, 1] for an upper, or on an outcome & censored(right = ...)."
+                return censored(self, factor, modifier, self.condition)
+        hint = "write & T[0, ] or & T[, 1] for a bound, or on an outcome & censored(right = ...) or & weights(w)."
         raise SpecError("this is neither a truncation nor a censoring", modifier.span, hint)
 
     def _bound(self, node: syntax.Expression | None, none: float, distribution: Distribution) -> Expr | None:

@@ -38,11 +38,10 @@ def add_supports(model: Model) -> Model:
 
 def _kept_beyond_data(likelihood: Factor, nodes: Mapping[str, Node]) -> Iterator[Parameter]:
     """In `y ~ dunif(0, top)`, `top` is at least `max(y)`. The posterior says so already; the sampler must be told."""
-    if not likelihood.is_plain or not likelihood.value.is_data:
+    if not likelihood._replace(weight=None).is_plain or not likelihood.value.is_data:
         return
-    distribution = likelihood.distribution
-    for position, summary in ((distribution.lower, "min"), (distribution.upper, "max")):
-        limit = None if position is None else definition(nodes, likelihood.arguments[position])
+    for own, summary in zip(likelihood.own_limits, ("min", "max"), strict=True):
+        limit = own and definition(nodes, own)
         if isinstance(limit, Ref) and not limit.dims and isinstance(parameter := nodes[limit.name], Parameter):
             edge = Apply(likelihood.value.span, (), FUNCTIONS[summary], operands=(likelihood.value,))
             edge = replace(edge, key=f"edge {edge.key}")  # not the spec's own summary, which a refit may hold fixed
@@ -107,8 +106,8 @@ def _supported(parameter: Parameter, prior: Factor, needs: list[Domain]) -> tupl
     def literal(value: float) -> Expr | None:
         return Literal(prior.span, (), float(value)) if math.isfinite(value) else None
 
-    own_lower = literal(support.lower) if distribution.lower is None else prior.arguments[distribution.lower]
-    own_upper = literal(support.upper) if distribution.upper is None else prior.arguments[distribution.upper]
+    own_lower, own_upper = prior.own_limits
+    own_lower, own_upper = own_lower or literal(support.lower), own_upper or literal(support.upper)
     least = literal(max([need.lower for need in needs], default=-math.inf))
     most = literal(min([need.upper for need in needs], default=math.inf))
     # A bound that comes from use truncates the prior, so that its draws and its normaliser obey it too.
@@ -135,7 +134,7 @@ def _structured(parameter: Parameter, prior: Factor, wanted: Structure | None) -
     if own.structure or distribution is FLAT:
         return parameter, prior
     is_half = isinstance(prior.lower, Literal) and prior.lower.value == 0
-    has_own_bounds = (distribution.lower, distribution.upper) != (None, None) or own.upper < math.inf
+    has_own_bounds = any(prior.own_limits) or own.upper < math.inf
     if (prior.lower and not is_half) or prior.upper or has_own_bounds:
         raise SpecError(f"'{name}' is ordered, so its prior cannot have bounds", prior.span, "use dnorm.")
     if parameter.structure == "positive_ordered" and own.lower < 0:

@@ -44,7 +44,11 @@ def log_terms(factor: Factor, evaluate: Evaluator) -> Array:
     with np.errstate(all="ignore"):
         terms = distribution.log_density(value, *arguments)
         if factor.at_least:
-            terms = np.where(evaluate(factor.at_least) != 0, log_mass(distribution, arguments, value, upper), terms)
+            least = value + factor.is_strict
+            terms = np.where(evaluate(factor.at_least) != 0, log_mass(distribution, arguments, least, upper), terms)
+        if factor.within and factor.up_to:
+            most = evaluate(factor.up_to) if upper is None else np.minimum(evaluate(factor.up_to), upper)
+            terms = np.where(evaluate(factor.within) != 0, log_mass(distribution, arguments, least, most), terms)
         if factor.at_most:
             terms = np.where(evaluate(factor.at_most) != 0, log_mass(distribution, arguments, lower, value), terms)
         if lower is not None or upper is not None:

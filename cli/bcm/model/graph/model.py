@@ -31,8 +31,10 @@ class Model:
     extents: Mapping[Dim, tuple[Extent, ...]]
     filters: tuple[Expr, ...]
     reported: tuple[str, ...]
-    """What the precis shows, in the spec's order."""
+    """What is diagnosed and exported, in the spec's order."""
     notes: tuple[str, ...] = ()
+    headline: tuple[str, ...] = ()
+    """Those of them that the precis shows, if not all."""
 
     @property
     def parameters(self) -> list[Parameter]:

@@ -89,6 +89,11 @@ class Factor(NamedTuple):
     """How many times each term counts."""
     comment: str = ""
     """Why a rewrite gave it this form."""
+    within: Expr | None = None
+    up_to: Expr | None = None
+    """In those of the cells of `at_least` that are `within` an interval, its upper end."""
+    is_strict: bool = False
+    """A count that is `at_least` the given one is not equal to it."""
 
     @property
     def shown(self) -> str:
@@ -110,7 +115,14 @@ class Factor(NamedTuple):
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
-        return (self.value, *self.inputs, *filter(None, (self.where, self.at_least, self.at_most, self.weight)))
+        observing = (self.where, self.at_least, self.at_most, self.weight, self.within, self.up_to)
+        return (self.value, *self.inputs, *filter(None, observing))
+
+    @property
+    def own_limits(self) -> tuple[Expr | None, Expr | None]:
+        """The arguments that bound the support below and above, as those of `dunif` do."""
+        lower, upper = self.distribution.lower, self.distribution.upper
+        return None if lower is None else self.arguments[lower], None if upper is None else self.arguments[upper]
 
     @property
     def is_plain(self) -> bool:
@@ -129,7 +141,12 @@ class Factor(NamedTuple):
             at_least=self.at_least and next(new),
             at_most=self.at_most and next(new),
             weight=self.weight and next(new),
+            within=self.within and next(new),
+            up_to=self.up_to and next(new),
         )
+
+    def uncensored(self) -> "Factor":
+        return self._replace(at_least=None, at_most=None, within=None, up_to=None)
 
     def of(self, parameter: Ref) -> "Factor":
         """As the prior of this parameter."""

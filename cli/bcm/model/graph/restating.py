@@ -40,7 +40,7 @@ def scaled_and_shifted(prior: Factor, z: Expr, scale: Expr | None = None) -> Exp
 
 def with_fused_link(model: Model, factor: Factor) -> Factor:
     """The link as part of the density, which is exact where `inv_logit` would round to 0 or 1."""
-    if not (factor.distribution.linked and factor.is_plain):
+    if not (factor.distribution.linked and factor._replace(weight=None).is_plain):
         return factor
     position, inverse_link, fused = factor.distribution.linked
     if not is_call(source := model.definition(factor.arguments[position]), inverse_link):

@@ -25,7 +25,6 @@ from bcm.errors import InputError, listing
 from bcm.inference.evidence import Refit
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
-from bcm.model.evaluation.elements import element_names
 from bcm.model.graph.expressions import ROWS
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
@@ -127,7 +126,7 @@ def _most_useful(job: _Job) -> str:
         return "map"
     if is_spatial or not request.suits("precis") or has_curves(fit):
         return curve_kind(fit)
-    count = sum(len(element_names(fit.bound, name)) for name in fit.problem.model.reported)
+    count = sum(len(fit.element_names(name)) for name in fit.headline)
     return "pairs" if count <= _FEW_PARAMETERS and fit.draw_count > 1 and len(job.fits) == 1 else "precis"
 
 

@@ -240,6 +240,8 @@ def _statement(model: Model, factor: Factor) -> Equation:
         parts += [_spaced("within"), _fenced(_joined(ends))]
     for words, condition in (("if", factor.where), ("at least, if", factor.at_least), ("at most, if", factor.at_most)):
         parts += [_spaced(words), _expression(condition, by_row)] if condition else []
+    for words, expr in (("and at most", factor.up_to), ("with weight", factor.weight)):
+        parts += [_spaced(words), _expression(expr, by_row)] if expr else []
     if isinstance(node, Parameter) and node.is_ordered:
         parts.append(_spaced("in increasing order"))
     left = _expression(factor.value, by_row) if factor.observed else _defined(factor.shown, factor.value.dims, by_row)
