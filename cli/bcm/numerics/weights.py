@@ -68,13 +68,10 @@ def k_threshold(draws: int) -> float:
     return min(1 - 1 / math.log10(draws), 0.7)
 
 
-def smoothed_weights(log_ratios: Array, r_eff: float, least_range: float = 0) -> tuple[Array, Array]:
-    """Normalised Pareto-smoothed log weights for each row, and its k: NaN where there is no tail to fit.
-
-    Rows whose ratios span no more than `least_range` are left as they are.
-    """
+def smoothed_weights(log_ratios: Array, r_eff: float) -> tuple[Array, Array]:
+    """Normalised Pareto-smoothed log weights for each row, and its k: NaN where there is no tail to fit."""
     weights, k = log_ratios - log_sum_exp(log_ratios)[:, None], np.full(len(log_ratios), np.nan)
-    for row in np.flatnonzero(~(np.ptp(log_ratios, axis=1) <= max(least_range, LEVEL_RANGE))):
+    for row in np.flatnonzero(~(np.ptp(log_ratios, axis=1) <= LEVEL_RANGE)):
         ratios = log_ratios[row]
         if np.isposinf(ratios).any() or np.isnan(ratios).any():
             weights[row], k[row] = np.log((ratios != ratios) | np.isposinf(ratios)), np.inf

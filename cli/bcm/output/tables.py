@@ -204,7 +204,10 @@ def _one_line(text: str) -> str:
 
 def _csv_cells(values: Array) -> list[str]:
     if values.dtype.kind == "f":
-        return ["" if text == "nan" else text.removesuffix(".0") for text in map(repr, values.tolist())]
+        texts = list(map(repr, values.tolist()))
+        for at in np.flatnonzero(np.isnan(values) | (values == np.floor(values))).tolist():
+            texts[at] = "" if texts[at] == "nan" else texts[at].removesuffix(".0")
+        return texts
     cells = values.tolist()
     written = {cell: _csv_text(cell) if isinstance(cell, str) else str(cell).upper() for cell in set(cells)}
     return [written[cell] for cell in cells]

@@ -82,6 +82,8 @@ class Table:
     spelt: Callable[[str], Array | None] = field(default=lambda _: None)
     """Each cell of a column of numbers as a label ("" if missing), where that says more than the number: a value
     label, or a text file's own spelling, such as 1.10. It is never None where two spellings share one number."""
+    labelled_numbers: dict[str, list[tuple[str, float]]] = field(default_factory=dict, init=False, repr=False)
+    """The distinct cells of `spelt` with their numbers, kept by column once they have been worked out."""
     _loaded: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, name: str) -> Array:

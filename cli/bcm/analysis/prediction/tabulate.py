@@ -6,6 +6,7 @@ from bcm.analysis.prediction.prediction import Prediction
 from bcm.analysis.prediction.quantities import outcome_lines
 from bcm.analysis.result import Result, result_of
 from bcm.analysis.summaries.intervals import SUMMARY_COLUMNS, Interval
+from bcm.engines.threads import map_in_threads
 from bcm.errors import InputError
 from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
@@ -29,15 +30,19 @@ def interval_table(prediction: Prediction, interval: Interval, with_sign: bool =
     """`with_sign` adds the probability of being above 0, unless the quantity is a ratio."""
     count, summaries = prediction.size, []
     total = _require_room(prediction, 1)
+
+    def summarised(block: Array) -> Array:
+        flat = block.reshape(-1, block.shape[-1])
+        sign = [np.mean(flat > 0, axis=1, keepdims=True)] if with_sign and prediction.has_sign else []
+        return np.hstack([interval.summarise(flat), *sign])
+
     with progress_bar("Predicting") as progress:
         done = 0
         for quantity in prediction.quantities:
             parts = []
-            for block in prediction.blocks(quantity):
-                flat = block.reshape(-1, block.shape[-1])
-                sign = [np.mean(flat > 0, axis=1, keepdims=True)] if with_sign and prediction.has_sign else []
-                parts.append(np.hstack([interval.summarise(flat), *sign]))
-                progress((done := done + len(flat)) / total)
+            for part in map_in_threads(summarised, prediction.blocks(quantity)):
+                parts.append(part)
+                progress((done := done + len(part)) / total)
             by_row = np.concatenate(parts).reshape(count, -1, parts[0].shape[1])
             summaries.append(by_row.swapaxes(0, 1).reshape(-1, by_row.shape[-1]))
     values = dict(zip((*SUMMARY_COLUMNS, "p_positive"), np.concatenate(summaries).T, strict=False))

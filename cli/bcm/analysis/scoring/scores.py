@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from bcm.analysis.scoring.lone_levels import with_rows_for_lone_levels
 from bcm.analysis.scoring.outcomes import scored_outcome
 from bcm.analysis.scoring.private_unknowns import integrated_terms, private_unknowns
 from bcm.analysis.summaries.precis import require_spread
+from bcm.engines.threads import map_in_threads
 from bcm.errors import InputError
 from bcm.inference.posterior import Fit
 from bcm.inference.reweighting import toward_posterior
@@ -18,7 +20,7 @@ from bcm.model.distributions.continuous import normal_log_density
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.expressions import ROWS, Codes
+from bcm.model.graph.expressions import ROWS, Codes, Expr
 from bcm.model.graph.latent import frozen
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor
@@ -31,7 +33,8 @@ from bcm.progress import progress_bar
 UNCORRECTED = "the score is that of the quadratic approximation, uncorrected. Use --method sample"
 FEWEST_DRAWS = 100
 _MOST_ROWS_ALL_SMOOTHED = 5000
-"""With more, ratios that all lie within a factor e of each other are not smoothed."""
+_MILD_RATIO = math.e
+"""Chosen: among more rows than that, one whose ratios are all under this multiple of their mean is not smoothed."""
 
 
 class Observations(NamedTuple):
@@ -140,29 +143,54 @@ def uncorrected_score(fit: Fit, observed: Observations) -> Scores:
 def _psis(observed: Observations, fit: Fit, log_ratio: Array, is_corrected: bool) -> Scores:
     """Vehtari, Gelman and Gabry (2017), with the correction of Magnusson et al. (2019) for approximate draws."""
     posterior = smoothed_weights(log_ratio[None], 1.0)[0]
-    least_range = float(len(observed.rows) > _MOST_ROWS_ALL_SMOOTHED)
+    mild = _MILD_RATIO if len(observed.rows) > _MOST_ROWS_ALL_SMOOTHED else 0
     ess = [bulk for bulk, _, _ in fit.convergence.values() if bulk > 0]
     efficiency = float(np.clip(np.median(ess) / fit.draw_count, 0.05, 1)) if ess else 1.0
     parts = []
-    for terms in log_likelihoods(fit, observed):
-        if fit.log_proposal is None:
-            weights, k = smoothed_weights(log_ratio - terms, efficiency, least_range)
-        else:  # smoothed apart from the correction, so that k speaks of the row's influence alone
-            weights, k = smoothed_weights(-terms, efficiency, least_range)
-            weights += posterior
-        elpd = log_sum_exp(weights + terms) - log_sum_exp(weights)
-        parts.append((elpd, log_sum_exp(posterior + terms) - elpd, k))
+    unsmoothed = partial(_unsmoothed, posterior=np.exp(posterior[0]))
+    for terms, lppd, elpd, largest in map_in_threads(unsmoothed, log_likelihoods(fit, observed)):
+        k = np.full(len(terms), np.nan)
+        if (rough := ~(largest < mild)).any():
+            terms = terms[rough]
+            if fit.log_proposal is None:
+                weights, k[rough] = smoothed_weights(log_ratio - terms, efficiency)
+            else:  # smoothed apart from the correction, so that k speaks of the row's influence alone
+                weights, k[rough] = smoothed_weights(-terms, efficiency)
+                weights += posterior
+            elpd[rough] = log_sum_exp(weights + terms) - log_sum_exp(weights)
+        parts.append((elpd, lppd - elpd, k))
     elpd, penalty, k = map(np.concatenate, zip(*parts, strict=True))
     k = np.where(_sets_a_limit(fit, observed), np.fmax(k, 1), k)
     return Scores(elpd, penalty, k, (UNCORRECTED,) * (not is_corrected), k_threshold(fit.draw_count), is_corrected)
 
 
+@np.errstate(all="ignore")
+def _unsmoothed(terms: Array, posterior: Array) -> tuple[Array, Array, Array, Array]:
+    """The terms, each row's log E[p] and -log E[1 / p], and its largest 1 / p as a multiple of the mean."""
+    peak = np.nan_to_num(terms.max(axis=1), nan=0, posinf=0, neginf=0)
+    scaled = terms - peak[:, None]
+    mean = np.exp(scaled, out=scaled) @ posterior
+    mean_ratio = np.reciprocal(scaled, out=scaled) @ posterior
+    return terms, peak + np.log(mean), peak - np.log(mean_ratio), scaled.max(axis=1) / mean_ratio
+
+
 def _sets_a_limit(fit: Fit, observed: Observations) -> Array:
     """Without the largest y, `top` in `dunif(0, top)` could be where no draw is, which no weights can make up for."""
-    found, evaluate = np.zeros(observed.counted.shape, dtype=bool), Evaluator(fit.bound, fit.draws)
+    found = np.zeros(observed.counted.shape, dtype=bool)
     for line in observed.factors:
         for limit in (each for each in (*line.own_limits, line.lower, line.upper) if each and not each.is_data):
             if len(line.value.dims) == 1:
-                gaps = np.abs(evaluate(line.value) - evaluate(limit))
-                found[np.where(fit.bound.holds(line.where), gaps.T, np.inf).argmin(axis=1)] = True
+                found[_nearest_cells(fit, line, limit)] = True
     return found[observed.counted]
+
+
+def _nearest_cells(fit: Fit, line: Factor, limit: Expr) -> Array:
+    """For each draw, which of the line's cells lies nearest to the limit."""
+    nearest, least, start = np.zeros(fit.draw_count, np.intp), np.full(fit.draw_count, np.inf), 0
+    for block in Evaluator(fit.bound, fit.draws).blocks(line.value.dims):
+        gaps = np.abs(block(line.value) - block(limit))
+        if line.where:
+            gaps = np.where(block(line.where) != 0, gaps, np.inf)
+        nearest = np.where(gaps.min(axis=0) < least, start + gaps.argmin(axis=0), nearest)
+        least, start = np.fmin(least, gaps.min(axis=0)), start + len(gaps)
+    return nearest

@@ -37,11 +37,9 @@ class Interval:
         with np.errstate(all="ignore"):
             summary[:, 0] = draws.mean(axis=1)
             if count > 1:
-                ordered = np.sort(draws, axis=1)
-                summary[:, 2], summary[:, 3] = (
-                    self._narrowest(ordered) if self.kind == "hdi" else self._central(ordered)
-                )
-                summary[np.isnan(ordered[:, -1]), 2:] = np.nan
+                ordered = draws.astype(float, order="C")
+                summary[:, 2], summary[:, 3] = (self._narrowest if self.kind == "hdi" else self._central)(ordered)
+                summary[np.isnan(ordered.max(axis=1)), 2:] = np.nan
                 ordered -= summary[:, :1]
                 summary[:, 1] = np.sqrt(np.einsum("qs,qs->q", ordered, ordered) / (count - 1))
                 huge = np.isinf(summary[:, 1])  # their squares overflow
@@ -49,14 +47,19 @@ class Interval:
         return summary
 
     def _central(self, ordered: Array) -> list[Array]:
-        ends = []
+        """It reorders each row, but no further than it must."""
+        ends, done = [], 0
         for share in ((1 - self.prob) / 2, (1 + self.prob) / 2):
             fraction, below = math.modf(share * (ordered.shape[1] - 1))
-            left, right = ordered[:, int(below)], ordered[:, min(int(below) + 1, ordered.shape[1] - 1)]
+            ordered[:, done:].partition(int(below) - done, axis=1)
+            done = int(below)
+            left, right = ordered[:, done], ordered[:, min(done + 1, ordered.shape[1] - 1) :].min(axis=1)
             ends.append(np.where(left == right, left, left + fraction * (right - left)))
         return ends
 
     def _narrowest(self, ordered: Array) -> list[Array]:
+        """It sorts each row."""
+        ordered.sort(axis=1)
         span = max(1, int(self.prob * ordered.shape[1]))
         first, rows = np.argmin(ordered[:, span:] - ordered[:, :-span], axis=1), np.arange(len(ordered))
         return [ordered[rows, first], ordered[rows, first + span]]

@@ -84,13 +84,15 @@ def _pairs(table: Table, column: str) -> list[tuple[str, float]]:
     """Each distinct label with its number. A label that several numbers share gets the number added."""
     if table[column].dtype.kind == "U" or (spelt := table.spelt(column)) is None:
         return []
-    pairs = {pair for pair in zip(spelt.ravel().tolist(), table[column].ravel().tolist(), strict=True) if pair[0]}
+    if column not in table.labelled_numbers:
+        table.labelled_numbers[column] = _distinct_pairs(spelt, table[column], bool(table.traits(column).levels))
+    return table.labelled_numbers[column]
+
+
+def _distinct_pairs(spelt: Array, values: Array, has_levels: bool) -> list[tuple[str, float]]:
+    pairs = {pair for pair in set(zip(spelt.ravel().tolist(), values.ravel().tolist(), strict=True)) if pair[0]}
     numbers = dict(pairs)
-    if (
-        len(set(numbers.values())) == len(pairs)
-        and all(map(_WHOLE.fullmatch, numbers))
-        and not table.traits(column).levels
-    ):
+    if len(set(numbers.values())) == len(pairs) and all(map(_WHOLE.fullmatch, numbers)) and not has_levels:
         return []
     shared = {label for label, number in pairs if numbers[label] != number}
     return sorted((f"{label} ({number_text(x)})" if label in shared else label, x) for label, x in pairs)

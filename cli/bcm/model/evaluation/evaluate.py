@@ -7,6 +7,7 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.operations import operate
+from bcm.model.evaluation.sums import Sum, as_matrix_product
 from bcm.model.graph.expressions import ROWS, Apply, Codes, Dim, Dims, Expr, Gather, Ref
 from bcm.model.graph.nodes import Deterministic, Parameter
 from bcm.model.queries.dependence import mixes_rows
@@ -128,11 +129,29 @@ class _Block(Evaluator):
             return self.whole(expr)
         if expr.is_data or self._is_fitted(expr) or mixes_rows(expr):
             return self.whole(expr)[self.rows]
-        if _is_arithmetic(expr):
-            # Keeping each partial sum of a long linear model would push the block out of the cache.
-            operands = [self._compute(each) if _is_arithmetic(each) else self(each) for each in expr.operands]
-            return operate(expr, operands, self.size)
-        return super()._compute(expr)
+        if not _is_arithmetic(expr):
+            return super()._compute(expr)
+        if not self.given and (terms := as_matrix_product(expr)):
+            return self._summed(terms)
+        return operate(expr, [self._step(each) for each in expr.operands], self.size)
+
+    def _step(self, expr: Expr) -> Array:
+        """Keeping each partial sum of a long linear model would push the block out of the cache."""
+        return self._compute(expr) if _is_arithmetic(expr) else self(expr)
+
+    @np.errstate(all="ignore")
+    def _summed(self, terms: Sum) -> Array:
+        columns = np.hstack([self.whole(slope.column)[self.rows] for slope in terms.slopes])
+        values = [self.whole(slope.coefficient) for slope in terms.slopes]
+        coefficients = np.empty((len(values), max(map(len, values))))
+        for row, slope, value in zip(coefficients, terms.slopes, values, strict=True):
+            row[:] = value if slope.sign > 0 else -value
+        total = columns @ coefficients
+        for sign, term in terms.rest:
+            value = self._step(term)
+            in_place = total if value.shape[-1] <= total.shape[-1] else None
+            total = (np.add if sign > 0 else np.subtract)(total, value, out=in_place)
+        return total
 
     def _is_fitted(self, expr: Expr) -> bool:
         """Whether it is a parameter that is not drawn afresh."""

@@ -1,0 +1,31 @@
+"""Sharing NumPy's work on a stream of blocks among the cores."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from bcm.engines.cores import usable_cores
+
+Block = TypeVar("Block")
+Outcome = TypeVar("Outcome")
+
+
+def keep_freed_memory() -> None:
+    """glibc gives back free memory beyond twice the largest array yet freed, and faulting it in again slows a loop."""
+    np.empty(2**21)
+
+
+def map_in_threads(work: Callable[[Block], Outcome], blocks: Iterable[Block]) -> Iterator[Outcome]:
+    """In order. `Executor.map` would take all the blocks at once, where this holds a few."""
+    keep_freed_memory()
+    cores = usable_cores()
+    pending: deque[Future[Outcome]] = deque()
+    with ThreadPoolExecutor(cores) as pool:
+        for block in blocks:
+            pending.append(pool.submit(work, block))
+            if len(pending) > 2 * cores:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
