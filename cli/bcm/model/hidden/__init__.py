@@ -1,0 +1,1 @@
+"""Categories that are never observed: summing them out of the density, and recovering them afterwards."""

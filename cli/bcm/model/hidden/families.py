@@ -1,0 +1,118 @@
+"""Log densities and log masses as spec text, which Stan computes on whole vectors."""
+
+import numpy as np
+
+from bcm.model.arguments import Argument
+from bcm.model.binding.bound import Bound
+from bcm.model.checker.formula import formula, stan_arguments
+from bcm.model.functions import FUNCTIONS
+from bcm.model.functions.record import Function
+from bcm.model.graph.building import computed
+from bcm.model.graph.expressions import Apply, Expr, Gather, Literal
+from bcm.model.graph.nodes import Factor
+from bcm.numerics.arrays import Array
+from bcm.numerics.linear_algebra import diagonal, solve_lower
+from bcm.numerics.special import LOG_ROOT_TWO_PI
+
+
+def _log(x: str) -> str:
+    """Finite at 0, since a weight of 0 must cancel it."""
+    return f"log({x} + 1e-300)"
+
+
+_WAYS = ("1", "lgamma(a + 1) - lgamma(y + 1) - lgamma(a - y + 1)")
+TERMS: dict[str | None, list[tuple[str, str]]] = {
+    "normal": [("-0.5", "square((y - a) / b)"), ("-1", "log(b)"), ("-1", str(LOG_ROOT_TWO_PI))],
+    "lognormal": [("-0.5", "square((log(y) - a) / b)"), ("-1", "log(b)"), ("-1", f"log(y) + {LOG_ROOT_TWO_PI}")],
+    "student_t": [
+        ("-0.5", "(a + 1) * log1p(square((y - b) / c) / a)"),
+        ("1", f"lgamma((a + 1) / 2) - lgamma(a / 2) - log(a * {np.pi}) / 2"),
+        ("-1", "log(c)"),
+    ],
+    "uniform": [("-1", "log(b - a)")],
+    "pareto": [("1", "log(b) + b * log(a)"), ("-log(y)", "b + 1")],
+    "exponential": [("1", "log(a)"), ("-y", "a")],
+    "gamma": [("1", "a * log(b) - lgamma(a) + 0 * log(a)"), ("log(y)", "a - 1"), ("-y", "b")],
+    "bernoulli": [("y", _log("a")), ("1 - y", _log("1 - a"))],
+    "bernoulli_logit": [("-1", "log1p_exp((1 - 2 * y) * a)")],
+    "binomial": [("y", _log("b")), ("a - y", _log("1 - b")), _WAYS],
+    "binomial_logit": [("y", "b"), ("-a", "log1p_exp(b)"), _WAYS],
+    "poisson": [("y", _log("a")), ("-1", "a"), ("-1", "lgamma(y + 1)")],
+    "poisson_log": [("y", "a"), ("-1", "exp(a)"), ("-1", "lgamma(y + 1)")],
+}
+"""By the name in Stan, over `y` and Stan's arguments `a`, `b` and `c`: products that add up to the log density.
+
+Outside an argument's range they are not a number. Other families are computed in a loop.
+"""
+
+
+def _joint_normal_rows(residuals: Array, root: Array) -> Array:
+    squares = (solve_lower(root, residuals.swapaxes(0, 1)) ** 2).sum(axis=0)
+    return np.asarray(-squares / 2 - np.log(diagonal(root)).sum(axis=0) - len(root) * LOG_ROOT_TWO_PI)
+
+
+JOINT_NORMAL_ROWS = Function(
+    "multi_normal_by_row",
+    (Argument("residuals", core="k"), Argument("L", core="kk")),
+    "",
+    _joint_normal_rows,
+    "multi_normal_by_row",
+)
+
+
+def log_mass_of(line: Factor) -> Expr:
+    """Between the line's `lower` and `upper`, which are inclusive."""
+    family, lower, upper = line.distribution, line.lower, line.upper
+    if family.unshifted:
+        *arguments, shift = line.arguments
+        lower, upper = (limit and formula("limit - shift", limit=limit, shift=shift) for limit in (lower, upper))
+        return log_mass_of(line._replace(distribution=family.unshifted, arguments=tuple(arguments), lower=lower, upper=upper))
+    if family.stan_cdf:
+        ends = zip((lower, upper), (0.0, 1.0), strict=True)
+        low, high = (
+            formula(family.stan_cdf, **line.named_arguments, y=limit) if limit else Literal(line.span, (), otherwise)
+            for limit, otherwise in ends
+        )
+        return formula("log(high - low)", high=high, low=low)
+    if family.discrete:
+        lower, upper = lower and formula("ceiling(x) - 1", x=lower), upper and formula("floor(x)", x=upper)
+
+    def tail(limit: Expr, suffix: str) -> Expr:
+        operands = [limit, *stan_arguments(line)]
+        if suffix == "lccdf" and family.stan_mirrors_tail:
+            suffix, operands[:2] = "lcdf", [formula("-x", x=each) for each in operands[:2]]
+        dims = max((each.dims for each in operands), key=len)
+        return Apply(line.span, dims, FUNCTIONS[f"{family.stan}_{suffix}"], operands=tuple(operands))
+
+    if lower and upper:
+        return formula("log_diff_exp(high, low)", high=tail(upper, "lcdf"), low=tail(lower, "lcdf"))
+    return tail(lower, "lccdf") if lower else tail(upper or line.value, "lcdf")
+
+
+def category_log_probability(bound: Bound, line: Factor) -> Expr:
+    value, table = line.value, line.arguments[-1]
+
+    def entry(source: Expr, code: Expr) -> Expr:
+        if len(source.dims) == 1:
+            return Gather(line.span, code.dims, (0,), operands=(source, code))
+        rows = computed(line, "row", source.dims[:1], np.arange(1.0, bound.size(source.dims[0]) + 1))
+        if not code.dims:
+            return Gather(line.span, rows.dims, (1,), operands=(source, code))
+        return Gather(line.span, rows.dims, (0, 1), operands=(source, rows, code))
+
+    if not line.distribution.ordered:
+        is_simplex = line.distribution.arguments[-1].domain.structure == "simplex"
+        chances = table if is_simplex else formula("softmax(x)", x=table)
+        if len(table.dims) == 1 and value.dims:  # fewer logarithms
+            return entry(formula("log(p)", p=chances), value)
+        return formula("log(p)", p=entry(chances, value))
+    # The first category has no cutpoint below it, and the last none above.
+    last = computed(line, "cutpoints", (), float(bound.size(table.dims[-1])))
+    return formula(
+        "log((y > last) + (y <= last) * inv_logit(above - phi) - (y > 1) * inv_logit(below - phi))",
+        y=value,
+        last=last,
+        phi=line.arguments[0],
+        above=entry(table, formula("pmin(y, last)", y=value, last=last)),
+        below=entry(table, formula("pmax(y - 1, 1)", y=value)),
+    )

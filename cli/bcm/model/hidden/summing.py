@@ -1,0 +1,169 @@
+"""Summing hidden categories out of the density, one after another (variable elimination).
+
+Each line that depends on some is written out for every combination of their values. Summing over one leaves a table
+of the same kind over the others, provided that each of its elements goes with one element of each of those.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.errors import listing
+from bcm.language.source import SpecError
+from bcm.model.binding.bound import Bound
+from bcm.model.binding.data_checks import check_arguments
+from bcm.model.distributions.cases import each_case
+from bcm.model.distributions.continuous import CUSTOM, FLAT
+from bcm.model.distributions.markov import CHAIN, EMISSIONS
+from bcm.model.graph.building import computed, spread
+from bcm.model.graph.expressions import Expr, Stack
+from bcm.model.graph.nodes import Factor, Parameter
+from bcm.model.hidden.adding import by_unit, log_of_sum
+from bcm.model.hidden.cell_densities import Piece, pieces_of
+from bcm.model.hidden.fixing import Fixing, Workings
+from bcm.model.hidden.units import units_of, values_of
+from bcm.model.queries.dependence import Lineage
+from bcm.numerics.arrays import Array
+
+MOST_COMBINATIONS = 512
+"""A chosen budget: each is a copy of the lines in the program."""
+
+Values = tuple[int, ...]
+
+
+class _Table(NamedTuple):
+    units: dict[str, Array]
+    """For each category that it depends on, the element that each cell goes with."""
+    entries: dict[Values, list[Piece]]
+
+
+class Sum(NamedTuple):
+    """That over one category, whose chances are in proportion to the exponentials of its terms."""
+
+    category: Parameter
+    prior: Factor
+    given: dict[str, Array]
+    """The categories that were summed later, and the element of each that each of its own goes with."""
+    terms: dict[Values, list[Expr]]
+    """By the values of those, one for each of its own. A chain's leave out its prior."""
+
+
+class Summed(NamedTuple):
+    bound: Bound
+    """With no hidden category."""
+    sums: list[Sum]
+
+
+def summed_out(bound: Bound) -> Summed:
+    summer = _Summer(bound)
+    sums = [summer.sum_next() for _ in bound.model.hidden]
+    draft, names = summer.draft, [each.name for each in bound.model.hidden]
+    draft.remove(Lineage(bound.model).descendants(names))
+    return Summed(draft.rebound(), sums)
+
+
+class _Summer:
+    def __init__(self, bound: Bound) -> None:
+        self.draft, self.model = Workings(bound), bound.model
+        self.left = {each.name: each for each in self.model.hidden}
+        self.values = {name: values_of(bound, each) for name, each in self.left.items()}
+        self.fixings: dict[tuple[tuple[str, int], ...], Fixing] = {}
+        self.tables: list[_Table] = []
+        for line in self.model.factors:
+            used = self.model.parameters_of(*(line.inputs if line.distribution is CHAIN else line.expressions))
+            if names := [name for name in self.left if name in used]:
+                self.tables.append(self._table(line, names))
+                # A continuous parameter keeps its bounds, and its density is in the sum.
+                bare = Factor(line.name, line.value, FLAT, (), line.span, observed=False)
+                self.draft.replace_factor(line, *[bare] * (not line.observed))
+
+    def _combinations(self, names: list[str], line: Factor) -> list[Values]:
+        if (count := math.prod(len(self.values[name]) for name in names)) > MOST_COMBINATIONS:
+            message = f"this would be summed over {count:,} values of {listing(names)}"
+            raise SpecError(message, line.span, f"{MOST_COMBINATIONS} is the most. Use fewer categories.")
+        return list(itertools.product(*(self.values[name] for name in names)))
+
+    def _table(self, line: Factor, names: list[str]) -> _Table:
+        node = self.model.nodes[line.name] if not line.observed else None
+        limits = filter(None, (node.lower, node.upper)) if isinstance(node, Parameter) and not node.hidden else ()
+        if line.distribution is CHAIN or self.model.parameters_of(*limits) & set(names):
+            what = "the chances of a chain" if line.distribution is CHAIN else "the bounds of a parameter"
+            raise SpecError(f"{what} cannot depend on a hidden category", line.span)
+        units = {name: units_of(self.draft.bound, line, self.left[name]) for name in names}
+        entries = {}
+        for values in self._combinations(names, line):
+            key = tuple(zip(names, values, strict=True))
+            fixing = self.fixings.setdefault(key, Fixing(self.draft, dict(key)))
+            entries[values] = pieces_of(self.draft, self._checked(line.mapped(fixing), fixing.words))
+        return _Table(units, entries)
+
+    def _checked(self, line: Factor, where: str) -> Factor:
+        """Some of the line has become data."""
+        bound = self.draft.bound
+        check_arguments(bound, line)
+        if cases := line.distribution.cases:
+            times = sum(bound.holds(condition) * 1 for _, condition, _ in each_case(cases, line.arguments))
+            if (wrong := (np.broadcast_to(times, bound.shape(line.dims)) != 1) & bound.holds(line.where)).any():
+                places = "" if wrong.all() else bound.places(line.dims, wrong)
+                message = f"'{line.shown}' has {'no line' if np.min(times) < 1 else 'two lines'}{places} where {where}"
+                raise SpecError(message, line.span, "in each category exactly one condition must hold.")
+        return line
+
+    def sum_next(self) -> Sum:
+        """The finest first, and a chain only when no other category is left in its lines."""
+        priors = self.model.priors
+        for name in sorted(self.left, key=lambda name: (priors[name].distribution is CHAIN, -self._size(name))):
+            given = self._given(name)
+            if given is not None and not (given and priors[name].distribution is CHAIN):
+                return self._sum(self.left.pop(name), priors[name], given)
+        message = f"{listing([repr(name) for name in self.left])} cannot be summed out together"
+        hint = "each row or level of one must lie within one of the other, and nothing can be outside a chain."
+        raise SpecError(message, priors[next(iter(self.left))].span, hint)
+
+    def _size(self, name: str) -> int:
+        return math.prod(self.draft.bound.shape(self.left[name].dims))
+
+    def _given(self, name: str) -> dict[str, Array] | None:
+        """None if one of its elements meets two of another category."""
+        tables, given = [table for table in self.tables if name in table.units], {}
+        for other in self.left.keys() - {name}:
+            if shared := [table.units for table in tables if other in table.units]:
+                own, theirs = (np.concatenate([units[each] for units in shared]) for each in (name, other))
+                given[other] = np.zeros(self._size(name), np.intp)
+                given[other][own] = theirs
+                if (given[other][own] != theirs).any():
+                    return None
+        return dict(sorted(given.items()))
+
+    def _sum(self, category: Parameter, prior: Factor, given: dict[str, Array]) -> Sum:
+        draft, name, dims = self.draft, category.name, category.dims
+        tables = [table for table in self.tables if name in table.units]
+        self.tables = [table for table in self.tables if name not in table.units]
+
+        def term(values: Mapping[str, int]) -> Expr:
+            pieces = (
+                piece._replace(cells=table.units[name][piece.cells])
+                for table in tables
+                for piece in table.entries[tuple(values[each] for each in table.units)]
+            )
+            shown = "_".join(f"{each}{value}" for each, value in values.items())
+            return draft.named(f"lp_{shown}", by_unit(draft, prior, pieces))
+
+        terms: dict[Values, list[Expr]] = {}
+        for values in self._combinations([*given, name], prior):
+            terms.setdefault(values[:-1], []).append(term(dict(zip([*given, name], values, strict=True))))
+        cells, comment = np.arange(self._size(name)), f"summed over {category.shown}"
+        if prior.distribution is CHAIN:
+            columns = tuple(spread(each, dims) for each in terms[()])
+            emissions = Stack(prior.span, (*dims, prior.arguments[1].dims[0]), operands=columns)
+            draft.factors.append(Factor(name, emissions, EMISSIONS, prior.arguments, prior.span, True, comment=comment))
+        elif given:
+            entries = {at: [Piece(cells, np.ones(len(cells)), log_of_sum(draft, prior, own))] for at, own in terms.items()}
+            self.tables.append(_Table(given, entries))
+        else:
+            value, total = computed(prior, "row", dims, np.zeros(draft.bound.shape(dims))), log_of_sum(draft, prior, terms[()])
+            draft.factors.append(Factor(name, value, CUSTOM, (total,), prior.span, True, comment=comment))
+        return Sum(category, prior, given, terms)
