@@ -8,7 +8,8 @@ import numpy as np
 from bcm.codegen.naming import Namer, safe_comment
 from bcm.codegen.tree import Identifier, StanExpr, StanType, StanVariable
 from bcm.model.binding.bound import Bound
-from bcm.model.graph.expressions import Apply, Codes, Computed, Dim, Dims, Expr, PerLevel, Ref
+from bcm.model.graph.expressions import Apply, Codes, Computed, Dim, Dims, Expr, PerLevel, Ref, is_call
+from bcm.model.graph.lags import Lag
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 
@@ -61,8 +62,11 @@ class DataBlock:
         return names, count
 
     def _value(self, expr: Expr, integer: bool) -> Array:
-        # Cells that a conditional line leaves out may be missing.
-        value = np.nan_to_num(self.bound.value(expr), nan=float(isinstance(expr, Codes)))
+        # Cells that a line leaves out may be missing. Another cell's value keeps what is computed from them finite.
+        value = self.bound.value(expr)
+        if (gaps := np.isnan(value)).any():
+            value = np.where(gaps, next(iter(value[~gaps]), float(isinstance(expr, Codes))), value)
+        value = np.nan_to_num(value)
         return value.astype(np.int64) if integer else value
 
     def _key(self, expr: Expr, integer: bool) -> Hashable:
@@ -82,13 +86,15 @@ class DataBlock:
 def _wanted_name(expr: Expr) -> str:
     if isinstance(expr, Ref | Computed):
         return expr.shown if isinstance(expr, Ref) else expr.name
+    if is_call(expr, "earlier"):
+        return "earlier"
     if isinstance(expr, Codes) and not expr.dims:
         return f"position_of_{written(expr)}"
     names = [name for operand in expr.operands if (name := _wanted_name(operand)) != "value"]
     if not names:
         return "value"
     if not isinstance(expr, Apply):
-        return names[0]
+        return f"lag_{names[0]}" if isinstance(expr, Lag) else names[0]
     if expr.function.name.isidentifier():
         return f"{expr.function.name}_{names[0]}"
     return names[0].removesuffix("_term") + "_term"

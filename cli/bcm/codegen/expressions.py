@@ -6,10 +6,12 @@ from typing import NamedTuple
 from bcm.codegen.data_block import DataBlock
 from bcm.codegen.naming import Namer, safe_comment
 from bcm.codegen.printing import library
+from bcm.codegen.recursions import lag_as_index, recursion_member
 from bcm.codegen.tree import Assign, Identifier, Loop, RowVector, StanExpr, StanVariable, Statement, Subscript, call
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.expressions import Apply, Broadcast, Codes, Computed, Dims, Expr, Gather, Literal, Ref, Stack
+from bcm.model.graph.lags import Lag, Recursion
 from bcm.model.graph.nodes import Deterministic, Parameter
 from bcm.model.graph.notation import written
 
@@ -33,7 +35,7 @@ class Lowering:
         self.statements: list[Statement] = []
         self.inline = False
         """Set for the bounds of parameters, where there are no local variables."""
-        self._defined: set[str] = set()
+        self.defined: set[str] = set()
 
     def node_name(self, name: str) -> Identifier:
         return self.namer((name, False), self.bound.model.shown(name))
@@ -51,17 +53,21 @@ class Lowering:
         match expr:
             case Ref():
                 node, name = self.bound.model.nodes[expr.name], self.node_name(expr.name)
-                if isinstance(node, Deterministic) and self.inline:
+                if isinstance(node, Deterministic) and (self.inline or isinstance(node.expr, Recursion)):
                     return self.whole(node.expr)
                 if isinstance(node, Deterministic):
                     self._define(name, node.expr, "" if name == written(expr) else safe_comment(written(expr)))
                 return call("stacked_rows", name) if self._is_array(expr) else name
             case Gather():
                 return self._gather(expr)
+            case Lag():
+                return lag_as_index(self, expr)
+            case Recursion():
+                return recursion_member(self, expr)
             case Stack():
                 return self._stack(expr)
         assert isinstance(expr, Apply)
-        return self._named(expr) if needs_loop(expr) else self._apply(expr, None)
+        return self.named(expr) if needs_loop(expr) else self._apply(expr, None)
 
     def element(self, expr: Expr, at: CellIndex | None, integer: bool = False) -> StanExpr:
         """Only the chosen cells are computed. Within a loop, further axes stay whole, as a column vector."""
@@ -72,7 +78,7 @@ class Lowering:
             return self._apply(expr, at)
         if len(expr.dims) == 2 and not at.many and (vector := self._vectors(expr, CellIndex(at.indices[:1]))):
             return Subscript(vector, at.indices[1:]) if at.indices[1:] else vector
-        cells = Subscript(self.whole(expr, integer) if integer else self._named(expr), at.indices)
+        cells = Subscript(self.whole(expr, integer) if integer else self.named(expr), at.indices)
         return call("'", cells) if len(expr.dims) > len(at.indices) and not at.many else cells
 
     def _vectors(self, expr: Expr, at: CellIndex | None) -> StanExpr | None:
@@ -96,7 +102,7 @@ class Lowering:
         node = self.bound.model.nodes[expr.name] if isinstance(expr, Ref) else None
         return isinstance(node, Parameter) and bool(node.batch and node.core)
 
-    def _named(self, expr: Expr) -> StanExpr:
+    def named(self, expr: Expr) -> StanExpr:
         """A variable that holds the expression."""
         if expr.is_data:
             return self.data.variable(expr)
@@ -107,7 +113,7 @@ class Lowering:
         return self._define(self.namer(expr, "term"), expr)
 
     def _define(self, name: Identifier, expr: Expr, comment: str = "") -> Identifier:
-        if name not in self._defined:
+        if name not in self.defined:
             declared = self.data.real_type(expr.dims)
             if needs_loop(expr):
                 at = self.loop_indices(expr.dims)
@@ -115,7 +121,7 @@ class Lowering:
                 self.statements += [StanVariable(declared, name, comment=comment), fill]
             else:
                 self.statements.append(StanVariable(declared, name, self.whole(expr), comment))
-            self._defined.add(name)
+            self.defined.add(name)
         return name
 
     def _apply(self, expr: Apply, at: CellIndex | None) -> StanExpr:

@@ -13,6 +13,7 @@ from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.filling import FILLED
 from bcm.model.functions.summaries import SUBSET
 from bcm.model.graph.expressions import ROWS, Apply, Column, Dims, Expr, Ref, is_call, is_summary
+from bcm.model.graph.lags import past_masks
 from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
@@ -84,8 +85,16 @@ def data_notes(bound: Bound) -> Iterator[str]:
 
 
 def _require_finite(bound: Bound, expr: Expr, among: Array | bool = True) -> None:
-    if (bad := _is_bad(bound.value(expr)) & among).any():
+    if (bad := _is_bad(bound.value(expr)) & among).any() and (bad := bad & with_past(bound, expr)).any():
         raise _blame(bound, expr, bad)
+
+
+def with_past(bound: Bound, expr: Expr) -> Array:
+    """The cells of a value that no lag leaves blank."""
+    known = np.ones(bound.shape(expr.dims), bool)
+    for mask in past_masks(bound.model.nodes, [expr]):
+        known &= np.expand_dims(bound.holds(mask), [at for at, dim in enumerate(expr.dims) if dim not in mask.dims])
+    return known
 
 
 def _blame(bound: Bound, expr: Expr, bad: Array) -> InputError:
@@ -132,7 +141,7 @@ def _require_in(
 
 
 def _refuse(bound: Bound, expr: Expr, bad: Array, rule: str, hint: str) -> None:
-    if bad.any():
+    if bad.any() and (bad := bad & with_past(bound, expr)).any():
         first = np.broadcast_to(bound.value(expr), bad.shape)[bad][0]
         others = "is" if bad.sum() == 1 else "is not, starting with"
         place = bound.places(expr.dims, bad)

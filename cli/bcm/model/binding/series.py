@@ -35,7 +35,7 @@ def previous_cells(bound: Cells, series: Previous) -> Array:
     earlier, later = order[:-1][follows], order[1:][follows]
     gaps = times[later] - times[earlier]
     if len(gaps) and (series.time or series.dims != (ROWS,)):
-        is_wrong = gaps == 0 if gaps.min() == 0 else gaps > _LONGEST_STEP * gaps.min()
+        is_wrong = gaps == 0 if gaps.min() == 0 else gaps > (np.inf if series.has_gaps else _LONGEST_STEP * gaps.min())
         if is_wrong.any():
             at = is_wrong.argmax()
             raise _irregular(bound, series, earlier[at], later[at], is_repeated=gaps[at] == 0)
@@ -51,6 +51,20 @@ def steps_taken(previous: Array) -> Array:
     while back.any():
         counts, back = counts + counts[back], back[back]
     return counts[1:]
+
+
+def waves(bound: Cells, orders: Sequence[Previous], along: Dim, chosen: Array | None = None) -> list[Array]:
+    """The positions of the cells, or of the `chosen` ones, in sets of which each reads only earlier sets."""
+    distinct = list({bound.value(each).tobytes(): bound.value(each) for each in orders}.values())
+    depths = steps_taken(distinct[0]) if distinct else np.zeros(bound.size(along), np.intp)
+    if distinct[1:]:
+        previous, known = np.column_stack(distinct).astype(np.intp).tolist(), [-1] * (len(depths) + 1)
+        for cell in np.argsort(times_of(bound, orders[0]), kind="stable").tolist():
+            known[cell + 1] = 1 + max(known[each] for each in previous[cell])
+        depths = np.array(known[1:])
+    order = np.argsort(depths, kind="stable")
+    order = order if chosen is None else order[chosen[order]]
+    return np.split(order, np.flatnonzero(np.diff(depths[order])) + 1)
 
 
 def groups_of(bound: Cells, series: Previous) -> Array:
@@ -106,5 +120,5 @@ def _irregular(bound: Cells, series: Previous, earlier: int, later: int, is_repe
     if is_repeated:
         hint = "a series has one row for each time. If the table holds several series, tell them apart with by = ."
         return SpecError(f"'{name}' repeats {labels[later]}{where}{within}", span, hint)
-    hint = "add a row for each skipped time, with its outcome blank. If no step is missing, count them in a column."
+    hint = "add a row for each skipped time, with its outcome blank. A lag with order = for time = ignores gaps."
     return SpecError(f"'{name}' skips from {labels[earlier]} to {labels[later]}{where}{within}", span, hint)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bcm.language.syntax import Spec
 from bcm.model.checker.builder import GraphBuilder
 from bcm.model.checker.pasted import with_call_read
+from bcm.model.checker.recursions import with_past_resolved
 from bcm.model.checker.roles import assign_roles
 from bcm.model.checker.shapes import Reshaped, Shapes
 from bcm.model.checker.shifts import with_shifts_read
@@ -31,5 +32,6 @@ def check_spec(spec: Spec, table: Table, constants: Mapping[str, str], prior_onl
             shapes.start_over()
         else:
             break
+    model = with_past_resolved(model)
     check_soundness(model, roles, table, prior_only)
     return add_supports(replace(with_headline(model, shown), notes=(*notes, *model.notes)))

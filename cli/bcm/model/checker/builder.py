@@ -26,6 +26,7 @@ from bcm.model.graph.expressions import (
     is_call,
     is_summary,
 )
+from bcm.model.graph.lags import Own
 from bcm.model.graph.model import Extent, Model, reach, reference
 from bcm.model.graph.nodes import Data, Deterministic, Factor, Parameter
 from bcm.tables.table import Table
@@ -90,6 +91,19 @@ class GraphBuilder(FactorChecker):
             shape = declared(self, first.statement.declaration)
             self._add_parameter(first.name.name, first.name.span, first, first.target.indices, shape)
             self.reported.append(name.name)
+
+    def unfinished(self, name: syntax.Name) -> Expr:
+        """Where its line gives no shape, it runs along whatever it is used with."""
+        line = self.roles.assigned.get(name.name) or self.roles.sampled[name.name][0]
+        dims = indexed(self, line.target.indices).dims + declared(self, line.statement.declaration).dims
+        dims = dims or (self.shapes.loose(line.statement.target.span),)
+        return Own(name.span, dims, name.name, name.name, is_data=False)
+
+    def line_index(self) -> Expr | None:
+        """The `g` of the line `a[g]` that is being checked."""
+        names = self._defining[-1:]
+        lines = (self.roles.assigned.get(name) or self.roles.sampled[name][0] for name in names)
+        return next((indexed(self, line.target.indices).grouping for line in lines), None)
 
     def gather(self, base: Expr, chosen: Mapping[int, Expr], span: Span) -> Expr:
         """`a[g]`, where `a` has a line and is a column too, was meant for a parameter."""

@@ -12,6 +12,7 @@ from bcm.model.checker.categories import CATEGORY_FORMS
 from bcm.model.checker.cellwise import CELLWISE_FORMS
 from bcm.model.checker.comparisons import COMPARISONS, comparison
 from bcm.model.checker.forms import SpecialForm
+from bcm.model.checker.lags import LAG_FORMS
 from bcm.model.checker.products import PRODUCT_FORMS
 from bcm.model.checker.summary_calls import SUMMARY_FORMS
 from bcm.model.distributions import DISTRIBUTIONS
@@ -165,6 +166,7 @@ SPECIAL_FORMS = {
     **PRODUCT_FORMS,
     **CELLWISE_FORMS,
     **SUMMARY_FORMS,
+    **LAG_FORMS,
 }
 
 

@@ -2,7 +2,8 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 
 from bcm.errors import closest, did_you_mean, listing
@@ -23,7 +24,7 @@ from bcm.tables.saved import has_traits, is_format_1
 from bcm.tables.spelling import tidy
 from bcm.tables.table import Table
 
-_SELF_HINT = "is another name meant here? Only a column can be redefined from itself."
+_SELF_HINT = "is another name meant here? Only a column can be redefined from itself; for its past, write lag(...)."
 
 
 class Scope(ExpressionChecker):
@@ -34,6 +35,8 @@ class Scope(ExpressionChecker):
         self.roles = roles
         self.notes: list[str] = []
         self._defining: list[str] = []
+        self._before_lag = 0
+        """How many of the names being defined were begun outside the innermost lag."""
         self._failed: dict[str, SpecError] = {}
         self._alike: dict[str, list[str]] = {}
         for column in table.names:
@@ -42,6 +45,19 @@ class Scope(ExpressionChecker):
     @abstractmethod
     def define(self, name: syntax.Name) -> None:
         """Add the node of a name that the spec assigns, or gives a prior."""
+
+    @abstractmethod
+    def unfinished(self, name: syntax.Name) -> Expr:
+        """What stands for a name within a lag in its own definition."""
+
+    @contextmanager
+    def looking_back(self) -> Iterator[None]:
+        """Within a lag, the names that are being defined may be used."""
+        outer, self._before_lag = self._before_lag, len(self._defining)
+        try:
+            yield
+        finally:
+            self._before_lag = outer
 
     def knows(self, name: str) -> bool:
         return name in self.roles.assigned or name in self.roles.sampled or name in self.table.names
@@ -63,6 +79,8 @@ class Scope(ExpressionChecker):
         if is_own_source and (column := self.column_named(name.name)):
             return self._column(column, name, is_redefined=True)
         if name.name in self.roles.assigned or (name.name in self.roles.sampled and not self.is_column(name.name)):
+            if name.name not in self.nodes and self._is_begun(name.name):
+                return self.unfinished(name)
             if name.name not in self.nodes:
                 self._define_once(name)
             return reference(self.nodes[name.name], name.span)
@@ -101,6 +119,11 @@ class Scope(ExpressionChecker):
         if len(alike) != 1 or alike[0] in self.roles.used or alike[0] in self.roles.sampled:
             return None
         return alike[0]
+
+    def _is_begun(self, name: str) -> bool:
+        """Whether its line, which it may share with other names, was begun outside a lag."""
+        beside = [each.name for line in self.roles.sampled.get(name, ()) for each in line.target.names]
+        return not set(self._defining[: self._before_lag]).isdisjoint([name, *beside])
 
     def _define_once(self, name: syntax.Name) -> None:
         if name.name in self._failed:

@@ -1,14 +1,15 @@
 """Evaluating expressions at draws of the parameters, a block of rows at a time."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.operations import operate
+from bcm.model.evaluation.stepping import solved
 from bcm.model.evaluation.sums import Sum, as_matrix_product
 from bcm.model.graph.expressions import ROWS, Apply, Codes, Dim, Dims, Expr, Gather, Ref
+from bcm.model.graph.lags import Recursion
 from bcm.model.graph.nodes import Deterministic, Parameter
 from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array
@@ -77,11 +78,11 @@ class Evaluator:
             return self(node.expr) if isinstance(node, Deterministic) else self._parameter(expr.name)
         if isinstance(expr, Codes):
             return self.bound.encode(expr, self(expr.operands[0]))[0]
+        if isinstance(expr, Recursion):
+            return solved(self, expr)
         if isinstance(expr, Gather):
             base, *codes = expr.operands
-            if not all(code.is_data for code in codes):
-                return _gathered_by_draw(self(base), expr.axes, [self(code) for code in codes])
-            if base.dims == (ROWS,) and codes[0].dims and not isinstance(self, _Block):
+            if base.dims == (ROWS,) and codes[0].dims and codes[0].is_data and not isinstance(self, _Block):
                 return self.at(self(codes[0])[:, 0].astype(np.intp) - 1)(base)
         return operate(expr, [self(operand) for operand in expr.operands], self.size)
 
@@ -94,14 +95,6 @@ class Evaluator:
 
 
 Fresh = Callable[[Evaluator], Array]
-
-
-def _gathered_by_draw(base: Array, axes: tuple[int, ...], codes: list[Array]) -> Array:
-    """Indexing by an imputed category, which differs from draw to draw."""
-    base = base.swapaxes(0, 1) if axes == (1,) else base
-    index: list[Any] = [*(code.astype(np.intp) - 1 for code in codes), ..., np.arange(base.shape[-1])]
-    picked = base[tuple(index)]
-    return picked if base.ndim == len(codes) + 1 else picked.swapaxes(-1, -2)
 
 
 def _is_arithmetic(expr: Expr) -> bool:

@@ -1,10 +1,12 @@
 """What each kind of expression does to the values of its operands."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from bcm.model.graph.expressions import Apply, Broadcast, Dim, Expr, Gather, Stack
+from bcm.model.graph.lags import Lag
 from bcm.numerics.arrays import Array
 
 
@@ -16,6 +18,10 @@ def operate(expr: Expr, operands: Sequence[Array], size: Callable[[Dim], int]) -
             with np.errstate(all="ignore"):
                 result = np.asarray(compute(*operands))
             return result.astype(float) if result.dtype.kind in "bi" else result
+        case Lag():
+            return lagged(operands[0], operands[1][:, 0], operands[2] if expr.first else None, expr.axis)
+        case Gather() if not all(code.is_data for code in expr.operands[1:]):
+            return _gathered_by_draw(operands[0], expr.axes, operands[1:])
         case Gather():
             return _gather(operands[0], expr.axes, operands[1:])
         case Broadcast():
@@ -30,6 +36,21 @@ def operate(expr: Expr, operands: Sequence[Array], size: Callable[[Dim], int]) -
             parts = [value if value.ndim > len(expr.dims) else value[..., None, :] for value in operands]
             return np.concatenate([np.broadcast_to(part, (*part.shape[:-1], draws)) for part in parts], axis=-2)
     raise TypeError(expr)
+
+
+def lagged(values: Array, source: Array, first: Array | None, axis: int) -> Array:
+    """The values at the positions, from 1, in `source`. Where that is 0 they are `first`, or else missing."""
+    has_past = (source > 0).reshape(-1, *(1,) * (values.ndim - axis - 1))
+    earlier = values[(slice(None),) * axis + (source.astype(np.intp) - 1,)]
+    return np.where(has_past, earlier, ("" if values.dtype.kind == "U" else np.nan) if first is None else first)
+
+
+def _gathered_by_draw(base: Array, axes: tuple[int, ...], codes: Sequence[Array]) -> Array:
+    """Indexing by an imputed category, which differs from draw to draw."""
+    base = base.swapaxes(0, 1) if axes == (1,) else base
+    index: list[Any] = [*(np.fmax(code, 1).astype(np.intp) - 1 for code in codes), ..., np.arange(base.shape[-1])]
+    picked = base[tuple(index)]
+    return picked if base.ndim == len(codes) + 1 else picked.swapaxes(-1, -2)
 
 
 def _gather(base: Array, axes: tuple[int, ...], codes: Sequence[Array]) -> Array:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection, Container, Iterable
 from dataclasses import replace
 
-from bcm.language.source import Span, SpecError
+from bcm.language.source import Span
+from bcm.model.graph.cycles import closed, parents_first
 from bcm.model.graph.expressions import Dim, Dims, Expr, Literal, Origin, Ref, substitute
 from bcm.model.graph.model import Extent, Model, reference
 from bcm.model.graph.nodes import Data, Deterministic, Factor, Node, Parameter
@@ -95,6 +96,7 @@ class Editor:
 
     def finished(self) -> Model:
         """Each node comes after its parents and otherwise keeps its place. A name is data if its definition is."""
+        self.nodes = closed(self.model)
         self.nodes = _in_order(self.model)
 
         def retyped(expr: Expr) -> Expr | None:
@@ -125,17 +127,14 @@ def changed(model: Model, change: Change) -> Model:
 
 
 def _in_order(model: Model) -> dict[str, Node]:
-    parents, nodes = Lineage(model, model.priors.values()).parents, {}
+    parents, nodes = parents_first(model), {}
 
-    def place(name: str, above: tuple[str, ...]) -> None:
-        node = model.nodes[name]
-        if name in above:
-            raise SpecError(f"'{node.shown}' is among its own causes", node.span)
+    def place(name: str) -> None:
         if name not in nodes:
             for parent in parents[name]:
-                place(parent, (*above, name))
-            nodes[name] = node
+                place(parent)
+            nodes[name] = model.nodes[name]
 
     for name in model.nodes:
-        place(name, ())
+        place(name)
     return nodes

@@ -155,11 +155,15 @@ class RowNumber(Expr):
     """1, 2, ... over the fitted rows, and onward from there over new ones."""
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Previous(Expr):
     """The position, from 1, of the cell before each in its series, and 0 where a series starts.
 
     The operands are `by` and `time`, or a constant for one that is not given.
     """
+
+    has_gaps: bool = field(default=False, kw_only=True)
+    """The times only order the cells, and need not be evenly spaced."""
 
     @property
     def by(self) -> Expr | None:

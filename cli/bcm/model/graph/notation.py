@@ -6,6 +6,7 @@ from bcm.language.expressions import PRECEDENCE
 from bcm.model.binding.levels import number_text
 from bcm.model.functions.summaries import SUBSET
 from bcm.model.graph.expressions import Apply, Column, Computed, Expr, Gather, Literal, Previous, Ref, RowNumber, Stack
+from bcm.model.graph.lags import Lag, Own, Recursion
 
 
 def as_written(name: str) -> str:
@@ -19,12 +20,17 @@ def written(expr: Expr, above: int = 0) -> str:
             return f'"{text}"'
         case Literal(value=float(number)):
             return f"({number_text(number)})" if number < 0 and above > 6 else number_text(number)
-        case Ref(shown=name) | Column(name=name) | Computed(name=name):
+        case Ref(shown=name) | Own(shown=name) | Column(name=name) | Computed(name=name):
             return as_written(name)
         case RowNumber():
             return "row_number()"
         case Previous():
             return "previous"
+        case Lag(operands=(value, source, *first)):
+            steps = [text] if (text := written(source.operands[1])) != "1" else []
+            return f"lag({', '.join([written(value), *steps, *(f'first = {written(each)}' for each in first)])})"
+        case Recursion():
+            return written(expr.operands[expr.position], above)
         case Gather(operands=(base, *codes)):
             by_axis = dict(zip(expr.axes, codes, strict=True))
             indices = [written(by_axis[axis]) if axis in by_axis else "" for axis in range(len(base.dims))]

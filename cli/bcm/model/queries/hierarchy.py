@@ -10,6 +10,7 @@ from bcm.model.graph.nodes import Factor, Parameter
 from bcm.model.graph.restating import location_and_scale
 from bcm.model.queries.gaussian_processes import is_spatial
 from bcm.model.queries.linear_form import is_product, linear_groups
+from bcm.model.queries.series import lags_of
 
 NEVER_NEGATIVE = ("exp", "inv_logit", "Phi", "inv_cloglog", "log1p_exp", "softmax", "sqrt", "square", "abs")
 
@@ -26,7 +27,7 @@ def pooled_priors(model: Model) -> list[Factor]:
 def can_be_noncentred(model: Model) -> list[str]:
     priors = (each for each in pooled_priors(model) if each.distribution.location_scale or each.distribution.gaussian)
     free = {parameter.name for parameter in model.parameters if parameter.is_free}
-    return [prior.name for prior in priors if prior.name in free]
+    return [prior.name for prior in priors if prior.name in free and not lags_of(model, prior.inputs)]
 
 
 def effects_without_a_mode(model: Model) -> dict[str, str]:

@@ -23,6 +23,7 @@ from bcm.model.graph.expressions import (
     RowNumber,
     Stack,
 )
+from bcm.model.graph.lags import Lag, Own, Recursion
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Data, Deterministic, Factor, Parameter
 
@@ -152,6 +153,14 @@ def _expression(expr: Expr, by_row: bool, above: int = 0) -> Math:
             return _symbol(expr.shown if isinstance(expr, Ref) else expr.name, _row_index(expr.dims, by_row))
         case RowNumber():
             return _ROW
+        case Own():
+            return _symbol(expr.shown, _row_index(expr.dims, by_row))
+        case Recursion():
+            return _expression(expr.operands[expr.position], by_row, above)
+        case Lag(operands=(value, source, *first)):
+            parts = [_expression(each, by_row) for each in (value, source.operands[1])]
+            parts += [_row(_word("first"), _sign("="), _expression(each, by_row)) for each in first]
+            return _row(_word("lag"), _fenced(_joined(parts)))
         case Gather(operands=(base, *codes)):
             by_axis = {axis: _index(code) for axis, code in zip(expr.axes, codes, strict=True)}
             indices = [by_axis.get(axis, _sign("*")) for axis in range(len(base.dims))]
