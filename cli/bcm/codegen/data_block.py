@@ -1,6 +1,6 @@
 """The data block. Whatever needs no parameter is computed once, in NumPy, and passed in."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 import numpy as np
@@ -60,6 +60,17 @@ class DataBlock:
                 self.values[name] = partial(np.add, indices, 1)
                 self.variables.append(StanVariable(declared, name, comment=safe_comment(comment)))
         return names, count
+
+    def worked_out(
+        self, key: Hashable, wanted: str, value: Array, sizes: Sequence[Identifier], comment: str = ""
+    ) -> Identifier:
+        """The name of a number or an array that is no expression of the graph."""
+        name = self.namer(key, wanted)
+        if name not in self.values:
+            self.values[name] = partial(np.asarray, value)
+            declared = StanType("int" if value.dtype.kind == "i" else "real", array=sizes)
+            self.variables.append(StanVariable(declared, name, comment=safe_comment(comment)))
+        return name
 
     def _value(self, expr: Expr, integer: bool) -> Array:
         # Cells that a line leaves out may be missing. Another cell's value keeps what is computed from them finite.

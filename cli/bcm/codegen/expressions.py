@@ -7,13 +7,26 @@ from bcm.codegen.data_block import DataBlock
 from bcm.codegen.naming import Namer, safe_comment
 from bcm.codegen.printing import library
 from bcm.codegen.recursions import lag_as_index, recursion_member
-from bcm.codegen.tree import Assign, Identifier, Loop, RowVector, StanExpr, StanVariable, Statement, Subscript, call
+from bcm.codegen.systems import lower_solution
+from bcm.codegen.tree import (
+    Assign,
+    Definition,
+    Identifier,
+    Loop,
+    RowVector,
+    StanExpr,
+    StanVariable,
+    Statement,
+    Subscript,
+    call,
+)
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.expressions import Apply, Broadcast, Codes, Computed, Dims, Expr, Gather, Literal, Ref, Stack
 from bcm.model.graph.lags import Lag, Recursion
 from bcm.model.graph.nodes import Deterministic, Parameter
 from bcm.model.graph.notation import written
+from bcm.model.graph.systems import Solution
 
 _LONGEST_CHAIN = 32
 """Chosen to stay far inside Python's limit on recursion."""
@@ -33,6 +46,7 @@ class Lowering:
         self.bound, self.namer = bound, Namer(library())
         self.data = DataBlock(bound, self.namer)
         self.statements: list[Statement] = []
+        self.functions: list[Definition] = []
         self.inline = False
         """Set for the bounds of parameters, where there are no local variables."""
         self.defined: set[str] = set()
@@ -51,6 +65,8 @@ class Lowering:
             is_number = all(isinstance(e, Literal | Apply) and not e.dims for e in self.bound.model.reach([expr]))
             return float(self.bound.value(expr).item()) if is_number else self.data.variable(expr)
         match expr:
+            case Solution():
+                return self._solution(expr)
             case Ref():
                 node, name = self.bound.model.nodes[expr.name], self.node_name(expr.name)
                 if isinstance(node, Deterministic) and (self.inline or isinstance(node.expr, Recursion)):
@@ -135,6 +151,14 @@ class Lowering:
         pairs = list(zip(function.arguments, operands, strict=True))[function.numpy_only :]
         first, *rest = [self.element(operand, at, argument.domain.integer) for argument, operand in pairs]
         return call(name, call("!=", first, 0) if name == "?:" else first, *rest)
+
+    def _solution(self, expr: Solution) -> StanExpr:
+        if self.inline:
+            raise SpecError("a system's state cannot be part of a parameter's bound", expr.span)
+        function, statements, value = lower_solution(expr, self.data, lambda e, row: self.element(e, CellIndex([row])))
+        self.functions.append(function)
+        self.statements += statements
+        return value
 
     def _gather(self, expr: Gather) -> StanExpr:
         base, *codes = expr.operands

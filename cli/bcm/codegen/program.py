@@ -45,7 +45,8 @@ def _code(lowering: Lowering) -> str:
         lower_factor(lowering, factor)
     data = lowering.data
     blocks: Blocks = {"data": data.sizes + data.variables, "parameters": parameters, "model": lowering.statements}
-    return program_text(safe_comment(model.title), blocks)
+    functions: Blocks = {"functions": lowering.functions} if lowering.functions else {}
+    return program_text(safe_comment(model.title), {**functions, **blocks})
 
 
 def _declaration(lowering: Lowering, parameter: Parameter) -> StanVariable:

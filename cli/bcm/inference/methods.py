@@ -13,6 +13,7 @@ from bcm.model.binding.draft import Skipped
 from bcm.model.binding.spectra import basis_cautions
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.simulate import complete_draws
+from bcm.model.graph.systems import solutions_in
 from bcm.model.problem import Problem
 from bcm.rewrites import Rewritten, rewrite
 
@@ -39,7 +40,13 @@ def first_rewriting(problem: Problem, settings: Settings) -> Rewritten:
 
 
 def run_method(problem: Problem, settings: Settings) -> Fit:
-    fit = _run(Fit(problem, settings, {}))
+    if solutions_in(problem.model):
+        from bcm.inference.solvers import fit_with_solvers
+
+        _require_usable(problem, settings)
+        fit = fit_with_solvers(problem, settings, lambda suited: _run(Fit(suited, settings, {})))
+    else:
+        fit = _run(Fit(problem, settings, {}))
     return replace(fit, cautions=(*fit.cautions, *basis_cautions(problem.bound, fit.draws)))
 
 

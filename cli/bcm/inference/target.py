@@ -14,10 +14,19 @@ from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.elements import element_names
 from bcm.model.evaluation.evaluate import Draws
+from bcm.model.graph.systems import solutions_in
 from bcm.numerics.arrays import Array
 from bcm.rewrites import Rewritten
 
 CHECKED_POINTS = 5  # a chosen budget: a wrong term shows in the difference of any two
+_SLACK = 1e-4  # of log density: chosen
+SOLVER_SLACK = 0.02
+"""An error of 2% in a draw's weight, which no table shows. Solvers' tolerances are chosen for a tenth of it."""
+_DEEPEST_CHECKED = 50  # of log density below the best point: chosen to take in any draw
+
+
+class Disagreement(EngineRefusal):
+    """The engine's density is not bcm's."""
 
 
 class TargetDensity(NamedTuple):
@@ -47,15 +56,21 @@ class TargetDensity(NamedTuple):
         values = {name: chains.values[stan] for name, stan in self.stan_names.items()}
         return {name: np.reshape(each, (*each.shape[:-2], -1)) for name, each in values.items()}
 
-    def check_density(self, points: Array) -> None:
-        """Stan drops constants, so its density and bcm's must differ by the same amount at every point."""
+    def disagreement(self, points: Array) -> float:
+        """Stan drops constants, so its density and bcm's should differ by the same amount at every point."""
         points = points[:, np.isfinite(points).all(axis=0)][:, :CHECKED_POINTS]
         stans, own = self.session.gradients(points.T)[0], self.coordinates.log_density(points)
         valid = np.isfinite(own)
+        if solutions_in(self.written.model):  # a solver's error counts for more, the worse the fit is
+            valid &= own >= own.max(initial=-np.inf) - _DEEPEST_CHECKED - 2 * len(points)
         gaps = stans[valid] - own[valid]
-        tolerance = 1e-4 + 1e-9 * np.abs(own[valid]).max(initial=0)  # chosen: above the rounding of a long sum
-        if not (valid.any() and np.isfinite(gaps).all() and np.ptp(gaps) <= tolerance):
-            raise EngineRefusal(
+        if not (valid.any() and np.isfinite(gaps).all()):
+            return np.inf
+        return float(np.ptp(gaps) - 1e-9 * np.abs(own[valid]).max())  # chosen: above the rounding of a long sum
+
+    def check_density(self, points: Array) -> None:
+        if self.disagreement(points) > (SOLVER_SLACK if solutions_in(self.written.model) else _SLACK):
+            raise Disagreement(
                 f"the density computed by {self.session.version} disagrees with bcm's own, so the fit was discarded",
                 "this is a fault in bcm or in the engine. Please report it, with the spec.",
             )

@@ -7,6 +7,7 @@ from bcm.inference.modes.concavity import Role
 from bcm.inference.modes.newton import Mode
 from bcm.inference.modes.peaks import Peaks
 from bcm.inference.target import TargetDensity
+from bcm.model.graph.systems import solutions_in
 from bcm.numerics.arrays import Array
 
 _HELD_SHIFT = 5.0
@@ -25,6 +26,10 @@ def explore(peaks: Peaks, roles: Array, rng: np.random.Generator) -> int:
     best = peaks.modes[0]
     held = [_held(target, best, roles, at, shift) for at in scales for shift in (-_HELD_SHIFT, _HELD_SHIFT)]
     peaks.reach_from(peaks.unexplained(np.reshape(held, (-1, len(roles)))))
+    if solutions_in(target.coordinates.bound.model):
+        from bcm.inference.modes.costly_search import search_by_climbs
+
+        return climbs if search_by_climbs(peaks, roles, rng) else 0
     if roles.max() < Role.TAILED and not peaks.is_rugged:
         return climbs
     from bcm.inference.modes.wide_search import search_widely

@@ -9,6 +9,7 @@ from bcm.language.source import SpecError
 from bcm.model.arguments import NON_NEGATIVE, REAL, Domain, has_structure
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.levels import near_identical, number_text
+from bcm.model.binding.systems import require_constant_columns, require_times_in_order
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.filling import FILLED
 from bcm.model.functions.summaries import SUBSET
@@ -16,6 +17,7 @@ from bcm.model.graph.expressions import ROWS, Apply, Column, Dims, Expr, Ref, is
 from bcm.model.graph.lags import past_masks
 from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
+from bcm.model.graph.systems import Solution, solutions_in
 from bcm.numerics.arrays import Array
 from bcm.tables.saved import SavedTable
 
@@ -31,6 +33,8 @@ def check_data(bound: Bound) -> None:
         if factor.observed and factor.value.is_data:
             _check_outcome(bound, factor)
     _check_conditions(bound)
+    for solution in solutions_in(model):
+        require_constant_columns(bound, solution)
     if model.likelihoods and not model.parameters:
         raise SpecError("the model has no parameter to estimate", model.likelihoods[0].span, "give one a prior.")
     for parameter in model.parameters:
@@ -46,6 +50,9 @@ def check_inputs(bound: Bound, roots: list[Expr]) -> None:
             _require_finite(bound, known, ~is_missing(bound.value(known)))
         elif expr.is_data:
             _require_finite(bound, expr)
+        elif isinstance(expr, Solution):
+            check_inputs(bound, list(expr.operands))
+            require_times_in_order(bound, expr)
         elif isinstance(expr, Apply):
             for argument, operand in zip(expr.function.arguments, expr.operands, strict=True):
                 if operand.is_data and argument.domain != REAL:

@@ -13,6 +13,7 @@ from bcm.model.checker.shifts import with_shifts_read
 from bcm.model.checker.showing import with_headline, with_shown_defined
 from bcm.model.checker.soundness import check_soundness
 from bcm.model.checker.support import add_supports
+from bcm.model.checker.systems import in_order
 from bcm.model.graph.model import Model
 from bcm.tables.table import Table
 
@@ -27,7 +28,7 @@ def check_spec(spec: Spec, table: Table, constants: Mapping[str, str], prior_onl
     while True:
         # A use can reveal the shape of something already typed. Each pass starts knowing one fact more.
         try:
-            model = GraphBuilder(spec, roles, table, shapes).build()
+            model = in_order(GraphBuilder(spec, roles, table, shapes).build())
         except Reshaped:
             shapes.start_over()
         else:

@@ -12,6 +12,7 @@ from bcm.model.checker.factors import FactorChecker, distribution_of
 from bcm.model.checker.roles import Assigned, Roles, Sampled
 from bcm.model.checker.shapes import Shapes
 from bcm.model.checker.shifts import JACOBIAN_HINT
+from bcm.model.checker.systems import define_states
 from bcm.model.graph.editor import key_for
 from bcm.model.graph.expressions import (
     ROWS,
@@ -46,6 +47,7 @@ class GraphBuilder(FactorChecker):
         filters = (call for call in self.spec.directives if call.function.name == "filter")
         self._attempt_all(
             [
+                partial(define_states, self),
                 *(partial(self.lookup, assigned.target.names[0]) for assigned in self.roles.assigned.values()),
                 *(partial(self._add_line, line) for line in lines.values()),
                 *(partial(self._add_filter, passed.value) for call in filters for passed in call.arguments),

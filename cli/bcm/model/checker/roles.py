@@ -21,6 +21,7 @@ from bcm.language.syntax import (
     listed,
     names_in,
 )
+from bcm.model.checker.equations import with_equations_joined
 from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.functions.elementwise import INVERSE_LINKS
 
@@ -67,7 +68,7 @@ class Roles(NamedTuple):
 def assign_roles(spec: Spec, constants: Mapping[str, str]) -> Roles:
     roles = Roles({}, {}, {}, set())
     read: list[Expression | None] = [call for call in spec.directives if call.function.name == "filter"]
-    for statement in spec.statements:
+    for statement in with_equations_joined(spec.statements):
         if isinstance(statement, Assignment):
             assigned = _assigned(statement)
             (name,) = assigned.target.names

@@ -7,11 +7,16 @@ import numpy as np
 
 from bcm.model.graph.expressions import Apply, Broadcast, Dim, Expr, Gather, Stack
 from bcm.model.graph.lags import Lag
+from bcm.model.graph.systems import Solution
 from bcm.numerics.arrays import Array
 
 
 def operate(expr: Expr, operands: Sequence[Array], size: Callable[[Dim], int]) -> Array:
     match expr:
+        case Solution():
+            from bcm.model.evaluation.solving import solve
+
+            return solve(expr, operands).states
         case Apply():
             compute = (expr.is_data and expr.function.on_data) or expr.function.compute
             assert compute
