@@ -28,6 +28,9 @@ class WithZeros:
     def ppf(self, q):
         return np.where(q < 0.4, 0, self.base.ppf(q))
 
+    def mean(self):
+        return (1 - self.p) * self.base.mean() / (1 - self.lost)
+
 
 def log_density(twin, y):
     return twin.logpmf(y) if hasattr(twin, "logpmf") else twin.logpdf(y)
@@ -45,7 +48,67 @@ def _lognormal(mu, sigma):
     return stats.lognorm(sigma, scale=np.exp(mu))
 
 
+def _skew_normal(mu, sigma, alpha):
+    standard = stats.skewnorm(alpha)
+    return stats.skewnorm(alpha, mu - sigma * standard.mean() / standard.std(), sigma / standard.std())
+
+
+def _asymmetric_laplace(mu, sigma, q):
+    return stats.laplace_asymmetric(np.sqrt(q / (1 - q)), mu, sigma / np.sqrt(q * (1 - q)))
+
+
+def _beta2(p, theta):
+    return stats.beta(p * theta, (1 - p) * theta)
+
+
+def _beta_binomial2(n, p, theta):
+    return stats.betabinom(n, p * theta, (1 - p) * theta)
+
+
+class WithEnds:
+    """0 or 1 with chance `p`, and then 1 with chance `one`."""
+
+    def __init__(self, p, one, *beta):
+        self.zero, self.one, self.base = p * (1 - one), p * one, _beta2(*beta)
+
+    def cdf(self, y):
+        return (y >= 0) * self.zero + (y >= 1) * self.one + (1 - self.zero - self.one) * self.base.cdf(y)
+
+    def logpmf(self, y):
+        return np.log(np.select([y == 0, y == 1], [self.zero, self.one], (1 - self.zero - self.one) * self.base.pdf(y)))
+
+    def ppf(self, q):
+        return np.select([q < 0.4, q > 0.7], [0, 1], self.base.ppf(q))
+
+    def mean(self):
+        return self.one + (1 - self.zero - self.one) * self.base.mean()
+
+
+class OnTheCircle:
+    """SciPy's von Mises runs from mu - pi to mu + pi."""
+
+    def __init__(self, mu, kappa):
+        self.base = stats.vonmises(kappa, mu)
+        self.logpdf, self.ppf, self.mean = self.base.logpdf, self.base.ppf, lambda: mu
+
+    def cdf(self, y):
+        return self.base.cdf(np.clip(y, -np.pi, np.pi)) - self.base.cdf(-np.pi)
+
+
 _TWINS = {
+    "dskewnorm(mu, sigma, alpha)": ((0.5, 2, 3), _skew_normal),
+    "skew_normal(xi, omega, alpha)": ((0.5, 2, -2), lambda xi, omega, alpha: stats.skewnorm(alpha, xi, omega)),
+    "dasymlaplace(mu, sigma, quantile)": ((0.5, 2, 0.3), _asymmetric_laplace),
+    "dshiftlnorm(meanlog, sdlog, shift)": ((0.5, 0.7, -1), lambda m, s, shift: stats.lognorm(s, shift, np.exp(m))),
+    "dinvgauss(mu, shape)": ((2, 5), lambda mu, shape: stats.invgauss(mu / shape, scale=shape)),
+    "dfrechet(shape, scale)": ((3, 2), lambda shape, scale: stats.invweibull(shape, scale=scale)),
+    "dvonmises(mu, kappa)": ((0.5, 2), OnTheCircle),
+    "dzibeta(p_zero, prob, theta)": ((0.3, 0.3, 6), lambda p, *a: WithZeros(p, _beta2(*a), True)),
+    "dzoibeta(zoi, coi, prob, theta)": ((0.3, 0.4, 0.3, 6), WithEnds),
+    "dzibetabinom(p_zero, size, prob, theta)": (
+        (0.3, 9, 0.3, 6),
+        lambda p, *a: WithZeros(p, _beta_binomial2(*a), False),
+    ),
     "dnorm(mu, sigma)": ((0.5, 2), stats.norm),
     "dhalfnorm(mu, sigma)": ((0.5, 2), stats.norm),
     "dstudent(nu, mu, sigma)": ((4, 0.5, 2), stats.t),
@@ -65,12 +128,12 @@ _TWINS = {
     "dweibull(shape, scale)": ((1.5, 2), lambda shape, scale: stats.weibull_min(shape, scale=scale)),
     "dpareto(xmin, alpha)": ((2, 0.8), lambda least, alpha: stats.pareto(alpha, scale=least)),
     "dbeta(shape1, shape2)": ((2, 3), stats.beta),
-    "dbeta2(prob, theta)": ((0.3, 6), lambda p, theta: stats.beta(p * theta, (1 - p) * theta)),
+    "dbeta2(prob, theta)": ((0.3, 6), _beta2),
     "dbern(prob)": ((0.4,), stats.bernoulli),
     "bernoulli_logit(alpha)": ((0.4,), lambda a: stats.bernoulli(expit(a))),
     "dbinom(size, prob)": ((9, 0.4), stats.binom),
     "binomial_logit(size, alpha)": ((9, 0.4), lambda n, a: stats.binom(n, expit(a))),
-    "dbetabinom(size, prob, theta)": ((9, 0.3, 6), lambda n, p, t: stats.betabinom(n, p * t, (1 - p) * t)),
+    "dbetabinom(size, prob, theta)": ((9, 0.3, 6), _beta_binomial2),
     "beta_binomial(size, alpha, beta)": ((9, 2, 3), stats.betabinom),
     "dpois(lambda)": ((3.5,), stats.poisson),
     "poisson_log(alpha)": ((1.2,), lambda a: stats.poisson(np.exp(a))),
@@ -220,7 +283,16 @@ def _by_category(call):
     ]
 
 
+def _ordinal(name):
+    return [
+        f"kind ~ {name}(0, cut); cut ~ dnorm(0, 1)",
+        f"kind | x > 0 ~ {name}(b * x, cut); cut ~ dexp(1); b ~ dnorm(0, 1)",
+        f"kind ~ {name}(b, cut - outer(x / 9, e)); ordered[2]:cut ~ dnorm(0, 1); b ~ dnorm(0, 1); e ~ dnorm(0, 1)",
+    ]
+
+
 SHAPED = {
+    **{signature(record): _ordinal(record.name) for record in ALL_DISTRIBUTIONS if record.ordered},
     "dcategorical(prob)": [*_by_category("dcategorical(softmax({}))"), "kind ~ dcategorical(p); p ~ ddirichlet(2)"],
     "categorical_logit(beta)": _by_category("categorical_logit({})"),
     "dordlogit(phi, cutpoints)": [

@@ -27,6 +27,7 @@ TWINS = {
     "Phi": lambda x: (1 + special.erf(x / 2**0.5)) / 2,
     "inv_Phi": lambda x: 2**0.5 * special.erfinv(2 * x - 1),
     "lgamma": lambda x: np.log(special.gamma(x)),
+    "log_bessel_i": lambda order, x: np.log(special.iv(order, x)),
     "pmax": lambda x, y: np.where(x > y, x, y),
     "pmin": lambda x, y: np.where(x < y, x, y),
     "log_sum_exp": lambda a, b: np.log(np.exp(a) + np.exp(b)),
@@ -64,6 +65,7 @@ _ROWWISE = "cbind(x, b * u, 1)"
 _OTHERS = {
     "ifelse": ["ifelse(x > 0, b, sqrt(-x * exp(b)))", "ifelse(1 > 0, b, 1) / 2", "ifelse(g == 1, 1, b * x)"],
     "%*%": [f"{_ROWWISE} %*% {_V}", f"{_V} %*% c(1, 2, 3)", f"sum({_M} %*% D %*% {_V})", f"sum({_M} * {_V})"],
+    "outer": [f"({_V} - outer(b * x, {_V})) %*% c(1, 2, 3)", "outer(x, c(b, 1))[, 1]"],
     "t": [f"sum(t({_ROWWISE}) %*% v)"],
     "cumulative_sum": [f"cumulative_sum({_V})[kind]", "cumulative_sum(b * x)"],
     "softmax": [f"softmax({_V})[kind]", "softmax(b * x, 0, b)[, 2]"],

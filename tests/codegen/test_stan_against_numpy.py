@@ -15,7 +15,7 @@ from families import FAMILIES, SHAPED, SHAPED_DATA, is_scalar, signature
 from function_cases import BY_CELL, DATA, MEANS, TWINS, spec_using
 from support import problem
 
-CONTINUOUS = [family for family in FAMILIES if not (family.record.discrete or family.record.zeros)]
+CONTINUOUS = [family for family in FAMILIES if family.record.tail and not family.record.discrete]
 SHAPED_SPECS = [spec for specs in SHAPED.values() for spec in specs]
 # Stan differentiates the normal CDF, and the incomplete gamma and beta functions, to about four digits.
 CDF_GRADIENTS = 1e-3

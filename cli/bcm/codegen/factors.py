@@ -4,10 +4,12 @@ from bcm.codegen.expressions import Lowering
 from bcm.codegen.factor_cells import FactorCells, Operand, Show
 from bcm.codegen.masses import add_log_mass
 from bcm.codegen.tree import Branch, Increment, Sample, Statement, call
+from bcm.model.binding.bound import Bound
+from bcm.model.binding.cell_terms import cell_terms, cutpoint_steps
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.record import ExtraZeros
-from bcm.model.graph.expressions import Expr, is_call
+from bcm.model.graph.expressions import Expr, Gather, Ref, is_call
 from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
 
@@ -65,17 +67,45 @@ def _add_density(cells: FactorCells) -> None:
         cells.add_terms(factor.arguments[0], factor.comment or "custom")
     elif factor.distribution.zeros:
         _add_extra_zeros(cells, factor.distribution.zeros)
+    elif _is_written_out(factor):
+        _add_written_out(cells)
     elif factor.distribution.stan:
         _add_named_density(cells, factor.distribution.stan)
+
+
+def _is_written_out(factor: Factor) -> bool:
+    """Where Stan has no form, or its form would need a loop."""
+    differs_by_row = factor.distribution.ordered and len(factor.arguments[-1].dims) > 1
+    needs_loop = len(factor.dims) == 1 and bool(differs_by_row or (factor.weight and factor.weight.dims))
+    return bool(factor.distribution.terms) and (needs_loop or not factor.distribution.stan)
+
+
+def _add_written_out(cells: FactorCells) -> None:
+    factor, bound = cells.factor, cells.lowering.bound
+    cells.add_terms(cell_terms(bound, factor), factor.comment or f"{factor.shown} ~ {factor.distribution.name}")
+    last = factor.arguments[-1]
+    if factor.distribution.arguments[-1].domain.structure and not (last.is_data or _is_parameter(bound, last)):
+        steps = cells.lowering.whole(cutpoint_steps(bound, factor))
+        refusal = [Increment(call("negative_infinity"))]
+        cells.lowering.statements.append(Branch(call("<=", call("min", steps), 0), refusal))
+
+
+def _is_parameter(bound: Bound, cutpoints: Expr) -> bool:
+    """Or its rows, which are then declared to be in order."""
+    source = bound.model.definition(cutpoints)
+    return isinstance(source.operands[0] if isinstance(source, Gather) else source, Ref)
 
 
 def _add_extra_zeros(cells: FactorCells, zeros: ExtraZeros) -> None:
     factor = cells.factor
     is_zero, values = cells.lowering.bound.value(factor.value) == 0, factor.named_arguments
-    positive = cells.where(~is_zero, "positive")
-    _add_density(positive._replace(factor=factor._replace(distribution=zeros.base, arguments=factor.arguments[1:])))
+    is_one = (cells.lowering.bound.value(factor.value) == 1) & bool(zeros.at_one)
+    positive, own = cells.where(~(is_zero | is_one), "positive"), factor.arguments[-len(zeros.base.arguments) :]
+    _add_density(positive._replace(factor=factor._replace(distribution=zeros.base, arguments=own)))
     positive.add_terms(formula(zeros.above_zero, **values), "the chance of not being an extra zero")
     cells.where(is_zero, "zero").add_terms(formula(zeros.at_zero, **values), "the chance of a zero")
+    if zeros.at_one:
+        cells.where(is_one, "one").add_terms(formula(zeros.at_one, **values), "the chance of a one")
 
 
 def _add_named_density(cells: FactorCells, name: str) -> None:

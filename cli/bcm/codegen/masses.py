@@ -56,8 +56,11 @@ def _add_tails(cells: FactorCells, low: Operand | None, high: Operand | None, su
 
     def tail(show: Show, at: Operand, suffix: str) -> StanExpr:
         shown = list(map(show, (at, *arguments)))
+        if suffix == "lcdf" and distribution.stan_of_log and not at.expr.is_data:
+            return call(f"{distribution.stan_of_log}_lcdf", call("log", shown[0]), *shown[1:])
         if suffix == "lccdf" and distribution.stan_mirrors_tail:
-            suffix, shown[:2] = "lcdf", [call("minus", each) for each in shown[:2]]
+            suffix, negated = "lcdf", (-1, *distribution.stan_mirrors_tail)
+            shown = [call("minus", each) if place in negated else each for place, each in enumerate(shown, start=-1)]
         return call(f"{distribution.stan}_{suffix}", *shown)
 
     def statement(show: Show) -> Statement:

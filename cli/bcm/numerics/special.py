@@ -25,6 +25,10 @@ def log_normal_cdf(z: Array) -> Array:
     return scipy_special().log_ndtr(z)
 
 
+def log_bessel_i(order: Array, x: Array) -> Array:
+    return np.log(scipy_special().ive(order, x)) + x
+
+
 def log_beta(a: Array, b: Array) -> Array:
     return log_gamma(a) + log_gamma(b) - log_gamma(a + b)
 

@@ -16,37 +16,6 @@ from bcm.model.graph.nodes import Factor
 from bcm.model.queries.hierarchy import location
 from bcm.numerics.arrays import Array
 
-_MEANS = {
-    **dict.fromkeys(["dgamma2", "dgampois"], "mu"),
-    **dict.fromkeys(["dbern", "dbeta2"], "prob"),
-    **dict.fromkeys(["dbinom", "dbetabinom"], "size * prob"),
-    **dict.fromkeys(["dzigampois", "dzagamma2"], "(1 - p_zero) * mu"),
-    "bernoulli_logit": "inv_logit(alpha)",
-    "binomial_logit": "size * inv_logit(alpha)",
-    "dlnorm": "exp(meanlog + sdlog^2 / 2)",
-    "dunif": "(min + max) / 2",
-    "dexp": "1 / rate",
-    "dgamma": "shape / rate",
-    "dgamma scale": "shape * scale",
-    "dinvgamma": "scale / pmax(shape - 1, 0)",
-    "dpareto": "xmin * alpha / pmax(alpha - 1, 0)",
-    "dbeta": "shape1 / (shape1 + shape2)",
-    "dweibull": "scale * exp(lgamma(1 + 1 / shape))",
-    "dexgauss": "mu + 1 / lambda",
-    "beta_binomial": "size * alpha / (alpha + beta)",
-    "dchisq": "df",
-    "dgeom": "(1 - prob) / prob",
-    "dnbinom": "size * (1 - prob) / prob",
-    "dnbinom mu": "mu",
-    "dpois": "lambda",
-    "poisson_log": "exp(alpha)",
-    "dzipois": "(1 - p_zero) * lambda",
-    "dzibinom": "(1 - p_zero) * size * prob",
-    "dhurdlepois": "(1 - p_zero) * lambda / -expm1(-lambda)",
-    "dhurdlegampois": "(1 - p_zero) * mu / (1 - (phi / (phi + mu))^phi)",
-    "dhurdlelnorm": "(1 - p_zero) * exp(meanlog + sdlog^2 / 2)",
-}
-"""Spec text over the arguments. A second form of a distribution goes by its last argument too."""
 _NOTHING = Function("nothing", (), "no value, without being a missing cell of the data", lambda: np.full(1, np.nan))
 _SHARES = Function("shares", (Argument("x", core="k"),), "", lambda x: x / x.sum(axis=-2, keepdims=True), core="k")
 
@@ -62,9 +31,8 @@ def mean_of(factor: Factor) -> Expr | None:
         return mean and formula("mean + shift", mean=mean, shift=shift)
     if distribution.variate.domain.structure == "simplex":
         return Apply(factor.span, factor.arguments[0].dims, _SHARES, operands=factor.arguments)
-    names = {argument.name: expr for argument, expr in zip(distribution.arguments, factor.arguments, strict=True)}
-    if text := _MEANS.get(" ".join([distribution.name, *list(names)[-1:]])) or _MEANS.get(distribution.name):
-        return formula(text, **names)
+    if distribution.mean:
+        return formula(distribution.mean, **factor.named_arguments)
     return location(factor) or (Literal(factor.span, (), 0.0) if distribution.gaussian else None)
 
 

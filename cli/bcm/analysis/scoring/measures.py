@@ -58,7 +58,9 @@ def _of_line(bound: Bound, factor: Factor) -> Array:
     elif distribution.discrete:
         found = np.array(PROBABILITY)
     elif distribution.zeros:
-        found = np.where(bound.value(factor.value) == 0, PROBABILITY, DENSITY)
+        found = np.where(
+            np.isin(bound.value(factor.value), (0, 1) if distribution.zeros.at_one else 0), PROBABILITY, DENSITY
+        )
     else:
         found = np.array(SHARES_DENSITY if distribution.variate.domain.structure == "simplex" else DENSITY)
     right = ABOVE if factor.is_strict else AT_LEAST

@@ -29,7 +29,7 @@ def refuse_slips(bound: Bound, spec: syntax.Spec) -> None:
     model = bound.model
     lines = {line.span: line for line in spec.statements if isinstance(line, syntax.Sampling)}
     for factor in model.factors:
-        if factor.distribution.ordered:
+        if factor.distribution.has_cutpoints:
             _require_ordered(model, factor.arguments[-1])
         line = lines[factor.span]
         is_indexed = isinstance(line.target, syntax.Index)

@@ -138,7 +138,7 @@ class FactorChecker(Scope):
     def _shifted(self, factor: Factor, modifier: syntax.Call) -> Factor:
         distribution, span = factor.distribution, modifier.span
         shift = self.require_number(self.check(modifier.arguments[0].value))
-        if distribution.discrete or distribution.zeros or not distribution.tail:
+        if distribution.discrete or distribution.zeros or distribution.unshifted or not distribution.tail:
             hint = f"give the difference a name, if it is data: z <- {span.text}. Else move the shift to the right."
             raise SpecError(f"the left of {distribution.name} cannot be shifted", span, hint)
 

@@ -1,17 +1,19 @@
 """Building graph expressions from spec text, for rewrites."""
 
+import math
+
 from bcm.language import syntax
 from bcm.language.source import Span
 from bcm.model.checker.expressions import ExpressionChecker
 from bcm.model.checker.shapes import Shapes
-from bcm.model.graph.expressions import Expr
+from bcm.model.graph.expressions import Expr, Literal
 from bcm.model.graph.nodes import Factor
 from bcm.tables.table import NO_TABLE
 
 
 class _Closed(ExpressionChecker):
     def lookup(self, name: syntax.Name) -> Expr:
-        raise KeyError(name.name)
+        return Literal(name.span, (), {"pi": math.pi}[name.name])
 
     def knows(self, name: str) -> bool:
         return name in self.locals

@@ -111,7 +111,11 @@ def _assigned(statement: Assignment) -> Assigned:
 
 
 def _listed_cutpoints(distribution: Expression) -> Iterator[tuple[str, ...]]:
-    if isinstance(distribution, Call) and (record := DISTRIBUTIONS.get(distribution.function.name)) and record.ordered:
+    if (
+        isinstance(distribution, Call)
+        and (record := DISTRIBUTIONS.get(distribution.function.name))
+        and record.has_cutpoints
+    ):
         for _, value in distribution.arguments:
             if len(parts := listed(value)) > 1 and all(isinstance(part, Name) for part in parts):
                 yield tuple(name.name for name in names_in(value))

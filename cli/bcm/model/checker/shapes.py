@@ -5,7 +5,7 @@ from typing import Literal as OneOf
 
 from bcm.language.source import Span, SpecError
 from bcm.model.arguments import Argument, Structure
-from bcm.model.graph.expressions import ROWS, Broadcast, Dim, Dims, Expr, Literal, Ref
+from bcm.model.graph.expressions import ROWS, Broadcast, Dim, Dims, Expr, Literal, Ref, is_call
 from bcm.model.graph.model import Extent
 
 MAX_STEPS = 200_000
@@ -152,6 +152,8 @@ class Shapes:
         raise SpecError(f"'{operand.span.text}' is {has}, and {wanted} is needed here", operand.span)
 
     def _spread(self, operand: Expr, own: Dims, batch: Dims, widest: Expr) -> Expr:
+        if len(own) == 1 and own[0].kind == "loose" and is_call(widest, "outer"):  # cutpoints - outer(x, b)
+            self.require_same(own[0], batch[-1], operand, widest)
         if len(own) == len(batch) or (own and own[0] not in batch):
             for dim, expected in zip(own, batch, strict=False):
                 self.require_same(dim, expected, operand, widest)

@@ -65,7 +65,8 @@ NORMAL = Distribution(
     normal_tail,
     gaussian=True,
     location_scale=(0, 1),
-    stan_mirrors_tail=True,
+    stan_mirrors_tail=(0,),
+    terms="-square((y - mu) / sigma) / 2 - log(sigma * sqrt(2 * pi))",
     concavity=CONCAVE_IN_BOTH,
 )
 CAUCHY = Distribution(
@@ -100,6 +101,7 @@ UNIFORM = Distribution(
     lambda y, low, high: -np.log(high - low) + 0 * y,
     lambda rng, shape, low, high: low + (high - low) * rng.random(shape),
     lambda y, upper, low, high: np.log(np.clip((high - y if upper else y - low) / (high - low), 0, 1)),
+    mean="(min + max) / 2",
     lower=0,
     upper=1,
     stan_cdf="pmin(pmax((y - min) / (max - min), 0), 1)",
@@ -139,6 +141,7 @@ EX_GAUSSIAN = Distribution(
     lambda y, mu, sigma, rate: np.log(rate) + _log_delayed(y, mu, sigma, rate),
     lambda rng, shape, mu, sigma, rate: rng.normal(mu, sigma, shape) + rng.standard_exponential(shape) / rate,
     _ex_gaussian_tail,
+    mean="mu + 1 / lambda",
     concavity=CONCAVE_IN_BOTH,
     note="a normal plus an exponential with rate `lambda`",
 )

@@ -51,6 +51,8 @@ BERNOULLI_LOGIT = Distribution(
     "bernoulli_logit",
     lambda y, alpha: -log1p_exp((1 - 2 * y) * alpha),
     lambda rng, shape, alpha: rng.random(shape) < inv_logit(alpha),
+    mean="inv_logit(alpha)",
+    terms="log_inv_logit((2 * y - 1) * alpha)",
     concavity=CONCAVE_IN_MEAN,
 )
 BERNOULLI = Distribution(
@@ -62,6 +64,7 @@ BERNOULLI = Distribution(
     lambda y, p: np.log(np.where(y == 1, p, 1 - p)),
     lambda rng, shape, p: rng.random(shape) < p,
     lambda y, upper, p: count_tail(y, upper, np.log(p if upper else 1 - p), 1),
+    mean="prob",
     linked=(0, "inv_logit", BERNOULLI_LOGIT),
     concavity=_UNDER_BINARY_LINKS,
 )
@@ -73,6 +76,8 @@ BINOMIAL_LOGIT = Distribution(
     "binomial_logit",
     lambda y, n, alpha: log_choose(n, y) + y * alpha - n * log1p_exp(alpha),
     lambda rng, shape, n, alpha: rng.binomial(n.astype(int), inv_logit(alpha), shape),
+    mean="size * inv_logit(alpha)",
+    terms="y * alpha - size * log1p_exp(alpha) + (lgamma(size + 1) - lgamma(y + 1) - lgamma(size - y + 1))",
     upper=0,
     concavity=CONCAVE_IN_MEAN,
 )
@@ -85,6 +90,7 @@ BINOMIAL = Distribution(
     lambda y, n, p: log_choose(n, y) + times_log(y, p) + times_log(n - y, 1 - p),
     lambda rng, shape, n, p: rng.binomial(n.astype(int), p, shape),
     _binomial_tail,
+    mean="size * prob",
     upper=0,
     linked=(1, "inv_logit", BINOMIAL_LOGIT),
     concavity=_UNDER_BINARY_LINKS,
@@ -97,6 +103,8 @@ POISSON_LOG = Distribution(
     "poisson_log",
     lambda y, alpha: y * alpha - np.exp(alpha) - log_gamma(y + 1),
     lambda rng, shape, alpha: draw_poisson(rng, shape, np.exp(alpha)),
+    mean="exp(alpha)",
+    terms="y * alpha - exp(alpha) - lgamma(y + 1)",
     concavity=CONCAVE_IN_MEAN,
 )
 POISSON = Distribution(
@@ -108,6 +116,7 @@ POISSON = Distribution(
     lambda y, rate: times_log(y, rate) - rate - log_gamma(y + 1),
     draw_poisson,
     poisson_tail,
+    mean="lambda",
     linked=(0, "exp", POISSON_LOG),
     concavity=Concavity((None, "exp")),
 )
@@ -119,6 +128,7 @@ BETA_BINOMIAL = Distribution(
     "beta_binomial",
     lambda y, n, a, b: log_choose(n, y) + log_beta(y + a, n - y + b) - log_beta(a, b),
     lambda rng, shape, n, a, b: rng.binomial(n.astype(int), rng.beta(a, b, shape)),
+    mean="size * alpha / (alpha + beta)",
     upper=0,
     note="Stan's form; as `dbetabinom`, only with the shapes named",
 )
@@ -128,6 +138,7 @@ BETA_BINOMIAL2 = restated(
     (SIZE, Argument("prob", PROPORTION, ("p",)), Argument("theta", POSITIVE)),
     lambda n, p, theta: (n, p * theta, (1 - p) * theta),
     ("size", "prob * theta", "(1 - prob) * theta"),
+    "size * prob",
     "mean `size * prob`; the shapes add up to `theta`",
 )
 GAMMA_POISSON = Distribution(
@@ -139,6 +150,7 @@ GAMMA_POISSON = Distribution(
     _gamma_poisson_log_density,
     lambda rng, shape, mu, phi: draw_poisson(rng, shape, rng.gamma(phi, mu / phi, shape)),
     lambda y, upper, mu, phi: count_tail(y, upper, beta_tail(mu / (mu + phi), not upper, y + 1, phi)),
+    mean="mu",
     concavity=Concavity(("exp",)),
     note="variance `mu + mu^2 / phi`, as in ulam and unlike quap",
 )
@@ -149,6 +161,7 @@ NEGATIVE_BINOMIAL = restated(
     (_SUCCESSES, _SUCCESS),
     lambda size, p: (size * (1 - p) / p, size),
     ("size * (1 - prob) / prob", "size"),
+    "size * (1 - prob) / prob",
     "failures before `size` successes, as in R",
 )
 NEGATIVE_BINOMIAL_BY_MEAN = restated(
@@ -157,6 +170,7 @@ NEGATIVE_BINOMIAL_BY_MEAN = restated(
     (_SUCCESSES, Argument("mu", POSITIVE)),
     lambda size, mu: (mu, size),
     ("mu", "size"),
+    "mu",
     "only with `mu =` named; `dgampois(mu, size)`",
 )
 GEOMETRIC = restated(
@@ -165,6 +179,7 @@ GEOMETRIC = restated(
     (_SUCCESS,),
     lambda p: ((1 - p) / p, np.ones(())),
     ("(1 - prob) / prob", "1"),
+    "(1 - prob) / prob",
     "failures before the first success, as in R",
 )
 

@@ -37,6 +37,8 @@ LOGNORMAL = Distribution(
     lambda y, mu, sigma: normal_log_density(np.log(y), mu, sigma) - np.log(y),
     lambda rng, shape, mu, sigma: rng.lognormal(mu, sigma, shape),
     lambda y, upper, mu, sigma: normal_tail(np.log(np.maximum(y, 0)), upper, mu, sigma),
+    mean="exp(meanlog + sdlog^2 / 2)",
+    stan_of_log="normal",
     concavity=CONCAVE_IN_MEAN,
 )
 EXPONENTIAL = Distribution(
@@ -48,6 +50,7 @@ EXPONENTIAL = Distribution(
     lambda y, rate: np.log(rate) - rate * y,
     lambda rng, shape, rate: rng.standard_exponential(shape) / rate,
     lambda y, upper, rate: _from_survival(-rate * np.maximum(y, 0), upper),
+    mean="1 / rate",
     concavity=Concavity((None, "exp"), in_value=True),
     note="mean 1 / rate",
 )
@@ -60,6 +63,7 @@ GAMMA = Distribution(
     lambda y, a, rate: a * np.log(rate) - log_gamma(a) + times_log(a - 1, y) - rate * y,
     lambda rng, shape, a, rate: rng.standard_gamma(a, shape) / rate,
     gamma_tail,
+    mean="shape / rate",
     concavity=Concavity(shapes=1),
     note="mean shape / rate",
 )
@@ -72,6 +76,7 @@ BETA = Distribution(
     lambda y, a, b: times_log(a - 1, y) + times_log(b - 1, 1 - y) - log_beta(a, b),
     lambda rng, shape, a, b: rng.beta(a, b, shape),
     beta_tail,
+    mean="shape1 / (shape1 + shape2)",
     concavity=Concavity(shapes=2),
 )
 INVERSE_GAMMA = Distribution(
@@ -83,6 +88,7 @@ INVERSE_GAMMA = Distribution(
     lambda y, a, scale: GAMMA.log_density(1 / y, a, scale) - 2 * np.log(y),
     lambda rng, shape, a, scale: scale / rng.standard_gamma(a, shape),
     lambda y, upper, a, scale: gamma_tail(1 / np.maximum(y, 0), not upper, a, scale),
+    mean="scale / pmax(shape - 1, 0)",
 )
 WEIBULL = Distribution(
     ("dweibull", "weibull"),
@@ -93,6 +99,7 @@ WEIBULL = Distribution(
     lambda y, a, scale: np.log(a / scale) + (a - 1) * np.log(y / scale) - (y / scale) ** a,
     lambda rng, shape, a, scale: scale * rng.weibull(a, shape),
     lambda y, upper, a, scale: _from_survival(-((np.maximum(y, 0) / scale) ** a), upper),
+    mean="scale * exp(lgamma(1 + 1 / shape))",
     concavity=Concavity(shapes=1),
 )
 PARETO = Distribution(
@@ -104,6 +111,7 @@ PARETO = Distribution(
     lambda y, least, a: np.log(a / y) + a * np.log(least / y),
     lambda rng, shape, least, a: least * (1 + rng.pareto(a, shape)),
     lambda y, upper, least, a: _from_survival(a * np.log(least / np.maximum(y, least)), upper),
+    mean="xmin * alpha / pmax(alpha - 1, 0)",
     lower=0,
     stan_cdf="1 - (xmin / pmax(y, xmin))^alpha",
 )
@@ -113,6 +121,7 @@ GAMMA_BY_SCALE = restated(
     (SHAPE, Argument("scale", POSITIVE)),
     lambda shape, scale: (shape, 1 / scale),
     ("shape", "1 / scale"),
+    "shape * scale",
     "only with `scale =` named; mean shape * scale",
 )
 GAMMA2 = restated(
@@ -121,6 +130,7 @@ GAMMA2 = restated(
     (Argument("mu", POSITIVE), SCALE),
     lambda mu, scale: (mu / scale, 1 / scale),
     ("mu / scale", "1 / scale"),
+    "mu",
     "mean `mu`, variance `mu * scale`",
 )
 CHI_SQUARED = restated(
@@ -129,6 +139,7 @@ CHI_SQUARED = restated(
     (Argument("df", POSITIVE, ("nu",)),),
     lambda df: (df / 2, 0.5),
     ("df / 2", "0.5"),
+    "df",
     "mean `df`",
 )
 BETA2 = restated(
@@ -137,6 +148,7 @@ BETA2 = restated(
     (Argument("prob", PROPORTION, ("mu",)), Argument("theta", POSITIVE, ("kappa",))),
     lambda p, theta: (p * theta, (1 - p) * theta),
     ("prob * theta", "(1 - prob) * theta"),
+    "prob",
     "mean `prob`; the shapes add up to `theta`",
 )
 

@@ -11,11 +11,13 @@ class ExtraZeros(NamedTuple):
     """A density as spec text over the arguments' names, in the two parts that Stan takes as vectors."""
 
     base: "Distribution"
-    """Takes all arguments but the first."""
+    """Takes the last of the arguments."""
     at_zero: str
     """The log probability of 0."""
     above_zero: str
     """What is added to the log density of `base` elsewhere."""
+    at_one: str = ""
+    """The log probability of 1, if there are extra ones too."""
 
 
 class Concavity(NamedTuple):
@@ -46,6 +48,8 @@ class Distribution(NamedTuple):
     """From a generator, a shape and the arguments."""
     tail: Callable[..., Array] | None = None
     """log P(X > x) if its second argument is true, otherwise log P(X <= x)."""
+    mean: str = ""
+    """Spec text over the arguments' names, unless it is the location."""
     lower: int | None = None
     upper: int | None = None
     """The positions of arguments that bound the support."""
@@ -59,8 +63,13 @@ class Distribution(NamedTuple):
     """Spec text over the arguments' names."""
     stan_by_row: str | None = None
     """The name in Stan when a vector, the variate or an argument, differs from row to row and so is a matrix."""
-    stan_mirrors_tail: bool = False
-    """Stan's own `lccdf` loses digits, so it is the `lcdf` with the bound and the location negated."""
+    stan_mirrors_tail: tuple[int, ...] = ()
+    """Stan's own `lccdf` loses digits, so it is the `lcdf` with the bound and these arguments negated."""
+    stan_of_log: str | None = None
+    """The name in Stan of the distribution of log(y), whose `lcdf` holds up nearer to y = 0."""
+    terms: str = ""
+    """Spec text over `y` and the arguments for each cell's log density. It serves where Stan has no form, and
+    under weights, for which Stan's would need a loop."""
     stan_cdf: str | None = None
     """Spec text over `y` and the arguments, where Stan's own is wrong outside the support."""
     takes_design: bool = False
@@ -92,6 +101,11 @@ class Distribution(NamedTuple):
         return self.variate.domain.integer
 
     @property
+    def has_cutpoints(self) -> bool:
+        """Its last argument must be in increasing order, which the thresholds of some ordinal families need not."""
+        return self.ordered and self.arguments[-1].domain.structure == "ordered"
+
+    @property
     def is_normal(self) -> bool:
         return self.gaussian and not self.variate.core
 
@@ -121,6 +135,7 @@ def restated(
     arguments: tuple[Argument, ...],
     convert: Callable[..., tuple[Array | float, ...]],
     in_stan: tuple[str, ...],
+    mean: str,
     note: str,
 ) -> Distribution:
     """`base` under other arguments. `convert` gives its own from them, and `in_stan` is that as spec text."""
@@ -134,6 +149,8 @@ def restated(
         draw=lambda rng, shape, *values: draw(rng, shape, *convert(*values)),
         tail=(lambda y, upper, *values: tail(y, upper, *convert(*values))) if tail else None,
         stan_arguments=in_stan,
+        mean=mean,
+        terms="",
         concavity=base.concavity._replace(shapes=shapes if arguments[:shapes] == base.arguments[:shapes] else 0),
         note=note,
     )

@@ -8,7 +8,7 @@ from bcm.model.arguments import POSITIVE, Argument
 from bcm.model.functions.arithmetic import power, quotient, remainder, rounded
 from bcm.model.functions.record import Function, Refusal
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import inv_logit, log1p_exp, logit, scipy_special
+from bcm.numerics.special import inv_logit, log1p_exp, log_bessel_i, logit, scipy_special
 
 X = Argument("x")
 Y = Argument("y")
@@ -113,6 +113,13 @@ ELEMENTWISE = (
     _unary("Phi", "standard normal CDF", lambda x: scipy_special().ndtr(x), "pnorm"),
     _unary("inv_Phi", "standard normal quantile", lambda x: scipy_special().ndtri(x), "qnorm"),
     _unary("lgamma", "log of the gamma function", lambda x: scipy_special().gammaln(np.where(x == -np.inf, 0, x))),
+    Function(
+        "log_bessel_i",
+        (Argument("order"), X),
+        "log of the modified Bessel function of the first kind",
+        log_bessel_i,
+        "log_modified_bessel_first_kind",
+    ),
     Function("pmax", (X, Y), "the larger, cell by cell", np.maximum, "fmax", ("fmax",)),
     Function("pmin", (X, Y), "the smaller, cell by cell", np.minimum, "fmin", ("fmin",)),
     Function("elt_multiply", (X, Y), "product, cell by cell even of square matrices", np.multiply),

@@ -75,6 +75,14 @@ MATRICES = (
         core="nm",
     ),
     Function(
+        "outer",
+        (Argument("x", core="m"), Argument("y", core="n")),
+        "each element of x times each of y. A vector beside it runs along y",
+        lambda x, y: x[:, None] * y,
+        "outer",
+        core="mn",
+    ),
+    Function(
         "cumulative_sum",
         (_VECTOR,),
         "running total",

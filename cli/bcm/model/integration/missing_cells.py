@@ -16,6 +16,7 @@ import numpy as np
 from bcm.errors import listing
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.cell_terms import cell_terms
 from bcm.model.binding.draft import Applied, Draft
 from bcm.model.binding.imputation import Imputed, at_rows, categories, imputed_columns, whole_line
 from bcm.model.checker.formula import formula, stan_arguments
@@ -179,9 +180,11 @@ def _log_density(bound: Bound, columns: list[Imputed], line: Factor, count: int)
     distribution, value = line.distribution, line.value
     if distribution is CUSTOM:
         return line.arguments[0]
+    if distribution.terms and (distribution.ordered or not distribution.stan):
+        return cell_terms(bound, line)
     if distribution.outcomes:
         rows = computed(line, "row", value.dims, np.arange(1.0, count + 1))
-        return formula("log(p)", p=_category_probability(bound, line, rows))
+        return formula("log(p)", p=_category_probability(line, rows))
     if distribution.stan is None or any(a.core for a in (distribution.variate, *distribution.arguments)):
         raise _cannot_sum(columns, line)
     for_stan = stan_arguments(line)
@@ -189,26 +192,11 @@ def _log_density(bound: Bound, columns: list[Imputed], line: Factor, count: int)
     return Apply(line.span, value.dims, function, operands=(*line.arguments, value, *for_stan))
 
 
-def _category_probability(bound: Bound, line: Factor, rows: Expr) -> Expr:
-    value, table = line.value, line.arguments[-1]
-
-    def entry(source: Expr, code: Expr) -> Expr:
-        codes = (rows, code)[2 - len(source.dims) :]
-        return Gather(line.span, value.dims, tuple(range(len(codes))), operands=(source, *codes))
-
-    if not line.distribution.ordered:
-        is_simplex = line.distribution.arguments[-1].domain.structure == "simplex"
-        return entry(table if is_simplex else formula("softmax(x)", x=table), value)
-    # The first category has no cutpoint below it, and the last none above.
-    last = computed(line, "cutpoints", (), float(bound.size(table.dims[-1])))
-    return formula(
-        "(y > last) + (y <= last) * inv_logit(above - phi) - (y > 1) * inv_logit(below - phi)",
-        y=value,
-        last=last,
-        phi=line.arguments[0],
-        above=entry(table, formula("pmin(y, last)", y=value, last=last)),
-        below=entry(table, formula("pmax(y - 1, 1)", y=value)),
-    )
+def _category_probability(line: Factor, rows: Expr) -> Expr:
+    is_simplex = line.distribution.arguments[-1].domain.structure == "simplex"
+    table = line.arguments[-1] if is_simplex else formula("softmax(x)", x=line.arguments[-1])
+    codes = (rows, line.value)[2 - len(table.dims) :]
+    return Gather(line.span, line.value.dims, tuple(range(len(codes))), operands=(table, *codes))
 
 
 def _as_factor(mixture: _Pattern, line: Factor) -> Factor:

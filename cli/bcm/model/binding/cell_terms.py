@@ -1,0 +1,61 @@
+"""The log density of each cell of a line as one vectorised expression, from the `terms` of its record."""
+
+import numpy as np
+
+from bcm.language.source import SpecError
+from bcm.model.binding.bound import Bound
+from bcm.model.checker.formula import formula
+from bcm.model.graph.building import computed, spread
+from bcm.model.graph.expressions import Expr, Gather
+from bcm.model.graph.nodes import Factor
+from bcm.numerics.arrays import Array
+
+_FAR = 1e100
+"""Stands for the infinite cutpoints at the two ends. A true infinity would spoil the gradient."""
+
+
+def cell_terms(bound: Bound, line: Factor) -> Expr:
+    assert line.distribution.terms
+    names = _of_categories(bound, line) if line.distribution.ordered else {"y": line.value, **line.named_arguments}
+    return formula(line.distribution.terms, **names)
+
+
+def cutpoint_steps(bound: Bound, line: Factor) -> Expr:
+    """How far each cutpoint is above the one before it, and 1 for the first."""
+    cutpoints = line.arguments[-1]
+    along = cutpoints.dims[-1]
+    is_first = np.arange(count := bound.size(along)) == 0
+    differences = computed(line, "differences", (along, along), (np.eye(count) - np.eye(count, k=1)) * ~is_first)
+    return formula(
+        "x %*% d + first", x=cutpoints, d=differences, first=computed(line, "first", (along,), is_first * 1.0)
+    )
+
+
+def _of_categories(bound: Bound, line: Factor) -> dict[str, Expr]:
+    """`below` and `above` are the cutpoints around each cell, and `gaps` all of them, each less `phi`."""
+    (phi, cutpoints), dims, name = line.arguments, line.dims, line.shown
+    if len(dims) > 1:
+        message = f"{line.distribution.name} takes one column of answers, and '{name}' is a matrix"
+        raise SpecError(message, line.value.span, "give each answer a row of its own, or use dordlogit.")
+    along = cutpoints.dims[-1]
+    count, wide = bound.size(along), (*dims, along)
+    y = np.clip(np.nan_to_num(bound.value(line.value)), 1, count + 1)  # a cell that is left out need not be a category
+    steps = np.arange(1, count + 1)
+
+    def side(label: str, position: Array, end: float) -> Expr:
+        inside = np.clip(position, 1, count)
+        rows = [computed(line, "row", dims, np.arange(1.0, y.size + 1))] if len(cutpoints.dims) > 1 else []
+        codes = (*rows, computed(line, f"{name}_{label}", dims, inside, f"which cutpoint is {label} each answer"))
+        cutpoint = Gather(line.span, dims, tuple(range(len(codes))), operands=(cutpoints, *codes))
+        beyond = computed(line, f"{name}_none_{label}", dims, end * (inside != position), "vast where there is none")
+        return formula("cutpoint - phi + beyond", cutpoint=cutpoint, phi=phi, beyond=beyond)
+
+    return {
+        "below": side("below", y - 1, -_FAR),
+        "above": side("above", y, _FAR),
+        "gaps": formula("a - b", a=spread(cutpoints, wide), b=spread(phi, wide) if phi.dims else phi),
+        "stops": computed(line, f"{name}_stops", wide, 1.0 * (y[..., None] == steps), "1 at the answer's own step"),
+        "passes": computed(line, f"{name}_passes", wide, 1.0 * (y[..., None] > steps), "1 at each earlier step"),
+        "ones": computed(line, "ones", (along,), np.ones(count)),
+        "running": computed(line, "running", (along, along), np.tri(count).T, "makes running totals"),
+    }
