@@ -63,7 +63,9 @@ def log_of_sum(draft: Workings, prior: Factor, terms: Sequence[Expr]) -> Expr:
         return Apply(prior.span, (), _LOG_OF_SUM, operands=(joined,))
     if not (half := len(terms) // 2):
         return terms[0]
-    return formula("log_sum_exp(a, b)", a=log_of_sum(draft, prior, terms[:half]), b=log_of_sum(draft, prior, terms[half:]))
+    return formula(
+        "log_sum_exp(a, b)", a=log_of_sum(draft, prior, terms[:half]), b=log_of_sum(draft, prior, terms[half:])
+    )
 
 
 def _plus(first: Expr, second: Expr) -> Expr:

@@ -66,7 +66,9 @@ def log_mass_of(line: Factor) -> Expr:
     if family.unshifted:
         *arguments, shift = line.arguments
         lower, upper = (limit and formula("limit - shift", limit=limit, shift=shift) for limit in (lower, upper))
-        return log_mass_of(line._replace(distribution=family.unshifted, arguments=tuple(arguments), lower=lower, upper=upper))
+        return log_mass_of(
+            line._replace(distribution=family.unshifted, arguments=tuple(arguments), lower=lower, upper=upper)
+        )
     if family.stan_cdf:
         ends = zip((lower, upper), (0.0, 1.0), strict=True)
         low, high = (

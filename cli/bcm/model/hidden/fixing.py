@@ -59,7 +59,9 @@ class Fixing:
         value = self(node.expr)
         if value is node.expr:
             return ref
-        return spread(self.draft.named("_".join(map(str, [node.shown, *self.values.values()])), unspread(value)), ref.dims)
+        return spread(
+            self.draft.named("_".join(map(str, [node.shown, *self.values.values()])), unspread(value)), ref.dims
+        )
 
     def _rebuilt(self, expr: Expr) -> Expr:
         operands = [self(operand) for operand in expr.operands]

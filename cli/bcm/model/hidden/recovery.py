@@ -29,7 +29,10 @@ def in_parts(bound: Bound, draws: Draws) -> Iterator[Evaluator]:
 def drawn_categories(summed: Summed, draws: Draws, rng: np.random.Generator) -> dict[str, Array]:
     parts = [_drawn(summed.sums, evaluate, rng) for evaluate in in_parts(summed.bound, draws)]
     found = {each.category.name: each.category.dims for each in summed.sums}
-    return {name: np.hstack([part[name] for part in parts]).reshape(*summed.bound.shape(dims), -1) for name, dims in found.items()}
+    return {
+        name: np.hstack([part[name] for part in parts]).reshape(*summed.bound.shape(dims), -1)
+        for name, dims in found.items()
+    }
 
 
 def chances_of(summed: Summed, draws: Draws, name: str, rng: np.random.Generator) -> Array:
@@ -39,7 +42,9 @@ def chances_of(summed: Summed, draws: Draws, name: str, rng: np.random.Generator
     for evaluate in in_parts(summed.bound, draws):
         terms = _terms(own, evaluate, _drawn(summed.sums[at + 1 :] if own.given else [], evaluate, rng))
         is_chain = own.prior.distribution is CHAIN
-        parts.append(chain_of(*map(evaluate, own.prior.arguments)).smoothed(terms) if is_chain else np.exp(log_softmax(terms)))
+        parts.append(
+            chain_of(*map(evaluate, own.prior.arguments)).smoothed(terms) if is_chain else np.exp(log_softmax(terms))
+        )
     chances = np.concatenate(parts, axis=-1)
     return chances if own.category.dims else chances[0]
 

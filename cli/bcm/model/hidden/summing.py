@@ -161,9 +161,14 @@ class _Summer:
             emissions = Stack(prior.span, (*dims, prior.arguments[1].dims[0]), operands=columns)
             draft.factors.append(Factor(name, emissions, EMISSIONS, prior.arguments, prior.span, True, comment=comment))
         elif given:
-            entries = {at: [Piece(cells, np.ones(len(cells)), log_of_sum(draft, prior, own))] for at, own in terms.items()}
+            entries = {
+                at: [Piece(cells, np.ones(len(cells)), log_of_sum(draft, prior, own))] for at, own in terms.items()
+            }
             self.tables.append(_Table(given, entries))
         else:
-            value, total = computed(prior, "row", dims, np.zeros(draft.bound.shape(dims))), log_of_sum(draft, prior, terms[()])
+            value, total = (
+                computed(prior, "row", dims, np.zeros(draft.bound.shape(dims))),
+                log_of_sum(draft, prior, terms[()]),
+            )
             draft.factors.append(Factor(name, value, CUSTOM, (total,), prior.span, True, comment=comment))
         return Sum(category, prior, given, terms)

@@ -25,7 +25,9 @@ def units_of(bound: Bound, line: Factor, category: Parameter) -> Array:
         known = [(part, units) for part in parts if (units := along_first_axis(part)) is not None]
         for part, units in known:
             if not is_by_cell or part.dims[:1] != whole.dims[:1] or not np.array_equal(units, known[0][1]):
-                message = f"this joins the values of '{category.shown}' in several {category.dims[0].words(plural=True)}"
+                message = (
+                    f"this joins the values of '{category.shown}' in several {category.dims[0].words(plural=True)}"
+                )
                 hint = "each must be summed over by itself, or the sum has too many terms."
                 if category.dims[0].kind != "loose":
                     hint += " For a category that depends on the one before it, use dmarkov."
