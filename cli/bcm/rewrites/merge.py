@@ -21,6 +21,7 @@ from bcm.model.graph.nodes import Deterministic, Factor
 from bcm.model.graph.notation import written
 from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array
+from bcm.numerics.grouping import equal_rows
 from bcm.numerics.special import log_choose, log_gamma
 from bcm.rewrites.likelihoods import Replacement, constant_factor, each_likelihood, row_weights
 
@@ -57,7 +58,7 @@ def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
     if inputs is None:
         return Skipped("its rows have parameters of their own, or depend on each other")
     most = count * (_MOST_LEFT_WHEN_ADDED if adds_up else _MOST_LEFT_WHEN_WEIGHTED)
-    if (groups := _groups([bound.value(expr) for expr in inputs], count, most)) is None:
+    if (groups := equal_rows([bound.value(expr) for expr in inputs], count, most)) is None:
         return Skipped("too few rows are equal")
     _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
     rows = draft.add_dim("distinct", len(first), factor.span)
@@ -91,18 +92,6 @@ def _row_data(model: Model, roots: tuple[Expr, ...]) -> list[Expr] | None:
     if has_own or any(mixes_rows(expr) for expr in reached if not expr.is_data):
         return None
     return [expr for expr in reached if expr.is_data and ROWS in expr.dims]
-
-
-def _groups(inputs: list[Array], count: int, most: float) -> Array | None:
-    """A number for each distinct row, from 0, or None as soon as there are more than `most`."""
-    groups = np.zeros(count, dtype=np.intp)
-    for column in (column for values in inputs for column in values.reshape(count, -1).T):
-        if len(distinct := np.unique(column)) > most:
-            return None
-        seen, groups = np.unique(groups * len(distinct) + np.searchsorted(distinct, column), return_inverse=True)
-        if len(seen) > most:
-            return None
-    return groups
 
 
 class _Mover:

@@ -83,3 +83,15 @@ def test_rows_that_differ_only_in_their_outcome_are_merged(family):
 def test_other_models_are_turned_down_with_the_reason(lines, reason):
     with pytest.raises(Unsuited, match=reason):
         multilevel_form(problem(f"y ~ dnorm(mu, 1)\na[g] ~ dnorm(0, s)\ns ~ dexp(1)\n{lines}", TABLE).bound)
+
+
+def test_concavity_is_claimed_only_where_the_record_shows_it():
+    forms = {family: multilevel_form(problem(spec_of(family, "normal", "twice"), TABLE).bound) for family in FAMILIES}
+    assert {family for family in forms if not forms[family].likelihood.is_concave} == {"student", "truncated", "gamma"}
+
+
+def test_hyperparameters_that_share_a_prior_are_one_block():
+    spec = "y ~ dnorm(a[g] + b[h], 1)\na[g] ~ dnorm(0, s)\nb[h] ~ dnorm(0, t * u)\nc(s, t) ~ dexp(r)\nc(r, u) ~ dexp(1)"
+    hyper = multilevel_form(problem(spec, TABLE).bound).hyper
+    names = np.array(list(hyper.coordinates.slices))
+    assert sorted(sorted(names[block]) for block in hyper.blocks) == [["r", "s", "t"], ["u"]]

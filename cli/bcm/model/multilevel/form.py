@@ -44,10 +44,8 @@ class Form(NamedTuple):
         draws = self.hyper.values(hyper) | self.coefficients.values(coefficients)
         for term, own in zip(self.terms, effects, strict=True):
             term.put(term.standardised(hyper, own), draws)
-        model = self.standard.model
-        return {
-            each.name: Evaluator(self.standard, draws)(model.ref(each.name)) for each in self.bound.model.parameters
-        }
+        evaluate, model = Evaluator(self.standard, draws), self.standard.model
+        return {each.name: evaluate(model.ref(each.name)) for each in self.bound.model.parameters}
 
     def zero_effects(self, count: int) -> list[Array]:
         return [np.zeros((count, term.levels, term.values.shape[1])) for term in self.terms]

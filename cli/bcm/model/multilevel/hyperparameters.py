@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -28,6 +29,15 @@ class Hyperparameters:
         self.bound, self.coordinates = bound, coordinates_of(bound, names)
         self.size = self.coordinates.size
         self.priors = [prior for prior in bound.model.priors.values() if prior.name in names]
+
+    @cached_property
+    def blocks(self) -> list[Array]:
+        """The positions of each group that is independent of the others a priori."""
+        lineage, groups = Lineage(self.bound.model, self.priors), list[set[str]]()
+        for name in self.coordinates.slices:
+            own = lineage.ancestors([name]) & set(self.coordinates.slices)
+            groups = [*(each for each in groups if not each & own), own.union(*(each for each in groups if each & own))]
+        return [np.flatnonzero(self.coordinates.mask(group)) for group in groups]
 
     def values(self, hyper: Array) -> dict[str, Array]:
         return self.coordinates.constrain(hyper.T)[0]

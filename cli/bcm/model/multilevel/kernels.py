@@ -1,97 +1,130 @@
 """Log likelihoods and their derivatives in closed form, for the families and links that most fits use.
 
-Each leaves out what is free of the predictor. Their arguments are (draw, row), or broadcast to that.
+Each leaves out what is free of the predictor `eta`, which is (draw, row). They are the inner loop of a fit, and so
+work in place.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Protocol
 
 import numpy as np
 
 from bcm.model.distributions import counts
 from bcm.model.distributions.continuous import NORMAL
 from bcm.numerics.arrays import Array
+from bcm.numerics.special import log1p_exp
 
 Expansion = tuple[Array, Array, Array]
 """The terms, their slopes, and minus their second derivatives."""
 
-
-class Kernel(NamedTuple):
-    """Functions of the predictor, the outcome, the weight and the family's other arguments."""
-
-    log_terms: Callable[..., Array]
-    expansion: Callable[..., Expansion]
-    takes_means: bool = True
-    """It is linear in the outcome, so rows that differ only in that count as their mean."""
+_LARGEST_EXPONENT = 700  # exp overflows at 709
 
 
-def _normal_terms(eta: Array, y: Array, weight: Array, sigma: Array) -> Array:
-    return (y - eta) ** 2 * (weight * (-0.5 / sigma**2))
+class Kernel(Protocol):
+    """Made from the outcome, the weight and the family's other arguments."""
+
+    def log_terms(self, eta: Array) -> Array: ...
+
+    def expansion(self, eta: Array) -> Expansion: ...
 
 
-def _normal_expansion(eta: Array, y: Array, weight: Array, sigma: Array) -> Expansion:
-    precision, residual = weight / sigma**2, y - eta
-    slope = residual * precision
-    return -0.5 * slope * residual, slope, np.broadcast_to(precision, eta.shape)
+class Gaussian:
+    def __init__(self, y: Array, weight: Array, sigma: Array) -> None:
+        self.y, self.precision = y, weight / sigma**2
+
+    def log_terms(self, eta: Array) -> Array:
+        return -0.5 * self.precision * (self.y - eta) ** 2
+
+    def expansion(self, eta: Array) -> Expansion:
+        slope = (residual := self.y - eta) * self.precision
+        return -0.5 * slope * residual, slope, np.broadcast_to(self.precision, slope.shape)
 
 
-def _logit_terms(eta: Array, y: Array, weight: Array) -> Array:
-    return weight * (y * eta - np.maximum(eta, 0) - np.log1p(np.exp(-np.abs(eta))))
+class Logit:
+    def __init__(self, y: Array, weight: Array) -> None:
+        self.successes, self.trials = y * weight, weight
+
+    def log_terms(self, eta: Array) -> Array:
+        return self._terms(eta, _softplus(eta))
+
+    def expansion(self, eta: Array) -> Expansion:
+        softplus = _softplus(eta)
+        chance = np.exp(eta - softplus)
+        expected = self.trials * chance
+        return self._terms(eta, softplus), self.successes - expected, expected * (1 - chance)
+
+    def _terms(self, eta: Array, softplus: Array) -> Array:
+        softplus *= self.trials
+        return np.subtract(self.successes * eta, softplus, out=softplus)
 
 
-def _logit_expansion(eta: Array, y: Array, weight: Array) -> Expansion:
-    odds = np.exp(-np.abs(eta))
-    likelier = 1 / (1 + odds)
-    terms = weight * (y * eta - np.maximum(eta, 0) + np.log(likelier))
-    return terms, weight * (y - 0.5 - np.copysign(likelier - 0.5, eta)), weight * odds * likelier**2
+class _GammaPoisson(Logit):
+    """A count is `y` successes in `y + phi` trials, with odds `mu / phi`."""
+
+    def __init__(self, y: Array, weight: Array, phi: Array) -> None:
+        self.successes, self.trials, self.log_phi = y * weight, weight * (y + phi), np.log(phi)
+
+    def log_terms(self, eta: Array) -> Array:
+        return super().log_terms(eta - self.log_phi)
+
+    def expansion(self, eta: Array) -> Expansion:
+        return super().expansion(eta - self.log_phi)
 
 
-def _poisson_terms(eta: Array, y: Array, weight: Array) -> Array:
-    return weight * (y * eta - np.exp(eta))
+class _Poisson:
+    def __init__(self, y: Array, weight: Array) -> None:
+        self.observed, self.weight = y * weight, weight
+
+    def log_terms(self, eta: Array) -> Array:
+        expected = np.exp(eta)
+        expected *= self.weight
+        return np.subtract(self.observed * eta, expected, out=expected)
+
+    def expansion(self, eta: Array) -> Expansion:
+        expected = self.weight * np.exp(eta)
+        return self.observed * eta - expected, self.observed - expected, expected
 
 
-def _poisson_expansion(eta: Array, y: Array, weight: Array) -> Expansion:
-    expected, observed = weight * np.exp(eta), weight * y
-    return observed * eta - expected, observed - expected, expected
+class OrderedLogit:
+    """F(above - eta) - F(below - eta) is F(above - eta) F(eta - below) times what is free of eta."""
+
+    def __init__(self, y: Array, weight: Array, cutpoints: Array) -> None:
+        edge = np.full((len(cutpoints), 1), np.inf)
+        edges, category = np.hstack([-edge, cutpoints, edge]), y.astype(np.intp)
+        self.below, self.above, self.weight = edges.take(category - 1, axis=1), edges.take(category, axis=1), weight
+
+    def log_terms(self, eta: Array) -> Array:
+        terms = _softplus(eta - self.above)
+        terms += _softplus(self.below - eta)
+        terms *= -self.weight
+        return terms
+
+    def expansion(self, eta: Array) -> Expansion:
+        up, down = _softplus(eta - self.above), _softplus(self.below - eta)
+        not_higher, not_lower = np.exp(-up), np.exp(-down)
+        bend = not_higher * (1 - not_higher) + not_lower * (1 - not_lower)
+        return -self.weight * (up + down), self.weight * (not_higher - not_lower), self.weight * bend
 
 
-def _as_logit(of_logit: Callable[..., object]) -> Callable[..., object]:
-    """A gamma-Poisson count is `y` successes in `y + phi` trials, with odds `mu / phi`."""
-    return lambda eta, y, weight, phi: of_logit(eta - np.log(phi), y / (y + phi), weight * (y + phi))
+def _softplus(x: Array) -> Array:
+    if x.max(initial=0) > _LARGEST_EXPONENT:
+        return log1p_exp(x)
+    powers = np.exp(x)
+    return np.log1p(powers, out=powers)
 
 
-def _edges(y: Array, cutpoints: Array) -> tuple[Array, Array]:
-    edge = np.full((len(cutpoints), 1), np.inf)
-    edges, category = np.hstack([-edge, cutpoints, edge]), y.astype(np.intp)
-    return edges.take(category - 1, axis=1), edges.take(category, axis=1)
-
-
-def _ordered_terms(eta: Array, y: Array, weight: Array, cutpoints: Array) -> Array:
-    below, above = _edges(y, cutpoints)
-    return -weight * np.log((1 + np.exp(eta - above)) * (1 + np.exp(below - eta)))
-
-
-def _ordered_expansion(eta: Array, y: Array, weight: Array, cutpoints: Array) -> Expansion:
-    below, above = _edges(y, cutpoints)
-    not_higher, not_lower = 1 / (1 + np.exp(eta - above)), 1 / (1 + np.exp(below - eta))
-    bend = not_higher * (1 - not_higher) + not_lower * (1 - not_lower)
-    return weight * np.log(not_higher * not_lower), weight * (not_higher - not_lower), weight * bend
-
-
-GAUSSIAN = Kernel(_normal_terms, _normal_expansion)
-LOGIT = Kernel(_logit_terms, _logit_expansion)
-_POISSON = Kernel(_poisson_terms, _poisson_expansion)
-_GAMMA_POISSON = Kernel(_as_logit(_logit_terms), _as_logit(_logit_expansion))  # type: ignore[arg-type]
-
-KERNELS = {
-    (NORMAL.name, None): GAUSSIAN,
-    (counts.BERNOULLI_LOGIT.name, None): LOGIT,
-    (counts.BINOMIAL_LOGIT.name, None): LOGIT,
-    (counts.POISSON_LOG.name, None): _POISSON,
-    (counts.BERNOULLI.name, "inv_logit"): LOGIT,
-    (counts.BINOMIAL.name, "inv_logit"): LOGIT,
-    (counts.POISSON.name, "exp"): _POISSON,
-    (counts.GAMMA_POISSON.name, "exp"): _GAMMA_POISSON,
-    ("dordlogit", None): Kernel(_ordered_terms, _ordered_expansion, takes_means=False),
+KERNELS: dict[tuple[str, str | None], Callable[..., Kernel]] = {
+    (NORMAL.name, None): Gaussian,
+    (counts.BERNOULLI_LOGIT.name, None): Logit,
+    (counts.BINOMIAL_LOGIT.name, None): Logit,
+    (counts.POISSON_LOG.name, None): _Poisson,
+    (counts.BERNOULLI.name, "inv_logit"): Logit,
+    (counts.BINOMIAL.name, "inv_logit"): Logit,
+    (counts.POISSON.name, "exp"): _Poisson,
+    (counts.GAMMA_POISSON.name, "exp"): _GammaPoisson,
+    ("dordlogit", None): OrderedLogit,
 }
-"""By family and inverse link. The predictor is the first argument, after any number of trials."""
+"""By family and inverse link. The predictor is the first argument, after any number of trials.
+
+All but the ordered one are linear in the outcome, so rows that differ only in that count as their mean.
+"""

@@ -13,7 +13,7 @@ from bcm.model.graph.building import computed
 from bcm.model.graph.expressions import ROWS, Apply, Computed, Expr, Ref
 from bcm.model.graph.nodes import Factor
 from bcm.model.multilevel.hyperparameters import Dependence, Hyperparameters
-from bcm.model.multilevel.kernels import GAUSSIAN, KERNELS, LOGIT, Expansion, Kernel
+from bcm.model.multilevel.kernels import KERNELS, Expansion, Gaussian, Logit, OrderedLogit
 from bcm.numerics.arrays import Array
 from bcm.numerics.grouping import equal_rows
 from bcm.numerics.special import LOG_ROOT_TWO_PI
@@ -42,12 +42,19 @@ class Likelihood:
     def __init__(self, hyper: Hyperparameters, factor: Factor, predictor: Expr, columns: Sequence[Array]) -> None:
         bound = hyper.bound
         self.factor, self._hyper, self._predictor = factor, hyper, predictor
-        self.kernel, others = self._closed_form()
-        self.is_gaussian = self.kernel is GAUSSIAN
+        position, link = self._place()
+        others, family = factor.arguments[position + 1 :], factor.distribution
+        is_plain = factor._replace(weight=None, where=None).is_plain and all(len(each.dims) < 2 for each in others)
+        is_first = position == int(family.upper == 0)
+        self.kernel = KERNELS.get((family.name, link)) if is_plain and is_first else None
+        self.is_gaussian = self.kernel is Gaussian
+        is_mean = position == family.location_scale[0] if family.location_scale else is_first
+        self.is_concave = is_mean and link in family.concavity.links and not (factor.lower or factor.upper)
+        """Known to be so, in the predictor."""
         count = bound.size(ROWS)
         weights = np.broadcast_to(bound.value(factor.weight) if factor.weight else 1.0, count)
         counted = np.flatnonzero(bound.holds(factor.where) & (weights != 0))
-        takes_means = self.kernel and self.kernel.takes_means
+        takes_means = self.kernel not in (None, OrderedLogit)
         own = self._row_data(others if takes_means else factor._replace(weight=None, where=None).expressions)
         kinds = _kinds([each if len(counted) == count else each[counted] for each in (*columns, *own)], len(counted))
         self.rows = counted[np.unique(kinds, return_index=True)[1]]
@@ -58,7 +65,7 @@ class Likelihood:
         self.outcome = bound.value(factor.value)[self.rows]
         self._others = self._line.factor.arguments[len(factor.arguments) - len(others) :]
         if takes_means:
-            y, has_trials = bound.value(factor.value)[counted], self.kernel is LOGIT and len(factor.arguments) == 2
+            y, has_trials = bound.value(factor.value)[counted], self.kernel is Logit and len(factor.arguments) == 2
             trials = np.broadcast_to(bound.value(factor.arguments[0]) if has_trials else 1.0, count)[counted]
             self.weight = np.bincount(kinds, self._weights * trials)
             self.outcome = np.bincount(kinds, self._weights * y) / np.where(self.weight > 0, self.weight, 1)
@@ -76,18 +83,14 @@ class Likelihood:
         rows = self._counted[np.unique(kinds, return_index=True)[1]]
         return self._over(rows, np.bincount(kinds, self._weights)), len(rows)
 
-    def _closed_form(self) -> tuple[Kernel | None, tuple[Expr, ...]]:
-        """With the arguments after the predictor's."""
-        factor, model = self.factor, self._hyper.bound.model
-        position = int(factor.distribution.upper == 0)
-        source, others = model.definition(factor.arguments[position]), factor.arguments[position + 1 :]
-        link = None
+    def _place(self) -> tuple[int, str | None]:
+        """The one argument that holds the predictor, and its inverse link. -1 if it is used in any other way."""
+        model = self._hyper.bound.model
+        first, *more = (at for at, each in enumerate(self.factor.inputs) if self._predictor in model.varying([each]))
+        source, link = model.definition(self.factor.inputs[first]), None
         if source is not self._predictor and isinstance(source, Apply) and len(source.operands) == 1:
-            link, source = source.function.name, model.definition(source.operands[0])
-        is_plain = factor._replace(weight=None, where=None).is_plain and all(len(each.dims) < 2 for each in others)
-        if source is self._predictor and is_plain and self._predictor not in set(model.varying(others)):
-            return KERNELS.get((factor.distribution.name, link)), others
-        return None, others
+            source, link = model.definition(source.operands[0]), source.function.name
+        return (first, link) if source is self._predictor and not more else (-1, None)
 
     def _row_data(self, roots: Sequence[Expr]) -> list[Array]:
         bound = self._hyper.bound
@@ -165,25 +168,26 @@ class _ClosedRows(Rows):
     def __init__(self, likelihood: Likelihood, hyper: Array) -> None:
         super().__init__(likelihood, hyper)
         assert likelihood.kernel
-        evaluate, self._kernel = likelihood._line.dependence.at(hyper), likelihood.kernel
-        others = (np.atleast_2d(evaluate(expr)).T for expr in likelihood._others)
-        self._arguments = (likelihood.outcome, likelihood.weight, *others)
+        evaluate = likelihood._line.dependence.at(hyper)
+        self._others = [np.atleast_2d(evaluate(expr)).T for expr in likelihood._others]
+        with np.errstate(all="ignore"):
+            self._kernel = likelihood.kernel(likelihood.outcome, likelihood.weight, *self._others)
 
     def log_terms(self, eta: Array) -> Array:
         with np.errstate(all="ignore"):
-            return self._kernel.log_terms(eta, *self._arguments)
+            return self._kernel.log_terms(eta)
 
     def expansion(self, eta: Array) -> Expansion:
         with np.errstate(all="ignore"):
-            return self._kernel.expansion(eta, *self._arguments)
+            return self._kernel.expansion(eta)
 
     @cached_property
     def constant(self) -> Array:
         likelihood, count = self.likelihood, len(self.hyper)
         if likelihood.is_gaussian:  # at 0, an outcome far from it would cost digits
-            sigma = self._arguments[-1]
+            (sigma,) = self._others
             terms = likelihood.weight * (np.log(sigma) + LOG_ROOT_TWO_PI) + likelihood._squares / (2 * sigma**2)
             return -np.broadcast_to(terms.sum(axis=1), count)
         line, size = likelihood._at_zero
         whole = line.at(self.hyper)(np.zeros((count, size))).sum(axis=1)
-        return whole - self.log_terms(np.zeros((1, len(likelihood.rows)))).sum(axis=1)
+        return whole - self.log_terms(np.zeros((count, len(likelihood.rows)))).sum(axis=1)

@@ -4,7 +4,8 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.draft import Draft
-from bcm.model.graph.expressions import ROWS, Apply, Expr, Ref
+from bcm.model.checker.formula import formula
+from bcm.model.graph.expressions import ROWS, Apply, Expr, Ref, is_call
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
@@ -27,7 +28,7 @@ MOST_HYPERPARAMETERS = 100
 
 def multilevel_form(bound: Bound) -> Form:
     """Raises `Unsuited`, with the reason, if the model has none."""
-    standard, effects = _non_centred(bound)
+    standard, effects = _non_centred(_with_exposure_as_offset(bound))
     model, factor = standard.model, _only_likelihood(standard.model)
     predictor = _predictor(model, factor, effects)
     linear = linear_in(standard, effects)
@@ -63,6 +64,22 @@ def _only_likelihood(model: Model) -> Factor:
     if not factor.distribution.proper:
         raise Unsuited("its density is custom")
     return factor
+
+
+def _with_exposure_as_offset(bound: Bound) -> Bound:
+    """`t * exp(eta)` is `exp(eta + log(t))`."""
+    model, draft, factor = bound.model, Draft(bound), _only_likelihood(bound.model)
+
+    def moved(argument: Expr) -> Expr:
+        if not is_call(source := model.definition(argument), "*"):
+            return argument
+        rate, exposure = sorted(source.operands, key=lambda each: each.is_data)
+        if exposure.is_data and is_call(rate := model.definition(rate), "exp") and (bound.value(exposure) > 0).all():
+            return formula("exp(eta + log(t))", eta=rate.operands[0], t=exposure)
+        return argument
+
+    draft.replace_factor(factor, factor._replace(arguments=tuple(map(moved, factor.arguments))))
+    return draft.rebound()
 
 
 def _non_centred(bound: Bound) -> tuple[Bound, set[str]]:

@@ -133,9 +133,8 @@ def _with_scales_apart(bound: Bound, chain: Chain) -> Chain:
                 raise Unsuited(f"{written(each.by)} is not one scale for all the effects that it multiplies")
             (steps if each.by.dims else numbers).append(each)
     if all(step.kind == "scale" for step in steps):  # an effect for each row
-        steps.insert(
-            0, Step("gather", Computed(chain.unknown.span, (ROWS,), "row", np.arange(1, bound.size(ROWS) + 1)))
-        )
+        rows = Computed(chain.unknown.span, (ROWS,), "row", np.arange(1, bound.size(ROWS) + 1))
+        steps.insert(0, Step("gather", rows))
     return chain._replace(steps=(*_scaled_after_gathering(steps), *numbers))
 
 
