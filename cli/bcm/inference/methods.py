@@ -11,8 +11,8 @@ from bcm.inference.starts import require_known_starts
 from bcm.inference.target import open_target
 from bcm.model.binding.draft import Skipped
 from bcm.model.binding.spectra import basis_cautions
+from bcm.model.evaluation.blow_ups import solvable_draws
 from bcm.model.evaluation.coordinates import Coordinates
-from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.graph.systems import solutions_in
 from bcm.model.problem import Problem
 from bcm.rewrites import Rewritten, rewrite
@@ -37,6 +37,15 @@ def first_rewriting(problem: Problem, settings: Settings) -> Rewritten:
         reason = attempt.reason if isinstance(attempt, Skipped) else "it is not a Gaussian effect in a Gaussian mean"
         require_joint_mode(rewritten.bound, method, reason)
     return rewritten
+
+
+def as_run(problem: Problem, settings: Settings) -> Problem:
+    """With the solvers that a fit would start with."""
+    if not solutions_in(problem.model):
+        return problem
+    from bcm.inference.solvers import suitable_solvers, with_solvers
+
+    return problem._replace(bound=with_solvers(problem.bound, suitable_solvers(problem.bound, settings)))
 
 
 def run_method(problem: Problem, settings: Settings) -> Fit:
@@ -68,8 +77,8 @@ def _run(blank: Fit) -> Fit:
 def draw_prior(problem: Problem, settings: Settings) -> Fit:
     count = settings.draws or PRIOR_DRAWS
     _require_room(problem, count)
-    draws = complete_draws(problem.bound, {}, generator(settings.seed, "prior"), count)
-    return Fit(problem, settings, draws, is_prior=True)
+    draws, cautions = solvable_draws(problem.bound, generator(settings.seed, "prior"), count)
+    return Fit(problem, settings, draws, cautions=cautions, is_prior=True)
 
 
 def _require_usable(problem: Problem, settings: Settings) -> None:

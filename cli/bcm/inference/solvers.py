@@ -14,9 +14,10 @@ from bcm.inference.starts import prior_points, with_init
 from bcm.inference.target import SOLVER_SLACK, Disagreement, TargetDensity, open_target
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.blow_ups import is_solvable, require_solved
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.evaluation.solving import Solved, solve, unsolved
+from bcm.model.evaluation.solving import Solved, solve
 from bcm.model.graph.editor import changed
 from bcm.model.graph.expressions import Expr, Ref
 from bcm.model.graph.systems import Solution, Solver, solutions_in
@@ -55,9 +56,9 @@ def suitable_solvers(bound: Bound, settings: Settings) -> Solvers:
     points = with_init(coordinates, prior_points(coordinates, rng, _PRIOR_DRAWS), settings.init)
     heights = coordinates.log_density(points.T)
     if not np.isfinite(heights).any():
-        for solution, solved in _solved(form, coordinates.constrain(points.T)[0]).items():
-            if np.isnan(solved.states).any(axis=(0, 1)).all():
-                raise unsolved(solution, form.value(solution.operands[0]), solved.states)
+        draws = coordinates.constrain(points.T)[0]
+        if not is_solvable(form, draws).any():
+            require_solved(Evaluator(form, draws), solutions_in(form.model))
     points = points[np.argsort(-heights)[:_CLIMBS]]
     solvers = _suited(coordinates, points, {})
     with suppress(EngineRefusal):  # the fit will say so, or go to the other engine

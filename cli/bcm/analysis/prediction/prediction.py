@@ -22,6 +22,7 @@ from bcm.analysis.prediction.weighting import Weighting
 from bcm.errors import listing
 from bcm.inference.posterior import Fit, generator
 from bcm.model.binding.new_rows import NewRows
+from bcm.model.evaluation.blow_ups import require_solved
 from bcm.model.evaluation.elements import element_names
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.expressions import ROWS, Expr
@@ -232,6 +233,7 @@ class Prediction:
             yield from (flat for _ in range(repeats))
             return
         for block in whole.blocks(quantity.dims):
+            require_solved(block, quantity.needs)
             values = quantity.values(block, rng)
             values = np.broadcast_to(values, (block.size(ROWS), *values.shape[1:]))
             yield values.reshape(len(values), -1, values.shape[-1])

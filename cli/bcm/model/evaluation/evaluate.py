@@ -11,6 +11,7 @@ from bcm.model.evaluation.sums import Sum, as_matrix_product
 from bcm.model.graph.expressions import ROWS, Apply, Codes, Dim, Dims, Expr, Gather, Ref
 from bcm.model.graph.lags import Recursion
 from bcm.model.graph.nodes import Deterministic, Parameter
+from bcm.model.graph.systems import Solution
 from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array
 
@@ -19,6 +20,7 @@ Draws = Mapping[str, Array]
 
 BLOCK_CELLS = 2**17
 """Rows times draws: small enough to stay in the processor's cache."""
+_SOLVED_CELLS = 2**22  # a chosen budget: 32 MB for each state
 
 
 class Evaluator:
@@ -33,6 +35,7 @@ class Evaluator:
         self.fresh = fresh or {}
         self._drawn: dict[str, Array] = {}
         self._values: dict[Expr, Array] = {}
+        self._solved: dict[Solution, tuple[range, Array]] = {}
 
     @property
     def draw_count(self) -> int:
@@ -69,6 +72,16 @@ class Evaluator:
     def at(self, rows: slice | Array, given: Mapping[str, Array] | None = None) -> "Evaluator":
         """Over some rows, at which the `given` names have other values."""
         return _Block(self, rows, given)
+
+    def solved_ahead(self, solution: Solution, rows: range) -> Array:
+        """At these rows. A solver sets out from the initial time, so it is run once for many blocks."""
+        held, states = self._solved.get(solution, (range(0), np.empty(0)))
+        if not held.start <= rows.start < rows.stop <= held.stop:
+            held = range(rows.start, min(self.size(ROWS), rows.stop + _SOLVED_CELLS // self.draw_count))
+            block = self.at(slice(held.start, held.stop))
+            states = operate(solution, list(map(block, solution.operands)), block.size)
+            self._solved[solution] = held, states
+        return states[rows.start - held.start : rows.stop - held.start]
 
     def _compute(self, expr: Expr) -> Array:
         if expr.is_data:
@@ -122,6 +135,8 @@ class _Block(Evaluator):
             return self.whole(expr)
         if expr.is_data or self._is_fitted(expr) or mixes_rows(expr):
             return self.whole(expr)[self.rows]
+        if isinstance(expr, Solution) and isinstance(self.rows, slice) and not (self.given or self.fresh):
+            return self.whole.solved_ahead(expr, range(self.whole.size(ROWS))[self.rows])
         if not _is_arithmetic(expr):
             return super()._compute(expr)
         if not self.given and (terms := as_matrix_product(expr)):

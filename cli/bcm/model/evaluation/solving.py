@@ -6,10 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.errors import listing
-from bcm.language.source import SpecError
 from bcm.model.graph.expressions import Apply, Expr, Literal
-from bcm.model.graph.notation import written
 from bcm.model.graph.systems import Constant, Phase, Solution, State, Time
 from bcm.numerics.arrays import Array
 from bcm.numerics.integrators import integrate, starting
@@ -48,17 +45,6 @@ def solve(solution: Solution, operands: Sequence[Array]) -> Solved:
     states = path[plan.place]
     states[~(time >= start)[:, 0]] = np.nan
     return Solved(states, is_stiff)
-
-
-def unsolved(solution: Solution, times: Array, states: Array) -> SpecError:
-    """Says where the solver failed, for `states` that are not all numbers."""
-    failed = np.isnan(states).any(axis=1)
-    time = f"{written(solution.operands[0])} = {times[failed.any(axis=1)].min():.4g}"
-    count, total = failed.any(axis=0).sum(), failed.shape[1]
-    share = f", in {count:,} of {total:,} draws" * (total > 1)
-    message = f"the equations of {listing(solution.states)} cannot be solved as far as {time}{share}"
-    hint = "a state grows without limit, or a rate is no number. Check the rates' signs, and narrow the priors."
-    return SpecError(message, solution.span, hint)
 
 
 def _rates(terms: Sequence[_Term], constants: Sequence[Array], phase: Array, time: Array, states: Array) -> Array:

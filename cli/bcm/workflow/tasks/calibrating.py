@@ -15,9 +15,9 @@ from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.settings import Settings
 from bcm.model.binding.synthetic import require_simulable, with_simulated_outcomes
+from bcm.model.evaluation.blow_ups import solvable_draws
 from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.elements import element_names, elements
-from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.problem import Problem
 from bcm.numerics.arrays import Array
 from bcm.workflow.opening import Models, posteriors
@@ -72,7 +72,7 @@ def _run(given: Recipe, number: int) -> dict[str, Any]:
     problem, settings = from_recipe(given)
     settings = replace(settings, seed=seed_for(settings.seed, f"run {number}"))
     rng = generator(settings.seed, "truth")
-    truth = complete_draws(problem.bound, {}, rng, 1)
+    truth = solvable_draws(problem.bound, rng, 1)[0]
     fit = _independent_enough(with_simulated_outcomes(problem, truth, rng), settings)
     chosen = np.linspace(0, fit.draw_count - 1, RANKED_DRAWS).astype(int)
     thinned = {name: values[..., chosen] for name, values in fit.draws.items()}

@@ -2,7 +2,7 @@
 
 from bcm.codegen.program import stan_program
 from bcm.errors import listing
-from bcm.inference.methods import first_rewriting
+from bcm.inference.methods import as_run, first_rewriting
 from bcm.model.binding.draft import Applied
 from bcm.model.graph.nodes import Parameter
 from bcm.model.graph.notation import written
@@ -13,7 +13,8 @@ from bcm.workflow.opening import Specs
 
 def stan(spec: Specs) -> str:
     inputs = spec.inputs()
-    return stan_program(first_rewriting(problem_for(inputs, spec.say), settings_for(inputs)).bound).code
+    problem, settings = problem_for(inputs, spec.say), settings_for(inputs)
+    return stan_program(first_rewriting(as_run(problem, settings), settings).bound).code
 
 
 def check(spec: Specs) -> str:
