@@ -10,6 +10,7 @@ from bcm.analysis.prediction.prediction import Prediction
 from bcm.analysis.prediction.values import fitted_cells
 from bcm.inference.posterior import generator
 from bcm.model.functions.elementwise import is_missing
+from bcm.model.graph.systems import solutions_in
 from bcm.numerics.arrays import Array
 
 _MOST_ROWS = 50_000
@@ -50,6 +51,7 @@ class Mixed(NamedTuple):
         """Settings that are predicted apart get the same random numbers, so that a curve through them is smooth."""
         prediction, grid, run = self.prediction, self.prediction.grid, len(self.shares)
         is_noisy = (at_random or prediction.variant.drawn) and not (prediction.predictors.processes or prediction.over)
+        is_noisy = is_noisy and not solutions_in(prediction.fit.bound.model)  # each would be solved from the start
         step = 1 if is_noisy and grid.size <= _MOST_APART and prediction.scenario.newdata is None else grid.size
         for start in range(0, grid.size, step):
             given = {name: np.repeat(cells[start : start + step], run, axis=0) for name, cells in grid.given.items()}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,7 +25,18 @@ class Solved(NamedTuple):
     is_stiff: bool
 
 
+_latest: WeakKeyDictionary[Solution, tuple[int, Solved]] = WeakKeyDictionary()
+
+
 def solve(solution: Solution, operands: Sequence[Array]) -> Solved:
+    """The latest answer is kept, since each state and outcome of a table asks for the same."""
+    asked = hash(tuple((each.shape, hash(each.tobytes())) for each in operands))
+    if (latest := _latest.get(solution)) is None or latest[0] != asked:
+        latest = _latest[solution] = asked, _solved(solution, operands)
+    return latest[1]
+
+
+def _solved(solution: Solution, operands: Sequence[Array]) -> Solved:
     time, start, initial, constants = solution.parts(operands)
     system = alike_rows([each for each in operands[1:] if each.ndim == 2], len(time))
     switches = [constants[at][..., 0] for at in solution.switches]

@@ -5,10 +5,10 @@ other. That rows with the same constants share one run of a solver is the busine
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
-from bcm.model.graph.expressions import Apply, Expr
+from bcm.model.graph.expressions import Apply, Expr, Ref, substitute
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Parameter
 
@@ -60,6 +60,19 @@ class Solution(Apply):
     def parts(self, values: Sequence[Value]) -> tuple[Value, Value, Sequence[Value], Sequence[Value]]:
         """Of the operands, or of anything that there is one of for each."""
         return values[0], values[1], values[2 : 2 + len(self.states)], values[2 + len(self.states) :]
+
+    def rates_as_written(self) -> list[Expr]:
+        """With names in place of the leaves, for showing."""
+        time, _, _, constants = self.parts(self.operands)
+
+        def named(leaf: Expr) -> Expr | None:
+            if isinstance(leaf, State):
+                return Ref(leaf.span, (), self.states[leaf.position])
+            if isinstance(leaf, Constant):
+                return constants[leaf.position]
+            return replace(time, dims=()) if isinstance(leaf, Time | Phase) else None
+
+        return [substitute(rate, named) for rate in self.rates]
 
 
 def solutions_in(model: Model) -> list[Solution]:

@@ -26,6 +26,7 @@ from bcm.model.graph.expressions import (
 from bcm.model.graph.lags import Lag, Own, Recursion
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Data, Deterministic, Factor, Parameter
+from bcm.model.graph.systems import Solution, solutions_in
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
 _CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Psi Omega"
@@ -116,6 +117,10 @@ def _call(name: str, arguments: Iterable[Math]) -> Math:
     return _row(_word(name), _fenced(_joined(arguments)))
 
 
+def _fraction(top: Math, bottom: Math) -> Math:
+    return Math(rf"\frac{{{top.tex}}}{{{bottom.tex}}}", f"<mfrac>{top.mathml}{bottom.mathml}</mfrac>")
+
+
 def _below(base: Math, indices: list[Math]) -> Math:
     if not indices:
         return base
@@ -198,8 +203,7 @@ def _application(expr: Apply, by_row: bool, above: int) -> Math:
         return _call(name, map(part, range(len(operands))))
     rank = PRECEDENCE[name]
     if name == "/":
-        top, bottom = part(0), part(1)
-        whole = Math(rf"\frac{{{top.tex}}}{{{bottom.tex}}}", f"<mfrac>{top.mathml}{bottom.mathml}</mfrac>")
+        whole = _fraction(part(0), part(1))
         return _fenced(whole) if above >= _TIGHTEST else whole
     if name == "^":
         base, power = part(0, rank), part(1)
@@ -261,11 +265,22 @@ def _statement(model: Model, factor: Factor) -> Equation:
     return Equation(left, _sign("~"), _row(*parts))
 
 
+def _system(solution: Solution) -> list[Equation]:
+    time, start, initial, _ = solution.parts(solution.operands)
+    by, at, lines = _row(_word("d"), _expression(time, False)), _fenced(_expression(start, True)), []
+    for state, rate, value in zip(map(_symbol, solution.states), solution.rates_as_written(), initial, strict=True):
+        lines.append(Equation(_fraction(_row(_word("d"), state), by), _sign("="), _expression(rate, True)))
+        lines.append(Equation(_row(state, at), _sign("="), _expression(value, True)))
+    return lines
+
+
 def model_lines(model: Model) -> list[Equation]:
     """The likelihoods, linear models and priors, in the spec's order."""
     placed = [(factor.span.start, [_statement(model, factor)]) for factor in model.factors]
+    placed += [(solution.span.start, _system(solution)) for solution in solutions_in(model)]
+    states = {state for solution in solutions_in(model) for state in solution.states}
     for node in model.nodes.values():
-        if isinstance(node, Deterministic) and _is_written(model, node):
+        if isinstance(node, Deterministic) and _is_written(model, node) and node.name not in states:
             placed.append((node.span.start, _definition(node)))
     return [line for _, lines in sorted(placed, key=lambda pair: pair[0]) for line in lines]
 
