@@ -1,5 +1,6 @@
 import os
 import shlex
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -27,6 +28,13 @@ def example_data():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(unreachable[name])
 
     return path
+
+
+@pytest.fixture(scope="session")
+def references():
+    """The folder of reference models, whose data may not be shipped. Where it is absent, it skips the test."""
+    folder = Path(__file__).resolve().parents[2] / "shared/reference"
+    return folder if folder.is_dir() else pytest.skip(f"there is no {folder}")
 
 
 @pytest.fixture(params=["embedded", pytest.param("cmdstan", marks=pytest.mark.cmdstan)])

@@ -11,6 +11,7 @@ from bcm.errors import BcmError, BcmWarning, InputError
 from bcm.version import __version__
 
 if TYPE_CHECKING:
+    from bcm.api.diagrams import dag, plot_dag
     from bcm.api.fitted import Fitted
     from bcm.api.several import bf, compare, link, plot, report, sim
     from bcm.api.specs import check, describe, fit, load, prior, stan, sweep
@@ -20,11 +21,13 @@ __all__ += [
     "bf",
     "check",
     "compare",
+    "dag",
     "describe",
     "fit",
     "link",
     "load",
     "plot",
+    "plot_dag",
     "prior",
     "report",
     "sim",
@@ -37,8 +40,8 @@ def __getattr__(name: str) -> Any:
     """The interface is loaded on first use, so that `bcm --help` need not wait for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'bcm' has no attribute '{name}'")
-    specs, several = (importlib.import_module(f"bcm.api.{module}") for module in ("specs", "several"))
-    return getattr(specs if hasattr(specs, name) else several, name)
+    modules = (importlib.import_module(f"bcm.api.{module}") for module in ("specs", "several", "diagrams"))
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 def __dir__() -> list[str]:

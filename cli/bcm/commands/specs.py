@@ -45,10 +45,11 @@ def stan(project: "Project") -> None:
 
 @opt.command("list")
 @click.option("--data", "data_sets", is_flag=True, help="The example data sets instead.")
+@opt.flag("--diagrams", "The example causal diagrams instead.")
 @opt.flag("--fits", "The saved fits instead.")
 @opt.one("--out", "DIR", "Where fits are kept.", type=opt.PATH, default="results")
 @opt.output
-def list_models(data_sets: bool, fits: bool, out: Path, delivery: Delivery) -> None:
+def list_models(data_sets: bool, diagrams: bool, fits: bool, out: Path, delivery: Delivery) -> None:
     """List the catalogue of example models.
 
     \b
@@ -60,8 +61,8 @@ def list_models(data_sets: bool, fits: bool, out: Path, delivery: Delivery) -> N
     from bcm.workflow.project import Project
     from bcm.workflow.tasks import listings
 
-    result = listings.saved_fits(out) if fits else listings.data_sets() if data_sets else listings.models()
-    delivery(Project(out, say), {"": result})
+    examples = listings.data_sets if data_sets else listings.diagrams if diagrams else listings.models
+    delivery(Project(out, say), {"": listings.saved_fits(out) if fits else examples()})
 
 
 @opt.command()

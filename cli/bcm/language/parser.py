@@ -3,15 +3,16 @@
 spec        = { item | list } ;                  (items end at a line break, a comma or a semicolon)
 list        = [ name "<-" ] ( alist [ "|>" fitter "(" arguments ")" ] | fitter "(" alist arguments ")" ) ;
 alist       = [ name "=" ] "alist" "(" { item } ")" ;
-item        = call | [ block ">" ] [ declaration ] ( assignment | sampling ) ;
+item        = call | "dag" "(" diagram ")" | [ block ">" ] [ declaration ] ( assignment | sampling ) ;
 declaration = name [ "[" lengths "]" ] ":" ;
 assignment  = expression ( "<-" | "<<-" | "=" ) expression ;
 sampling    = expression [ "|" expression ] "~" expression { [ "&" ] expression } ;
 """
 
+from bcm.language.diagrams import read_call
 from bcm.language.expressions import PRECEDENCE, ExpressionParser, parse_quoted
 from bcm.language.source import Source, SpecError
-from bcm.language.syntax import Assignment, Call, Declaration, Expression, Sampling, Spec, Text
+from bcm.language.syntax import Assignment, Call, Declaration, Drawing, Expression, Sampling, Spec, Text
 
 FITTERS = {"quap": "laplace", "map": "laplace", "ulam": "sample", "map2stan": "sample"}
 """rethinking's fitting functions, and the method that each stands for."""
@@ -29,19 +30,23 @@ class _SpecParser(ExpressionParser):
         self.statements: list[Assignment | Sampling] = []
         self.wrapper: Call | None = None
         self.has_list = False
+        self.diagram: Drawing | None = None
 
     def spec(self, source: Source) -> Spec:
         self._items(inside_list=False)
         if self.peek().kind != "end":
             raise SpecError("this ')' closes nothing", self.peek().span, "remove it.")
         title = next(filter(None, self.comments), "")
-        return Spec(source, title, tuple(self.directives), tuple(self.statements), self.wrapper)
+        return Spec(source, title, tuple(self.directives), tuple(self.statements), self.wrapper, self.diagram)
 
     def _items(self, inside_list: bool) -> None:
         while self.peek().kind != "end" and not self.at(")"):
             if self.accept(",", ";"):
                 continue
-            if inside_list or not self._pasted_list():
+            if self._at_call("dag"):
+                self.diagram = self.diagram or Drawing({}, [], {}, {})
+                read_call(self, self.diagram)
+            elif inside_list or not self._pasted_list():
                 self._item()
             if not (self.peek().starts_line or self.at(",", ";", ")")):
                 raise self.unexpected("the end of the statement")

@@ -75,6 +75,23 @@ class Sampling(NamedTuple):
     condition: Expression | None = None
 
 
+class Arrow(NamedTuple):
+    cause: str
+    effect: str
+    is_confounding: bool
+    """Written `<->`: the two share a hidden cause."""
+    span: Span
+
+
+class Drawing(NamedTuple):
+    """A causal diagram."""
+
+    variables: dict[str, Span]
+    arrows: list[Arrow]
+    roles: dict[str, list[Name]]
+    positions: dict[str, tuple[float, float]]
+
+
 class Spec(NamedTuple):
     source: Source
     title: str
@@ -82,6 +99,7 @@ class Spec(NamedTuple):
     statements: tuple[Assignment | Sampling, ...]
     wrapper: Call | None
     """The `quap(...)` or `ulam(...)` around a pasted list, with its other arguments."""
+    diagram: Drawing | None = None
 
 
 def listed(value: Expression) -> list[Expression]:

@@ -31,7 +31,7 @@ class Description(NamedTuple):
 def describe(
     data: Any, reading: Mapping[str, Any], columns: Sequence[str], missing: bool, mcar: bool, interval: Interval
 ) -> Description:
-    table, read = _table(data, reading, columns)
+    table, read = described_table(data, reading, columns)
     found = summaries.missingness(table) if missing else None
     tables = {"describe-missing": found.result()} if found else {}
     if mcar:
@@ -39,21 +39,21 @@ def describe(
     return Description(tables or {"describe": summaries.describe(table, interval)}, found, read)
 
 
-def _table(data: Any, reading: Mapping[str, Any], columns: Sequence[str]) -> tuple[Table, list[Place]]:
+def described_table(data: Any, reading: Mapping[str, Any], columns: Sequence[str] = ()) -> tuple[Table, list[Place]]:
     """The table, and where it was read from. A spec stands for the rows that it keeps, with its derived columns."""
     place = data_place(data)
     if place.kind == "file" and not Path(place.name).exists() and place.name in catalogue():
         place = Place("catalogue", place.name)
     if place.kind == "catalogue" or place.name.endswith(".bcm"):
         inputs = Inputs(place, read_spec(place), Options(reading=reading))
-        return _chosen(_as_modelled(inputs), columns), [place, *inputs.places]
+        return _chosen(as_modelled(inputs), columns), [place, *inputs.places]
     if place.kind == "file" and place.name.isidentifier() and not Path(place.name).exists():
         hint = did_you_mean(place.name, datasets(), "example data sets")
         raise InputError(f"'{place.name}' is neither a file nor an example data set", hint)
     return _chosen(load_table(data, reading), columns), [place]
 
 
-def _as_modelled(inputs: Inputs) -> Table:
+def as_modelled(inputs: Inputs) -> Table:
     source = inputs.table
     bound = bind(check_spec(inputs.spec, source, {}, False), source)
     refs = {name: bound.model.ref(name) for name in bound.model.nodes}

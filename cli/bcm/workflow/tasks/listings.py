@@ -1,6 +1,7 @@
-"""Tables of what there is: example models, example data and saved fits."""
+"""Tables of what there is: example models, data and diagrams, and saved fits."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from bcm.analysis.result import Result
 from bcm.errors import InputError, say_nothing
 from bcm.tables.registry import datasets, is_at_hand
-from bcm.workflow.catalogue import catalogue
+from bcm.workflow.catalogue import catalogue, example_diagrams
 from bcm.workflow.inputs import Inputs, read_spec
 from bcm.workflow.provenance import Options, Place
 from bcm.workflow.store.folders import open_folder
@@ -34,6 +35,14 @@ def data_sets() -> Result:
     return _table("Example data", ("data", "here", "description", "credit"), rows, caption)
 
 
+def diagrams() -> Result:
+    rows = [
+        (name, read_spec(Place("file", str(path))).text.splitlines()[0][2:])
+        for name, path in example_diagrams().items()
+    ]
+    return _table("Example diagrams", ("diagram", "title"), rows, "'bcm dag DIAGRAM' says what to adjust for.")
+
+
 def saved_fits(root: Path) -> Result:
     rows = []
     for name in Workspace(root, say_nothing).saved_names():
@@ -46,5 +55,5 @@ def saved_fits(root: Path) -> Result:
     return _table("Saved fits", ("fit", "spec", "options", "trouble"), rows, f"In {root}.")
 
 
-def _table(title: str, header: tuple[str, ...], rows: list[tuple[str, str, str, str]], caption: str) -> Result:
+def _table(title: str, header: tuple[str, ...], rows: Sequence[tuple[str, ...]], caption: str) -> Result:
     return Result(title, dict(zip(header, np.array(rows, dtype=str).reshape(-1, len(header)).T, strict=True)), caption)

@@ -1,0 +1,1 @@
+"""Causal diagrams, and the effects that a model estimates."""
