@@ -1,5 +1,6 @@
 """Running the chosen method, or drawing from the prior. The sampler is imported only by the fits that use it."""
 
+import math
 from dataclasses import replace
 
 from bcm.errors import InputError
@@ -56,6 +57,7 @@ def run_method(problem: Problem, settings: Settings) -> Fit:
         fit = fit_with_solvers(problem, settings, lambda suited: _run(Fit(suited, settings, {})))
     else:
         fit = _run(Fit(problem, settings, {}))
+    fit = fit.with_hidden_drawn()
     return replace(fit, cautions=(*fit.cautions, *basis_cautions(problem.bound, fit.draws)))
 
 
@@ -87,7 +89,8 @@ def _require_usable(problem: Problem, settings: Settings) -> None:
 
 
 def _require_room(problem: Problem, draws: int) -> None:
-    size = Coordinates(problem.bound).size
+    bound = problem.bound
+    size = Coordinates(bound).size - sum(math.prod(bound.shape(each.dims)) for each in bound.model.hidden)
     if size * draws > MAX_DRAW_CELLS:
         message = f"{draws:,} draws of {size:,} parameters are more than the limit of {MAX_DRAW_CELLS:,} numbers"
         raise InputError(message, "ask for fewer with --draws.")

@@ -1,7 +1,7 @@
 """The result of fitting, by any method."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -137,6 +137,15 @@ class Fit(Posterior, _OfProblem):
             ("row" if dim == ROWS else dim.name if dim.kind == "levels" else None, self.bound.labels(dim))
             for dim in self.problem.model.nodes[self._nodes[name]].dims
         ]
+
+    def with_hidden_drawn(self) -> "Fit":
+        """From a stream of their own, so that they are the same before and after it is saved."""
+        if not (hidden := {each.name for each in self.problem.model.hidden}):
+            return self
+        from bcm.model.hidden.recovery import with_categories
+
+        others = {name: self.draws[name] for name in self.draws if name not in hidden}
+        return replace(self, draws=with_categories(self.bound, others, generator(self.settings.seed, "hidden")))
 
     @cached_property
     def _nodes(self) -> dict[str, str]:

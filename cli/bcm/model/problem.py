@@ -52,9 +52,20 @@ class Problem(NamedTuple):
     def notes(self) -> list[str]:
         return list(
             dict.fromkeys(
-                [*self.model.notes, *data_notes(self.unimputed), *position_notes(self.bound), *self._imputed()]
+                [
+                    *self.model.notes,
+                    *data_notes(self.unimputed),
+                    *position_notes(self.bound),
+                    *self._imputed(),
+                    *self._hidden(),
+                ]
             )
         )
+
+    def _hidden(self) -> Iterator[str]:
+        for each in self.model.hidden:
+            where = f"in each {each.dims[0]}" if each.dims else f"shared by all rows ({each.shown}[i] is one for each)"
+            yield f"'{each.shown}' is not in the data, so it is a hidden category {where}, and is summed out"
 
     def _imputed(self) -> Iterator[str]:
         for column in imputed_columns(self.model):

@@ -64,6 +64,11 @@ def rewrite(
     outcomes: dict[str, Applied | Skipped] = {}
     if settled := settle_missing(bound):  # not optional, since Stan has no discrete parameters
         outcomes["missing cells"], bound = settled, settled.bound
+    if bound.model.hidden:
+        from bcm.rewrites.hidden import sum_over_hidden
+
+        outcomes["summing out"] = summed = sum_over_hidden(bound)
+        bound = summed.bound
     for name, attempt in rewrites.items():
         outcome = outcomes[name] = Skipped("--literal turns it off") if literal else attempt(bound)
         if isinstance(outcome, Applied):

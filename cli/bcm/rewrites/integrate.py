@@ -1,14 +1,12 @@
 """Integrating Gaussian effects out of a Gaussian likelihood, and drawing them afterwards given the rest."""
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
-
 import numpy as np
 
 from bcm.errors import listing
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.draft import Applied, Skipped
 from bcm.model.evaluation.batches import affordable_groups
+from bcm.model.evaluation.deferred import Deferred
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.integration.effects import integrations
 from bcm.numerics.arrays import Array
@@ -32,7 +30,7 @@ def integrate_gaussians(bound: Bound, method: str) -> Applied | Skipped:
                 found |= each.recover({**draws, **found}, _AT_THE_MEAN if method == "optimize" else rng, groups)
             return found
 
-        return _Deferred(draws, names, effects)
+        return Deferred(draws, names, effects)
 
     return Applied(done[-1].bound, listing([bound.model.shown(name) for name in names]), recover)
 
@@ -45,26 +43,3 @@ class _NoNoise(np.random.Generator):
 
 
 _AT_THE_MEAN = _NoNoise(np.random.PCG64(0))
-
-
-class _Deferred(Mapping[str, Array]):
-    """Draws, of which some are made only when they are first asked for."""
-
-    def __init__(self, known: Draws, names: list[str], make: Callable[[], dict[str, Array]]) -> None:
-        self._known, self._names, self._make = known, names, make
-
-    @cached_property
-    def _made(self) -> dict[str, Array]:
-        return self._make()
-
-    def __getitem__(self, name: str) -> Array:
-        return self._made[name] if name in self._names else self._known[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter([*self._known, *self._names])
-
-    def __len__(self) -> int:
-        return len(self._known) + len(self._names)
-
-    def __reduce__(self) -> tuple[type, tuple[dict[str, Array]]]:
-        return dict, (dict(self),)

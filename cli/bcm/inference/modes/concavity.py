@@ -23,7 +23,7 @@ class Role(IntEnum):
     TAILED = 2
     """In a linear model, but under a density that is not log-concave, and so can give up on some of its terms."""
     BENT = 3
-    """Inside a non-linear function or a custom density, where there may be any number of modes, however narrow."""
+    """In a non-linear function, a custom density or a mixture, which may have any number of modes, however narrow."""
 
 
 _LINKS = ("exp", "inv_logit", "Phi", "inv_cloglog", "softmax", "log1p_exp")
@@ -46,10 +46,11 @@ class _RoleReader:
         self.bound, self.model = bound, bound.model
         self.roles = {parameter.name: Role.LINEAR for parameter in self.model.parameters}
         self.products: list[Expr] = []
+        self.hidden = {each.name for each in self.model.hidden}
 
     def read(self, factor: Factor) -> None:
         family = factor.distribution
-        if family is CUSTOM:
+        if family is CUSTOM or self.model.parameters_of(*factor.expressions) & self.hidden:
             self._mark(Role.BENT, *factor.expressions)
             return
         for at, (argument, expr) in enumerate(zip(family.arguments, factor.arguments, strict=True)):

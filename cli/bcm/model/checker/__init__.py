@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bcm.language.syntax import Spec
 from bcm.model.checker.builder import GraphBuilder
+from bcm.model.checker.hidden_lines import with_cases_joined
 from bcm.model.checker.pasted import with_call_read
 from bcm.model.checker.recursions import with_past_resolved
 from bcm.model.checker.roles import assign_roles
@@ -34,5 +35,6 @@ def check_spec(spec: Spec, table: Table, constants: Mapping[str, str], prior_onl
         else:
             break
     model = with_past_resolved(model)
+    model = with_cases_joined(model)
     check_soundness(model, roles, table, prior_only)
     return add_supports(replace(with_headline(model, shown), notes=(*notes, *model.notes)))

@@ -9,6 +9,7 @@ from bcm.language.source import Span, SpecError
 from bcm.model.binding.levels import number_text
 from bcm.model.checker.declarations import Declared, declared, indexed
 from bcm.model.checker.factors import FactorChecker, distribution_of
+from bcm.model.checker.hidden_lines import categories_named, hidden_categories
 from bcm.model.checker.roles import Assigned, Roles, Sampled
 from bcm.model.checker.shapes import Shapes
 from bcm.model.checker.shifts import JACOBIAN_HINT
@@ -92,7 +93,7 @@ class GraphBuilder(FactorChecker):
         else:
             shape = declared(self, first.statement.declaration)
             self._add_parameter(first.name.name, first.name.span, first, first.target.indices, shape)
-            self.reported.append(name.name)
+            self.reported += [] if categories_named(self, name) else [name.name]
 
     def unfinished(self, name: syntax.Name) -> Expr:
         """Where its line gives no shape, it runs along whatever it is used with."""
@@ -212,7 +213,8 @@ class GraphBuilder(FactorChecker):
         factor = self.prior(Ref(span, dims, name, is_data=False, origin=origin), statement, index, shape)
         if len(factor.value.dims) > 2:
             raise SpecError(f"'{name}' would have three dimensions, and two is the most", span, "split it.")
-        self.nodes[name] = Parameter(name, factor.value.dims, span, structure=shape.structure, origin=origin)
+        hidden = hidden_categories(self, factor)
+        self.nodes[name] = Parameter(name, factor.value.dims, span, None, None, shape.structure, origin, hidden)
         self.factors.append(factor)
         return reference(self.nodes[name], span)
 

@@ -7,6 +7,7 @@ from bcm.errors import did_you_mean
 from bcm.language import syntax
 from bcm.language.source import SpecError
 from bcm.model.arguments import CORE_RANKS, Structure
+from bcm.model.checker.hidden_lines import categories_named
 from bcm.model.checker.levels import DATA_ONLY
 from bcm.model.checker.names import Scope
 from bcm.model.graph.expressions import ROWS, Dim, Dims, Expr, RowNumber
@@ -48,6 +49,9 @@ def indexed(scope: Scope, indices: Sequence[syntax.Expression | None]) -> Indexe
     dims: list[Dim] = []
     groupings = []
     for node in filter(None, indices):
+        if categories := categories_named(scope, node):
+            dims.append(categories)
+            continue
         index = RowNumber(node.span, (ROWS,)) if scope.is_explicit_row(node) else scope.check(node)
         if isinstance(scope.definition(index), RowNumber):
             dims.append(ROWS)

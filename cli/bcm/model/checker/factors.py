@@ -9,12 +9,16 @@ from bcm.language import syntax
 from bcm.language.source import SpecError
 from bcm.model.arguments import CATEGORY, CORE_RANKS, PROPORTION, Argument, Structure, match_arguments, usage
 from bcm.model.checker.declarations import Declared
+from bcm.model.checker.hidden_indexes import is_hidden
+from bcm.model.checker.hidden_lines import categories_named, chain_prior
 from bcm.model.checker.levels import DATA_ONLY
 from bcm.model.checker.names import Scope
 from bcm.model.checker.observing import censored, weighted
+from bcm.model.checker.roles import target_of
 from bcm.model.checker.shifts import JACOBIAN_HINT, SHIFT
 from bcm.model.distributions import DISTRIBUTIONS, form_of
 from bcm.model.distributions.continuous import CUSTOM, FLAT, UNIFORM
+from bcm.model.distributions.markov import MARKOV
 from bcm.model.distributions.record import Distribution
 from bcm.model.distributions.shifting import shifted
 from bcm.model.functions import FUNCTIONS
@@ -39,7 +43,7 @@ def distribution_of(statement: syntax.Sampling) -> tuple[Distribution, syntax.Ca
         likely = f"d{name}" if f"d{name}" in DISTRIBUTIONS else closest(name, DISTRIBUTIONS)
         hint = f"did you mean '{likely}'?" if likely else "docs/distributions.md lists them."
         if "mix" in name:
-            hint = "write a mixture as custom(log_mix(p, normal_lpdf(y | m1, s), normal_lpdf(y | m2, s)))."
+            hint = "write a mixture with a hidden category: y ~ dnorm(mu[z], sigma) and z[i] ~ dcategorical(p)."
         raise SpecError(f"there is no distribution '{name}'", call.function.span, hint)
     return form_of(call), call
 
@@ -47,13 +51,18 @@ def distribution_of(statement: syntax.Sampling) -> tuple[Distribution, syntax.Ca
 class FactorChecker(Scope):
     def likelihood(self, name: str, value: Expr, statement: syntax.Sampling) -> Factor:
         distribution, _ = distribution_of(statement)
+        if distribution is MARKOV:
+            hint = f"for one that is observed, write {name} ~ dcategorical(Gamma[lag({name})])."
+            raise SpecError(f"'{name}' is data, and dmarkov is for a chain that is hidden", value.span, hint)
         declared = self.declared_levels(value)
         if distribution.variate.domain == CATEGORY:
             value = self._categories(value, distribution)
         with self.naming({"!Y": self.require_number(value)}):
             factor = self._unshaped(name, value, statement, observed=True)
         if statement.condition:
-            factor = factor._replace(where=self.condition(statement.condition, "a condition"))
+            where = self.check(statement.condition)
+            where = where if is_hidden(self, where) else self.condition(statement.condition, "a condition")
+            factor = factor._replace(where=where)
         factor = self._conformed(factor)
         if distribution.outcomes:
             span = statement.distribution.span
@@ -65,6 +74,8 @@ class FactorChecker(Scope):
     def prior(self, value: Ref, statement: syntax.Sampling, index: Expr | None, shape: Declared) -> Factor:
         """The parameter's dimensions are those of `value` if it is declared; else the distribution adds to them."""
         distribution, call = distribution_of(statement)
+        if distribution is MARKOV:
+            return chain_prior(self, value, statement, call)
         with self.naming({"!Y": value, value.name: value} if distribution is CUSTOM else {}):
             factor = self._unshaped(value.name, value, statement, observed=False)
         if index:
@@ -74,7 +85,8 @@ class FactorChecker(Scope):
             for expr in factor.inputs:
                 if len(expr.dims) == 1 and expr.dims[0].kind == "loose" and expr.dims[0] not in value.dims:
                     self.shapes.require_same(expr.dims[0], value.dims[-1], expr, value)
-        if not (shape.dims or distribution is CUSTOM) and (index or not value.dims):
+        is_by_category = any(categories_named(self, each) for each in target_of(statement.target).indices if each)
+        if not (shape.dims or distribution is CUSTOM) and (index or is_by_category or not value.dims):
             arguments = _padded(factor.distribution.arguments, len(factor.inputs))
             _, batch, letters = self.shapes.conform(arguments, factor.inputs, call.span)
             event = tuple(letters.get(letter) or self.shapes.loose(call.span) for letter in distribution.variate.core)
@@ -101,7 +113,7 @@ class FactorChecker(Scope):
         passed = list(map(self._argument, distribution.arguments, match_arguments(call, distribution.arguments)))
         arguments, _ = self.check_kinds(distribution.arguments, passed, call.function.name)
         for argument, expr in zip(distribution.arguments, arguments, strict=True):
-            if argument.domain.integer and not expr.is_data:
+            if argument.domain.integer and not (expr.is_data or is_hidden(self, expr)):
                 raise SpecError(f"'{argument.name}' is a count, so it must be data", expr.span, DATA_ONLY)
             if argument.domain.structure and not is_format_1(self.table):  # which left such rows free
                 self._note_rows(expr, argument.domain.structure)

@@ -7,7 +7,7 @@ import numpy as np
 from bcm.language.source import Span, SpecError
 from bcm.model.arguments import Argument
 from bcm.model.checker.levels import LevelChecker
-from bcm.model.distributions.categorical import chosen_entry
+from bcm.model.distributions.categorical import chosen as entry_of
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.record import Function
 from bcm.model.graph.expressions import ROWS, Apply, Dim, Expr, Gather, Literal, Ref
@@ -18,7 +18,7 @@ PICK = Function(
     "pick",
     (Argument("matrix", core="k"), Argument("column")),
     "from each row, the cell in that column",
-    lambda matrix, column: chosen_entry(matrix, column * np.ones((len(matrix), 1))),
+    lambda matrix, column: entry_of(matrix, column * np.ones((len(matrix), 1))),
     batches=True,
 )
 
@@ -53,9 +53,11 @@ def position_of(checker: LevelChecker, index: Expr, base: Expr, among: Dim) -> E
     return index if categories.first else Apply(index.span, index.dims, FUNCTIONS["+"], operands=(index, one))
 
 
-def picked_by_row(checker: LevelChecker, base: Expr, chosen: Mapping[int, Expr], span: Span) -> Expr | None:
-    """`M[i, z]` and `c(mu1, mu2)[z]`: the column that each row's own category names."""
+def indexed_by_category(checker: LevelChecker, base: Expr, chosen: Mapping[int, Expr], span: Span) -> Expr | None:
+    """`M[i, z]` and `c(mu1, mu2)[z]`: the column that each row's own category names. None for all else."""
     (axis, index), *others = chosen.items()
+    if not (base.dims or others or axis) and (categories := categories_of(checker, index)):
+        checker.shapes.demand(base, (categories.dim,))
     if others or len(base.dims) != 2 or not is_hidden(checker, index) or not (axis or base.dims[0] == ROWS):
         return None
     if index.dims not in ((), base.dims[:1]):

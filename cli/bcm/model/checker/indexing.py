@@ -8,6 +8,7 @@ from dataclasses import replace
 from bcm.errors import counted
 from bcm.language import syntax
 from bcm.language.source import Source, Span, SpecError
+from bcm.model.checker.hidden_indexes import indexed_by_category, is_hidden, position_of
 from bcm.model.checker.levels import LevelChecker
 from bcm.model.checker.roles import ROW_INDEX
 from bcm.model.checker.shapes import Shapes
@@ -86,6 +87,8 @@ class Indexer(LevelChecker, ABC):
         name, first = base.span.text, chosen.get(0)
         if len(indices) == 1 and isinstance(first, Literal) and first.kind == "number" and span.source == self.source:
             self.shapes.note_numbered(base, first)
+        if by_row := indexed_by_category(self, base, chosen, span):
+            return by_row
         if not base.dims:
             hint = f"to have one for each group, write its prior as {span.text} ~ ..."
             by_group = not base.is_data and any(index.dims for index in chosen.values())
@@ -116,9 +119,12 @@ class Indexer(LevelChecker, ABC):
             self.shapes.note_use(source.name, "matrix")
 
     def gather(self, base: Expr, chosen: Mapping[int, Expr], span: Span) -> Expr:
-        codes = {}
+        codes: dict[int, Expr] = {}
         for axis, index in chosen.items():
             among = base.dims[axis]
+            if is_hidden(self, index):
+                codes[axis] = position_of(self, index, base, among)
+                continue
             if among == ROWS and index.dims:
                 if isinstance(self.definition(index), RowNumber):
                     continue

@@ -2,6 +2,7 @@
 
 from bcm.errors import InputError, closest, listing
 from bcm.language.source import SpecError
+from bcm.model.checker.hidden_indexes import PICK
 from bcm.model.checker.roles import Roles
 from bcm.model.graph.expressions import Apply
 from bcm.model.graph.model import Model
@@ -47,18 +48,20 @@ def _check_all_informed(model: Model, roles: Roles, table: Table) -> None:
 
 
 def _check_differentiable(model: Model) -> None:
+    hidden = {each.name for each in model.hidden}
     for name, prior in model.priors.items():
-        if prior.distribution.discrete or prior.distribution.zeros:
-            hint = "Stan fits only continuous parameters. If it is an outcome, check the column's name."
+        if name not in hidden and (prior.distribution.discrete or prior.distribution.zeros):
+            hint = "if it is an outcome, check the column's name. A hidden count needs a limit, as in & T[, 50]."
             message = f"'{name}' is not in the data, and {prior.distribution.name} is not continuous"
             raise SpecError(message, prior.value.span, hint)
     for expr in model.varying(model.inputs):
-        if isinstance(expr, Apply) and _jumps(expr):
+        if isinstance(expr, Apply) and _jumps(model, expr, hidden):
             hint = "gradients cannot follow its jumps. Use it on data or after gq>; write a hinge as pmax(x - k, 0)."
             raise SpecError(f"'{expr.function.name}' cannot be applied to parameters here", expr.span, hint)
 
 
-def _jumps(call: Apply) -> bool:
+def _jumps(model: Model, call: Apply, hidden: set[str]) -> bool:
+    """A hidden category is fixed in each term of its sum, so it makes no jump."""
     if call.function.name == "ifelse":
-        return not call.operands[0].is_data and call.operands[0].kind != "logical"
-    return call.function.stan is None
+        return call.operands[0].kind != "logical" and not model.parameters_of(call.operands[0]) <= hidden
+    return call.function.stan is None and call.function is not PICK and not model.parameters_of(call) <= hidden

@@ -1,5 +1,6 @@
 """Every distribution of the language, by each of its names."""
 
+from bcm.model.distributions.markov import MARKOV
 from bcm.language.syntax import Call
 from bcm.model.distributions.categorical import CATEGORICAL
 from bcm.model.distributions.continuous import CUSTOM, FLAT, ON_THE_LINE
@@ -20,6 +21,7 @@ ALL_DISTRIBUTIONS = (
     *CATEGORICAL,
     *ORDINAL,
     *MULTIVARIATE,
+    MARKOV,
     FLAT,
     CUSTOM,
 )

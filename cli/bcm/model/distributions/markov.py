@@ -38,14 +38,3 @@ CHAIN = Distribution(
 )
 MARKOV = CHAIN._replace(arguments=(_GAMMA, _START, Argument("by"), Argument("time")))
 """As a spec writes it."""
-
-EMISSIONS = Distribution(
-    ("hidden_chain",),
-    "",
-    Argument("log_emissions", core="nk"),
-    (_GAMMA, _START, Argument("previous", core="n")),
-    None,
-    lambda log_emissions, *values: chain_of(*values).filtered(log_emissions).log_terms.sum(axis=0),
-    None,
-)
-"""All that a chain's cells observe, summed over its paths."""

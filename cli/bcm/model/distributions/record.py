@@ -85,6 +85,8 @@ class Distribution(NamedTuple):
     """With an index on the left and no components, the one vector runs over the index's levels."""
     unshifted: "Distribution | None" = None
     """That of the variate minus the last argument, which is the form that Stan gets."""
+    cases: "tuple[Distribution, ...]" = ()
+    """Those between which a hidden category chooses."""
     concavity: Concavity = Concavity()
     note: str = ""
 

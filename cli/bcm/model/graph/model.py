@@ -41,6 +41,10 @@ class Model:
         return [node for node in self.nodes.values() if isinstance(node, Parameter)]
 
     @property
+    def hidden(self) -> list[Parameter]:
+        return [parameter for parameter in self.parameters if parameter.hidden]
+
+    @property
     def likelihoods(self) -> list[Factor]:
         return [factor for factor in self.factors if factor.observed]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bcm.language.source import Span
 from bcm.model.arguments import CORE_RANKS, Structure
 from bcm.model.distributions.record import Distribution
-from bcm.model.graph.expressions import Dims, Expr, Origin, Ref, shown_name
+from bcm.model.graph.expressions import Dim, Dims, Expr, Origin, Ref, shown_name
 
 
 class _Defined(NamedTuple):
@@ -32,6 +32,13 @@ class Deterministic(_Defined):
     """A value that depends on parameters, such as a linear model."""
 
 
+class Categories(NamedTuple):
+    """The values of a hidden category: whole numbers from `first`, one for each element of `dim`."""
+
+    dim: Dim
+    first: int
+
+
 class Parameter(NamedTuple):
     name: str
     dims: Dims
@@ -40,6 +47,7 @@ class Parameter(NamedTuple):
     upper: Expr | None = None
     structure: Structure | None = None
     origin: Origin | None = None
+    hidden: Categories | None = None
 
     @property
     def shown(self) -> str:

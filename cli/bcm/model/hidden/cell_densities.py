@@ -81,8 +81,8 @@ class _Cells(NamedTuple):
 
     def _rooms(self) -> Iterator[Expr]:
         """How far the value is inside each of its bounds."""
-        line, family = self.line, self.line.distribution
-        own = [None if at is None else line.arguments[at] for at in (family.lower, family.upper)]
+        line = self.line
+        own = line.own_limits
         for limits, text in (((own[0], line.lower), "y - limit"), ((own[1], line.upper), "limit - y")):
             yield from (formula(text, y=line.value, limit=limit) for limit in limits if limit)
 
@@ -90,14 +90,17 @@ class _Cells(NamedTuple):
         line, bound = self.line, self.draft.bound
         for room in self._rooms():
             yield from () if room.is_data else self._terms([("1", _BARRIER)], room=room)
-        exact = self.where(True, line._replace(lower=None, upper=None, at_least=None, at_most=None))
-        for censored, limits in ((line.at_least, (line.value, line.upper)), (line.at_most, (line.lower, line.value))):
+        left = self
+        least = formula("y + 1", y=line.value) if line.is_strict else line.value
+        most = formula("pmin(a, b)", a=line.up_to, b=line.upper) if line.up_to and line.upper else line.up_to
+        ranges = (line.within, least, most), (line.at_least, least, line.upper), (line.at_most, line.lower, line.value)
+        for censored, lower, upper in ranges:
             if censored:
-                exact = exact.where(~bound.holds(censored))
-                yield from self.where(bound.holds(censored))._mass(*limits, sign=1)
+                yield from left.where(bound.holds(censored))._mass(lower, upper, sign=1)
+                left = left.where(~bound.holds(censored))
         if line.lower or line.upper:
             yield from self._mass(line.lower, line.upper, sign=-1)
-        yield from exact._plain()
+        yield from left.where(True, line.uncensored()._replace(lower=None, upper=None))._plain()
 
     def _mass(self, lower: Expr | None, upper: Expr | None, sign: int) -> Iterator[Piece]:
         if self.chosen.any():

@@ -5,16 +5,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bcm.errors import InputError
 from bcm.model.binding.bound import Bound
 from bcm.model.distributions.markov import CHAIN, chain_of
+from bcm.model.evaluation.deferred import Deferred
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.hidden.summing import Sum, Summed
+from bcm.model.hidden.summing import Sum, Summed, summed_out
 from bcm.numerics.arrays import Array
 from bcm.numerics.markov import drawn_in_proportion
 from bcm.numerics.special import log_softmax
 
 _CELLS = 2**20
 """Rows times draws that are worked on at once: a chosen budget of 8 MB for each array."""
+_MOST_DRAWN = 250_000_000  # a chosen budget of 2 GB
 
 
 def in_parts(bound: Bound, draws: Draws) -> Iterator[Evaluator]:
@@ -26,13 +29,22 @@ def in_parts(bound: Bound, draws: Draws) -> Iterator[Evaluator]:
         yield Evaluator(bound, {name: x[..., at : at + step] if x.shape[-1] > 1 else x for name, x in own.items()})
 
 
-def drawn_categories(summed: Summed, draws: Draws, rng: np.random.Generator) -> dict[str, Array]:
-    parts = [_drawn(summed.sums, evaluate, rng) for evaluate in in_parts(summed.bound, draws)]
-    found = {each.category.name: each.category.dims for each in summed.sums}
-    return {
-        name: np.hstack([part[name] for part in parts]).reshape(*summed.bound.shape(dims), -1)
-        for name, dims in found.items()
-    }
+def with_categories(bound: Bound, draws: Draws, rng: np.random.Generator, summed: Summed | None = None) -> Draws:
+    """They are a number for each row and draw, so they are drawn only when something asks for them."""
+
+    def categories() -> dict[str, Array]:
+        rest, sums = summed or summed_out(bound)
+        count = Evaluator(bound, draws).draw_count
+        if (cells := sum(math.prod(bound.shape(each.dims)) for each in bound.model.hidden) * count) > _MOST_DRAWN:
+            message = f"this needs {cells:,} draws of hidden categories, and {_MOST_DRAWN:,} is the most"
+            raise InputError(message, "give the rows with --at or --newdata, or fit with fewer --draws.")
+        parts = [_drawn(sums, evaluate, rng) for evaluate in in_parts(rest, draws)]
+        return {
+            each.name: np.hstack([part[each.name] for part in parts]).reshape(*bound.shape(each.dims), -1)
+            for each in bound.model.hidden
+        }
+
+    return Deferred(draws, [each.name for each in bound.model.hidden], categories)
 
 
 def chances_of(summed: Summed, draws: Draws, name: str, rng: np.random.Generator) -> Array:

@@ -6,7 +6,7 @@ of the same kind over the others, provided that each of its elements goes with o
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +17,13 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.data_checks import check_arguments
 from bcm.model.distributions.cases import each_case
 from bcm.model.distributions.continuous import CUSTOM, FLAT
-from bcm.model.distributions.markov import CHAIN, EMISSIONS
-from bcm.model.graph.building import computed, spread
-from bcm.model.graph.expressions import Expr, Stack
+from bcm.model.distributions.markov import CHAIN
+from bcm.model.graph.building import computed
+from bcm.model.graph.expressions import Expr, signature
 from bcm.model.graph.nodes import Factor, Parameter
 from bcm.model.hidden.adding import by_unit, log_of_sum
 from bcm.model.hidden.cell_densities import Piece, pieces_of
+from bcm.model.hidden.chains import summed_over_paths
 from bcm.model.hidden.fixing import Fixing, Workings
 from bcm.model.hidden.units import units_of, values_of
 from bcm.model.queries.dependence import Lineage
@@ -38,6 +39,7 @@ class _Table(NamedTuple):
     units: dict[str, Array]
     """For each category that it depends on, the element that each cell goes with."""
     entries: dict[Values, list[Piece]]
+    line: Factor | None = None
 
 
 class Sum(NamedTuple):
@@ -93,12 +95,30 @@ class _Summer:
             what = "the chances of a chain" if line.distribution is CHAIN else "the bounds of a parameter"
             raise SpecError(f"{what} cannot depend on a hidden category", line.span)
         units = {name: units_of(self.draft.bound, line, self.left[name]) for name in names}
-        entries = {}
+        entries, written = {}, line
+        if self._stands_for_several(line, names):
+            line = line._replace(weight=None)
         for values in self._combinations(names, line):
             key = tuple(zip(names, values, strict=True))
             fixing = self.fixings.setdefault(key, Fixing(self.draft, dict(key)))
             entries[values] = pieces_of(self.draft, self._checked(line.mapped(fixing), fixing.words))
-        return _Table(units, entries)
+        return _Table(units, entries, written)
+
+    def _stands_for_several(self, line: Factor, names: Iterable[str]) -> bool:
+        """A row with a weight of 3 is three rows, each with a category of its own. So it multiplies the whole sum."""
+        priors = (self.model.priors[name] for name in names)
+        return bool(line.weight and line.dims) and any(prior.dims == line.dims for prior in priors)
+
+    def _weight(self, prior: Factor, tables: list[_Table], given: Mapping[str, Array]) -> Expr | None:
+        lines = [table.line for table in tables if table.line and table.line.observed]
+        if not (weighted := [line for line in lines if self._stands_for_several(line, [prior.name])]):
+            return None
+        if given or len({line.weight and signature(line.weight) for line in lines}) > 1:
+            message = f"a weight counts a row several times, each with its own '{prior.shown}'"
+            raise SpecError(
+                message, weighted[0].span, "give all its lines the same weights, and no other hidden category."
+            )
+        return weighted[0].weight
 
     def _checked(self, line: Factor, where: str) -> Factor:
         """Some of the line has become data."""
@@ -124,7 +144,7 @@ class _Summer:
         raise SpecError(message, priors[next(iter(self.left))].span, hint)
 
     def _size(self, name: str) -> int:
-        return math.prod(self.draft.bound.shape(self.left[name].dims))
+        return math.prod(self.draft.bound.shape(self.model.nodes[name].dims))
 
     def _given(self, name: str) -> dict[str, Array] | None:
         """None if one of its elements meets two of another category."""
@@ -139,7 +159,7 @@ class _Summer:
         return dict(sorted(given.items()))
 
     def _sum(self, category: Parameter, prior: Factor, given: dict[str, Array]) -> Sum:
-        draft, name, dims = self.draft, category.name, category.dims
+        draft, name = self.draft, category.name
         tables = [table for table in self.tables if name in table.units]
         self.tables = [table for table in self.tables if name not in table.units]
 
@@ -155,20 +175,17 @@ class _Summer:
         terms: dict[Values, list[Expr]] = {}
         for values in self._combinations([*given, name], prior):
             terms.setdefault(values[:-1], []).append(term(dict(zip([*given, name], values, strict=True))))
-        cells, comment = np.arange(self._size(name)), f"summed over {category.shown}"
-        if prior.distribution is CHAIN:
-            columns = tuple(spread(each, dims) for each in terms[()])
-            emissions = Stack(prior.span, (*dims, prior.arguments[1].dims[0]), operands=columns)
-            draft.factors.append(Factor(name, emissions, EMISSIONS, prior.arguments, prior.span, True, comment=comment))
-        elif given:
-            entries = {
-                at: [Piece(cells, np.ones(len(cells)), log_of_sum(draft, prior, own))] for at, own in terms.items()
-            }
+        weight = self._weight(prior, tables, given)
+        if given:
+            cells, ones = np.arange(self._size(name)), np.ones(self._size(name))
+            entries = {at: [Piece(cells, ones, log_of_sum(draft, prior, own))] for at, own in terms.items()}
             self.tables.append(_Table(given, entries))
         else:
-            value, total = (
-                computed(prior, "row", dims, np.zeros(draft.bound.shape(dims))),
-                log_of_sum(draft, prior, terms[()]),
+            is_chain = prior.distribution is CHAIN
+            total = (
+                summed_over_paths(draft.bound, prior, terms[()]) if is_chain else log_of_sum(draft, prior, terms[()])
             )
-            draft.factors.append(Factor(name, value, CUSTOM, (total,), prior.span, True, comment=comment))
+            value = computed(prior, "row", prior.dims, np.zeros(draft.bound.shape(prior.dims)))
+            line = Factor(name, value, CUSTOM, (total,), prior.span, observed=True)
+            draft.factors.append(line._replace(weight=weight, comment=f"summed over {category.shown}"))
         return Sum(category, prior, given, terms)

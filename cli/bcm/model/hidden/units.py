@@ -1,5 +1,7 @@
 """Which row's or level's category each cell of a line depends on."""
 
+import math
+
 import numpy as np
 
 from bcm.language.source import SpecError
@@ -18,45 +20,44 @@ def units_of(bound: Bound, line: Factor, category: Parameter) -> Array:
     """For each of the line's cells, in the order of `ravel`, a position from 0 among the category's elements."""
     shape = bound.shape(line.dims)
     if not category.dims:
-        return np.zeros(shape, np.intp).ravel()
-    found: dict[Expr, Array | None] = {}
+        return np.zeros(math.prod(shape), np.intp)
+    units = _Tracer(bound, category).shared(line.expressions, line)
+    assert units is not None
+    return np.repeat(units, math.prod(shape[1:]))
 
-    def agreed(parts: tuple[Expr, ...], whole: Expr | Factor, is_by_cell: bool) -> Array | None:
-        known = [(part, units) for part in parts if (units := along_first_axis(part)) is not None]
+
+class _Tracer:
+    """Gives the element behind each position along an expression's first axis, or None if it has none."""
+
+    def __init__(self, bound: Bound, category: Parameter) -> None:
+        self.bound, self.category = bound, category
+        self._found: dict[Expr, Array | None] = {}
+
+    def __call__(self, expr: Expr) -> Array | None:
+        if expr not in self._found:
+            self._found[expr] = None if expr.is_data else self._traced(self.bound.model.definition(expr))
+        return self._found[expr]
+
+    def shared(self, parts: tuple[Expr, ...], whole: Expr | Factor, is_by_cell: bool = True) -> Array | None:
+        known = [(part, units) for part in parts if (units := self(part)) is not None]
         for part, units in known:
             if not is_by_cell or part.dims[:1] != whole.dims[:1] or not np.array_equal(units, known[0][1]):
-                message = (
-                    f"this joins the values of '{category.shown}' in several {category.dims[0].words(plural=True)}"
-                )
-                hint = "each must be summed over by itself, or the sum has too many terms."
-                if category.dims[0].kind != "loose":
-                    hint += " For a category that depends on the one before it, use dmarkov."
-                raise SpecError(message, whole.span, hint)
+                name, several = self.category.shown, self.category.dims[0].words(plural=True)
+                hint = "the sum would have too many terms. For a category that follows the one before, use dmarkov."
+                raise SpecError(f"this joins the hidden '{name}' of several {several}", whole.span, hint)
         return known[0][1] if known else None
 
-    def along_first_axis(expr: Expr) -> Array | None:
-        if expr not in found:
-            found[expr] = None if expr.is_data else traced(expr)
-        return found[expr]
-
-    def traced(expr: Expr) -> Array | None:
-        if isinstance(expr, Ref) and isinstance(node := bound.model.nodes[expr.name], Parameter):
-            return np.arange(bound.size(*node.dims)) if node.name == category.name else None
+    def _traced(self, expr: Expr) -> Array | None:
         if isinstance(expr, Ref):
-            return along_first_axis(bound.model.definition(expr))
-        if isinstance(expr, Gather) and expr.axes[0] == 0 and (units := along_first_axis(expr.operands[0])) is not None:
-            if all(code.is_data for code in expr.operands[1:]) and expr.operands[1].dims:
-                return np.asarray(units[np.nan_to_num(bound.value(expr.operands[1]), nan=1).astype(np.intp) - 1])
-            return agreed(expr.operands, expr, is_by_cell=False)
-        return agreed(expr.operands, expr, _keeps_first_axis(expr, [along_first_axis(e) for e in expr.operands]))
-
-    units = agreed(line.expressions, line, is_by_cell=True)
-    assert units is not None
-    return np.repeat(units, np.prod(shape[1:], dtype=int))
-
-
-def _keeps_first_axis(expr: Expr, units: list[Array | None]) -> bool:
-    if isinstance(expr, Apply):
-        operands = zip(expr.function.arguments, expr.operands, units, strict=True)
-        return all(len(operand.dims) > len(argument.core) for argument, operand, own in operands if own is not None)
-    return isinstance(expr, Gather | Broadcast) or (isinstance(expr, Stack) and len(expr.dims) == 2)
+            return np.arange(self.bound.size(*expr.dims)) if expr.name == self.category.name else None
+        if isinstance(expr, Gather) and expr.axes[0] == 0 and (units := self(expr.operands[0])) is not None:
+            codes = expr.operands[1:]
+            if all(code.is_data for code in codes) and codes[0].dims:
+                return np.asarray(units[np.nan_to_num(self.bound.value(codes[0]), nan=1).astype(np.intp) - 1])
+            return self.shared(expr.operands, expr, is_by_cell=False)
+        if isinstance(expr, Apply):
+            pairs = zip(expr.function.arguments, expr.operands, strict=True)
+            is_by_cell = all(len(each.dims) > len(taken.core) for taken, each in pairs if self(each) is not None)
+            return self.shared(expr.operands, expr, is_by_cell)
+        is_by_cell = isinstance(expr, Gather | Broadcast) or (isinstance(expr, Stack) and len(expr.dims) == 2)
+        return self.shared(expr.operands, expr, is_by_cell)

@@ -14,6 +14,8 @@ from bcm.language.parser import parse
 from bcm.language.source import Source, SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.elements import element_names, elements
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Parameter
 from bcm.model.problem import prepare
 from bcm.numerics.arrays import Array, unstacked
 from bcm.workflow.provenance import Made, Options, Place, Provenance
@@ -53,7 +55,7 @@ def format_of(path: Path) -> int:
 def write_fit(path: Path, made: Made) -> None:
     fit, origin = made
     bound, model, source = fit.bound, fit.problem.model, fit.problem.spec.source
-    names, draws = elements(bound, fit.draws, [parameter.name for parameter in model.parameters])
+    names, draws = elements(bound, fit.draws, [parameter.name for parameter in _saved_parameters(model)])
 
     def relative(place: Place) -> list[str]:
         """To the fit's folder, so that a project can be moved or copied whole."""
@@ -109,12 +111,20 @@ def _made(manifest: dict[str, Any], folder: Path) -> Made:
     )
     options = Options(given["data"] and place(given["data"]), given["constants"], given["reading"], given["settings"])
     sources = list(map(place, data["from"]))
-    return Made(fit, Provenance(place(spec["from"]), options, sources, data["digests"], manifest["versions"]))
+    return Made(
+        fit.with_hidden_drawn(),
+        Provenance(place(spec["from"]), options, sources, data["digests"], manifest["versions"]),
+    )
+
+
+def _saved_parameters(model: Model) -> list[Parameter]:
+    """Hidden categories are drawn again from the rest, when they are needed."""
+    return [parameter for parameter in model.parameters if not parameter.hidden]
 
 
 def _by_parameter(bound: Bound, saved_names: list[str], draws: Array) -> dict[str, Array]:
     """Matched by name, so that another version may order parameters and levels otherwise."""
-    parameters = bound.model.parameters
+    parameters = _saved_parameters(bound.model)
     names = [name for parameter in parameters for name in element_names(bound, parameter.name)]
     if names != saved_names:
         rows = {name: row for row, name in enumerate(saved_names)}
