@@ -8,6 +8,7 @@ from bcm.analysis.prediction.quantities import Quantity, outcome_lines, outcomes
 from bcm.model.arguments import Argument
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
+from bcm.model.distributions.cases import each_case
 from bcm.model.distributions.truncation import log_mass
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.record import Function
@@ -23,6 +24,11 @@ _SHARES = Function("shares", (Argument("x", core="k"),), "", lambda x: x / x.sum
 def mean_of(factor: Factor) -> Expr | None:
     """Before any censoring, or None where bcm has no formula. A symmetric family has its centre."""
     distribution = factor.distribution
+    if distribution.cases:
+        cases = each_case(distribution.cases, factor.arguments)
+        return joined_mean(
+            [factor._replace(distribution=d, where=test, arguments=tuple(own)) for d, test, own in cases]
+        )
     if factor.lower or factor.upper:
         return _truncated_mean(factor)
     if distribution.unshifted:

@@ -1,12 +1,14 @@
-"""The log density of each cell of a line as one vectorised expression, from the `terms` of its record."""
+"""The log density of each cell of a line as one vectorised expression."""
 
 import numpy as np
 
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
-from bcm.model.checker.formula import formula
-from bcm.model.graph.building import computed, spread
-from bcm.model.graph.expressions import Expr, Gather
+from bcm.model.checker.formula import formula, stan_arguments
+from bcm.model.distributions.continuous import CUSTOM
+from bcm.model.functions.densities import density_of_cells
+from bcm.model.graph.building import computed, picked, spread
+from bcm.model.graph.expressions import Apply, Expr, Gather
 from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
 
@@ -18,6 +20,32 @@ def cell_terms(bound: Bound, line: Factor) -> Expr:
     assert line.distribution.terms
     names = _of_categories(bound, line) if line.distribution.ordered else {"y": line.value, **line.named_arguments}
     return formula(line.distribution.terms, **names)
+
+
+def density_by_cell(bound: Bound, line: Factor) -> Expr | None:
+    """Of a plain line of any family that has a term for each cell, if need be by a loop in Stan."""
+    family, value = line.distribution, line.value
+    if family is CUSTOM:
+        return line.arguments[0]
+    if family.terms and (family.ordered or not family.stan):
+        return cell_terms(bound, line)
+    if family.outcomes:
+        is_simplex = family.arguments[-1].domain.structure == "simplex"
+        table = line.arguments[-1] if is_simplex else formula("softmax(x)", x=line.arguments[-1])
+        if len(table.dims) == 1:
+            return (
+                picked(formula("log(p)", p=table), value) if value.dims else formula("log(p)", p=picked(table, value))
+            )
+        rows = computed(line, "row", table.dims[:1], np.arange(1.0, bound.size(table.dims[0]) + 1))
+        return formula(
+            "log(p)", p=Gather(line.span, rows.dims, (0, 1), operands=(table, rows, spread(value, rows.dims)))
+        )
+    if family.stan is None or any(each.core for each in (family.variate, *family.arguments)):
+        return None
+    for_stan = stan_arguments(line)
+    operands = (*line.arguments, value, *for_stan)
+    dims = max((each.dims for each in operands), key=len)
+    return Apply(line.span, dims, density_of_cells(family, len(for_stan)), operands=operands)
 
 
 def cutpoint_steps(bound: Bound, line: Factor) -> Expr:

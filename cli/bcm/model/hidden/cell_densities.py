@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.language.source import SpecError
+from bcm.model.binding.cell_terms import density_by_cell
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.cases import each_case
-from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Evaluator
-from bcm.model.functions.densities import density_of_cells
 from bcm.model.graph.building import computed, spread
 from bcm.model.graph.expressions import Apply, Broadcast, Dims, Expr, Gather
 from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
 from bcm.model.graph.restating import with_fused_link
-from bcm.model.hidden.families import JOINT_NORMAL_ROWS, TERMS, category_log_probability, log_mass_of
+from bcm.model.hidden.families import JOINT_NORMAL_ROWS, TERMS, log_mass_of
 from bcm.model.hidden.fixing import Workings, unspread
 from bcm.numerics.arrays import Array
 
@@ -118,11 +117,13 @@ class _Cells(NamedTuple):
             own = line._replace(value=value, distribution=family.unshifted, arguments=line.arguments[:-1])
             yield from self.where(True, own)._plain()
         elif family.zeros:
-            is_zero, names = self.draft.bound.value(line.value) == 0, line.named_arguments
-            yield from self.where(is_zero)._terms([("1", family.zeros.at_zero)], **names)
-            yield from self.where(~is_zero)._terms([("1", family.zeros.above_zero)], **names)
-            base = line._replace(distribution=family.zeros.base, arguments=line.arguments[1:])
-            yield from self.where(~is_zero, base)._plain()
+            zeros, values, names = family.zeros, self.draft.bound.value(line.value), line.named_arguments
+            is_zero, is_one = values == 0, (values == 1) & bool(zeros.at_one)
+            is_plain = ~(is_zero | is_one)
+            for cells, text in ((is_zero, zeros.at_zero), (is_one, zeros.at_one), (is_plain, zeros.above_zero)):
+                yield from self.where(cells)._terms([("1", text)], **names)
+            base = line._replace(distribution=zeros.base, arguments=line.arguments[-len(zeros.base.arguments) :])
+            yield from self.where(is_plain, base)._plain()
         elif family.stan in TERMS:
             names = dict(zip("abc", stan_arguments(line), strict=False))
             yield from self._terms(TERMS[family.stan], y=line.value, **names)
@@ -136,21 +137,14 @@ class _Cells(NamedTuple):
 
     def _whole_term(self, line: Factor) -> Expr:
         family = line.distribution
-        if family is CUSTOM:
-            return line.arguments[0]
-        if family.outcomes:
-            return category_log_probability(self.draft.bound, line)
         if family.is_joint_normal and line.dims:
             mean, root = stan_arguments(line)
             residuals = formula("y - mean", y=line.value, mean=spread(mean, line.value.dims))
             return Apply(line.span, line.dims, JOINT_NORMAL_ROWS, operands=(residuals, root))
-        if family.stan is None or any(each.core for each in (family.variate, *family.arguments)):
+        if (terms := density_by_cell(self.draft.bound, line)) is None:
             hint = "only a line with a term for each row or level can be."
             raise SpecError(f"this {family.name} cannot be summed over what is hidden", line.span, hint)
-        for_stan = stan_arguments(line)
-        operands = (*line.arguments, line.value, *for_stan)
-        dims = max((each.dims for each in operands), key=len)
-        return Apply(line.span, dims, density_of_cells(family, len(for_stan)), operands=operands)
+        return terms
 
     def _terms(self, texts: list[tuple[str, str]], **names: Expr) -> Iterator[Piece]:
         """Each is a product of two pieces of spec text. Whichever is data goes into the weights."""

@@ -3,12 +3,10 @@
 import numpy as np
 
 from bcm.model.arguments import Argument
-from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.record import Function
-from bcm.model.graph.building import computed
-from bcm.model.graph.expressions import Apply, Expr, Gather, Literal
+from bcm.model.graph.expressions import Apply, Expr, Literal
 from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import diagonal, solve_lower
@@ -82,39 +80,11 @@ def log_mass_of(line: Factor) -> Expr:
     def tail(limit: Expr, suffix: str) -> Expr:
         operands = [limit, *stan_arguments(line)]
         if suffix == "lccdf" and family.stan_mirrors_tail:
-            suffix, operands[:2] = "lcdf", [formula("-x", x=each) for each in operands[:2]]
+            suffix, negated = "lcdf", (-1, *family.stan_mirrors_tail)
+            operands = [formula("-x", x=each) if at in negated else each for at, each in enumerate(operands, start=-1)]
         dims = max((each.dims for each in operands), key=len)
         return Apply(line.span, dims, FUNCTIONS[f"{family.stan}_{suffix}"], operands=tuple(operands))
 
     if lower and upper:
         return formula("log_diff_exp(high, low)", high=tail(upper, "lcdf"), low=tail(lower, "lcdf"))
     return tail(lower, "lccdf") if lower else tail(upper or line.value, "lcdf")
-
-
-def category_log_probability(bound: Bound, line: Factor) -> Expr:
-    value, table = line.value, line.arguments[-1]
-
-    def entry(source: Expr, code: Expr) -> Expr:
-        if len(source.dims) == 1:
-            return Gather(line.span, code.dims, (0,), operands=(source, code))
-        rows = computed(line, "row", source.dims[:1], np.arange(1.0, bound.size(source.dims[0]) + 1))
-        if not code.dims:
-            return Gather(line.span, rows.dims, (1,), operands=(source, code))
-        return Gather(line.span, rows.dims, (0, 1), operands=(source, rows, code))
-
-    if not line.distribution.ordered:
-        is_simplex = line.distribution.arguments[-1].domain.structure == "simplex"
-        chances = table if is_simplex else formula("softmax(x)", x=table)
-        if len(table.dims) == 1 and value.dims:  # fewer logarithms
-            return entry(formula("log(p)", p=chances), value)
-        return formula("log(p)", p=entry(chances, value))
-    # The first category has no cutpoint below it, and the last none above.
-    last = computed(line, "cutpoints", (), float(bound.size(table.dims[-1])))
-    return formula(
-        "log((y > last) + (y <= last) * inv_logit(above - phi) - (y > 1) * inv_logit(below - phi))",
-        y=value,
-        last=last,
-        phi=line.arguments[0],
-        above=entry(table, formula("pmin(y, last)", y=value, last=last)),
-        below=entry(table, formula("pmax(y - 1, 1)", y=value)),
-    )

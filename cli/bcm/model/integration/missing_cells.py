@@ -16,17 +16,16 @@ import numpy as np
 from bcm.errors import listing
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.cell_terms import cell_terms
+from bcm.model.binding.cell_terms import density_by_cell
 from bcm.model.binding.draft import Applied, Draft
 from bcm.model.binding.imputation import Imputed, at_rows, categories, imputed_columns, whole_line
-from bcm.model.checker.formula import formula, stan_arguments
+from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.evaluation.simulate import complete_draws
-from bcm.model.functions.densities import density_of_cells
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.building import computed, total
-from bcm.model.graph.expressions import ROWS, Apply, Computed, Expr, Gather, Ref
+from bcm.model.graph.expressions import ROWS, Computed, Expr, Ref
 from bcm.model.graph.latent import frozen
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor
@@ -171,32 +170,14 @@ def _mixture(
             )
             values[column.name] = Computed(first.span, dims, column.name, cell[:, 0], kind=column.known.kind)
         moved = [line._replace(where=None).mapped(lambda e, known=values: fixed(e, known)) for line in lines]  # type: ignore[misc]
-        terms.append(total([_log_density(bound, columns, line, len(rows)) for line in moved]))
+        terms.append(total([_log_density(draft.bound.with_model(draft.model), columns, line) for line in moved]))
     return _Pattern(rows, lacking, combinations, terms)
 
 
-def _log_density(bound: Bound, columns: list[Imputed], line: Factor, count: int) -> Expr:
-    """The line's term for each cell, as an expression."""
-    distribution, value = line.distribution, line.value
-    if distribution is CUSTOM:
-        return line.arguments[0]
-    if distribution.terms and (distribution.ordered or not distribution.stan):
-        return cell_terms(bound, line)
-    if distribution.outcomes:
-        rows = computed(line, "row", value.dims, np.arange(1.0, count + 1))
-        return formula("log(p)", p=_category_probability(line, rows))
-    if distribution.stan is None or any(a.core for a in (distribution.variate, *distribution.arguments)):
+def _log_density(bound: Bound, columns: list[Imputed], line: Factor) -> Expr:
+    if (terms := density_by_cell(bound, line)) is None:
         raise _cannot_sum(columns, line)
-    for_stan = stan_arguments(line)
-    function = density_of_cells(distribution, len(for_stan))
-    return Apply(line.span, value.dims, function, operands=(*line.arguments, value, *for_stan))
-
-
-def _category_probability(line: Factor, rows: Expr) -> Expr:
-    is_simplex = line.distribution.arguments[-1].domain.structure == "simplex"
-    table = line.arguments[-1] if is_simplex else formula("softmax(x)", x=line.arguments[-1])
-    codes = (rows, line.value)[2 - len(table.dims) :]
-    return Gather(line.span, line.value.dims, tuple(range(len(codes))), operands=(table, *codes))
+    return terms
 
 
 def _as_factor(mixture: _Pattern, line: Factor) -> Factor:
