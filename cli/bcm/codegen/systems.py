@@ -66,13 +66,16 @@ def lower_solution(
     def of_stretch(name: str, values: Array, comment: str) -> StanExpr:
         return Subscript(given(name, values, comment, stretches), [s])
 
-    def initial_value(value: Expr) -> StanExpr:
+    def in_system(value: Expr) -> StanExpr:
         return at_row(value, of_system("system_row", plan.example + 1, "a row of each system") if value.dims else s)
+
+    def in_stretch(value: Expr) -> StanExpr:
+        rows = plan.example[owner] + 1
+        return at_row(value, of_stretch("stretch_row", rows, "a row of its system") if value.dims else s)
 
     def outside(leaf: Expr) -> StanExpr | None:
         if isinstance(leaf, Constant):
-            value, rows = constants[leaf.position], plan.example[owner] + 1
-            return at_row(value, of_stretch("stretch_row", rows, "a row of its system") if value.dims else s)
+            return in_stretch(constants[leaf.position])
         if isinstance(leaf, Phase):
             return of_stretch("phase", (plan.times[plan.restarts] + plan.times[ends]) / 2, "the middle of each stretch")
         return None
@@ -81,14 +84,17 @@ def lower_solution(
     first = of_stretch("first", plan.restarts + 1, "the place at which each stretch between switches begins")
     places = call("range", call("+", first, 1), of_stretch("last", ends + 1, "and that at which it ends"))
     function, passed = _rates(solution, namer((solution, "rates"), "rates"), outside)
+    # Stan solves for the derivatives by all that it is not told is data.
+    is_known = not switches and all(value.is_data for value in initial)
+    setting_out = call("'", RowVector(list(map(in_stretch, initial)))) if is_known else Subscript(path, [first])
     run = call(
         "ode_bdf_tol" if solution.solver.is_stiff else "ode_ckrk_tol",
-        *(function.name, Subscript(path, [first]), Subscript(times, [first]), Subscript(times, [places])),
+        *(function.name, setting_out, Subscript(times, [first]), Subscript(times, [places])),
         given("relative_tolerance", solution.solver.relative),
         given("absolute_tolerance", solution.solver.absolute),
         *(MOST_STEPS, *passed),
     )
-    starting = Assign(Subscript(path, [origin]), call("'", RowVector(list(map(initial_value, initial)))))
+    starting = Assign(Subscript(path, [origin]), call("'", RowVector(list(map(in_system, initial)))))
     comment = safe_comment(f"{listing(solution.states)} at each time")
     statements: list[Statement] = [
         StanVariable(StanType("vector", [len(initial)], array=[count]), path, comment=comment),
@@ -111,7 +117,8 @@ def _rates(solution: Solution, name: Identifier, outside: Leaves) -> tuple[Defin
             return states[expr.position] if isinstance(expr, State) else now
         # A quotient stays inside, where its operands are real. Stan would round that of two integers.
         parts = reach({}, [expr], lambda _: False)
-        if isinstance(expr, Literal) or any(isinstance(part, State | Time) or is_call(part, "/") for part in parts):
+        stays = any(isinstance(part, State | Time) or is_call(part, "/") for part in parts)
+        if stays or isinstance(expr, Literal) or is_call(expr, "negate"):
             return None
         if isinstance(expr, Constant):
             own = namer(expr.position, written(constants[expr.position]).partition("[")[0])

@@ -28,7 +28,9 @@ from bcm.rewrites import rewrite
 Solvers = Mapping[tuple[str, ...], Solver]
 """By the states of each system."""
 
-_PRIOR_DRAWS, _CLIMBS, _ROUNDS, _TESTED_DRAWS = 100, 3, 5, 200  # chosen budgets
+_PRIOR_DRAWS, _CLIMBS, _ROUNDS, _TESTED_DRAWS = 100, 3, 8, 200  # chosen budgets
+_LOOSEST = 1e-4
+"""Chosen: it takes half the time of Stan's default. Newton steps to a mode need that default's smoothness."""
 _TIGHTEST = 1e-10
 """Beyond it the error of bcm's own solver is the greater."""
 _FAINTEST = 1e-10  # chosen: the share of its peak down to which a state that is used keeps its digits
@@ -41,7 +43,7 @@ def fit_with_solvers(problem: Problem, settings: Settings, run: Callable[[Proble
         try:
             fit = run(problem._replace(bound=with_solvers(problem.bound, solvers)))
         except Disagreement:
-            if solvers == (solvers := _tightened(solvers)):
+            if solvers == (solvers := _tightened(solvers, 100)):
                 raise _too_sensitive(problem.bound) from None
             continue
         # Where Stan's solver gives up, the sampler sees a wall and reports a divergence.
@@ -60,7 +62,8 @@ def suitable_solvers(bound: Bound, settings: Settings) -> Solvers:
         if not is_solvable(form, draws).any():
             require_solved(Evaluator(form, draws), solutions_in(form.model))
     points = points[np.argsort(-heights)[:_CLIMBS]]
-    solvers = _suited(coordinates, points, {})
+    first = Solver(relative=_LOOSEST) if settings.method == "sample" else Solver()
+    solvers = _suited(coordinates, points, {each.states: first._replace(absolute=0) for each in solutions_in(form.model)})
     with suppress(EngineRefusal):  # the fit will say so, or go to the other engine
         for _ in range(_ROUNDS):
             with open_target(rewrite(with_solvers(bound, solvers), "sample"), "embedded") as target:
@@ -68,7 +71,7 @@ def suitable_solvers(bound: Bound, settings: Settings) -> Solvers:
                 points = stops[[np.argmax(target.session.gradients(stops)[0])]]
                 is_exact = target.disagreement(_around(target, points[0], rng).T) < SOLVER_SLACK / 10
             suited = _suited(coordinates, points, solvers)
-            if solvers == (solvers := suited if is_exact or suited != solvers else _tightened(suited)):
+            if solvers == (solvers := suited if is_exact or suited != solvers else _tightened(suited, 10)):
                 break
     return solvers
 
@@ -94,9 +97,9 @@ def _suited(coordinates: Coordinates, points: Array, earlier: Solvers) -> Solver
         peaks = sizes.max(axis=0)
         least = np.ma.maximum(sizes.min(axis=0), _FAINTEST * peaks)
         faintest = np.ma.where([state in used for state in solution.states], least, peaks / 100).min()
-        old = earlier.get(solution.states, Solver())
+        old = earlier[solution.states]
         absolute = old.relative * 10 ** float(np.floor(np.log10(np.ma.filled(faintest, 1.0))))
-        is_near = bool(earlier) and 1e-3 < old.absolute / absolute < 11  # chosen, so that the choice settles
+        is_near = 1e-3 < old.absolute / absolute < 11  # chosen, so that the choice settles
         solvers[solution.states] = Solver(solved.is_stiff, old.relative, old.absolute if is_near else absolute)
     return solvers
 
@@ -108,9 +111,9 @@ def _around(target: TargetDensity, point: Array, rng: np.random.Generator) -> Ar
     return np.vstack([point, trials[heights[1:] > heights[0] - 10 - len(point)]])
 
 
-def _tightened(solvers: Solvers) -> Solvers:
+def _tightened(solvers: Solvers, times: int) -> Solvers:
     return {
-        states: old._replace(relative=old.relative / 100, absolute=old.absolute / 100)
+        states: old._replace(relative=old.relative / times, absolute=old.absolute / times)
         if old.relative > 2 * _TIGHTEST
         else old
         for states, old in solvers.items()

@@ -119,6 +119,8 @@ class _Lifter:
     def lift(self, expr: Expr) -> Expr:
         if isinstance(expr, Literal):
             return expr
+        if is_call(expr, "negate"):  # so that `-k` and `k` are one constant, and Stan solves for one derivative less
+            return replace(expr, dims=(), operands=(self.lift(expr.operands[0]),))
         if not self._moves(expr):
             return self._constant(expr)
         if isinstance(expr, Ref):
