@@ -64,6 +64,7 @@ class Likelihood:
         self.hyper = self._line.dependence.positions
         self.outcome = bound.value(factor.value)[self.rows]
         self._others = self._line.factor.arguments[len(factor.arguments) - len(others) :]
+        self.has_common_scale = self.is_gaussian and not others[0].dims
         if takes_means:
             y, has_trials = bound.value(factor.value)[counted], self.kernel is Logit and len(factor.arguments) == 2
             trials = np.broadcast_to(bound.value(factor.arguments[0]) if has_trials else 1.0, count)[counted]
@@ -74,6 +75,12 @@ class Likelihood:
 
     def given(self, hyper: Array) -> "Rows":
         return _ClosedRows(self, hyper) if self.kernel else Rows(self, hyper)
+
+    def common_scale(self, hyper: Array) -> tuple[Array, Array]:
+        """A Gaussian outcome's precision for a unit of weight, and the rows' `constant`, without touching the rows."""
+        sigma = self._line.dependence.at(hyper)(self._others[0])
+        precision = 1 / sigma**2
+        return precision, -self.weight.sum() * (np.log(sigma) + LOG_ROOT_TWO_PI) - self._squares.sum() * precision / 2
 
     @cached_property
     def _at_zero(self) -> tuple[_Line, int]:
