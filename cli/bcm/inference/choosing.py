@@ -1,0 +1,53 @@
+"""`sample`: by the block sampler where that is the faster, and otherwise, or if it falls short, by NUTS."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from bcm.inference.posterior import Fit, generator
+from bcm.inference.starts import chain_starts
+from bcm.inference.target import CHECKED_POINTS, open_target
+from bcm.model.binding.bound import Bound
+from bcm.model.graph.expressions import ROWS
+from bcm.model.integration.loadings import Unsuited
+from bcm.model.queries.hierarchy import can_be_noncentred, scaled_by_hand
+from bcm.rewrites import Rewritten
+
+_FEWEST_ROWS = 1000
+"""Measured: on fewer distinct rows, NUTS is as fast for a regression without effects."""
+
+
+def sample(blank: Fit, rewriting: Callable[[], Rewritten]) -> Fit:
+    """`rewriting` gives the model that NUTS would start with."""
+    history: tuple[str, ...] = ()
+    if not blank.settings.asks_for_nuts and _may_gain(blank.bound):
+        from bcm.inference.multilevel.sampling.fitting import FellShort, sample_in_blocks
+        from bcm.model.multilevel.recognition import multilevel_form
+
+        try:
+            form = multilevel_form(blank.bound)
+            if form.terms or (len(form.offset) >= _FEWEST_ROWS and not form.likelihood.is_gaussian):
+                return _with_program(sample_in_blocks(blank, form), rewriting())
+        except Unsuited:
+            pass
+        except FellShort as reason:
+            history = (f"NUTS took over from the block sampler, since {reason}",)
+    from bcm.inference.sampling import sampler
+
+    fit = sampler.sample(blank)
+    return replace(fit, history=(*history, *fit.history))
+
+
+def _may_gain(bound: Bound) -> bool:
+    """Which saves small regressions the search for a multilevel form."""
+    model = bound.model
+    has_rows = any(ROWS in factor.dims for factor in model.likelihoods)
+    return has_rows and bool(can_be_noncentred(model) or scaled_by_hand(model) or bound.size(ROWS) >= _FEWEST_ROWS)
+
+
+def _with_program(fit: Fit, rewritten: Rewritten) -> Fit:
+    """The Stan program did not run, but is the fit's record of the model, and so is checked as ever."""
+    with open_target(rewritten, fit.settings.engine, fit.bound) as target, np.errstate(all="ignore"):
+        target.check_density(chain_starts(target, CHECKED_POINTS, {}, generator(fit.settings.seed, "check")).T)
+    return replace(fit, program=target.code, engine=target.session.version)

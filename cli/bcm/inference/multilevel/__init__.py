@@ -1,0 +1,1 @@
+"""Fitting a sparse design times Gaussian effects."""

@@ -1,0 +1,230 @@
+"""Chains that advance in the same arrays, by Metropolis steps whose proposals leave the surrogate's posterior as it is.
+
+Each proposal is therefore accepted by how much it raises the surrogate's error. A sweep takes each path in turn,
+given the effects outside it:
+
+1. Each block of scales is chosen among candidates, with the path's effects integrated out. The effects follow with
+   their standardised residuals kept, or drawn anew in the layers where the surrogate is nearly right.
+2. In each other layer all levels get new residuals, which are accepted level by level.
+
+For a Gaussian outcome the surrogate is exact, so that the first step is all, and no row is touched.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.inference.multilevel.sampling.elimination import Factor, chosen, effects_from, eliminate, standardised
+from bcm.inference.multilevel.sampling.layout import Block, Layout
+from bcm.inference.multilevel.sampling.proposals import Proposal, student_draws, student_log_density
+from bcm.inference.multilevel.sampling.surrogate import Surrogate
+from bcm.model.multilevel.likelihood import Rows
+from bcm.numerics.arrays import Array
+
+_CELLS_AT_ONCE = 2**18
+"""Of packed candidates, which are drawn for many sweeps in one go."""
+
+
+class Tuning(NamedTuple):
+    surrogate: Surrogate
+    proposals: list[Proposal]
+    tries: list[int]
+    """For each block, the candidates of one chain in one sweep."""
+    redrawn: frozenset[tuple[int, int]] = frozenset()
+    """The stages, by path and position, that get new residuals in the first step."""
+
+
+class Notes:
+    """What a warm-up learns from."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.candidates: list[list[tuple[Array, Array]]] = [[] for _ in layout.blocks]
+        """As (coordinate, candidate, chain), with their log weights."""
+        self.errors: dict[tuple[int, int], list[Array]] = {}
+        """For each stage, the sum over its levels of the squared change in the surrogate's error."""
+
+
+class _Errors(NamedTuple):
+    """The surrogate's, at some effects."""
+
+    predictor: Array
+    rows: Rows | None
+    by_row: Array
+    beside: Array
+
+    @property
+    def total(self) -> Array:
+        return self.by_row.sum(axis=1) + self.beside
+
+
+class Chains:
+    def __init__(self, layout: Layout, effects: list[Array], points: list[Array], rng: np.random.Generator) -> None:
+        """`points` holds each block's hyperparameters, as (coordinate, chain)."""
+        self.layout, self.effects, self.rng, self.count = layout, effects, rng, effects[0].shape[1]
+        self.scales = [block.packed(own)[:, None] for block, own in zip(layout.blocks, points, strict=True)]
+        """Of each block, packed, as a single candidate."""
+        self.notes: Notes | None = None
+        self._each = np.arange(self.count)
+
+    def tune(self, tuning: Tuning, sweeps: int) -> None:
+        """For about so many sweeps."""
+        self.tuning, self.surrogate, layout = tuning, tuning.surrogate, self.layout
+        self._candidates = [self._stream(at, sweeps) for at in range(len(layout.blocks))]
+        for at, (block, proposal) in enumerate(zip(layout.blocks, tuning.proposals, strict=True)):
+            points = self.scales[at][: block.size, 0]
+            self.scales[at] = _weighed(block, points, proposal.log_density(points))[:, None]
+        predictor = np.empty((self.count, 0)) if layout.is_quadratic else self.surrogate.predictor(self.effects)
+        self._errors = self._errors_at(predictor, self.effects[-1], None)
+
+    def _stream(self, at: int, sweeps: int) -> Iterator[Array]:
+        block, proposal, tries = self.layout.blocks[at], self.tuning.proposals[at], self.tuning.tries[at]
+        sweeps = min(sweeps, 1 + _CELLS_AT_ONCE // (self.scales[at].size * tries))
+        while True:
+            packed = _weighed(block, *proposal.draw(sweeps * tries * self.count, self.rng))
+            yield from packed.reshape(-1, sweeps, tries, self.count).swapaxes(0, 1)
+
+    def hyper(self) -> Array:
+        hyper = self.layout.hyper_at(self.effects[-1])
+        for block, packed in zip(self.layout.blocks, self.scales, strict=True):
+            hyper[:, block.positions] = packed[: block.size, 0].T
+        return hyper
+
+    def sweep(self, is_forced: bool = False) -> None:
+        """If `is_forced`, new scales are always accepted, which is for a warm-up alone."""
+        for at, stages in enumerate(self.surrogate.stages):
+            factor = self._move_scales(at, is_forced)
+            for position in range(len(stages)):
+                if (at, position) not in self.tuning.redrawn:
+                    self._move_levels(at, position, factor)
+
+    def weigh(self, path: int, scales: Sequence[Array], linear: list[Array], block: int | None) -> tuple[Factor, Array]:
+        """The factor, and each candidate's log weight among those of `block`, for as many chains as `linear` has."""
+        layout, population = self.layout, self.surrogate.population
+        priors = layout.fixed_priors | {len(layout.layers): population.precision[..., None, None, None]}
+        noise = None
+        for each, packed in zip(layout.blocks, scales, strict=True):
+            priors |= each.priors(packed)
+            noise = each.noise(packed) if each.has_noise else noise
+        stages = self.surrogate.stages[path]
+        factor, log_weights = eliminate(stages, linear, priors, noise, population.pull[:, None, None, None])
+        if block is not None:
+            log_weights = log_weights + scales[block][layout.blocks[block].size]
+            if noise is not None and layout.blocks[block].has_noise:
+                squares = self.surrogate.squares_without(layout.paths[path].layers, self.effects)
+                log_weights -= noise[..., 0] * squares[: log_weights.shape[1]] / 2
+        return factor, np.fmax(log_weights, -np.inf)
+
+    def _move_scales(self, at: int, is_forced: bool) -> Factor:
+        """Returns the factor at the scales that the chains end with."""
+        path, stages, scales = self.layout.paths[at], self.surrogate.stages[at], list(self.scales)
+        linear, factors = self.surrogate.linear_terms(path.layers, self.effects), []
+        # Either order is as likely, so that the proposal is reversible.
+        for block in path.blocks[:: -1 if self.rng.random() < 0.5 else 1]:
+            scales[block] = candidates = np.concatenate([scales[block], next(self._candidates[block])], axis=1)
+            factor, log_weights = self.weigh(at, scales, linear, block)
+            picks = _picked(log_weights, self.rng)
+            scales[block] = candidates[:, picks, self._each][:, None]
+            factors.append(factor)
+            if self.notes:
+                self.notes.candidates[block].append((candidates[: self.layout.blocks[block].size], log_weights))
+        old = [each[:, :, 0] for each in (factors[0] if factors else self.weigh(at, scales, linear, None)[0])]
+        new = chosen(factors[-1], picks) if factors else old
+        redrawn = [(at, position) in self.tuning.redrawn for position in range(len(stages))]
+        if not (factors or any(redrawn)):
+            return old
+        effects = [self.effects[layer] for layer in path.layers]
+        residuals = [
+            self.rng.standard_normal(own.shape) if is_redrawn else standardised(stages, old, effects, position)
+            for position, (own, is_redrawn) in enumerate(zip(effects, redrawn, strict=True))
+        ]
+        accepted = self._offer(path.layers, effects_from(stages, new, residuals, []), np.inf if is_forced else 0)[0]
+        for block in path.blocks:
+            self.scales[block] = np.where(accepted, scales[block], self.scales[block])
+        if accepted.all() or all(redrawn):
+            return new
+        return [np.where(accepted[:, None], *pair) for pair in zip(new, old, strict=True)]
+
+    def _move_levels(self, at: int, position: int, factor: Factor) -> None:
+        """The levels below keep their residuals, and so follow their ancestor."""
+        layers, stages = self.layout.paths[at].layers, self.surrogate.stages[at]
+        effects = [self.effects[layer] for layer in layers]
+        *below, old = (standardised(stages, factor, effects, each) for each in range(position + 1))
+        new = student_draws(self.rng, old.shape)
+        moved = effects_from(stages, factor, [*below, new], effects[position + 1 :])
+        log_odds = _normal_over_student(new) - _normal_over_student(old)
+        if stages[position].levels == 1:
+            gains = self._offer(layers, moved, log_odds[:, 0])[1][:, None]
+        else:
+            rows, before = self.surrogate.layers[layers[position]].rows, self._errors
+            predictor = self._shifted(layers[: position + 1], moved)
+            assert before.rows
+            by_row = self.surrogate.row_errors(before.rows, predictor, self.effects[-1])
+            gains = rows.sums(by_row - before.by_row)
+            accepted = gains + log_odds > -self.rng.standard_exponential(gains.shape)
+            for each, stage in enumerate(stages[: position + 1]):
+                own = accepted if each == position else stage.parents[position - each - 1].spread(accepted)
+                self.effects[stage.layer] = np.where(own, moved[each], effects[each])
+            rejected = np.flatnonzero(rows.spread(~accepted))
+            predictor.put(rejected, before.predictor.take(rejected))
+            by_row.put(rejected, before.by_row.take(rejected))
+            self._errors = before._replace(predictor=predictor, by_row=by_row)
+        if self.notes:
+            self.notes.errors.setdefault((at, position), []).append(np.sum(gains**2, axis=1))
+
+    def _offer(self, layers: Sequence[int], moved: Sequence[Array], log_odds: Array | float) -> tuple[Array, Array]:
+        """Which chains take these effects of a whole path, and by how much each would raise the surrogate's error."""
+        before = self._errors
+        after = (
+            before if self.layout.is_exact else self._errors_at(self._shifted(layers, moved), moved[-1], before.rows)
+        )
+        gains = after.total - before.total
+        accepted = gains + log_odds > -self.rng.standard_exponential(self.count)
+        if not accepted.all():
+            moved = [np.where(accepted[:, None], own, self.effects[at]) for at, own in zip(layers, moved, strict=True)]
+            for new, old in ((after.predictor, before.predictor), (after.by_row, before.by_row)):
+                new[~accepted] = old[~accepted]
+            after = after._replace(
+                rows=self._rows_at(moved[-1], before.rows), beside=np.where(accepted, after.beside, before.beside)
+            )
+        for layer, own in zip(layers, moved, strict=True):
+            self.effects[layer] = own
+        self._errors = after
+        return accepted, gains
+
+    def _shifted(self, layers: Sequence[int], moved: Sequence[Array]) -> Array:
+        predictor = self._errors.predictor.copy()
+        for layer, own in zip(() if self.layout.is_quadratic else layers, moved, strict=False):
+            self.surrogate.layers[layer].add_to(predictor, own - self.effects[layer])
+        return predictor
+
+    def _rows_at(self, population: Array, known: Rows | None) -> Rows | None:
+        layout = self.layout
+        if layout.is_quadratic or (known and not len(layout.own)):
+            return known
+        return layout.form.likelihood.given(layout.hyper_at(population))
+
+    def _errors_at(self, predictor: Array, population: Array, known: Rows | None) -> _Errors:
+        rows = self._rows_at(population, known)
+        by_row = self.surrogate.row_errors(rows, predictor, population) if rows else predictor
+        return _Errors(predictor, rows, by_row, self.surrogate.population_error(rows, population))
+
+
+def _weighed(block: Block, points: Array, log_proposal: Array) -> Array:
+    packed = block.packed(points)
+    packed[block.size] -= log_proposal
+    return packed
+
+
+def _picked(log_weights: Array, rng: np.random.Generator) -> Array:
+    """For each chain another candidate than the first, which is its own, or else that (Liu, Liang and Wong 2000)."""
+    weights = np.exp(log_weights - log_weights.max(axis=0))
+    reached, (where, whether) = weights[1:].cumsum(axis=0), rng.random((2, weights.shape[1]))
+    picks = 1 + (reached < where * reached[-1]).sum(axis=0)
+    rest = reached[-1] - weights[picks, np.arange(len(picks))] + weights[0]
+    return picks * (whether * rest < reached[-1])
+
+
+def _normal_over_student(residuals: Array) -> Array:
+    squares = np.einsum("k...,k...->...", residuals, residuals)
+    return -squares / 2 - student_log_density(squares, len(residuals))

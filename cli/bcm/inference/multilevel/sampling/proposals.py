@@ -1,0 +1,85 @@
+"""Independent proposals for a few hyperparameters, which can be skewed as the log of a scale near zero is."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.numerics.arrays import Array
+from bcm.numerics.weights import effective_size, normalised
+
+_KNOTS = np.array([-1.8, -0.9, 0, 0.9, 1.8])
+"""Normal scores. Chosen: as far out as a warm-up has draws for."""
+_SHARES = np.array([math.erfc(-score / math.sqrt(2)) / 2 for score in _KNOTS])
+_TRUST = 30
+"""Chosen: the effective draws that count for as much as all that was known before them."""
+
+
+def student_draws(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Vectors along the first axis."""
+    degrees = _degrees(shape[0])
+    return rng.standard_normal(shape) / np.sqrt(rng.standard_gamma(degrees / 2, shape[1:]) * (2 / degrees))
+
+
+def student_log_density(squares: Array, size: int) -> Array:
+    """But for a constant, of vectors with these squared lengths."""
+    degrees = _degrees(size)
+    return -(degrees + size) / 2 * np.log1p(squares / degrees)
+
+
+def _degrees(size: int) -> int:
+    """Chosen: nine in ten are then accepted as draws of a normal, whatever the size."""
+    return 4 + 3 * size
+
+
+class Proposal(NamedTuple):
+    """Correlated Student-t scores, each bent by straight lines through its coordinate's quantiles."""
+
+    quantiles: Array
+    """As (coordinate, knot)."""
+    correlations: Array
+
+    @classmethod
+    def normal(cls, mean: Array, covariance: Array) -> "Proposal":
+        sd = np.sqrt(np.diag(covariance))
+        return cls(mean[:, None] + sd[:, None] * _KNOTS, covariance / np.outer(sd, sd))
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Points as columns, and their log density."""
+        plain = student_draws(rng, (len(self.quantiles), count))
+        scores = np.linalg.cholesky(self.correlations) @ plain
+        points, log_slope = _bent(scores, np.broadcast_to(_KNOTS, self.quantiles.shape), self.quantiles)
+        return points, student_log_density(np.sum(plain**2, axis=0), len(plain)) - log_slope
+
+    def log_density(self, points: Array) -> Array:
+        scores, log_slope = self._scores(points)
+        squares = np.sum(scores * np.linalg.solve(self.correlations, scores), axis=0)
+        return student_log_density(squares, len(points)) + log_slope
+
+    def adapted(self, points: Array, log_weights: Array) -> "Proposal":
+        weights, size = normalised(log_weights), float(effective_size(log_weights))
+        share = size / (size + _TRUST)
+        orders = np.argsort(points)
+        seen = [
+            np.interp(_SHARES, np.cumsum(weights[order]) - weights[order] / 2, line[order])
+            for line, order in zip(points, orders, strict=True)
+        ]
+        moved = self._replace(quantiles=self.quantiles + share * (np.array(seen) - self.quantiles))
+        scores = moved._scores(points)[0].clip(-3, 3)
+        scores -= (scores @ weights)[:, None]
+        covariance = self.correlations + share * ((scores * weights) @ scores.T - self.correlations)
+        sd = np.sqrt(np.diag(covariance))
+        return moved._replace(correlations=covariance / np.outer(sd, sd))
+
+    def _scores(self, points: Array) -> tuple[Array, Array]:
+        return _bent(points, self.quantiles, np.broadcast_to(_KNOTS, self.quantiles.shape))
+
+
+def _bent(points: Array, before: Array, after: Array) -> tuple[Array, Array]:
+    """Each row through its own broken line, continued at both ends, and the log Jacobian."""
+    moved, log_slope = np.empty_like(points), np.zeros(points.shape[1])
+    for line, out, old, new in zip(points, moved, before, after, strict=True):
+        piece, slopes = np.searchsorted(old[1:-1], line), np.diff(new) / np.diff(old)
+        out[:] = new[piece] + slopes[piece] * (line - old[piece])
+        log_slope += np.log(slopes)[piece]
+    return moved, log_slope

@@ -1,0 +1,96 @@
+"""Running the chains for as long as their diagnostics ask, and keeping a bounded number of evenly spaced draws."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from bcm.engines.threads import map_in_threads
+from bcm.inference.multilevel.sampling.chains import Chains
+from bcm.inference.multilevel.sampling.layout import Layout
+from bcm.inference.multilevel.sampling.warmup import warmed_up
+from bcm.inference.sampling.convergence import convergence
+from bcm.numerics.arrays import Array
+from bcm.progress import Progress
+
+_GROUP_CELLS = 2**15
+"""Rows times chains. Measured: smaller groups on threads of their own lose more to Python's lock than they gain."""
+_BURST_CELLS, _LONGEST_BURST = 2**24, 100
+"""Rows times sweeps, and sweeps: some tenths of a second, after which Ctrl-C is heard."""
+_WATCHED = 20
+"""Chosen: the effects that look worst, which are diagnosed along with all else."""
+
+_State = list[Array]
+"""The hyperparameters as (chain, coordinate), and then each layer's effects."""
+
+
+class Run:
+    def __init__(self, layout: Layout, chain_count: int, most_draws: int, rng: np.random.Generator) -> None:
+        """Chains advance in groups that depend on the model alone, so that the draws do not depend on the cores."""
+        self.layout, self.chain_count, self.most_draws = layout, chain_count, most_draws
+        effects = sum(layer.width**2 * layer.levels for layer in layout.layers)
+        self._cells = 1 + 10 * effects + layout.row_count * (not layout.is_quadratic)
+        size = min(chain_count, math.ceil(_GROUP_CELLS / self._cells))
+        sizes = list(map(len, np.array_split(range(chain_count), chain_count // size)))
+        self.groups, self.tuning, self.warmup = warmed_up(layout, sizes, rng)
+        for chains in self.groups:
+            chains.tune(self.tuning, _LONGEST_BURST)
+        self.sweeps, self._stride = 0, 1
+        self._kept: list[list[_State]] = [[] for _ in self.groups]
+
+    def advance(self, until: int, progress: Progress) -> None:
+        burst = min(_LONGEST_BURST, 1 + _BURST_CELLS // (self._cells * self.chain_count * len(self.layout.paths)))
+        while self.sweeps < until:
+            sweeps = range(self.sweeps, min(until, self.sweeps + burst))
+            done = map_in_threads(lambda chains, sweeps=sweeps: list(self._states(chains, sweeps)), self.groups)
+            for kept, states in zip(self._kept, done, strict=True):
+                kept += states
+            if len(self._kept[0]) >= 2 * self.most_draws:
+                self._kept, self._stride = [kept[::2] for kept in self._kept], 2 * self._stride
+            self.sweeps = sweeps.stop
+            progress(self.sweeps / until)
+
+    def _states(self, chains: Chains, sweeps: range) -> Iterator[_State]:
+        with np.errstate(all="ignore"):
+            for sweep in sweeps:
+                chains.sweep()
+                if sweep % self._stride == 0:
+                    yield [chains.hyper().T[..., None], *chains.effects]
+
+    def kept_sweeps(self) -> Array:
+        """The sweep after which each draw was taken, from 0."""
+        count = len(self._kept[0])
+        return self._stride * np.linspace(0, count - 1, min(count, self.most_draws)).round().astype(int)
+
+    def parts(self) -> list[Array]:
+        """The hyperparameters, and then each layer's effects, as (chain, draw, column, level)."""
+        chosen = self.kept_sweeps() // self._stride
+        parts = [np.empty((self.chain_count, len(chosen), *each.shape[::2])) for each in self._kept[0][0]]
+        start = 0
+        for chains, kept in zip(self.groups, self._kept, strict=True):
+            for at, part in enumerate(parts):
+                np.stack(
+                    [kept[draw][at] for draw in chosen], out=part[start : start + chains.count].transpose(1, 2, 0, 3)
+                )
+            start += chains.count
+        return parts
+
+
+def rough_convergence(parts: list[Array]) -> Array:
+    """Of all but the effects, and of the effects whose half-chains differ most: far cheaper than that of all."""
+    hyper, *layers, population = (part.reshape(*part.shape[:2], -1) for part in parts)
+    watched = [hyper, population]
+    for effects in layers:
+        half = effects.shape[1] // 2
+        halves = [*effects[:, :half], *effects[:, half : 2 * half]]
+        means = np.array([each.mean(axis=0) for each in halves])
+        variances = np.array([np.einsum("de,de->e", each, each) / half for each in halves]) - means**2
+        apart = np.maximum(means.var(axis=0) / variances.mean(axis=0), np.log(variances).var(axis=0) / 2)
+        watched.append(effects[..., np.argsort(apart)[-_WATCHED:]])
+    return convergence(np.concatenate(watched, axis=-1).transpose(2, 0, 1))
+
+
+def named_draws(layout: Layout, parts: list[Array]) -> dict[str, Array]:
+    hyper, *layers, population = (part.reshape(math.prod(part.shape[:2]), *part.shape[2:]) for part in parts)
+    effects = [layers[layout.order.index(at)].mT for at in range(len(layers))]
+    return layout.form.named(hyper[..., 0], layout.coefficients_at(population.swapaxes(0, 1)), effects)
