@@ -2,6 +2,7 @@
 
 METHODS = ("sample", "laplace", "optimize", "grid")
 ENGINES = ("embedded", "cmdstan")
+SAMPLERS = ("auto", "nuts")
 CRITERIA = ("psis", "waic")
 DEFAULT_RUNS = 200
 """Of calibration: a chosen budget."""

@@ -36,7 +36,7 @@ def fit(spec: SpecLike, data: Any = None, *, set: Constants = None, **options: A
     """Fit a model. Nothing is written to disk until `save` is called.
 
     `data` is a DataFrame, a mapping, a file or an example data set's name, and `set` replaces the spec's
-    constants. The other options are those of `bcm fit`: `method`, `engine`, `seed`, `draws`, `chains`,
+    constants. The other options are those of `bcm fit`: `method`, `engine`, `sampler`, `seed`, `draws`, `chains`,
     `warmup`, `adapt_delta`, `max_treedepth`, `init` and `literal`, and `sheet`, `na` and so on for files.
     """
     return _fitted(fitting.fit(unfitted(spec, data, set, options)).fits[0])

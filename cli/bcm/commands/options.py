@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.shell_completion import CompletionItem
 
-from bcm.choices import CRITERIA, ENGINES, LAYOUT, METHODS, PIECES_FOLDER, WEIGHTINGS
+from bcm.choices import CRITERIA, ENGINES, LAYOUT, METHODS, PIECES_FOLDER, SAMPLERS, WEIGHTINGS
 from bcm.commands.delivery import Delivery, say
 from bcm.errors import InputError
 
@@ -189,8 +189,9 @@ fitting = bundled(
     pairs("--set", "NAME=VALUE", "Replaces one of the spec's constants."),
     one("--method", METHODS, "Default: the spec's method(...), or sample."),
     one("--engine", ENGINES, "Default: $BCM_ENGINE, or embedded."),
+    one("--sampler", SAMPLERS, "Default: auto, which may take the block sampler for a multilevel model."),
     one("--seed", "N", "Of every random step. Default: 1.", type=int),
-    one("--draws", "N", "Default: 1000 in each chain, or 4000 by laplace and grid.", type=int),
+    one("--draws", "N", "Default: up to 1000 in each chain, or 4000 by laplace and grid.", type=int),
     one("--chains", "N", "Default: 4.", type=int),
     one("--warmup", "N", "Default: 100 from the Laplace approximation, or 1000.", type=int),
     one("--adapt-delta", "P", "Default: 0.8, raised if draws diverge.", type=float),

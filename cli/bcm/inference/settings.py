@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 
-from bcm.choices import ENGINES, METHODS
+from bcm.choices import ENGINES, METHODS, SAMPLERS
 from bcm.errors import InputError, did_you_mean, listing
 
 DEFAULT_SEED = 1
@@ -13,6 +13,7 @@ MAX_DRAW_CELLS = 500_000_000
 
 _APPLIES_TO = {
     "draws": ("sample", "laplace", "grid"),
+    "sampler": ("sample",),
     "chains": ("sample",),
     "warmup": ("sample",),
     "adapt_delta": ("sample",),
@@ -40,13 +41,14 @@ class Settings:
     init: Mapping[str, float] = field(default_factory=dict)
     """Start values, by parameter or by element."""
     literal: bool = False
+    sampler: str = "auto"
 
     def __post_init__(self) -> None:
-        for kind, value, known in (("method", self.method, METHODS), ("engine", self.engine, ENGINES)):
-            if value not in known:
+        for kind, known in {"method": METHODS, "engine": ENGINES, "sampler": SAMPLERS}.items():
+            if (value := getattr(self, kind)) not in known:
                 raise InputError(f"there is no {kind} '{value}'", did_you_mean(str(value), known, f"{kind}s"))
         for name, methods in _APPLIES_TO.items():
-            if getattr(self, name) is not None and self.method not in methods:
+            if getattr(self, name) != getattr(Settings, name) and self.method not in methods:
                 hint = f"it is for {listing(methods)}; add --method {methods[0]}, or leave it out."
                 raise InputError(f"{option_name(name)} does not apply to the method {self.method}", hint)
         for name, (least, most) in _WHOLE_NUMBERS.items():
@@ -61,6 +63,13 @@ class Settings:
     @property
     def chain_count(self) -> int:
         return (self.chains or 4) if self.method == "sample" else 1  # the custom, as are 1,000 draws each
+
+    @property
+    def asks_for_nuts(self) -> bool:
+        """By name, or by an option that only Stan can honour."""
+        own = (self.warmup, self.adapt_delta, self.max_treedepth)
+        is_tuned = any(each is not None for each in own) or bool(self.init)
+        return self.sampler == "nuts" or self.engine == "cmdstan" or self.literal or is_tuned
 
     @property
     def draws_per_chain(self) -> int:

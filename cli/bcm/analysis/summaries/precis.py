@@ -39,6 +39,8 @@ def precis(fit: Posterior, interval: Interval, pars: Sequence[str] = ()) -> Resu
     origin = _ORIGINS[method] if fit.moments or fit.convergence else ""
     if fit.convergence and not fit.sampler:
         origin = "From Metropolis jumps between the modes. "
+    if "sweep" in fit.sampler:
+        origin = "From the block sampler. "
     if fit.moments and not fit.moments.gives_intervals:
         origin += "Its curve crosses a bound, so intervals and draws are those of the posterior itself. "
     return result_of(fit, columns, origin + interval.caption, {"interval": str(interval)}, may_be_blank=_CONVERGENCE)

@@ -18,10 +18,11 @@ _METHODS = {
 
 
 def method_words(fit: Fit) -> str:
-    by_jumps = fit.settings.method == "sample" and not fit.sampler
-    words = (
-        "Metropolis jumps between the modes gave {draws}, in {chains}." if by_jumps else _METHODS[fit.settings.method]
-    )
+    words = _METHODS[fit.settings.method]
+    if fit.settings.method == "sample" and not fit.sampler:
+        words = "Metropolis jumps between the modes gave {draws}, in {chains}."
+    elif "sweep" in fit.sampler:
+        words = "The block sampler, which is exact MCMC for multilevel models, took {draws}, in {chains}."
     return words.format(draws=counted(fit.draw_count, "draw"), chains=counted(fit.chain_count, "chain"))
 
 
