@@ -71,7 +71,7 @@ def _reduce(draft: Draft, factor: Factor) -> Replacement | Skipped:
     statistics = _Statistics(bound, sparse, dense, target, np.sqrt(weights) / relative_sd)
     factors = _as_factors(draft, factor, statistics, sigma, weights.sum())
     summary = f"{count:,} rows become {statistics.pseudo_rows + 1:,}"
-    return [*factors, constant_factor(factor, -weights @ np.log(relative_sd))], summary
+    return [*factors, constant_factor(factor, -np.sum(weights * np.log(relative_sd)))], summary
 
 
 def _cost_per_row(bound: Bound, term: Term) -> int:

@@ -91,7 +91,7 @@ def test_smooth_basis_is_orthogonal_and_has_no_units(kind):
 def test_thin_plate_on_more_sites_than_it_keeps_is_nearly_the_same(monkeypatch):
     x = np.random.default_rng(1).uniform(size=600)
     whole = basis("smooth_basis(x)", x=x)
-    monkeypatch.setattr(bases, "_MAX_THIN_PLATE_KNOTS", 200)
+    monkeypatch.setattr(bases, "MAX_THIN_PLATE_KNOTS", 200)
     thinned = basis("smooth_basis(x)", x=x)
     assert 0 < np.linalg.norm(thinned - whole) < 0.02 * np.linalg.norm(whole)
 

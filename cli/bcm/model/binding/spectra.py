@@ -8,7 +8,7 @@ from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.functions.kernels import BASIS_SDS, GP_BASIS, Box, basis_points
+from bcm.model.functions.kernels import BASIS_SDS, GP_BASIS, HSGP_BASIS, Box, basis_points
 from bcm.model.graph.editor import changed
 from bcm.model.graph.expressions import Apply, Computed, Expr, is_call
 from bcm.model.graph.model import Model
@@ -65,7 +65,7 @@ def _calls(model: Model) -> Iterator[Apply]:
 
 def _basis_of(bound: Bound, call: Expr) -> tuple[Apply, Box]:
     basis = bound.model.definition(call.operands[0])
-    if not (isinstance(basis, Apply) and basis.function is GP_BASIS):
+    if not (isinstance(basis, Apply) and basis.function in (GP_BASIS, HSGP_BASIS)):
         raise SpecError("this must be a basis made by gp_basis(...)", call.operands[0].span)
     bound.value(basis)
     return basis, Box(*bound.learnt[basis.key])

@@ -11,6 +11,7 @@ from bcm.model.checker.applying import Applier
 from bcm.model.checker.categories import CATEGORY_FORMS
 from bcm.model.checker.cellwise import CELLWISE_FORMS
 from bcm.model.checker.comparisons import COMPARISONS, comparison
+from bcm.model.checker.factor_terms import TERM_FORMS
 from bcm.model.checker.forms import SpecialForm
 from bcm.model.checker.lags import LAG_FORMS
 from bcm.model.checker.products import PRODUCT_FORMS
@@ -160,6 +161,7 @@ SPECIAL_FORMS = {
     "ncol": SpecialForm("x", "number of columns of a matrix", _column_count),
     "complete.cases": SpecialForm("...", "no cell of these columns is missing", _complete_cases),
     **CATEGORY_FORMS,
+    **TERM_FORMS,
     "column": SpecialForm("name", "the column whose name a text constant holds", _column),
     "rep": SpecialForm("", "", _repeated_values),
     **dict.fromkeys(COMPARISONS, SpecialForm("", "", comparison)),
@@ -193,8 +195,8 @@ def shorthand(checker: ExpressionChecker, call: Call) -> Expr | None:
 def _function_hint(name: str) -> str:
     if name in DISTRIBUTIONS:
         return f"{name} is a distribution, which follows '~', not '<-'."
-    if name in ("bs", "ns"):
-        return "a spline's basis is bspline(x, knots = 10), or smooth_basis(x): see docs/splines.md."
+    if name in ("s", "t2", "te"):
+        return "a smooth is a basis times weights, such as s_basis(x) %*% w: see docs/splines.md."
     if name.startswith(("read.", "read_")):
         return 'the data is named by a line of its own: data("my.csv").'
     if likely := closest(name, [*FUNCTIONS, *SPECIAL_FORMS]):

@@ -38,4 +38,4 @@ def weighted(factor: Factor, call: syntax.Call, read: DataReader) -> Factor:
         raise SpecError("this line has weights already", call.span, "multiply the two.")
     if factor.value.dims and not factor.dims:
         raise SpecError(f"'{factor.shown}' is one draw over all the rows, so it takes no weights", call.span)
-    return factor._replace(weight=read(*match_arguments(call, (Argument("w"),)), "weights"))
+    return factor._replace(weight=read(match_arguments(call, (Argument("w"),))[0], "weights"))

@@ -16,7 +16,9 @@ _LOG_CHANCE_OF_ZERO = {
     "dpois": "-lambda",
     "dbinom": "size * log1m(prob)",
     "dgampois": "-phi * log1p(mu / phi)",
-    "dbetabinom": "lgamma(theta) - lgamma(size + theta) + lgamma(size + (1 - prob) * theta) - lgamma((1 - prob) * theta)",
+    "dbetabinom": (
+        "lgamma(theta) - lgamma(size + theta) + lgamma(size + (1 - prob) * theta) - lgamma((1 - prob) * theta)"
+    ),
 }
 _BELOW_ONE = Domain("0 or more, and below 1", 0, math.nextafter(1, 0))
 

@@ -7,6 +7,8 @@ from bcm.model.functions.elementwise import ELEMENTWISE, OPERATORS
 from bcm.model.functions.filling import MISSING
 from bcm.model.functions.kernels import KERNELS
 from bcm.model.functions.matrices import MATRICES
+from bcm.model.functions.r_bases import R_BASES
+from bcm.model.functions.smooths import SMOOTHS
 from bcm.model.functions.summaries import SUMMARIES, VECTORS
 
 SECTIONS = {
@@ -15,7 +17,7 @@ SECTIONS = {
     "Summaries": SUMMARIES,
     "Vectors, levels and missing cells": (*CATEGORIES, *VECTORS, *MISSING),
     "Matrices": MATRICES,
-    "Bases": BASES,
+    "Bases": (*BASES, *R_BASES, *SMOOTHS),
     "Space": KERNELS,
 }
 """As the reference page lists them."""

@@ -11,7 +11,7 @@ from bcm.model.functions.record import Function, Refusal
 from bcm.numerics.arrays import Array
 
 MAX_CELLS = 100_000_000  # a chosen budget: 800 MB
-_MAX_THIN_PLATE_KNOTS = 1000  # a chosen budget, since their eigenvectors cost the cube
+MAX_THIN_PLATE_KNOTS = 1000  # a chosen budget, since their eigenvectors cost the cube
 _UNIT_RANGE = np.array([0.0, 1.0])
 
 
@@ -30,7 +30,8 @@ class Splines(NamedTuple):
         return BSpline(self.knots, self.coefficients, degree)(positions, derivative)
 
 
-def _basis(learnt: tuple[Array, ...], x: Array, *_settings: Array) -> Array:
+def continued(learnt: tuple[Array, ...], x: Array, *_settings: Array) -> Array:
+    """The curves at x, each along its tangent beyond the fitted range."""
     curves = Splines(*learnt)
     require_room(x.size, curves.coefficients.shape[1])
     positions = (x - curves.ends[0]) / np.ptp(curves.ends)
@@ -41,8 +42,8 @@ def _basis(learnt: tuple[Array, ...], x: Array, *_settings: Array) -> Array:
     return basis
 
 
-def _beyond(learnt: tuple[Array, ...], x: Array, *_settings: Array) -> Array:
-    lowest, highest = Splines(*learnt).ends
+def beyond_ends(learnt: tuple[Array, ...], x: Array, *_settings: Array) -> Array:
+    lowest, highest = learnt[0]
     return (x < lowest) | (x > highest)
 
 
@@ -53,7 +54,7 @@ def require_room(rows: int, columns: int) -> None:
         )
 
 
-def _positions(x: Array, setting: str, needed: int, columns: int) -> tuple[Array, Array]:
+def fitted_positions(x: Array, setting: str, needed: int, columns: int) -> tuple[Array, Array]:
     """The fitted range, and where in it each value lies. The check of the data names any missing cells."""
     present = x[np.isfinite(x)]
     distinct = np.unique(present)
@@ -65,15 +66,15 @@ def _positions(x: Array, setting: str, needed: int, columns: int) -> tuple[Array
     return distinct[[0, -1]], (present - distinct[0]) / np.ptp(distinct)
 
 
-def _require_choice(setting: str, given: Array, choices: tuple[str, ...]) -> None:
+def require_choice(setting: str, given: Array, choices: tuple[str, ...]) -> None:
     if str(given) not in choices:
         raise Refusal(f"there is no {setting} '{given}': {did_you_mean(str(given), choices, 'choices')}")
 
 
 def _learn_bspline(x: Array, knots: Array, degree: Array, spacing: Array) -> Splines:
-    _require_choice("spacing", spacing, ("quantile", "even"))
+    require_choice("spacing", spacing, ("quantile", "even"))
     columns = int(knots + degree) - 1
-    ends, positions = _positions(x, "knots", int(knots), columns)
+    ends, positions = fitted_positions(x, "knots", int(knots), columns)
     places = np.linspace(0, 1, int(knots))
     if spacing == "quantile":
         places = np.quantile(positions, places)
@@ -83,56 +84,68 @@ def _learn_bspline(x: Array, knots: Array, degree: Array, spacing: Array) -> Spl
     return Splines(ends, np.pad(places, int(degree), mode="edge"), np.eye(columns))
 
 
-def _thin_plate(positions: Array, k: int) -> tuple[Array, Array, Array]:
-    """The k leading eigenvectors of the kernel |r|^3 / 12 (Wood 2003), which give natural cubic splines."""
+def leading_bends(kernel: Array, polynomials: Array, k: int) -> tuple[Array, Array, Array]:
+    """Of the kernel's k leading eigenvectors, the combinations that are orthogonal to the polynomials (Wood 2003).
+
+    Gives their weights and heights at each site, and the penalty on them and the polynomials.
+    """
+    values, vectors = np.linalg.eigh(kernel)
+    leading, free = np.sort(np.argsort(np.abs(values))[-k:]), polynomials.shape[1]
+    values, vectors = values[leading], vectors[:, leading]
+    bends = np.linalg.qr(vectors.T @ polynomials, mode="complete").Q[:, free:]
+    return vectors @ bends, vectors * values @ bends, np.pad(bends.T * values @ bends, (0, free))
+
+
+def roughness(knots: Array, coefficients: Array, breaks: Array) -> Array:
+    """The integral of f''(x)^2. Second derivatives are piecewise linear, so two Gauss points give it exactly."""
+    halves = np.diff(breaks)[:, None] / 2
+    nodes = breaks[:-1, None] + halves * (1 + np.array([-1, 1]) / np.sqrt(3))
+    bends = Splines(_UNIT_RANGE, knots, coefficients).at(nodes.ravel(), derivative=2)
+    return bends.T * np.repeat(halves, 2) @ bends
+
+
+def thin_plate(positions: Array, k: int) -> tuple[Array, Array, Array]:
+    """On the kernel |r|^3 / 12, which gives natural cubic splines."""
     from scipy.interpolate import make_interp_spline
 
     # Interpolating between two nearly equal sites would magnify rounding error.
     sites = np.unique(positions.round(7))
-    sites = sites[np.linspace(0, sites.size - 1, min(sites.size, _MAX_THIN_PLATE_KNOTS)).round().astype(int)]
+    sites = sites[np.linspace(0, sites.size - 1, min(sites.size, MAX_THIN_PLATE_KNOTS)).round().astype(int)]
     if sites.size < k:
-        raise _bunched(k)
-    values, vectors = np.linalg.eigh(np.abs(sites[:, None] - sites) ** 3 / 12)
-    leading = np.sort(np.argsort(np.abs(values))[-k:])
-    values, vectors = values[leading], vectors[:, leading]
+        raise too_bunched(k)
     line = np.column_stack([np.ones_like(sites), sites - positions.mean()])
-    orthogonal_to_line = np.linalg.qr(vectors.T @ line, mode="complete").Q[:, 2:]
-    heights = np.column_stack([vectors * values @ orthogonal_to_line, line])
-    penalty = np.pad(orthogonal_to_line.T * values @ orthogonal_to_line, (0, 2))
-    spline = make_interp_spline(sites, heights, bc_type="natural")
+    _, heights, penalty = leading_bends(np.abs(sites[:, None] - sites) ** 3 / 12, line, k)
+    spline = make_interp_spline(sites, np.column_stack([heights, line]), bc_type="natural")
     size = np.sqrt(np.mean(spline(positions) ** 2, axis=0))
     return spline.t, spline.c / size, penalty / np.outer(size, size)
 
 
-def _penalised_bspline(_positions: Array, k: int) -> tuple[Array, Array, Array]:
+def penalised_bspline(_positions: Array, k: int) -> tuple[Array, Array, Array]:
     """Cubic B-splines on even knots that overhang the range by 0.1%, as mgcv's do."""
     breaks, step = np.linspace(-0.001, 1.001, k - 2, retstep=True)
-    curves = Splines(_UNIT_RANGE, breaks[0] + step * np.arange(-3, k + 1), np.eye(k))
-    # Second derivatives are piecewise linear, so two Gauss points integrate their products exactly.
-    nodes = breaks[:-1, None] + step * (1 + np.array([-1, 1]) / np.sqrt(3)) / 2
-    bends = curves.at(nodes.ravel(), derivative=2)
-    return curves.knots, curves.coefficients, step / 2 * bends.T @ bends
+    knots = breaks[0] + step * np.arange(-3, k + 1)
+    return knots, np.eye(k), roughness(knots, np.eye(k), breaks)
 
 
 _SMOOTHS: dict[str, Callable[[Array, int], tuple[Array, Array, Array]]] = {
-    "thin_plate": _thin_plate,
-    "bspline": _penalised_bspline,
+    "thin_plate": thin_plate,
+    "bspline": penalised_bspline,
 }
 """Each gives the knots and coefficients of k curves, and the matrix of the integral of f''(x)^2."""
 
 
 def _learn_smooth(x: Array, k: Array, kind: Array) -> Splines:
     """The k - 2 curves that bend, combined so that the penalty is the sum of their squared weights."""
-    _require_choice("kind", kind, tuple(_SMOOTHS))
-    ends, positions = _positions(x, "k", int(k), int(k))
+    require_choice("kind", kind, tuple(_SMOOTHS))
+    ends, positions = fitted_positions(x, "k", int(k), int(k))
     knots, coefficients, penalty = _SMOOTHS[str(kind)](positions, int(k))
     design = Splines(ends, knots, coefficients).at(positions)
     # mgcv's scale, so that a prior written for brms's `sds` means the same here.
     penalty *= np.linalg.norm(design, np.inf) ** 2 / np.linalg.norm(penalty, 1)
-    roughness, directions = np.linalg.eigh(penalty)
-    if roughness[2] < 1e-13 * roughness[-1]:  # chosen: within a few hundred roundings of singular
-        raise _bunched(int(k))
-    straight, bent = directions[:, :2], directions[:, 2:] / np.sqrt(roughness[2:])
+    costs, directions = np.linalg.eigh(penalty)
+    if costs[2] < 1e-13 * costs[-1]:  # chosen: within a few hundred roundings of singular
+        raise too_bunched(int(k))
+    straight, bent = directions[:, :2], directions[:, 2:] / np.sqrt(costs[2:])
     # Neither step changes the penalty. They leave the columns orthogonal to a line and to each other,
     # smoothest first, so that the weights are nearly independent in the posterior.
     bent -= straight @ np.linalg.lstsq(design @ straight, design @ bent)[0]
@@ -141,16 +154,16 @@ def _learn_smooth(x: Array, k: Array, kind: Array) -> Splines:
     return Splines(ends, knots, coefficients @ bent * signs)
 
 
-def _bunched(k: int) -> Refusal:
+def too_bunched(k: int) -> Refusal:
     return Refusal(f"these values are too bunched for k = {k}. Lower k, or spread them, as log() does")
 
 
-def _tensor(first: Array, second: Array) -> Array:
+def row_products(first: Array, second: Array) -> Array:
     require_room(len(first), first.shape[1] * second.shape[1])
     return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
 
 
-def _whole(name: str, lowest: int, highest: int, default: int | None = None) -> Argument:
+def whole_setting(name: str, lowest: int, highest: int, default: int | None = None) -> Argument:
     domain = Domain(f"a whole number from {lowest} to {highest:,}", lowest, highest, integer=True)
     return Argument(name, domain, default=default, setting=True)
 
@@ -158,7 +171,7 @@ def _whole(name: str, lowest: int, highest: int, default: int | None = None) -> 
 def _spline(name: str, meaning: str, learn: Callable[..., Splines], *settings: Argument) -> Function:
     arguments = (Argument("x"), *settings)
     return Function(
-        name, arguments, meaning, _basis, core="k", batches=True, plain=True, learn=learn, extrapolates=_beyond
+        name, arguments, meaning, continued, core="k", batches=True, plain=True, learn=learn, extrapolates=beyond_ends
     )
 
 
@@ -167,22 +180,22 @@ BASES = (
         "bspline",
         "B-splines, on knots that include both ends",
         _learn_bspline,
-        _whole("knots", 2, 1000),
-        _whole("degree", 1, 7, default=3),
+        whole_setting("knots", 2, 1000),
+        whole_setting("degree", 1, 7, default=3),
         Argument("spacing", takes="text", default="quantile", setting=True),
     ),
     _spline(
         "smooth_basis",
         "the penalised part of a smooth, without its straight line",
         _learn_smooth,
-        _whole("k", 4, 200, default=10),
+        whole_setting("k", 4, 200, default=10),
         Argument("kind", takes="text", default="thin_plate", setting=True),
     ),
     Function(
         "tensor",
         (Argument("first", core="rm"), Argument("second", core="rn")),
         "each column of one basis times each of another",
-        _tensor,
+        row_products,
         core="rk",
         batches=True,
         plain=True,

@@ -1,4 +1,4 @@
-"""Coding the two groups of a comparison, so that a third is never pooled with one of them."""
+"""Coding the two groups of a comparison, so that a third is never pooled with one of them; and crossing groups."""
 
 import numpy as np
 
@@ -54,4 +54,23 @@ SIDES = Function(
     plain=True,
     batches=True,
     learn=_choose_pair,
+)
+
+
+def _joined(first: Array, second: Array) -> Array:
+    first, second = np.broadcast_arrays(first, second)
+    labels = np.where(is_missing(first) | is_missing(second), "", np.strings.add(np.strings.add(first, "_"), second))
+    _, example, same = np.unique(labels, return_index=True, return_inverse=True)
+    if (is_shared := (first.ravel()[example][same] != first) & (labels != "")).any():
+        raise Refusal(f"two combinations would both be called '{labels[is_shared][0]}'. Rename a level of one")
+    return labels
+
+
+INTERACTION = Function(
+    "interaction",
+    (Argument("first", takes="text"), Argument("second", takes="text")),
+    "an index with a level such as `north_2` for each combination that occurs",
+    _joined,
+    result="text",
+    plain=True,
 )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -114,7 +115,18 @@ def basis_points(x: Array, y: Array) -> Array:
     return np.array([x, y] if y.ndim else [x])
 
 
-def _learn_box(x: Array, y: Array, k: Array, boundary: Array) -> Box:
+def _around_middle(points: Array, boundary: Array) -> Array:
+    low, high = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
+    return (low + high) / 2 + boundary * (high - low) / 2 * [-1, 1]
+
+
+def _around_mean(points: Array, c: Array) -> Array:
+    """brms's square."""
+    centre = np.unique(points, axis=1).mean(axis=1, keepdims=True)
+    return centre + c * max(1, np.ptp(points - centre)) * np.array([-1, 1])
+
+
+def _learn_box(edges_of: Callable[[Array, Array], Array], x: Array, y: Array, k: Array, boundary: Array) -> Box:
     points = basis_points(x, y)
     points = points[:, np.isfinite(points).all(axis=0)]
     if not points.size or not np.ptp(points, axis=1).all():
@@ -122,7 +134,7 @@ def _learn_box(x: Array, y: Array, k: Array, boundary: Array) -> Box:
     if k ** len(points) > MAX_BASIS_FUNCTIONS:
         raise Refusal(f"this makes {k ** len(points):,.0f} functions, and {MAX_BASIS_FUNCTIONS:,} is the most")
     fitted = np.column_stack([points.min(axis=1), points.max(axis=1)])
-    edges = fitted.mean(axis=1, keepdims=True) + boundary * np.diff(fitted) / 2 * [-1, 1]
+    edges = edges_of(points, boundary)
     orders = 1 + np.indices((int(k),) * len(points)).reshape(len(points), -1)
     return Box(fitted, edges, math.pi * orders / np.diff(edges))
 
@@ -161,14 +173,21 @@ GP_BASIS = Function(
     core="k",
     batches=True,
     plain=True,
-    learn=_learn_box,
+    learn=partial(_learn_box, _around_middle),
     extrapolates=lambda learnt, x, y, *_: _outside(basis_points(x, y), Box(*learnt).fitted),
+)
+HSGP_BASIS = GP_BASIS._replace(
+    name="hsgp_basis",
+    arguments=(*GP_BASIS.arguments[:3], Argument("boundary", POSITIVE, ("c",), default=1.25, setting=True)),
+    meaning="the same as brms lays it out: `boundary` (its `c`) times the range, or times 1, to each side of the mean",
+    learn=partial(_learn_box, _around_mean),
 )
 
 KERNELS = (
     DISTANCE,
     *(_covariance(name, kernel) for name, kernel in COVARIANCES.items()),
     GP_BASIS,
+    HSGP_BASIS,
     # These need what the basis learnt, so model/binding/spectra.py spells them out once the data is bound.
     *(
         Function(
