@@ -1,8 +1,8 @@
 // The mean and spread of adults' height
 data {
   int<lower=0> N_distinct;  // elements of distinct
-  vector[N_distinct] height;
   vector[N_distinct] times;  // how many rows each stands for
+  vector[N_distinct] height;
 }
 parameters {
   real mu;
@@ -11,7 +11,5 @@ parameters {
 model {
   mu ~ normal(178, 20);
   sigma ~ uniform(0, 50);
-  for (i in 1:N_distinct) {  // equal rows are merged
-    target += times[i] * normal_lupdf(height[i] | mu, sigma);
-  }
+  target += sum(times .* (-square((height - mu) / sigma) / 2 - log(sigma * 2.5066282746310002)));  // equal rows are merged
 }
