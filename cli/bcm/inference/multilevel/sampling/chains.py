@@ -17,7 +17,7 @@ import numpy as np
 
 from bcm.inference.multilevel.sampling.elimination import Factor, chosen, effects_from, eliminate, standardised
 from bcm.inference.multilevel.sampling.layout import Block, Layout
-from bcm.inference.multilevel.sampling.proposals import Proposal, student_draws, student_log_density
+from bcm.inference.multilevel.sampling.proposals import Proposal
 from bcm.inference.multilevel.sampling.surrogate import Surrogate
 from bcm.model.multilevel.likelihood import Rows
 from bcm.numerics.arrays import Array
@@ -150,7 +150,7 @@ class Chains:
         layers, stages = self.layout.paths[at].layers, self.surrogate.stages[at]
         effects = [self.effects[layer] for layer in layers]
         *below, old = (standardised(stages, factor, effects, each) for each in range(position + 1))
-        new = student_draws(self.rng, old.shape)
+        new = _student_draws(self.rng, old.shape)
         moved = effects_from(stages, factor, [*below, new], effects[position + 1 :])
         log_odds = _normal_over_student(new) - _normal_over_student(old)
         if stages[position].levels == 1:
@@ -225,6 +225,17 @@ def _picked(log_weights: Array, rng: np.random.Generator) -> Array:
     return picks * (whether * rest < reached[-1])
 
 
+def _student_draws(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Vectors along the first axis. Their tails reach levels whose outcomes are all alike, and so have only a prior."""
+    half = _degrees(shape[0]) / 2
+    return rng.standard_normal(shape) / np.sqrt(rng.standard_gamma(half, shape[1:]) / half)
+
+
 def _normal_over_student(residuals: Array) -> Array:
-    squares = np.einsum("k...,k...->...", residuals, residuals)
-    return -squares / 2 - student_log_density(squares, len(residuals))
+    squares, degrees = np.einsum("k...,k...->...", residuals, residuals), _degrees(len(residuals))
+    return (degrees + len(residuals)) / 2 * np.log1p(squares / degrees) - squares / 2
+
+
+def _degrees(size: int) -> int:
+    """Chosen: nine in ten are then accepted as draws of a normal, whatever the size."""
+    return 4 + 3 * size

@@ -11,29 +11,16 @@ from bcm.numerics.weights import effective_size, normalised
 _KNOTS = np.array([-1.8, -0.9, 0, 0.9, 1.8])
 """Normal scores. Chosen: as far out as a warm-up has draws for."""
 _SHARES = np.array([math.erfc(-score / math.sqrt(2)) / 2 for score in _KNOTS])
-_TRUST = 30
+_TAIL_STEP, _WIDENINGS = 0.5, 2.0 ** np.arange(1, 6)
+_ALL_KNOTS = np.hstack([_KNOTS[0] - _TAIL_STEP * np.arange(5, 0, -1), _KNOTS, _KNOTS[-1] + _TAIL_STEP * np.arange(1, 6)])
+_STEEPEST = 5
+"""Of a tail, for each unit of score. The log of a scale that may be zero has a tail of e^x, which this covers."""
+_TRUST = 15
 """Chosen: the effective draws that count for as much as all that was known before them."""
 
 
-def student_draws(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Vectors along the first axis."""
-    degrees = _degrees(shape[0])
-    return rng.standard_normal(shape) / np.sqrt(rng.standard_gamma(degrees / 2, shape[1:]) * (2 / degrees))
-
-
-def student_log_density(squares: Array, size: int) -> Array:
-    """But for a constant, of vectors with these squared lengths."""
-    degrees = _degrees(size)
-    return -(degrees + size) / 2 * np.log1p(squares / degrees)
-
-
-def _degrees(size: int) -> int:
-    """Chosen: nine in ten are then accepted as draws of a normal, whatever the size."""
-    return 4 + 3 * size
-
-
 class Proposal(NamedTuple):
-    """Correlated Student-t scores, each bent by straight lines through its coordinate's quantiles."""
+    """Correlated normal scores, each bent by straight lines through its coordinate's quantiles, and ever wider tails."""
 
     quantiles: Array
     """As (coordinate, knot)."""
@@ -46,15 +33,15 @@ class Proposal(NamedTuple):
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Points as columns, and their log density."""
-        plain = student_draws(rng, (len(self.quantiles), count))
+        plain = rng.standard_normal((len(self.quantiles), count))
         scores = np.linalg.cholesky(self.correlations) @ plain
-        points, log_slope = _bent(scores, np.broadcast_to(_KNOTS, self.quantiles.shape), self.quantiles)
-        return points, student_log_density(np.sum(plain**2, axis=0), len(plain)) - log_slope
+        points, log_slope = _bent(scores, *self._lines())
+        return points, -np.sum(plain**2, axis=0) / 2 - log_slope
 
     def log_density(self, points: Array) -> Array:
         scores, log_slope = self._scores(points)
         squares = np.sum(scores * np.linalg.solve(self.correlations, scores), axis=0)
-        return student_log_density(squares, len(points)) + log_slope
+        return log_slope - squares / 2
 
     def adapted(self, points: Array, log_weights: Array) -> "Proposal":
         weights, size = normalised(log_weights), float(effective_size(log_weights))
@@ -72,7 +59,14 @@ class Proposal(NamedTuple):
         return moved._replace(correlations=covariance / np.outer(sd, sd))
 
     def _scores(self, points: Array) -> tuple[Array, Array]:
-        return _bent(points, self.quantiles, np.broadcast_to(_KNOTS, self.quantiles.shape))
+        return _bent(points, *self._lines()[::-1])
+
+    def _lines(self) -> tuple[Array, Array]:
+        """The scores and the values at all corners."""
+        slopes = (np.diff(self.quantiles) / np.diff(_KNOTS))[:, [0, -1], None]
+        reach = _TAIL_STEP * np.minimum(slopes * _WIDENINGS, np.maximum(slopes, _STEEPEST)).cumsum(axis=-1)
+        values = np.hstack([self.quantiles[:, :1] - reach[:, 0, ::-1], self.quantiles, self.quantiles[:, -1:] + reach[:, 1]])
+        return np.broadcast_to(_ALL_KNOTS, values.shape), values
 
 
 def _bent(points: Array, before: Array, after: Array) -> tuple[Array, Array]:

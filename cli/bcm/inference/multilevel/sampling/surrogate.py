@@ -206,5 +206,7 @@ def _own_curvature(layout: Layout, state: State) -> tuple[Array, Array]:
     columns = np.where(bend > 1e-8 * bend.mean(), cross / bend, 0)
     rises = _own_density(layout, eta, hyper[:, layout.own])
     whole = slope_and_bend(lambda step: rises(_BEND_STEP * step), size)[1].mean(axis=0) / _BEND_STEP**2
+    # Where the rows would overstate a parameter's precision, as with a count's dispersion, it is taken as orthogonal.
+    columns[columns**2 @ bend > 1.01 * np.diag(whole)] = 0
     values, vectors = np.linalg.eigh(np.nan_to_num(whole - (columns * bend) @ columns.T))
     return columns, (vectors * np.abs(values)) @ vectors.T

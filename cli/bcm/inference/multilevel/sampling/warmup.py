@@ -13,7 +13,6 @@ from bcm.inference.multilevel.sampling.proposals import Proposal
 from bcm.inference.multilevel.sampling.surrogate import State, Surrogate, fitted_surrogate
 from bcm.numerics.arrays import Array
 from bcm.numerics.differences import slope_and_bend
-from bcm.numerics.weights import effective_size
 
 # All these are measured on drawn models, and affect only speed.
 _MOST_ROUNDS = 40
@@ -32,7 +31,7 @@ def warmed_up(layout: Layout, sizes: Sequence[int], rng: np.random.Generator) ->
     groups = [_chains_at(layout, mode, size, own) for size, own in zip(sizes, rng.spawn(len(sizes)), strict=True)]
     everything = frozenset((at, each) for at, path in enumerate(layout.paths) for each in range(len(path.layers)))
     proposals = [Proposal.normal(np.zeros(block.size), np.eye(block.size)) for block in layout.blocks]
-    tries = _tries(layout, surrogate, [0.8**block.size for block in layout.blocks])
+    tries = _tries(layout, surrogate, [0.7**block.size for block in layout.blocks])
     tuning, sweeps = Tuning(surrogate, proposals, tries, everything if layout.is_quadratic else frozenset()), 0
     centres = [np.zeros(block.size) for block in layout.blocks]
     for _ in range(_MOST_ROUNDS):
@@ -182,19 +181,20 @@ def _learnt(tuning: Tuning, notes: Sequence[Notes]) -> Tuning:
         )
         shares = log_weights - np.logaddexp.reduce(log_weights)
         proposals.append(proposal.adapted(points.reshape(len(points), -1), shares.ravel()))
-        efficiencies.append(float(effective_size(shares.ravel())) / shares.size)
+        # The chain's own value holds about 1 / (1 + e M) of the weight, among M tries of efficiency e.
+        efficiencies.append((1 / np.exp(shares[0]).mean() - 1) / (len(shares) - 1))
     return tuning._replace(proposals=proposals, tries=_tries(tuning.surrogate.layout, tuning.surrogate, efficiencies))
 
 
 def _tries(layout: Layout, surrogate: Surrogate, efficiencies: Sequence[float]) -> list[int]:
-    """With M tries of cost c and efficiency e, an effective draw costs (rest + c M)(1 + 2 / (e M)). In nanoseconds."""
+    """With M tries of cost c and efficiency e, an effective draw costs (rest + c M)(1 + 4 / (e M)). In nanoseconds."""
     passes = 0 if layout.is_quadratic else 2 * len(layout.paths)
     costs = [sum(500 + stage.table.size * (2 + stage.width) for stage in stages) for stages in surrogate.stages]
     rest = 40_000 * (1 + len(layout.layers)) + 10 * passes * layout.row_count + 5 * sum(costs)
     tries = [0] * len(efficiencies)
     for path, cost in zip(layout.paths, costs, strict=True):
         for at in path.blocks:
-            best = math.sqrt(2 * rest / (cost * max(efficiencies[at], 0.01) * len(tries)))
+            best = math.sqrt(4 * rest / (cost * max(efficiencies[at], 0.01) * len(tries)))
             tries[at] = int(np.clip(round(best), _FEWEST_TRIES, _MOST_TRIES))
     return tries
 
