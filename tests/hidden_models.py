@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
+from bcm.inference.posterior import Fit
+from bcm.inference.settings import Settings
+from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.density import log_density
+from bcm.rewrites import rewrite
+from support import problem
 
 DATA = pd.DataFrame(
     {
@@ -112,3 +117,20 @@ def enumerated(bound, point, factors=None):
 
 def log_total(bound, point, factors=None):
     return logsumexp(enumerated(bound, point, factors)[1])
+
+
+def points_of(bound, count):
+    coordinates = Coordinates(bound)
+    return coordinates.constrain(np.random.default_rng(1).normal(0, 0.7, (coordinates.size, count)))[0]
+
+
+def fit_at_points(spec, count=3, data=DATA):
+    """With arbitrary points for its draws."""
+    prepared = problem(spec, data)
+    draws = points_of(rewrite(prepared.bound, "laplace", literal=True).bound, count)
+    return Fit(prepared, Settings(), draws).with_hidden_drawn()
+
+
+def one_draw(fit, at):
+    hidden = [each.name for each in fit.bound.model.hidden]
+    return {name: fit.draws[name][..., [at]] for name in fit.draws if name not in hidden}

@@ -12,7 +12,8 @@ from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.elements import named_elements
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.expressions import ROWS
-from bcm.model.graph.nodes import Data
+from bcm.model.graph.nodes import Data, Parameter
+from bcm.model.hidden.units import values_of
 from bcm.model.problem import Problem
 from bcm.numerics.arrays import Array
 
@@ -130,13 +131,37 @@ class Fit(Posterior, _OfProblem):
 
     def values(self, names: Iterable[str]) -> list[Array]:
         evaluate = Evaluator(self.bound, self.draws)
-        return [evaluate(self.problem.model.ref(self._nodes[name])) for name in names]
+        return [
+            self._chances(category)
+            if (category := self._hidden(name))
+            else evaluate(self.problem.model.ref(self._nodes[name]))
+            for name in names
+        ]
 
     def axes(self, name: str) -> list[tuple[str | None, list[str]]]:
+        dims = self.problem.model.nodes[self._nodes[name]].dims
+        if (category := self._hidden(name)) and category.hidden and not self._is_binary(category):
+            dims += (category.hidden.dim,)
         return [
             ("row" if dim == ROWS else dim.name if dim.kind == "levels" else None, self.bound.labels(dim))
-            for dim in self.problem.model.nodes[self._nodes[name]].dims
+            for dim in dims
         ]
+
+    def _hidden(self, name: str) -> Parameter | None:
+        return next((each for each in self.problem.model.hidden if each.name == self._nodes[name]), None)
+
+    def _is_binary(self, category: Parameter) -> bool:
+        return values_of(self.bound, category) == [0, 1]
+
+    def _chances(self, category: Parameter) -> Array:
+        """A category has no mean, so tables show the chance of each value, or that of 1 if the other is 0."""
+        from bcm.model.hidden.recovery import chances_of
+
+        if self.is_prior:
+            chances = 1.0 * (self.draws[category.name][..., None, :] == np.c_[values_of(self.bound, category)])
+        else:
+            chances = chances_of(self.bound, self.draws, category, generator(self.settings.seed, "chances"))
+        return chances[..., 1, :] if self._is_binary(category) else chances
 
     def with_hidden_drawn(self) -> "Fit":
         """From a stream of their own, so that they are the same before and after it is saved."""

@@ -9,6 +9,7 @@ import numpy as np
 from bcm.analysis.scoring.compare import Entry
 from bcm.analysis.scoring.correlated_rows import joint_normal
 from bcm.analysis.scoring.scores import Observations, log_likelihoods, observations
+from bcm.analysis.scoring.shared_categories import shared_category
 from bcm.errors import BcmError, InputError, counted, listing
 from bcm.inference.posterior import Fit
 from bcm.inference.reweighting import toward_posterior
@@ -102,6 +103,7 @@ def _score_fold(given: Recipe, cells: Array) -> dict[str, Any]:
     # A row's private unknowns are integrated out, for less noise. But among the held-out rows alone, a level might
     # seem private that is not; and integrating a process out would condition it on the other held-out rows.
     as_drawn = len(held) < len(observed.counted) or bool(joint_normal(testing.bound, observed.factors[0], False))
+    as_drawn |= bool(shared_category(testing.bound, observed.factors))  # as would summing over a shared category
     scored = observations(replace(fit, problem=testing), given["outcome"], as_drawn)._replace(counted=held)
     with np.errstate(all="ignore"):
         reweighted, log_weights, is_corrected = toward_posterior(fit)

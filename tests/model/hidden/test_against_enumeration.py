@@ -5,16 +5,10 @@ import pytest
 from scipy.special import softmax
 
 from agreement import assert_agrees, assert_valid_stan
-from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.density import log_density
 from bcm.rewrites import rewrite
-from hidden_models import DATA, MODELS, enumerated, log_total
+from hidden_models import DATA, MODELS, enumerated, fit_at_points, log_total, one_draw, points_of
 from support import problem
-
-
-def points_of(bound, count):
-    coordinates = Coordinates(bound)
-    return coordinates.constrain(np.random.default_rng(1).normal(0, 0.7, (coordinates.size, count)))[0]
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -43,6 +37,24 @@ def test_draws_of_the_categories(name):
     mean, square = products @ softmax(heights), products**2 @ softmax(heights)
     error = np.sqrt(np.abs(square - mean**2) / count)
     assert (np.abs(sampled @ sampled.T / count - mean) <= 4.5 * error + 10 / count).all()
+
+
+@pytest.mark.parametrize("name", ["three", "0 or 1", "occupancy", "abundance", "change point", "chains", "one way"])
+def test_chances(name):
+    fit = fit_at_points(MODELS[name])
+    (category,) = fit.bound.model.hidden
+    values, heights = enumerated(fit.bound, one_draw(fit, 2))
+    labels = [1] if name in ("0 or 1", "occupancy") else list(map(int, fit.axes(category.name)[-1][1]))
+    listed = np.stack([(values[category.name] == label) @ softmax(heights) for label in labels], axis=-1)
+    np.testing.assert_allclose(fit.elements([category.name])[1][:, 2], listed.ravel(), atol=1e-10)
+
+
+def test_a_weight_is_so_many_rows():
+    weighted = problem(MODELS["normal"] + " & weights(rating)", DATA).bound
+    repeated = problem(MODELS["normal"], DATA.loc[DATA.index.repeat(DATA.rating)]).bound
+    first, second = (rewrite(bound, "sample").bound for bound in (weighted, repeated))
+    np.testing.assert_allclose(log_density(first, points_of(first, 3)), log_density(second, points_of(first, 3)))
+    assert_agrees(first)
 
 
 @pytest.mark.cmdstan

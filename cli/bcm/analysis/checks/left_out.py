@@ -16,6 +16,7 @@ from bcm.analysis.scoring.correlated_rows import conditionals, joint_normal
 from bcm.analysis.scoring.lone_levels import with_rows_for_lone_levels
 from bcm.analysis.scoring.private_unknowns import alike_rows, private_unknowns
 from bcm.analysis.scoring.scores import Observations, observations, require_draws
+from bcm.analysis.scoring.shared_categories import left_out_cells, shared_category
 from bcm.analysis.summaries.intervals import Interval
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.reweighting import toward_posterior
@@ -23,10 +24,12 @@ from bcm.model.binding.bound import Bound
 from bcm.model.distributions.continuous import normal_log_density
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.graph.expressions import ROWS
 from bcm.model.graph.latent import frozen
-from bcm.model.graph.nodes import Factor
+from bcm.model.graph.nodes import Factor, Parameter
 from bcm.numerics.arrays import Array
+from bcm.numerics.markov import drawn_in_proportion
 from bcm.numerics.weights import k_threshold, smoothed_weights
 
 _MOST_ROWS = 2000
@@ -125,6 +128,9 @@ def _terms_and_draws(
         value, mean, sd = conditionals(joint, draws, chosen)
         yield slice(None), normal_log_density(value, mean, sd), rng.normal(mean, sd)
         return
+    if category := shared_category(bound, observed.factors):
+        yield slice(None), *_given_the_others(bound, draws, observed.factors, category, cells, rng)
+        return
     bound, draws, lone, rows_of = with_rows_for_lone_levels(bound, draws, beside_others=True)
     lines = [line for line in bound.model.likelihoods if line.shown == observed.outcome]
     count = Evaluator(bound, draws).draw_count
@@ -136,6 +142,24 @@ def _terms_and_draws(
     whole = Evaluator(bound, draws)
     terms = np.sum([log_terms(line, whole) for line in lines], axis=0).reshape(-1, count)
     yield slice(None), terms[cells], draw_outcome(lines, count, whole, rng).reshape(len(terms), -1)[cells]
+
+
+def _given_the_others(
+    bound: Bound, draws: Draws, lines: list[Factor], category: Parameter, cells: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Each cell's category is drawn given the other cells that share it."""
+    terms, simulated = [], []
+    own = [each.name for each in private_unknowns(bound, lines, {}) if each.name in bound.model.priors]
+    for part in left_out_cells(bound, draws, lines, category):
+        count, options = part.log_terms.shape[-1], []
+        for given in part.given:
+            known = {name: values for name, values in given.draws.items() if name not in own}
+            drawn = draw_outcome(lines, count, Evaluator(bound, complete_draws(bound, known, rng, count)), rng)
+            options.append(drawn.reshape(len(part.log_terms), -1, count)[cells])
+        picked = drawn_in_proportion(np.exp(part.log_chances[cells]), rng)
+        terms.append(part.scores[cells])
+        simulated.append(np.take_along_axis(np.array(options), picked[None, :, None], axis=0)[0])
+    return np.hstack(terms), np.concatenate(simulated, axis=-1)
 
 
 def _resampled(log_weights: Array, rng: np.random.Generator) -> Array:

@@ -59,7 +59,7 @@ def integrated(model: Model, quantity: Quantity, normals: Collection[str]) -> Qu
     """Its mean over those of the `normals` that it depends on, which have no rows."""
     varying = varying_with(model, normals, quantity.needs)
     upstream = Lineage(model, model.priors.values()).ancestors(model.parameters_of(*quantity.needs))
-    used = [model.nodes[name] for name in normals if name in upstream]
+    used = [model.nodes[name] for name in normals if name in upstream and not model.priors[name].distribution.discrete]
     if not used:
         return quantity
     has_jumps = any(expr.kind == "logical" for expr in varying.intersection(model.reach(quantity.needs)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from bcm.analysis.prediction import mediators
 from bcm.analysis.prediction.asked import CONTRAST, RowSummary, is_ratio, with_contrast, with_summaries
+from bcm.analysis.prediction.categories import with_categories_set
 from bcm.analysis.prediction.expected import expected_value
 from bcm.analysis.prediction.grid import Grid, crossed, fitted_rows, from_table
 from bcm.analysis.prediction.kriging import require_no_distances, sites_by_coordinates
@@ -39,7 +40,7 @@ def link(fit: Fit, scenario: Scenario, only: Collection[str] = (), expected: boo
             variant, scenario, [of_expression(q.name, e) for q, e in zip(found, variant.exprs, strict=True)]
         )
     names, needs = _outcomes(fit, scenario, only)
-    variant = variant_for(fit, scenario, needs, scenario.do)
+    variant = variant_for(fit, scenario, needs, scenario.do, of_means=True)
     means = {name: expected_value(variant.fit.bound, name) for name in names}
     if lacking := next((name for name in names if means[name] is None), None):
         line = outcome_lines(variant.fit.bound.model, lacking)[0]
@@ -74,10 +75,11 @@ def contrast(fit: Fit, expression: str, scenario: Scenario) -> Prediction:
 
 
 def set_through(fit: Fit, scenario: Scenario) -> Fit:
-    """With a mediator computed from its transform, if the scenario sets that."""
+    """With a mediator computed from its transform, or a hidden category as a column, if the scenario sets that."""
     if fit.bound.before_imputing:  # the missing cells belong to the columns as they are written
         return fit
-    return with_bound(fit, mediators.with_set_through(fit.bound, nodes_among(fit.bound, scenario.set_names)))
+    bound = with_categories_set(fit.bound, scenario)
+    return with_bound(fit, mediators.with_set_through(bound, nodes_among(bound, scenario.set_names)))
 
 
 def _with_causes_compared(fit: Fit, scenario: Scenario) -> Scenario:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis.prediction.asked import RowSummary
+from bcm.analysis.prediction.categories import averaged
 from bcm.analysis.prediction.grid import Grid
 from bcm.analysis.prediction.integrating import integrated
 from bcm.analysis.prediction.kriging import MOST_JOINT_POINTS, Kriging, new_sites
@@ -84,12 +85,13 @@ class Prediction:
             "Held at the mean: {}.": grid.held,
             "At each level's own value: {}.": [*self.sides.follows, *grid.follows],
             "At the mean of its prior: {}." if scenario.population else "Over new levels: {}.": variant.effects,
+            "Over its categories, at their chances before any outcome is seen: {}.": variant.categories,
         }
         notes = [f"At {'; and that at '.join(self.sides.words)}."] * bool(self.sides.words)
         notes += [
             text.format(listing([*dict.fromkeys(map(shown, names))], 20)) for text, names in about.items() if names
         ]
-        if (scenario.population or scenario.marginal) and not variant.effects:
+        if (scenario.population or scenario.marginal) and not (variant.effects or variant.categories):
             notes.append("No pooled effect enters this.")
         if self.predictors.processes and scenario.is_new and grid.size > MOST_JOINT_POINTS:
             notes.append(f"Beyond {MOST_JOINT_POINTS:,} points, a Gaussian process is drawn at each by itself.")
@@ -185,7 +187,8 @@ class Prediction:
         needs = [*quantity.needs, *(expr for line in lines for expr in line.inputs)]
         predictors = Predictors(model, needs, self.predictors.per_level)
         new_levels = self.scenario.new_levels or ("draw" if self.sites else None)
-        quantity = integrated(model, quantity, variant.integrated) if variant.integrated else quantity
+        if variant.integrated:
+            quantity = integrated(model, averaged(fit.bound, quantity, variant.integrated), variant.integrated)
         step, most = count, max(MOST_JOINT_POINTS, _KRIGED_CELLS // fit.draw_count)
         if count > most and predictors.processes and self.scenario.is_new:
             admit(self._rows(given, count), predictors, new_levels)  # a refusal counts from the first row

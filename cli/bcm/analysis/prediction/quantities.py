@@ -77,7 +77,7 @@ def linear_models(model: Model, chosen: Collection[str] = ()) -> list[Quantity]:
 
 def _is_unnamed_by_row(model: Model, expr: Expr) -> bool:
     is_linear_model = isinstance(expr, Ref) and isinstance(model.nodes[expr.name], Deterministic)
-    return expr.dims[:1] == (ROWS,) and ROWS not in expr.dims[1:] and not is_linear_model
+    return expr.dims[:1] == (ROWS,) and ROWS not in expr.dims[1:] and not is_linear_model and expr.kind != "logical"
 
 
 def outcomes(bound: Bound, count: int, chosen: Collection[str] = (), drawn: Collection[str] = ()) -> list[Quantity]:

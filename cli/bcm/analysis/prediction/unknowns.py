@@ -73,7 +73,7 @@ def admit(sides: Sequence[NewRows], predictors: Predictors, new_levels: str | No
 
 
 def _drawn(prior: Factor, at_mean: bool, rng: np.random.Generator, count: int, evaluate: Evaluator) -> Array:
-    if not at_mean:
+    if not at_mean or prior.name in (each.name for each in evaluate.bound.model.hidden):  # which have no mean
         return draw_factor(prior, evaluate, rng, count)
     is_ordered = any(each.name == prior.name and each.is_ordered for each in evaluate.bound.model.parameters)
     return evaluate(prior_mean(prior, is_ordered)) + np.zeros((*evaluate.shape(prior.value.dims), count))

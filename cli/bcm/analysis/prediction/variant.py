@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis.prediction import measurements, mediators
+from bcm.analysis.prediction.categories import category_of_a_row, not_as_fitted
 from bcm.analysis.prediction.kriging import sites_by_coordinates
 from bcm.analysis.prediction.nesting import constant_within
 from bcm.analysis.prediction.places import from_normal, prior_mean, sorted_elements
@@ -47,11 +48,13 @@ class Variant(NamedTuple):
     indexes: Sequence[Expr] = ()
     """The codes by which those were read."""
     integrated: Sequence[str] = ()
-    """Standard normal parameters, over which each quantity is to be averaged."""
+    """Standard normal parameters and hidden categories, over which each quantity is to be averaged."""
     unknowns: str = ""
     """The standard normal parameter behind all that a row's observations tell of."""
     observed: Collection[str] = ()
     """The nodes that hold those observations."""
+    categories: Sequence[str] = ()
+    """The hidden ones that are drawn from their priors, or averaged over."""
 
     @property
     def pooled(self) -> list[str]:
@@ -69,17 +72,25 @@ def suited(fit: Fit, scenario: Scenario) -> Fit:
 
 
 def variant_for(
-    fit: Fit, scenario: Scenario, exprs: Sequence[Expr], causes: Collection[str] = (), outcomes: Collection[str] = ()
+    fit: Fit,
+    scenario: Scenario,
+    exprs: Sequence[Expr],
+    causes: Collection[str] = (),
+    outcomes: Collection[str] = (),
+    of_means: bool = False,
 ) -> Variant:
     """`exprs` belong to the `suited` fit, and are all that will be computed from it.
 
     Mediators follow the `causes`, which are typed names. The `outcomes` are lines that will be simulated.
+    With `of_means` the expressions are those behind outcomes' expected values.
     """
     start = suited(fit, scenario)
     bound, model = start.bound, start.bound.model
     named, given, following = (nodes_among(bound, each) for each in (scenario.set_names, scenario.names(), causes))
     drawn = _to_draw(bound, scenario, exprs, following, outcomes)
-    if scenario.at_fitted_rows and not (drawn or scenario.population or scenario.marginal):
+    changed = _changed(bound, named, named) if model.hidden else ()
+    afresh = not_as_fitted(bound, scenario, changed, bool(outcomes or of_means))
+    if scenario.at_fitted_rows and not (drawn or afresh or scenario.population or scenario.marginal):
         return Variant(start, fit.bound, exprs)
     names = list(dict.fromkeys(line.name for line in drawn))
     mediating = mediators.read_by(
@@ -96,13 +107,15 @@ def variant_for(
     bound = bound.with_model(editor.finished())
 
     varying = given.union(*(mediators.sources_of(model, line) for line in drawn))
-    bound, effects, normals = _with_row_effects(bound, scenario, roots, varying, pooled, bool(outcomes))
+    bound, effects, normals = _with_row_effects(bound, scenario, roots, varying, [*pooled, *afresh], bool(outcomes))
     if drawn:
         bound = bound.with_model(mediators.with_drawn(bound, names, named, roots))
     observed = ((given if scenario.is_new else named) - following) & nodes_among(bound, scenario.names())
     bound, unknowns = measurements.with_one_normal(bound, observed, roots)
 
-    draws = dict(fit.draws) | {name: np.zeros((*bound.shape(bound.model.nodes[name].dims), 1)) for name in normals}
+    unused = {each.name for each in fit.bound.model.hidden if each.dims == (ROWS,)} - (model.nodes.keys() - afresh)
+    draws = {name: fit.draws[name] for name in fit.draws if name not in unused}
+    draws |= {name: np.zeros((*bound.shape(bound.model.nodes[name].dims), 1)) for name in normals}
     for line in drawn:
         if not line.dims:  # a process keeps its fitted values, on which new rows are conditioned
             values = Evaluator(fit.bound, fit.draws)(fit.bound.model.ref(line.name))
@@ -113,7 +126,13 @@ def variant_for(
         exprs=[bound.model.nodes[root.name].expr for root in roots],  # type: ignore[union-attr]
         drawn=names,
         held=[name for line in mediating if line not in drawn for name in _read_as(model, line, exprs)],
-        effects=[shown for name in effects.replaced if has_rows for shown in _as_in_tables(model, name)],
+        categories=[name for name in effects.replaced if name in afresh],
+        effects=[
+            shown
+            for name in effects.replaced
+            if has_rows and name not in afresh
+            for shown in _as_in_tables(model, name)
+        ],
         indexes=effects.indexes,
         integrated=normals,
         unknowns=unknowns,
@@ -302,6 +321,10 @@ def _stand_in(editor: Editor, normals: list[str], is_marginal: bool, is_drawn: b
     """The prior's mean; or for an outcome, a new level in each row; or the level at a point of the integral."""
     node = editor.nodes[prior.name]
     assert isinstance(node, Parameter)
+    if node.hidden:
+        category = category_of_a_row(editor, node, prior)
+        normals += [] if is_drawn else [category.name]
+        return category
     if not is_marginal:
         return prior_mean(prior, node.is_ordered)
     if is_drawn:

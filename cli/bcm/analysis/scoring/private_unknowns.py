@@ -21,6 +21,7 @@ from bcm.model.evaluation.evaluate import BLOCK_CELLS, Draws, Evaluator
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.expressions import ROWS, Expr, Gather, Ref, Stack
 from bcm.model.graph.nodes import Factor
+from bcm.model.hidden.units import values_of
 from bcm.numerics.arrays import Array
 from bcm.numerics.quadrature import MOST_DIMENSIONS, log_integral
 from bcm.numerics.special import log_sum_exp
@@ -66,9 +67,9 @@ def private_unknowns(bound: Bound, outcome: list[Factor], lone: Mapping[str, Arr
                 options = Evaluator(bound, cells).at(slice(0, 1))(column.by_row)[0]
             found.append(Unknown(column.name, line, gaps, options))
         elif prior.dims[:1] == (ROWS,) and prior.distribution.proper:
-            found.append(
-                Unknown(parameter.name, line := prior, lone.get(prior.name, np.ones(bound.size(ROWS), dtype=bool)))
-            )
+            options = np.array(values_of(bound, parameter), dtype=float) if parameter.hidden else None
+            rows = lone.get(prior.name, np.ones(bound.size(ROWS), dtype=bool))
+            found.append(Unknown(parameter.name, line := prior, rows, options))
         else:
             continue
         reached |= model.parameters_of(*line.inputs, line.value)
@@ -76,7 +77,12 @@ def private_unknowns(bound: Bound, outcome: list[Factor], lone: Mapping[str, Arr
 
 
 def integrated_terms(
-    bound: Bound, draws: Draws, outcome: list[Factor], unknowns: list[Unknown], scored: Array
+    bound: Bound,
+    draws: Draws,
+    outcome: list[Factor],
+    unknowns: list[Unknown],
+    scored: Array,
+    weights: Array | None = None,
 ) -> Iterator[Array]:
     """As (row, draw) for the rows at the `scored` positions, a block at a time."""
     count = Evaluator(bound, draws).draw_count
@@ -85,7 +91,7 @@ def integrated_terms(
         terms = np.empty((len(rows), count))
         for at, alike in alike_rows(bound, draws, outcome, unknowns, rows):
             terms[at] = alike.conditional(outcome)
-        yield terms
+        yield terms if weights is None else terms * np.broadcast_to(weights, bound.size(ROWS))[rows, None]
 
 
 def alike_rows(

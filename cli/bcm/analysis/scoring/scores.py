@@ -11,6 +11,7 @@ from bcm.analysis.scoring.correlated_rows import conditionals, is_joint_over_row
 from bcm.analysis.scoring.lone_levels import with_rows_for_lone_levels
 from bcm.analysis.scoring.outcomes import scored_outcome
 from bcm.analysis.scoring.private_unknowns import integrated_terms, private_unknowns
+from bcm.analysis.scoring.shared_categories import left_out_cells, shared_category, without_row_weights
 from bcm.analysis.summaries.precis import require_spread
 from bcm.engines.threads import map_in_threads
 from bcm.errors import InputError
@@ -18,7 +19,7 @@ from bcm.inference.posterior import Fit
 from bcm.inference.reweighting import toward_posterior
 from bcm.model.distributions.continuous import normal_log_density
 from bcm.model.evaluation.density import log_terms
-from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.evaluation.evaluate import BLOCK_CELLS, Evaluator
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.expressions import ROWS, Codes, Expr
 from bcm.model.graph.latent import frozen
@@ -97,11 +98,17 @@ def _terms(fit: Fit, observed: Observations) -> Iterator[Array]:
         yield normal_log_density(*conditionals(joint, fit.draws, observed.counted))
         return
     if not observed.conditional:
-        bound, draws, lone, rows_of = with_rows_for_lone_levels(fit.bound, fit.draws)
+        if category := shared_category(fit.bound, observed.factors):
+            parts = left_out_cells(fit.bound, fit.draws, observed.factors, category)
+            scores = np.hstack([part.scores[observed.counted] for part in parts])
+            yield from np.array_split(scores, 1 + scores.size // BLOCK_CELLS // 8)
+            return
+        bound, weights = without_row_weights(fit.bound, observed.factors)
+        bound, draws, lone, rows_of = with_rows_for_lone_levels(bound, fit.draws)
         factors = observed.factors if bound is fit.bound else _lines_of(bound.model, observed.outcome)
         if unknowns := private_unknowns(bound, factors, lone):
             rows = rows_of[observed.factors[0].dims[0]][observed.counted]
-            yield from integrated_terms(bound, draws, factors, unknowns, rows)
+            yield from integrated_terms(bound, draws, factors, unknowns, rows, weights)
             return
     start = 0
     for block in Evaluator(fit.bound, fit.draws).blocks(observed.factors[0].dims):

@@ -86,6 +86,9 @@ class _Signs:
             parameter = self.model.nodes[expr.name]
             assert isinstance(parameter, Parameter)
             return np.array(_own_sign(self.bound, parameter))
+        if _has_hidden_index(expr):
+            signs = np.unique(self.of(expr.operands[0]))
+            return signs.reshape(()) if signs.size == 1 else _UNKNOWN
         if not isinstance(expr, Apply):
             return self._moved(expr, [self.of(part) for part in _moving(expr)])
         name, power = expr.function.name, _power(self.bound, expr)
@@ -115,6 +118,9 @@ class _Signs:
         if isinstance(expr, Ref):
             for sign in (1.0, -1.0):
                 self.demanded[expr.name, sign] = self.demanded.get((expr.name, sign), False) | (wanted == sign)
+            return
+        if _has_hidden_index(expr):  # any element could be the one
+            self.demand(expr.operands[0], wanted.flat[0] * np.ones(()) if np.ptp(wanted) == 0 else _UNKNOWN)
             return
         shapes = [self.bound.shape(part.dims) for part in _moving(expr)]
         ends = np.cumsum([0, *map(math.prod, shapes)])
@@ -155,6 +161,10 @@ class _Signs:
         whole = [np.broadcast_to(a, self.bound.shape(e.dims)) for a, e in zip(parts, _moving(expr), strict=True)]
         codes = [self.bound.value(code) for code in expr.operands[len(parts) :]]
         return operate(expr, [each[..., None] for each in (*whole, *codes)], self.bound.size)[..., 0]
+
+
+def _has_hidden_index(expr: Expr) -> bool:
+    return isinstance(expr, Gather) and not all(code.is_data for code in expr.operands[1:])
 
 
 def _moving(expr: Expr) -> tuple[Expr, ...]:

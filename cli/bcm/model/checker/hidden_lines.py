@@ -88,7 +88,10 @@ def _joined(lines: list[Factor]) -> Factor:
         return family.discrete, bool(family.zeros) and not family.discrete, family.outcomes, line.dims
 
     def modifiers(line: Factor) -> list[str | None]:
-        return [each and signature(each) for each in (line.lower, line.upper, line.at_least, line.at_most, line.weight)]
+        return [
+            signature(each) if each else None
+            for each in (line.lower, line.upper, line.at_least, line.at_most, line.weight)
+        ]
 
     first = lines[0]
     for line in lines:

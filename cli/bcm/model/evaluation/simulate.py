@@ -1,5 +1,8 @@
 """Drawing from factors: the prior, simulated outcomes, and effects of rows that were not fitted."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from bcm.language.source import SpecError
@@ -8,9 +11,11 @@ from bcm.model.binding.bound import Bound
 from bcm.model.distributions.truncation import draw_between
 from bcm.model.evaluation.batches import in_batches
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.expressions import Broadcast
+from bcm.model.graph.expressions import Broadcast, Expr
 from bcm.model.graph.nodes import Factor, Parameter
 from bcm.numerics.arrays import Array
+
+_MOST_TRIES = 2000  # a chosen budget, enough where one try in a hundred is in order
 
 
 def draw_factor(factor: Factor, evaluate: Evaluator, rng: np.random.Generator, count: int) -> Array:
@@ -28,12 +33,21 @@ def draw_factor(factor: Factor, evaluate: Evaluator, rng: np.random.Generator, c
             raise SpecError(f"{rule}, but some draws give {values[~allowed][0]:.3g}", expr.span, hint)
         if not has_structure(argument.domain, values).all():
             raise SpecError(f"{rule}, and in some draws it is not", expr.span)
-    with np.errstate(all="ignore"):
-        drawn = draw_between(distribution, rng, shape, arguments, lower, upper)
-    if isinstance(node := evaluate.bound.model.nodes.get(factor.name), Parameter) and node.is_ordered:
-        require_exchangeable(factor)
-        return np.sort(drawn, axis=-2)
-    return drawn
+    draw = np.errstate(all="ignore")(partial(draw_between, distribution, rng, shape, arguments, lower, upper))
+    node = evaluate.bound.model.nodes.get(factor.name)
+    return _in_order(factor, draw) if isinstance(node, Parameter) and node.is_ordered else draw()
+
+
+def _in_order(prior: Factor, draw: Callable[[], Array]) -> Array:
+    """Elements that have fixed priors of their own are drawn again until they are in order."""
+    drawn = draw()
+    if _unlike(prior) and all(expr.is_data for expr in prior.inputs):
+        for _ in range(_MOST_TRIES):
+            if (is_in_order := (np.diff(drawn, axis=-2) > 0).all(axis=-2, keepdims=True)).all():
+                return drawn
+            drawn = np.where(is_in_order, drawn, draw())
+    require_exchangeable(prior)
+    return np.sort(drawn, axis=-2)
 
 
 def complete_draws(bound: Bound, known: Draws, rng: np.random.Generator, count: int) -> dict[str, Array]:
@@ -50,9 +64,14 @@ def complete_draws(bound: Bound, known: Draws, rng: np.random.Generator, count: 
     return draws
 
 
+def _unlike(prior: Factor) -> Expr | None:
+    """An argument that differs between the elements of an ordered vector."""
+    own = (expr.operands[0] if isinstance(expr, Broadcast) else expr for expr in prior.arguments)
+    return next((expr for expr in own if prior.value.dims[-1] in expr.dims), None)
+
+
 def require_exchangeable(prior: Factor) -> None:
     """Sorting gives an ordered vector's prior, and K! its normaliser, only if its elements are alike."""
-    own = (expr.operands[0] if isinstance(expr, Broadcast) else expr for expr in prior.arguments)
-    if varying := next((expr for expr in own if prior.value.dims[-1] in expr.dims), None):
+    if varying := _unlike(prior):
         message = f"the elements of the ordered '{prior.name}' need one prior in common for this"
         raise SpecError(message, varying.span)

@@ -111,6 +111,9 @@ class _Cells(NamedTuple):
         family = line.distribution
         if not self.chosen.any():
             return
+        if not line.value.is_data and (family.ordered or family.zeros):
+            hint = f"drop those rows with a filter, or give it another line than {family.name}."
+            raise SpecError("missing cells of this kind cannot depend on a hidden category", line.span, hint)
         if family.unshifted:
             inside = "y - shift" if family.lower is None else "pmax(y - shift, 1e-300)"
             value = spread(formula(inside, y=line.value, shift=line.arguments[-1]), line.dims)

@@ -1,5 +1,6 @@
 """The chances of hidden categories given the data, and draws of them, at each draw of the other parameters."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -7,66 +8,89 @@ import numpy as np
 
 from bcm.errors import InputError
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.draft import Draft
+from bcm.model.binding.imputation import imputed_columns
 from bcm.model.distributions.markov import CHAIN, chain_of
 from bcm.model.evaluation.deferred import Deferred
 from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.graph.nodes import Parameter
 from bcm.model.hidden.summing import Sum, Summed, summed_out
+from bcm.model.hidden.units import values_of
 from bcm.numerics.arrays import Array
 from bcm.numerics.markov import drawn_in_proportion
 from bcm.numerics.special import log_softmax
 
-_CELLS = 2**20
-"""Rows times draws that are worked on at once: a chosen budget of 8 MB for each array."""
-_MOST_DRAWN = 250_000_000  # a chosen budget of 2 GB
+_CELLS = 2**21
+"""Rows times draws that are worked on at once: a chosen budget of 16 MB for each array."""
+_MOST_HELD = 250_000_000  # a chosen budget of 2 GB
 
 
 def in_parts(bound: Bound, draws: Draws) -> Iterator[Evaluator]:
     """Over a few of the draws at a time, of the parameters that the model has."""
     own = {each.name: draws[each.name] for each in bound.model.parameters if each.name in draws}
     count = Evaluator(bound, own).draw_count
-    step = max(1, _CELLS // max(math.prod(bound.shape(node.dims)) for node in bound.model.nodes.values()))
-    for at in range(0, count, step):
-        yield Evaluator(bound, {name: x[..., at : at + step] if x.shape[-1] > 1 else x for name, x in own.items()})
+    cells = count * max(math.prod(bound.shape(node.dims)) for node in bound.model.nodes.values())
+    for at in np.array_split(np.arange(count), min(1 + cells // _CELLS, max(1, count // 2))):
+        yield Evaluator(bound, {name: x[..., at] if x.shape[-1] > 1 else x for name, x in own.items()})
+
+
+def require_room(cells: int, cure: str) -> None:
+    if cells > _MOST_HELD:
+        raise InputError(f"this needs {cells:,} numbers for hidden categories, and {_MOST_HELD:,} is the most", cure)
 
 
 def with_categories(bound: Bound, draws: Draws, rng: np.random.Generator, summed: Summed | None = None) -> Draws:
     """They are a number for each row and draw, so they are drawn only when something asks for them."""
+    hidden = bound.model.hidden
 
     def categories() -> dict[str, Array]:
-        rest, sums = summed or summed_out(bound)
-        count = Evaluator(bound, draws).draw_count
-        if (cells := sum(math.prod(bound.shape(each.dims)) for each in bound.model.hidden) * count) > _MOST_DRAWN:
-            message = f"this needs {cells:,} draws of hidden categories, and {_MOST_DRAWN:,} is the most"
-            raise InputError(message, "give the rows with --at or --newdata, or fit with fewer --draws.")
+        cells = sum(math.prod(bound.shape(each.dims)) for each in hidden) * Evaluator(bound, draws).draw_count
+        require_room(cells, "give the rows with --at or --newdata, or fit with fewer --draws.")
+        rest, sums = summed or _summed_given_the_rest(bound)
         parts = [_drawn(sums, evaluate, rng) for evaluate in in_parts(rest, draws)]
-        return {
-            each.name: np.hstack([part[each.name] for part in parts]).reshape(*bound.shape(each.dims), -1)
-            for each in bound.model.hidden
-        }
+        return {z.name: np.hstack([part[z.name] for part in parts]).reshape(*bound.shape(z.dims), -1) for z in hidden}
 
-    return Deferred(draws, [each.name for each in bound.model.hidden], categories)
+    return Deferred(draws, [each.name for each in hidden], categories)
 
 
-def chances_of(summed: Summed, draws: Draws, name: str, rng: np.random.Generator) -> Array:
-    """As (*dims, category, draw). They are given draws of any category that was summed after this one."""
-    at = [each.category.name for each in summed.sums].index(name)
-    own, parts = summed.sums[at], []
-    for evaluate in in_parts(summed.bound, draws):
-        terms = _terms(own, evaluate, _drawn(summed.sums[at + 1 :] if own.given else [], evaluate, rng))
-        is_chain = own.prior.distribution is CHAIN
-        parts.append(
-            chain_of(*map(evaluate, own.prior.arguments)).smoothed(terms) if is_chain else np.exp(log_softmax(terms))
-        )
-    chances = np.concatenate(parts, axis=-1)
-    return chances if own.category.dims else chances[0]
+def chances_of(bound: Bound, draws: Draws, category: Parameter, rng: np.random.Generator) -> Array:
+    """As (*dims, value, draw). They are given draws of any category that was summed after this one."""
+    shape = (*bound.shape(category.dims), len(values_of(bound, category)))
+    require_room(math.prod(shape) * Evaluator(bound, draws).draw_count, "fit with fewer --draws.")
+    rest, sums = _summed_given_the_rest(bound)
+    own, *later = itertools.dropwhile(lambda each: each.category.name != category.name, sums)
+    parts = []
+    for evaluate in in_parts(rest, draws):
+        parts.append(_chances(own, evaluate, _terms(own, evaluate, _drawn(later if own.given else [], evaluate, rng))))
+    return np.concatenate(parts, axis=-1).reshape(*shape, -1)
+
+
+def _summed_given_the_rest(bound: Bound) -> Summed:
+    """But for missing cells that nothing depends on, which say nothing."""
+    draft, model = Draft(bound), bound.model
+    used = model.parameters_of(
+        *(e for line in model.factors for e in (line.expressions if line.observed else line.inputs))
+    )
+    for column in imputed_columns(model):
+        if column.parameter not in used:
+            draft.replace_prior(column.parameter)
+    return summed_out(draft.rebound())
+
+
+def _chances(own: Sum, evaluate: Evaluator, terms: Array) -> Array:
+    if own.prior.distribution is CHAIN:
+        return chain_of(*map(evaluate, own.prior.arguments)).smoothed(terms)
+    return np.asarray(np.exp(log_softmax(terms)))
 
 
 def _drawn(sums: list[Sum], evaluate: Evaluator, rng: np.random.Generator) -> dict[str, Array]:
-    """As (element, draw), each given those that were summed after it."""
+    """As (element, draw), each given those that were summed after it. At a mode, the likeliest."""
     drawn: dict[str, Array] = {}
     for each in reversed(sums):
         terms = _terms(each, evaluate, drawn)
-        if each.prior.distribution is CHAIN:
+        if evaluate.draw_count == 1:
+            positions = _chances(each, evaluate, terms).argmax(axis=1)
+        elif each.prior.distribution is CHAIN:
             positions = chain_of(*map(evaluate, each.prior.arguments)).drawn(terms, rng)
         else:
             positions = drawn_in_proportion(np.exp(terms - terms.max(axis=1, keepdims=True)), rng)
