@@ -314,6 +314,9 @@ SHAPED = {
     "multi_normal_cholesky(mu, L)": _as_outcome_and_effects(
         "multi_normal_cholesky(c(m1, m2), diag_pre_multiply(sigma, L))", _LKJ_ROOT
     ),
+    "multi_student_t(nu, mu, Sigma)": _as_outcome_and_effects(
+        "multi_student_t(nu, c(m1, m2), quad_form_diag(Rho, sigma))", f"{_LKJ}; nu ~ dexp(1)"
+    ),
     "dlkjcorr(eta)": ["c(u, v, w, x) ~ multi_normal(0, Rho, c(1, 2, 3, 4)); Rho ~ dlkjcorr(eta); eta ~ dexp(1)"],
     "lkj_corr_cholesky(eta)": [
         "c(u, v, w, x) ~ multi_normal_cholesky(0, L, c(1, 2, 3, 4)); L ~ lkj_corr_cholesky(eta); eta ~ dexp(1)"

@@ -6,6 +6,8 @@ from scipy import stats
 
 import bcm
 from agreement import assert_agrees
+from bcm.analysis.checks.replication import binned_shares, replicate
+from bcm.analysis.panels.responses import outcome_responses
 from bcm.errors import InputError
 from bcm.model.binding.draft import Applied
 from bcm.model.binding.synthetic import require_simulable
@@ -43,6 +45,7 @@ def test_a_whole_weight_is_that_many_rows_however_the_model_is_rewritten(line, a
     assert_agrees(rewritten.bound, gradient_tolerance=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore::bcm.BcmWarning")
 def test_scores_are_weighted_and_compared_only_under_the_same_weights():
     plain, weighted = (fit(LINE + end + PRIORS, FEW, method="laplace") for end in ("", " & weights(w)"))
     a, b, s = (weighted.draws()[name].to_numpy() for name in "abs")
@@ -51,6 +54,14 @@ def test_scores_are_weighted_and_compared_only_under_the_same_weights():
     assert bcm.compare({"w": weighted}, criterion="waic")["score"][0] == pytest.approx(waic)
     with pytest.raises(InputError, match="the weight of y in row"):
         bcm.compare({"plain": plain, "weighted": weighted})
+
+
+def test_the_check_of_a_table_of_counts_repeats_each_row():
+    table = {"y": [0, 1, 0, 1], "x": [0, 0, 1, 1], "n": [30, 10, 0, 20]}
+    fitted = fit("y ~ dbern(p) & weights(n); logit(p) <- a + b * x; c(a, b) ~ dnorm(0, 1)", table, method="laplace")
+    (response,) = outcome_responses(fitted.fit)
+    assert np.bincount(replicate(fitted.fit, response)[0].observed.astype(int)).tolist() == [30, 30]
+    assert binned_shares(np.array(table["x"]), np.array(table["y"]), 2, response.weights)[1].tolist() == [0.25, 1]
 
 
 def test_strict_censoring_leaves_the_count_itself_out():

@@ -5,6 +5,8 @@ import pytest
 from scipy import integrate, stats
 from scipy.special import expit, softmax
 
+from bcm.analysis.prediction.expected import mean_of
+from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Evaluator
@@ -84,6 +86,33 @@ def test_the_generator_follows_the_density(family):
         assert_drawn_from(draws, lambda y, lower=lower, whole=whole: mass(twin, lower, y, discrete) / whole)
 
 
+def mean_of_line(family, bounds=""):
+    bound = problem(f"y ~ {fixed_call(family)}{bounds}").bound
+    mean = mean_of(bound.model.priors["y"])
+    return mean and bound.value(mean).item()
+
+
+@pytest.mark.parametrize("family", [each for each in FAMILIES if not each.record.truncated_at_zero], ids=repr)
+def test_means(family):
+    twin = family.twin(*family.typical)
+    if not np.isnan(twin.mean()):
+        assert mean_of_line(family) == pytest.approx(twin.mean())
+    if family.record.biased_tail or family.record.lever:
+        for lower, upper in ((family.low, family.high), (family.low, np.inf), (-np.inf, family.high)):
+            ends = max(lower, twin.support()[0]), min(upper, twin.support()[1])
+            expected = twin.expect(lb=ends[0], ub=ends[1], conditional=True)
+            bounds = f" & T[{lower}, {upper}]".replace("inf", "Inf")
+            assert mean_of_line(family, bounds) == pytest.approx(expected, rel=1e-6)
+
+
+def test_the_skew_normal_keeps_its_light_tail():
+    z = np.array([-0.7, -0.8, -2, -9])
+    expected = [integrate.quad(stats.skewnorm(4).pdf, end - 3, end, epsabs=0)[0] for end in z]
+    with np.errstate(all="ignore"):
+        found = DISTRIBUTIONS["skew_normal"].tail(z, False, np.zeros(()), np.ones(()), np.array(4.0))
+    np.testing.assert_allclose(found, np.log(expected), rtol=1e-9)
+
+
 def test_categories_have_their_chances():
     y, p, cuts, phi = np.array([1, 2, 3, 3]), np.array([0.2, 0.5, 0.3]), np.array([-0.5, 1]), 0.3
     ordered = np.diff(expit(np.r_[-np.inf, cuts, np.inf] - phi))
@@ -125,6 +154,17 @@ def test_each_multivariate_normal(call, mean):
     draws = complete_draws(problem(f"y ~ {call}; {priors}").bound, given, np.random.default_rng(0), DRAWS)["y"]
     for way in (*np.eye(3), np.array([1, 1, 0]), np.array([1, 0, 1]), np.array([0, 1, -1])):
         assert_drawn_from(way @ draws, stats.norm(way @ mean, np.sqrt(way @ COVARIANCE @ way)).cdf)
+
+
+def test_multivariate_student():
+    y, known = np.random.default_rng(0).normal(size=(5, 3)), {"mu": MU, "sigma": SIGMA, "Rho": RHO}
+    rest = "multi_student_t(4, mu, quad_form_diag(Rho, sigma))"
+    rest += "; vector[3]:mu ~ dnorm(0, 1); sigma ~ dexp(1); Rho ~ dlkjcorr(2)"
+    found = terms(f"c(u, v, w) ~ {rest}", dict(zip("uvw", y.T, strict=True)), **known)
+    np.testing.assert_allclose(found["c(u, v, w)"], stats.multivariate_t(MU, COVARIANCE, 4).logpdf(y))
+    given = {name: value[..., None] for name, value in known.items()}
+    draws = complete_draws(problem(f"y ~ {rest}").bound, given, np.random.default_rng(0), DRAWS)["y"]
+    assert_drawn_from(draws.sum(axis=0), stats.t(4, MU.sum(), np.sqrt(COVARIANCE.sum())).cdf)
 
 
 def test_dirichlet():

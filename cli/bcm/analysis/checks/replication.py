@@ -18,6 +18,8 @@ from bcm.numerics.arrays import Array
 
 _CELLS, _FEWEST_DRAWS = 4_000_000, 100
 """Budgets: rows times draws, and the draws that are kept however many the rows."""
+_MOST_REPEATS = 2000
+"""A budget for the rows that weights stand for."""
 _FEWEST_TO_COVER = 10
 """Chosen: of fewer observations, not one is expected outside an 89% interval."""
 _FEWEST_TO_BIN = 8
@@ -95,13 +97,15 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
     is_censored = any(factor.at_least or factor.at_most for factor in factors)
     found = []
     for element, each in enumerate(units):
-        present = slice(None) if observed is None else ~np.isnan(observed[:, element])
+        present = slice(None) if observed is None else _present(observed[:, element], response.weights)
         seen = None if observed is None else observed[present, element]
         found.append(
             Replication(each, seen, simulated[present, element], first.distribution.discrete, labels, is_censored)
         )
     if fit.is_prior or observed is None or labels:
         return found
+    if response.weights is not None:
+        return [each._replace(why_not="a weighted row is not one observation") for each in found]
     try:
         parts = left_out(fit, response.name)
     except InputError as refusal:
@@ -110,11 +114,22 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
     return found if is_one_vector else [each._replace(left_out=own) for each, own in zip(found, parts, strict=True)]
 
 
-def binned_shares(x: Array, events: Array, most: int) -> tuple[Array, Array, Array]:
+def _present(observed: Array, weights: Array | None) -> Array:
+    """The positions of the observations, each repeated in proportion to its weight."""
+    present = np.flatnonzero(~np.isnan(observed))
+    if weights is None:
+        return present
+    totals = np.cumsum(weights[present])
+    count = max(len(present), min(round(totals[-1]), _MOST_REPEATS))
+    return present[np.searchsorted(totals, (np.arange(count) + 0.5) * totals[-1] / count)]
+
+
+def binned_shares(x: Array, events: Array, most: int, weights: Array | None = None) -> tuple[Array, Array, Array]:
     """The mean of `x`, the share of events and the number of rows, for each value of `x` or in `most` bins."""
     distinct, bins = np.unique(x, return_inverse=True)
     if len(distinct) > most:
         edges = np.quantile(x, np.linspace(0, 1, min(most, max(2, len(x) // _FEWEST_TO_BIN)) + 1)[1:-1])
         bins = np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
-    counts = np.bincount(bins)
-    return np.bincount(bins, x) / counts, np.bincount(bins, events) / counts, counts
+    weights = np.ones(len(x)) if weights is None else weights
+    counts = np.bincount(bins, weights)
+    return np.bincount(bins, x * weights) / counts, np.bincount(bins, events * weights) / counts, counts

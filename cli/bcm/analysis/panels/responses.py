@@ -16,6 +16,7 @@ from bcm.analysis.prediction.quantities import Quantity, category_labels, linear
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.prediction.variant import as_written
 from bcm.analysis.scoring.correlated_rows import is_joint_over_rows
+from bcm.analysis.scoring.measures import cell_settings
 from bcm.inference.posterior import Fit
 from bcm.model.arguments import BINARY
 from bcm.model.binding.bound import Bound
@@ -49,6 +50,8 @@ class Response(NamedTuple):
     """Observed as 0 or 1, so that only shares of many rows say anything."""
     categories: tuple[str, ...] = ()
     is_ordered: bool = False
+    weights: Array | None = None
+    """How much each observed row counts, unless all count once."""
 
 
 def thinned(fit: Fit, most: int) -> Fit:
@@ -105,6 +108,12 @@ def observed_values(bound: Bound, factors: Collection[Factor]) -> Array | None:
     return values
 
 
+def weights_by_row(bound: Bound, lines: list[Factor]) -> Array | None:
+    if not any(line.weight for line in lines) or lines[0].dims[:1] != (ROWS,):
+        return None
+    return cell_settings(bound, lines)["weight"].reshape(bound.size(ROWS), -1)[:, 0]
+
+
 def _plain(source: Fit, quantity: Quantity, mean: Predict) -> Response:
     units = list(map(Units, _element_names(source.bound, quantity)))
     return Response(quantity.name, units, source, quantity.needs, mean)
@@ -116,6 +125,7 @@ def _outcome(source: Fit, quantity: Quantity, model_units: bool) -> Response:
     distribution, observed = first.distribution, observed_values(bound, lines)
     mean = partial(predict.link, only=[name], expected=True) if expected_value(bound, name) else None
     found = Response(name, [], source, quantity.needs, mean, partial(predict.sim, only=[name]), observed)
+    found = found._replace(weights=weights_by_row(bound, lines))
     if distribution.outcomes:
         labels = tuple(category_labels(bound, first))
         if observed is not None:

@@ -35,12 +35,20 @@ class Series(NamedTuple):
     seen_y: Array
     seen_rows: Array
     """Numbers in the source table."""
+    seen_weights: Array
 
     def at(self, level: int) -> "Series":
         ours, near = self.x == level, self.seen_x == level
         mean, simulated = (None if draws is None else draws[ours] for draws in (self.mean, self.simulated))
         return Series(
-            self.label, self.x[ours], mean, simulated, self.seen_x[near], self.seen_y[near], self.seen_rows[near]
+            self.label,
+            self.x[ours],
+            mean,
+            simulated,
+            self.seen_x[near],
+            self.seen_y[near],
+            self.seen_rows[near],
+            self.seen_weights[near],
         )
 
 
@@ -128,7 +136,8 @@ def _panels(
         return ours, np.where(theirs < 0, np.nan, theirs)
 
     (x, seen_x), (color, seen_color), (facet, seen_facet) = placed(view.x, True), placed(view.color), placed(view.facet)
-    belongs = ~np.isnan(seen_x + sum(placed(axis)[1] for axis in view.fixed))
+    weights = np.ones(len(seen)) if response.weights is None else response.weights[: len(seen)]
+    belongs = ~np.isnan(seen_x + sum(placed(axis)[1] for axis in view.fixed)) & (weights > 0)
 
     def series(label: str, element: int, in_facet: int, in_color: int) -> Series:
         chosen = np.flatnonzero((facet == in_facet) & (color == in_color))
@@ -138,7 +147,7 @@ def _panels(
         )
         inner, outer = (None if draws is None else draws[chosen, element] for draws in (mean, simulated))
         numbers = bound.source_rows[near] if len(seen) else near
-        return Series(label, x[chosen], inner, outer, seen_x[near], seen[near, element], numbers)
+        return Series(label, x[chosen], inner, outer, seen_x[near], seen[near, element], numbers, weights[near])
 
     is_curve = bool(view.x and view.x.variable.levels is None and _is_swept(planner, view))
     titles = [f"{view.facet.variable.name} = {word}" for word in _words(view.facet)] if view.facet else [""]

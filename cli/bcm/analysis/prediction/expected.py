@@ -9,7 +9,7 @@ from bcm.model.arguments import Argument
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.cases import each_case
-from bcm.model.distributions.truncation import log_mass
+from bcm.model.distributions.truncation import mean_between
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.record import Function
 from bcm.model.graph.expressions import ROWS, Apply, Broadcast, Expr, Literal
@@ -44,24 +44,16 @@ def mean_of(factor: Factor) -> Expr | None:
 
 def _truncated_mean(factor: Factor) -> Expr | None:
     distribution = factor.distribution
-    if not (distribution.is_normal or distribution.name == "dpois"):
+    whole = mean_of(factor._replace(lower=None, upper=None))
+    if whole is None or not (distribution.biased_tail or distribution.lever):
         return None
 
-    def mean(*values: Array) -> Array:
+    def mean(whole: Array, *values: Array) -> Array:
         inputs = list(values)
         high, low = (inputs.pop() if bound else None for bound in (factor.upper, factor.lower))
+        return mean_between(distribution, inputs, whole, low, high)
 
-        def mass(less: int) -> Array:
-            return log_mass(distribution, inputs, *(end if end is None else end - less for end in (low, high)))
-
-        if distribution.discrete:  # k p(k) = lambda p(k - 1)
-            return inputs[0] * np.exp(mass(1) - mass(0))
-        heights = [
-            0 if end is None else np.exp(distribution.log_density(end, *inputs) - mass(0)) for end in (low, high)
-        ]
-        return inputs[0] + inputs[1] ** 2 * (heights[0] - heights[1])
-
-    operands = factor.inputs
+    operands = (whole, *factor.inputs)
     function = Function("truncated_mean", tuple(Argument("x") for _ in operands), "", mean)
     return Apply(factor.span, max((each.dims for each in operands), key=len), function, operands=operands)
 

@@ -199,6 +199,6 @@ def _function_hint(name: str) -> str:
         return "a smooth is a basis times weights, such as s_basis(x) %*% w: see docs/splines.md."
     if name.startswith(("read.", "read_")):
         return 'the data is named by a line of its own: data("my.csv").'
-    if likely := closest(name, [*FUNCTIONS, *SPECIAL_FORMS]):
+    if len(name) > 1 and (likely := closest(name, [*FUNCTIONS, *SPECIAL_FORMS])):
         return f"did you mean '{likely}'?"
     return f"docs/distributions.md lists them. For a product, write {name} * (...)."

@@ -1,10 +1,10 @@
 """Every distribution of the language, by each of its names."""
 
-from bcm.model.distributions.markov import MARKOV
 from bcm.language.syntax import Call
 from bcm.model.distributions.categorical import CATEGORICAL
 from bcm.model.distributions.continuous import CUSTOM, FLAT, ON_THE_LINE
 from bcm.model.distributions.counts import COUNTS
+from bcm.model.distributions.markov import MARKOV
 from bcm.model.distributions.multivariate import MULTIVARIATE
 from bcm.model.distributions.ordinal import ORDINAL
 from bcm.model.distributions.positive import ABOVE_ZERO

@@ -63,6 +63,7 @@ NORMAL = Distribution(
     normal_log_density,
     lambda rng, shape, mu, sigma: mu + sigma * rng.standard_normal(shape),
     normal_tail,
+    lever=lambda y, mu, sigma: sigma**2,
     gaussian=True,
     location_scale=(0, 1),
     stan_mirrors_tail=(0,),
@@ -90,6 +91,7 @@ STUDENT = Distribution(
     lambda rng, shape, nu, mu, sigma: mu + sigma * rng.standard_t(nu, shape),
     lambda y, upper, nu, mu, sigma: np.log(scipy_special().stdtr(nu, _toward_tail((y - mu) / sigma, upper))),
     location_scale=(1, 2),
+    lever=lambda y, nu, mu, sigma: (nu * sigma**2 + (y - mu) ** 2) / np.where(nu > 1, nu - 1, np.nan),
     note="`sigma` is the scale, not the standard deviation",
 )
 UNIFORM = Distribution(

@@ -91,6 +91,7 @@ BINOMIAL = Distribution(
     lambda rng, shape, n, p: rng.binomial(n.astype(int), p, shape),
     _binomial_tail,
     mean="size * prob",
+    biased_tail=lambda y, upper, n, p: _binomial_tail(y - 1, upper, n - 1, p),
     upper=0,
     linked=(1, "inv_logit", BINOMIAL_LOGIT),
     concavity=_UNDER_BINARY_LINKS,
@@ -117,6 +118,7 @@ POISSON = Distribution(
     draw_poisson,
     poisson_tail,
     mean="lambda",
+    biased_tail=lambda y, upper, rate: poisson_tail(y - 1, upper, rate),
     linked=(0, "exp", POISSON_LOG),
     concavity=Concavity((None, "exp")),
 )
@@ -151,6 +153,7 @@ GAMMA_POISSON = Distribution(
     lambda rng, shape, mu, phi: draw_poisson(rng, shape, rng.gamma(phi, mu / phi, shape)),
     lambda y, upper, mu, phi: count_tail(y, upper, beta_tail(mu / (mu + phi), not upper, y + 1, phi)),
     mean="mu",
+    biased_tail=lambda y, upper, mu, phi: count_tail(y - 1, upper, beta_tail(mu / (mu + phi), not upper, y, phi + 1)),
     concavity=Concavity(("exp",)),
     note="variance `mu + mu^2 / phi`, as in ulam and unlike quap",
 )

@@ -20,8 +20,8 @@ _RHO = Argument("Rho", CORRELATIONS, core="kk")
 _ETA = Argument("eta", POSITIVE)
 
 
-def _normal_log_density(y: Array, mu: Array, root: Array) -> Array:
-    residual = y - mu
+def _squares_and_volume(residual: Array, root: Array) -> tuple[Array, Array]:
+    """The squared length of each whitened residual, and the log determinant of the root."""
     size = root.shape[0]
     by_draw = np.moveaxis(residual.reshape(-1, size, residual.shape[-1]), (0, 2), (2, 0))
     valid = np.isfinite(root).all(axis=(0, 1)) & (diagonal(root) > 0).all(axis=0)
@@ -30,7 +30,23 @@ def _normal_log_density(y: Array, mu: Array, root: Array) -> Array:
     # One inverse serves every draw of a fixed covariance.
     whitened = np.linalg.inv(roots) @ by_draw if len(roots) == 1 else np.linalg.solve(roots, by_draw)
     squares = np.sum(whitened**2, axis=1).T.reshape(*residual.shape[:-2], -1)
-    return np.where(valid, -squares / 2 - np.log(diagonal(root)).sum(axis=0) - size * LOG_ROOT_TWO_PI, np.nan)
+    return squares, np.where(valid, np.log(diagonal(root)).sum(axis=0), np.nan)
+
+
+def _normal_log_density(y: Array, mu: Array, root: Array) -> Array:
+    squares, volume = _squares_and_volume(y - mu, root)
+    return -squares / 2 - volume - len(root) * LOG_ROOT_TWO_PI
+
+
+def _student_log_density(y: Array, nu: Array, mu: Array, scale: Array) -> Array:
+    (squares, volume), size = _squares_and_volume(y - mu, cholesky(scale)), len(scale)
+    constant = log_gamma((nu + size) / 2) - log_gamma(nu / 2) - size / 2 * np.log(nu * np.pi)
+    return constant - volume - (nu + size) / 2 * np.log1p(squares / nu)
+
+
+def _draw_student(rng: np.random.Generator, shape: tuple[int, ...], nu: Array, mu: Array, scale: Array) -> Array:
+    spread = np.sqrt(nu / rng.chisquare(nu, (*shape[:-2], shape[-1])))
+    return mu + spread[..., None, :] * np.einsum("jks,...ks->...js", cholesky(scale), rng.standard_normal(shape))
 
 
 def _normal(
@@ -160,6 +176,17 @@ MULTIVARIATE = (
         "L",
         lambda root: root,
         "the covariance's Cholesky factor",
+    ),
+    Distribution(
+        ("multi_student_t",),
+        "MVStudent-t",
+        Argument("y", core="k"),
+        (Argument("nu", POSITIVE, ("df",)), _MEAN, Argument("Sigma", core="kk")),
+        "multi_student_t",
+        _student_log_density,
+        _draw_student,
+        mean="mu",
+        note="`Sigma` is the scale matrix, such as `quad_form_diag(Rho, sigma)`",
     ),
     Distribution(
         ("dlkjcorr", "lkj_corr", "lkjcorr"),

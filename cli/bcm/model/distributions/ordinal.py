@@ -132,7 +132,9 @@ ORDERED_LOGIT = _cumulative(
 # A gap is multiplied by 0 where its step is not reached, so that no infinity is.
 ORDINAL = (
     ORDERED_LOGIT,
-    _cumulative(("dordprobit", "ordered_probit"), "probit", _PROBIT, "Phi({})")._replace(concavity=CONCAVE_IN_MEAN),
+    _cumulative(("dordprobit", "ordered_probit"), "probit", _PROBIT, "Phi({})")._replace(
+        stan="ordered_probit", concavity=CONCAVE_IN_MEAN
+    ),
     _cumulative(
         ("dordcloglog",),
         "cloglog",

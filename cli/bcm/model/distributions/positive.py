@@ -38,6 +38,7 @@ LOGNORMAL = Distribution(
     lambda rng, shape, mu, sigma: rng.lognormal(mu, sigma, shape),
     lambda y, upper, mu, sigma: normal_tail(np.log(np.maximum(y, 0)), upper, mu, sigma),
     mean="exp(meanlog + sdlog^2 / 2)",
+    biased_tail=lambda y, upper, mu, sigma: normal_tail(np.log(np.maximum(y, 0)), upper, mu + sigma**2, sigma),
     stan_of_log="normal",
     concavity=CONCAVE_IN_MEAN,
 )
@@ -51,6 +52,7 @@ EXPONENTIAL = Distribution(
     lambda rng, shape, rate: rng.standard_exponential(shape) / rate,
     lambda y, upper, rate: _from_survival(-rate * np.maximum(y, 0), upper),
     mean="1 / rate",
+    biased_tail=lambda y, upper, rate: gamma_tail(y, upper, np.array(2.0), rate),
     concavity=Concavity((None, "exp"), in_value=True),
     note="mean 1 / rate",
 )
@@ -64,6 +66,7 @@ GAMMA = Distribution(
     lambda rng, shape, a, rate: rng.standard_gamma(a, shape) / rate,
     gamma_tail,
     mean="shape / rate",
+    biased_tail=lambda y, upper, a, rate: gamma_tail(y, upper, a + 1, rate),
     concavity=Concavity(shapes=1),
     note="mean shape / rate",
 )
@@ -77,6 +80,7 @@ BETA = Distribution(
     lambda rng, shape, a, b: rng.beta(a, b, shape),
     beta_tail,
     mean="shape1 / (shape1 + shape2)",
+    biased_tail=lambda y, upper, a, b: beta_tail(y, upper, a + 1, b),
     concavity=Concavity(shapes=2),
 )
 INVERSE_GAMMA = Distribution(
@@ -100,6 +104,7 @@ WEIBULL = Distribution(
     lambda rng, shape, a, scale: scale * rng.weibull(a, shape),
     lambda y, upper, a, scale: _from_survival(-((np.maximum(y, 0) / scale) ** a), upper),
     mean="scale * exp(lgamma(1 + 1 / shape))",
+    biased_tail=lambda y, upper, a, scale: gamma_tail(np.maximum(y, 0) ** a, upper, 1 + 1 / a, scale**-a),
     concavity=Concavity(shapes=1),
 )
 PARETO = Distribution(

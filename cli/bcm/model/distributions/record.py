@@ -50,6 +50,10 @@ class Distribution(NamedTuple):
     """log P(X > x) if its second argument is true, otherwise log P(X <= x)."""
     mean: str = ""
     """Spec text over the arguments' names, unless it is the location."""
+    biased_tail: Callable[..., Array] | None = None
+    """The `tail` of the density y f(y) / mean, from which a truncated mean follows."""
+    lever: Callable[..., Array] | None = None
+    """Or else E[Y - mean; Y > y] / f(y)."""
     lower: int | None = None
     upper: int | None = None
     """The positions of arguments that bound the support."""
@@ -143,6 +147,7 @@ def restated(
     """`base` under other arguments. `convert` gives its own from them, and `in_stan` is that as spec text."""
     log_density, draw, tail = base.log_density, base.draw, base.tail
     assert draw
+    biased = base.biased_tail
     shapes = base.concavity.shapes
     return base._replace(
         names=names,
@@ -152,6 +157,7 @@ def restated(
         tail=(lambda y, upper, *values: tail(y, upper, *convert(*values))) if tail else None,
         stan_arguments=in_stan,
         mean=mean,
+        biased_tail=(lambda y, upper, *values: biased(y, upper, *convert(*values))) if biased else None,
         terms="",
         concavity=base.concavity._replace(shapes=shapes if arguments[:shapes] == base.arguments[:shapes] else 0),
         note=note,

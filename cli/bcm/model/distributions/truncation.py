@@ -27,6 +27,22 @@ def log_mass(distribution: Distribution, arguments: Sequence[Array], lower: Arra
     return np.where(above < np.log(0.5), from_above, from_below)
 
 
+def mean_between(
+    distribution: Distribution, arguments: Sequence[Array], mean: Array, lower: Array | None, upper: Array | None
+) -> Array:
+    """E[Y | lower <= Y <= upper], from the `mean` of the whole."""
+    mass = log_mass(distribution, arguments, lower, upper)
+    if distribution.biased_tail:
+        biased = distribution._replace(tail=distribution.biased_tail)
+        return mean * np.exp(log_mass(biased, arguments, lower, upper) - mass)
+    assert distribution.lever
+    for sign, end in ((1, lower), (-1, upper)):
+        if end is not None:
+            height = np.exp(distribution.log_density(end, *arguments) - mass)
+            mean = mean + sign * distribution.lever(end, *arguments) * height
+    return mean
+
+
 def draw_between(
     distribution: Distribution,
     rng: np.random.Generator,

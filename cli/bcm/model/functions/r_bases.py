@@ -44,14 +44,14 @@ def _learn_poly(x: Array, degree: Array, raw: Array) -> tuple[Array, ...]:
 def _poly(learnt: tuple[Array, ...], x: Array, degree: Array, raw: Array) -> Array:
     ends, steps, count = learnt
     if raw:
-        return x[:, None] ** np.arange(1, degree + 1)
+        return x[:, None] ** np.arange(1, int(degree) + 1)
     return _orthogonal((x - ends[0]) / np.ptp(ends), steps, float(count))
 
 
 def _contrasts(codes: Array, count: Array) -> Array:
     if not 2 <= count <= _MOST_DEGREE:
         raise Refusal(f"polynomial contrasts need from 2 to {_MOST_DEGREE} levels, and this has {count:g}")
-    return _orthogonal(codes, _recurrence(np.arange(1, count + 1), int(count) - 1), float(count))
+    return _orthogonal(codes, _recurrence(np.arange(1.0, int(count) + 1), int(count) - 1), float(count))
 
 
 def _bsplines(x: Array, inner: Array, count: int, degree: int) -> Splines:

@@ -164,7 +164,7 @@ class RibbonDrawer:
         if not len(x):
             return
         if panel.response.is_event:
-            x, y, counts = binned_shares(x, y, len(x) if jitter else 10)
+            x, y, counts = binned_shares(x, y, len(x) if jitter else 10, series.seen_weights)
             area = 12 + 45 * counts / counts.max() if len(x) <= _MANY_LEVELS else 10
             style: dict[str, Any] = {"facecolors": "none", "edgecolors": look.color, "linewidths": 0.9}
             axes.scatter(_shown_x(panel, x) + shift, y, area, zorder=5, gid="observed", **style)
