@@ -10,20 +10,23 @@ given the effects outside it:
 For a Gaussian outcome the surrogate is exact, so that the first step is all, and no row is touched.
 """
 
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bcm.inference.multilevel.sampling.elimination import Factor, chosen, effects_from, eliminate, standardised
+from bcm.inference.multilevel.sampling.elimination import Factor, chosen, effects_from, standardised
 from bcm.inference.multilevel.sampling.layout import Block, Layout
 from bcm.inference.multilevel.sampling.proposals import Proposal
-from bcm.inference.multilevel.sampling.surrogate import Surrogate
+from bcm.inference.multilevel.sampling.surrogate import State, Surrogate
 from bcm.model.multilevel.likelihood import Rows
 from bcm.numerics.arrays import Array
 
 _CELLS_AT_ONCE = 2**18
 """Of packed candidates, which are drawn for many sweeps in one go."""
+_MOST_NOTES = 500
+"""A chosen budget, of sweeps."""
 
 
 class Tuning(NamedTuple):
@@ -31,17 +34,20 @@ class Tuning(NamedTuple):
     proposals: list[Proposal]
     tries: list[int]
     """For each block, the candidates of one chain in one sweep."""
-    redrawn: frozenset[tuple[int, int]] = frozenset()
+    redrawn: frozenset[tuple[int, int]]
     """The stages, by path and position, that get new residuals in the first step."""
+
+    def redraws(self, path: int, position: int) -> bool:
+        return self.surrogate.layout.is_quadratic or (path, position) in self.redrawn
 
 
 class Notes:
-    """What a warm-up learns from."""
+    """What a new tuning is learnt from."""
 
     def __init__(self, layout: Layout) -> None:
-        self.candidates: list[list[tuple[Array, Array]]] = [[] for _ in layout.blocks]
+        self.candidates = [deque[tuple[Array, Array]](maxlen=_MOST_NOTES) for _ in layout.blocks]
         """As (coordinate, candidate, chain), with their log weights."""
-        self.errors: dict[tuple[int, int], list[Array]] = {}
+        self.errors = defaultdict[tuple[int, int], deque[Array]](lambda: deque(maxlen=_MOST_NOTES))
         """For each stage, the sum over its levels of the squared change in the surrogate's error."""
 
 
@@ -49,7 +55,6 @@ class _Errors(NamedTuple):
     """The surrogate's, at some effects."""
 
     predictor: Array
-    rows: Rows | None
     by_row: Array
     beside: Array
 
@@ -59,23 +64,25 @@ class _Errors(NamedTuple):
 
 
 class Chains:
-    def __init__(self, layout: Layout, effects: list[Array], points: list[Array], rng: np.random.Generator) -> None:
-        """`points` holds each block's hyperparameters, as (coordinate, chain)."""
-        self.layout, self.effects, self.rng, self.count = layout, effects, rng, effects[0].shape[1]
-        self.scales = [block.packed(own)[:, None] for block, own in zip(layout.blocks, points, strict=True)]
+    def __init__(self, layout: Layout, start: State, count: int, rng: np.random.Generator) -> None:
+        """All begin at one chain's effects, and where the scales' coordinates are zero."""
+        self.layout, self.count, self.rng = layout, count, rng
+        self.effects = [own.repeat(count, axis=1) for own in start]
+        self.scales = [block.packed(np.zeros((block.size, count)))[:, None] for block in layout.blocks]
         """Of each block, packed, as a single candidate."""
-        self.notes: Notes | None = None
+        self._rows: Rows | None = None
         self._each = np.arange(self.count)
 
     def tune(self, tuning: Tuning, sweeps: int) -> None:
         """For about so many sweeps."""
         self.tuning, self.surrogate, layout = tuning, tuning.surrogate, self.layout
+        self.notes = Notes(layout)
         self._candidates = [self._stream(at, sweeps) for at in range(len(layout.blocks))]
         for at, (block, proposal) in enumerate(zip(layout.blocks, tuning.proposals, strict=True)):
             points = self.scales[at][: block.size, 0]
             self.scales[at] = _weighed(block, points, proposal.log_density(points))[:, None]
         predictor = np.empty((self.count, 0)) if layout.is_quadratic else self.surrogate.predictor(self.effects)
-        self._errors = self._errors_at(predictor, self.effects[-1], None)
+        self._errors = self._errors_at(predictor, self.effects[-1])
 
     def _stream(self, at: int, sweeps: int) -> Iterator[Array]:
         block, proposal, tries = self.layout.blocks[at], self.tuning.proposals[at], self.tuning.tries[at]
@@ -90,30 +97,14 @@ class Chains:
             hyper[:, block.positions] = packed[: block.size, 0].T
         return hyper
 
-    def sweep(self, is_forced: bool = False) -> None:
+    def sweep(self, is_forced: bool = False) -> State:
         """If `is_forced`, new scales are always accepted, which is for a warm-up alone."""
         for at, stages in enumerate(self.surrogate.stages):
             factor = self._move_scales(at, is_forced)
             for position in range(len(stages)):
-                if (at, position) not in self.tuning.redrawn:
+                if not self.tuning.redraws(at, position):
                     self._move_levels(at, position, factor)
-
-    def weigh(self, path: int, scales: Sequence[Array], linear: list[Array], block: int | None) -> tuple[Factor, Array]:
-        """The factor, and each candidate's log weight among those of `block`, for as many chains as `linear` has."""
-        layout, population = self.layout, self.surrogate.population
-        priors = layout.fixed_priors | {len(layout.layers): population.precision[..., None, None, None]}
-        noise = None
-        for each, packed in zip(layout.blocks, scales, strict=True):
-            priors |= each.priors(packed)
-            noise = each.noise(packed) if each.has_noise else noise
-        stages = self.surrogate.stages[path]
-        factor, log_weights = eliminate(stages, linear, priors, noise, population.pull[:, None, None, None])
-        if block is not None:
-            log_weights = log_weights + scales[block][layout.blocks[block].size]
-            if noise is not None and layout.blocks[block].has_noise:
-                squares = self.surrogate.squares_without(layout.paths[path].layers, self.effects)
-                log_weights -= noise[..., 0] * squares[: log_weights.shape[1]] / 2
-        return factor, np.fmax(log_weights, -np.inf)
+        return list(self.effects)
 
     def _move_scales(self, at: int, is_forced: bool) -> Factor:
         """Returns the factor at the scales that the chains end with."""
@@ -122,15 +113,14 @@ class Chains:
         # Either order is as likely, so that the proposal is reversible.
         for block in path.blocks[:: -1 if self.rng.random() < 0.5 else 1]:
             scales[block] = candidates = np.concatenate([scales[block], next(self._candidates[block])], axis=1)
-            factor, log_weights = self.weigh(at, scales, linear, block)
+            factor, log_weights = self.surrogate.weigh_block(at, block, scales, linear, self.effects)
             picks = _picked(log_weights, self.rng)
             scales[block] = candidates[:, picks, self._each][:, None]
             factors.append(factor)
-            if self.notes:
-                self.notes.candidates[block].append((candidates[: self.layout.blocks[block].size], log_weights))
-        old = [each[:, :, 0] for each in (factors[0] if factors else self.weigh(at, scales, linear, None)[0])]
+            self.notes.candidates[block].append((candidates[: self.layout.blocks[block].size].copy(), log_weights))
+        old = [each[:, :, 0] for each in (factors[0] if factors else self.surrogate.weigh(at, scales, linear)[0])]
         new = chosen(factors[-1], picks) if factors else old
-        redrawn = [(at, position) in self.tuning.redrawn for position in range(len(stages))]
+        redrawn = [self.tuning.redraws(at, position) for position in range(len(stages))]
         if not (factors or any(redrawn)):
             return old
         effects = [self.effects[layer] for layer in path.layers]
@@ -158,8 +148,7 @@ class Chains:
         else:
             rows, before = self.surrogate.layers[layers[position]].rows, self._errors
             predictor = self._shifted(layers[: position + 1], moved)
-            assert before.rows
-            by_row = self.surrogate.row_errors(before.rows, predictor, self.effects[-1])
+            by_row = self.surrogate.row_errors(self._rows_at(effects[-1]), predictor, self.effects[-1])
             gains = rows.sums(by_row - before.by_row)
             accepted = gains + log_odds > -self.rng.standard_exponential(gains.shape)
             for each, stage in enumerate(stages[: position + 1]):
@@ -169,24 +158,18 @@ class Chains:
             predictor.put(rejected, before.predictor.take(rejected))
             by_row.put(rejected, before.by_row.take(rejected))
             self._errors = before._replace(predictor=predictor, by_row=by_row)
-        if self.notes:
-            self.notes.errors.setdefault((at, position), []).append(np.sum(gains**2, axis=1))
+        self.notes.errors[at, position].append(np.sum(gains**2, axis=1))
 
     def _offer(self, layers: Sequence[int], moved: Sequence[Array], log_odds: Array | float) -> tuple[Array, Array]:
         """Which chains take these effects of a whole path, and by how much each would raise the surrogate's error."""
         before = self._errors
-        after = (
-            before if self.layout.is_exact else self._errors_at(self._shifted(layers, moved), moved[-1], before.rows)
-        )
+        after = before if self.layout.is_exact else self._errors_at(self._shifted(layers, moved), moved[-1])
         gains = after.total - before.total
         accepted = gains + log_odds > -self.rng.standard_exponential(self.count)
         if not accepted.all():
             moved = [np.where(accepted[:, None], own, self.effects[at]) for at, own in zip(layers, moved, strict=True)]
-            for new, old in ((after.predictor, before.predictor), (after.by_row, before.by_row)):
+            for new, old in zip(after, before, strict=True):
                 new[~accepted] = old[~accepted]
-            after = after._replace(
-                rows=self._rows_at(moved[-1], before.rows), beside=np.where(accepted, after.beside, before.beside)
-            )
         for layer, own in zip(layers, moved, strict=True):
             self.effects[layer] = own
         self._errors = after
@@ -198,16 +181,17 @@ class Chains:
             self.surrogate.layers[layer].add_to(predictor, own - self.effects[layer])
         return predictor
 
-    def _rows_at(self, population: Array, known: Rows | None) -> Rows | None:
-        layout = self.layout
-        if layout.is_quadratic or (known and not len(layout.own)):
-            return known
-        return layout.form.likelihood.given(layout.hyper_at(population))
+    def _rows_at(self, population: Array) -> Rows:
+        """The last one is kept, since it serves for as long as the family's own parameters stay as they are."""
+        hyper = self.layout.hyper_at(population)
+        if not (self._rows and (hyper == self._rows.hyper).all()):
+            self._rows = self.layout.form.likelihood.given(hyper)
+        return self._rows
 
-    def _errors_at(self, predictor: Array, population: Array, known: Rows | None) -> _Errors:
-        rows = self._rows_at(population, known)
+    def _errors_at(self, predictor: Array, population: Array) -> _Errors:
+        rows = None if self.layout.is_quadratic else self._rows_at(population)
         by_row = self.surrogate.row_errors(rows, predictor, population) if rows else predictor
-        return _Errors(predictor, rows, by_row, self.surrogate.population_error(rows, population))
+        return _Errors(predictor, by_row, self.surrogate.population_error(rows, population))
 
 
 def _weighed(block: Block, points: Array, log_proposal: Array) -> Array:

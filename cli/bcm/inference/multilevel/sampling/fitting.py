@@ -20,6 +20,8 @@ _FEWEST_SWEEPS = 200
 """Chosen: fewer say too little about how a chain mixes."""
 _MOST_SWEEPS = 40
 """Times the first run's length. A chosen budget: chains that need more are poorly served by these proposals."""
+_WORTH_RETUNING, _MOST_RETUNINGS = 3, 2
+"""Measured: a run that is this many times too short teaches more than its draws are worth, the first two times."""
 _MARGIN = 1.15
 """Chosen: on the ESS, which is itself an estimate, and on the length that a longer run is expected to need."""
 _MOST_PRIOR_SHARE = 0.5
@@ -48,6 +50,9 @@ def sample_in_blocks(blank: Fit, form: Form) -> Fit:
                     measures = np.array([diagnosis.ess_bulk, diagnosis.ess_tail, diagnosis.rhat])[:, diagnosis.varies]
                     if (shortfall := _shortfall(measures, parts)) <= 1:
                         break
+                if shortfall > _WORTH_RETUNING and run.warmup < _MOST_RETUNINGS * first and sweeps == first:
+                    run.retune()
+                    continue
                 if sweeps * shortfall > _MOST_SWEEPS * first:
                     raise FellShort(f"its chains mixed too slowly, over {counted(sweeps, 'sweep')}")
                 sweeps = math.ceil(sweeps * min(_MARGIN * shortfall, 2))

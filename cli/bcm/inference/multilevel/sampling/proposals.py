@@ -12,7 +12,9 @@ _KNOTS = np.array([-1.8, -0.9, 0, 0.9, 1.8])
 """Normal scores. Chosen: as far out as a warm-up has draws for."""
 _SHARES = np.array([math.erfc(-score / math.sqrt(2)) / 2 for score in _KNOTS])
 _TAIL_STEP, _WIDENINGS = 0.5, 2.0 ** np.arange(1, 6)
-_ALL_KNOTS = np.hstack([_KNOTS[0] - _TAIL_STEP * np.arange(5, 0, -1), _KNOTS, _KNOTS[-1] + _TAIL_STEP * np.arange(1, 6)])
+_ALL_KNOTS = np.hstack(
+    [_KNOTS[0] - _TAIL_STEP * np.arange(5, 0, -1), _KNOTS, _KNOTS[-1] + _TAIL_STEP * np.arange(1, 6)]
+)
 _STEEPEST = 5
 """Of a tail, for each unit of score. The log of a scale that may be zero has a tail of e^x, which this covers."""
 _TRUST = 15
@@ -20,7 +22,7 @@ _TRUST = 15
 
 
 class Proposal(NamedTuple):
-    """Correlated normal scores, each bent by straight lines through its coordinate's quantiles, and ever wider tails."""
+    """Correlated normal scores, each bent by lines through its coordinate's quantiles, and ever wider tails."""
 
     quantiles: Array
     """As (coordinate, knot)."""
@@ -30,6 +32,10 @@ class Proposal(NamedTuple):
     def normal(cls, mean: Array, covariance: Array) -> "Proposal":
         sd = np.sqrt(np.diag(covariance))
         return cls(mean[:, None] + sd[:, None] * _KNOTS, covariance / np.outer(sd, sd))
+
+    @property
+    def median(self) -> Array:
+        return self.quantiles[:, len(_KNOTS) // 2]
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Points as columns, and their log density."""
@@ -65,7 +71,9 @@ class Proposal(NamedTuple):
         """The scores and the values at all corners."""
         slopes = (np.diff(self.quantiles) / np.diff(_KNOTS))[:, [0, -1], None]
         reach = _TAIL_STEP * np.minimum(slopes * _WIDENINGS, np.maximum(slopes, _STEEPEST)).cumsum(axis=-1)
-        values = np.hstack([self.quantiles[:, :1] - reach[:, 0, ::-1], self.quantiles, self.quantiles[:, -1:] + reach[:, 1]])
+        values = np.hstack(
+            [self.quantiles[:, :1] - reach[:, 0, ::-1], self.quantiles, self.quantiles[:, -1:] + reach[:, 1]]
+        )
         return np.broadcast_to(_ALL_KNOTS, values.shape), values
 
 

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from bcm.engines.threads import map_in_threads
 from bcm.inference.multilevel.sampling.chains import Chains
 from bcm.inference.multilevel.sampling.layout import Layout
-from bcm.inference.multilevel.sampling.warmup import warmed_up
+from bcm.inference.multilevel.sampling.tuning import learnt, settled
 from bcm.inference.sampling.convergence import convergence
 from bcm.numerics.arrays import Array
 from bcm.progress import Progress
@@ -17,11 +18,13 @@ _GROUP_CELLS = 2**15
 """Rows times chains. Measured: smaller groups on threads of their own lose more to Python's lock than they gain."""
 _BURST_CELLS, _LONGEST_BURST = 2**24, 100
 """Rows times sweeps, and sweeps: some tenths of a second, after which Ctrl-C is heard."""
+_LEARNING_SWEEPS = (15, 35)
+"""Measured: each stretch ends with a new tuning."""
 _WATCHED = 20
 """Chosen: the effects that look worst, which are diagnosed along with all else."""
 
 _State = list[Array]
-"""The hyperparameters as (chain, coordinate), and then each layer's effects."""
+"""The hyperparameters, as a layer of one level, and then each layer's effects."""
 
 
 class Run:
@@ -32,10 +35,23 @@ class Run:
         self._cells = 1 + 10 * effects + layout.row_count * (not layout.is_quadratic)
         size = min(chain_count, math.ceil(_GROUP_CELLS / self._cells))
         sizes = list(map(len, np.array_split(range(chain_count), chain_count // size)))
-        self.groups, self.tuning, self.warmup = warmed_up(layout, sizes, rng)
+        self.groups, self.tuning = settled(layout, sizes, rng)
+        self.warmup = self.sweeps = 0
+        self._begin(_LEARNING_SWEEPS[0])
+        for sweeps, following in pairwise((*_LEARNING_SWEEPS, _LONGEST_BURST)):
+            self.advance(sweeps, lambda _: None)
+            self.retune(following, is_bold=following == _LONGEST_BURST)
+
+    def retune(self, sweeps: int = _LONGEST_BURST, is_bold: bool = False) -> None:
+        """All sweeps so far become warm-up. About so many will follow."""
+        states = [[state[1:] for state in kept] for kept in self._kept]
+        self.tuning = learnt(self.tuning, states, [chains.notes for chains in self.groups], is_bold)
+        self._begin(sweeps)
+
+    def _begin(self, sweeps: int) -> None:
         for chains in self.groups:
-            chains.tune(self.tuning, _LONGEST_BURST)
-        self.sweeps, self._stride = 0, 1
+            chains.tune(self.tuning, sweeps)
+        self.warmup, self.sweeps, self._stride = self.warmup + self.sweeps, 0, 1
         self._kept: list[list[_State]] = [[] for _ in self.groups]
 
     def advance(self, until: int, progress: Progress) -> None:
@@ -45,7 +61,7 @@ class Run:
             done = map_in_threads(lambda chains, sweeps=sweeps: list(self._states(chains, sweeps)), self.groups)
             for kept, states in zip(self._kept, done, strict=True):
                 kept += states
-            if len(self._kept[0]) >= 2 * self.most_draws:
+            if len(self._kept[0]) >= 2 * max(self.most_draws, _LONGEST_BURST):
                 self._kept, self._stride = [kept[::2] for kept in self._kept], 2 * self._stride
             self.sweeps = sweeps.stop
             progress(self.sweeps / until)
@@ -69,9 +85,8 @@ class Run:
         start = 0
         for chains, kept in zip(self.groups, self._kept, strict=True):
             for at, part in enumerate(parts):
-                np.stack(
-                    [kept[draw][at] for draw in chosen], out=part[start : start + chains.count].transpose(1, 2, 0, 3)
-                )
+                own = part[start : start + chains.count].transpose(1, 2, 0, 3)
+                np.stack([kept[draw][at] for draw in chosen], out=own)
             start += chains.count
         return parts
 

@@ -1,0 +1,99 @@
+"""Rough modes, from which a warm-up starts: of the effects given their scales, and of each block of scales."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from bcm.inference.multilevel.sampling.elimination import effects_from
+from bcm.inference.multilevel.sampling.layout import Layout
+from bcm.inference.multilevel.sampling.matching import fitted_surrogate, own_log_density
+from bcm.inference.multilevel.sampling.proposals import Proposal
+from bcm.inference.multilevel.sampling.surrogate import State, Surrogate
+from bcm.numerics.arrays import Array
+from bcm.numerics.differences import slope_and_bend
+
+# These are chosen for coordinates that are logs or on a link's scale, and affect only speed.
+_MOST_STEPS = 40
+_LONGEST_STEP, _LEAST_BEND, _DIFFERENCE = 2.0, 0.3, 1e-2
+_LENGTHS = np.array([0, 0.03, 0.1, 0.3, 0.6, 1, 2, 4])
+_CELLS_AT_ONCE = 2**18
+
+
+def conditional_mode(layout: Layout) -> tuple[Surrogate, State]:
+    """Where the scales' coordinates are zero, by Newton steps in one path after another."""
+    size, scales = len(layout.origin), [block.packed(np.zeros((block.size, 1)))[:, None] for block in layout.blocks]
+    effects = [np.zeros((layer.width, 1, layer.levels)) for layer in layout.layers]
+    effects.append(np.zeros((size + len(layout.own), 1, 1)))
+    if len(layout.own):  # far from their mode, the density is not concave in these
+        at_zero = partial(own_log_density, layout, layout.predictor(effects))
+        effects[-1][size:, 0, 0] = _peak(lambda own: at_zero(own.T), np.zeros(len(layout.own)), layout.row_count)[0]
+    height, surrogate = _log_density(layout, effects), fitted_surrogate(layout, [effects])
+    for _ in range(_MOST_STEPS):
+        start, effects, halvings = effects, list(effects), 0
+        for at, (path, stages) in enumerate(zip(layout.paths, surrogate.stages, strict=True)):
+            factor = surrogate.weigh(at, scales, surrogate.linear_terms(path.layers, effects))[0]
+            means = effects_from(stages, [each[:, :, 0] for each in factor], [np.zeros(())] * len(stages), [])
+            for layer, own in zip(path.layers, means, strict=True):
+                effects[layer] = own
+        if layout.is_quadratic:
+            break
+        while (reached := _log_density(layout, effects)) < height and (halvings := halvings + 1) < _MOST_STEPS:
+            effects = [(old + new) / 2 for old, new in zip(start, effects, strict=True)]
+        gain, height, surrogate = reached - height, reached, fitted_surrogate(layout, [effects])
+        # A draw is lower than the mode by half the number of effects.
+        if not gain * 4**halvings > 1 + sum(each.size for each in effects) / 20:
+            break
+    return surrogate, effects
+
+
+def _log_density(layout: Layout, effects: State) -> float:
+    population = effects[-1]
+    in_order = [effects[layout.order.index(at)].transpose(1, 2, 0) for at in range(len(layout.terms))]
+    total = layout.form.log_density(layout.hyper_at(population), layout.coefficients_at(population), in_order)
+    return float(np.fmax(total[0], -np.inf))
+
+
+def normal_proposals(surrogate: Surrogate, effects: State, starts: list[Array]) -> tuple[list[Proposal], float]:
+    """At each block's mode, given one chain's effects outside its path, and the greatest rise for each coordinate."""
+    layout, proposals, most = surrogate.layout, [], 0.0
+    scales = [block.packed(start[:, None])[:, None] for block, start in zip(layout.blocks, starts, strict=True)]
+
+    def log_marginal(at: int, which: int, linear: list[Array], points: Array) -> Array:
+        tried = [*scales[:which], layout.blocks[which].packed(points)[..., None], *scales[which + 1 :]]
+        return surrogate.weigh_block(at, which, tried, linear, effects)[1][:, 0]
+
+    for at, path in enumerate(layout.paths):
+        linear, cells = surrogate.linear_terms(path.layers, effects), sum(s.table.size for s in surrogate.stages[at])
+        for which in path.blocks:
+            mode, covariance, rise = _peak(partial(log_marginal, at, which, linear), starts[which], cells)
+            scales[which], most = layout.blocks[which].packed(mode[:, None])[:, None], max(most, rise / len(mode))
+            proposals.append(Proposal.normal(mode, covariance))
+    return proposals, most
+
+
+def _peak(log_density: Callable[[Array], Array], point: Array, cells: int) -> tuple[Array, Array, float]:
+    """The mode, the covariance there, and the rise. The density takes points as columns, each costing `cells`."""
+    size, rise, batch = len(point), 0.0, 1 + _CELLS_AT_ONCE // (cells + 1)
+    axes = np.eye(size)
+    probes = [np.zeros(size), *axes, *-axes, *(axes[i] + axes[j] for j in range(size) for i in range(j))]
+
+    def heights(points: Array) -> Array:
+        parts = np.split(points, range(batch, points.shape[1], batch), axis=1)
+        return np.fmax(np.concatenate(list(map(log_density, parts))), -np.inf)
+
+    for _ in range(_MOST_STEPS):
+        around = heights(point[:, None] + _DIFFERENCE * np.transpose(probes))
+        gains = dict(zip(map(tuple, probes), around - around[0], strict=True))
+        slope, bend = slope_and_bend(lambda probe: gains[tuple(probe)], size)  # noqa: B023
+        values, vectors = np.linalg.eigh(bend / _DIFFERENCE**2)
+        covariance = (vectors / np.maximum(np.abs(values), _LEAST_BEND)) @ vectors.T
+        step = covariance @ slope / _DIFFERENCE
+        if step @ slope / _DIFFERENCE < 0.3:  # within about half an sd
+            return point + step, covariance, rise
+        tried = point[:, None] + np.outer(step / max(1, np.abs(step).max() / _LONGEST_STEP), _LENGTHS)
+        reached = heights(tried)
+        point, rise = tried[:, reached.argmax()], rise + reached.max() - reached[0]
+        if not reached.argmax():
+            break
+    return point, covariance, rise
