@@ -6,6 +6,7 @@ from scipy import stats
 
 import bcm
 from agreement import assert_agrees
+from bcm.analysis.bayes_factor.requirements import require_same_data
 from bcm.analysis.checks.replication import binned_shares, replicate
 from bcm.analysis.panels.responses import outcome_responses
 from bcm.errors import InputError
@@ -54,6 +55,8 @@ def test_scores_are_weighted_and_compared_only_under_the_same_weights():
     assert bcm.compare({"w": weighted}, criterion="waic")["score"][0] == pytest.approx(waic)
     with pytest.raises(InputError, match="the weight of y in row"):
         bcm.compare({"plain": plain, "weighted": weighted})
+    with pytest.raises(InputError, match="the weight of y in row"):
+        require_same_data([("plain", plain.fit), ("weighted", weighted.fit)])
 
 
 def test_the_check_of_a_table_of_counts_repeats_each_row():

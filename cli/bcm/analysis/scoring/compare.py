@@ -59,10 +59,10 @@ def difference(first: Entry, second: Entry) -> str | None:
 
 
 def unlike_measures(first: Entry, second: Entry) -> InputError | None:
-    """The refusal, if two fits score some one of the same observations by numbers of different kinds."""
+    """The refusal, if two fits score some one of the same observations by numbers of different kinds or weights."""
     ours, theirs = _measures(first), _measures(second)
     if not (unlike := clash(ours, theirs)).any():
-        return None
+        return _unlike_settings(first, second)
     observed, at = first.observed, int(unlike.argmax())
     value = f" ({labels_of(observed.values[at])[0]})" * (observed.values.shape[1] == 1)
     message = (
@@ -106,7 +106,7 @@ def _counted(each: Entry, found: Array) -> Array:
 def _incomparable(first: Entry, second: Entry) -> InputError | None:
     if reason := difference(first, second):
         return InputError(reason, "models can be compared only on the same values of the same rows.")
-    return unlike_measures(first, second) or _unlike_settings(first, second)
+    return unlike_measures(first, second)
 
 
 def require_same_observations(entries: list[Entry]) -> None:
