@@ -34,6 +34,7 @@ SpecLike = str | os.PathLike[str]
 """The text of a spec, a file, or a name from the catalogue."""
 Names = str | Sequence[str]
 Given = Mapping[str, Values] | None
+Terms = Names | Mapping[str, Values | None]
 _FILLED_BY_TASKS = ("grid", "spares_named", "columns", "scenario")
 
 
@@ -103,6 +104,17 @@ def predicted(models: AtHand, kind: Any, at: Given, options: dict[str, Any], **a
     question = Question(kind, per_draw=options.pop("per_draw", False), **asked)
     require_used(options, Scenario, Scoring)
     return framed(predict(models, question, rows, interval, scoring, executor), models)
+
+
+def effects(models: AtHand, terms: Terms, at: Given, options: dict[str, Any]) -> Result:
+    from bcm.workflow.tasks.effects import EffectOptions, effect
+
+    options["only"] = listed(options.get("only", ()))
+    how, rows, interval = EffectOptions(**taken(options, EffectOptions)), rows_in(options, at), interval_in(options)
+    per_draw = options.pop("per_draw", False)
+    require_used(options, EffectOptions, Scenario)
+    asked = terms if isinstance(terms, Mapping) else dict.fromkeys(listed(terms))
+    return effect(models, asked, how, rows, interval, per_draw)
 
 
 def framed(result: Result, of: AtHand | None = None) -> "pd.DataFrame":

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bcm.analysis.summaries.intervals import Interval
-from bcm.api.conversions import Given, Names, executor_in, framed, listed, predicted, require_used, warn
+from bcm.api.conversions import Given, Names, Terms, effects, executor_in, framed, listed, predicted, require_used, warn
 from bcm.choices import DEFAULT_RUNS
 from bcm.inference.posterior import Fit
 from bcm.output.tables import as_terminal
@@ -15,6 +15,7 @@ from bcm.workflow.tasks import at_hand, summarising
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 class Fitted:
@@ -71,6 +72,20 @@ class Fitted:
     def contrast(self, expression: str, at: Given = None, **options: Any) -> "pd.DataFrame":
         """Any expression of parameters; with `between={"g": ["a", "b"]}`, its value at a minus that at b."""
         return predicted(self._model, "contrast", at, options, expression=expression)
+
+    def effect(self, terms: Terms = (), at: Given = None, **options: Any) -> "pd.DataFrame":
+        """Each predictor's average effect on the expected outcome. `{"x": [0, 10]}` compares those values of it.
+
+        Takes `by`, `pairwise`, `ratio`, `total`, `weight_by`, `population`, `marginal`, `newdata` and `only`.
+        """
+        return framed(effects(self._model, terms, at, options), self._model)
+
+    def plot_effect(self, terms: Terms = (), at: Given = None, **options: Any) -> "Figure":
+        """The same as a forest plot, or as curves along a number in `at`."""
+        from bcm.output.plots.effects import effect_picture
+
+        is_ratio = bool(options.get("ratio"))
+        return effect_picture(effects(self._model, terms, at, options | {"per_draw": False}), is_ratio)
 
     def calibrate(self, runs: int = DEFAULT_RUNS, **options: Any) -> "pd.DataFrame":
         """Simulation-based calibration. Takes `workers` or `scheduler`, and `keep`, a folder for finished fits."""

@@ -235,21 +235,29 @@ POOLED = (
 BETWEEN = pairs("--between", "NAME=A,B", "The expression at A, minus at B. Two: a difference of differences.")
 
 
+RENAME = pairs("--rename", "OLD=NEW", "Renames a column of --newdata.")
+AVERAGING = (
+    one("--weight-by", "COLUMN", "The weights of the average."),
+    names("--by", "COLUMN", "An average for each value of this column."),
+    *POOLED,
+    one("--new-levels", ["draw", "mean"], "For a level that was not fitted: draw its effect, or take the mean."),
+)
+
+
+def some_rows(*options: DeclaredOption) -> Decorator:
+    heading = "Rows (default: the fitted ones)"
+    return bundled("rows", heading, lambda **typed: given(**typed, layout=_layout_of_newdata()), *options)
+
+
 def rows(*own: DeclaredOption) -> Decorator:
-    return bundled(
-        "rows",
-        "Rows (default: the fitted ones)",
-        lambda **typed: given(**typed, layout=_layout_of_newdata()),
+    return some_rows(
         *own,
         pairs("--at", "NAME=VALUES", "x=0:1:51 (from:to:count) or g=a,b. Several cross, and others are held."),
         pairs("--do", "NAME=VALUES", "As --at, but modelled mediators follow, and are not held."),
         one("--newdata", "FILE", "A table of new rows. With --average, --at and --do set some columns.", type=TABLE),
-        pairs("--rename", "OLD=NEW", "Renames a column of --newdata."),
+        RENAME,
         flag("--average", "Average over the fitted rows or --newdata, with the set values put in."),
-        one("--weight-by", "COLUMN", "The weights of that average."),
-        names("--by", "COLUMN", "An average for each value of this column."),
-        *POOLED,
-        one("--new-levels", ["draw", "mean"], "For a level that was not fitted: draw its effect, or take the mean."),
+        *AVERAGING,
         names("--carry", "NAME", "Simulate this predictor from its own line, and do not hold it."),
     )
 

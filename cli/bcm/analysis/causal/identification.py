@@ -65,6 +65,15 @@ def instruments(diagram: Diagram, estimand: Estimand) -> dict[str, list[str]]:
     return found
 
 
+def are_instruments(diagram: Diagram, estimand: Estimand, names: set[str], given: set[str]) -> bool:
+    """Whether, given those, they bear on the exposure, and on the outcome only through it."""
+    exposure, outcome, _ = estimand
+    graph, given = _without_effect(diagram, estimand)[0], given | set(diagram.marked("selected"))
+    if not names or (names | given) & diagram.with_descendants([exposure, outcome]) or names & given:
+        return False
+    return nx.is_d_separator(graph, names, outcome, given) and not nx.is_d_separator(graph, names, exposure, given)
+
+
 def obstacles(diagram: Diagram, estimand: Estimand, adjusted: Collection[str]) -> list[str]:
     """Why adjusting for these variables does not identify the effect. Empty if it does."""
     exposure, outcome, is_direct = estimand
@@ -84,7 +93,7 @@ def obstacles(diagram: Diagram, estimand: Estimand, adjusted: Collection[str]) -
         )
         kind = "a collider, which follows from the exposure and from" if is_collider else "a consequence of"
         reasons.append(f"{name} is conditioned on, and is {kind} {of_what}: {diagram.path_text(path)}")
-    if path := _open_path(graph, exposure, outcome, given - barred):
+    if path := open_path(graph, exposure, outcome, given - barred):
         reasons.append(_about_path(diagram, path, given))
     return reasons
 
@@ -99,7 +108,7 @@ def _without_effect(diagram: Diagram, estimand: Estimand) -> tuple[nx.DiGraph, s
     return graph, (diagram.with_descendants(carriers) if has_effect else {outcome}) | {exposure}
 
 
-def _open_path(graph: nx.DiGraph, start: str, end: str, given: Collection[str]) -> list[Vertex]:
+def open_path(graph: nx.DiGraph, start: str, end: str, given: Collection[str]) -> list[Vertex]:
     """A shortest path that is open given those, or none. A step is a vertex, and whether an arrow points into it."""
     opened = {each for name in given for each in (name, *nx.ancestors(graph, name))}
     steps = nx.DiGraph([((end, True), "end"), ((end, False), "end")])

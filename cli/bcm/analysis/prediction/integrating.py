@@ -97,7 +97,8 @@ def normal_rule(size: int, has_jumps: bool = False) -> tuple[Array, Array]:
         return nodes[cells[kept]], weights[kept] / weights[kept].sum()
     from scipy.stats import qmc
 
-    half = scipy_special().ndtri(qmc.Sobol(size, seed=0).random(_SOBOL_POINTS))
+    evenly = (np.arange(_SOBOL_POINTS)[:, None] + 0.5) / (2 * _SOBOL_POINTS)
+    half = scipy_special().ndtri(evenly if size == 1 else qmc.Sobol(size, seed=0).random(_SOBOL_POINTS))
     if size < _SOBOL_POINTS:  # with the first two moments exact
         half = np.linalg.solve(np.linalg.cholesky(half.T @ half / len(half)), half.T).T
     return np.vstack([half, -half]), np.full(2 * len(half), 0.5 / len(half))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.analysis.prediction import mediators
+from bcm.analysis.prediction import mediators, over_mediators
 from bcm.analysis.prediction.asked import CONTRAST, RowSummary, is_ratio, with_contrast, with_summaries
 from bcm.analysis.prediction.categories import with_categories_set
 from bcm.analysis.prediction.expected import expected_value
@@ -32,21 +32,27 @@ PLUG_IN_DRAWS = 4000
 
 def link(fit: Fit, scenario: Scenario, only: Collection[str] = (), expected: bool = False) -> Prediction:
     """The linear models, or with `expected` the outcomes' means."""
+    if expected:
+        return expected_outcomes(_repeated_mode(fit) if scenario.do else fit, scenario, only)
     fit = set_through(_repeated_mode(fit) if scenario.do else fit, scenario)
-    if not expected:
-        found = linear_models(suited(fit, scenario).bound.model, only)
-        variant = variant_for(fit, scenario, [quantity.needs[0] for quantity in found], scenario.do)
-        return predicted(
-            variant, scenario, [of_expression(q.name, e) for q, e in zip(found, variant.exprs, strict=True)]
-        )
+    found = linear_models(suited(fit, scenario).bound.model, only)
+    variant = variant_for(fit, scenario, [quantity.needs[0] for quantity in found], scenario.do)
+    return predicted(variant, scenario, [of_expression(q.name, e) for q, e in zip(found, variant.exprs, strict=True)])
+
+
+def expected_outcomes(fit: Fit, scenario: Scenario, only: Collection[str], is_exact: bool = False) -> Prediction:
+    """With `is_exact` the mediators that follow are integrated over, and not drawn."""
+    fit = set_through(fit, scenario)
     names, needs = _outcomes(fit, scenario, only)
     variant = variant_for(fit, scenario, needs, scenario.do, of_means=True)
+    variant = over_mediators.with_normals(variant) if is_exact else variant
     means = {name: expected_value(variant.fit.bound, name) for name in names}
     if lacking := next((name for name in names if means[name] is None), None):
         line = outcome_lines(variant.fit.bound.model, lacking)[0]
         hint = "'bcm sim' gives the mean of simulated outcomes, and --only chooses among them."
         raise SpecError(f"bcm has no formula for the mean of '{lacking}'", line.span, hint)
-    return predicted(variant, scenario, list(filter(None, means.values())))
+    found = [over_mediators.summed(variant, each) if is_exact else each for each in means.values() if each]
+    return predicted(variant, scenario, found)
 
 
 def sim(fit: Fit, scenario: Scenario, only: Collection[str] = ()) -> Prediction:
@@ -84,7 +90,7 @@ def set_through(fit: Fit, scenario: Scenario) -> Fit:
 
 def _with_causes_compared(fit: Fit, scenario: Scenario) -> Scenario:
     bound = fit.problem.unimputed
-    everything = _everything(fit, [bound.model.ref(CONTRAST)])
+    everything = all_predictors(fit, [bound.model.ref(CONTRAST)])
     pairs = {k: v for k, v in scenario.do.items() if len(read_values(bound, node_named(bound, everything, k), v)) == 2}
     others = {name: values for name, values in scenario.do.items() if name not in pairs}
     return replace(scenario, do=others, between={**pairs, **scenario.between})
@@ -109,7 +115,7 @@ def _repeated_mode(fit: Fit) -> Fit:
     return replace(fit, draws=draws, cautions=(*fit.cautions, caution))
 
 
-def _everything(fit: Fit, also: Sequence[Expr] = ()) -> Predictors:
+def all_predictors(fit: Fit, also: Sequence[Expr] = ()) -> Predictors:
     model = fit.problem.unimputed.model
     return Predictors(model, [*also, *(expr for line in model.likelihoods for expr in line.inputs)], per_level=True)
 
@@ -117,7 +123,7 @@ def _everything(fit: Fit, also: Sequence[Expr] = ()) -> Predictors:
 def _outcomes(fit: Fit, scenario: Scenario, only: Collection[str]) -> tuple[list[str], list[Expr]]:
     """Their names and needs. Under `do` they are those that it changes."""
     if scenario.do:
-        bound, everything = fit.problem.unimputed, _everything(fit)
+        bound, everything = fit.problem.unimputed, all_predictors(fit)
         causes = [node_named(bound, everything, name) for name in scenario.do]
         lines = mediators.affected(bound.model, causes, nodes_among(bound, scenario.set_names))
         effects = list(dict.fromkeys(line.shown for line in lines))

@@ -119,7 +119,7 @@ class Prediction:
     def extrapolated(self) -> Array | None:
         if self.scenario.at_fitted_rows or self.over:
             return None
-        marks = [rows.extrapolated(self.predictors.roots) for rows in self._rows(self.grid.given, self.grid.size)]
+        marks = [rows.extrapolated(self.predictors.roots) for rows in self.rows(self.grid.given, self.grid.size)]
         return None if marks[0] is None else np.any(np.array(marks), axis=0)
 
     def blocks(self, quantity: Quantity) -> Iterator[Array]:
@@ -138,7 +138,7 @@ class Prediction:
             if quantity.dims[:1] == (ROWS,):
                 yield weighting.means(self._differences(quantity, given, count, weighting))
                 continue
-            rows, total = self._rows(given, count), np.zeros(())
+            rows, total = self.rows(given, count), np.zeros(())
             for side, own, summaries in zip(
                 self.sides.each, rows, self._summarised(given, count, weighting), strict=True
             ):
@@ -191,11 +191,11 @@ class Prediction:
             quantity = integrated(model, averaged(fit.bound, quantity, variant.integrated), variant.integrated)
         step, most = count, max(MOST_JOINT_POINTS, _KRIGED_CELLS // fit.draw_count)
         if count > most and predictors.processes and self.scenario.is_new:
-            admit(self._rows(given, count), predictors, new_levels)  # a refusal counts from the first row
+            admit(self.rows(given, count), predictors, new_levels)  # a refusal counts from the first row
             step = most
         for start in range(0, count, step):
             part = f" from {start}" * bool(start)
-            sides = self._rows({name: x[start : start + step] for name, x in given.items()}, min(step, count - start))
+            sides = self.rows({name: x[start : start + step] for name, x in given.items()}, min(step, count - start))
             admit(sides, predictors, new_levels)
             require_unmeasured(sides[0], variant.observed, quantity.needs)
             draws, deviations = fit.draws, [dict[str, Array]() for _ in sides]
@@ -212,7 +212,7 @@ class Prediction:
     def _stream(self, purpose: str, name: str) -> np.random.Generator:
         return generator(self.fit.settings.seed, purpose + name)
 
-    def _rows(self, given: Mapping[str, Array], count: int) -> list[NewRows]:
+    def rows(self, given: Mapping[str, Array], count: int) -> list[NewRows]:
         """One for each side."""
         bound, same_units, found = self.fit.bound, not self.scenario.is_new, []
         for side in self.sides.each:

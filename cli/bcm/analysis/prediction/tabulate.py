@@ -59,6 +59,11 @@ def draw_table(prediction: Prediction) -> Result:
     return _table(prediction, values, draws, "One draw in each row.", {})
 
 
+def input_name(column: str) -> str:
+    """So that a user's column cannot take the place of one of the table's own."""
+    return column + "_input" * (column in _OWN_COLUMNS)
+
+
 def _require_room(prediction: Prediction, repeats: int) -> int:
     total = prediction.size * repeats * sum(len(prediction.names(each)) for each in prediction.quantities)
     if total > MAX_TABLE_ROWS:
@@ -74,7 +79,7 @@ def _table(prediction: Prediction, values: dict[str, Array], repeats: int, capti
     def spread(by_row: Array) -> Array:
         return np.tile(np.repeat(by_row, repeats), len(names))
 
-    inputs = {name + "_input" * (name in _OWN_COLUMNS): spread(cells) for name, cells in prediction.inputs.items()}
+    inputs = {input_name(name): spread(cells) for name, cells in prediction.inputs.items()}
     columns = {**inputs, "quantity": np.repeat(names, count * repeats), **values}
     if prediction.scenario.at_fitted_rows and count > 1:
         columns["row"] = spread(prediction.fit.bound.source_rows)

@@ -29,6 +29,11 @@ class Weighting(NamedTuple):
     def group_count(self) -> int:
         return len(next(iter(self.labels.values()), [0]))
 
+    @property
+    def totals(self) -> Array:
+        """Each group's weight."""
+        return np.bincount(self.groups, self.weights)
+
     def sums(self, blocks: Iterable[Array]) -> Array:
         """From (row, element, draw) to (group, element, draw)."""
         total, start = np.zeros(0), 0
@@ -45,7 +50,7 @@ class Weighting(NamedTuple):
         return total
 
     def means(self, blocks: Iterable[Array]) -> Array:
-        return self.sums(blocks) / np.bincount(self.groups, self.weights)[:, None, None]
+        return self.sums(blocks) / self.totals[:, None, None]
 
 
 def weighting_of(bound: Bound, scenario: Scenario, count: int) -> Weighting:

@@ -1,10 +1,13 @@
 """What a report says. A part that cannot be made gives its reason, and the rest goes on."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from bcm.analysis.causal.effect_table import effect_table
+from bcm.analysis.causal.effects import Effect, EffectOptions, default_terms
 from bcm.analysis.panels.variables import spatial_pairs
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.result import Result
@@ -32,6 +35,8 @@ from bcm.output.report.mathematics import data_lines, model_lines
 _PRIOR_DRAWS, _PRIOR_DRAWS_OF_A_PROCESS = 1000, 60
 """Budgets. Each draw of a process has a matrix of its own to factorise."""
 
+_EFFECT_CELLS, _FEWEST_DRAWS = 500_000_000, 400
+"""Budgets. Draws are thinned, down to so many, where rows times draws times predictors would be more."""
 Part = Callable[[], Iterator[Block]]
 
 
@@ -143,7 +148,7 @@ class _Chapter:
             _section("Model", self._mathematics),
             _section("Data", self._data),
             _section("Prior check", self._prior_check),
-            _section("Estimates", self._estimates, self._effects),
+            _section("Estimates", self._estimates, self._effects, self._average_effects),
             _section("Diagnostics", self._diagnostics),
             _section("Posterior check", self._posterior_check),
             _section("Out of sample", *self._scores()),
@@ -197,6 +202,17 @@ class _Chapter:
             yield self._picture("map", "map")
         if spline_terms(self.model):
             yield self._picture("basis", "basis")
+
+    def _average_effects(self) -> Iterator[Block]:
+        if not (terms := list(default_terms(self.fit))):
+            return
+        cells = self.fit.draw_count * self.fit.bound.size(ROWS) * len(terms)
+        step = min(math.ceil(cells / _EFFECT_CELLS), max(self.fit.draw_count // _FEWEST_DRAWS, 1))
+        fit = replace(self.fit, draws={name: values[..., ::step] for name, values in self.fit.draws.items()})
+        scenario = Scenario(population=self.scenario.population, marginal=self.scenario.marginal)
+        table = effect_table([Effect(fit, term, scenario, EffectOptions()) for term in terms], self.interval)
+        caveat = " Each is given the other predictors, which need not make it a causal effect."
+        yield table_block(replace(table, caption=table.caption + caveat))
 
     def _diagnostics(self) -> Iterator[Block]:
         fit = self.fit
