@@ -80,6 +80,11 @@ MODELS = {
     "abundance": Q + S + "n[site] ~ dpois(s) & T[, 5]; count ~ dbinom(n[site], q)",
     "raters": Q + "z[site] ~ dbern(q); hit[rater, z] ~ dbeta(2, 2); other ~ dbern(hit[rater, z[site]])",
     "change point": "k ~ dcategorical(rep(1 / 6, 6)); c(a, b) ~ dexp(1); count ~ dpois(ifelse(t < k, a, b))",
+    "change of level": "k ~ dcategorical(p); simplex[6]:p ~ ddirichlet(1); vector[2]:m ~ dnorm(0, 1); "
+    "late <- day >= k; y ~ dnorm(m[1 + late], 1); seen ~ dbern(0.5 * (t > k - 2))",
+    "an episode": AB + "k ~ dbinom(5, 0.5); y ~ dnorm(ifelse(abs(t - k) < 2, a, b), 1)",
+    "confusion": BY_SITE + "simplex[3]:theta[rater, z] ~ ddirichlet(A); A <- t(cbind(c(4, 1, 1), c(1, 2, 3))); "
+    "rating ~ dcategorical(theta[rater, z[site]])",
     "hinge": AB + "k ~ dcategorical(rep(1 / 6, 6)); y ~ dnorm(a + b * pmax(t - k, 0), 1)",
     "selection": AB + "c(g, h) ~ dbern(0.3); y ~ dnorm(g * a * x + h * b, 1)",
     "two in a row": TWO + MU + Q + "w[i] ~ dbern(q / z); y ~ dnorm(mu[z], 1 + 2 * w)",

@@ -103,7 +103,14 @@ def _own_scale_mode(target: TargetDensity, modes: list[Mode], structures: list[P
     first, *rivals = modes
     objective = Objective(target, drop_bounds=True, dropped_structures=structures)
     mode = climb(objective, first.point, first.curvature.scales)
-    return mode, judge(target, mode, rivals)
+    verdict = judge(target, mode, rivals)
+    if rivals and target.written.model.hidden:
+        from bcm.inference.labels import switching_labels
+
+        at_modes = target.coordinates.constrain(np.column_stack([each.point for each in modes]))[0]
+        draws = target.rewritten.recover(at_modes, np.random.default_rng(0))
+        verdict = verdict._replace(cautions=(*switching_labels(target.written, draws), *verdict.cautions))
+    return mode, verdict
 
 
 def _with_draws(fit: Fit, coordinates: Coordinates, points: Array, log_proposal: Array) -> Fit:

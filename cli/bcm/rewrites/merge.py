@@ -12,7 +12,6 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.draft import Applied, Draft, Skipped
 from bcm.model.checker.formula import formula
 from bcm.model.distributions import counts
-from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.rewritten import BINOMIAL_LOGIT_ROWS
 from bcm.model.graph.building import computed
 from bcm.model.graph.expressions import ROWS, Codes, Computed, Dim, Expr, Ref
@@ -47,8 +46,8 @@ def merge_equal_rows(bound: Bound) -> Applied | Skipped:
 def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
     bound, distribution = draft.bound, factor.distribution
     count, values = bound.size(ROWS), bound.value(factor.value)
-    if count < FEWEST_ROWS or distribution is CUSTOM:
-        return Skipped("there are too few rows to gain anything" if count < FEWEST_ROWS else "its density is custom")
+    if count < FEWEST_ROWS:
+        return Skipped("there are too few rows to gain anything")
     is_binomial = distribution.name in _BINOMIALS
     has_trials = is_binomial and len(factor.arguments) == 2
     trials = np.broadcast_to(bound.value(factor.arguments[0]) if has_trials else 1.0, count)

@@ -17,13 +17,14 @@ _ROUNDING = 1e-12
 def spiking_scales(bound: Bound) -> set[str]:
     """The parameters in the spread of each line whose mean has as many unknowns as it has cells."""
     model, found = bound.model, set[str]()
+    hidden = {each.name for each in model.hidden}
     for line in model.likelihoods:
         if line.arguments and not line.distribution.discrete:
             at = (line.distribution.location_scale or (0,))[0]
-            unknowns = model.parameters_of(line.arguments[at])
+            unknowns = model.parameters_of(line.arguments[at]) - hidden
             count = sum(math.prod(bound.shape(model.nodes[name].dims)) for name in unknowns)
             if count >= math.prod(bound.shape(line.value.dims)):
-                found |= model.parameters_of(*line.arguments) - unknowns
+                found |= model.parameters_of(*line.arguments) - unknowns - hidden
     return found
 
 

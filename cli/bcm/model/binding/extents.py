@@ -1,5 +1,6 @@
 """Working out a dimension's length and labels from everything that bears on them."""
 
+import itertools
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Protocol
@@ -36,6 +37,9 @@ class Measurable(Protocol):
 def measure(bound: Measurable, dim: Dim) -> tuple[int, list[str] | None]:
     """The length, and the labels unless they are just 1, 2, ..."""
     extents = bound.model.extents.get(dim, ())
+    if crossed := next((extent.expr.dims for extent in extents if extent.by == "pairs"), None):
+        pairs = [",".join(pair) for pair in itertools.product(*map(bound.labels, crossed))]
+        return len(pairs), pairs
     stated = [(_length(bound, extent), extent) for extent in extents if extent.by in ("axis", "length")]
     for length, extent in stated:
         if length != stated[0][0]:

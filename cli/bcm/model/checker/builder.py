@@ -7,6 +7,7 @@ from functools import partial
 from bcm.language import syntax
 from bcm.language.source import Span, SpecError
 from bcm.model.binding.levels import number_text
+from bcm.model.checker.crossing import for_each_level
 from bcm.model.checker.declarations import Declared, declared, indexed
 from bcm.model.checker.factors import FactorChecker, distribution_of
 from bcm.model.checker.hidden_lines import categories_named, hidden_categories
@@ -210,7 +211,10 @@ class GraphBuilder(FactorChecker):
         shape = shape._replace(structure=shape.structure or self.shapes.structures.get(name))
         dims, index = indexed(self, indices)
         dims = dims + shape.dims or self.shapes.from_use(name)
-        factor = self.prior(Ref(span, dims, name, is_data=False, origin=origin), statement, index, shape)
+        is_crossed = len(dims) == 3 and len(indices) == 2 and indices[1] and categories_named(self, indices[1])
+        own, index = (dims[1:], None) if is_crossed else (dims, index)
+        factor = self.prior(Ref(span, own, name, is_data=False, origin=origin), statement, index, shape)
+        factor = for_each_level(self, factor, dims[0]) if is_crossed else factor
         if len(factor.value.dims) > 2:
             raise SpecError(f"'{name}' would have three dimensions, and two is the most", span, "split it.")
         hidden = hidden_categories(self, factor)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from bcm.errors import counted
 from bcm.language import syntax
 from bcm.language.source import Source, Span, SpecError
+from bcm.model.checker.crossing import indexed_by_pair
 from bcm.model.checker.hidden_indexes import indexed_by_category, is_hidden, position_of
 from bcm.model.checker.levels import LevelChecker
 from bcm.model.checker.roles import ROW_INDEX
@@ -87,7 +88,7 @@ class Indexer(LevelChecker, ABC):
         name, first = base.span.text, chosen.get(0)
         if len(indices) == 1 and isinstance(first, Literal) and first.kind == "number" and span.source == self.source:
             self.shapes.note_numbered(base, first)
-        if by_row := indexed_by_category(self, base, chosen, span):
+        if by_row := indexed_by_pair(self, base, chosen, span) or indexed_by_category(self, base, chosen, span):
             return by_row
         if not base.dims:
             hint = f"to have one for each group, write its prior as {span.text} ~ ..."

@@ -3,7 +3,6 @@
 import numpy as np
 
 from bcm.model.arguments import CATEGORY, Argument
-from bcm.model.binding.series import steps_taken
 from bcm.model.distributions.categorical import SIMPLEX
 from bcm.model.distributions.record import Distribution
 from bcm.numerics.arrays import Array
@@ -12,9 +11,11 @@ from bcm.numerics.markov import Chain
 
 def chain_of(transitions: Array, start: Array, previous: Array) -> Chain:
     """From the values of the arguments of `CHAIN`."""
-    before = previous[:, 0].astype(np.intp)
-    depths = steps_taken(before)
-    steps = np.split(np.argsort(depths, kind="stable"), np.cumsum(np.bincount(depths))[:-1])
+    before, following = previous[:, 0].astype(np.intp), np.full(len(previous) + 1, -1)
+    following[before] = np.arange(len(before))
+    steps = [np.flatnonzero(before == 0)]
+    while (ahead := following[steps[-1] + 1]).max() >= 0:
+        steps.append(ahead[ahead >= 0])
     return Chain(transitions, start, before, steps)
 
 

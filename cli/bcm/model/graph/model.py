@@ -15,9 +15,9 @@ from bcm.model.graph.nodes import Data, Factor, Node, Parameter
 
 
 class Extent(NamedTuple):
-    """One thing that decides a dimension's labels: an index, its order, a list, an axis, a length or a least."""
+    """What decides a dimension's labels: an index, its order, a list, an axis, a length, a least, or two others."""
 
-    by: OneOf["levels", "order", "labels", "axis", "length", "least"]
+    by: OneOf["levels", "order", "labels", "axis", "length", "least", "pairs"]
     expr: Expr
     axis: int = -1
 

@@ -60,12 +60,16 @@ def log_of_sum(draft: Workings, prior: Factor, terms: Sequence[Expr]) -> Expr:
     """log(exp(a) + exp(b) + ...), cell by cell."""
     if len(terms) > 2 and not any(term.dims for term in terms):
         joined = Stack(prior.span, (draft.dim("terms", len(terms), prior),), operands=tuple(terms))
-        return Apply(prior.span, (), _LOG_OF_SUM, operands=(joined,))
+        return log_of_elements(joined)
     if not (half := len(terms) // 2):
         return terms[0]
     return formula(
         "log_sum_exp(a, b)", a=log_of_sum(draft, prior, terms[:half]), b=log_of_sum(draft, prior, terms[half:])
     )
+
+
+def log_of_elements(vector: Expr) -> Expr:
+    return Apply(vector.span, (), _LOG_OF_SUM, operands=(vector,))
 
 
 def _plus(first: Expr, second: Expr) -> Expr:

@@ -1,6 +1,7 @@
 """A line's log density cell by cell, as expressions. Stan's own functions give only the sum over the cells."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from bcm.language.source import SpecError
 from bcm.model.binding.cell_terms import density_by_cell
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.cases import each_case
+from bcm.model.distributions.categorical import CATEGORICAL_LOGIT
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.building import computed, spread
@@ -127,12 +129,26 @@ class _Cells(NamedTuple):
                 yield from self.where(cells)._terms([("1", text)], **names)
             base = line._replace(distribution=zeros.base, arguments=line.arguments[-len(zeros.base.arguments) :])
             yield from self.where(is_plain, base)._plain()
+        elif family is CATEGORICAL_LOGIT and len(line.arguments[0].dims) == 2 and line.value.is_data:
+            yield from self._of_scores(line.value, line.arguments[0])
         elif family.stan in TERMS:
             names = dict(zip("abc", stan_arguments(line), strict=False))
             yield from self._terms(TERMS[family.stan], y=line.value, **names)
         else:
             cells = np.flatnonzero(self.chosen)
             yield Piece(cells, np.ones(len(cells)), self._whole_term(self._at_chosen(line)))
+
+    def _of_scores(self, value: Expr, scores: Expr) -> Iterator[Piece]:
+        """A score less the log of the sum of their exponentials, column by column, since softmax needs a loop."""
+        draft = self.draft
+        columns = [draft.column(scores, at + 1) for at in range(draft.bound.size(scores.dims[1]))]
+        if scores not in draft.shared:
+            draft.shared[scores] = draft.named(
+                "normaliser", reduce(lambda a, b: formula("log_sum_exp(a, b)", a=a, b=b), columns)
+            )
+        yield from self._terms([("-1", "x")], x=draft.shared[scores])
+        for code, column in enumerate(columns, start=1):
+            yield from self.where(draft.bound.value(value) == code)._terms([("1", "x")], x=column)
 
     def _shortened(self) -> Iterator[Expr]:
         for argument, expr in zip(self.line.distribution.arguments, self.line.arguments, strict=True):

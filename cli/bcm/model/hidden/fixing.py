@@ -12,7 +12,7 @@ from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.draft import Draft
 from bcm.model.checker.hidden_indexes import PICK
-from bcm.model.graph.building import spread
+from bcm.model.graph.building import picked, spread
 from bcm.model.graph.expressions import Apply, Broadcast, Computed, Dim, Expr, Gather, Literal, Ref, Stack, is_call
 from bcm.model.graph.nodes import Deterministic, Factor
 from bcm.numerics.arrays import Array
@@ -21,14 +21,21 @@ from bcm.numerics.arrays import Array
 class Workings(Draft):
     """A draft whose data can be evaluated while dimensions are being added."""
 
+    def __init__(self, bound: Bound) -> None:
+        super().__init__(bound)
+        self.shared: dict[Expr, Expr] = {}
+        """What the copies of a line have in common, by what it was made from."""
+
     def dim(self, name: str, size: int, line: Factor) -> Dim:
         dim = self.add_dim(name, size, line.span)
         self.bound = self.bound.with_model(self.model)
         return dim
 
-    @property
-    def current(self) -> Bound:
-        return self.bound.with_model(self.model)
+    def column(self, matrix: Expr, position: int) -> Expr:
+        source = self.model.definition(matrix)
+        if isinstance(source, Stack) and all(len(each.dims) == 1 for each in source.operands):
+            return unspread(source.operands[position - 1])
+        return picked(matrix, Literal(matrix.span, (), float(position)), axis=1)
 
 
 def unspread(expr: Expr) -> Expr:
@@ -38,12 +45,13 @@ def unspread(expr: Expr) -> Expr:
 
 
 class Fixing:
-    def __init__(self, draft: Workings, values: Mapping[str, int]) -> None:
+    def __init__(self, draft: Workings, values: Mapping[str, int], parts: Mapping[Expr, float] | None = None) -> None:
+        """`parts` gives values to what is computed from a category, in place of the category itself."""
         self.draft, self.values = draft, values
-        self._done: dict[Expr | str, Expr] = {}
+        self._done = {_key(e): spread(Literal(e.span, (), value), e.dims) for e, value in (parts or {}).items()}
 
     def __call__(self, expr: Expr) -> Expr:
-        key = expr.name if isinstance(expr, Ref) else expr
+        key = _key(expr)
         if expr.is_data:
             return expr
         if key not in self._done:
@@ -65,7 +73,7 @@ class Fixing:
 
     def _rebuilt(self, expr: Expr) -> Expr:
         operands = [self(operand) for operand in expr.operands]
-        if all(new is old or _is_same_name(new, old) for new, old in zip(operands, expr.operands, strict=True)):
+        if all(_key(new) == _key(old) for new, old in zip(operands, expr.operands, strict=True)):
             return expr
         if isinstance(expr, Gather):
             made = self._gathered(expr, operands[0], operands[1:])
@@ -105,10 +113,9 @@ class Fixing:
         return expr.operands[1 - numbers.index(neutral)] if neutral in numbers else expr
 
     def _picked(self, expr: Apply, matrix: Expr, column: Expr) -> Expr:
-        if (source := self.draft.model.definition(matrix)) and not unspread(column).dims:
-            self._require_position(unspread(column), matrix, matrix.dims[1])
-            if isinstance(source, Stack) and all(len(each.dims) == 1 for each in source.operands):
-                return source.operands[int(self.draft.bound.value(unspread(column))) - 1]
+        if isinstance(position := unspread(column), Literal):
+            self._require_position(position, matrix, matrix.dims[1])
+            return self.draft.column(matrix, int(position.value))
         rows = Computed(expr.span, expr.dims, "row", np.arange(1.0, self.draft.bound.size(*expr.dims) + 1))
         return self._gathered(Gather(expr.span, expr.dims, (0, 1), kind=expr.kind), matrix, [rows, column])
 
@@ -137,5 +144,5 @@ class Fixing:
         return " and ".join(f"{name} is {value}" for name, value in self.values.items())
 
 
-def _is_same_name(new: Expr, old: Expr) -> bool:
-    return isinstance(new, Ref) and isinstance(old, Ref) and new.name == old.name
+def _key(expr: Expr) -> Expr | str:
+    return expr.name if isinstance(expr, Ref) else expr

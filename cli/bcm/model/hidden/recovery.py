@@ -104,6 +104,8 @@ def _terms(own: Sum, evaluate: Evaluator, drawn: Draws) -> Array:
     shape = (math.prod(evaluate.shape(own.category.dims)), evaluate.draw_count)
     found = np.empty(0)
     for values, terms in own.terms.items():
+        if terms[0].dims and not own.category.dims:
+            return np.broadcast_to(evaluate(terms[0]), (1, *evaluate.shape(terms[0].dims), evaluate.draw_count))
         stacked = np.stack([np.broadcast_to(evaluate(term), shape) for term in terms], axis=1)
         matches = [drawn[name][units] == value for (name, units), value in zip(own.given.items(), values, strict=True)]
         found = np.where(np.all(matches, axis=0)[:, None], stacked, found) if found.size else stacked

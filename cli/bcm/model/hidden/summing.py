@@ -20,10 +20,12 @@ from bcm.model.distributions.continuous import CUSTOM, FLAT
 from bcm.model.distributions.markov import CHAIN
 from bcm.model.graph.building import computed
 from bcm.model.graph.expressions import Expr, signature
+from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor, Parameter
-from bcm.model.hidden.adding import by_unit, log_of_sum
+from bcm.model.hidden.adding import by_unit, log_of_elements, log_of_sum
 from bcm.model.hidden.cell_densities import Piece, pieces_of
 from bcm.model.hidden.chains import summed_over_paths
+from bcm.model.hidden.change_points import totals_by_value
 from bcm.model.hidden.fixing import Fixing, Workings
 from bcm.model.hidden.units import units_of, values_of
 from bcm.model.queries.dependence import Lineage
@@ -50,7 +52,7 @@ class Sum(NamedTuple):
     given: dict[str, Array]
     """The categories that were summed later, and the element of each that each of its own goes with."""
     terms: dict[Values, list[Expr]]
-    """By the values of those, one for each of its own. A chain's leave out its prior."""
+    """By the values of those, one for each of its own, or one vector of them. A chain's leave out its prior."""
 
 
 class Summed(NamedTuple):
@@ -60,27 +62,41 @@ class Summed(NamedTuple):
 
 
 def summed_out(bound: Bound) -> Summed:
-    summer = _Summer(bound)
-    sums = [summer.sum_next() for _ in bound.model.hidden]
-    draft, names = summer.draft, [each.name for each in bound.model.hidden]
-    draft.remove(Lineage(bound.model).descendants(names))
+    draft, model = Workings(bound), bound.model
+    lines = [line for line in model.factors if _categories_in(model, line)]
+    for line in lines:
+        # A continuous parameter keeps its bounds, and its density is in the sum.
+        bare = Factor(line.name, line.value, FLAT, (), line.span, observed=False)
+        draft.replace_factor(line, *[bare] * (not line.observed))
+    first, *others = model.hidden
+    if not others and (totals := totals_by_value(draft, first, lines)):
+        draft.factors.append(_as_line(bound, model.priors[first.name], log_of_elements(totals)))
+        sums = [Sum(first, model.priors[first.name], {}, {(): [totals]})]
+    else:
+        summer = _Summer(draft, lines)
+        sums = [summer.sum_next() for _ in model.hidden]
+    draft.remove(Lineage(model).descendants(each.name for each in model.hidden))
     return Summed(draft.rebound(), sums)
 
 
+def _categories_in(model: Model, line: Factor) -> list[str]:
+    used = model.parameters_of(*(line.inputs if line.distribution is CHAIN else line.expressions))
+    return [each.name for each in model.hidden if each.name in used]
+
+
+def _as_line(bound: Bound, prior: Factor, total: Expr, weight: Expr | None = None) -> Factor:
+    value = computed(prior, "row", prior.dims, np.zeros(bound.shape(prior.dims)))
+    line = Factor(prior.name, value, CUSTOM, (total,), prior.span, observed=True)
+    return line._replace(weight=weight, comment=f"summed over {prior.shown}")
+
+
 class _Summer:
-    def __init__(self, bound: Bound) -> None:
-        self.draft, self.model = Workings(bound), bound.model
+    def __init__(self, draft: Workings, lines: list[Factor]) -> None:
+        self.draft, self.model = draft, draft.original
         self.left = {each.name: each for each in self.model.hidden}
-        self.values = {name: values_of(bound, each) for name, each in self.left.items()}
+        self.values = {name: values_of(draft.bound, each) for name, each in self.left.items()}
         self.fixings: dict[tuple[tuple[str, int], ...], Fixing] = {}
-        self.tables: list[_Table] = []
-        for line in self.model.factors:
-            used = self.model.parameters_of(*(line.inputs if line.distribution is CHAIN else line.expressions))
-            if names := [name for name in self.left if name in used]:
-                self.tables.append(self._table(line, names))
-                # A continuous parameter keeps its bounds, and its density is in the sum.
-                bare = Factor(line.name, line.value, FLAT, (), line.span, observed=False)
-                self.draft.replace_factor(line, *[bare] * (not line.observed))
+        self.tables = [self._table(line, _categories_in(self.model, line)) for line in lines]
 
     def _combinations(self, names: list[str], line: Factor) -> list[Values]:
         if (count := math.prod(len(self.values[name]) for name in names)) > MOST_COMBINATIONS:
@@ -185,7 +201,5 @@ class _Summer:
             total = (
                 summed_over_paths(draft.bound, prior, terms[()]) if is_chain else log_of_sum(draft, prior, terms[()])
             )
-            value = computed(prior, "row", prior.dims, np.zeros(draft.bound.shape(prior.dims)))
-            line = Factor(name, value, CUSTOM, (total,), prior.span, observed=True)
-            draft.factors.append(line._replace(weight=weight, comment=f"summed over {category.shown}"))
+            draft.factors.append(_as_line(draft.bound, prior, total, weight))
         return Sum(category, prior, given, terms)
