@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SpecLike = str | os.PathLike[str]
-"""The text of a spec, a file, or a name from the catalogue."""
+"""The text of a spec, a file, a name from the catalogue, or a formula."""
 Names = str | Sequence[str]
 Given = Mapping[str, Values] | None
 Terms = Names | Mapping[str, Values | None]
@@ -40,10 +40,14 @@ _FILLED_BY_TASKS = ("grid", "spares_named", "columns", "scenario")
 
 def unfitted(spec: SpecLike, data: Any, constants: Mapping[str, Any] | None, options: dict[str, Any]) -> Unfitted:
     reading, settings = reading_in(options), taken(options, Settings)
+    family, prior = options.pop("family", None), options.pop("prior", None)
+    formula = {name: x for name, x in (("family", family), ("prior", prior and listed(prior))) if x}
+    if not all(isinstance(x, str) for x in [family or "", *formula.get("prior", ())]):
+        raise InputError("family and prior are text", 'write family="student", prior="normal(0, 1), class = b".')
     require_used(options, Settings, ReadOptions)
     texts = {name: constant_text(value) for name, value in (constants or {}).items()}
     data = Path(data) if isinstance(data, os.PathLike) else data
-    return Unfitted(spec, Options(data, texts, reading, settings), warn)
+    return Unfitted(spec, Options(data, texts, reading, settings, formula), warn)
 
 
 def _keywords(*kinds: Any) -> list[str]:

@@ -38,6 +38,7 @@ def fit(spec: SpecLike, data: Any = None, *, set: Constants = None, **options: A
     `data` is a DataFrame, a mapping, a file or an example data set's name, and `set` replaces the spec's
     constants. The other options are those of `bcm fit`: `method`, `engine`, `sampler`, `seed`, `draws`, `chains`,
     `warmup`, `adapt_delta`, `max_treedepth`, `init` and `literal`, and `sheet`, `na` and so on for files.
+    A formula such as "y ~ x + (1 | g)" takes a `family`, and one `prior` or a list of them, in brms's notation.
     """
     return _fitted(fitting.fit(unfitted(spec, data, set, options)).fits[0])
 

@@ -18,6 +18,7 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 
 @opt.command()
 @opt.model(many=True)
+@opt.priors
 @opt.fitting
 @opt.output
 @opt.interval
@@ -31,6 +32,7 @@ def fit(project: "Project", delivery: Delivery, interval: "Interval") -> None:
       bcm fit ch08-rugged-slope
       bcm fit ch08-rugged-restricted ch08-rugged-index
       bcm fit height.bcm --data adults.csv --method sample --name adults
+      bcm fit 'height ~ weight + (1 | village)' --data adults.csv --family student
     """
     from bcm.analysis.result import stacked
     from bcm.workflow.tasks import fitting

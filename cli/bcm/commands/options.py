@@ -160,6 +160,12 @@ READING = (
 )
 
 
+FAMILY = one("--family", "FAMILY", "Of a formula, as in brms: student, 'cumulative(probit)'. Default: gaussian.")
+priors = click.option(
+    "--prior", "priors", metavar="PRIOR", multiple=True, help="Of a formula, as in brms: 'normal(0, 1), class = b'."
+)
+
+
 def given(**values: Any) -> dict[str, Any]:
     return {name: x for name, x in values.items() if x is not False and x not in (None, (), [], {})}
 
@@ -175,7 +181,9 @@ def _project(models: str | list[str], out: Path, name: str | None, prior: bool =
     from bcm.workflow.provenance import Options
 
     data, constants, reading = typed.pop("data"), typed.pop("set"), {x.name: typed.pop(x.name) for x in READING}
-    options = Options(data, constants, given(**reading | dict.fromkeys(_layout_of_newdata())), given(**typed))
+    formula = given(family=typed.pop("family"), prior=list(typed.pop("priors", ())))
+    reading = given(**reading | dict.fromkeys(_layout_of_newdata()))
+    options = Options(data, constants, reading, given(**typed), formula)
     project = Project(out, say, options, name, models=[models] if isinstance(models, str) else models, is_prior=prior)
     project.protect(data, click.get_current_context().params.get("newdata"))
     return project
@@ -187,6 +195,7 @@ fitting = bundled(
     _project,
     one("--data", "FILE", "Replaces the spec's data; - is standard input.", type=TABLE),
     pairs("--set", "NAME=VALUE", "Replaces one of the spec's constants."),
+    FAMILY,
     one("--method", METHODS, "Default: the spec's method(...), or sample."),
     one("--engine", ENGINES, "Default: $BCM_ENGINE, or embedded."),
     one("--sampler", SAMPLERS, "Default: auto, which may take the block sampler for a multilevel model."),
@@ -201,7 +210,7 @@ fitting = bundled(
     one("--out", "DIR", "Where fits are kept. Default: results.", type=PATH, default="results"),
     one("--name", "NAME", "The fit's folder there. Default: the spec's name."),
     *READING,
-    also=("models", "prior"),
+    also=("models", "prior", "priors"),
 )
 
 output = bundled(

@@ -1,7 +1,7 @@
 """`check`, `stan`, `list` and `new`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 @opt.command()
 @opt.model()
+@opt.priors
 @opt.fitting
 def check(project: "Project") -> None:
     """Check a spec against its data, without fitting.
@@ -29,6 +30,7 @@ def check(project: "Project") -> None:
 
 @opt.command()
 @opt.model()
+@opt.priors
 @opt.fitting
 def stan(project: "Project") -> None:
     """Print a model's Stan program.
@@ -67,10 +69,14 @@ def list_models(data_sets: bool, diagrams: bool, fits: bool, out: Path, delivery
 
 @opt.command()
 @click.argument("name")
-@click.option("--from", "example", metavar="MODEL", help="Start from this model of the catalogue.")
-@opt.one("--data", "FILE", "Write a regression for this table, with priors on its scale.", type=click.Path())
+@click.option("--from", "example", metavar="MODEL", help="This model of the catalogue, or the call in this file.")
+@opt.one("--formula", "FORMULA", "Write the spec of this formula, for --data.")
+@opt.FAMILY
+@opt.priors
+@opt.one("--data", "FILE", "Its table. Alone, it gets a regression with priors on its scale.", type=click.Path())
 @opt.one("--outcome", "COLUMN", "Of that regression. Default: the first column of numbers.")
-def new(name: str, example: str | None, data: str | None, outcome: str | None) -> None:
+@opt.bundled("reading", "Reading", opt.given, *opt.READING)
+def new(name: str, example: str | None, formula: str | None, outcome: str | None, **typed: Any) -> None:
     """Start a spec, NAME.bcm.
 
     \b
@@ -78,7 +84,11 @@ def new(name: str, example: str | None, data: str | None, outcome: str | None) -
       bcm new birds
       bcm new height --data people.csv --outcome height
       bcm new mine --from ch08-rugged-slope
+      bcm new visits --formula 'visits ~ age + (1 | clinic)' --family poisson --data people.csv
     """
+    from bcm.workflow.provenance import Options
     from bcm.workflow.tasks import starter
 
-    click.echo(starter.new(name, example, data, outcome))
+    own = opt.given(family=typed["family"], prior=list(typed["priors"]))
+    options = Options(typed["data"], reading=typed["reading"], formula=own)
+    click.echo(starter.new(name, example, formula, outcome, options, say))

@@ -27,7 +27,7 @@ _TYPESET = str.maketrans(
 )
 _NOT_A_SPEC = "is this a data file? Data is named by data(...) or --data."
 _SYNONYMS = {"**": "^", "&&": "&", "||": "|", "<<-": "<-", "%>%": "|>"}
-_PACKAGES = ("rethinking", "base", "stats", "splines", "dplyr")
+_PACKAGES = ("rethinking", "base", "stats", "splines", "dplyr", "brms", "lme4", "glmmTMB", "ordinal", "MASS", "mgcv")
 """Those whose functions the language has, so that `rethinking::ulam` is `ulam`."""
 _LETTER = r"(?!\u02c6)[\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]"
 _TOKEN = re.compile(

@@ -11,20 +11,21 @@ from bcm.errors import BcmError, Say, say_nothing
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings, applies
-from bcm.model.problem import Problem, prepare
+from bcm.model.problem import Problem
 from bcm.version import __version__
 from bcm.workflow.inputs import Inputs, data_place
 from bcm.workflow.provenance import Made, Provenance
 
 
 def settings_for(inputs: Inputs, inherited: Mapping[str, Any] | None = None) -> Settings:
-    """The spec's defaults, then what an earlier fit was given and still applies, then the options."""
+    """The spec's or the call's own, then what an earlier fit was given and still applies, then the options."""
     defaults = {
         "method": inputs.directives.method or Settings.method,
         "engine": os.environ.get("BCM_ENGINE") or Settings.engine,
     }
     method = {**defaults, **(inherited or {}), **inputs.options.settings}["method"]
-    kept = {name: value for name, value in (inherited or {}).items() if applies(name, method)}
+    of_call = inputs.formula.request.settings if inputs.formula else {}
+    kept = {name: value for name, value in {**of_call, **(inherited or {})}.items() if applies(name, method)}
     return Settings(**{**defaults, **kept, **inputs.options.settings})
 
 
@@ -33,9 +34,8 @@ def versions_for(settings: Settings) -> dict[str, str]:
 
 
 def problem_for(inputs: Inputs, say: Say) -> Problem:
-    inputs.digests  # noqa: B018  # reads the files, pointing at data(...) if that fails
-    problem = prepare(inputs.spec, inputs.table, inputs.options.constants)
-    for note in (*inputs.directives.notes, *problem.notes()):
+    problem = inputs.problem()
+    for note in (*inputs.notes, *problem.notes()):
         say(note)
     return problem
 
@@ -48,7 +48,8 @@ def make_fit(inputs: Inputs, problem: Problem, settings: Settings, say: Say) -> 
 def origin_of(inputs: Inputs, settings: Settings) -> Provenance:
     given = inputs.options.data
     options = replace(inputs.options, data=None if given is None else data_place(given))
-    return Provenance(inputs.place, options, inputs.places, inputs.digests, versions_for(settings))
+    call = inputs.source.text if inputs.formula else None
+    return Provenance(inputs.place, options, inputs.places, inputs.digests, versions_for(settings), call)
 
 
 def fit_problem(problem: Problem, settings: Settings, say: Say = say_nothing) -> Fit:

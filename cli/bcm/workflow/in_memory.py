@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from bcm.errors import InputError, Say
+from bcm.formulas.recognising import is_formula
 from bcm.inference.settings import Settings
 from bcm.workflow.fitting import make_fit, problem_for, settings_for
 from bcm.workflow.inputs import Inputs, read_spec, spec_place, spec_source
@@ -15,13 +16,16 @@ from bcm.workflow.store.guarding import Guard
 @dataclass(frozen=True)
 class Unfitted:
     spec: str | os.PathLike[str]
-    """Its text, its file, or its name in the catalogue."""
+    """Its text, its file, its name in the catalogue, or a formula."""
     options: Options
     say: Say
 
     def inputs(self) -> Inputs:
         spec = self.spec
-        if isinstance(spec, str) and ("\n" in spec or ("~" in spec and "(" in spec and not spec.endswith(".bcm"))):
+        is_text = isinstance(spec, str) and (
+            "\n" in spec or ("~" in spec and "(" in spec and not spec.endswith(".bcm"))
+        )
+        if is_text and isinstance(spec, str) and not is_formula(spec):
             return Inputs(Place("memory", "spec"), spec_source("model", spec), self.options)
         if not isinstance(spec, str | os.PathLike):
             raise InputError("the first argument is a spec: its text, its file, or its name in the catalogue")

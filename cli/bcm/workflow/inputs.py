@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from bcm.errors import InputError, closest
+from bcm.formulas.recognising import is_formula, may_hold_call
 from bcm.language.parser import parse
 from bcm.language.source import Source, SpecError
 from bcm.language.syntax import Spec
 from bcm.model.directives import DataName, Directives, read_directives
+from bcm.model.problem import Problem, prepare
 from bcm.tables.formats import decode
 from bcm.tables.reading import read_matrix, read_table, table_from
 from bcm.tables.registry import datasets, locate
@@ -20,6 +22,9 @@ from bcm.tables.saved import for_a_new_fit
 from bcm.tables.table import CONVENTIONS, NO_TABLE, ReadOptions, Table
 from bcm.workflow.catalogue import catalogue
 from bcm.workflow.provenance import Options, Place
+
+if TYPE_CHECKING:
+    from bcm.formulas.translation import Formula, Translation
 
 _MOST_SPEC_BYTES = 1_000_000
 """A chosen limit, far above any spec, so that a data file named by mistake is not read whole."""
@@ -41,10 +46,11 @@ def read_file(path: Path, limit: int = -1) -> bytes:
 
 
 def spec_place(name: str) -> Place | None:
-    """A file, a model of the catalogue, or a file without its suffix."""
+    """A file, a model of the catalogue, a file without its suffix, or else the text of a formula or a call."""
     if name in catalogue() and not is_file(name):
         return Place("catalogue", name)
-    return next((Place("file", path) for path in (name, f"{name}.bcm") if is_file(path)), None)
+    typed = Place("formula", name) if is_formula(name) or may_hold_call(name) else None
+    return next((Place("file", path) for path in (name, f"{name}.bcm") if is_file(path)), typed)
 
 
 def is_file(path: str) -> bool:
@@ -56,8 +62,8 @@ def is_file(path: str) -> bool:
 
 
 def read_spec(place: Place) -> Source:
-    path = place.path
-    assert path
+    if not (path := place.path):
+        return spec_source("formula", place.name)
     content = read_file(path, _MOST_SPEC_BYTES)
     try:
         text = decode(content, str(path), None) if content else ""
@@ -116,14 +122,29 @@ class _Content:
         return replace(table, conventions={name: reading[name] for name in CONVENTIONS if name in reading})
 
 
+def _formula_in(place: Place, source: Source, options: Options) -> "Formula | None":
+    is_bare = place.kind == "formula" and is_formula(source.text)
+    if options.formula and not is_bare:
+        raise InputError(f"--{next(iter(options.formula))} goes with a bare formula", "a spec or a call has its own.")
+    if not (is_bare or may_hold_call(source.text)):
+        return None
+    from bcm.formulas.translation import bare_formula, pasted_call
+
+    if is_bare:
+        return bare_formula(source, options.formula.get("family"), options.formula.get("prior", ()))
+    return pasted_call(source, has_data=options.data is not None)
+
+
 class Inputs:
     """A spec with its data. Files are read once, and parsed only if a fit is needed."""
 
-    def __init__(self, place: Place, source: Source, options: Options) -> None:
-        self.place, self.options = place, options
-        self.spec: Spec = parse(source)
-        self.name = Path(source.name).stem
-        self.directives: Directives = read_directives(self.spec)
+    def __init__(self, place: Place, source: Source, options: Options, saved_spec: Spec | None = None) -> None:
+        """`saved_spec` was made from the same formula when the whole table was at hand."""
+        self.place, self.source, self.options, self._saved_spec = place, source, options, saved_spec
+        self.formula = _formula_in(place, source, options)
+        self._written = self.formula.header if self.formula else parse(source)
+        self.name = place.stem if place.kind == "formula" else Path(source.name).stem
+        self.directives: Directives = read_directives(self._written)
         named = self.directives.data
         main = options.data if options.data is not None else named and self._beside_spec(named)
         self.main = None if main is None else _Content(main)
@@ -131,6 +152,29 @@ class Inputs:
         self.matrices = {key: _Content(self._beside_spec(name)) for key, name in matrices.items()}
         if options.reading and self.main is None:
             raise InputError(f"--{next(iter(options.reading))} says how to read data, and there is none")
+
+    @property
+    def spec(self) -> Spec:
+        return self._translation.spec if self._translation else self._saved_spec or self._written
+
+    @property
+    def notes(self) -> list[str]:
+        return self.directives.notes + (self._translation.notes if self._translation else [])
+
+    def problem(self, prior_only: bool = False) -> Problem:
+        """A mistake is shown in what the user wrote."""
+        self.digests  # noqa: B018  # reads the files, pointing at data(...) if that fails
+        translation = self._translation
+        try:
+            return prepare(self.spec, self.table, self.options.constants, prior_only=prior_only)
+        except SpecError as error:
+            raise (translation.blamed(error) if translation else error) from None
+
+    @cached_property
+    def _translation(self) -> "Translation | None":
+        if not self.formula or self._saved_spec:
+            return None
+        return self.formula.translated(self.table, self.options.constants)
 
     @property
     def uses_saved_copy(self) -> bool:

@@ -15,7 +15,7 @@ from bcm.model.binding.levels import number_in
 from bcm.model.checker.roles import BUILT_IN, ROW_INDEX, assign_roles
 from bcm.model.graph.expressions import ROWS, Apply, Column, Expr
 from bcm.model.graph.model import Model
-from bcm.model.problem import prepare
+from bcm.model.problem import Problem, prepare
 from bcm.numerics.arrays import Array
 from bcm.tables.reading import table_from
 from bcm.tables.table import Table
@@ -28,20 +28,20 @@ def prior_at(inputs: Inputs, scenario: Scenario | None, say: Say) -> Fit:
     given, where = inputs.options.settings, scenario or Scenario()
     for name in given.keys() - _USED_SETTINGS:
         say(f"the prior is drawn from directly, so {option_name(name)} plays no part")
-    spec, asks_for_rows = inputs.spec, bool(where.at or where.do or where.between or where.newdata)
-    if inputs.places:
-        table = inputs.table
-    else:
-        spec = spec._replace(directives=tuple(call for call in spec.directives if call.function.name == "show"))
-        table = _asked_for(where) if asks_for_rows else _stand_ins(inputs, say)
-    problem = prepare(spec, table, inputs.options.constants, prior_only=True)
-    if not inputs.places and (needy := _needs_real_data(problem.model, asks_for_rows)):
-        raise SpecError("this depends on the data, and there is none", needy.span, "name it with data(...) or --data.")
-    if not inputs.places:  # what the spec would observe is an outcome, and not a parameter for the precis
-        model = problem.model
-        reported = tuple(name for name in model.reported if ROWS not in model.nodes[name].dims) or model.reported
-        problem = problem._replace(bound=problem.bound.with_model(replace(model, reported=reported)))
+    problem = inputs.problem(prior_only=True) if inputs.places else _without_data(inputs, where, say)
     return draw_prior(problem, Settings(**{name: given[name] for name in _USED_SETTINGS if name in given}))
+
+
+def _without_data(inputs: Inputs, where: Scenario, say: Say) -> Problem:
+    spec, asks_for_rows = inputs.spec, bool(where.at or where.do or where.between or where.newdata)
+    spec = spec._replace(directives=tuple(call for call in spec.directives if call.function.name == "show"))
+    table = _asked_for(where) if asks_for_rows else _stand_ins(inputs, say)
+    problem = prepare(spec, table, inputs.options.constants, prior_only=True)
+    if needy := _needs_real_data(model := problem.model, asks_for_rows):
+        raise SpecError("this depends on the data, and there is none", needy.span, "name it with data(...) or --data.")
+    # What the spec would observe is an outcome, and not a parameter for the precis.
+    reported = tuple(name for name in model.reported if ROWS not in model.nodes[name].dims) or model.reported
+    return problem._replace(bound=problem.bound.with_model(replace(model, reported=reported)))
 
 
 def _asked_for(where: Scenario) -> Table:

@@ -1,5 +1,7 @@
 """Plain values that say where a fit comes from."""
 
+import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,9 +15,9 @@ from bcm.workflow.catalogue import catalogue
 
 
 class Place(NamedTuple):
-    """Where a spec or a table comes from. What is `in memory` cannot be read again."""
+    """Where a spec or a table comes from. What is `in memory` cannot be read again. A formula's name is its text."""
 
-    kind: Literal["file", "catalogue", "registry", "memory"]
+    kind: Literal["file", "catalogue", "registry", "memory", "formula"]
     name: str
 
     @property
@@ -26,12 +28,23 @@ class Place(NamedTuple):
 
     @property
     def is_readable(self) -> bool:
+        if self.kind == "formula":
+            return True
         return self.name in datasets() if self.kind == "registry" else bool(self.path and self.path.is_file())
+
+    @property
+    def stem(self) -> str:
+        """What its fit is called. A formula's begins with its first word, and differs from any other's."""
+        if self.kind != "formula":
+            return Path(self.name).stem.strip(".") or "model"
+        word = re.search(r"\w{1,40}(?![\w(]|\s*=)", self.name.partition("~")[0].rpartition("(")[2] or self.name)
+        digest = hashlib.sha256("".join(self.name.split()).encode(errors="replace")).hexdigest()
+        return f"{word[0] if word else 'model'}-{digest[:5]}"
 
     def is_same(self, other: "Place") -> bool:
         if self.kind == other.kind == "file":
             return Path(self.name).resolve() == Path(other.name).resolve()
-        return self == other
+        return self.stem == other.stem if self.kind == other.kind == "formula" else self == other
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,8 @@ class Options:
     constants: Mapping[str, str] = field(default_factory=dict)
     reading: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
+    formula: Mapping[str, Any] = field(default_factory=dict)
+    """What goes with a bare formula: the text of its `family`, and a list of the texts of each `prior`."""
 
     def __post_init__(self) -> None:
         reading = {name: tuple(x) if isinstance(x, list) else x for name, x in self.reading.items()}
@@ -63,6 +78,8 @@ class Provenance(NamedTuple):
     data: list[Place]
     digests: list[str | None]
     versions: dict[str, str]
+    call: str | None = None
+    """What the user wrote, where the spec was made from a formula or a call."""
 
 
 class Made(NamedTuple):

@@ -67,12 +67,18 @@ def write_fit(path: Path, made: Made) -> None:
     manifest = {
         "format": FORMAT,
         "versions": origin.versions,
-        "spec": {"name": Path(source.name).name, "text": source.text, "from": relative(origin.spec)},
+        "spec": {
+            "name": Path(source.name).name,
+            "text": source.text,
+            "from": relative(origin.spec),
+            "call": origin.call,
+        },
         "options": {
             "data": options.data and relative(options.data),
             "constants": dict(options.constants),
             "reading": dict(options.reading),
             "settings": dict(options.settings),
+            "formula": dict(options.formula),
         },
         "settings": asdict(fit.settings),
         "data": {"from": list(map(relative, origin.data)), "digests": origin.digests},
@@ -109,11 +115,12 @@ def _made(manifest: dict[str, Any], folder: Path) -> Made:
         convergence=dict(zip(measures["elements"].tolist(), map(tuple, measures["values"].tolist()), strict=True)),
         **plain,
     )
-    options = Options(given["data"] and place(given["data"]), given["constants"], given["reading"], given["settings"])
+    chosen = (given["constants"], given["reading"], given["settings"], given.get("formula", {}))
+    options = Options(given["data"] and place(given["data"]), *chosen)
     sources = list(map(place, data["from"]))
     return Made(
         fit.with_hidden_drawn(),
-        Provenance(place(spec["from"]), options, sources, data["digests"], manifest["versions"]),
+        Provenance(place(spec["from"]), options, sources, data["digests"], manifest["versions"], spec.get("call")),
     )
 
 

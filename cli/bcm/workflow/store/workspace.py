@@ -197,7 +197,7 @@ class Workspace:
 
     def _find(self, model: str, spec_first: bool) -> _Found:
         path, spec = Path(model), spec_place(model)
-        specs = [_Found(self.root / (Path(spec.name).stem.strip(".") or "model"), spec)] if spec else []
+        specs = [_Found(self.root / spec.stem, spec)] if spec else []
         spec_first = spec_first or is_file(model)
         fits = [_Found(folder, None) for folder in (path, self.root / model) if model and holds_fit(folder)]
         if found := specs + fits if spec_first else fits + specs:
@@ -211,29 +211,40 @@ def current_inputs(earlier: Made, options: Options) -> Inputs:
     """What a fit was made from, as it is now. The saved copies stand in for what cannot be read again."""
     fit, origin = earlier
     old = origin.options
-    source = read_spec(origin.spec) if origin.spec.is_readable else fit.problem.spec.source
+    saved = fit.problem.spec.source._replace(text=_as_written(earlier))
+    source = read_spec(origin.spec) if origin.spec.is_readable else saved
     reading = options.reading if options.data is not None else {**old.reading, **options.reading}
     data = old.data if options.data is None else options.data
-    merged = Options(data, {**old.constants, **options.constants}, reading, options.settings)
+    merged = Options(
+        data, {**old.constants, **options.constants}, reading, options.settings, {**old.formula, **options.formula}
+    )
     inputs = Inputs(origin.spec, source, merged)
     is_gone = any(not place.is_readable and any(map(place.is_same, origin.data)) for place in inputs.places)
     if options.data is None and (is_gone or origin.spec.kind == "memory") and not options.reading:
-        inputs = Inputs(origin.spec, source, replace(merged, data=fit.bound.table))
+        is_as_made = (source.text, merged.formula, merged.constants) == (origin.call, old.formula, old.constants)
+        spec = fit.problem.spec if is_as_made else None
+        inputs = Inputs(origin.spec, source, replace(merged, data=fit.bound.table), spec)
     return inputs
+
+
+def _as_written(made: Made) -> str:
+    return made.origin.call or made.fit.problem.spec.source.text
 
 
 def option_words(made: Made) -> list[str]:
     """The options of `bcm fit` that give this fit."""
     options = made.origin.options
     words = made.fit.settings.as_options() + (["--data", options.data.name] if options.data else [])
-    for name, value in options.reading.items():
-        words += [word for each in (value if isinstance(value, tuple) else [value]) for word in (f"--{name}", each)]
+    for name, value in {**options.formula, **options.reading}.items():
+        words += [
+            word for each in (value if isinstance(value, tuple | list) else [value]) for word in (f"--{name}", each)
+        ]
     return words + [word for name, value in options.constants.items() for word in ("--set", f"{name}={value}")]
 
 
 def _change(earlier: Made, inputs: Inputs, settings: Settings) -> str | None:
     fit, origin = earlier
-    if inputs.spec.source.text != fit.problem.spec.source.text:
+    if inputs.source.text != _as_written(earlier) or inputs.options.formula != origin.options.formula:
         return "the spec has changed"
     if not inputs.uses_saved_copy and (None in inputs.digests or inputs.digests != origin.digests):
         return "the data has changed"

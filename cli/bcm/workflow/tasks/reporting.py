@@ -72,6 +72,7 @@ def _subject(made: Made, aids: Aids, scenario: Scenario) -> Reported:
     if given:
         words[words.index("--data") + 1] = "data.csv" if given.kind == "memory" else _portable(given.name)
     spec = "model.bcm" if origin.spec.kind == "memory" else _portable(origin.spec.name)
+    spec = origin.spec.name if origin.spec.kind == "formula" else spec
     sources = [_source(place, digest) for place, digest in zip(origin.data, origin.digests, strict=False)]
     versions = [
         f"bcm {origin.versions['bcm']}",

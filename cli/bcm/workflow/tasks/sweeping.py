@@ -34,6 +34,8 @@ def sweep(
         raise InputError(f"a sweep takes from 1 to {MOST_COMBINATIONS:,} combinations", "as in --set knots=3,10,30.")
     ranking.require_criterion(criterion)
     inputs, settings = spec.swept(values)
+    if inputs.formula:
+        raise InputError("a sweep needs a spec, since a formula's may change with a constant", "see bcm new --from.")
     settings.require_draws(FEWEST_DRAWS, f"scores need {FEWEST_DRAWS} draws or more")
     combinations = {
         ", ".join(f"{name}={value}" for name, value in chosen.items()): chosen

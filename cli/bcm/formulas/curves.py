@@ -1,0 +1,115 @@
+"""Terms that learn their own shape: the smooths `s()` and `t2()`, and `gp()`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bcm.formulas.defaults import Defaults
+from bcm.formulas.draft import Draft, Line, Part, added
+from bcm.formulas.notation import code, label, plain, renamed
+from bcm.formulas.parsing import called, matched, switch, word
+from bcm.language.source import SpecError
+from bcm.language.syntax import Call, Expression, Name
+from bcm.numerics.arrays import Array
+
+_KERNELS = {
+    "exp_quad": ("GPL2", "1 / (2 * {0}^2)"),
+    "exponential": ("GPL1", "1 / {0}"),
+    "matern32": ("matern32", "{0}"),
+    "matern52": ("matern52", "{0}"),
+}
+"""The spec's name for each, and its last argument in terms of the length scale."""
+_NUGGET = "1e-9"
+_TAIL = 0.01
+"""What brms's prior on a length scale leaves below the least distance, and above the greatest."""
+
+
+def _arguments(call: Call, by_name: list[str]) -> tuple[list[Expression], dict[str, Expression]]:
+    """The covariates, and the rest."""
+    covariates = [plain(value) for keyword, value in call.arguments if not keyword]
+    if not covariates:
+        raise SpecError("this needs a column", call.span, f"write {call.function.name}(x).")
+    return covariates, matched(call._replace(arguments=tuple(x for x in call.arguments if x.keyword)), [], by_name)
+
+
+def smooth(call: Call, draft: Draft, part: Part, defaults: Defaults) -> Iterator[str]:
+    covariates, given = _arguments(call, ["k", "bs", "by"])
+    function, by = call.function.name, given.pop("by", None)
+    stem = function + "".join(map(label, covariates))
+    copies = [("", "")]
+    if by and (variable := draft.frame.variable(by)).is_category:
+        levels = zip(variable.levels, variable.tests, strict=True)
+        copies = [(variable.label + renamed(level), f"({test})") for level, test in levels][variable.is_ordered :]
+    elif by:
+        copies, given["centred"] = [(variable.label, variable.code)], Name("FALSE", by.span)
+
+    def basis(number: int) -> Call:
+        return called(f"{function}_basis", *covariates, **given, part=number)
+
+    penalties = range(1, 2 ** len(covariates) if function == "t2" else 2)
+    is_cyclic = word(given.get("bs")) == "cc" and "centred" not in given
+    straight = np.empty((0, 0)) if is_cyclic else draft.frame.variable(basis(0)).values
+    for suffix, factor in copies:
+        terms = []
+        for j, column in enumerate(straight.reshape(len(straight), -1).T if straight.size else (), start=1):
+            coef, matrix = f"{stem}{':' * bool(suffix)}{suffix}_{j}", draft.column(basis(0), part.named("Xs", stem))
+            prior = draft.priors.choose(part.slot("b", coef), defaults.slope(float(np.sqrt(np.mean(column**2)))))
+            terms.append(f"{draft.parameter(part.named('bs', coef), prior, call.span, 'bs')} * {matrix}[, {j}]")
+        for j in penalties:
+            slot, name = part.slot("sds", label(call)), f"{stem}{suffix}_{j}"
+            sd = draft.scale(part.named("sds", name), slot, defaults.wiggle(), call.span)
+            weights = draft.name(part.named("s", name))
+            draft.effects.append(Line(f"{weights} ~ dnorm(0, {sd})", call.span, f"how {call.span.text} bends"))
+            terms.append(f"{draft.column(basis(j), part.named('Zs', f'{stem}_{j}'))} %*% {weights}")
+        yield f"{factor} * ({added(terms)})" if factor else added(terms)
+
+
+def gaussian_process(call: Call, draft: Draft, part: Part, defaults: Defaults) -> Iterator[str]:
+    covariates, given = _arguments(call, ["k", "c", "cov", "scale", "gr", "iso"])
+    if (kernel := word(given.get("cov"), "exp_quad")) not in _KERNELS:
+        raise SpecError(f"the kernel '{kernel}' is not supported", given["cov"].span, f"use {', '.join(_KERNELS)}.")
+    if len(covariates) > 1 and not switch(given.get("iso"), True):
+        raise SpecError("iso = FALSE is not supported", given["iso"].span, "scale the columns alike, and remove it.")
+    least, greatest = _distances(np.array([draft.frame.numbers(x, "a place") for x in covariates]).T, call)
+    unit = greatest if switch(given.get("scale"), True) else 1
+    stem, span = "gp" + "".join(map(label, covariates)), call.span
+    sd = draft.scale(part.named("sdgp", stem), part.slot("sdgp", stem), defaults.deviation(), span)
+    default = _length_prior(max(least, _TAIL * greatest) / unit, greatest / unit)
+    length = draft.scale(part.named("lscale", stem), part.slot("lscale", stem), default, span)
+    places = ", ".join(draft.operand(x, "a place") + f" / {unit:.15g}" * (unit != 1) for x in covariates)
+    name, last = _KERNELS[kernel]
+    values, sizes = draft.name(part.named("f", stem)), f"{sd}^2, {last.format(length)}"
+    if word(given.get("k"), "NA") == "NA":
+        covariance = f"cov_{name}(distance({places}), {sizes}, {_NUGGET})"
+        draft.effects.append(Line(f"{values}[i] ~ multi_normal(0, {covariance})", span))
+        yield values
+    else:
+        settings = f"k = {code(given['k'])}, c = {code(given['c']) if 'c' in given else 1.25}"
+        basis = draft.define(f"B_{stem}", f"hsgp_basis({places}, {settings})", span)
+        draft.effects.append(Line(f"{values} ~ dnorm(0, basis_sd_{name}({basis}, {sizes}))", span))
+        yield f"{basis} %*% {values}"
+
+
+def _distances(points: Array, call: Call) -> tuple[float, float]:
+    """The least and the greatest between two that differ."""
+    from scipy.spatial import KDTree, distance
+
+    if len(points := np.unique(points, axis=0)) < 2:
+        raise SpecError("this is the same in every row", call.span)
+    ends = points[[0, -1]] if points.shape[1] == 1 else points
+    greatest = max(distance.cdist(block, ends).max() for block in np.array_split(ends, len(ends) // 100 + 1))
+    return float(KDTree(points).query(points, k=2)[0][:, 1].min()), float(greatest)
+
+
+def _length_prior(least: float, greatest: float) -> str:
+    """The inverse gamma with those quantiles. Their ratio depends on the shape alone."""
+    from scipy.optimize import brentq
+    from scipy.special import gammaincinv
+
+    def excess(shape: float) -> float:
+        return float(np.log(gammaincinv(shape, 1 - _TAIL) / gammaincinv(shape, _TAIL) * least / greatest))
+
+    if least == greatest:
+        return "dnorm(0, 0.5)"
+    shape = brentq(excess, 0.1, 1e30, maxiter=1000)
+    return f"dinvgamma({round(shape, 6):.15g}, {least * gammaincinv(shape, 1 - _TAIL):.7g})"

@@ -1,0 +1,138 @@
+"""The columns of a design, as R's `model.matrix` makes them, each with the expression that gives it in a spec."""
+
+import itertools
+import math
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.errors import listing
+from bcm.formulas.frame import Variable
+from bcm.formulas.notation import code, renamed
+from bcm.formulas.terms import MAX_TERMS, Term, Terms
+from bcm.language.expressions import parse_expression
+from bcm.language.source import Source, Span, SpecError
+from bcm.language.syntax import Expression, Name
+from bcm.numerics.arrays import Array
+
+_ALIASED = 1e-7
+"""The tolerance of R's `lm`: the share of a column's length that the earlier ones must leave unexplained."""
+
+TOO_MANY = "for a category of many levels, write (1 | g); or write a spec, with an index such as a[g]."
+
+Define = Callable[[str, str], str]
+"""Gives an expression a line of its own, under a name like the one wanted, and returns that name."""
+
+
+class Column(NamedTuple):
+    name: str
+    factors: tuple[str, ...]
+    values: Array
+    span: Span
+
+    def times(self, coefficient: str) -> str:
+        return " * ".join([coefficient, *self.factors])
+
+    @property
+    def mean(self) -> str:
+        """Read and written again, which drops needless parentheses."""
+        return code(parse_expression(Source(self.name, f"mean({' * '.join(self.factors)})")))
+
+
+def design(terms: Terms, variable: Callable[[Expression], Variable], define: Define) -> list[Column]:
+    """Without the intercept's column. The first variable of a term changes fastest."""
+    columns: list[Column] = []
+    spans_constant = terms.has_intercept
+    for place, term in enumerate(terms.terms):
+        parts = []
+        for name in term:
+            each = variable(terms.variables[name])
+            by_contrasts = _has_margin(term, name, terms.terms[:place])
+            if each.is_category and not spans_constant:  # the first category stands in for the intercept
+                by_contrasts, spans_constant = False, True
+            parts.append(_columns_of(each, by_contrasts, define, terms.variables[name].span))
+        if len(columns) + math.prod(map(len, parts)) > MAX_TERMS:
+            raise SpecError(f"with this there are more than {MAX_TERMS} coefficients", parts[-1][0].span, TOO_MANY)
+        columns += [_product(chosen[::-1]) for chosen in itertools.product(*parts[::-1])]
+    names = [column.name for column in columns]
+    if twin := next((column for column in columns if names.count(column.name) > 1), None):
+        raise SpecError(f"two coefficients would be called '{twin.name}'", twin.span, "rename a column or a level.")
+    return columns
+
+
+def _has_margin(term: Term, name: str, earlier: Sequence[Term]) -> bool:
+    """A category is coded by contrasts if the rest of its term is in the model already."""
+    rest = set(term) - {name}
+    return not rest or any(rest <= set(other) for other in earlier)
+
+
+def _columns_of(variable: Variable, by_contrasts: bool, define: Define, span: Span) -> list[Column]:
+    name, values, levels = variable.label, variable.values, variable.levels
+    if variable.is_category and len(levels) < 2:
+        hint = "a category needs two levels or more. Remove it, or a filter."
+        raise SpecError(f"{span.text} is '{levels[0]}' in every row", span, hint)
+    if variable.is_ordered and by_contrasts:
+        matrix = define(f"{name}_trends", f"poly_contrasts({code(variable.as_factor)})")
+        trends = _polynomial_contrasts(len(levels))[values.astype(int)].T
+        suffixes = [".L", ".Q", ".C", *(f"E{degree}" for degree in range(4, len(levels)))]
+        return [Column(name + suffixes[j], (f"{matrix}[, {j + 1}]",), each, span) for j, each in enumerate(trends)]
+    if variable.is_category:
+        return [
+            Column(name + renamed(levels[j]), (f"({variable.tests[j]})",), values == j, span)
+            for j in range(by_contrasts, len(levels))
+        ]
+    if values.ndim == 1:
+        return [Column(name, (variable.code,), values, span)]
+    matrix = variable.code if isinstance(variable.node, Name) else define(name, code(variable.node))
+    return [
+        Column(name + renamed(level) * (len(levels) > 1), (f"{matrix}[, {j + 1}]",), values[:, j], span)
+        for j, level in enumerate(levels)
+    ]
+
+
+def _polynomial_contrasts(count: int) -> Array:
+    q, r = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, count), count - 1))
+    return (q * np.sign(np.diag(r)))[:, 1:]
+
+
+def _product(parts: Sequence[Column]) -> Column:
+    first, last = min(part.span for part in parts), max(part.span for part in parts)
+    is_adjacent = first.source.text[first.end : last.start].strip() in (":", "*", "/")
+    return Column(
+        ":".join(part.name for part in parts),
+        tuple(factor for part in parts for factor in part.factors),
+        math.prod((part.values for part in parts[1:]), start=parts[0].values),
+        first.through(last) if is_adjacent else last,
+    )
+
+
+class Geometry:
+    """How the columns lie to each other, and to a constant if there is one."""
+
+    def __init__(self, columns: Sequence[Column], is_centred: bool) -> None:
+        self.columns, self.is_centred = columns, is_centred
+        matrix = np.array([column.values for column in columns], dtype=float).T
+        self.sizes = np.sqrt(np.mean(matrix**2, axis=0))
+        matrix -= matrix.mean(axis=0) * is_centred
+        self.triangle = np.linalg.qr(matrix, mode="r") / np.sqrt(len(matrix)) / np.where(self.sizes, self.sizes, 1)
+
+    def spreads(self) -> Array:
+        """The root mean square of what the other columns leave unexplained in each."""
+        precisions = np.sum(np.linalg.pinv(self.triangle, rcond=_ALIASED) ** 2, axis=1)
+        return np.where(self.sizes * precisions, self.sizes, 1) / np.sqrt(np.where(precisions, precisions, 1))
+
+    def redundancy(self, spared: Collection[str] = ()) -> tuple[Column, str] | None:
+        """The first column that adds nothing to those before it, and why, leaving the spared ones aside."""
+        chosen = [j for j, column in enumerate(self.columns) if column.name not in spared]
+        tall = np.vstack([self.triangle[:, chosen], np.zeros((len(chosen), len(chosen)))])
+        r = np.asarray(np.linalg.qr(tall, mode="r"))
+        if not len(aliased := np.flatnonzero(np.abs(np.diag(r)) < _ALIASED)):
+            return None
+        column = self.columns[chosen[at := aliased[0]]]
+        if not column.values.any():
+            return column, f"the cell '{column.name}' is empty" if ":" in column.name else f"'{column.name}' is all 0"
+        weights = np.linalg.solve(r[:at, :at], r[:at, at])
+        others = [self.columns[j].name for j, w in zip(chosen, weights, strict=False) if abs(w) > np.sqrt(_ALIASED)]
+        names = listing([f"'{name}'" for name in others]) if others else "the intercept"
+        return column, f"the design is rank deficient: '{column.name}' cannot be told apart from {names}"
