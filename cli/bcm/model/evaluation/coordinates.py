@@ -106,6 +106,8 @@ def to_interval(free: Array, lower: Array, upper: Array) -> tuple[Array, Array]:
     """Values between the limits, and the log of their slope with respect to `free`."""
     below, above = np.isfinite(lower), np.isfinite(upper)
     with np.errstate(all="ignore"):
+        if below.all() and not above.any():  # as for every scale, in a tenth of the time
+            return lower + np.exp(free), free
         width, grown = upper - lower, np.exp(free)
         between = np.where(free > 0, upper - width * inv_logit(-free), lower + width * inv_logit(free))
         log_slope_between = np.log(width) - log1p_exp(free) - log1p_exp(-free)

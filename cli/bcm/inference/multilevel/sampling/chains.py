@@ -17,10 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.inference.multilevel.sampling.elimination import Factor, chosen, effects_from, standardised
-from bcm.inference.multilevel.sampling.layout import Block, Layout
+from bcm.inference.multilevel.sampling.layout import Block, Family, Layout
 from bcm.inference.multilevel.sampling.proposals import Proposal
 from bcm.inference.multilevel.sampling.surrogate import State, Surrogate
-from bcm.model.multilevel.likelihood import Rows
 from bcm.numerics.arrays import Array
 
 _CELLS_AT_ONCE = 2**18
@@ -70,7 +69,7 @@ class Chains:
         self.effects = [own.repeat(count, axis=1) for own in start]
         self.scales = [block.packed(np.zeros((block.size, count)))[:, None] for block in layout.blocks]
         """Of each block, packed, as a single candidate."""
-        self._rows: Rows | None = None
+        self._family: Family | None = None
         self._each = np.arange(self.count)
 
     def tune(self, tuning: Tuning, sweeps: int) -> None:
@@ -104,6 +103,8 @@ class Chains:
             for position in range(len(stages)):
                 if not self.tuning.redraws(at, position):
                     self._move_levels(at, position, factor)
+        if self.layout.is_own_apart:
+            self._move_own(factor[-1])
         return list(self.effects)
 
     def _move_scales(self, at: int, is_forced: bool) -> Factor:
@@ -128,7 +129,9 @@ class Chains:
             self.rng.standard_normal(own.shape) if is_redrawn else standardised(stages, old, effects, position)
             for position, (own, is_redrawn) in enumerate(zip(effects, redrawn, strict=True))
         ]
-        accepted = self._offer(path.layers, effects_from(stages, new, residuals, []), np.inf if is_forced else 0)[0]
+        accepted = self._offer(
+            path.layers, self._keeping_own(effects_from(stages, new, residuals, [])), np.inf if is_forced else 0
+        )[0]
         for block in path.blocks:
             self.scales[block] = np.where(accepted, scales[block], self.scales[block])
         if accepted.all() or all(redrawn):
@@ -140,15 +143,17 @@ class Chains:
         layers, stages = self.layout.paths[at].layers, self.surrogate.stages[at]
         effects = [self.effects[layer] for layer in layers]
         *below, old = (standardised(stages, factor, effects, each) for each in range(position + 1))
-        new = _student_draws(self.rng, old.shape)
+        is_last = position == len(stages) - 1
+        new, log_odds = self._renewed(
+            old, slice(len(self.layout.origin) if is_last and self.layout.is_own_apart else None)
+        )
         moved = effects_from(stages, factor, [*below, new], effects[position + 1 :])
-        log_odds = _normal_over_student(new) - _normal_over_student(old)
         if stages[position].levels == 1:
-            gains = self._offer(layers, moved, log_odds[:, 0])[1][:, None]
+            gains = self._offer(layers, self._keeping_own(moved), log_odds[:, 0])[1][:, None]
         else:
             rows, before = self.surrogate.layers[layers[position]].rows, self._errors
             predictor = self._shifted(layers[: position + 1], moved)
-            by_row = self.surrogate.row_errors(self._rows_at(effects[-1]), predictor, self.effects[-1])
+            by_row = self.surrogate.row_errors(self._family_at(effects[-1]).rows, predictor, self.effects[-1])
             gains = rows.sums(by_row - before.by_row)
             accepted = gains + log_odds > -self.rng.standard_exponential(gains.shape)
             for each, stage in enumerate(stages[: position + 1]):
@@ -159,6 +164,27 @@ class Chains:
             by_row.put(rejected, before.by_row.take(rejected))
             self._errors = before._replace(predictor=predictor, by_row=by_row)
         self.notes.errors[at, position].append(np.sum(gains**2, axis=1))
+
+    def _move_own(self, columns: Array) -> None:
+        """Of the family's own parameters, which the surrogate takes to be independent of all else."""
+        stages, population, size = self.surrogate.stages[-1][-1:], self.effects[-1], len(self.layout.origin)
+        new, log_odds = self._renewed(standardised(stages, [columns], [population], 0), slice(size, None))
+        (moved,) = effects_from(stages, [columns], [new], [])
+        self._offer([stages[0].layer], [np.concatenate([population[:size], moved[size:]])], log_odds[:, 0])
+
+    def _keeping_own(self, moved: list[Array]) -> list[Array]:
+        if self.layout.is_own_apart:
+            moved[-1][len(self.layout.origin) :] = self.effects[-1][len(self.layout.origin) :]
+        return moved
+
+    def _renewed(self, residuals: Array, part: slice) -> tuple[Array, Array]:
+        """With a part drawn from a Student-t, and the log odds of that. Its tails reach levels that are all zeros."""
+        new, size = residuals.copy(), len(residuals[part])
+        degrees = 4 + 3 * size  # chosen: nine in ten are then accepted as draws of a normal, whatever the size
+        stretch = np.sqrt(degrees / self.rng.chisquare(degrees, new.shape[1:]))
+        new[part] = self.rng.standard_normal(new[part].shape) * stretch
+        after, before = (np.einsum("k...,k...->...", each[part], each[part]) for each in (new, residuals))
+        return new, (degrees + size) / 2 * np.log((degrees + after) / (degrees + before)) - (after - before) / 2
 
     def _offer(self, layers: Sequence[int], moved: Sequence[Array], log_odds: Array | float) -> tuple[Array, Array]:
         """Which chains take these effects of a whole path, and by how much each would raise the surrogate's error."""
@@ -181,17 +207,19 @@ class Chains:
             self.surrogate.layers[layer].add_to(predictor, own - self.effects[layer])
         return predictor
 
-    def _rows_at(self, population: Array) -> Rows:
+    def _family_at(self, population: Array) -> Family:
         """The last one is kept, since it serves for as long as the family's own parameters stay as they are."""
-        hyper = self.layout.hyper_at(population)
-        if not (self._rows and (hyper == self._rows.hyper).all()):
-            self._rows = self.layout.form.likelihood.given(hyper)
-        return self._rows
+        own = population[len(self.layout.origin) :, :, 0].T
+        if not (self._family and (own == self._family.own).all()):
+            self._family = Family(self.layout, own)
+        return self._family
 
     def _errors_at(self, predictor: Array, population: Array) -> _Errors:
-        rows = None if self.layout.is_quadratic else self._rows_at(population)
-        by_row = self.surrogate.row_errors(rows, predictor, population) if rows else predictor
-        return _Errors(predictor, by_row, self.surrogate.population_error(rows, population))
+        by_row, beside = predictor, self.surrogate.population_error(population)
+        if not self.layout.is_quadratic:
+            family = self._family_at(population)
+            by_row, beside = self.surrogate.row_errors(family.rows, predictor, population), beside + family.beside
+        return _Errors(predictor, by_row, beside)
 
 
 def _weighed(block: Block, points: Array, log_proposal: Array) -> Array:
@@ -207,19 +235,3 @@ def _picked(log_weights: Array, rng: np.random.Generator) -> Array:
     picks = 1 + (reached < where * reached[-1]).sum(axis=0)
     rest = reached[-1] - weights[picks, np.arange(len(picks))] + weights[0]
     return picks * (whether * rest < reached[-1])
-
-
-def _student_draws(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Vectors along the first axis. Their tails reach levels whose outcomes are all alike, and so have only a prior."""
-    half = _degrees(shape[0]) / 2
-    return rng.standard_normal(shape) / np.sqrt(rng.standard_gamma(half, shape[1:]) / half)
-
-
-def _normal_over_student(residuals: Array) -> Array:
-    squares, degrees = np.einsum("k...,k...->...", residuals, residuals), _degrees(len(residuals))
-    return (degrees + len(residuals)) / 2 * np.log1p(squares / degrees) - squares / 2
-
-
-def _degrees(size: int) -> int:
-    """Chosen: nine in ten are then accepted as draws of a normal, whatever the size."""
-    return 4 + 3 * size

@@ -1,6 +1,7 @@
 """A multilevel form as the sampler sees it: paths of nested layers, and the blocks of scales that move with each."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -106,6 +107,8 @@ class Layout:
         own = next((each for each in tied if each & set(likelihood.hyper)), set())
         self.own = np.array([] if self.is_quadratic else sorted(own), np.intp)
         """The positions of the hyperparameters that are in the population's layer."""
+        self.is_own_apart = bool(len(self.own)) and not likelihood.factor.distribution.ordered
+        """Cutpoints trade off against the effects. A dispersion hardly does, and so has a step of its own."""
         self.own_prior = _part(form.hyper, self.own)
         self.blocks: list[Block] = []
         self.paths = self._with_blocks([each for each in tied if each != set(self.own)])
@@ -158,6 +161,20 @@ class Layout:
         for layer, own in zip(self.layers, effects, strict=False):
             layer.add_to(total, own)
         return total
+
+
+class Family:
+    """The likelihood at some values of the family's own parameters, which are (chain, coordinate)."""
+
+    def __init__(self, layout: Layout, own: Array) -> None:
+        hyper = np.zeros((len(own), layout.form.hyper.size))
+        hyper[:, layout.own] = own
+        self.layout, self.own, self.rows = layout, own, layout.form.likelihood.given(hyper)
+
+    @cached_property
+    def beside(self) -> Array | float:
+        """All that depends on them, but for the rows' terms."""
+        return self.rows.constant + self.layout.own_prior.log_prior(self.own) if self.own.size else 0.0
 
 
 def _joined(groups: Sequence[Array]) -> list[set[int]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bcm.inference.multilevel.sampling.layout import Layout
+from bcm.inference.multilevel.sampling.layout import Family, Layout
 from bcm.inference.multilevel.sampling.surrogate import Quadratic, State, Surrogate
 from bcm.numerics.arrays import Array
 from bcm.numerics.differences import slope_and_bend
@@ -86,27 +86,23 @@ def _coefficient_lines(layout: Layout, population: Array) -> tuple[Array, Array]
 
 def own_log_density(layout: Layout, eta: Array, own: Array) -> Array:
     """As a function of the family's own parameters, which are (chain, coordinate)."""
-    hyper = np.zeros((len(own), layout.form.hyper.size))
-    hyper[:, layout.own] = own
-    rows = layout.form.likelihood.given(hyper)
-    terms = rows.log_terms(np.broadcast_to(eta, (len(own), layout.row_count)))
-    return terms.sum(axis=1) + rows.constant + layout.own_prior.log_prior(own)
+    family = Family(layout, own)
+    return family.rows.log_terms(np.broadcast_to(eta, (len(own), layout.row_count))).sum(axis=1) + family.beside
 
 
 def _own_curvature(layout: Layout, state: State) -> tuple[Array, Array]:
     """The columns of the family's own parameters, and the part of their precision that the rows then lack."""
     likelihood, size = layout.form.likelihood, len(layout.own)
     eta, hyper = layout.predictor(state), layout.hyper_at(state[-1])
-    _, slope, bend = likelihood.given(hyper).expansion(eta)
-    steps = _SLOPE_STEP * np.eye(hyper.shape[1])[layout.own]
-    cross = [np.mean(slope - likelihood.given(hyper + step).expansion(eta)[1], axis=0) / _SLOPE_STEP for step in steps]
-    bend = bend.mean(axis=0)
-    columns = np.where(bend > 1e-8 * bend.mean(), cross / bend, 0)
+    columns, bend = np.zeros((size, layout.row_count)), np.zeros(layout.row_count)
+    if not layout.is_own_apart:
+        _, slope, bends = likelihood.given(hyper).expansion(eta)
+        steps, bend = _SLOPE_STEP * np.eye(hyper.shape[1])[layout.own], bends.mean(axis=0)
+        cross = [np.mean(slope - likelihood.given(hyper + step).expansion(eta)[1], axis=0) for step in steps]
+        columns = np.where(bend > 1e-8 * bend.mean(), cross / bend / _SLOPE_STEP, 0)
     own = hyper[:, layout.own]
     at = own_log_density(layout, eta, own)
     whole = slope_and_bend(lambda step: own_log_density(layout, eta, own + _BEND_STEP * step) - at, size)[1]
     whole = whole.mean(axis=0) / _BEND_STEP**2
-    # Where the rows would overstate a parameter's precision, as with a count's dispersion, it is taken as orthogonal.
-    columns[columns**2 @ bend > 1.01 * np.diag(whole)] = 0
     values, vectors = np.linalg.eigh(np.nan_to_num(whole - (columns * bend) @ columns.T))
     return columns, (vectors * np.abs(values)) @ vectors.T

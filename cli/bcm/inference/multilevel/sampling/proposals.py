@@ -10,6 +10,7 @@ from bcm.numerics.weights import effective_size, normalised
 
 _KNOTS = np.array([-1.8, -0.9, 0, 0.9, 1.8])
 """Normal scores. Chosen: as far out as a warm-up has draws for."""
+_MIDDLE = len(_KNOTS) // 2
 _SHARES = np.array([math.erfc(-score / math.sqrt(2)) / 2 for score in _KNOTS])
 _TAIL_STEP, _WIDENINGS = 0.5, 2.0 ** np.arange(1, 6)
 _ALL_KNOTS = np.hstack(
@@ -35,7 +36,7 @@ class Proposal(NamedTuple):
 
     @property
     def median(self) -> Array:
-        return self.quantiles[:, len(_KNOTS) // 2]
+        return self.quantiles[:, _MIDDLE]
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Points as columns, and their log density."""
@@ -57,7 +58,10 @@ class Proposal(NamedTuple):
             np.interp(_SHARES, np.cumsum(weights[order]) - weights[order] / 2, line[order])
             for line, order in zip(points, orders, strict=True)
         ]
-        moved = self._replace(quantiles=self.quantiles + share * (np.array(seen) - self.quantiles))
+        # Too wide a proposal costs little and too narrow a one much, so it widens at once and narrows with care.
+        blend = self.quantiles + share * (np.array(seen) - self.quantiles)
+        quantiles = np.pad(np.maximum(np.diff(blend), np.diff(seen)).cumsum(axis=1), ((0, 0), (1, 0)))
+        moved = self._replace(quantiles=quantiles + (blend - quantiles)[:, [_MIDDLE]])
         scores = moved._scores(points)[0].clip(-3, 3)
         scores -= (scores @ weights)[:, None]
         covariance = self.correlations + share * ((scores * weights) @ scores.T - self.correlations)

@@ -18,7 +18,7 @@ _GROUP_CELLS = 2**15
 """Rows times chains. Measured: smaller groups on threads of their own lose more to Python's lock than they gain."""
 _BURST_CELLS, _LONGEST_BURST = 2**24, 100
 """Rows times sweeps, and sweeps: some tenths of a second, after which Ctrl-C is heard."""
-_LEARNING_SWEEPS = (15, 35)
+_LEARNING_SWEEPS = (10, 15, 30)
 """Measured: each stretch ends with a new tuning."""
 _WATCHED = 20
 """Chosen: the effects that look worst, which are diagnosed along with all else."""

@@ -30,7 +30,7 @@ class Quadratic(NamedTuple):
 class Surrogate:
     def __init__(self, layout: Layout, weight: Array, pull: Array, own_columns: Array, population: Quadratic) -> None:
         self.layout, self.own_columns, self.population = layout, own_columns, population
-        self._half_weight, self._pull = weight / 2, pull
+        self._half_weight, self._pull, self._has_columns = weight / 2, pull, own_columns.any()
         self.layers = layers = [*layout.layers, Layer(layout.everyone, np.vstack([layout.form.design.T, own_columns]))]
         nesting, centred = layout.nesting, pull - weight * layout.offset
         self._linear = [layer.totals(centred) for layer in layers]
@@ -108,17 +108,15 @@ class Surrogate:
         errors = predictor * self._half_weight
         errors -= self._pull
         errors *= predictor
-        errors += rows.log_terms(predictor - own.T @ self.own_columns if len(own) else predictor)
+        errors += rows.log_terms(predictor - own.T @ self.own_columns if self._has_columns else predictor)
         return errors
 
-    def population_error(self, rows: Rows | None, population: Array) -> Array:
-        """The same for all that is not in a row, up to a constant."""
+    def population_error(self, population: Array) -> Array:
+        """The same for the priors of the last layer, but without `Family.beside`."""
         layout, x = self.layout, population[..., 0].T
         if not len(layout.own) and layout.form.coefficients.is_gaussian.all():
             return np.zeros(len(x))
         true = _log_priors(layout, population).sum(axis=1)
-        if rows and len(layout.own):
-            true += rows.constant + layout.own_prior.log_prior(x[:, len(layout.origin) :])
         return true - np.sum(x * (self.population.pull - x @ self.population.precision / 2), axis=1)
 
 

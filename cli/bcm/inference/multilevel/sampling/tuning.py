@@ -54,7 +54,7 @@ def learnt(tuning: Tuning, states: Sequence[Sequence[State]], notes: Sequence[No
         shares = log_weights - np.logaddexp.reduce(log_weights)
         proposals.append(proposal.adapted(points.reshape(len(points), -1), shares.ravel()))
         # The chain's own value holds about 1 / (1 + e M) of the weight, among M tries of efficiency e.
-        efficiencies.append((1 / np.exp(shares[0]).mean() - 1) / (len(shares) - 1))
+        efficiencies.append((1 / np.exp(shares[0].mean()) - 1) / (len(shares) - 1))
     redrawn = _nearly_right(notes) if is_bold else frozenset()
     return Tuning(surrogate, proposals, _tries(surrogate, efficiencies), redrawn)
 
