@@ -10,7 +10,6 @@ given the effects outside it:
 For a Gaussian outcome the surrogate is exact, so that the first step is all, and no row is touched.
 """
 
-from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -18,14 +17,12 @@ import numpy as np
 
 from bcm.inference.multilevel.sampling.elimination import Factor, chosen, effects_from, standardised
 from bcm.inference.multilevel.sampling.layout import Block, Family, Layout
-from bcm.inference.multilevel.sampling.proposals import Proposal
+from bcm.inference.multilevel.sampling.proposals import Proposal, student_draws, student_log_density
 from bcm.inference.multilevel.sampling.surrogate import State, Surrogate
 from bcm.numerics.arrays import Array
 
 _CELLS_AT_ONCE = 2**18
 """Of packed candidates, which are drawn for many sweeps in one go."""
-_MOST_NOTES = 500
-"""A chosen budget, of sweeps."""
 
 
 class Tuning(NamedTuple):
@@ -38,16 +35,6 @@ class Tuning(NamedTuple):
 
     def redraws(self, path: int, position: int) -> bool:
         return self.surrogate.layout.is_quadratic or (path, position) in self.redrawn
-
-
-class Notes:
-    """What a new tuning is learnt from."""
-
-    def __init__(self, layout: Layout) -> None:
-        self.candidates = [deque[tuple[Array, Array]](maxlen=_MOST_NOTES) for _ in layout.blocks]
-        """As (coordinate, candidate, chain), with their log weights."""
-        self.errors = defaultdict[tuple[int, int], deque[Array]](lambda: deque(maxlen=_MOST_NOTES))
-        """For each stage, the sum over its levels of the squared change in the surrogate's error."""
 
 
 class _Errors(NamedTuple):
@@ -75,7 +62,8 @@ class Chains:
     def tune(self, tuning: Tuning, sweeps: int) -> None:
         """For about so many sweeps."""
         self.tuning, self.surrogate, layout = tuning, tuning.surrogate, self.layout
-        self.notes = Notes(layout)
+        self.changes: dict[tuple[int, int], list[Array]] = {}
+        """For each stage's own steps, the sum over its levels of the squared change in the surrogate's error."""
         self._candidates = [self._stream(at, sweeps) for at in range(len(layout.blocks))]
         for at, (block, proposal) in enumerate(zip(layout.blocks, tuning.proposals, strict=True)):
             points = self.scales[at][: block.size, 0]
@@ -118,7 +106,6 @@ class Chains:
             picks = _picked(log_weights, self.rng)
             scales[block] = candidates[:, picks, self._each][:, None]
             factors.append(factor)
-            self.notes.candidates[block].append((candidates[: self.layout.blocks[block].size].copy(), log_weights))
         old = [each[:, :, 0] for each in (factors[0] if factors else self.surrogate.weigh(at, scales, linear)[0])]
         new = chosen(factors[-1], picks) if factors else old
         redrawn = [self.tuning.redraws(at, position) for position in range(len(stages))]
@@ -163,7 +150,7 @@ class Chains:
             predictor.put(rejected, before.predictor.take(rejected))
             by_row.put(rejected, before.by_row.take(rejected))
             self._errors = before._replace(predictor=predictor, by_row=by_row)
-        self.notes.errors[at, position].append(np.sum(gains**2, axis=1))
+        self.changes.setdefault((at, position), []).append(np.sum(gains**2, axis=1))
 
     def _move_own(self, columns: Array) -> None:
         """Of the family's own parameters, which the surrogate takes to be independent of all else."""
@@ -180,11 +167,9 @@ class Chains:
     def _renewed(self, residuals: Array, part: slice) -> tuple[Array, Array]:
         """With a part drawn from a Student-t, and the log odds of that. Its tails reach levels that are all zeros."""
         new, size = residuals.copy(), len(residuals[part])
-        degrees = 4 + 3 * size  # chosen: nine in ten are then accepted as draws of a normal, whatever the size
-        stretch = np.sqrt(degrees / self.rng.chisquare(degrees, new.shape[1:]))
-        new[part] = self.rng.standard_normal(new[part].shape) * stretch
+        new[part] = student_draws(self.rng, new[part].shape)
         after, before = (np.einsum("k...,k...->...", each[part], each[part]) for each in (new, residuals))
-        return new, (degrees + size) / 2 * np.log((degrees + after) / (degrees + before)) - (after - before) / 2
+        return new, student_log_density(before, size) - student_log_density(after, size) - (after - before) / 2
 
     def _offer(self, layers: Sequence[int], moved: Sequence[Array], log_odds: Array | float) -> tuple[Array, Array]:
         """Which chains take these effects of a whole path, and by how much each would raise the surrogate's error."""

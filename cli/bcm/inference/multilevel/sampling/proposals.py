@@ -22,8 +22,24 @@ _TRUST = 15
 """Chosen: the effective draws that count for as much as all that was known before them."""
 
 
+def student_draws(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Vectors along the first axis."""
+    degrees = _degrees(shape[0])
+    return rng.standard_normal(shape) * np.sqrt(degrees / rng.chisquare(degrees, shape[1:]))
+
+
+def student_log_density(squares: Array, size: int) -> Array:
+    """But for a constant, of vectors with these squared lengths."""
+    return -(_degrees(size) + size) / 2 * np.log1p(squares / _degrees(size))
+
+
+def _degrees(size: int) -> int:
+    """Chosen: nine in ten are then accepted as draws of a normal, whatever the size."""
+    return 4 + 3 * size
+
+
 class Proposal(NamedTuple):
-    """Correlated normal scores, each bent by lines through its coordinate's quantiles, and ever wider tails."""
+    """Correlated Student-t scores, each bent by lines through its coordinate's quantiles, with ever wider tails."""
 
     quantiles: Array
     """As (coordinate, knot)."""
@@ -40,15 +56,15 @@ class Proposal(NamedTuple):
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Points as columns, and their log density."""
-        plain = rng.standard_normal((len(self.quantiles), count))
+        plain = student_draws(rng, (len(self.quantiles), count))
         scores = np.linalg.cholesky(self.correlations) @ plain
         points, log_slope = _bent(scores, *self._lines())
-        return points, -np.sum(plain**2, axis=0) / 2 - log_slope
+        return points, student_log_density(np.sum(plain**2, axis=0), len(plain)) - log_slope
 
     def log_density(self, points: Array) -> Array:
         scores, log_slope = self._scores(points)
         squares = np.sum(scores * np.linalg.solve(self.correlations, scores), axis=0)
-        return log_slope - squares / 2
+        return student_log_density(squares, len(points)) + log_slope
 
     def adapted(self, points: Array, log_weights: Array) -> "Proposal":
         weights, size = normalised(log_weights), float(effective_size(log_weights))

@@ -9,7 +9,7 @@ import numpy as np
 from bcm.engines.threads import map_in_threads
 from bcm.inference.multilevel.sampling.chains import Chains
 from bcm.inference.multilevel.sampling.layout import Layout
-from bcm.inference.multilevel.sampling.tuning import learnt, settled
+from bcm.inference.multilevel.sampling.tuning import learnt, nearly_right, settled
 from bcm.inference.sampling.convergence import convergence
 from bcm.numerics.arrays import Array
 from bcm.progress import Progress
@@ -18,7 +18,7 @@ _GROUP_CELLS = 2**15
 """Rows times chains. Measured: smaller groups on threads of their own lose more to Python's lock than they gain."""
 _BURST_CELLS, _LONGEST_BURST = 2**24, 100
 """Rows times sweeps, and sweeps: some tenths of a second, after which Ctrl-C is heard."""
-_LEARNING_SWEEPS = (10, 15, 30)
+_LEARNING_SWEEPS = (12, 30)
 """Measured: each stretch ends with a new tuning."""
 _WATCHED = 20
 """Chosen: the effects that look worst, which are diagnosed along with all else."""
@@ -40,13 +40,16 @@ class Run:
         self._begin(_LEARNING_SWEEPS[0])
         for sweeps, following in pairwise((*_LEARNING_SWEEPS, _LONGEST_BURST)):
             self.advance(sweeps, lambda _: None)
-            self.retune(following, is_bold=following == _LONGEST_BURST)
+            self.tuning = learnt(self.tuning, self.groups, self._kept, sweeps // 2)
+            if following == _LONGEST_BURST:
+                self.tuning = self.tuning._replace(redrawn=nearly_right(self.groups))
+            self._begin(following)
 
-    def retune(self, sweeps: int = _LONGEST_BURST, is_bold: bool = False) -> None:
-        """All sweeps so far become warm-up. About so many will follow."""
-        states = [[state[1:] for state in kept] for kept in self._kept]
-        self.tuning = learnt(self.tuning, states, [chains.notes for chains in self.groups], is_bold)
-        self._begin(sweeps)
+    def retune(self) -> None:
+        """With more effort, more tries and no steps saved. All sweeps so far become warm-up."""
+        tuning = learnt(self.tuning, self.groups, self._kept, _LONGEST_BURST)
+        self.tuning = tuning._replace(tries=[2 * each for each in tuning.tries])
+        self._begin(_LONGEST_BURST)
 
     def _begin(self, sweeps: int) -> None:
         for chains in self.groups:

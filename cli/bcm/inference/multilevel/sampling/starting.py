@@ -26,8 +26,7 @@ def conditional_mode(layout: Layout) -> tuple[Surrogate, State]:
     effects = [np.zeros((layer.width, 1, layer.levels)) for layer in layout.layers]
     effects.append(np.zeros((size + len(layout.own), 1, 1)))
     if len(layout.own):  # far from their mode, the density is not concave in these
-        at_zero = partial(own_log_density, layout, layout.predictor(effects))
-        effects[-1][size:, 0, 0] = _peak(lambda own: at_zero(own.T), np.zeros(len(layout.own)), layout.row_count)[0]
+        effects[-1][size:, 0, 0] = _peak(partial(_own_heights, layout), np.zeros(len(layout.own)))[0]
     height, surrogate = _log_density(layout, effects), fitted_surrogate(layout, [effects])
     for _ in range(_MOST_STEPS):
         start, effects, halvings = effects, list(effects), 0
@@ -47,6 +46,14 @@ def conditional_mode(layout: Layout) -> tuple[Surrogate, State]:
     return surrogate, effects
 
 
+def _own_heights(layout: Layout, points: Array) -> Array:
+    """Where all effects and coefficients are zero."""
+    own, step = points[..., 0].T, 1 + _CELLS_AT_ONCE // layout.row_count
+    return np.concatenate(
+        [own_log_density(layout, layout.offset, own[at : at + step]) for at in range(0, len(own), step)]
+    )
+
+
 def _log_density(layout: Layout, effects: State) -> float:
     population = effects[-1]
     in_order = [effects[layout.order.index(at)].transpose(1, 2, 0) for at in range(len(layout.terms))]
@@ -59,28 +66,24 @@ def normal_proposals(surrogate: Surrogate, effects: State, starts: list[Array]) 
     layout, proposals, most = surrogate.layout, [], 0.0
     scales = [block.packed(start[:, None])[:, None] for block, start in zip(layout.blocks, starts, strict=True)]
 
-    def log_marginal(at: int, which: int, linear: list[Array], points: Array) -> Array:
-        tried = [*scales[:which], layout.blocks[which].packed(points)[..., None], *scales[which + 1 :]]
-        return surrogate.weigh_block(at, which, tried, linear, effects)[1][:, 0]
-
     for at, path in enumerate(layout.paths):
-        linear, cells = surrogate.linear_terms(path.layers, effects), sum(s.table.size for s in surrogate.stages[at])
+        linear = surrogate.linear_terms(path.layers, effects)
         for which in path.blocks:
-            mode, covariance, rise = _peak(partial(log_marginal, at, which, linear), starts[which], cells)
+            log_density = partial(surrogate.log_marginal, at, which, scales, linear, effects)
+            mode, covariance, rise = _peak(log_density, starts[which])
             scales[which], most = layout.blocks[which].packed(mode[:, None])[:, None], max(most, rise / len(mode))
             proposals.append(Proposal.normal(mode, covariance))
     return proposals, most
 
 
-def _peak(log_density: Callable[[Array], Array], point: Array, cells: int) -> tuple[Array, Array, float]:
-    """The mode, the covariance there, and the rise. The density takes points as columns, each costing `cells`."""
-    size, rise, batch = len(point), 0.0, 1 + _CELLS_AT_ONCE // (cells + 1)
+def _peak(log_density: Callable[[Array], Array], point: Array) -> tuple[Array, Array, float]:
+    """The mode, the covariance there, and the rise. The density takes points as (coordinate, point, 1)."""
+    size, rise = len(point), 0.0
     axes = np.eye(size)
     probes = [np.zeros(size), *axes, *-axes, *(axes[i] + axes[j] for j in range(size) for i in range(j))]
 
     def heights(points: Array) -> Array:
-        parts = np.split(points, range(batch, points.shape[1], batch), axis=1)
-        return np.fmax(np.concatenate(list(map(log_density, parts))), -np.inf)
+        return np.fmax(log_density(points[..., None]).ravel(), -np.inf)
 
     for _ in range(_MOST_STEPS):
         around = heights(point[:, None] + _DIFFERENCE * np.transpose(probes))

@@ -18,6 +18,7 @@ from bcm.numerics.arrays import Array
 
 State = Sequence[Array]
 """The effects of each layer, for some chains."""
+_CELLS_AT_ONCE = 2**18
 
 
 class Quadratic(NamedTuple):
@@ -79,6 +80,16 @@ class Surrogate:
             squares = self._squares_without(self.layout.paths[path].layers, effects)
             log_weights -= block.noise(scales[which])[..., 0] * squares / 2
         return factor, np.fmax(log_weights, -np.inf)
+
+    def log_marginal(
+        self, path: int, which: int, scales: Sequence[Array], linear: list[Array], effects: State, points: Array
+    ) -> Array:
+        """The same weight, of any number of unpacked points as (coordinate, candidate, chain)."""
+        packed = self.layout.blocks[which].packed(points.reshape(len(points), -1)).reshape(-1, *points.shape[1:])
+        step = 1 + _CELLS_AT_ONCE // (points.shape[2] * sum(stage.table.size for stage in self.stages[path]) + 1)
+        parts = np.split(packed, range(step, packed.shape[1], step), axis=1)
+        tried = ([*scales[:which], part, *scales[which + 1 :]] for part in parts)
+        return np.concatenate([self.weigh_block(path, which, each, linear, effects)[1] for each in tried])
 
     def _squares_without(self, path: Sequence[int], effects: State) -> Array:
         """The weighted sum of squared residuals, were the path's effects all zero."""

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from bcm.engines.threads import map_in_threads
-from bcm.inference.multilevel.sampling.chains import Chains, Notes, Tuning
+from bcm.inference.multilevel.sampling.chains import Chains, Tuning
 from bcm.inference.multilevel.sampling.layout import Layout
 from bcm.inference.multilevel.sampling.matching import fitted_surrogate
 from bcm.inference.multilevel.sampling.starting import conditional_mode, normal_proposals
 from bcm.inference.multilevel.sampling.surrogate import State, Surrogate
 from bcm.numerics.arrays import Array
+from bcm.numerics.weights import efficiency
 
 # All these are measured on drawn models, and affect only speed.
 _MOST_ROUNDS, _SETTLED_RISE = 20, 2
@@ -31,8 +33,8 @@ def settled(layout: Layout, sizes: Sequence[int], rng: np.random.Generator) -> t
         proposals, rise = normal_proposals(surrogate, [own[:, :1] for own in groups[0].effects], centres)
         tuning = Tuning(surrogate, proposals, tries, frozenset())
         states = [state for own in map_in_threads(lambda chains: _forced(chains, tuning), groups) for state in own]  # noqa: B023
-        surrogate, centres = _refitted(surrogate, states), [proposal.median for proposal in proposals]
-        if done and rise < _SETTLED_RISE:
+        surrogate, centres = _refitted(surrogate, _joined(states)), [proposal.median for proposal in proposals]
+        if done > 1 and rise < _SETTLED_RISE:
             break
     return groups, tuning._replace(surrogate=surrogate)
 
@@ -43,49 +45,60 @@ def _forced(chains: Chains, tuning: Tuning) -> list[State]:
     return [chains.sweep(is_forced=True) for _ in range(2)]
 
 
-def learnt(tuning: Tuning, states: Sequence[Sequence[State]], notes: Sequence[Notes], is_bold: bool) -> Tuning:
-    """From each group's states and notes over some sweeps. Only if `is_bold` are steps saved by joining them."""
-    chosen = np.unique(np.linspace(len(states[0]) // 4, len(states[0]) - 1, _STATES).astype(int))
-    surrogate = _refitted(tuning.surrogate, [own[at] for own in states for at in chosen])
-    proposals, efficiencies = [], []
-    for at, proposal in enumerate(tuning.proposals):
-        seen = zip(*(each for own in notes for each in own.candidates[at]), strict=True)
-        points, log_weights = (np.concatenate(parts, axis=-1) for parts in seen)
-        shares = log_weights - np.logaddexp.reduce(log_weights)
-        proposals.append(proposal.adapted(points.reshape(len(points), -1), shares.ravel()))
-        # The chain's own value holds about 1 / (1 + e M) of the weight, among M tries of efficiency e.
-        efficiencies.append((1 / np.exp(shares[0].mean()) - 1) / (len(shares) - 1))
-    redrawn = _nearly_right(notes) if is_bold else frozenset()
-    return Tuning(surrogate, proposals, _tries(surrogate, efficiencies), redrawn)
+def learnt(tuning: Tuning, groups: Sequence[Chains], kept: Sequence[Sequence[State]], effort: int) -> Tuning:
+    """From each group's states over some sweeps, which begin with their hyperparameters."""
+    chosen = np.unique(np.linspace(len(kept[0]) // 4, len(kept[0]) - 1, _STATES).astype(int))
+    hyper, *effects = _joined([own[at] for at in chosen[::-1] for own in kept])
+    surrogate, layout = _refitted(tuning.surrogate, effects), tuning.surrogate.layout
+    hyper, effects = hyper[:, :_STATES, 0], [own[:, :_STATES] for own in effects]
+    scales = [block.packed(hyper[block.positions])[:, None] for block in layout.blocks]
+    proposals, efficiencies = list(tuning.proposals), []
+    for at, path in enumerate(layout.paths):
+        linear = surrogate.linear_terms(path.layers, effects)
+        for which in path.blocks:
+            log_density = partial(surrogate.log_marginal, at, which, scales, linear, effects)
+            for _ in range(2):
+                shape = (effort * layout.blocks[which].size, hyper.shape[1])
+                points, log_proposal = proposals[which].draw(math.prod(shape), groups[0].rng)
+                log_weights = log_density(points.reshape(-1, *shape)) - log_proposal.reshape(shape)
+                log_weights -= np.logaddexp.reduce(log_weights)
+                proposals[which] = proposals[which].adapted(points, log_weights.ravel())
+            efficiencies.append(efficiency(log_weights.ravel()))
+    return Tuning(surrogate, proposals, _tries(surrogate, efficiencies), frozenset())
 
 
-def _refitted(surrogate: Surrogate, states: list[State]) -> Surrogate:
+def _joined(states: Sequence[State]) -> list[Array]:
+    return [np.concatenate(layer, axis=1) for layer in zip(*states, strict=True)]
+
+
+def _refitted(surrogate: Surrogate, effects: State) -> Surrogate:
     layout = surrogate.layout
     if layout.is_exact:
         return surrogate
-    effects = [np.concatenate(layer, axis=1) for layer in zip(*states, strict=True)]
     count, step = effects[0].shape[1], 1 + _CELLS_AT_ONCE // layout.row_count
     return fitted_surrogate(layout, [[each[:, at : at + step] for each in effects] for at in range(0, count, step)])
 
 
 def _tries(surrogate: Surrogate, efficiencies: Sequence[float]) -> list[int]:
-    """With M tries of cost c and efficiency e, an effective draw costs (rest + c M)(1 + 4 / (e M)). In nanoseconds."""
+    """With M tries of cost c and efficiency e in d coordinates, a draw costs (rest + c M)(1 + (2 + d) / (e M)) ns."""
     layout, tries = surrogate.layout, []
     passes = 0 if layout.is_quadratic else 2 * len(layout.paths)
     costs = [sum(500 + stage.table.size * (2 + stage.width) for stage in stages) for stages in surrogate.stages]
-    rest = 40_000 * (1 + len(layout.layers)) + 10 * passes * layout.row_count + 5 * sum(costs)
+    rest = 60_000 * (1 + len(layout.layers)) + 10 * passes * layout.row_count + 5 * sum(costs)
     for path, cost in zip(layout.paths, costs, strict=True):
         for at in path.blocks:
-            best = math.sqrt(4 * rest / (cost * np.fmax(efficiencies[at], 0.01) * len(efficiencies)))
+            best = math.sqrt(
+                (2 + layout.blocks[at].size) * rest / (cost * np.fmax(efficiencies[at], 0.01) * len(efficiencies))
+            )
             tries.append(min(max(round(best), _FEWEST_TRIES), _MOST_TRIES))
     return tries
 
 
-def _nearly_right(notes: Sequence[Notes]) -> frozenset[tuple[int, int]]:
+def nearly_right(groups: Sequence[Chains]) -> frozenset[tuple[int, int]]:
     """Of the stages that had steps of their own, those that can go with their path's scales at little loss."""
     errors: dict[tuple[int, int], Array] = {
-        stage: np.quantile(np.hstack([each for own in notes for each in own.errors[stage]]), 0.75)
-        for stage in notes[0].errors
+        stage: np.quantile(np.hstack([each for own in groups for each in own.changes[stage]]), 0.75)
+        for stage in groups[0].changes
     }
     redrawn: list[tuple[int, int]] = []
     for stage in sorted(errors, key=lambda stage: float(errors[stage])):
