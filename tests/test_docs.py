@@ -43,6 +43,7 @@ def test_the_examples_run(page, run, example_data):
     namespace = {}
     for before, language, body in (block.groups() for block in blocks):
         named = {"r": re.match(r"#.*\((\S+\.bcm)\)\n", body), "csv": re.search(r"([\w.-]+\.csv)`?:$", before)}
+        named["stan"] = re.match(r"//.*\((\S+\.stan)\)\n", body)
         if name := named.get(language):
             Path(name[1]).write_text(body)
         elif language == "sh":

@@ -31,7 +31,7 @@ class Fitted:
     def __repr__(self) -> str:
         doubts = "".join(f"Not to be trusted: {doubt}.\n" for doubt in self.fit.doubts)
         table = summarising.precis(self._model, ["precis"], (), Interval())["precis"]
-        return f"{self.fit.problem.roles()}\n{as_terminal(table)}{doubts}".rstrip()
+        return f"{self.fit.roles()}\n{as_terminal(table)}{doubts}".rstrip()
 
     @property
     def stan(self) -> str:

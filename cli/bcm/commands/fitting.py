@@ -32,6 +32,7 @@ def fit(project: "Project", delivery: Delivery, interval: "Interval") -> None:
       bcm fit ch08-rugged-slope
       bcm fit ch08-rugged-restricted ch08-rugged-index
       bcm fit height.bcm --data adults.csv --method sample --name adults
+      bcm fit model.stan --data data.json
       bcm fit 'height ~ weight + (1 | village)' --data adults.csv --family student
     """
     from bcm.analysis.result import stacked

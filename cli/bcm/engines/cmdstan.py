@@ -4,6 +4,7 @@ bcm starts the runs itself, since cmdstanpy's launcher leaves chains running whe
 has a folder of its own and relative paths, since CmdStan splits file names at commas and TMPDIR may hold one.
 """
 
+import re
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from bcm.engines.cores import usable_cores
 from bcm.engines.interface import Chains, Program, SamplerPlan
 from bcm.engines.stan_json import stan_json
 from bcm.engines.stan_messages import run_failure
-from bcm.engines.stan_output import by_parameter, gather_chains, mark_rejections
+from bcm.engines.stan_output import POINTS_AT_ONCE, by_parameter, gather_chains, mark_rejections, shapes_of
 from bcm.engines.subprocesses import ProcessGroup, run
 from bcm.engines.tally import Tally
 from bcm.engines.toolchain import require_cmdstan
@@ -36,7 +37,7 @@ class CmdStanSession:
     def __init__(self, program: Program) -> None:
         installation = require_cmdstan()
         self.version = installation.label
-        self._shapes = program.shapes
+        self._shapes, self._gives_all = program.shapes, program.gives_all
         # A value on its bound becomes infinite, which callers check.
         self._constrain = np.errstate(all="ignore")(program.constrain)
         self._unconstrain = np.errstate(all="ignore")(program.unconstrain)
@@ -92,7 +93,27 @@ class CmdStanSession:
         for _, table in outputs:
             self._require_rows(table, plan.draws)
         columns, table = outputs[0][0], np.stack([table for _, table in outputs])
-        return gather_chains(self._shapes, columns, table, lambda name: table[..., columns.index(name)])
+        shapes = shapes_of(columns) if self._gives_all else self._shapes
+        return gather_chains(shapes, columns, table, lambda name: table[..., columns.index(name)])
+
+    def values_at(self, points: Array, seed: int) -> dict[str, Array]:
+        """Each point starts a chain that does not move."""
+        rows = []
+        for batch, some in enumerate(np.array_split(points, 1 + len(points) // POINTS_AT_ONCE)):
+            ends = [f"_{chain}" * (len(some) > 1) for chain in range(1, len(some) + 1)]
+            still = ("algorithm=fixed_param", "num_warmup=0", "num_samples=1", f"num_chains={len(some)}")
+            with self._scratch() as folder:
+                for end, point in zip(ends, some, strict=True):
+                    (folder / f"start{end}.json").write_bytes(self._point_json(point))
+                outcome = run(self._command("sample", *still, "init=start.json", seed=seed + batch), folder)
+                if outcome.status:
+                    raise BcmError(f"CmdStan could not run the program: {run_failure(outcome)}")
+                for end in ends:  # cmdstanpy would take 10 ms over each
+                    lines = (folder / f"output{end}.csv").read_text().splitlines()
+                    header, row = (line.split(",") for line in lines if line.strip() and not line.startswith("#"))
+                    rows.append(row)
+        columns = [re.sub(r"\.([\d.]+)$", lambda index: f"[{index[1].replace('.', ',')}]", name) for name in header]
+        return by_parameter(shapes_of(columns), columns, np.array(rows, dtype=float))
 
     def close(self) -> None:
         self._folder.cleanup()

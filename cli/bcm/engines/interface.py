@@ -31,6 +31,8 @@ class Program:
     constrain: Callable[[Array], Mapping[str, Array]]
     """From one point to the parameters' values."""
     unconstrain: Callable[[Mapping[str, Array]], Array]
+    gives_all: bool = False
+    """Whether chains hold the transformed parameters and generated quantities too."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,9 @@ class EngineSession(Protocol):
 
     def sample(self, plan: SamplerPlan, progress: Progress) -> Chains:
         """Run NUTS."""
+
+    def values_at(self, points: Array, seed: int) -> dict[str, Array]:
+        """All that a draw at each point would hold, as (*shape, point)."""
 
     def close(self) -> None:
         """Remove temporary files."""

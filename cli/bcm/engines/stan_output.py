@@ -1,11 +1,14 @@
 """What either engine gives back, put in one form."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from bcm.engines.interface import Chains
 from bcm.numerics.arrays import Array
+
+POINTS_AT_ONCE = 100  # chosen: for its values each point is a chain, with memory or an open file of its own
 
 
 def mark_rejections(densities: Array, gradients: Array) -> tuple[Array, Array]:
@@ -26,6 +29,18 @@ def by_parameter(shapes: Mapping[str, tuple[int, ...]], columns: Sequence[str], 
         elements = [position[_element_name(name, index)] for index in np.ndindex(shape)]
         values[name] = np.asarray(by_column[np.array(elements, dtype=np.intp).reshape(shape)], order="C")
     return values
+
+
+def shapes_of(columns: Sequence[str]) -> dict[str, tuple[int, ...]]:
+    """Of all but the sampler's own. A part of a tuple or of a complex number is a variable by itself."""
+    shapes: dict[str, tuple[int, ...]] = {}
+    for column in columns:
+        if element := re.fullmatch(r"(\w+)\[([\d,]+)\]", column):
+            index = tuple(map(int, element[2].split(",")))
+            shapes[element[1]] = tuple(map(max, index, shapes.get(element[1], index)))
+        elif not column.endswith("__"):
+            shapes[column] = ()
+    return shapes
 
 
 def gather_chains(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.inference.settings import Settings
+from bcm.language.source import Source
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.elements import named_elements
 from bcm.model.evaluation.evaluate import Draws, Evaluator
@@ -16,6 +17,7 @@ from bcm.model.graph.nodes import Data, Parameter
 from bcm.model.hidden.units import values_of
 from bcm.model.problem import Problem
 from bcm.numerics.arrays import Array
+from bcm.tables.table import Table
 
 
 class Moments(NamedTuple):
@@ -111,6 +113,17 @@ class Fit(Posterior, _OfProblem):
     @property
     def bound(self) -> Bound:
         return self.problem.bound
+
+    @property
+    def source(self) -> Source:
+        return self.problem.spec.source
+
+    @property
+    def saved_table(self) -> Table:
+        return self.bound.table
+
+    def roles(self) -> str:
+        return self.problem.roles()
 
     @property
     def title(self) -> str:

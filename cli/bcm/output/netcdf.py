@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from bcm.inference.posterior import Fit, Posterior
+from bcm.inference.programs.fitted import LOG_LIKELIHOOD, ProgramFit
 from bcm.numerics.arrays import Array
 
 
 def to_arviz(fit: Posterior, log_likelihood: bool = True) -> Any:
-    """An xarray DataTree, with the levels as coordinates. Only a Fit's graph can give the log likelihood."""
+    """An xarray DataTree, with the levels as coordinates. The log likelihood is a graph's, or a program's."""
     import arviz_base
 
     from bcm.analysis.scoring.scores import log_likelihoods, observations
@@ -41,7 +42,10 @@ def to_arviz(fit: Posterior, log_likelihood: bool = True) -> Any:
     if fit.sampler:
         renamed = {"divergent": "diverging", "treedepth": "tree_depth"}
         groups["sample_stats"] = {renamed.get(name, name): values for name, values in fit.sampler.items()}
-    if log_likelihood and isinstance(fit, Fit) and not fit.is_prior:
+    if isinstance(fit, ProgramFit):
+        if (terms := posterior.pop(LOG_LIKELIHOOD, None)) is not None and log_likelihood:
+            groups["log_likelihood"] = {LOG_LIKELIHOOD: terms}
+    elif log_likelihood and isinstance(fit, Fit) and not fit.is_prior:
         for outcome in {factor.shown for factor in fit.problem.model.likelihoods}:
             observed = observations(fit, outcome)
             terms = by_chain(np.concatenate(list(log_likelihoods(fit, observed))))

@@ -10,6 +10,7 @@ from bcm.engines.interface import EngineRefusal
 from bcm.errors import BcmError, Say, say_nothing
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
+from bcm.inference.programs.fitted import UserProgram
 from bcm.inference.settings import Settings, applies
 from bcm.model.problem import Problem
 from bcm.version import __version__
@@ -40,7 +41,15 @@ def problem_for(inputs: Inputs, say: Say) -> Problem:
     return problem
 
 
-def make_fit(inputs: Inputs, problem: Problem, settings: Settings, say: Say) -> Made:
+def to_be_fitted(inputs: Inputs, say: Say) -> Problem | UserProgram:
+    if not inputs.is_program:
+        return problem_for(inputs, say)
+    from bcm.workflow.stan_inputs import user_program
+
+    return user_program(inputs)
+
+
+def make_fit(inputs: Inputs, problem: Problem | UserProgram, settings: Settings, say: Say) -> Made:
     origin = origin_of(inputs, settings)
     return Made(fit_problem(problem, settings, say), origin)
 
@@ -52,9 +61,17 @@ def origin_of(inputs: Inputs, settings: Settings) -> Provenance:
     return Provenance(inputs.place, options, inputs.places, inputs.digests, versions_for(settings), call)
 
 
-def fit_problem(problem: Problem, settings: Settings, say: Say = say_nothing) -> Fit:
-    try:
+def _run(problem: Problem | UserProgram, settings: Settings) -> Fit:
+    if isinstance(problem, Problem):
         return run_method(problem, settings)
+    from bcm.inference.programs.methods import run_program
+
+    return run_program(problem, settings)
+
+
+def fit_problem(problem: Problem | UserProgram, settings: Settings, say: Say = say_nothing) -> Fit:
+    try:
+        return _run(problem, settings)
     except EngineRefusal as refusal:
         if settings.engine == "cmdstan":
             raise
@@ -64,5 +81,5 @@ def fit_problem(problem: Problem, settings: Settings, say: Say = say_nothing) ->
     if find_cmdstan() is None:
         raise BcmError(reason, "CmdStan can take over such a model: run 'bcm setup', and then fit again.")
     say(f"CmdStan takes over, since {reason}")
-    fit = run_method(problem, replace(settings, engine="cmdstan"))
+    fit = _run(problem, replace(settings, engine="cmdstan"))
     return replace(fit, settings=settings, history=(f"CmdStan took over, since {reason}", *fit.history))

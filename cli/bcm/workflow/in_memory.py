@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from bcm.errors import InputError, Say
 from bcm.formulas.recognising import is_formula
 from bcm.inference.settings import Settings
-from bcm.workflow.fitting import make_fit, problem_for, settings_for
+from bcm.language.stan_outline import is_stan
+from bcm.workflow.fitting import make_fit, settings_for, to_be_fitted
 from bcm.workflow.inputs import Inputs, read_spec, spec_place, spec_source
 from bcm.workflow.provenance import NamedFit, Options, Place
 from bcm.workflow.store.guarding import Guard
@@ -22,6 +23,8 @@ class Unfitted:
 
     def inputs(self) -> Inputs:
         spec = self.spec
+        if isinstance(spec, str) and is_stan(spec):
+            return Inputs(Place("memory", "program"), spec_source("model.stan", spec), self.options)
         is_text = isinstance(spec, str) and (
             "\n" in spec or ("~" in spec and "(" in spec and not spec.endswith(".bcm"))
         )
@@ -34,7 +37,7 @@ class Unfitted:
 
     def fit_each(self) -> Iterator[NamedFit]:
         settings = settings_for(inputs := self.inputs())
-        yield NamedFit(inputs.name, *make_fit(inputs, problem_for(inputs, self.say), settings, self.say))
+        yield NamedFit(inputs.name, *make_fit(inputs, to_be_fitted(inputs, self.say), settings, self.say))
 
     def swept(self, values: Mapping[str, Sequence[str]]) -> tuple[Inputs, Settings]:
         return (inputs := self.inputs()), settings_for(inputs)

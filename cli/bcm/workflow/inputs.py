@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from bcm.errors import InputError, closest
 from bcm.formulas.recognising import is_formula, may_hold_call
+from bcm.inference.programs.fitted import needs_a_spec
 from bcm.language.parser import parse
 from bcm.language.source import Source, SpecError
+from bcm.language.stan_outline import includes, is_stan
 from bcm.language.syntax import Spec
 from bcm.model.directives import DataName, Directives, read_directives
 from bcm.model.problem import Problem, prepare
@@ -69,7 +71,21 @@ def read_spec(place: Place) -> Source:
         text = decode(content, str(path), None) if content else ""
     except InputError:
         raise InputError(f"{path} is not a text file, so it cannot be a spec") from None
-    return spec_source(path.name if place.kind == "catalogue" else str(path), text)
+    source = spec_source(path.name if place.kind == "catalogue" else str(path), text)
+    return source._replace(text=_with_includes(source.text, [path])) if path.suffix == ".stan" else source
+
+
+def _with_includes(text: str, within: list[Path]) -> str:
+    """A Stan program, whole. A file is looked for beside the one that names it, and then beside the program."""
+    for start, end, name in reversed(list(includes(text))):
+        path = beside if (beside := within[-1].parent / name).is_file() else within[0].parent / name
+        if path.resolve() in map(Path.resolve, within):
+            raise InputError(f"{path} includes itself")
+        inner = spec_source("", read_file(path, _MOST_SPEC_BYTES).decode("utf-8-sig", errors="replace")).text
+        text = f"{text[:start]}{_with_includes(inner, [*within, path])}\n{text[end:]}"
+        if len(text) > _MOST_SPEC_BYTES:
+            raise InputError(f"with what it includes, {within[0]} is over {_MOST_SPEC_BYTES:,} characters")
+    return text
 
 
 def spec_source(name: str, text: str) -> Source:
@@ -141,8 +157,11 @@ class Inputs:
     def __init__(self, place: Place, source: Source, options: Options, saved_spec: Spec | None = None) -> None:
         """`saved_spec` was made from the same formula when the whole table was at hand."""
         self.place, self.source, self.options, self._saved_spec = place, source, options, saved_spec
-        self.formula = _formula_in(place, source, options)
-        self._written = self.formula.header if self.formula else parse(source)
+        self.is_program = source.name.endswith(".stan") or is_stan(source.text)
+        """Whether it is the user's own Stan, and no spec."""
+        written = source._replace(text="") if self.is_program else source
+        self.formula = _formula_in(place, written, options)
+        self._written = self.formula.header if self.formula else parse(written)
         self.name = place.stem if place.kind == "formula" else Path(source.name).stem
         self.directives: Directives = read_directives(self._written)
         named = self.directives.data
@@ -155,6 +174,8 @@ class Inputs:
 
     @property
     def spec(self) -> Spec:
+        if self.is_program:
+            raise needs_a_spec(self.source)
         return self._translation.spec if self._translation else self._saved_spec or self._written
 
     @property

@@ -31,7 +31,7 @@ def scenario_for(rows: Rows) -> Scenario:
 
 def with_columns(scenario: Scenario, named: NamedFit) -> Scenario:
     """With those that the fitted rows are grouped or weighted by, which a saved fit may not hold."""
-    lacking = scenario.columns_lacking(named.fit.bound.model)
+    lacking = scenario.columns_lacking(named.fit.bound.model) if scenario.by or scenario.weight_by else []
     return replace(scenario, columns=label_columns(named.fit, named.origin, lacking)) if lacking else scenario
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from bcm.analysis.scoring.compare import Entry, entry
 from bcm.choices import CRITERIA, WEIGHTINGS
 from bcm.errors import InputError, did_you_mean
+from bcm.inference.programs.fitted import ProgramFit
 from bcm.workflow.provenance import NamedFit
 
 
@@ -39,4 +40,6 @@ class Scoring:
             )
 
     def entry(self, named: NamedFit) -> Entry:
+        if isinstance(named.fit, ProgramFit) and (self.refit or self.criterion not in CRITERIA):
+            raise InputError(f"{named.name} is a Stan program, whose rows bcm cannot hold out", "use psis or waic.")
         return entry(named.name, named.fit, self.outcome, self.conditional)

@@ -13,6 +13,7 @@ from bcm.analysis.scoring.stacking import stacking_weights
 from bcm.choices import CRITERIA
 from bcm.errors import InputError, counted, did_you_mean, listing
 from bcm.inference.posterior import Fit
+from bcm.inference.programs.fitted import ProgramFit
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.levels import labels_of
 from bcm.model.graph.nodes import Factor
@@ -103,9 +104,29 @@ def _counted(each: Entry, found: Array) -> Array:
     return (found.reshape(len(counted), -1).max(axis=1) if found.ndim else np.repeat(found, len(counted)))[counted]
 
 
+def _unlike_programs(first: Entry, second: Entry, is_known: bool) -> InputError | None:
+    """Two programs that do not show what they score are taken at their word, with a caution."""
+    names = f"{first.name} and {second.name}"
+    if not is_known and (first.observed.factors or second.observed.factors):
+        hint = "write it as the density of a variable of the data: log_lik[n] = normal_lpdf(y[n] | ...)."
+        return InputError(f"it cannot be told whether {names} score the same values, from log_lik", hint)
+    if is_known and _is_discrete(first) != _is_discrete(second):
+        return InputError(f"one of {names} scores a probability, and the other a density", "set counts against counts.")
+    return None
+
+
+def _is_discrete(each: Entry) -> bool:
+    if isinstance(each.fit, ProgramFit):
+        return bool(each.fit.scored and each.fit.scored.is_discrete)
+    return all(factor.distribution.discrete for factor in each.observed.factors)
+
+
 def _incomparable(first: Entry, second: Entry) -> InputError | None:
-    if reason := difference(first, second):
+    is_known = not any(isinstance(each.fit, ProgramFit) and not each.fit.scored for each in (first, second))
+    if (is_known or len(first.observed.rows) != len(second.observed.rows)) and (reason := difference(first, second)):
         return InputError(reason, "models can be compared only on the same values of the same rows.")
+    if not (first.observed.factors and second.observed.factors):
+        return _unlike_programs(first, second, is_known)
     return unlike_measures(first, second)
 
 
@@ -126,8 +147,9 @@ def grouped(entries: list[Entry]) -> list[list[Entry]]:
 
 
 def _telling(group: list[Entry]) -> list[Entry]:
-    """The first says what all score, unless it has a custom term that leaves that open."""
-    return group[:1] if all(factor.distribution.proper for factor in group[0].observed.factors) else group
+    """The first says what all score, unless it is a Stan program or has a custom term, which leaves that open."""
+    lines = group[0].observed.factors
+    return group[:1] if lines and all(factor.distribution.proper for factor in lines) else group
 
 
 def treated_alike(group: list[Entry], scores: Mapping[str, Scores]) -> dict[str, Scores]:
@@ -240,6 +262,8 @@ def _ranked(scores: Mapping[str, Scores], stacking: bool) -> dict[str, Array]:
 
 def _cautions(scores: Scores, observed: Observations) -> list[str]:
     found = list(scores.cautions)
+    if not observed.factors and np.isnan(observed.values).all():
+        found.append("it cannot be told what its log_lik is the density of. Make sure that the others score the same")
     if scores.pareto_k is None:
         bad, what = scores.penalty > _LARGE_WAIC_PENALTY, f"the WAIC penalty is above {_LARGE_WAIC_PENALTY}"
     else:

@@ -11,11 +11,13 @@ from bcm.analysis.scoring.correlated_rows import conditionals, is_joint_over_row
 from bcm.analysis.scoring.lone_levels import with_rows_for_lone_levels
 from bcm.analysis.scoring.outcomes import scored_outcome
 from bcm.analysis.scoring.private_unknowns import integrated_terms, private_unknowns
+from bcm.analysis.scoring.programs import program_terms, program_weights
 from bcm.analysis.scoring.shared_categories import left_out_cells, shared_category, without_row_weights
 from bcm.analysis.summaries.precis import require_spread
 from bcm.engines.threads import map_in_threads
 from bcm.errors import InputError
 from bcm.inference.posterior import Fit
+from bcm.inference.programs.fitted import LOG_LIKELIHOOD, ProgramFit
 from bcm.inference.reweighting import toward_posterior
 from bcm.model.distributions.continuous import normal_log_density
 from bcm.model.evaluation.density import log_terms
@@ -71,6 +73,8 @@ class Scores(NamedTuple):
 
 
 def observations(fit: Fit, outcome: str | None = None, conditional: bool = False) -> Observations:
+    if isinstance(fit, ProgramFit):
+        return _of_program(fit, outcome)
     bound, model = fit.bound, fit.problem.model
     name = scored_outcome(fit.problem.unimputed.model, outcome)
     factors = _lines_of(model, name)
@@ -84,6 +88,15 @@ def observations(fit: Fit, outcome: str | None = None, conditional: bool = False
     return Observations(name, factors, counted, values[counted], rows[counted], bound.table.row_count, conditional)
 
 
+def _of_program(fit: ProgramFit, outcome: str | None) -> Observations:
+    """Its values are NaN if it cannot be told what they are."""
+    count = len(program_terms(fit))
+    name, values, _ = fit.scored or (LOG_LIKELIHOOD, np.full((count, 1), np.nan), False)
+    if outcome not in (None, name):
+        raise InputError(f"a Stan program is scored by its {LOG_LIKELIHOOD}, which is not known to be of '{outcome}'")
+    return Observations(name, [], np.ones(count, dtype=bool), values, np.arange(1, count + 1), None)
+
+
 def log_likelihoods(fit: Fit, observed: Observations) -> Iterator[Array]:
     """As (observation, draw), a block at a time."""
     done = 0
@@ -94,6 +107,10 @@ def log_likelihoods(fit: Fit, observed: Observations) -> Iterator[Array]:
 
 
 def _terms(fit: Fit, observed: Observations) -> Iterator[Array]:
+    if isinstance(fit, ProgramFit):
+        terms = program_terms(fit)
+        yield from np.array_split(terms, 1 + terms.size // max(BLOCK_CELLS, 2 * fit.draw_count))
+        return
     if joint := joint_normal(fit.bound, observed.factors[0], observed.conditional):
         yield normal_log_density(*conditionals(joint, fit.draws, observed.counted))
         return
@@ -132,7 +149,11 @@ def require_draws(fit: Fit, purpose: str) -> None:
 def score(fit: Fit, observed: Observations, criterion: str) -> Scores:
     require_draws(fit, "scores")
     with np.errstate(all="ignore"):
-        return _waic(fit, observed) if criterion == "waic" else _psis(observed, *toward_posterior(fit))
+        return _waic(fit, observed) if criterion == "waic" else _psis(observed, *_reweighted(fit))
+
+
+def _reweighted(fit: Fit) -> tuple[Fit, Array, bool]:
+    return program_weights(fit) if isinstance(fit, ProgramFit) else toward_posterior(fit)
 
 
 def _waic(fit: Fit, observed: Observations) -> Scores:

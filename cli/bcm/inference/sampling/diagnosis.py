@@ -87,7 +87,11 @@ def diagnose(bound: Bound, draws: Draws, chain_count: int, divergent: int = 0, s
     model = bound.model
     discrete = {name for name, prior in model.priors.items() if prior.distribution.discrete}
     continuous = [name for name in model.reported if not model.parameters_of(model.ref(name)) & discrete]
-    names, values = elements(bound, draws, continuous)
+    return diagnose_elements(*elements(bound, draws, continuous), chain_count, divergent, saturated)
+
+
+def diagnose_elements(names: list[str], values: Array, chain_count: int, divergent: int, saturated: int) -> Diagnosis:
+    """`values` is as (element, draw)."""
     varies = np.ptp(values, axis=1) > 1e-14 * np.abs(values).max(axis=1)  # chosen: some 50 roundings
     ess_bulk, ess_tail, rhat = np.where(varies, convergence(values.reshape(len(values), chain_count, -1)), np.nan)
     return Diagnosis(names, ess_bulk, ess_tail, rhat, varies | ~varies.any(), divergent, saturated, values.shape[1])

@@ -25,6 +25,7 @@ from bcm.errors import InputError, listing
 from bcm.inference.evidence import Refit
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
+from bcm.inference.programs.fitted import ProgramFit
 from bcm.model.graph.expressions import ROWS
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
@@ -121,6 +122,8 @@ def _most_useful(job: _Job) -> str:
         except InputError:
             return "precis"
         return "compare" if all(each.draw_count >= FEWEST_DRAWS for each in job.fits.values()) else "precis"
+    if isinstance(fit, ProgramFit):
+        return "precis"
     is_spatial = bool(spatial_pairs(fit.problem.unimputed.model))
     if is_spatial and len(job.fits) == 1 and request.suits("map") and not request.x and not has_curves(fit):
         return "map"

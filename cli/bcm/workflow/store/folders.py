@@ -127,7 +127,7 @@ def _roots(ledger: Ledger) -> list[Path]:
 
 def _retire_coverage(root: Path, folder: Path, made: Made, guard: Guard) -> None:
     way, unrecorded = relative_path(folder, root), unrecorded_coverage(root, folder)
-    basis = partial(sweep_basis, made.fit.problem.spec.source.text, made.origin, made.fit.settings)
+    basis = partial(sweep_basis, made.fit.source.text, made.origin, made.fit.settings)
 
     def is_outdated(record: Record) -> bool:
         return way in record.fits and not (record.basis and record.basis == basis(record.basis["swept"]))

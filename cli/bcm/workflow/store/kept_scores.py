@@ -8,6 +8,7 @@ from bcm.analysis.scoring.scores import Observations, Scores, score
 from bcm.errors import BcmError
 from bcm.files import replacing
 from bcm.inference.posterior import Fit
+from bcm.inference.programs.fitted import ProgramFit
 from bcm.version import __version__
 from bcm.workflow.provenance import NamedFit
 from bcm.workflow.store.packing import DAMAGE, read_packed, write_packed
@@ -17,7 +18,7 @@ def keeping_scorer(fits: list[NamedFit]) -> Scorer:
     folders = {id(each.fit): each.folder for each in fits}
 
     def scorer(fit: Fit, observed: Observations, criterion: str) -> Scores:
-        if not (folder := folders.get(id(fit))):
+        if isinstance(fit, ProgramFit) or not (folder := folders.get(id(fit))):
             return score(fit, observed, criterion)
         asked = (__version__, fit.problem.spec.source.text, observed.outcome, observed.conditional, criterion)
         # One parameter's draws tell fits apart. Those of a process are not made unless they are needed.

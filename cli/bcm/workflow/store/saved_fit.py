@@ -9,6 +9,7 @@ import numpy as np
 from bcm.errors import InputError
 from bcm.files import relative_path
 from bcm.inference.posterior import Fit, Moments
+from bcm.inference.programs.fitted import ProgramFit
 from bcm.inference.settings import Settings
 from bcm.language.parser import parse
 from bcm.language.source import Source, SpecError
@@ -21,6 +22,7 @@ from bcm.numerics.arrays import Array, unstacked
 from bcm.workflow.provenance import Made, Options, Place, Provenance
 from bcm.workflow.store.migration import in_format_2
 from bcm.workflow.store.packing import DAMAGE, read_packed, write_packed
+from bcm.workflow.store.saved_program import program_entries, restored_program
 from bcm.workflow.store.saved_table import plain_table, restored_table
 
 FORMAT = 2
@@ -54,8 +56,7 @@ def format_of(path: Path) -> int:
 
 def write_fit(path: Path, made: Made) -> None:
     fit, origin = made
-    bound, model, source = fit.bound, fit.problem.model, fit.problem.spec.source
-    names, draws = elements(bound, fit.draws, [parameter.name for parameter in _saved_parameters(model)])
+    source = fit.source
 
     def relative(place: Place) -> list[str]:
         """To the fit's folder, so that a project can be moved or copied whole."""
@@ -82,10 +83,7 @@ def write_fit(path: Path, made: Made) -> None:
         },
         "settings": asdict(fit.settings),
         "data": {"from": list(map(relative, origin.data)), "digests": origin.digests},
-        "table": plain_table(bound),
-        "learnt": {key: [np.asarray(part) for part in parts] for key, parts in bound.learnt.items()},
-        "elements": np.array(names),
-        "draws": draws,
+        **(program_entries(fit) if isinstance(fit, ProgramFit) else _spec_entries(fit)),
         **{name: getattr(fit, name) for name in (*_AS_THEY_ARE, *_TEXTS)},
         "moments": fit.moments and fit.moments._asdict(),
         "convergence": {
@@ -96,30 +94,39 @@ def write_fit(path: Path, made: Made) -> None:
     write_packed(manifest, path)
 
 
+def _spec_entries(fit: Fit) -> dict[str, Any]:
+    bound = fit.bound
+    names, draws = elements(bound, fit.draws, [parameter.name for parameter in _saved_parameters(bound.model)])
+    learnt = {key: [np.asarray(part) for part in parts] for key, parts in bound.learnt.items()}
+    return {"table": plain_table(bound), "learnt": learnt, "elements": np.array(names), "draws": draws}
+
+
+def _restored_fit(manifest: dict[str, Any], common: dict[str, Any]) -> Fit:
+    source, table = Source(manifest["spec"]["name"], manifest["spec"]["text"]), restored_table(manifest["table"])
+    learnt = {key: tuple(parts) for key, parts in manifest["learnt"].items()}
+    problem = prepare(parse(source), table, manifest["options"]["constants"], learnt)
+    draws = _by_parameter(problem.bound, manifest["elements"].tolist(), manifest["draws"])
+    return Fit(problem, draws=draws, **common).with_hidden_drawn()
+
+
 def _made(manifest: dict[str, Any], folder: Path) -> Made:
     def place(entry: list[Any]) -> Place:
         kind, name = entry
         return Place(kind, relative_path(folder.resolve() / name) if kind == "file" else name)
 
     spec, data, given, measures = (manifest[key] for key in ("spec", "data", "options", "convergence"))
-    table = restored_table(manifest["table"])
-    learnt = {key: tuple(parts) for key, parts in manifest["learnt"].items()}
-    problem = prepare(parse(Source(spec["name"], spec["text"])), table, given["constants"], learnt)
-    plain: dict[str, Any] = {name: manifest[name] for name in _AS_THEY_ARE}
-    plain |= {name: tuple(manifest[name]) for name in _TEXTS}
-    fit = Fit(
-        problem,
-        Settings(**manifest["settings"]),
-        _by_parameter(problem.bound, manifest["elements"].tolist(), manifest["draws"]),
-        moments=manifest["moments"] and Moments(**manifest["moments"]),
-        convergence=dict(zip(measures["elements"].tolist(), map(tuple, measures["values"].tolist()), strict=True)),
-        **plain,
-    )
+    common: dict[str, Any] = {
+        **{name: manifest[name] for name in _AS_THEY_ARE},
+        **{name: tuple(manifest[name]) for name in _TEXTS},
+        "settings": Settings(**manifest["settings"]),
+        "moments": manifest["moments"] and Moments(**manifest["moments"]),
+        "convergence": dict(zip(measures["elements"].tolist(), map(tuple, measures["values"].tolist()), strict=True)),
+    }
     chosen = (given["constants"], given["reading"], given["settings"], given.get("formula", {}))
     options = Options(given["data"] and place(given["data"]), *chosen)
     sources = list(map(place, data["from"]))
     return Made(
-        fit.with_hidden_drawn(),
+        restored_program(manifest, common) if "variables" in manifest else _restored_fit(manifest, common),
         Provenance(place(spec["from"]), options, sources, data["digests"], manifest["versions"], spec.get("call")),
     )
 

@@ -13,7 +13,7 @@ from bcm.files import NotWritten
 from bcm.inference.settings import Settings
 from bcm.version import __version__
 from bcm.workflow.catalogue import catalogue
-from bcm.workflow.fitting import make_fit, origin_of, problem_for, settings_for, versions_for
+from bcm.workflow.fitting import make_fit, origin_of, settings_for, to_be_fitted, versions_for
 from bcm.workflow.inputs import Inputs, is_file, read_spec, spec_place
 from bcm.workflow.provenance import Made, NamedFit, Options, Place, Provenance
 from bcm.workflow.store.fit_files import Stamp, holds_fit, stamp
@@ -124,7 +124,7 @@ class Workspace:
             else:
                 save(folder, made, self.guard)
                 seen = _Seen(folder, stamp(folder))
-        self.say(f"{folder.name}: up to date; {made.fit.problem.roles()}", "status")
+        self.say(f"{folder.name}: up to date; {made.fit.roles()}", "status")
         return self.using(*seen, made)
 
     def _open(self, model: str) -> NamedFit:
@@ -141,7 +141,7 @@ class Workspace:
         kept = {key: getattr(settings, key) for key in (*inherited, *options.settings)}
         inputs.options = replace(inputs.options, settings={key: x for key, x in kept.items() if x is not None})
         reason = _change(earlier, inputs, settings)
-        if not reason and earlier.origin.versions["bcm"] != __version__:
+        if not (reason or inputs.is_program) and earlier.origin.versions["bcm"] != __version__:
             earlier, reason = read_again(earlier, inputs)
         if reason or (folder != found.folder and not found.spec):
             self.say(f"{folder.name}: refitting, since {reason or 'it has a new name'}", "status")
@@ -173,7 +173,7 @@ class Workspace:
     def _fit_anew(
         self, seen: _Seen, inputs: Inputs, settings: Settings, earlier: Made | None, must_save: bool = True
     ) -> NamedFit:
-        problem, folder = problem_for(inputs, self.say), seen.folder
+        problem, folder = to_be_fitted(inputs, self.say), seen.folder
 
         def fitted() -> Made:
             self.say(f"{folder.name}: {problem.roles()}; by {settings.method}", "status")
@@ -211,7 +211,7 @@ def current_inputs(earlier: Made, options: Options) -> Inputs:
     """What a fit was made from, as it is now. The saved copies stand in for what cannot be read again."""
     fit, origin = earlier
     old = origin.options
-    saved = fit.problem.spec.source._replace(text=_as_written(earlier))
+    saved = fit.source._replace(text=_as_written(earlier))
     source = read_spec(origin.spec) if origin.spec.is_readable else saved
     reading = options.reading if options.data is not None else {**old.reading, **options.reading}
     data = old.data if options.data is None else options.data
@@ -223,12 +223,12 @@ def current_inputs(earlier: Made, options: Options) -> Inputs:
     if options.data is None and (is_gone or origin.spec.kind == "memory") and not options.reading:
         is_as_made = (source.text, merged.formula, merged.constants) == (origin.call, old.formula, old.constants)
         spec = fit.problem.spec if is_as_made else None
-        inputs = Inputs(origin.spec, source, replace(merged, data=fit.bound.table), spec)
+        inputs = Inputs(origin.spec, source, replace(merged, data=fit.saved_table), spec)
     return inputs
 
 
 def _as_written(made: Made) -> str:
-    return made.origin.call or made.fit.problem.spec.source.text
+    return made.origin.call or made.fit.source.text
 
 
 def option_words(made: Made) -> list[str]:

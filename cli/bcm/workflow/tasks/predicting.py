@@ -12,8 +12,10 @@ from bcm.analysis.prediction.tabulate import draw_table, interval_table
 from bcm.analysis.result import Result
 from bcm.analysis.scoring.compare import Entry, require_same_observations
 from bcm.analysis.summaries.intervals import Interval
+from bcm.analysis.summaries.of_draws import contrast_of_draws
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
+from bcm.inference.programs.fitted import ProgramFit
 from bcm.inference.settings import option_name
 from bcm.workflow.comparison import Comparison
 from bcm.workflow.opening import Models, Rows, opened, scenario_for, with_columns
@@ -53,6 +55,8 @@ def predict(
     else:
         scenario = scenario_for(rows)
         [named] = opened(models, scenario)
+        if isinstance(named.fit, ProgramFit) and question.kind == "contrast" and scenario == Scenario():
+            return contrast_of_draws(named.fit, question.expression, interval, question.per_draw)
         prediction = question.put_to(named.fit, with_columns(scenario, named))
     if question.per_draw:
         return draw_table(prediction)

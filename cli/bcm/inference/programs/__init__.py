@@ -1,0 +1,1 @@
+"""Fitting a user's own Stan program, which has no graph."""
