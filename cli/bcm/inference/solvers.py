@@ -93,12 +93,12 @@ def _suited(coordinates: Coordinates, points: Array, earlier: Solvers) -> Solver
     model, solvers = coordinates.bound.model, {}
     used = {expr.name for expr in model.reach(model.inputs) if isinstance(expr, Ref)}
     for solution, solved in _solved(coordinates.bound, coordinates.constrain(points.T)[0]).items():
-        sizes = np.ma.masked_equal(np.nan_to_num(np.abs(solved.states[..., 0])), 0)
-        peaks = sizes.max(axis=0)
-        least = np.ma.maximum(sizes.min(axis=0), _FAINTEST * peaks)
-        faintest = np.ma.where([state in used for state in solution.states], least, peaks / 100).min()
+        faintest = []
+        for state, sizes in zip(solution.states, np.abs(solved.states[..., 0]).T, strict=True):
+            if len(sizes := sizes[sizes > 0]):
+                faintest.append(max(sizes.min(), _FAINTEST * sizes.max()) if state in used else sizes.max() / 100)
         old = earlier[solution.states]
-        absolute = old.relative * 10 ** float(np.floor(np.log10(np.ma.filled(faintest, 1.0))))
+        absolute = old.relative * 10 ** float(np.floor(np.log10(min(faintest, default=1.0))))
         is_near = 1e-3 < old.absolute / absolute < 11  # chosen, so that the choice settles
         solvers[solution.states] = Solver(solved.is_stiff, old.relative, old.absolute if is_near else absolute)
     return solvers

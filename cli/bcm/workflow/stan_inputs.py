@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +48,9 @@ def _given(inputs: Inputs) -> dict[str, Callable[[], Any]]:
             values = json.loads(inputs.main.bytes)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{inputs.main.place.name} is not valid JSON: {error}") from None
-    found = values if isinstance(values, Mapping) else inputs.table
-    return {name: lambda name=name: found[name] for name in getattr(found, "names", found)}  # type: ignore[misc]
+    if isinstance(values, Mapping):
+        return {name: partial(values.__getitem__, name) for name in values}
+    return {name: partial(inputs.table.__getitem__, name) for name in inputs.table.names}
 
 
 def _data(

@@ -21,7 +21,7 @@ def require_solved(evaluate: Evaluator, roots: Iterable[Expr]) -> None:
     model = evaluate.bound.model
     for expr in model.reach(roots) if solutions_in(model) else ():
         if isinstance(expr, Solution) and (failed := np.isnan(evaluate(expr)).any(axis=1)).any():
-            raise _unsolved(expr, evaluate(expr.operands[0])[:, 0], failed)
+            raise _unsolved(expr, evaluate(expr.operands[0])[:, 0], np.asarray(failed))
 
 
 def solvable_draws(bound: Bound, rng: np.random.Generator, count: int) -> tuple[dict[str, Array], tuple[str, ...]]:
