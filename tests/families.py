@@ -220,7 +220,7 @@ class Family:
         """Formats of the outcome `y` and the distribution `d`."""
         low, high, tag = self.low, self.high, self.tag
         lines = {"plain": Line("{y} ~ {d}"), "conditional": Line("{y} | x > -0.5 ~ {d}", counted=X > -0.5)}
-        lines["weighted"] = Line("{y} ~ {d} & weights(1 + x)", counted=1 + X)
+        lines["weighted"] = Line("{y} ~ {d} & weights(abs(1 + x))", counted=1 + X)
         if self.record.tail is None:
             return lines
         censored, sides = "censored(right = x > 0.4, left = x < -0.4)", {"right": X > 0.4, "left": X < -0.4}
