@@ -5,6 +5,7 @@ import pytest
 
 from bcm.inference.target import open_target
 from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.graph.expressions import ROWS
 from bcm.rewrites import rewrite
 from support import estimates, fit, problem
 
@@ -106,6 +107,26 @@ FAMILIES = [
 @pytest.mark.parametrize("seed", [0, 7, 11, 12])
 def test_merging_equal_rows(seed, family):
     assert_same_density(spec_of(family, LINEAR_MODELS[seed]), table(seed, coarse=True), "merging equal rows")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "trials ~ dexp(rate) & censored(right = hit == 0)",
+        "trials ~ dweibull(phi, rate) & censored(left = trials == 1, right = trials == 4)",
+        "trials ~ dpois(rate) & censored(right = trials == 5)",
+        "trials ~ dpois(rate) & T[1, ]",
+        "trials ~ dnorm(rate, sigma) & T[0, 6]",
+        "trials | hit == 1 ~ dpois(rate)",
+        "trials | hit == 1 ~ dpois(rate) & weights(weight)",
+        "hits | hit == 1 ~ dbinom(trials, rate / (1 + rate)); hits | hit == 0 ~ dpois(rate)",
+        "trials | hit == 1 ~ exponential(rate); trials | hit == 0 ~ custom(exponential_lccdf(!Y | rate))",
+    ],
+)
+def test_merging_under_censoring_and_conditions(lines):
+    spec, data = spec_of(f"{lines}; log(rate)", "a[g] + b1 * x"), table(0, coarse=True)
+    assert_same_density(spec, data, "merging equal rows")
+    assert all(ROWS not in factor.dims for factor in rewrite(problem(spec, data).bound, "sample").bound.model.factors)
 
 
 @pytest.mark.parametrize("family", [each for each in FAMILIES if "2 * rate" not in each and "zip" not in each])

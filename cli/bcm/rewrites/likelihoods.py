@@ -25,11 +25,14 @@ Replacement = tuple[list[Factor], str]
 
 
 def each_likelihood(
-    bound: Bound, attempt: Callable[[Draft, Factor], Replacement | Skipped], takes_weights: bool = False
+    bound: Bound,
+    attempt: Callable[[Draft, Factor], Replacement | Skipped],
+    takes_weights: bool = False,
+    takes_any: bool = False,
 ) -> Applied | Skipped:
     draft, done, reasons = Draft(bound), [], []
     for factor in (each for each in bound.model.likelihoods if each.dims == each.value.dims == (ROWS,)):
-        if not (factor.value.is_data and factor._replace(weight=None).is_plain):
+        if not (factor.value.is_data and (takes_any or factor._replace(weight=None).is_plain)):
             outcome: Replacement | Skipped = Skipped("it is truncated, censored or partly missing")
         else:
             outcome = attempt(draft, factor) if takes_weights or not factor.weight else Skipped("it has weights")

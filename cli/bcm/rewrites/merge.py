@@ -1,7 +1,8 @@
 """Merging rows whose inputs are all equal.
 
 Binomial and Poisson counts are added up. In any other family the outcome must be equal too, and the
-row is counted several times, since a sum of overdispersed counts has another distribution.
+row is counted several times, since a sum of overdispersed counts has another distribution. So must its censoring
+and truncation be. Rows that a condition leaves out are dropped.
 """
 
 from dataclasses import replace
@@ -40,31 +41,31 @@ _POISSONS = {counts.POISSON.name: "n * rate", counts.POISSON_LOG.name: "rate + l
 
 
 def merge_equal_rows(bound: Bound) -> Applied | Skipped:
-    return each_likelihood(bound, _merge, takes_weights=True)
+    return each_likelihood(bound, _merge, takes_weights=True, takes_any=True)
 
 
 def _merge(draft: Draft, factor: Factor) -> Replacement | Skipped:
     bound, distribution = draft.bound, factor.distribution
-    count, values = bound.size(ROWS), bound.value(factor.value)
-    if count < FEWEST_ROWS:
+    counted = np.flatnonzero(np.broadcast_to(bound.holds(factor.where), bound.size(ROWS)))
+    if (count := len(counted)) < FEWEST_ROWS:
         return Skipped("there are too few rows to gain anything")
+    values, weights = bound.value(factor.value)[counted], row_weights(bound, factor)[counted]
     is_binomial = distribution.name in _BINOMIALS
     has_trials = is_binomial and len(factor.arguments) == 2
-    trials = np.broadcast_to(bound.value(factor.arguments[0]) if has_trials else 1.0, count)
+    trials = np.broadcast_to(bound.value(factor.arguments[0]) if has_trials else 1.0, bound.size(ROWS))[counted]
     adds_up = (is_binomial or distribution.name in _POISSONS) and max(values.sum(), trials.sum()) < 2**31
-    adds_up &= not factor.weight
-    inputs = _row_data(bound.model, factor.arguments[-1:] if adds_up else (factor.value, *factor.arguments))
+    adds_up &= factor._replace(where=None).is_plain
+    factor = factor._replace(where=None, weight=None)
+    inputs = _row_data(bound.model, factor.arguments[-1:] if adds_up else factor.expressions)
     if inputs is None:
         return Skipped("its rows have parameters of their own, or depend on each other")
     most = count * (_MOST_LEFT_WHEN_ADDED if adds_up else _MOST_LEFT_WHEN_WEIGHTED)
-    if (groups := equal_rows([bound.value(expr) for expr in inputs], count, most)) is None:
+    if (groups := equal_rows([bound.value(expr)[counted] for expr in inputs], count, most)) is None:
         return Skipped("too few rows are equal")
     _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
     rows = draft.add_dim("distinct", len(first), factor.span)
-    mover = _Mover(draft, rows, first)
-    times = computed(
-        factor, "times", (rows,), np.bincount(groups, row_weights(bound, factor)), "how many rows each stands for"
-    )
+    mover = _Mover(draft, rows, counted[first])
+    times = computed(factor, "times", (rows,), np.bincount(groups, weights), "how many rows each stands for")
     summary = f"{count:,} rows become {len(first):,}"
     if not adds_up:
         return [factor.mapped(mover.moved)._replace(weight=times, comment="equal rows are merged")], summary
