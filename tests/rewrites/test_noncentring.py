@@ -5,13 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bcm.codegen.program import stan_program
-from bcm.inference.sampling.guides import blank_guides, guides_near, piloted_guides
-from bcm.inference.settings import Settings
-from bcm.inference.starts import chain_starts
+from bcm.inference.sampling.pilot import Guider
 from bcm.inference.target import open_target
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.rewrites import rewrite
-from bcm.rewrites.guided import Guide
+from bcm.rewrites.noncentre import noncentre
 from support import estimates, fit, problem
 
 CORRELATED = "s ~ dexp(1); Rho ~ dlkjcorr(2)"
@@ -24,77 +22,116 @@ EFFECTS = [
     f"a[g] + b[g] * x; c(a, b)[g] ~ multi_normal(cbind(m * level, m), Rho, s); m ~ dnorm(0, 1); {CORRELATED}",
     f"v[g, 1] + v[g, 3] * x; vector[3]:v[g] ~ multi_normal(m, Rho, s); vector[3]:m ~ dnorm(0, 1); {CORRELATED}",
     f"v[g, k]; vector[4]:v[g] ~ multi_normal(0, Rho, s); {CORRELATED}",
+    "v[g, 1] + v[g, 2] * x; vector[2]:v[g] ~ dnorm(0, s); s ~ dexp(1)",
+    "m + a[g]; a[g] ~ dstudent(3, 0, s); s ~ dexp(1); m ~ dunif(-3, 3)",
+    "a[g] - a[k]; vector[4]:a ~ dnorm(0, s); s ~ dexp(1)",
+    "b[k] + m * x + a[g]; a[g] ~ dnorm(0, s); b[k] ~ dnorm(0, 1); m ~ dnorm(0, 1) & T[0, ]; s ~ dexp(1)",
+    "m + a[g] + b[inner]; a[g] ~ dnorm(0, s); b[inner] ~ dnorm(0, s); m ~ dnorm(0, 1); s ~ dexp(1)",
+    "b[inner]; b[inner] ~ dnorm(a[g], s); a[g] ~ dnorm(m, s); m ~ dnorm(0, 1); s ~ dexp(1)",
 ]
+CROSSED = "m + c * x + a[g] + b[k]; a[g] ~ dnorm(0, s); b[k] ~ dnorm(0, s); s ~ dexp(1); m ~ dnorm(0, 1); c ~ "
 
 
 def table(rows=24, levels=3):
     rng, g = np.random.default_rng(0), np.arange(rows) % levels + 1
     x, y = rng.normal(size=(2, rows))
-    return {"g": g, "level": g / 2, "k": np.arange(rows) % 4 + 1, "x": x, "y": y, "hit": rng.integers(0, 2, rows)}
+    indexes = {
+        "g": g,
+        "k": np.arange(rows) % 4 + 1,
+        "inner": np.arange(rows) % (2 * levels) + 1,
+        "row": np.arange(rows),
+    }
+    return indexes | {"level": g / 2, "x": x, "y": y, "hit": rng.integers(0, 2, rows)}
 
 
-def arbitrary(blank, rng):
-    root = rng.normal(size=blank.precision.shape)
-    return Guide(root @ root.swapaxes(1, 2), rng.normal(size=blank.pull.shape))
+def guided(bound, rng, **held):
+    """By the likelihood's shape at arbitrary points."""
+    plain = rewrite(bound, "sample")
+    coordinates = Coordinates(plain.centred)
+    draws = coordinates.constrain(rng.normal(0, 0.5, (coordinates.size, 12)))[0]
+    with open_target(plain, "embedded", bound) as target:
+        guidance = Guider(target).near(draws | {name: np.full(12, value) for name, value in held.items()}, rng)
+    assert guidance.guides
+    return plain.with_noncentring(noncentre(plain.centred, (), guidance))
+
+
+def jacobians(function, points):
+    steps = 1e-5 * np.eye(len(points))
+    return np.array([(function(at[:, None] + steps) - function(at[:, None] - steps)) / 2e-5 for at in points.T])
 
 
 @pytest.mark.parametrize("is_guided", [False, True])
 @pytest.mark.parametrize("effects", EFFECTS)
 def test_the_density_is_the_literal_one_times_the_jacobian(effects, is_guided):
     bound, rng = problem(f"hit ~ dbern(p); logit(p) <- {effects}", table()).bound, np.random.default_rng(1)
-    blanks = blank_guides(bound)
-    assert blanks
-    guides = {name: arbitrary(blank, rng) for name, blank in blanks.items() if is_guided}
-    literal, rewritten = Coordinates(bound), rewrite(bound, "sample", guides=guides)
-    points, steps = rng.uniform(-1, 1, (literal.size, 4)), 1e-5 * np.eye(literal.size)
+    literal, rewritten = Coordinates(bound), guided(bound, rng) if is_guided else rewrite(bound, "sample")
+    points = rng.uniform(-1, 1, (literal.size, 4))
     with open_target(rewritten, "embedded") as target:
         target.check_density(points)
 
     def as_written(points):
         return literal.unconstrain(rewritten.recover(target.coordinates.constrain(points)[0], rng))
 
-    jacobians = [(as_written(at[:, None] + steps) - as_written(at[:, None] - steps)) / 2e-5 for at in points.T]
-    expected = literal.log_density(as_written(points)) + np.linalg.slogdet(jacobians)[1]
+    expected = literal.log_density(as_written(points)) + np.linalg.slogdet(jacobians(as_written, points))[1]
     assert_allclose(target.coordinates.log_density(points), expected, atol=1e-6)
 
 
-def test_the_program_does_not_depend_on_the_guide():
-    bound = problem(f"hit ~ dbern(p); logit(p) <- {EFFECTS[4]}", table()).bound
-    blanks = blank_guides(bound)
-    guides = {name: arbitrary(blank, np.random.default_rng(0)) for name, blank in blanks.items()}
-    first, second = (stan_program(rewrite(bound, "sample", guides=each).bound).code for each in (blanks, guides))
-    assert first == second
-
-
-def test_the_guide_of_a_gaussian_likelihood_is_its_normal_equations():
-    data, rng = table(), np.random.default_rng(0)
-    bound = problem(f"y ~ dnorm(mu, 2); mu <- {EFFECTS[4]}", data).bound
+def given_the_scale(bound, scale):
+    """The log integral and the precision of a density that is Gaussian in all but `s`."""
     coordinates = Coordinates(bound)
-    draws = coordinates.constrain(rng.normal(size=(coordinates.size, 20)))[0]
-    (guide,) = guides_near(bound, draws, blank_guides(bound)).values()
-    for level in range(3):
-        rows = data["g"] == level + 1
-        design = np.column_stack([np.ones(rows.sum()), data["x"][rows]])
-        assert_allclose(guide.precision[level], design.T @ design / 4, atol=1e-9)
-        assert_allclose(guide.pull[level], design.T @ data["y"][rows] / 4, atol=1e-9)
+    others, origin = ~coordinates.mask(["s"]), np.where(coordinates.mask(["s"]), np.log(scale), 0)[:, None]
+    units = np.eye(coordinates.size)[:, others]
+    middle, up, down = (coordinates.log_density(origin + step) for step in (0, units, -units))
+    pairs = np.array([coordinates.log_density(origin + units + each[:, None]) for each in units.T])
+    precision, slope = up + up[:, None] - pairs - middle, (up - down) / 2
+    peak = middle + slope @ np.linalg.solve(precision, slope) / 2
+    return peak - np.linalg.slogdet(precision / (2 * np.pi))[1] / 2, precision
 
 
-@pytest.mark.parametrize("values", [np.zeros((3, 20)), 50 + np.random.default_rng(0).normal(size=(3, 20))])
-def test_a_stuck_or_stray_pilot_run_still_gives_a_usable_guide(values):
-    bound = problem(f"y ~ dstudent(2, mu, 1); mu <- {EFFECTS[0]}", table()).bound
-    guide = guides_near(bound, {"a": values, "s": np.ones(20)}, ["a"])["a"]
-    assert np.isfinite(guide.pull).all() and (guide.precision >= 0).all()
+GAUSSIAN = [
+    "m + c * x + a[g]; a[g] ~ dnorm(0, s); c(m, c) ~ dnorm(0, 10); s ~ dexp(1)",
+    "m + a[g] + b[inner]; a[g] ~ dnorm(0, s); b[inner] ~ dnorm(0, s); m ~ dnorm(0, 10); s ~ dexp(1)",
+    "b[inner]; b[inner] ~ dnorm(a[g], s); a[g] ~ dnorm(m, s); m ~ dnorm(0, 10); s ~ dexp(1)",
+    "a[g] + b[g] * (x + 9); a[g] ~ dnorm(m, s); b[g] ~ dnorm(c, s); c(m, c) ~ dnorm(0, 10); s ~ dexp(1)",
+    "m + a[g] + b[k]; a[g] ~ dnorm(0, s); b[k] ~ dnorm(0, s); m ~ dnorm(0, 100); s ~ dexp(1)",
+    "m + a[g] + b[k] + c[row]; a[g] ~ dnorm(0, s); b[k] ~ dnorm(0, s); c[row] ~ dnorm(0, s / 20); "
+    "m ~ dnorm(0, 100); s ~ dexp(1)",
+]
 
 
-def test_rows_that_have_two_levels_of_an_effect_give_it_no_guide():
-    spec = "hit ~ dbern(p); logit(p) <- a[g] - a[k]; vector[4]:a ~ dnorm(0, s); s ~ dexp(1)"
-    assert not blank_guides(problem(spec, table()).bound)
+@pytest.mark.parametrize("effects", GAUSSIAN)
+def test_guidance_keeps_the_evidence_and_leaves_a_standard_normal(effects):
+    """Exactly so for nested effects, and for crossed ones in a balanced design under a wide prior."""
+    bound = problem(f"y ~ dnorm(mu, 0.1); mu <- {effects}", table()).bound
+    rewritten = guided(bound, np.random.default_rng(0), s=1.5).bound
+    for scale in (0.01, 1.5):
+        (evidence, precision), (expected, literal) = given_the_scale(rewritten, scale), given_the_scale(bound, scale)
+        assert evidence == pytest.approx(expected, abs=1e-3)
+    assert np.linalg.cond(literal) > 100
+    assert_allclose(precision, np.eye(len(precision)), atol=0.02)
+
+
+@pytest.mark.parametrize("prior", ["dnorm(0, 1)", "dunif(-2, 2)"])
+def test_the_program_does_not_depend_on_the_guidance(prior):
+    bound = problem(f"hit ~ dbern(p); logit(p) <- {CROSSED}{prior}", table()).bound
+    first, second = (stan_program(guided(bound, np.random.default_rng(seed)).bound) for seed in (1, 2))
+    assert first.code == second.code and not np.array_equal(first.data["a_pull"], second.data["a_pull"])
+
+
+def test_crossed_effects_have_the_literal_posterior():
+    spec, data = f"y ~ dstudent(30, mu, 0.3); mu <- {CROSSED}dunif(-2, 2)", table(rows=90, levels=7)
+    data["y"] = data["y"] / 3 + np.sin(data["g"]) + np.cos(2 * data["k"])
+    fitted, literal = fit(spec, data, draws=2000, sampler="nuts"), estimates(fit(spec, data, literal=True, draws=4000))
+    assert "after a pilot run" in fitted.fit.history[-1]
+    errors = literal["sd"] * np.sqrt(1 / literal["ess_bulk"] + 1 / estimates(fitted)["ess_bulk"])
+    assert (abs(estimates(fitted)["mean"] - literal["mean"]) < 4 * errors).all()
+    assert_allclose(estimates(fitted)["sd"], literal["sd"], rtol=0.12)
 
 
 def test_a_guided_scale_mixes_as_well_as_independent_draws_nearly_would():
     rng, g = np.random.default_rng(0), np.repeat(np.arange(1, 41), 4)
     data = {"g": g, "y": rng.poisson(np.exp(rng.normal(0.5, 0.4, 40))[g - 1])}
-    fitted = fit("y ~ dpois(exp(a[g])); a[g] ~ dnorm(m, s); m ~ dnorm(0, 1); s ~ dexp(1)", data, method="sample")
+    fitted = fit("y ~ dpois(exp(a[g])); a[g] ~ dnorm(m, s); m ~ dnorm(0, 1); s ~ dexp(1)", data, sampler="nuts")
     assert "after a pilot run" in fitted.fit.history[-1]
     assert estimates(fitted).loc["s", "ess_bulk"] > 2000
 
@@ -107,28 +144,26 @@ def ages():
     return {"g": np.arange(60) % 12 + 1, "age": rng.normal(50, 15, 60), "y": rng.poisson(3, 60)}
 
 
-def test_a_pilot_run_that_does_not_settle_gives_no_guide():
-    """A count of about 3 in each of five rows has a precision of about 15 on the log scale."""
-    bound = problem(UNSCALED, ages()).bound
-    with open_target(rewrite(bound, "sample"), "embedded") as target:
-
-        def starts(count, rng):
-            return chain_starts(target, count, {}, rng)
-
-        found = [piloted_guides(target, bound, ["a"], Settings("sample", seed=seed), starts) for seed in range(20)]
-    assert 0 < sum(map(bool, found)) < 20
-    assert all(5 < np.median(guides["a"].precision) < 45 for guides in found if guides)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_pilot_run_settles_though_a_predictor_is_unscaled(seed):
+    fitted = fit(UNSCALED, ages(), seed=seed, sampler="nuts")
+    assert not fitted.doubts and "pilot" in fitted.fit.history[-1]
 
 
-def test_a_guide_that_breaks_the_run_is_dropped(monkeypatch):
-    wild = {"a": Guide(np.ones((12, 1, 1)), np.full((12, 1), 1e70))}
-    monkeypatch.setattr("bcm.inference.sampling.sampler.piloted_guides", lambda *_: wild)
-    fitted = fit(UNSCALED, ages(), method="sample", engine="embedded")
+def test_guidance_that_breaks_the_run_is_dropped(monkeypatch):
+    near = Guider.near
+
+    def wild(*arguments):
+        guidance = near(*arguments)
+        return guidance._replace(guides={"a": guidance.guides["a"]._replace(pull=np.full((12, 1), 1e70))})
+
+    monkeypatch.setattr(Guider, "near", wild)
+    fitted = fit(UNSCALED, ages(), sampler="nuts", engine="embedded")
     assert not fitted.doubts and "pilot" not in fitted.fit.history[-1]
 
 
 def test_an_effect_whose_index_is_imputed_is_non_centred():
     data = table(rows=60) | {"g": np.where(np.arange(60) % 13, np.arange(60) % 3 + 1, np.nan)}
     spec = f"hit ~ dbern(p); logit(p) <- {EFFECTS[0]}; g ~ dcategorical(q); simplex[3]:q ~ ddirichlet(2)"
-    fitted = fit(spec, data, method="sample")
+    fitted = fit(spec, data, sampler="nuts")
     assert "non-centring for a" in fitted.fit.history and not fitted.doubts

@@ -14,6 +14,7 @@ ROUND_WORK = 6e7
 """A chosen budget for one round of a search, in cells, of which NumPy computes some 400 million a second."""
 GRADIENTS_PER_CLIMB = 50  # a rough count
 _CHUNK_CELLS = 4e6  # a chosen budget of memory: 32 MB
+_CELLS_PER_STEP = 1000  # measured: a step on the smallest model takes 2 or 3 microseconds
 _PRODUCTS_PER_CELL = 20  # a rough guess at how much faster a matrix product is than a cell-by-cell function
 
 
@@ -22,7 +23,7 @@ class CostedDensity:
 
     def __init__(self, coordinates: Coordinates) -> None:
         self.coordinates, self.size = coordinates, coordinates.size
-        self.cost = _cells_computed(coordinates)
+        self.cost = _cells_computed(coordinates) + self.size**2 / _PRODUCTS_PER_CELL  # a proposal is a product
 
     def affordable(self, cells: float, fewest: int, most: int) -> int:
         """How many points can be evaluated for this much work."""
@@ -41,10 +42,20 @@ def largest_factorised(bound: Bound) -> int:
     return largest_matrix(bound, bound.model.expressions)
 
 
+def gradient_cost(coordinates: Coordinates) -> float:
+    """Of one step of Stan's sampler with a diagonal metric, in cells."""
+    return _CELLS_PER_STEP + _cells_computed(coordinates)
+
+
+def dense_metric_cost(size: int, steps: float) -> float:
+    """What a dense metric adds to an iteration: Stan factorises it once, and multiplies by it at each step."""
+    return (size**3 / 2 + 8 * steps * size**2) / _PRODUCTS_PER_CELL
+
+
 def _cells_computed(coordinates: Coordinates) -> float:
     bound = coordinates.bound
     model = bound.model
-    cells = coordinates.size * (10 + coordinates.size / _PRODUCTS_PER_CELL)  # the weights here are rough guesses
+    cells = 10.0 * coordinates.size  # the weights here are rough guesses
     cells += sum(4 * math.prod(bound.shape(factor.value.dims)) for factor in model.factors)
     for expr in model.reach(model.expressions, lambda expr: expr.is_data):
         share = 1 / _PRODUCTS_PER_CELL if expr.is_data else 2 if isinstance(expr, Apply) else 1

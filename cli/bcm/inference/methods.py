@@ -26,10 +26,9 @@ def first_rewriting(problem: Problem, settings: Settings) -> Rewritten:
     bound, method = problem.bound, settings.method
     _require_usable(problem, settings)
     if method == "sample":
-        from bcm.inference.sampling.centring import first_centring
-        from bcm.inference.sampling.guides import blank_guides
+        from bcm.inference.sampling.centring import with_starts
 
-        return rewrite(bound, method, settings.literal, first_centring(bound, settings), guides=blank_guides(bound))
+        return rewrite(bound, method, settings.literal, with_starts(bound.model, settings))
     rewritten = rewrite(bound, method, settings.literal)
     if method == "grid":
         require_few_scalars(rewritten.bound)

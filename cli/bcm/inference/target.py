@@ -1,7 +1,7 @@
 """A rewritten model running on an engine, and the check that the engine runs it rightly."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -95,3 +95,14 @@ def open_target(rewritten: Rewritten, engine: str, written: Bound | None = None)
     shapes = {names[parameter.name]: bound.shape(parameter.dims) for parameter in coordinates.parameters}
     with closing(open_session(engine, Program(code, data, shapes, constrain, unconstrain))) as session:
         yield TargetDensity(rewritten, coordinates, session, code, names, engine, written or bound)
+
+
+@contextmanager
+def open_quickest(rewritten: Rewritten, engine: str, written: Bound | None = None) -> Iterator[TargetDensity]:
+    """For work that only prepares a fit: on the embedded engine, which compiles nothing, or else on `engine`."""
+    with ExitStack() as stack:
+        try:
+            target = stack.enter_context(open_target(rewritten, "embedded", written))
+        except EngineRefusal:
+            target = stack.enter_context(open_target(rewritten, engine, written))
+        yield target

@@ -1,6 +1,6 @@
 """Rewrites map a graph to an equivalent one that fits faster. They never see Stan text."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from bcm.model.binding.draft import Applied, Skipped
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.integration.missing_cells import settle_missing
 from bcm.rewrites.glm import design_matrices
-from bcm.rewrites.guided import Guide
 from bcm.rewrites.integrate import integrate_gaussians
 from bcm.rewrites.links import fuse_links
 from bcm.rewrites.merge import merge_equal_rows
@@ -32,6 +31,17 @@ KEEP_THE_DENSITY: dict[str, Rewrite] = {
 class Rewritten(NamedTuple):
     bound: Bound
     outcomes: dict[str, Applied | Skipped]
+    centred: Bound | None = None
+    """The model before non-centring, which is the last rewrite."""
+
+    @property
+    def non_centred(self) -> list[str]:
+        before = self.centred.model.priors if self.centred else {}
+        return [name for name in before if name not in self.bound.model.priors]
+
+    def with_noncentring(self, applied: Applied) -> "Rewritten":
+        """With this in the place of its own."""
+        return Rewritten(applied.bound, {**self.outcomes, "non-centring": applied}, self.centred)
 
     def recover(self, draws: Draws, rng: np.random.Generator) -> Draws:
         """Draws of the user's parameters, from those of the rewritten model's."""
@@ -53,14 +63,13 @@ def rewrite(
     literal: bool = False,
     centred: Collection[str] = (),
     threads: int = 1,
-    guides: Mapping[str, Guide] | None = None,
 ) -> Rewritten:
     """`centred` names parameters to leave as they are, and `threads` is how many cores each chain can have."""
     rewrites: dict[str, Rewrite] = {"integrating out": partial(integrate_gaussians, method=method), **KEEP_THE_DENSITY}
     if method == "sample":
         rewrites["design matrix"] = partial(design_matrices, threads=threads)
         rewrites["rotation"] = partial(rotate, kept=centred)
-        rewrites["non-centring"] = partial(noncentre, centred=centred, guides=guides)
+        rewrites["non-centring"] = partial(noncentre, centred=centred)
     outcomes: dict[str, Applied | Skipped] = {}
     if settled := settle_missing(bound):  # not optional, since Stan has no discrete parameters
         outcomes["missing cells"], bound = settled, settled.bound
@@ -70,7 +79,8 @@ def rewrite(
         outcomes["summing out"] = summed = sum_over_hidden(bound)
         bound = summed.bound
     for name, attempt in rewrites.items():
+        before = bound
         outcome = outcomes[name] = Skipped("--literal turns it off") if literal else attempt(bound)
         if isinstance(outcome, Applied):
             bound = outcome.bound
-    return Rewritten(bound, outcomes)
+    return Rewritten(bound, outcomes, before if method == "sample" else None)

@@ -38,10 +38,17 @@ class Diagnosis(NamedTuple):
         return float(np.nan_to_num(self.rhat[self.varies], nan=np.inf).max(initial=1))
 
     @property
-    def mixes(self) -> bool:
-        """Short chains are held to less, since running them again would not make them longer."""
+    def shortfall(self) -> float:
+        """How many times as long the chains would need to be, as R-hat's excess falls with their length.
+
+        Short chains are held to less, since their length was asked for.
+        """
         shortness = max(1, 10 * GOOD_ESS / self.total)  # short is under 4,000 draws, the default
-        return self.least_ess >= GOOD_ESS / shortness and self.worst_rhat <= 1 + (GOOD_RHAT - 1) * shortness
+        return max(GOOD_ESS / max(self.least_ess, 1e-9), (self.worst_rhat - 1) / (GOOD_RHAT - 1)) / shortness
+
+    @property
+    def mixes(self) -> bool:
+        return self.shortfall <= 1
 
     @property
     def is_clean(self) -> bool:

@@ -1,108 +1,113 @@
-"""What the data say about each level of a varying effect, as a quadratic fitted near some draws."""
+"""From the slope and bend of a likelihood to guidance, by integrating out one effect after another, finest first.
 
-from collections.abc import Callable, Collection
+That is exact for nested effects. Crossed ones are taken to meet only through the population coefficients, which is
+exact in a balanced design. The scales are held at their typical values.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from bcm.engines.interface import SamplerPlan
-from bcm.errors import BcmError
-from bcm.inference.posterior import generator
-from bcm.inference.settings import Settings
-from bcm.inference.target import TargetDensity
-from bcm.model.binding.bound import Bound
-from bcm.model.evaluation.density import log_terms
-from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.graph.expressions import Codes
-from bcm.model.graph.nodes import Factor
-from bcm.model.queries.hierarchy import can_be_noncentred
+from bcm.inference.sampling.probing import Block, Coefficients
 from bcm.numerics.arrays import Array
-from bcm.numerics.differences import slope_and_bend
-from bcm.progress import progress_bar
-from bcm.rewrites.guided import Guide
+from bcm.rewrites.guidance import Guidance, Guide, Nest, Normal
 
-Starts = Callable[[int, np.random.Generator], Array]
-
-MOST_COMPONENTS = 4
-"""The work for each level grows with the fourth power of their number."""
-_PILOT_CHAINS, _PILOT_WARMUP, _PILOT_DRAWS, _PILOT_TREEDEPTH = 2, 60, 10, 6  # a chosen budget
-_SETTLED_RANGE_IN_SDS = 8  # chosen: 20 normal draws span about 4
-_STEP_IN_SDS = 0.3  # this and the next are chosen. A poor guide costs time, and never exactness
-_FURTHEST_PEAK_IN_SDS = 30
+_FURTHEST_PEAK_IN_SDS = 30  # chosen, in the prior's sds
+_LEAST_EIGENVALUE = 1e-9  # of a bend with unit diagonal: the differences are good to no more
 
 
-def blank_guides(bound: Bound) -> dict[str, Guide]:
-    """For each effect that can be guided, a guide that says nothing."""
-    guides = {}
-    for name in can_be_noncentred(bound.model):
-        prior = bound.model.priors[name]
-        if prior.distribution.gaussian and len(prior.dims) == 1:
-            levels, count = (*bound.shape(prior.value.dims), 1)[:2]
-            if count <= MOST_COMPONENTS and _levels_of_rows(bound, name):
-                guides[name] = Guide(np.zeros((levels, count, count)), np.zeros((levels, count)))
-    return guides
+def guidance_from(
+    blocks: Mapping[str, Block], top: Coefficients, free: list[str], bounded: list[str], count: int
+) -> Guidance:
+    """`count` is the number of elements of the free coefficients. The blocks are used up."""
+    left, guides = sorted(blocks, key=lambda name: (-len(blocks[name].ties), -len(blocks[name].centre))), {}
+    top = replace(top, bend=_positive(top.bend))
+    while left and all(name in blocks[left[0]].ties for name in left[1:]):
+        name = left.pop(0)
+        guides[name], top = _integrated(blocks[name], {other: blocks[other] for other in left}, top)
+    top = replace(top, bend=_positive(top.bend))
+    chains = sorted(_chains(blocks, left), key=lambda chain: len(blocks[chain[-1]].centre)) or [[]]
+    inverse = np.linalg.inv(top.bend)
+    shares = {name: blocks[name].coupling @ inverse for name in left}
+    passed = {name: np.einsum("jkp,jk->p", shares[name], blocks[name].centre) for name in left}
+    views = []
+    for chain in chains:
+        view = replace(top, centre=top.centre + sum(passed[name] for name in left if name not in chain))
+        for at, name in enumerate(chain):
+            guides[name], view = _integrated(blocks[name], {other: blocks[other] for other in chain[at + 1 :]}, view)
+        views.append((view, {name: shares[name] for name in chain}))
+    (main, own), *crossed = views
+    mean, bend = _normal(main, top.bend).mean, _positive(main.bend)
+    slopes = -np.linalg.solve(bend[:count, :count], bend[:count, count:])
+    seen = Normal(mean[:count] - slopes @ mean[count:], _root(bend[:count, :count], top.bend[:count, :count]))
+    nests = [Nest(each, _normal(view, top.bend)) for view, each in crossed]
+    total = _normal(replace(top, centre=top.centre + sum(passed.values())), top.bend)
+    return Guidance(guides, free, bounded, Nest(own, seen), slopes, nests, total)
 
 
-def piloted_guides(
-    target: TargetDensity, bound: Bound, names: Collection[str], settings: Settings, starts_for: Starts
-) -> dict[str, Guide]:
-    """From a short run of the unguided `target`. There are none if its chains did not settle in the same place."""
-    rng = generator(settings.seed, "pilot")
-    try:
-        starts = starts_for(_PILOT_CHAINS, rng)
-        plan = SamplerPlan(starts, _PILOT_WARMUP, _PILOT_DRAWS, settings.seed, 0.8, _PILOT_TREEDEPTH)  # Stan's 0.8
-        with progress_bar("Pilot run") as progress:
-            chains = target.session.sample(plan, progress)
-    except BcmError:  # the run proper reports it, if it fares no better
-        return {}
-    # On a normal posterior, the energy's variance is the number of dimensions.
-    if not np.ptp(chains.energy) < _SETTLED_RANGE_IN_SDS * np.sqrt(target.coordinates.size):
-        return {}
-    return guides_near(bound, target.rewritten.recover(target.draws_of(chains), rng), names)
+def _chains(blocks: Mapping[str, Block], names: list[str]) -> list[list[str]]:
+    """The effects, in lists in which each is nested in all that follow."""
+    chains: list[list[str]] = []
+    for name in names:
+        if chain := next((each for each in chains if all(name in blocks[fine].ties for fine in each)), None):
+            chain.append(name)
+        else:
+            chains.append([name])
+    return chains
 
 
-def guides_near(bound: Bound, draws: Draws, names: Collection[str]) -> dict[str, Guide]:
-    with np.errstate(all="ignore"):
-        return {name: _guide(bound, draws, name) for name in names}
+def _integrated(block: Block, coarser: Mapping[str, Block], top: Coefficients) -> tuple[Guide, Coefficients]:
+    """The effect's guide, and the coefficients without it. The coarser blocks lose it too, in place."""
+    ties, precision = [block.ties[name] for name in coarser], _concave(block)
+    at_zero = block.slope + _applied(precision, block.centre)
+    pull = at_zero + block.coupling @ top.centre
+    pull += sum(_applied(tie.bend, coarser[tie.effect].centre[tie.levels]) for tie in ties)
+    variance = np.linalg.solve(np.eye(precision.shape[1]) + block.covariance @ precision, block.covariance)
+    move, response = _applied(variance, at_zero) - block.centre, variance @ block.coupling
+    for at, tie in enumerate(ties):
+        outer, across = coarser[tie.effect], tie.bend.swapaxes(1, 2)
+        np.subtract.at(outer.slope, tie.levels, _applied(across, move))
+        np.subtract.at(outer.bend, tie.levels, across @ variance @ tie.bend)
+        np.subtract.at(outer.coupling, tie.levels, across @ response)
+        for further in (each for each in ties[at + 1 :] if each.effect in outer.ties):
+            np.subtract.at(outer.ties[further.effect].bend, tie.levels, across @ variance @ further.bend)
+    slope = top.slope - np.einsum("jkp,jk->p", block.coupling, move)
+    bend = top.bend - np.tensordot(block.coupling, response, ((0, 1), (0, 1)))
+    return Guide(precision, pull, block.coupling, tuple(ties)), Coefficients(top.centre, slope, bend)
 
 
-def _guide(bound: Bound, draws: Draws, name: str) -> Guide:
-    """By central differences, averaged over the draws. All levels move at once, as no row has two."""
-    shape, likelihoods = draws[name].shape, _levels_of_rows(bound, name)
-    effect = draws[name].reshape(shape[0], -1, shape[-1])
-    steps = _STEP_IN_SDS * effect.std(axis=-1)
-
-    def moved(direction: Array) -> Array:
-        evaluate = Evaluator(bound, {**draws, name: (effect + (steps * direction)[..., None]).reshape(shape)})
-        sums = np.zeros(len(effect))
-        for factor, levels in likelihoods:
-            for block in evaluate.blocks(factor.dims):
-                np.add.at(sums, levels[block.rows], log_terms(factor, block).mean(axis=-1))
-        return sums
-
-    middle = moved(np.zeros(1))
-    slope, bend = slope_and_bend(lambda direction: moved(direction) - middle, effect.shape[1], is_central=True)
-    is_known = np.isfinite(bend).all(axis=(1, 2)) & (steps > 0).all(axis=1)
-    slope[~is_known], bend[~is_known], steps[~is_known] = 0, 0, 1
-    values, vectors = np.linalg.eigh(bend)
-    # Heavy tails can bend the wrong way, or hardly at all. The quadratic must still have a peak within reach.
-    least = np.abs(np.einsum("jik,ji->jk", vectors, slope)) * _STEP_IN_SDS / _FURTHEST_PEAK_IN_SDS
-    bend = (vectors * np.maximum(values, least)[:, None]) @ vectors.swapaxes(1, 2)
-    precision = bend / (steps[:, :, None] * steps[:, None])
-    return Guide(precision, slope / steps + np.einsum("jik,jk->ji", precision, effect.mean(axis=-1)))
+def _concave(block: Block) -> Array:
+    """Heavy tails can bend the wrong way, or hardly at all. The quadratic must still have a peak within reach."""
+    sds = np.sqrt(np.einsum("jkk->jk", block.covariance))
+    units = sds[:, :, None] * sds[:, None]
+    values, vectors = np.linalg.eigh((block.bend + block.bend.swapaxes(1, 2)) / 2 * units)
+    least = np.abs(np.einsum("jik,ji->jk", vectors, block.slope * sds)) / _FURTHEST_PEAK_IN_SDS
+    return (vectors * np.maximum(values, np.maximum(least - 1, 0))[:, None]) @ vectors.swapaxes(1, 2) / units
 
 
-def _levels_of_rows(bound: Bound, name: str) -> list[tuple[Factor, Array]]:
-    """The likelihoods in which each row has one level of the effect, and that level, from 0."""
-    model, found = bound.model, []
-    levels = model.nodes[name].dims[0]
-    for factor in model.likelihoods:
-        if len(factor.dims) != 1 or name not in model.parameters_of(*factor.inputs):
-            continue
-        reached = model.reach(factor.inputs)
-        codes = [e for e in reached if isinstance(e, Codes) and e.among == levels and e.dims == factor.dims]
-        values = [bound.value(e) for e in codes if e.is_data]
-        if factor.dims == (levels,) and not codes:
-            found.append((factor, np.arange(bound.size(levels))))
-        elif values and len(values) == len(codes) and all(np.array_equal(values[0], each) for each in values):
-            found.append((factor, values[0].astype(np.intp) - 1))
-    return found
+def _positive(bend: Array) -> Array:
+    """With the sizes of its eigenvalues, taken in units in which its diagonal is 1."""
+    sizes = np.sqrt(np.abs(np.diagonal(bend)))
+    units = np.outer(*[np.where(sizes > 0, sizes, 1)] * 2)
+    values, vectors = np.linalg.eigh((bend + bend.T) / 2 / units)
+    return (vectors * np.maximum(np.abs(values), _LEAST_EIGENVALUE)) @ vectors.T * units
+
+
+def _normal(top: Coefficients, whole: Array) -> Normal:
+    root = _root(top.bend, whole)
+    return Normal(top.centre + root @ root.T @ top.slope, root)
+
+
+def _root(bend: Array, whole: Array) -> Array:
+    """Of the inverse, along the axes that it shares with the `whole` bend, from which the effects took a part.
+
+    Other scales would change little but the lengths of those axes, which the sampler's metric can mend.
+    """
+    inverse = np.linalg.inv(np.linalg.cholesky(whole))
+    values, vectors = np.linalg.eigh(inverse @ bend @ inverse.T)
+    return inverse.T @ vectors / np.sqrt(np.maximum(np.abs(values), _LEAST_EIGENVALUE))
+
+
+def _applied(matrices: Array, vectors: Array) -> Array:
+    return np.einsum("jik,jk->ji", matrices, vectors)

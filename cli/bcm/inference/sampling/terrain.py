@@ -6,7 +6,6 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from bcm.engines.interface import EngineRefusal
 from bcm.inference.cost import CostedDensity
 from bcm.inference.modes.concavity import Role, parameter_roles
 from bcm.inference.modes.newton import Mode
@@ -16,7 +15,7 @@ from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
 from bcm.inference.standardising import carried, with_standardised
 from bcm.inference.starts import prior_points, usable
-from bcm.inference.target import TargetDensity, open_target
+from bcm.inference.target import TargetDensity, open_quickest
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.draft import Draft
 from bcm.model.evaluation.coordinates import Coordinates
@@ -61,13 +60,13 @@ class Terrain:
         survey = self.survey
         return self.is_exact and survey.is_rugged and survey.masses.shares[: survey.listable].sum() > _LISTED_SHARE
 
-    def starts(self, run: TargetDensity, count: int, rng: np.random.Generator, is_guided: bool) -> Array:
+    def starts(self, run: TargetDensity, count: int, rng: np.random.Generator) -> Array:
         """Usable points of `run`, near each mode in turn."""
         points = np.array([self._near(self.modes[chain % len(self.modes)], rng) for chain in range(count)])
         if run is self.target:
             return points
         draws = self.draws(points.T, rng)
-        if self.is_exact and not is_guided:
+        if self.is_exact:
             draws = with_standardised(run.written, run.coordinates.bound.model, draws)
         return usable(run, carried(draws, run.coordinates, rng).T)
 
@@ -124,10 +123,7 @@ def terrain_of(run: TargetDensity, settings: Settings, is_pooled: bool, stack: E
             is_exact, form = False, _with_a_mode(_holding(bound, held, generator(settings.seed, "held")))
     elif pooled_priors(form.bound.model) or _hessian_work(form.bound) > _MOST_POOLED_WORK[worst]:
         return None
-    try:
-        return Terrain(stack.enter_context(open_target(form, "embedded", bound)), settings, is_exact)
-    except EngineRefusal:
-        return Terrain(stack.enter_context(open_target(form, run.engine, bound)), settings, is_exact)
+    return Terrain(stack.enter_context(open_quickest(form, settings.engine, bound)), settings, is_exact)
 
 
 def _with_a_mode(bound: Bound) -> Rewritten:

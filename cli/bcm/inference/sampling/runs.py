@@ -1,0 +1,154 @@
+"""One run of NUTS: its program, starts and metric, and the diagnosis of its draws."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Literal as OneOf
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.engines.cores import threads_per_chain
+from bcm.engines.interface import Chains, SamplerPlan
+from bcm.errors import listing
+from bcm.inference.cost import dense_metric_cost, gradient_cost
+from bcm.inference.posterior import Fit, generator
+from bcm.inference.sampling.diagnosis import Diagnosis, diagnose
+from bcm.inference.sampling.funnels import unreached
+from bcm.inference.sampling.terrain import Terrain
+from bcm.inference.starts import chain_starts
+from bcm.inference.target import CHECKED_POINTS, TargetDensity, open_quickest, open_target
+from bcm.model.queries.hierarchy import pooled_priors
+from bcm.numerics.arrays import Array
+from bcm.rewrites import rewrite
+from bcm.rewrites.rotate import FEWEST_COLUMNS
+
+MAX_TREEDEPTH = 10  # Stan's default
+CURE = "Without --literal, an untruncated dnorm prior has no such funnel; put bounded effects on a link's scale"
+_STEPS_ON_A_SPHERE = 7  # of an iteration, on a standard normal of some dozens of dimensions
+
+
+class Attempt(NamedTuple):
+    centred: frozenset[str]
+    adapt_delta: float
+    warmup: int
+    start: OneOf["laplace", "pilot", "afresh"] = "afresh"
+    """After a pilot run, the effects are guided."""
+
+
+class Piloted(NamedTuple):
+    target: TargetDensity
+    """The guided form."""
+    ends: Array
+    """Of the chains, as rows."""
+    inverse_metric: Array
+
+
+class Run(NamedTuple):
+    fit: Fit
+    diagnosis: Diagnosis
+    has_funnel: bool = False
+    """Whether some effects with an estimated scale were sampled in the centred form."""
+
+    def doubted(self, reason: str) -> "Run":
+        return self._replace(diagnosis=self.diagnosis._replace(unseen=(*self.diagnosis.unseen, reason)))
+
+
+class Runner:
+    def __init__(self, blank: Fit, stack: ExitStack) -> None:
+        self.blank, self.settings, self.stack = blank, blank.settings, stack
+        self.terrain: Terrain | None = None
+        self.piloted: Piloted | None = None
+        self._forms: dict[frozenset[str], TargetDensity] = {}
+        self._targets: dict[frozenset[str] | None, TargetDensity] = {}
+
+    def form(self, centred: frozenset[str]) -> TargetDensity:
+        """On the quickest engine, since it may only serve to prepare a run."""
+        settings, bound = self.settings, self.blank.bound
+        if centred not in self._forms:
+            threads = threads_per_chain(settings.chain_count) if settings.engine == "embedded" else 1
+            rewritten = rewrite(bound, "sample", settings.literal, centred, threads)
+            self._forms[centred] = self.stack.enter_context(open_quickest(rewritten, settings.engine, bound))
+        return self._forms[centred]
+
+    def target(self, attempt: Attempt) -> TargetDensity:
+        """On the engine that was asked for."""
+        piloted, engine = self._pilot_of(attempt), self.settings.engine
+        form, key = (piloted.target, None) if piloted else (self.form(attempt.centred), attempt.centred)
+        if form.engine != engine and key not in self._targets:
+            self._targets[key] = self.stack.enter_context(open_target(form.rewritten, engine, form.written))
+        return self._targets.get(key, form)
+
+    def starts(self, attempt: Attempt) -> Array:
+        settings, form = self.settings, self.form(attempt.centred)
+        count, rng = settings.chain_count, generator(settings.seed, "sample")
+        if piloted := self._pilot_of(attempt):
+            return piloted.ends[:count]
+        if self.terrain and self._is_from_modes(attempt) and len(starts := self.terrain.starts(form, count, rng)):
+            return np.resize(starts, (count, form.coordinates.size))
+        return chain_starts(form, count, settings.init, rng)
+
+    def plan(self, attempt: Attempt) -> SamplerPlan:
+        settings, piloted = self.settings, self._pilot_of(attempt)
+        metric = piloted.inverse_metric if piloted else None
+        return SamplerPlan(
+            self.starts(attempt),
+            attempt.warmup,
+            settings.draws_per_chain,
+            settings.seed,
+            attempt.adapt_delta,
+            settings.max_treedepth or MAX_TREEDEPTH,
+            _laplace_metric(self.terrain) if self.terrain and attempt.start == "laplace" else metric,
+        )
+
+    def judged(self, attempt: Attempt, plan: SamplerPlan, chains: Chains, thinning: int = 1) -> Run:
+        target, seed = self.target(attempt), self.settings.seed
+        sampled = target.draws_of(chains)
+        spaced = np.linspace(0, chains.divergent.size - 1, CHECKED_POINTS).astype(int)
+        target.check_density(target.coordinates.unconstrain({name: x[..., spaced] for name, x in sampled.items()}))
+        draws = target.rewritten.recover(sampled, generator(seed, "recover"))
+        trouble = int(chains.divergent.sum()), int((chains.treedepth >= plan.max_treedepth).sum())
+        diagnosis = diagnose(self.blank.bound, draws, len(plan.starts), *trouble)
+        has_funnel = bool(pooled_priors(target.coordinates.bound.model))
+        if has_funnel and (scales := unreached(target, sampled, seed)):
+            stopped = f"the chains stop short of the values of {listing(scales)} at which the effects are most alike"
+            diagnosis = diagnosis._replace(unseen=(f"{stopped}. {CURE}",))
+        fit = replace(
+            self.blank,
+            draws=draws,
+            program=target.code,
+            engine=target.session.version,
+            convergence=diagnosis.by_element(),
+            sampler={"divergent": chains.divergent, "treedepth": chains.treedepth, "energy": chains.energy},
+            history=(*target.rewritten.applied(), f"{self.described(attempt, thinning)}: {diagnosis.summary()}"),
+        )
+        return Run(fit, diagnosis, has_funnel)
+
+    def described(self, attempt: Attempt, thinning: int = 1) -> str:
+        settings = self.settings
+        start = "from the modes" if self._is_from_modes(attempt) else "from dispersed starts"
+        start = {"laplace": "from the Laplace approximation", "pilot": f"{start}, after a pilot run"}.get(
+            attempt.start, start
+        )
+        if centred := [self.blank.bound.model.shown(name) for name in sorted(attempt.centred)]:
+            start += f", with {listing(centred)} as written"
+        return (
+            f"{settings.chain_count} chains of {settings.draws_per_chain:,} {start}, warm-up {attempt.warmup:,}, "
+            f"adapt_delta {attempt.adapt_delta}, max_treedepth {settings.max_treedepth or MAX_TREEDEPTH}"
+        ) + f", run {thinning} times as long and thinned" * (thinning > 1)
+
+    def _pilot_of(self, attempt: Attempt) -> Piloted | None:
+        return self.piloted if attempt.start == "pilot" else None
+
+    def _is_from_modes(self, attempt: Attempt) -> bool:
+        is_asked = attempt.start == "laplace" and not self.settings.init
+        return bool(self.terrain and (self.terrain.places_chains or is_asked))
+
+
+def _laplace_metric(terrain: Terrain) -> Array:
+    """A large one is dense only if the steps that it saves cost more than it does."""
+    root, eigenvalues = terrain.modes[0].curvature.root, terrain.modes[0].curvature.eigenvalues
+    steps = min(_STEPS_ON_A_SPHERE * np.sqrt(eigenvalues[-1] / eigenvalues[0]), 2**MAX_TREEDEPTH)
+    saved = (steps - _STEPS_ON_A_SPHERE) * gradient_cost(terrain.target.coordinates)
+    is_cheaper = saved < dense_metric_cost(len(root), _STEPS_ON_A_SPHERE) and steps < 2**MAX_TREEDEPTH
+    # Stan refuses a dense one of a single cell under 1e-8.
+    return (root**2).sum(axis=1) if (len(root) >= FEWEST_COLUMNS and is_cheaper) or len(root) == 1 else root @ root.T
