@@ -44,6 +44,7 @@ class Problem(NamedTuple):
         parameters = [f"{name}[{'x'.join(map(str, shape))}]" if shape else name for name, shape in sized]
         parts = [f"outcome{'s' * (len(outcomes) > 1)} {listing(outcomes) or 'none'}"]
         parts.append(f"parameter{'s' * (len(parameters) > 1)} {listing(parameters, most=12)}")
+        parts += [f"hidden {listing([each.shown for each in model.hidden])}"] * bool(model.hidden)
         if ROWS in model.extents:
             used, offered = bound.size(ROWS), bound.table.row_count
             parts.append(counted(used, "row") + (f" of {offered:,}" if offered not in (None, used) else ""))
@@ -63,9 +64,8 @@ class Problem(NamedTuple):
         )
 
     def _hidden(self) -> Iterator[str]:
-        for each in self.model.hidden:
-            where = f"in each {each.dims[0]}" if each.dims else f"shared by all rows ({each.shown}[i] is one for each)"
-            yield f"'{each.shown}' is not in the data, so it is a hidden category {where}, and is summed out"
+        for name in (each.shown for each in self.model.hidden if not each.dims):
+            yield f"'{name}' is one hidden category, which all rows share. For one in each row, write {name}[i] ~"
 
     def _imputed(self) -> Iterator[str]:
         for column in imputed_columns(self.model):

@@ -32,9 +32,9 @@ _COVARIANCES = (*(kernel.name for kernel in KERNELS), "cholesky_decompose", "mul
 _MEANS = ("mu", "location", "meanlog", "prob", "lambda", "rate", "p_zero")
 
 
-def parameter_roles(bound: Bound) -> dict[str, Role]:
-    """Of each parameter of the model as it was written."""
-    reader = _RoleReader(bound)
+def parameter_roles(bound: Bound, given_hidden: bool = False) -> dict[str, Role]:
+    """Of each parameter of the model as it was written, or as it would be if its hidden categories were known."""
+    reader = _RoleReader(bound, set() if given_hidden else {each.name for each in bound.model.hidden})
     for factor in bound.model.factors:
         reader.read(factor)
     reader.settle_products()
@@ -42,16 +42,20 @@ def parameter_roles(bound: Bound) -> dict[str, Role]:
 
 
 class _RoleReader:
-    def __init__(self, bound: Bound) -> None:
-        self.bound, self.model = bound, bound.model
+    def __init__(self, bound: Bound, hidden: set[str]) -> None:
+        self.bound, self.model, self.hidden = bound, bound.model, hidden
         self.roles = {parameter.name: Role.LINEAR for parameter in self.model.parameters}
         self.products: list[Expr] = []
-        self.hidden = {each.name for each in self.model.hidden}
 
     def read(self, factor: Factor) -> None:
         family = factor.distribution
-        if family is CUSTOM or self.model.parameters_of(*factor.expressions) & self.hidden:
+        if family is CUSTOM:
             self._mark(Role.BENT, *factor.expressions)
+            return
+        if (used := self.model.parameters_of(*factor.expressions)) & self.hidden:
+            # An effect that one level has to itself can only share that level's doubt, which chains cross freely.
+            units = {self.model.nodes[name].dims for name in used & self.hidden} - {()}
+            self.roles |= {name: Role.BENT for name in used if self.model.nodes[name].dims not in units}
             return
         for at, (argument, expr) in enumerate(zip(family.arguments, factor.arguments, strict=True)):
             source = self.model.definition(expr)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bcm.inference.cost import GRADIENTS_PER_CLIMB, ROUND_WORK, CostedDensity
-from bcm.inference.modes.concavity import Role
+from bcm.inference.modes.concavity import Role, parameter_roles
 from bcm.inference.modes.newton import Mode
 from bcm.inference.modes.peaks import Peaks
 from bcm.inference.target import TargetDensity
@@ -23,6 +23,14 @@ def explore(peaks: Peaks, roles: Array, rng: np.random.Generator) -> int:
     # The shares of the work, like the steps in `_held`, are chosen.
     climbs = density.affordable(ROUND_WORK / GRADIENTS_PER_CLIMB / 4, 2, 12)
     scales = np.flatnonzero(roles == Role.SCALE)[: density.affordable(ROUND_WORK / GRADIENTS_PER_CLIMB / 10, 1, 4)]
+    if hidden := {each.name for each in target.written.model.hidden}:
+        from bcm.inference.modes.regrouping import search_groupings
+
+        if not search_groupings(peaks, climbs, rng):
+            return 0
+        given = parameter_roles(target.written, given_hidden=True)
+        if all(role < Role.BENT for name, role in given.items() if name not in hidden):
+            return climbs
     best = peaks.modes[0]
     held = [_held(target, best, roles, at, shift) for at in scales for shift in (-_HELD_SHIFT, _HELD_SHIFT)]
     peaks.reach_from(peaks.unexplained(np.reshape(held, (-1, len(roles)))))

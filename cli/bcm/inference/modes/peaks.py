@@ -3,7 +3,7 @@
 import numpy as np
 
 from bcm.inference.modes.newton import Mode, Objective, climb
-from bcm.inference.modes.spikes import is_spike, spiking_scales
+from bcm.inference.modes.spikes import can_collapse, is_spike, spiking_scales
 from bcm.inference.target import TargetDensity
 from bcm.numerics.arrays import Array
 
@@ -23,12 +23,17 @@ class Peaks:
         """Highest first."""
         self.is_rugged = False
         """Whether a second has been seen, however low."""
-        self._may_spike = bool(spiking_scales(target.written))
+        self._may_spike = bool(spiking_scales(target.written)) or can_collapse(target.written)
 
     @property
     def has_no_mode(self) -> bool:
         """Every climb so far has run up a spike, of which one stands in for a mode."""
         return bool(self._may_spike and self.modes and is_spike(self.modes[0]))
+
+    @property
+    def contenders(self) -> list[Mode]:
+        """Those that are high enough to matter: within a chosen 160,000-fold."""
+        return [mode for mode in self.modes if mode.log_density > self.modes[0].log_density - 12]
 
     def reach_from(self, starts: Array) -> None:
         if len(starts):

@@ -28,6 +28,14 @@ def spiking_scales(bound: Bound) -> set[str]:
     return found
 
 
+def can_collapse(bound: Bound) -> bool:
+    """A hidden category of a continuous outcome can shrink onto one value, or a few that are tied."""
+    model, hidden = bound.model, {each.name for each in bound.model.hidden}
+    return any(
+        model.parameters_of(*line.inputs) & hidden for line in model.likelihoods if not line.distribution.discrete
+    )
+
+
 def is_spike(mode: Mode) -> bool:
-    """Of a model that has `spiking_scales`."""
+    """Of a model that has `spiking_scales`, or `can_collapse`."""
     return not mode.is_sound or bool((mode.curvature.scales < _ROUNDING * np.abs(mode.point)).any())

@@ -51,7 +51,7 @@ def _search(peaks: Peaks, screen: Screen, climbs: int) -> bool:
     suspects = bent if len(bent) else screen.varied[:_MOST_TAILED]
     used, idle = list[Mode](), 0
     for _ in range(_MOST_ROUNDS):
-        before = _contenders(peaks)
+        before = peaks.contenders
         base = next((mode for mode in before if not any(mode is each for each in used)), before[0])
         used.append(base)
         sds, each = _sds(base, screen), max(_FEWEST_ON_A_LINE, count // len(suspects))
@@ -69,7 +69,7 @@ def _search(peaks: Peaks, screen: Screen, climbs: int) -> bool:
         from_prior = screen.prior[screen.rng.choice(len(screen.prior), climbs // 2)]
         peaks.reach_from(np.concatenate([*starts, from_prior, _scattered(base, screen, climbs)]))
         is_higher = peaks.modes[0].log_density > before[0].log_density + 1
-        is_news = any(not any(mode is old for old in before) for mode in _contenders(peaks)[: 2 * climbs])
+        is_news = any(not any(mode is old for old in before) for mode in peaks.contenders[: 2 * climbs])
         if (idle := 0 if is_news else idle + 1) >= (2 if peaks.is_rugged and climbs > 2 else 1):
             break
     return not is_higher
@@ -97,10 +97,6 @@ def _evolved(base: Array, sds: Array, varied: Array, screen: Screen, count: int)
     for _ in range(3):
         points, heights = screen.refined(points, heights, sds, varied, 12)
     return points, heights
-
-
-def _contenders(peaks: Peaks) -> list[Mode]:
-    return [mode for mode in peaks.modes if mode.log_density > peaks.modes[0].log_density - 12]  # chosen: 160,000-fold
 
 
 def _sds(mode: Mode, screen: Screen) -> Array:
