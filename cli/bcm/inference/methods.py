@@ -56,7 +56,10 @@ def run_method(problem: Problem, settings: Settings) -> Fit:
         fit = fit_with_solvers(problem, settings, lambda suited: _run(Fit(suited, settings, {})))
     else:
         fit = _run(Fit(problem, settings, {}))
-    fit = fit.with_hidden_drawn()
+    if problem.model.hidden:
+        from bcm.inference.labels import switching_labels
+
+        fit = replace(fit.with_hidden_drawn(), cautions=(*switching_labels(problem.bound, fit.draws), *fit.cautions))
     return replace(fit, cautions=(*fit.cautions, *basis_cautions(problem.bound, fit.draws)))
 
 

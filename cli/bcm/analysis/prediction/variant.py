@@ -126,7 +126,11 @@ def variant_for(
         exprs=[bound.model.nodes[root.name].expr for root in roots],  # type: ignore[union-attr]
         drawn=names,
         held=[name for line in mediating if line not in drawn for name in _read_as(model, line, exprs)],
-        categories=[name for name in effects.replaced if name in afresh],
+        categories=[
+            name
+            for name in afresh
+            if name in Lineage(model, model.priors.values()).ancestors(model.parameters_of(*exprs))
+        ],
         effects=[
             shown
             for name in effects.replaced

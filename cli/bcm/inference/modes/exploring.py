@@ -26,7 +26,7 @@ def explore(peaks: Peaks, roles: Array, rng: np.random.Generator) -> int:
     if hidden := {each.name for each in target.written.model.hidden}:
         from bcm.inference.modes.regrouping import search_groupings
 
-        if not search_groupings(peaks, climbs, rng):
+        if not search_groupings(peaks, roles == Role.BENT, climbs, rng):
             return 0
         given = parameter_roles(target.written, given_hidden=True)
         if all(role < Role.BENT for name, role in given.items() if name not in hidden):

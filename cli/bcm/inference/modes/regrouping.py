@@ -6,6 +6,7 @@ A poor one has two categories on one cluster and one across two, so a category i
 
 import numpy as np
 
+from bcm.inference.modes.newton import Mode
 from bcm.inference.modes.peaks import Peaks
 from bcm.inference.starts import prior_points
 from bcm.model.evaluation.coordinates import Coordinates
@@ -13,10 +14,11 @@ from bcm.model.graph.expressions import Dim
 from bcm.numerics.arrays import Array
 
 _MOST_ROUNDS = 8  # a chosen budget, as are the counts of starts
+_APART = 2  # in sds: two normal curves that are nearer have no valley between them
 
 
-def search_groupings(peaks: Peaks, climbs: int, rng: np.random.Generator) -> bool:
-    """False if it was still finding higher modes when it ended."""
+def search_groupings(peaks: Peaks, is_shared: Array, climbs: int, rng: np.random.Generator) -> bool:
+    """False if it was still finding higher modes when it ended. `is_shared` marks the coordinates of no one level."""
     coordinates, idle = peaks.target.coordinates, 0
     own = {dim for parameter in coordinates.parameters for dim in parameter.dims}
     dims = [z.hidden.dim for z in peaks.target.written.model.hidden if z.hidden and z.hidden.dim in own]
@@ -31,11 +33,22 @@ def search_groupings(peaks: Peaks, climbs: int, rng: np.random.Generator) -> boo
             starts.append(np.array([_regrouped(coordinates, best, other, dim, rng) for other in others]))
         points = np.concatenate(starts)
         peaks.reach_from(points[np.isfinite(points).all(axis=1)])
+        peaks.modes = _distinct(peaks.modes, is_shared)
         is_higher = peaks.modes[0].log_density > before[0].log_density + 1
         is_news = any(not any(mode is old for old in before) for mode in peaks.contenders[: 2 * climbs])
         if (idle := 0 if is_news else idle + 1) >= 2:
             break
     return not is_higher
+
+
+def _distinct(modes: list[Mode], is_shared: Array) -> list[Mode]:
+    """Each level whose category is in doubt doubles the peaks of its own effects, and chains cross between those."""
+    kept = modes[:1]
+    for mode in modes[1:]:
+        gaps = (np.abs(mode.point - old.point) / np.linalg.norm(old.curvature.root, axis=1) for old in kept)
+        if is_shared.all() or all(gap[is_shared].max(initial=0) > _APART for gap in gaps):
+            kept.append(mode)
+    return kept
 
 
 def _regrouped(coordinates: Coordinates, point: Array, other: Array, dim: Dim, rng: np.random.Generator) -> Array:
