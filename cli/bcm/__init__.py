@@ -11,6 +11,7 @@ from bcm.errors import BcmError, BcmWarning, InputError
 from bcm.version import __version__
 
 if TYPE_CHECKING:
+    from bcm.api.designs import plot_power, power, simulate
     from bcm.api.diagrams import dag, plot_dag
     from bcm.api.fitted import Fitted
     from bcm.api.several import bf, compare, link, plot, report, sim
@@ -28,9 +29,12 @@ __all__ += [
     "load",
     "plot",
     "plot_dag",
+    "plot_power",
+    "power",
     "prior",
     "report",
     "sim",
+    "simulate",
     "stan",
     "sweep",
 ]
@@ -40,7 +44,7 @@ def __getattr__(name: str) -> Any:
     """The interface is loaded on first use, so that `bcm --help` need not wait for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'bcm' has no attribute '{name}'")
-    modules = (importlib.import_module(f"bcm.api.{module}") for module in ("specs", "several", "diagrams"))
+    modules = (importlib.import_module(f"bcm.api.{module}") for module in ("specs", "several", "diagrams", "designs"))
     return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 

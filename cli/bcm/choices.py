@@ -10,3 +10,5 @@ LAYOUT = ("sheet", "separator", "skip", "encoding")
 """The reading options that describe one file, where the others are conventions that new rows share with the fit."""
 PIECES_FOLDER = ".pieces"
 WEIGHTINGS = ("akaike", "stacking")
+DEFAULT_STUDIES, DEFAULT_THRESHOLD = 500, 0.95
+"""Of `power`, which is then known to about 0.02."""

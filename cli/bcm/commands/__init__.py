@@ -12,7 +12,9 @@ import click
 from bcm.errors import BcmError, InputError
 from bcm.version import __version__
 
-_MODULES = "fitting summarising predicting effects evidence refitting describing drawing diagrams specs machine"
+_MODULES = (
+    "fitting summarising predicting effects evidence refitting describing drawing diagrams designing specs machine"
+)
 
 
 class _Group(click.Group):

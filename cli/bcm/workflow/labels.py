@@ -26,10 +26,10 @@ def label_columns(fit: Fit, origin: Provenance | None, names: Sequence[str]) -> 
             )
         if table[name].shape != (table.row_count,):
             raise InputError(f"'{name}' does not have one value for each row")
-    return {name: _as_shown(table, name) for name in names}
+    return {name: as_shown(table, name) for name in names}
 
 
-def _as_shown(table: Table, name: str) -> Array:
+def as_shown(table: Table, name: str) -> Array:
     """Numbers, unless the file knows them as dates, by value labels or by a spelling of its own."""
     texts = as_text(table, name)
     return table[name] if texts.tolist() == labels_of(table[name], level_text) else texts

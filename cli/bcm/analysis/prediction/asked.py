@@ -21,7 +21,7 @@ from bcm.model.graph.editor import Editor
 from bcm.model.graph.expressions import ROWS, Apply, Expr, is_call
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Data, Factor
-from bcm.model.problem import prepare
+from bcm.model.problem import Problem, prepare
 from bcm.numerics.arrays import Array
 
 CONTRAST = "`contrast"
@@ -102,23 +102,28 @@ def is_ratio(model: Model, expr: Expr) -> bool:
     return is_call(source, "/", "exp")
 
 
-def with_contrast(fit: Fit, expression: str) -> tuple[Fit, Quantity]:
-    """The fit with the expression as one more line of its spec, which checks it like any other."""
-    value = parse_expression(Source("contrast", _with_quoted_labels(fit.bound, expression)))
+def with_line(problem: Problem, asked: Source, prior_only: bool = False) -> tuple[Problem, syntax.Expression]:
+    """With an expression as one more line of the spec, called CONTRAST, which is checked like any other."""
+    spec, constants, bound = problem
+    value = parse_expression(asked._replace(text=_with_quoted_labels(bound, asked.text)))
     name = syntax.Name(CONTRAST, value.span)
     line = syntax.Assignment(name, value, value.span, block=name, is_asked=True)
-    spec, constants, bound = fit.problem
-    problem = prepare(
-        spec._replace(statements=(*spec.statements, line)), bound.table, constants, bound.learnt, fit.is_prior
+    longer = prepare(
+        spec._replace(statements=(*spec.statements, line)), bound.table, constants, bound.learnt, prior_only
     )
-    node = problem.model.nodes[name.name]
-    if isinstance(node, Data):
+    if isinstance(longer.model.nodes[CONTRAST], Data):
         raise SpecError("this holds no parameter", value.span)
+    return longer, value
+
+
+def with_contrast(fit: Fit, expression: str) -> tuple[Fit, Quantity]:
+    problem, value = with_line(fit.problem, Source("contrast", expression), fit.is_prior)
+    node = problem.model.nodes[CONTRAST]
     if any(problem.bound.shape(p.dims) != fit.draws[p.name].shape[:-1] for p in problem.model.parameters):
         raise SpecError("this indexes a parameter by a column that has other levels", value.span)
     is_compound = isinstance(value, syntax.Call) and not value.function.name[0].isalpha()
     label = f"({expression.strip()})" if is_compound and set(node.dims) - {ROWS} else expression.strip()
-    return replace(fit, problem=problem), of_expression(label, problem.model.ref(name.name))
+    return replace(fit, problem=problem), of_expression(label, problem.model.ref(CONTRAST))
 
 
 def _with_quoted_labels(bound: Bound, expression: str) -> str:

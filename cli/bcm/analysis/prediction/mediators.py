@@ -3,16 +3,15 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
-
+from bcm.analysis.prediction.inverses import undone
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.errors import InputError, did_you_mean
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.imputation import cells_of_codes, whole_line
 from bcm.model.checker.formula import formula
-from bcm.model.functions.categories import KEEPS_CELLS
 from bcm.model.graph.editor import Editor, changed
 from bcm.model.graph.expressions import (
     ROWS,
@@ -36,21 +35,6 @@ from bcm.model.graph.nodes import Data, Deterministic, Factor, Node, Parameter
 from bcm.model.queries.dependence import Lineage, references
 from bcm.model.queries.hierarchy import location
 from bcm.model.queries.predictors import Predictors
-
-_INVERSES = {
-    **{"log": "exp(y)", "log2": "2^y", "log10": "10^y", "log1p": "expm1(y)", "log1m": "-expm1(y)"},
-    **{"exp": "log(y)", "expm1": "log1p(y)", "sqrt": "y^2", "negate": "-y", "!": "!y"},
-    **{"logit": "inv_logit(y)", "inv_logit": "logit(y)", "Phi": "inv_Phi(y)", "inv_Phi": "Phi(y)"},
-    **{"inv_cloglog": "cloglog(y)", "log1p_exp": "log(expm1(y))", "atan": "tan(y)", "tanh": "logit((y + 1) / 2) / 2"},
-}
-_PARTIAL_INVERSES = {
-    "+": ("y - c", "y - c"),
-    "-": ("y + c", "c - y"),
-    "*": ("y / c", "y / c"),
-    "/": ("y * c", "c / y"),
-    "^": ("sign(y) * abs(y)^(1 / c)", "log(y) / log(c)"),
-}
-"""For the first operand and for the second, where `c` is the other."""
 
 
 def _sums_up_rows(expr: Expr) -> bool:
@@ -260,15 +244,8 @@ class _Drawing:
         if isinstance(expr, Ref):
             self.nodes[expr.name] = Deterministic(expr.name, value, expr.span, expr.origin)
             self.solve_sources(line, expr)
-        elif is_call(expr, *KEEPS_CELLS):
-            self._solve(line, expr.operands[0], value)
-        elif isinstance(expr, Codes) and expr.are_ranks:
-            self._solve(line, expr.operands[0], cells_of_codes(self.bound, expr, value))
-        elif isinstance(expr, Apply) and expr.function.name in _INVERSES:
-            self._solve(line, expr.operands[0], formula(_INVERSES[expr.function.name], y=value))
-        elif isinstance(expr, Apply) and (at := self._unknown_operand(line, expr)) is not None:
-            text = _PARTIAL_INVERSES[expr.function.name][at]
-            self._solve(line, expr.operands[at], formula(text, y=value, c=expr.operands[1 - at]))
+        elif step := undone(self.bound, expr, value, partial(self._is_own, line)):
+            self._solve(line, *step)
         else:
             message = "the line is for a function of other columns that bcm cannot undo, and the model uses those too"
             hint = f"give the column itself a line, or use only '{line.shown}' in what depends on it."
@@ -285,14 +262,6 @@ class _Drawing:
             if any(isinstance(e, Ref) and e.name in own - {node.name} for e in reached):
                 self._solve(line, node.expr, replace(column, is_data=False))
 
-    def _unknown_operand(self, line: Factor, expr: Apply) -> int | None:
-        """The one that holds the line's own columns. An even power can be undone only if none of those is negative."""
+    def _is_own(self, line: Factor, expr: Expr) -> bool:
         own = sources_of(self.model, line) - set(self.settled)
-        holding = [
-            at for at, each in enumerate(expr.operands) if any(r.name in own for r in references([each], _sums_up_rows))
-        ]
-        if expr.function.name not in _PARTIAL_INVERSES or len(holding) != 1:
-            return None
-        if is_call(expr, "^") and holding == [0] and (self.bound.value(expr.operands[0]) < 0).any():
-            return 0 if np.all(self.bound.value(expr.operands[1]) % 2 == 1) else None
-        return holding[0]
+        return any(ref.name in own for ref in references([expr], _sums_up_rows))

@@ -72,6 +72,12 @@ class Bound:
         rebound.model, rebound._measured = model, dict(self._measured)
         return rebound
 
+    def with_cells(self, table: Table) -> "Bound":
+        """Other cells in the same rows, under the same levels and summaries."""
+        rebound = Bound(self.model, table, self.learnt, self.kept)
+        rebound._measured = self._measured
+        return rebound
+
     def value(self, expr: Expr) -> Array:
         """Of a data expression, with no draw axis."""
         if expr not in self._values:

@@ -45,11 +45,17 @@ def with_simulated_outcomes(problem: Problem, truth: Draws, rng: np.random.Gener
     return problem._replace(bound=problem.bound.with_model(replace(model, factors=factors)))
 
 
-def _simulated(line: Factor, evaluate: Evaluator, rng: np.random.Generator) -> Factor:
-    name, observed = line.shown, evaluate.bound.value(line.value)
+def drawn_outcome(line: Factor, evaluate: Evaluator, rng: np.random.Generator) -> Array:
+    """At one value of each parameter, and before any censoring."""
     drawn = draw_factor(line, evaluate, rng, 1)[..., 0]
     if not (np.abs(drawn) <= (_LARGEST_COUNT if line.distribution.discrete else 1e150)).all():
-        raise BcmError(f"the prior gave values of '{name}' too large to fit")
+        raise BcmError(f"the prior gave values of '{line.shown}' too large to fit")
+    return drawn
+
+
+def _simulated(line: Factor, evaluate: Evaluator, rng: np.random.Generator) -> Factor:
+    name, observed = line.shown, evaluate.bound.value(line.value)
+    drawn = drawn_outcome(line, evaluate, rng)
 
     def computed(label: str, values: Array) -> Computed:
         return Computed(line.value.span, line.value.dims, label, values * 1.0, "simulated")

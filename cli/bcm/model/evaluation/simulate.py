@@ -1,6 +1,6 @@
 """Drawing from factors: the prior, simulated outcomes, and effects of rows that were not fitted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 import numpy as np
@@ -50,12 +50,14 @@ def _in_order(prior: Factor, draw: Callable[[], Array]) -> Array:
     return np.sort(drawn, axis=-2)
 
 
-def complete_draws(bound: Bound, known: Draws, rng: np.random.Generator, count: int) -> dict[str, Array]:
-    """The known draws, and for each other parameter draws from its prior given those before it."""
+def complete_draws(
+    bound: Bound, known: Draws, rng: np.random.Generator, count: int, only: Collection[str] = ()
+) -> dict[str, Array]:
+    """The known draws, and for each other parameter, or `only` some, draws from its prior given those before it."""
     draws = dict(known)
     priors = bound.model.priors
     for parameter in bound.model.parameters:
-        if parameter.name in draws:
+        if parameter.name in draws or (only and parameter.name not in only):
             continue
         prior = priors[parameter.name]
         batches = in_batches(bound, draws, prior.inputs, count)

@@ -1,6 +1,5 @@
 """Fitting a model again and again to data that it simulated itself."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,6 @@ from bcm.analysis.checks.calibration import Calibration, judged
 from bcm.analysis.checks.ranks import RANKED_DRAWS, ranks_of
 from bcm.choices import DEFAULT_RUNS
 from bcm.engines import engine_version
-from bcm.errors import BcmError, InputError
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.settings import Settings
@@ -23,21 +21,17 @@ from bcm.numerics.arrays import Array
 from bcm.workflow.opening import Models, posteriors
 from bcm.workflow.parallel.executor import Executor
 from bcm.workflow.parallel.recipes import Recipe, from_recipe, recipe, seed_for
+from bcm.workflow.parallel.runs import require_runs, tallied
 
-FEWEST_RUNS, MOST_RUNS = 10, 100_000
-"""Chosen: fewer can show nothing, and more is taken for a slip."""
 LIKELIHOOD = "(log likelihood)"
 """Ranked beside the parameters, since a fit that ignored the data would pass on those alone (Modrák et al., 2023)."""
 _SHORT_RUN, _LONG_RUN = 1000, 8000
 """Draws over all chains: a chosen budget, for a first try and for one that mixed slowly."""
-_MOST_FAILED = 0.1
-"""A chosen share, beyond which the runs that are left may no longer stand for the prior."""
 
 
 def calibrate(model: Models, executor: Executor, runs: int = DEFAULT_RUNS) -> Calibration:
     """By the method and on the engine that made the fit. The other engine never takes over a run."""
-    if not (isinstance(runs, int) and FEWEST_RUNS <= runs <= MOST_RUNS):
-        raise InputError(f"--runs must be a whole number from {FEWEST_RUNS} to {MOST_RUNS:,}, not {runs}")
+    require_runs(runs)
     fit = posteriors(model)[0].fit
     engine = "embedded" if fit.engine == engine_version("embedded") else "cmdstan"
     problem, settings = fit.problem, replace(fit.settings, engine=engine)
@@ -46,17 +40,7 @@ def calibrate(model: Models, executor: Executor, runs: int = DEFAULT_RUNS) -> Ca
     )
     require_simulable(problem)
     outcomes = executor.run(_run, recipe(settings, problem), range(runs), "Calibrating", settings.chain_count)
-    failures = [each for each in outcomes if isinstance(each, BcmError)]
-    done = [each for each in outcomes if not isinstance(each, BcmError)]
-    if len(done) < FEWEST_RUNS:
-        raise type(failures[0])(f"{len(failures):,} of {runs:,} runs failed, the first since {failures[0]}")
-    cautions, doubts = list[str](), list[str]()
-    if failures:
-        commonest = Counter(each.reason for each in failures).most_common(1)[0][0]
-        report = f"{len(failures):,} of {runs:,} runs failed and are left out, for example since {commonest}"
-        (doubts if len(failures) > _MOST_FAILED * runs else cautions).append(f"{report}. Narrower priors often help")
-    if doubted := [each["doubts"][0] for each in done if each["doubts"]]:
-        cautions.append(f"{len(doubted):,} of the fits were not to be trusted, the first since {doubted[0]}")
+    done, cautions, doubts = tallied(outcomes)
     names = np.array(
         [*(each for name in problem.model.reported for each in element_names(problem.bound, name)), LIKELIHOOD]
     )
@@ -65,7 +49,7 @@ def calibrate(model: Models, executor: Executor, runs: int = DEFAULT_RUNS) -> Ca
     # Where a quantity is constant in some runs only, all its draws tie there.
     ties = generator(settings.seed, "ties").integers(RANKED_DRAWS + 1, size=ranks.shape)
     ranks = np.where(np.isnan(ranks), ties, ranks).astype(int)[varies]
-    return judged(problem.model.title, names[varies].tolist(), ranks, settings.method, tuple(cautions), tuple(doubts))
+    return judged(problem.model.title, names[varies].tolist(), ranks, settings.method, cautions, doubts)
 
 
 def _run(given: Recipe, number: int) -> dict[str, Any]:

@@ -1,0 +1,206 @@
+"""`simulate` and `power`."""
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from bcm.analysis.design.layouts import Size
+from bcm.analysis.design.power import Finding, estimand, finding, power_table
+from bcm.analysis.design.study import Study
+from bcm.analysis.design.truth import Truth, of_the_population, read_truth
+from bcm.analysis.prediction.asked import with_line
+from bcm.analysis.prediction.scenario import Values
+from bcm.analysis.prediction.values import parse_values
+from bcm.analysis.result import Result
+from bcm.analysis.summaries.intervals import Interval
+from bcm.errors import BcmError, InputError, Say, listing
+from bcm.inference.methods import run_method
+from bcm.inference.posterior import generator
+from bcm.inference.settings import Settings
+from bcm.language.expressions import parse_expression
+from bcm.language.source import Source
+from bcm.language.syntax import names_in
+from bcm.model.binding.levels import number_in
+from bcm.model.evaluation.elements import element_names, elements
+from bcm.model.graph.expressions import ROWS
+from bcm.model.problem import Problem, prepare
+from bcm.numerics.arrays import Array
+from bcm.workflow.in_memory import AtHand, Unfitted
+from bcm.workflow.inputs import spec_place
+from bcm.workflow.labels import as_shown
+from bcm.workflow.opening import posteriors
+from bcm.workflow.parallel.executor import Executor
+from bcm.workflow.parallel.recipes import from_recipe, recipe, seed_for
+from bcm.workflow.parallel.runs import require_runs, tallied
+from bcm.workflow.pilots import Pilot, pilot_of
+from bcm.workflow.project import Project
+
+_RUNS_IN_A_PIECE = 10
+"""Chosen, so that sending and keeping a piece costs little beside its fits."""
+_MOST_SIZES = 200
+_DRAWS = 1000
+"""Over all chains. A probability of 0.95 is then known to 0.007, which moves power by under 0.002."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    true: Mapping[str, Values] = field(default_factory=dict)
+    rows: Values | None = None
+    levels: Mapping[str, Values] = field(default_factory=dict)
+    from_fit: bool = False
+    """Parameters that are not `true` come from the model's fit, and not from its prior."""
+    columns: Collection[str] = ()
+    """Of a spec without data."""
+
+    def sizes(self) -> list[Size]:
+        rows = [None] if self.rows is None else _whole("--rows", self.rows)
+        levels = {name: _whole(f"--levels {name}", values) for name, values in self.levels.items()}
+        if len(rows) * np.prod([len(each) for each in levels.values()]) > _MOST_SIZES:
+            raise InputError(f"at most {_MOST_SIZES} sizes can be tried at once")
+        crossed = [dict(zip(levels, counts, strict=True)) for counts in itertools.product(*levels.values())]
+        return [Size(count, groups) for groups in crossed for count in rows]
+
+
+def simulate(model: Project | Unfitted | AtHand, plan: Plan, seed: int | None = None) -> dict[str, Result]:
+    """The table, and the parameters that it came from."""
+    size, *others = plan.sizes()
+    if others:
+        raise InputError("simulate makes one table, of one size", "'bcm power' tries several.")
+    pilot = _pilot(model, plan, ())
+    study = _study(pilot.problem, pilot, plan, [size], model.say)
+    truth = study.simulated(size, generator(Settings(seed=pilot.settings.seed if seed is None else seed).seed, "study"))
+    bound, table, title = truth.bound, truth.bound.table, pilot.problem.model.title
+    names = [name for name in table.names if table[name].shape[:1] == (table.row_count,) and name not in table.labels]
+    if matrix := next((name for name in names if table[name].ndim > 1), None):
+        raise InputError(f"'{matrix}' is a matrix, which a table cannot hold", "join plain columns with cbind(...).")
+    columns = {name: as_shown(table, name) for name in names}
+    cautions = tuple(
+        f"a table cannot keep the order of the levels of '{name}'. Give it in the spec, with factor(..., levels = )"
+        for name in names
+        if (own := table.traits(name)).ordered and own.levels and list(own.levels) != sorted(own.levels)
+    )
+    labels, values = elements(
+        bound, truth.draws, [x for x in bound.model.reported if ROWS not in bound.model.nodes[x].dims]
+    )
+    data = Result(title, columns, "Simulated data.", cautions=cautions, inputs=tuple(columns))
+    true = Result(title, {"parameter": np.array(labels), "true": values[:, 0]}, "What the data was simulated from.")
+    return {"simulate": data, "simulate-truth": true}
+
+
+def power(
+    model: Project | Unfitted | AtHand,
+    plan: Plan,
+    test: str,
+    threshold: float,
+    runs: int,
+    interval: Interval,
+    executor: Executor,
+) -> Result:
+    require_runs(runs)
+    if not 0 < threshold < 1:
+        raise InputError(f"--threshold is a probability, above 0 and below 1, not {threshold:g}")
+    sizes, asked = plan.sizes(), Source("--test", test)
+    pilot = _pilot(model, plan, [name.name for name in names_in(parse_expression(asked))])
+    settings, problem = pilot.settings, with_line(pilot.problem, asked)[0]
+    settings.require_draws(100, "a test's probability needs 100 draws or more")
+    estimand(problem.model)
+    study = _study(problem, pilot, plan, sizes, model.say)
+    shared = {"recipe": recipe(settings, pilot.problem), "test": test, "truth": list(study.truth)}
+    shared |= {"fitted": dict(study.fitted), "interval": [interval.prob, interval.kind]}
+    pieces = [[start, min(start + _RUNS_IN_A_PIECE, runs)] for start in range(0, runs, _RUNS_IN_A_PIECE)]
+    batches = [(shared | {"size": [size.rows, dict(size.levels)]}, pieces) for size in sizes]
+    findings, cautions, doubts = [], list[str](), list(pilot.fit.doubts if pilot.fit else ())
+    for size, replies in zip(sizes, executor.run_batches(_run, batches, "Simulating"), strict=True):
+        done, *said = tallied(
+            [run for piece, reply in zip(pieces, replies, strict=True) for run in _runs(piece, reply)]
+        )
+        findings.append([Finding(*run["finding"]) for run in done])
+        for kept, texts in zip((cautions, doubts), said, strict=True):
+            kept += [f"at {_in_words(size)}, " * bool(sizes[1:]) + text for text in texts]
+    table = power_table(problem.model, sizes, findings, threshold, interval)
+    return replace(table, caption=f"{table.caption} {_origins(study)}", cautions=(*cautions,), doubts=(*doubts,))
+
+
+def _pilot(model: Project | Unfitted | AtHand, plan: Plan, parameters: Sequence[str]) -> Pilot:
+    if isinstance(model, AtHand) or (isinstance(model, Project) and (plan.from_fit or not spec_place(model.names[0]))):
+        fit = posteriors(model)[0].fit
+        return Pilot(fit.problem, fit.settings, fit)
+    if plan.from_fit:
+        raise InputError("from_fit needs a fit", "give the result of bcm.fit in place of the spec.")
+    named = [*parameters, *(name.partition("[")[0] for name in plan.true)]
+    return pilot_of(model.inputs(), named, plan.columns, model.say)
+
+
+def _study(problem: Problem, pilot: Pilot, plan: Plan, sizes: Sequence[Size], say: Say) -> Study:
+    """One table is simulated here, so that a mistake shows at once."""
+    bound, fitted = problem.unimputed, {}
+    if fit := pilot.fit:
+        labels, draws = elements(fit.bound, fit.draws, of_the_population(fit.bound.model))
+        fitted = dict(zip(labels, draws, strict=True))
+    study = Study(bound, read_truth(bound, {name: _numbers(name, x) for name, x in plan.true.items()}), fitted)
+    for size in sizes:
+        study.layouts.require(size)
+    study.truth.drawn(bound, {name: float(draws[0]) for name, draws in fitted.items()}, generator(0, "trial"))
+    say(_origins(study))
+    return study
+
+
+def _origins(study: Study) -> str:
+    bound, (given, derived) = study.pilot, study.truth
+    solved = {parameter for parameter, _ in derived.values()}
+    sources: dict[str, list[str]] = {"as given": [], "from the fit": [], "from the prior": []}
+    for parameter in bound.model.parameters:
+        rest = set(element_names(bound, parameter.name)) - given.keys()
+        is_given = not rest or parameter.name in solved
+        source = "as given" if is_given else "from the fit" if rest <= study.fitted.keys() else "from the prior"
+        sources[source].append(parameter.shown)
+    return "True values: " + "; ".join(f"{listing(x, 12)} {source}" for source, x in sources.items() if x) + "."
+
+
+def _run(given: dict[str, Any], piece: list[int]) -> list[dict[str, Any]]:
+    pilot, settings = from_recipe(given["recipe"])
+    problem = with_line(pilot, Source("--test", given["test"]))[0]
+    study = Study(problem.unimputed, Truth(*given["truth"]), given["fitted"])
+    spec = problem.spec._replace(directives=tuple(x for x in problem.spec.directives if x.function.name != "filter"))
+    settings = replace(settings, draws=settings.draws or _DRAWS // settings.chain_count)
+    found: list[dict[str, Any]] = []
+    for number in range(*piece):
+        own = replace(settings, seed=seed_for(settings.seed, f"run {number}"))
+        try:
+            truth = study.simulated(Size(*given["size"]), generator(own.seed, "study"))
+            fit = run_method(prepare(spec, truth.bound.table, problem.constants, problem.bound.learnt), own)
+            found.append({"finding": list(finding(fit, truth, Interval(*given["interval"]))), "doubts": fit.doubts})
+        except BcmError as error:
+            found.append({"error": error.reason, "is_input": isinstance(error, InputError)})
+    return found
+
+
+def _runs(piece: list[int], reply: Any) -> list[Any]:
+    if isinstance(reply, BcmError):
+        return [reply] * (piece[1] - piece[0])
+    return [(InputError if run["is_input"] else BcmError)(run["error"]) if "error" in run else run for run in reply]
+
+
+def _in_words(size: Size) -> str:
+    rows = [] if size.rows is None else [f"{size.rows:,} rows"]
+    return listing([*(f"{count:,} levels of {name}" for name, count in size.levels.items()), *rows])
+
+
+def _numbers(name: str, values: Values) -> Array:
+    """`0.5`, `-1,0,1` or `c(-1, 0, 1)`."""
+    bare = values.strip().removeprefix("c(").removesuffix(")") if isinstance(values, str) else np.ravel(values)
+    cells = parse_values(name, bare)
+    numbers = np.array([number_in(x) for x in cells.tolist()] if cells.dtype.kind == "U" else cells, dtype=float)
+    if not np.isfinite(numbers).all():
+        raise InputError(f"{name} takes numbers, not {values}")
+    return numbers
+
+
+def _whole(option: str, values: Values) -> list[int]:
+    numbers = _numbers(option, values)
+    if (numbers < 1).any() or (np.abs(numbers - numbers.round()) > 0).any():
+        raise InputError(f"{option} takes whole numbers of 1 or more, not {values}", "write them as in 50,100,2000.")
+    return list(dict.fromkeys(map(int, numbers.tolist())))
