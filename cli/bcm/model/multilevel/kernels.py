@@ -90,20 +90,33 @@ class OrderedLogit:
 
     def __init__(self, y: Array, weight: Array, cutpoints: Array) -> None:
         edge = np.full((len(cutpoints), 1), np.inf)
-        edges, category = np.hstack([-edge, cutpoints, edge]), y.astype(np.intp)
-        self.below, self.above, self.weight = edges.take(category - 1, axis=1), edges.take(category, axis=1), weight
+        self.lower, self.upper = np.hstack([-edge, cutpoints]), np.hstack([cutpoints, edge])
+        self.category, self.weight = y.astype(np.intp) - 1, weight
+        self.lower_odds, self.upper_odds = (np.exp(each).take(self.category, 1) for each in (self.lower, -self.upper))
 
     def log_terms(self, eta: Array) -> Array:
-        terms = _softplus(eta - self.above)
-        terms += _softplus(self.below - eta)
-        terms *= -self.weight
-        return terms
+        return self._terms(*self._inverse_chances(eta))
 
     def expansion(self, eta: Array) -> Expansion:
-        up, down = _softplus(eta - self.above), _softplus(self.below - eta)
-        not_higher, not_lower = np.exp(-up), np.exp(-down)
+        up, down = self._inverse_chances(eta)
+        not_higher, not_lower = 1 / up, 1 / down
         bend = not_higher * (1 - not_higher) + not_lower * (1 - not_lower)
-        return -self.weight * (up + down), self.weight * (not_higher - not_lower), self.weight * bend
+        return self._terms(up, down), self.weight * (not_higher - not_lower), self.weight * bend
+
+    def _inverse_chances(self, eta: Array) -> tuple[Array, Array]:
+        """Of being no higher and no lower, from one exponential where that cannot overflow."""
+        if max(eta.max(), -eta.min(), np.abs(self.lower[:, 1:]).max(initial=0)) < _LARGEST_EXPONENT / 2:
+            odds = np.exp(eta)
+            up, down = odds * self.upper_odds, self.lower_odds / odds
+        else:
+            up, down = np.exp(eta - self.upper.take(self.category, 1)), np.exp(self.lower.take(self.category, 1) - eta)
+        up += 1
+        down += 1
+        return up, down
+
+    def _terms(self, up: Array, down: Array) -> Array:
+        up *= down
+        return np.multiply(np.log(up, out=up), -self.weight, out=up)
 
 
 def _softplus(x: Array) -> Array:

@@ -13,7 +13,7 @@ from bcm.model.graph.building import computed
 from bcm.model.graph.expressions import ROWS, Apply, Computed, Expr, Ref
 from bcm.model.graph.nodes import Factor
 from bcm.model.multilevel.hyperparameters import Dependence, Hyperparameters
-from bcm.model.multilevel.kernels import KERNELS, Expansion, Gaussian, Logit, OrderedLogit
+from bcm.model.multilevel.kernels import KERNELS, Expansion, Gaussian, Kernel, Logit, OrderedLogit
 from bcm.numerics.arrays import Array
 from bcm.numerics.grouping import equal_rows
 from bcm.numerics.special import LOG_ROOT_TWO_PI
@@ -59,36 +59,41 @@ class Likelihood:
         kinds = _kinds([each if len(counted) == count else each[counted] for each in (*columns, *own)], len(counted))
         self.rows = counted[np.unique(kinds, return_index=True)[1]]
         self._counted, self._weights = counted, weights[counted]
-        self.weight = np.bincount(kinds, self._weights)
-        self._line = self._over(self.rows, self.weight)
+        self._line = self._over(self.rows, np.bincount(kinds, self._weights))
         self.hyper = self._line.dependence.positions
-        self.outcome = bound.value(factor.value)[self.rows]
-        self._others = self._line.factor.arguments[len(factor.arguments) - len(others) :]
+        self.outcome, self.weight = self._merged(kinds, self.rows)
+        self._others = slice(position + 1, None)
         self.has_common_scale = self.is_gaussian and not others[0].dims
-        if takes_means:
-            y, has_trials = bound.value(factor.value)[counted], self.kernel is Logit and len(factor.arguments) == 2
-            trials = np.broadcast_to(bound.value(factor.arguments[0]) if has_trials else 1.0, count)[counted]
-            self.weight = np.bincount(kinds, self._weights * trials)
-            self.outcome = np.bincount(kinds, self._weights * y) / np.where(self.weight > 0, self.weight, 1)
-            if self.is_gaussian:
-                self._squares = np.bincount(kinds, self._weights * (y - self.outcome[kinds]) ** 2)
+        if self.is_gaussian:
+            y = bound.value(factor.value)[counted]
+            self._squares = np.bincount(kinds, self._weights * (y - self.outcome[kinds]) ** 2)
 
     def given(self, hyper: Array) -> "Rows":
         return _ClosedRows(self, hyper) if self.kernel else Rows(self, hyper)
 
     def common_scale(self, hyper: Array) -> tuple[Array, Array]:
         """A Gaussian outcome's precision for a unit of weight, and the rows' `constant`, without touching the rows."""
-        sigma = self._line.dependence.at(hyper)(self._others[0])
+        sigma = self._line.dependence.at(hyper)(self._line.factor.arguments[-1])
         precision = 1 / sigma**2
         return precision, -self.weight.sum() * (np.log(sigma) + LOG_ROOT_TWO_PI) - self._squares.sum() * precision / 2
 
     @cached_property
-    def _at_zero(self) -> tuple[_Line, int]:
-        """The likelihood where the predictor is 0 throughout, at which many more rows are equal, and their number."""
+    def _at_zero(self) -> tuple[_Line, Array, Array]:
+        """The likelihood, outcome and weight where the predictor is 0 throughout, so that many more rows are equal."""
         own = self._row_data(self.factor._replace(weight=None, where=None).expressions)
         kinds = _kinds([each[self._counted] for each in own], len(self._counted))
         rows = self._counted[np.unique(kinds, return_index=True)[1]]
-        return self._over(rows, np.bincount(kinds, self._weights)), len(rows)
+        return self._over(rows, np.bincount(kinds, self._weights)), *self._merged(kinds, rows)
+
+    def _merged(self, kinds: Array, rows: Array) -> tuple[Array, Array]:
+        """The outcome and the weight of each kind of row."""
+        bound, factor = self._hyper.bound, self.factor
+        y, has_trials = bound.value(factor.value), self.kernel is Logit and len(factor.arguments) == 2
+        if self.kernel in (None, OrderedLogit):
+            return y[rows], np.bincount(kinds, self._weights)
+        trials = np.broadcast_to(bound.value(factor.arguments[0]) if has_trials else 1.0, len(y))[self._counted]
+        weight = np.bincount(kinds, self._weights * trials)
+        return np.bincount(kinds, self._weights * y[self._counted]) / np.where(weight > 0, weight, 1), weight
 
     def _place(self) -> tuple[int, str | None]:
         """The one argument that holds the predictor, and its inverse link. -1 if it is used in any other way."""
@@ -174,11 +179,14 @@ class Rows:
 class _ClosedRows(Rows):
     def __init__(self, likelihood: Likelihood, hyper: Array) -> None:
         super().__init__(likelihood, hyper)
-        assert likelihood.kernel
-        evaluate = likelihood._line.dependence.at(hyper)
-        self._others = [np.atleast_2d(evaluate(expr)).T for expr in likelihood._others]
+        self._kernel, self._others = self._kernel_of(likelihood._line, likelihood.outcome, likelihood.weight)
+
+    def _kernel_of(self, line: _Line, outcome: Array, weight: Array) -> tuple[Kernel, list[Array]]:
+        assert self.likelihood.kernel
+        evaluate = line.dependence.at(self.hyper)
+        others = [np.atleast_2d(evaluate(expr)).T for expr in line.factor.arguments[self.likelihood._others]]
         with np.errstate(all="ignore"):
-            self._kernel = likelihood.kernel(likelihood.outcome, likelihood.weight, *self._others)
+            return self.likelihood.kernel(outcome, weight, *others), others
 
     def log_terms(self, eta: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -195,6 +203,7 @@ class _ClosedRows(Rows):
             (sigma,) = self._others
             terms = likelihood.weight * (np.log(sigma) + LOG_ROOT_TWO_PI) + likelihood._squares / (2 * sigma**2)
             return -np.broadcast_to(terms.sum(axis=1), count)
-        line, size = likelihood._at_zero
-        whole = line.at(self.hyper)(np.zeros((count, size))).sum(axis=1)
-        return whole - self.log_terms(np.zeros((count, len(likelihood.rows)))).sum(axis=1)
+        line, outcome, weight = likelihood._at_zero
+        zeros, kernel = np.zeros((count, len(outcome))), self._kernel_of(line, outcome, weight)[0]
+        with np.errstate(all="ignore"):
+            return np.sum(line.at(self.hyper)(zeros) - kernel.log_terms(zeros), axis=1)

@@ -11,8 +11,8 @@ from bcm.numerics.differences import slope_and_bend
 
 _SLOPE_STEP, _BEND_STEP = 1e-6, 1e-4
 """Of differences in parameters that are logs or on a link's scale, which balance rounding against truncation."""
-_CURVED_STATES = 4
-"""Chosen: second differences cost many passes over the rows, and vary little from state to state."""
+_CURVED_STATES, _SLOPED_STATES = 4, 16
+"""Chosen: differences cost many passes over the rows, and vary little from state to state."""
 _MOST_SECANT = 3
 """Chosen: a regression on a few states is kept within this factor of the mean curvature."""
 
@@ -35,17 +35,17 @@ def fitted_surrogate(layout: Layout, states: Sequence[State]) -> Surrogate:
         columns, population.precision[size:, size:] = _own_curvature(
             layout, [own[:, :_CURVED_STATES] for own in states[0]]
         )
-    line = _Line()
+    line, unexplained = _Line(), list[Array]()
     for state in states:
         eta, own = layout.predictor(state), state[-1][size:, :, 0].T
         _, slope, bend = likelihood.given(layout.hyper_at(state[-1])).expansion(eta)
         line.add(eta + own @ columns, slope, bend)
-        if len(layout.own):
+        if len(layout.own) and len(unexplained) < _SLOPED_STATES:
             steps = _SLOPE_STEP * np.eye(len(layout.own) + 1, len(layout.own), -1)
             at, *stepped = (own_log_density(layout, eta, own + step) for step in steps)
             slopes = np.transpose(stepped - at) / _SLOPE_STEP
-            unexplained = slopes - slope @ columns.T + own @ population.precision[size:, size:]
-            population.pull[size:] += unexplained.sum(axis=0) / sum(each[0].shape[1] for each in states)
+            unexplained += list(slopes - slope @ columns.T + own @ population.precision[size:, size:])
+    population.pull[size:] = np.mean(unexplained or [0], axis=0)
     return Surrogate(layout, *line.fitted(), columns, population)
 
 
