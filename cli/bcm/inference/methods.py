@@ -67,9 +67,9 @@ def _run(blank: Fit) -> Fit:
     problem, settings = blank.problem, blank.settings
     if settings.method == "sample":
         _require_usable(problem, settings)
-        from bcm.inference.sampling.sampler import sample
+        from bcm.inference.choosing import sample
 
-        return sample(blank)
+        return sample(blank, lambda: first_rewriting(problem, settings))
     rewritten = first_rewriting(problem, settings)
     with open_target(rewritten, settings.engine, problem.bound) as target:
         fit = {"laplace": laplace, "optimize": optimize, "grid": grid}[settings.method](target, blank)
