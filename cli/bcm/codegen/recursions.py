@@ -58,9 +58,10 @@ def _define(lowering: Any, recursion: Recursion, names: Mapping[str, Identifier]
                 return lowering.whole(expr) if expr.is_data else lowering.named(expr)
             return Subscript(lowering.named(expr), indices(at))
         if isinstance(expr, Lag):
-            assert expr.first
             earlier = Subscript(data.variable(expr.source, integer=True), [at])
-            return call("?:", call(">", earlier, 0), cell(expr.operands[0], earlier), cell(expr.first, at))
+            return call(
+                "?:", call(">", earlier, 0), cell(expr.operands[0], earlier), cell(expr.first, at) if expr.first else 0
+            )
         assert isinstance(expr, Apply)
         assert expr.function.stan
         pairs = list(zip(expr.function.arguments, expr.operands, strict=True))[expr.function.numpy_only :]

@@ -12,6 +12,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.graph.expressions import ROWS
 from bcm.model.integration.loadings import Unsuited
 from bcm.model.queries.hierarchy import can_be_noncentred, scaled_by_hand
+from bcm.model.queries.series import walks
 from bcm.rewrites import Rewritten
 
 _FEWEST_ROWS = 1000
@@ -33,6 +34,11 @@ def sample(blank: Fit, rewriting: Callable[[], Rewritten]) -> Fit:
             pass
         except FellShort as reason:
             history = (f"NUTS took over from the block sampler, since {reason}",)
+    if not blank.settings.asks_for_nuts and walks(blank.bound.model) and (left := rewriting()).did("Kalman filter"):
+        from bcm.inference.sampling.proposing import sample_by_proposals
+
+        if proposed := sample_by_proposals(blank, left):
+            return proposed
     from bcm.inference.sampling import sampler
 
     fit = sampler.sample(blank)

@@ -7,6 +7,7 @@ from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.model import Model
 from bcm.model.graph.restating import location_and_scale
+from bcm.model.queries.series import conditioning
 from bcm.numerics.arrays import Array
 
 
@@ -30,6 +31,8 @@ def with_standardised(bound: Bound, model: Model, draws: Draws) -> Draws:
         location, scale = map(evaluate, location_and_scale(prior))
         if prior.distribution.location_scale:
             found[z] = (draws[name] - location) / scale
+            if has_past := conditioning(prior):
+                found[z] = np.where(evaluate(has_past), found[z], draws[name])
         else:
             by_draw = (draws[name] - location).T.reshape(evaluate.draw_count, len(scale), -1)
             found[z] = np.linalg.solve(np.moveaxis(scale, -1, 0), by_draw).T.reshape(draws[name].shape)

@@ -10,12 +10,14 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.draft import Applied, Skipped
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.integration.missing_cells import settle_missing
+from bcm.model.queries.series import series_of
 from bcm.rewrites.glm import design_matrices
 from bcm.rewrites.integrate import integrate_gaussians
 from bcm.rewrites.links import fuse_links
 from bcm.rewrites.merge import merge_equal_rows
 from bcm.rewrites.noncentre import noncentre
 from bcm.rewrites.rotate import rotate
+from bcm.rewrites.series import drop_first_rows, integrate_states
 from bcm.rewrites.sufficient import sufficient_statistics
 
 Rewrite = Callable[[Bound], Applied | Skipped]
@@ -66,6 +68,9 @@ def rewrite(
 ) -> Rewritten:
     """`centred` names parameters to leave as they are, and `threads` is how many cores each chain can have."""
     rewrites: dict[str, Rewrite] = {"integrating out": partial(integrate_gaussians, method=method), **KEEP_THE_DENSITY}
+    if series_of(bound.model):
+        filtered = partial(integrate_states, method=method)
+        rewrites = {"Kalman filter": filtered, "dropping the rows": drop_first_rows, **rewrites}
     if method == "sample":
         rewrites["design matrix"] = partial(design_matrices, threads=threads)
         rewrites["rotation"] = partial(rotate, kept=centred)

@@ -27,7 +27,7 @@ def integrate_gaussians(bound: Bound, method: str) -> Applied | Skipped:
             for each in reversed(done):
                 # NUTS has made far more factorisations than it has draws, so one more for each costs little.
                 groups = None if method == "sample" else affordable_groups(each.cells)
-                found |= each.recover({**draws, **found}, _AT_THE_MEAN if method == "optimize" else rng, groups)
+                found |= each.recover({**draws, **found}, AT_THE_MEAN if method == "optimize" else rng, groups)
             return found
 
         return Deferred(draws, names, effects)
@@ -42,4 +42,4 @@ class _NoNoise(np.random.Generator):
         return np.zeros(size)
 
 
-_AT_THE_MEAN = _NoNoise(np.random.PCG64(0))
+AT_THE_MEAN = _NoNoise(np.random.PCG64(0))

@@ -11,6 +11,7 @@ from bcm.analysis.prediction import mediators
 from bcm.analysis.prediction.values import column_name
 from bcm.errors import listing
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.drawn import variates
 from bcm.model.graph.expressions import Ref
 from bcm.model.graph.nodes import Data, Factor
 from bcm.model.queries.predictors import Predictors
@@ -31,7 +32,7 @@ class DiagramCheck:
         """Of the effect of a node on the outcomes of these lines."""
         found, exposure = Verdict([], [], []), self._variable(cause)
         for line in lines:
-            own = [name for name in mediators.variates(self.model, line) if self._variable(name) != exposure]
+            own = [name for name in variates(self.model, line) if self._variable(name) != exposure]
             for name in own or [cause]:
                 if not (exposure and (outcome := self._variable(name))):
                     absent = self.model.shown(name if exposure else cause)
@@ -79,7 +80,7 @@ class DiagramCheck:
         if estimand.exposure not in self._outcomes([line]):
             return None
         mean = self.model.definition(line.arguments[0])
-        names = [self._variable(name) for name in mediators.variates(self.model, line)]
+        names = [self._variable(name) for name in variates(self.model, line)]
         if len(mean.operands) != len(names):
             return None
         adjusted = self._read_by(line._replace(arguments=(mean.operands[names.index(estimand.outcome)],)))
@@ -91,7 +92,7 @@ class DiagramCheck:
         return {name for line in lines for name in self._read_by(line)} - self._outcomes([*followed, lines[0]])
 
     def _outcomes(self, lines: Sequence[Factor]) -> set[str]:
-        names = (self._variable(name) for line in lines for name in mediators.variates(self.model, line))
+        names = (self._variable(name) for line in lines for name in variates(self.model, line))
         return set(filter(None, names))
 
     def _read_by(self, line: Factor) -> set[str]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from bcm.analysis.design.censoring import censored
 from bcm.analysis.design.layouts import columns_behind, with_cells
-from bcm.analysis.prediction.inverses import undone
-from bcm.analysis.prediction.mediators import sources_of
+from bcm.model.binding.inverses import undone
+from bcm.model.binding.drawn import sources_of
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.synthetic import drawn_outcome

@@ -6,11 +6,11 @@ from dataclasses import replace
 from bcm.analysis.panels.responses import Predict, Response, thinned
 from bcm.analysis.panels.variables import predictor_names
 from bcm.analysis.prediction.measurements import measured_by, own_unknowns
-from bcm.analysis.prediction.mediators import sources_of
 from bcm.analysis.prediction.mixing import Mixed, mixed
 from bcm.analysis.prediction.scenario import Scenario, Values
 from bcm.analysis.prediction.variant import variant_for
 from bcm.inference.posterior import Fit
+from bcm.model.binding.drawn import sources_of
 from bcm.model.graph.expressions import ROWS
 from bcm.model.queries.predictors import Predictors
 

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from bcm.analysis.prediction.integrating import Varied, varying_with
-from bcm.analysis.prediction.mediators import sources_of
 from bcm.analysis.prediction.places import from_normal
 from bcm.errors import InputError
 from bcm.language.source import SpecError
 from bcm.model.arguments import Argument
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.drawn import sources_of
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.density import log_terms

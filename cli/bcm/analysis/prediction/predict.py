@@ -22,6 +22,7 @@ from bcm.analysis.prediction.weighting import weighting_of
 from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
 from bcm.language.source import SpecError
+from bcm.model.binding.drawn import sources_of, with_set_through
 from bcm.model.graph.expressions import ROWS, Expr
 from bcm.model.graph.model import Model
 from bcm.model.queries.predictors import Predictors
@@ -85,7 +86,7 @@ def set_through(fit: Fit, scenario: Scenario) -> Fit:
     if fit.bound.before_imputing:  # the missing cells belong to the columns as they are written
         return fit
     bound = with_categories_set(fit.bound, scenario)
-    return with_bound(fit, mediators.with_set_through(bound, nodes_among(bound, scenario.set_names)))
+    return with_bound(fit, with_set_through(bound, nodes_among(bound, scenario.set_names)))
 
 
 def _with_causes_compared(fit: Fit, scenario: Scenario) -> Scenario:
@@ -149,7 +150,7 @@ def predicted(
     named = [node_named(bound, predictors, name) for name in scenario.settings]
     sides = sides_between(bound, predictors, scenario.between, [*named, *sites])
     also_given = [*sides.names, *sites]
-    optional = {name for line in lines for name in mediators.sources_of(model, line)}
+    optional = {name for line in lines for name in sources_of(model, line)}
     if not scenario.at_fitted_rows:
         require_no_distances(model, predictors)
     over = None

@@ -19,6 +19,7 @@ from bcm.inference.posterior import Fit
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.data_checks import check_inputs
+from bcm.model.binding.drawn import sources_of, with_drawn
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.record import Function
 from bcm.model.graph.editor import Editor
@@ -106,10 +107,10 @@ def variant_for(
         _name_terms(model, editor)
     bound = bound.with_model(editor.finished())
 
-    varying = given.union(*(mediators.sources_of(model, line) for line in drawn))
+    varying = given.union(*(sources_of(model, line) for line in drawn))
     bound, effects, normals = _with_row_effects(bound, scenario, roots, varying, [*pooled, *afresh], bool(outcomes))
     if drawn:
-        bound = bound.with_model(mediators.with_drawn(bound, names, named, roots))
+        bound = bound.with_model(with_drawn(bound, names, named, roots))
     observed = ((given if scenario.is_new else named) - following) & nodes_among(bound, scenario.names())
     bound, unknowns = measurements.with_one_normal(bound, observed, roots)
 
@@ -146,7 +147,7 @@ def variant_for(
 
 def _read_as(model: Model, line: Factor, exprs: Sequence[Expr]) -> list[str]:
     """The line may be for `log_m`, where what is held is `m`."""
-    own = mediators.sources_of(model, line)
+    own = sources_of(model, line)
     return [name for name in Predictors(model, exprs, per_level=True).used if name in own] or [line.name]
 
 

@@ -39,6 +39,8 @@ def precis(fit: Posterior, interval: Interval, pars: Sequence[str] = ()) -> Resu
     origin = _ORIGINS[method] if fit.moments or fit.convergence else ""
     if fit.convergence and not fit.sampler:
         origin = "From Metropolis jumps between the modes. "
+    if "proposal" in fit.sampler:
+        origin = "From independence Metropolis, with the states integrated out. "
     if "sweep" in fit.sampler:
         origin = "From the block sampler. "
     if fit.moments and not fit.moments.gives_intervals:

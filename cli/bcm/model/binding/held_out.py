@@ -57,7 +57,7 @@ def split(problem: Problem, lines: Sequence[Factor], held: Array, relearn: bool)
     if is_by_row:
         whole = _Relearning(whole, _of_the_outcome(whole, lines) if relearn else _of_the_spec(whole), rows)
     if is_by_row and _rows_are_independent(whole):
-        training, testing = (problem._replace(bound=_cut(whole, each)) for each in (rows, np.flatnonzero(held)))
+        training, testing = (problem._replace(bound=some_rows(whole, each)) for each in (rows, np.flatnonzero(held)))
         return Split(training, testing, held[held])
     masked = (_without(whole, f, held) if f.observed and f.name == lines[0].name else f for f in model.factors)
     bound = whole.with_model(replace(model, factors=tuple(masked)))
@@ -113,7 +113,7 @@ class _Relearning(Bound):
         return super()._compute(expr)
 
 
-def _cut(whole: Bound, rows: Array) -> Bound:
+def some_rows(whole: Bound, rows: Array) -> Bound:
     bound = _SomeRows(whole, rows, _expressions(whole.model).__contains__)
     bound._measured = {dim: whole._measure(dim) for dim in whole.model.extents if dim != ROWS}
     return bound

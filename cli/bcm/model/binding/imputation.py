@@ -12,6 +12,7 @@ import numpy as np
 from bcm.language.source import SpecError
 from bcm.model.arguments import BINARY
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.data_checks import with_past
 from bcm.model.binding.levels import number_in
 from bcm.model.checker.formula import formula
 from bcm.model.checker.support import add_supports
@@ -38,6 +39,7 @@ from bcm.model.graph.expressions import (
 from bcm.model.graph.latent import cannot_follow, frozen, frozen_origin, let_vary, require_following
 from bcm.model.graph.model import Extent, Model, reference
 from bcm.model.graph.nodes import Deterministic, Factor, Node, Parameter
+from bcm.model.queries.series import conditioning, read_back
 from bcm.numerics.arrays import Array
 
 
@@ -73,7 +75,7 @@ def whole_line(model: Model, factor: Factor) -> Factor:
         return factor
     merged = model.ref(factor.name)
     value = replace(factor.value, operands=(merged,)) if isinstance(factor.value, Codes) else merged
-    return factor._replace(value=value, where=None)
+    return factor._replace(value=value, where=conditioning(factor))
 
 
 def categories(bound: Bound, line: Factor) -> Array | None:
@@ -154,6 +156,7 @@ class _Imputer:
     def add(self, column: Ref, line: Factor) -> None:
         bound, editor, name, span = self.bound, self.editor, column.name, line.value.span
         gaps = is_missing(bound.value(column))
+        _require_starts(bound, column, line, gaps)
         if not (gaps & bound.holds(line.where)).any() or _is_undefined(bound, column):
             return
         _require_imputable(bound, column, line, gaps)
@@ -214,7 +217,8 @@ class _Imputer:
         factor = pinned._replace(arguments=factor.arguments, lower=factor.lower, upper=factor.upper)
         if factor.name not in self.lines:
             return factor
-        return factor._replace(where=formula("!is.na(x)", x=frozen(nodes, reference(nodes[factor.name], factor.span))))
+        is_known = formula("!is.na(x)", x=frozen(nodes, reference(nodes[factor.name], factor.span)))
+        return factor._replace(where=formula("a & b", a=factor.where, b=is_known) if factor.where else is_known)
 
     def _require_fittable(self, model: Model) -> None:
         columns = imputed_columns(model)
@@ -259,12 +263,27 @@ def _is_undefined(bound: Bound, column: Ref) -> bool:
     return False
 
 
+def _require_starts(bound: Bound, column: Ref, line: Factor, gaps: Array) -> None:
+    """A cell that is conditioned on has no line to be imputed from, and a category cannot be summed along a series."""
+    if not (gaps.any() and column.name in read_back(bound.model, bound.model.inputs)):
+        return
+    name, gaps = column.shown, gaps & with_past(bound, column)
+    if (first := gaps & ~bound.holds(conditioning(line))).any():
+        message = f"'{name}' is missing{bound.places(column.dims, first)}, which a lag conditions on"
+        raise SpecError(message, line.span, "start the series later with filter(...), or give each lag first =.")
+    if gaps.any() and line.distribution.discrete:
+        message = f"'{name}' is missing{bound.places(column.dims, gaps)}, and a lag cannot read an unknown whole number"
+        hint = f"to join the rows around each gap, add filter(!is.na({name})) and give each lag order = row_number()."
+        raise SpecError(message, line.span, hint)
+
+
 def _require_imputable(bound: Bound, column: Ref, line: Factor, gaps: Array) -> None:
     name, distribution = column.shown, line.distribution
     if gaps.all():
         raise SpecError(f"every cell of '{name}' is missing, so there is nothing to impute it from", column.span)
     is_joint_but_not_normal = distribution.variate.core and not distribution.gaussian
-    if line.where or line.weight or not distribution.proper or is_joint_but_not_normal:
-        source = "a line with a condition" if line.where else "a weighted line" if line.weight else distribution.name
+    has_condition = line.where is not conditioning(line)
+    if has_condition or line.weight or not distribution.proper or is_joint_but_not_normal:
+        source = "a line with a condition" if has_condition else "a weighted line" if line.weight else distribution.name
         message = f"'{name}' is missing{_where_missing(bound, column)}, and cannot be imputed from {source}"
         raise SpecError(message, line.span, f"drop those rows with filter(!is.na({name})).")

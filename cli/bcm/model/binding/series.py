@@ -53,8 +53,8 @@ def steps_taken(previous: Array) -> Array:
     return counts[1:]
 
 
-def waves(bound: Cells, orders: Sequence[Previous], along: Dim, chosen: Array | None = None) -> list[Array]:
-    """The positions of the cells, or of the `chosen` ones, in sets of which each reads only earlier sets."""
+def waves(bound: Cells, orders: Sequence[Previous], along: Dim) -> list[Array]:
+    """The positions of the cells, in sets of which each reads only earlier sets."""
     distinct = list({bound.value(each).tobytes(): bound.value(each) for each in orders}.values())
     depths = steps_taken(distinct[0]) if distinct else np.zeros(bound.size(along), np.intp)
     if distinct[1:]:
@@ -63,7 +63,6 @@ def waves(bound: Cells, orders: Sequence[Previous], along: Dim, chosen: Array | 
             known[cell + 1] = 1 + max(known[each] for each in previous[cell])
         depths = np.array(known[1:])
     order = np.argsort(depths, kind="stable")
-    order = order if chosen is None else order[chosen[order]]
     return np.split(order, np.flatnonzero(np.diff(depths[order])) + 1)
 
 

@@ -90,7 +90,7 @@ class _Signs:
             signs = np.unique(self.of(expr.operands[0]))
             return signs.reshape(()) if signs.size == 1 else _UNKNOWN
         if not isinstance(expr, Apply):
-            return self._moved(expr, [self.of(part) for part in _moving(expr)])
+            return self._moved(expr, [self.of(part) for part in _moving(expr)]) if _moving(expr) else _UNKNOWN
         name, power = expr.function.name, _power(self.bound, expr)
         if name in NEVER_NEGATIVE or (power is not None and power % 2 != 1):
             return _ABOVE
@@ -122,7 +122,8 @@ class _Signs:
         if _has_hidden_index(expr):  # any element could be the one
             self.demand(expr.operands[0], wanted.flat[0] * np.ones(()) if np.ptp(wanted) == 0 else _UNKNOWN)
             return
-        shapes = [self.bound.shape(part.dims) for part in _moving(expr)]
+        if not (shapes := [self.bound.shape(part.dims) for part in _moving(expr)]):
+            return
         ends = np.cumsum([0, *map(math.prod, shapes)])
         numbered = [np.arange(a, b, 1.0).reshape(shape) for a, b, shape in zip(ends, ends[1:], shapes, strict=False)]
         sources, wanted = np.broadcast_arrays(self._moved(expr, numbered), wanted)
@@ -168,7 +169,8 @@ def _has_hidden_index(expr: Expr) -> bool:
 
 
 def _moving(expr: Expr) -> tuple[Expr, ...]:
-    assert isinstance(expr, Gather | Broadcast | Stack)
+    if not isinstance(expr, Gather | Broadcast | Stack):
+        return ()
     return expr.operands[:1] if isinstance(expr, Gather) else expr.operands
 
 

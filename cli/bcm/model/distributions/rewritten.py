@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bcm.model.arguments import Argument
+from bcm.model.arguments import COUNT, Argument
 from bcm.model.distributions import counts
 from bcm.model.distributions.record import Distribution
 from bcm.numerics.arrays import Array
+from bcm.numerics.kalman import Chain
 from bcm.numerics.linear_algebra import diagonal, solve_lower
 from bcm.numerics.special import LOG_ROOT_TWO_PI
 
@@ -56,4 +57,16 @@ def _joint_log_density(y: Array, mean: Array, root: Array) -> Array:
 _MEAN_AND_ROOT = (Argument("mu", core="k"), Argument("L", core="kk"))
 JOINT_NORMAL = _internal("multi_normal_cholesky", Argument("y", core="k"), _MEAN_AND_ROOT, _joint_log_density)._replace(
     gaussian=True
+)
+
+
+def _states_log_density(offsets: Array, variances: Array, slopes: Array, plan: Array) -> Array:
+    return sum(Chain.of(offsets, variances, slopes, plan[..., 0]).log_terms(), np.zeros(1))
+
+
+GAUSSIAN_STATES = _internal(
+    "gaussian_states",
+    Argument("offsets", core="o"),
+    (Argument("variances", core="v"), Argument("slopes", core="s"), Argument("plan", COUNT, core="ek")),
+    _states_log_density,
 )

@@ -7,8 +7,8 @@ import numpy as np
 from bcm.errors import listing
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.feedback import prior_draws
 from bcm.model.evaluation.evaluate import Draws, Evaluator
-from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.graph.expressions import ROWS, Expr
 from bcm.model.graph.notation import written
 from bcm.model.graph.systems import Solution, solutions_in
@@ -26,14 +26,14 @@ def require_solved(evaluate: Evaluator, roots: Iterable[Expr]) -> None:
 
 def solvable_draws(bound: Bound, rng: np.random.Generator, count: int) -> tuple[dict[str, Array], tuple[str, ...]]:
     """From the prior, with a caution if some had to be drawn again."""
-    rounds, is_kept = [complete_draws(bound, {}, rng, count)], np.empty(0, dtype=bool)
+    rounds, is_kept = [prior_draws(bound, rng, count)], np.empty(0, dtype=bool)
     if not (solutions := solutions_in(bound.model)):
         return rounds[0], ()
     while (is_kept := np.append(is_kept, is_solvable(bound, rounds[-1]))).sum() < count:
         if len(rounds) == _MOST_ROUNDS or (len(is_kept) > 10 * _FEWEST_IN_A_ROUND and not is_kept.any()):
             draws = {name: np.concatenate([each[name] for each in rounds], axis=-1) for name in rounds[0]}
             require_solved(Evaluator(bound, draws), solutions)
-        rounds.append(complete_draws(bound, {}, rng, max(count, _FEWEST_IN_A_ROUND)))
+        rounds.append(prior_draws(bound, rng, max(count, _FEWEST_IN_A_ROUND)))
     kept = np.flatnonzero(is_kept)[:count]
     draws = {name: np.concatenate([each[name] for each in rounds], axis=-1)[..., kept] for name in rounds[0]}
     states = listing([state for each in solutions for state in each.states])

@@ -11,8 +11,10 @@ from bcm.model.binding.bound import Bound
 from bcm.model.distributions.truncation import draw_between
 from bcm.model.evaluation.batches import in_batches
 from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.evaluation.forward import Forward
 from bcm.model.graph.expressions import Broadcast, Expr
 from bcm.model.graph.nodes import Factor, Parameter
+from bcm.model.queries.series import lags_of, walks
 from bcm.numerics.arrays import Array
 
 _MOST_TRIES = 2000  # a chosen budget, enough where one try in a hundred is in order
@@ -55,11 +57,15 @@ def complete_draws(
 ) -> dict[str, Array]:
     """The known draws, and for each other parameter, or `only` some, draws from its prior given those before it."""
     draws = dict(known)
-    priors = bound.model.priors
+    priors, walking = bound.model.priors, walks(bound.model)
     for parameter in bound.model.parameters:
         if parameter.name in draws or (only and parameter.name not in only):
             continue
         prior = priors[parameter.name]
+        if walk := next((walk for walk in walking if parameter.name in walk), None):
+            lag = next(e for e in lags_of(bound.model, bound.model.inputs) if bound.model.parameters_of(e) & {*walk})
+            draws |= Forward(Evaluator(bound, draws), lag.along, count, draw_factor).drawn(walk, rng)
+            continue
         batches = in_batches(bound, draws, prior.inputs, count)
         parts = [draw_factor(prior, Evaluator(bound, batch), rng, at.stop - at.start) for at, batch in batches]
         draws[parameter.name] = np.concatenate(parts, axis=-1)

@@ -28,36 +28,52 @@ class Whole(Protocol):
     def at(self, rows: Array) -> "Whole": ...
 
 
+class _Past:
+    """What a lag will read. The steps take turns at its places, since only the last few are needed."""
+
+    def __init__(self, bound: Bound, lag: Lag, steps: list[Array], count: int) -> None:
+        source, order = bound.value(lag.source).astype(np.intp), np.concatenate(steps)
+        taken = np.empty_like(order)
+        taken[order] = np.arange(len(order))
+        room = (taken - taken[source - 1])[source > 0].max(initial=0) + max(map(len, steps))
+        self.places, self.axis = taken % room, lag.axis
+        self.source = np.where(source > 0, self.places[source - 1] + 1, 0)
+        shape = [room if dim == lag.along else bound.size(dim) for dim in lag.dims]
+        self.values: Array = np.zeros((*shape, count), str if lag.kind == "text" else float)
+
+    def keep(self, cells: Array, values: Array) -> None:
+        if values.itemsize > self.values.itemsize:  # longer text
+            self.values = self.values.astype(values.dtype)
+        self.values.swapaxes(0, self.axis)[self.places[cells]] = values.swapaxes(0, self.axis)
+
+    def read(self, cells: Array, first: Array | None) -> Array:
+        return lagged(self.values, self.source[cells], first, self.axis)
+
+
 class Stepper:
     """Evaluates expressions at the cells of one step. Only the `moving` ones need be taken so."""
 
-    def __init__(self, whole: Whole, along: Dim, moving: Collection[Expr], count: int) -> None:
-        self.whole, self.bound, self.along, self.moving, self.count = whole, whole.bound, along, moving, count
-        self.lags = [expr for expr in moving if isinstance(expr, Lag)]
+    def __init__(self, whole: Whole, along: Dim, moving: Collection[Expr], count: int, largest: float = 0) -> None:
+        """With `largest`, no value of the past is further from 0 than that."""
+        self.whole, self.bound, self.along, self.moving, self.count = whole, whole.bound, along, set(moving), count
+        self.lags, self.largest = [expr for expr in moving if isinstance(expr, Lag)], largest
         self.cells: Array = np.empty(0, np.intp)
         self.named: dict[str, Array] = {}
         """What this step has drawn, or has worked out of a recursion."""
         self._values: dict[Expr, Array] = {}
-        self._past: dict[Lag, Array] = {}
+        self._waves = waves(self.bound, [lag.series for lag in self.lags], along)
+        self._past = {lag: _Past(self.bound, lag, self._waves, count) for lag in self.lags}
         self._is_large = along == ROWS and self.bound.size(ROWS) * count > _MOST_WHOLE_CELLS
 
-    def steps(self, chosen: Array | None = None) -> Iterator[Array]:
-        """The cells of each step in turn, or those of them that are `chosen`. The others' past must be `recalled`."""
-        for cells in waves(self.bound, [lag.series for lag in self.lags], self.along, chosen):
+    def steps(self) -> Iterator[Array]:
+        """The cells of each step in turn."""
+        for cells in self._waves:
             self.cells, self.named, self._values = cells, {}, {}
             self._here = self.whole.at(cells) if self._is_large else self.whole
             yield cells
-            for lag in self.lags:
-                values = self(lag.operands[0])
-                self._past[lag] = self.kept(self._past.get(lag), values, lag.dims)
-
-    def kept(self, whole: Array | None, values: Array, dims: Dims) -> Array:
-        """The array over all cells, with this step's values put in."""
-        if whole is None:
-            whole = np.zeros((*self.bound.shape(dims), self.count), values.dtype)
-        axis = dims.index(self.along)
-        whole.swapaxes(0, axis)[self.cells] = values.swapaxes(0, axis)
-        return whole
+            for lag, values in [(lag, self(lag.operands[0])) for lag in self.lags]:
+                is_held = self.largest and lag.kind != "text"
+                self._past[lag].keep(cells, np.clip(values, -self.largest, self.largest) if is_held else values)
 
     def shape(self, dims: Dims) -> tuple[int, ...]:
         return tuple(map(self.size, dims))
@@ -77,15 +93,10 @@ class Stepper:
         return values.take(self.cells, expr.dims.index(self.along))
 
     def _compute(self, expr: Expr) -> Array:
-        if isinstance(expr, Own):
-            return self.named[expr.name]
+        if isinstance(expr, Own):  # a lag may ask for it before its recursion is needed
+            return self.named[expr.name] if expr.name in self.named else self(self.bound.model.ref(expr.name))
         if isinstance(expr, Lag):
-            first = self(expr.first) if expr.first else None
-            past = self._past.get(expr)
-            if past is None:
-                blank = np.full((1,) * (len(expr.dims) + 1), "" if expr.kind == "text" else 0.0)
-                past = np.broadcast_to(blank, (*self.bound.shape(expr.dims), 1))
-            return lagged(past, self.bound.value(expr.source)[self.cells], first, expr.axis)
+            return self._past[expr].read(self.cells, self(expr.first) if expr.first else None)
         if isinstance(expr, Ref):
             node = self.bound.model.nodes[expr.name]
             return self.named[expr.name] if isinstance(node, Parameter) else self(node.expr)
@@ -103,8 +114,7 @@ class Stepper:
 
 def solved(whole: Whole, recursion: Recursion) -> Array:
     stepper = Stepper(whole, recursion.along, reading_own(recursion.operands), whole.draw_count)
-    values = None
-    for _ in stepper.steps():
-        values = stepper.kept(values, stepper.members(recursion)[recursion.position], recursion.dims)
-    assert values is not None
+    values, axis = np.empty((*whole.bound.shape(recursion.dims), stepper.count)), recursion.dims.index(recursion.along)
+    for cells in stepper.steps():
+        values.swapaxes(0, axis)[cells] = stepper.members(recursion)[recursion.position].swapaxes(0, axis)
     return values

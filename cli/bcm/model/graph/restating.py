@@ -6,6 +6,7 @@ from bcm.model.graph.editor import Editor
 from bcm.model.graph.expressions import Expr, Literal, Origin, is_call
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor, Parameter
+from bcm.model.queries.series import conditioning
 
 
 def location_and_scale(line: Factor) -> tuple[Expr, ...]:
@@ -25,7 +26,10 @@ def standardise(editor: Editor, prior: Factor, shown: str) -> Factor:
         standard = standard._replace(arguments=tuple(unit.get(at, expr) for at, expr in enumerate(prior.arguments)))
     else:
         standard = standard._replace(distribution=NORMAL, arguments=(zero, one))
-    editor.define(prior.name, scaled_and_shifted(prior, z), standard)
+    value = scaled_and_shifted(prior, z)
+    if has_past := conditioning(prior):  # a first step without a prior stays as it is
+        value = formula("ifelse(has_past, value, z)", has_past=has_past, value=value, z=z)
+    editor.define(prior.name, value, standard)
     return standard
 
 

@@ -10,7 +10,7 @@ from bcm.model.graph.nodes import Factor, Parameter
 from bcm.model.graph.restating import location_and_scale
 from bcm.model.queries.gaussian_processes import is_spatial
 from bcm.model.queries.linear_form import is_product, linear_groups
-from bcm.model.queries.series import lags_of
+from bcm.model.queries.series import is_cellwise, walks
 
 NEVER_NEGATIVE = ("exp", "inv_logit", "Phi", "inv_cloglog", "log1p_exp", "softmax", "sqrt", "square", "abs")
 
@@ -27,7 +27,8 @@ def pooled_priors(model: Model) -> list[Factor]:
 def can_be_noncentred(model: Model) -> list[str]:
     priors = (each for each in pooled_priors(model) if each.distribution.location_scale or each.distribution.gaussian)
     free = {parameter.name for parameter in model.parameters if parameter.is_free}
-    return [prior.name for prior in priors if prior.name in free and not lags_of(model, prior.inputs)]
+    free -= {name for walk in walks(model) if not is_cellwise(model, walk) for name in walk}
+    return [prior.name for prior in priors if prior.name in free]
 
 
 def effects_without_a_mode(model: Model) -> dict[str, str]:

@@ -1,14 +1,14 @@
 """What in a model runs along time."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from bcm.model.functions.series import HAS_PAST
 from bcm.model.graph.cycles import cycles, step_order
-from bcm.model.graph.expressions import Expr, Previous, is_call
-from bcm.model.graph.lags import Lag
+from bcm.model.graph.expressions import Apply, Expr, Previous, Ref, is_call
+from bcm.model.graph.lags import Lag, Recursion, reading_own
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor, Parameter
-from bcm.model.queries.dependence import Lineage
+from bcm.model.queries.dependence import Lineage, references
 
 
 def series_of(model: Model, roots: Iterable[Expr] | None = None) -> list[Previous]:
@@ -24,6 +24,28 @@ def walks(model: Model) -> list[list[str]]:
     """The sets of parameters whose priors read each other's past, each in the order of one step."""
     found = (step_order(model, cycle) for cycle in cycles(Lineage(model, model.priors.values())))
     return [[name for name in order if isinstance(model.nodes[name], Parameter)] for order in found]
+
+
+def read_back(model: Model, roots: Iterable[Expr]) -> set[str]:
+    """The nodes whose earlier cells the expressions read, but for summaries of them."""
+    lagged = [e.operands[0] if isinstance(e, Lag) else e for e in model.reach(roots) if isinstance(e, Lag | Recursion)]
+    return {each.name for each in model.reach(lagged, stop=lambda expr: not expr.dims) if isinstance(each, Ref)}
+
+
+def following(model: Model, roots: Iterable[Expr], names: Collection[str]) -> list[Expr]:
+    """All that is computed from these nodes, among the roots and what they are computed from."""
+    later = Lineage(model).descendants(names)
+    found = [e for e in model.varying(roots) if any(ref.name in later for ref in references([e]))]
+    steps = (reading_own(each.operands) for each in found if isinstance(each, Recursion))
+    return list(dict.fromkeys([*found, *(expr for each in steps for expr in each)]))
+
+
+def is_cellwise(model: Model, walk: Collection[str]) -> bool:
+    """Whether each cell's prior reads the walk through nothing but lags and functions of single numbers."""
+    moving = following(model, [expr for name in walk for expr in model.priors[name].inputs], walk)
+    calls = (expr for expr in moving if not isinstance(expr, Lag | Ref))
+    is_one_shape = len({expr.dims for expr in moving}) == 1
+    return is_one_shape and all(isinstance(e, Apply) and not any(a.core for a in e.function.arguments) for e in calls)
 
 
 def conditioning(line: Factor) -> Expr | None:

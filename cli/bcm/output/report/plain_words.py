@@ -21,6 +21,8 @@ def method_words(fit: Fit) -> str:
     words = _METHODS[fit.settings.method]
     if fit.settings.method == "sample" and not fit.sampler:
         words = "Metropolis jumps between the modes gave {draws}, in {chains}."
+    elif "proposal" in fit.sampler:
+        words = "Independence Metropolis took {draws}, in {chains}, with the states integrated out by a Kalman filter."
     elif "sweep" in fit.sampler:
         words = "The block sampler, which is exact MCMC for multilevel models, took {draws}, in {chains}."
     return words.format(draws=counted(fit.draw_count, "draw"), chains=counted(fit.chain_count, "chain"))
