@@ -20,7 +20,7 @@ def lag_as_index(lowering: Any, lag: Lag) -> StanExpr:
     own = np.arange(1.0, len(source) + 1)
     if first:
         value = call(("append_row", "append_col")[lag.axis], value, lowering.whole(first))
-        own = len(source) + (own if first.dims else 1)
+        own = len(source) + (own if first.dims else np.ones_like(own))
     cells = Computed(lag.span, (lag.along,), "earlier", np.where(source > 0, source, own), f"for {written(lag)}")
     return Subscript(value, [call("all")] * lag.axis + [lowering.whole(cells, integer=True)])
 

@@ -36,7 +36,7 @@ class Event(NamedTuple):
 class Chain(NamedTuple):
     events: list[Event]
     slots: int
-    count: int
+    draws: int
 
     @classmethod
     def of(cls, offsets: Array, variances: Array, slopes: Array, plan: Array) -> "Chain":
@@ -49,7 +49,7 @@ class Chain(NamedTuple):
 
     def filtered(self, noise: Array | None = None) -> Iterator[tuple[Array, Array, Array]]:
         """For each observation, its mean and variance given those before, and the gain. `noise` shifts each event."""
-        means, covariance = np.zeros((self.slots, self.count)), np.zeros((self.slots, self.slots, self.count))
+        means, covariance = np.zeros((self.slots, self.draws)), np.zeros((self.slots, self.slots, self.draws))
         nothing = np.zeros_like(means)
         for at, event in enumerate(self.events):
             shared = event.read(covariance, nothing)
@@ -71,11 +71,11 @@ class Chain(NamedTuple):
 
     def states(self, rng: np.random.Generator) -> Array:
         """A draw of each, given all observations: the simulation smoother of Durbin and Koopman (2002)."""
-        noise = rng.standard_normal((len(self.events), self.count))
+        noise = rng.standard_normal((len(self.events), self.draws))
         for row, event in zip(noise, self.events, strict=True):
             row *= np.sqrt(event.variance)
         seen = [(mean / variance, gain) for mean, variance, gain in self.filtered(noise)]
-        pull = np.zeros((self.slots, self.count))  # the gradient of the later log density in what is held
+        pull = np.zeros((self.slots, self.draws))  # the gradient of the later log density in what is held
         for row, event in zip(noise[::-1], self.events[::-1], strict=True):
             if event.slot >= 0:
                 own = pull[event.slot].copy()

@@ -6,6 +6,7 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.expressions import Codes, Dim
+from bcm.model.queries.series import walks
 from bcm.numerics.arrays import Array
 
 MOST_COMPONENTS = 8
@@ -20,7 +21,7 @@ class Grouping:
     def is_grouped(self, name: str) -> bool:
         """Whether the levels are independent a priori, and each has cells of its own, unlike the weights of a basis."""
         model = self.bound.model
-        if name not in model.priors or not model.priors[name].dims:
+        if name not in model.priors or not model.priors[name].dims or any(name in walk for walk in walks(model)):
             return False
         levels, *components = model.nodes[name].dims
         used = [*(each.among for each in self.indexes), *(dim for each in model.likelihoods for dim in each.dims[:1])]

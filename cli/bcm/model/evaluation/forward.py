@@ -35,7 +35,7 @@ class Forward(NamedTuple):
     whole: Evaluator
     """Of all that is not drawn here."""
     along: Dim
-    count: int
+    draw_count: int
     draw: Draw
 
     def drawn(
@@ -47,12 +47,12 @@ class Forward(NamedTuple):
         moving = following(model, [expr for prior in priors for expr in prior.inputs], names)
         for expr in moving:
             self._require_steps(expr)
-        stepper, found = Stepper(self.whole, self.along, moving, self.count, LARGEST), dict[str, Array]()
+        stepper, found = Stepper(self.whole, self.along, moving, self.draw_count, LARGEST), dict[str, Array]()
         for prior in priors:
             if self.along not in prior.dims:
                 raise SpecError(f"'{prior.shown}' cannot be drawn step by step here", prior.span)
             shape = [bound.size(dim) - start * (dim == self.along) for dim in prior.value.dims]
-            found[prior.name] = np.empty((*shape, self.count))
+            found[prior.name] = np.empty((*shape, self.draw_count))
             if prior.where and prior.name not in known and not bound.holds(prior.where).all():
                 hint = "say what it starts from, as in lag(x, first = 0)."
                 raise SpecError(f"the first step of '{prior.shown}' has no prior to draw it from", prior.span, hint)
@@ -68,10 +68,10 @@ class Forward(NamedTuple):
         is_known = known.cells[cells] if known else np.zeros(len(cells), bool)
         if known and is_known.all():
             return known.values.take(cells, axis)
-        values = np.empty((*stepper.shape(prior.value.dims), self.count))
+        values = np.empty((*stepper.shape(prior.value.dims), self.draw_count))
         if known:
             values.swapaxes(0, axis)[is_known] = known.values.swapaxes(0, axis)[cells[is_known]]
-        drawn = self.draw(prior, _Part(stepper, ~is_known), rng, self.count)
+        drawn = self.draw(prior, _Part(stepper, ~is_known), rng, self.draw_count)
         values.swapaxes(0, axis)[~is_known] = np.clip(drawn, -LARGEST, LARGEST).swapaxes(0, axis)
         return values
 

@@ -123,7 +123,7 @@ class Filter:
             at = slice(start, min(start + step, count))
             evaluate = Evaluator(self.bound, {name: x[..., at] if x.shape[-1] > 1 else x for name, x in draws.items()})
             offsets, variances, slopes = map(evaluate, self.factor.expressions[:3])
-            yield at, Chain.of(offsets, variances, slopes, plan)._replace(count=at.stop - start)
+            yield at, Chain.of(offsets, variances, slopes, plan)._replace(draws=at.stop - start)
 
     def _numbered(self) -> dict[str, Array]:
         """Each cell of each state in the order of the filter, from 1: by series, then by time, then by state."""
