@@ -7,10 +7,10 @@ import numpy as np
 
 from bcm.analysis.design.censoring import censored
 from bcm.analysis.design.layouts import columns_behind, with_cells
-from bcm.model.binding.inverses import undone
-from bcm.model.binding.drawn import sources_of
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.drawn import sources_of
+from bcm.model.binding.inverses import undone
 from bcm.model.binding.synthetic import drawn_outcome
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.expressions import ROWS, Column, Computed, Expr, PerLevel, Ref, Stack, is_call

@@ -1,43 +1,18 @@
 """Which modelled columns follow what is set."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 
-from bcm.model.binding.inverses import undone
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.errors import InputError, did_you_mean
-from bcm.language.source import SpecError
-from bcm.model.binding.bound import Bound
-from bcm.model.binding.imputation import cells_of_codes, whole_line
-from bcm.model.checker.formula import formula
-from bcm.model.graph.editor import Editor, changed
-from bcm.model.graph.expressions import (
-    ROWS,
-    Apply,
-    Broadcast,
-    Codes,
-    Computed,
-    Expr,
-    Gather,
-    Literal,
-    PerLevel,
-    Ref,
-    Stack,
-    is_call,
-    is_summary,
-    substitute,
-)
-from bcm.model.graph.latent import frozen, let_vary, require_following
-from bcm.model.graph.model import Model, definition
-from bcm.model.graph.nodes import Data, Deterministic, Factor, Node, Parameter
-from bcm.model.queries.dependence import Lineage, references
-from bcm.model.queries.hierarchy import location
-from bcm.model.queries.predictors import Predictors
-
-
 from bcm.model.binding.drawn import sources_of, sums_up_rows, variates
+from bcm.model.graph.expressions import (
+    Apply,
+    Expr,
+)
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor
+from bcm.model.queries.dependence import Lineage, references
+from bcm.model.queries.predictors import Predictors
 
 
 def affected(model: Model, causes: Collection[str], fixed: Collection[str] = ()) -> list[Factor]:
@@ -115,5 +90,3 @@ def carried(model: Model, scenario: Scenario) -> list[Factor]:
         for name, line in lines.items()
         if name in asked or (scenario.is_new and not is_given(name) and is_surface(line))
     ]
-
-

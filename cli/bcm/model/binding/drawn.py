@@ -5,14 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from bcm.model.graph.cycles import is_lag
-from bcm.model.queries.series import conditioning, lags_of
-from bcm.model.binding.inverses import undone
-from bcm.errors import InputError, did_you_mean
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.imputation import cells_of_codes, whole_line
+from bcm.model.binding.inverses import undone
 from bcm.model.checker.formula import formula
+from bcm.model.graph.cycles import is_lag
 from bcm.model.graph.editor import Editor, changed
 from bcm.model.graph.expressions import (
     ROWS,
@@ -35,7 +33,7 @@ from bcm.model.graph.model import Model, definition
 from bcm.model.graph.nodes import Data, Deterministic, Factor, Node, Parameter
 from bcm.model.queries.dependence import Lineage, references
 from bcm.model.queries.hierarchy import location
-from bcm.model.queries.predictors import Predictors
+from bcm.model.queries.series import conditioning, lags_of
 
 
 def sums_up_rows(expr: Expr) -> bool:
@@ -50,9 +48,7 @@ def variates(model: Model, line: Factor) -> list[str]:
     """The columns that the line is for."""
     value = model.definition(line.value) if line.distribution.variate.core else line.value
     value = value if isinstance(value, Stack) else line.value
-    return [
-        ref.name for ref in references([value.operands[0] if isinstance(value, PerLevel) else value], sums_up_rows)
-    ]
+    return [ref.name for ref in references([value.operands[0] if isinstance(value, PerLevel) else value], sums_up_rows)]
 
 
 def sources_of(model: Model, line: Factor) -> set[str]:
