@@ -99,6 +99,7 @@ _TWINS = {
     "dskewnorm(mu, sigma, alpha)": ((0.5, 2, 3), _skew_normal),
     "skew_normal(xi, omega, alpha)": ((0.5, 2, -2), lambda xi, omega, alpha: stats.skewnorm(alpha, xi, omega)),
     "dasymlaplace(mu, sigma, quantile)": ((0.5, 2, 0.3), _asymmetric_laplace),
+    "skew_double_exponential(mu, sigma, quantile)": ((0.5, 2, 0.7), lambda m, s, q: _asymmetric_laplace(m, s / 2, q)),
     "dshiftlnorm(meanlog, sdlog, shift)": ((0.5, 0.7, -1), lambda m, s, shift: stats.lognorm(s, shift, np.exp(m))),
     "dinvgauss(mu, shape)": ((2, 5), lambda mu, shape: stats.invgauss(mu / shape, scale=shape)),
     "dfrechet(shape, scale)": ((3, 2), lambda shape, scale: stats.invweibull(shape, scale=scale)),

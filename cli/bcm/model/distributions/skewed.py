@@ -50,7 +50,7 @@ def _pinball(z: Array, quantile: Array) -> Array:
 
 
 def _asymmetric_laplace_tail(y: Array, upper: bool, mu: Array, sigma: Array, quantile: Array) -> Array:
-    z = (y - mu) / sigma
+    z = 2 * (y - mu) / sigma
     outer = np.log(np.where(z < 0, quantile, 1 - quantile)) - _pinball(z, quantile)
     return np.where((z < 0) == upper, np.log(-np.expm1(outer)), outer)
 
@@ -59,7 +59,7 @@ def _draw_asymmetric_laplace(
     rng: np.random.Generator, shape: tuple[int, ...], mu: Array, sigma: Array, quantile: Array
 ) -> Array:
     up, down = rng.standard_exponential((2, *shape))
-    return mu + sigma * (up / quantile - down / (1 - quantile))
+    return mu + sigma / 2 * (up / quantile - down / (1 - quantile))
 
 
 def _inverse_gaussian_tail(y: Array, upper: bool, mu: Array, shape: Array) -> Array:
@@ -90,6 +90,20 @@ SKEW_NORMAL = Distribution(
     concavity=CONCAVE_IN_BOTH,
     note="Stan's form, with a location and a scale",
 )
+ASYMMETRIC_LAPLACE = Distribution(
+    ("skew_double_exponential",),
+    "Asymmetric Laplace",
+    ANY_REAL,
+    (Argument("mu"), Argument("sigma", POSITIVE), Argument("quantile", PROPORTION, ("tau",))),
+    "skew_double_exponential",
+    lambda y, mu, sigma, q: np.log(2 * q * (1 - q) / sigma) - 2 * _pinball((y - mu) / sigma, q),
+    _draw_asymmetric_laplace,
+    _asymmetric_laplace_tail,
+    mean="mu + sigma * (0.5 - quantile) / (quantile * (1 - quantile))",
+    location_scale=(0, 1),
+    concavity=CONCAVE_IN_BOTH,
+    note="Stan's form, whose `sigma` is twice as large",
+)
 SKEWED = (
     restated(
         SKEW_NORMAL,
@@ -101,21 +115,16 @@ SKEWED = (
         "mean `mu` and standard deviation `sigma`, as in brms; it leans to the side of `alpha`",
     ),
     SKEW_NORMAL,
-    Distribution(
+    restated(
+        ASYMMETRIC_LAPLACE,
         ("dasymlaplace", "asym_laplace"),
-        "Asymmetric Laplace",
-        ANY_REAL,
-        (Argument("mu"), Argument("sigma", POSITIVE), Argument("quantile", PROPORTION)),
-        "skew_double_exponential",
-        lambda y, mu, sigma, q: np.log(q * (1 - q) / sigma) - _pinball((y - mu) / sigma, q),
-        _draw_asymmetric_laplace,
-        _asymmetric_laplace_tail,
-        mean="mu + sigma * (1 - 2 * quantile) / (quantile * (1 - quantile))",
-        location_scale=(0, 1),
-        stan_arguments=("mu", "2 * sigma", "quantile"),
-        concavity=CONCAVE_IN_BOTH,
-        note="for quantile regression: `mu` is that quantile. `sigma` is brms's, and half of Stan's",
+        ASYMMETRIC_LAPLACE.arguments,
+        lambda mu, sigma, quantile: (mu, 2 * sigma, quantile),
+        ("mu", "2 * sigma", "quantile"),
+        "mu + sigma * (1 - 2 * quantile) / (quantile * (1 - quantile))",
+        "for quantile regression, as in brms: `mu` is that quantile",
     ),
+    ASYMMETRIC_LAPLACE,
     shifted(LOGNORMAL)._replace(
         names=("dshiftlnorm", "shifted_lognormal"), note="`y - shift` is `dlnorm(meanlog, sdlog)`"
     ),
