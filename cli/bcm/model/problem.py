@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bcm.errors import counted, listing
 from bcm.language.syntax import Spec
 from bcm.model.binding.bound import Bound, Learnt, bind
+from bcm.model.binding.cells import in_cells
 from bcm.model.binding.data_checks import check_data, data_notes
 from bcm.model.binding.extents import position_notes
 from bcm.model.binding.imputation import impute, imputed_columns, without_unmeasured_levels
@@ -81,13 +82,14 @@ def prepare(
     prior_only: bool = False,
 ) -> Problem:
     """`learnt` is what a saved fit froze."""
-    plain_spec, named = without_plain_merges(spec)
+    by_cell, table = in_cells(spec, table)
+    plain_spec, named = without_plain_merges(by_cell)
     model, also_named, priors = without_merges(check_spec(plain_spec, table, constants, prior_only))
     as_written = with_outcome_codes(bind(with_distances_by_level(model), table, learnt))
     measured = without_unmeasured_levels(as_written)
     unimputed = with_spectra(measured if is_format_1(table) else with_implied_signs(measured))
     if learnt is None:
-        refuse_slips(unimputed, spec)
+        refuse_slips(unimputed, by_cell)
     bound = impute(unimputed, named | also_named, priors)
     check_data(bound)
     check_distances(bound)

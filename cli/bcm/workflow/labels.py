@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from bcm.errors import InputError, did_you_mean
 from bcm.inference.posterior import Fit
 from bcm.model.binding.cell_labels import as_text
+from bcm.model.binding.cells import in_cells
 from bcm.model.binding.levels import labels_of, level_text
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Table
@@ -18,7 +19,7 @@ def label_columns(fit: Fit, origin: Provenance | None, names: Sequence[str]) -> 
     if origin and set(names) - set(table.names):
         inputs = current_inputs(Made(fit, origin), Options())
         if inputs.digests == origin.digests:
-            table = inputs.table
+            table = in_cells(fit.problem.spec, inputs.table)[1]
     for name in names:
         if name not in table.names:
             raise InputError(

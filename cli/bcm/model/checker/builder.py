@@ -7,6 +7,7 @@ from functools import partial
 from bcm.language import syntax
 from bcm.language.source import Span, SpecError
 from bcm.model.binding.levels import number_text
+from bcm.model.checker.areas import define_icar, is_icar
 from bcm.model.checker.crossing import for_each_level
 from bcm.model.checker.declarations import Declared, declared, indexed
 from bcm.model.checker.factors import FactorChecker, distribution_of
@@ -89,6 +90,9 @@ class GraphBuilder(FactorChecker):
         elif others:
             hint = f"line {first.statement.span.line} gives it one too. Remove one of them."
             raise SpecError(f"'{name.name}' has two priors", others[0].statement.target.span, hint)
+        elif is_icar(first.statement):
+            self.factors.append(define_icar(self, first))
+            self.reported.append(name.name)
         elif self._is_joint(first) or self._is_cutpoints(first):
             self._define_jointly(first)
         else:
@@ -141,6 +145,8 @@ class GraphBuilder(FactorChecker):
         """Looking a parameter up defines it, prior and all. What is left to add here is the likelihoods."""
         names, left = line.target.names, line.statement.target.span
         values = [self.lookup(name) for name in names]
+        if is_icar(line.statement) and not any(value.is_data for value in values):
+            return
         for name, value in zip(names, values, strict=True):
             if name.name in self.roles.assigned and not value.is_data:
                 defined = self.roles.assigned[name.name].statement.span.line

@@ -42,6 +42,8 @@ def distribution_of(statement: syntax.Sampling) -> tuple[Distribution, syntax.Ca
     if name not in DISTRIBUTIONS:
         likely = f"d{name}" if f"d{name}" in DISTRIBUTIONS else closest(name, DISTRIBUTIONS)
         hint = f"did you mean '{likely}'?" if likely else "docs/distributions.md lists them."
+        if name == "dicar":
+            raise SpecError("dicar is a prior for the effects of areas", call.span, "write u[area] ~ dicar(W, tau).")
         if "mix" in name:
             hint = "write a mixture with a hidden category: y ~ dnorm(mu[z], sigma) and z[i] ~ dcategorical(p)."
         raise SpecError(f"there is no distribution '{name}'", call.function.span, hint)

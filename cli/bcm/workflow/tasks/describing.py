@@ -11,6 +11,7 @@ from bcm.analysis.summaries.describe_mcar import mcar_test
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, did_you_mean
 from bcm.model.binding.bound import bind
+from bcm.model.binding.cells import in_cells
 from bcm.model.checker import check_spec
 from bcm.model.graph.expressions import ROWS, Column
 from bcm.model.graph.nodes import Data
@@ -54,8 +55,8 @@ def described_table(data: Any, reading: Mapping[str, Any], columns: Sequence[str
 
 
 def as_modelled(inputs: Inputs) -> Table:
-    source = inputs.table
-    bound = bind(check_spec(inputs.spec, source, {}, False), source)
+    spec, source = in_cells(inputs.spec, inputs.table)
+    bound = bind(check_spec(spec, source, {}, False), source)
     refs = {name: bound.model.ref(name) for name in bound.model.nodes}
     derived = {name: ref for name, ref in refs.items() if ref.is_data and ref.dims[:1] == (ROWS,)}
     if source.row_count is None:
