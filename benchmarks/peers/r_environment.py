@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bcm.engines.install import fetch_packages
 
-PACKAGES = ["r-lme4 2.0.*", "r-glmmtmb 1.1.*", "r-ordinal", "r-brms 2.23.*", "r-marginaleffects"]
+PACKAGES = ["r-lme4 2.0.*", "r-glmmtmb 1.1.*", "r-ordinal", "r-brms 2.23.*", "r-marginaleffects", "r-collapse"]
 
 
 def rscript() -> Path:

@@ -55,7 +55,7 @@ def test_finished_runs_are_kept_and_the_curve_is_drawn(run):
     line = "power m.bcm --true m=0.5 --test 'm > 0' --runs 20 --method laplace --rows"
     run(f"{line} 10")
     first = pd.read_csv("results/m/power.csv")
-    assert "2 of 4" in run(f"{line} 10,40").stderr
+    assert "1 of 2" in run(f"{line} 10,40").stderr
     both = pd.read_csv("results/m/power.csv")
     assert both[:1].equals(first)
     assert Path("results/m/power.png").stat().st_size

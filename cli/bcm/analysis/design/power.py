@@ -11,7 +11,6 @@ from bcm.analysis.prediction.asked import CONTRAST
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import counted
-from bcm.inference.posterior import Fit
 from bcm.language.source import SpecError
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.evaluate import Evaluator
@@ -43,10 +42,9 @@ def estimand(model: Model) -> Expr:
     return formula("a - b", a=sides[0], b=sides[1]) if sides[1:] else sides[0]
 
 
-def finding(fit: Fit, truth: Evaluator, interval: Interval) -> Finding:
-    bound, model = fit.bound, fit.bound.model
-    evaluate, target = Evaluator(bound, fit.draws), estimand(model)
-    mean, _, lower, upper = interval.summarise(evaluate(target)[None])[0]
+def finding(evaluate: Evaluator, truth: Evaluator, interval: Interval) -> Finding:
+    bound, model = evaluate.bound, evaluate.bound.model
+    mean, _, lower, upper = interval.summarise(evaluate(estimand(model))[None])[0]
     [true] = truth(estimand(truth.bound.model))
     probability = evaluate(model.ref(CONTRAST)).mean()
     return Finding(*map(float, (bound.size(ROWS), probability, mean - true, lower <= true <= upper, upper - lower)))

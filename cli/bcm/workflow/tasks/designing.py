@@ -16,15 +16,18 @@ from bcm.analysis.prediction.scenario import Values
 from bcm.analysis.prediction.values import parse_values
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
+from bcm.engines.threads import keep_freed_memory
 from bcm.errors import BcmError, InputError, Say, listing
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
+from bcm.inference.warm_starts import WarmStart
 from bcm.language.expressions import parse_expression
 from bcm.language.source import Source
 from bcm.language.syntax import names_in
 from bcm.model.binding.levels import number_in
 from bcm.model.evaluation.elements import element_names, elements
+from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.expressions import ROWS
 from bcm.model.problem import Problem, prepare
 from bcm.numerics.arrays import Array
@@ -38,8 +41,8 @@ from bcm.workflow.parallel.runs import require_runs, tallied
 from bcm.workflow.pilots import Pilot, pilot_of
 from bcm.workflow.project import Project
 
-_RUNS_IN_A_PIECE = 10
-"""Chosen, so that sending and keeping a piece costs little beside its fits."""
+_RUNS_IN_A_PIECE = 25
+"""Chosen, so that sending a piece, its first fit and keeping it cost little beside the rest."""
 _MOST_SIZES = 200
 _DRAWS = 1000
 """Over all chains. A probability of 0.95 is then known to 0.007, which moves power by under 0.002."""
@@ -161,18 +164,24 @@ def _origins(study: Study) -> str:
 
 
 def _run(given: dict[str, Any], piece: list[int]) -> list[dict[str, Any]]:
+    keep_freed_memory()
     pilot, settings = from_recipe(given["recipe"])
     problem = with_line(pilot, Source("--test", given["test"]))[0]
     study = Study(problem.unimputed, Truth(*given["truth"]), given["fitted"])
     spec = problem.spec._replace(directives=tuple(x for x in problem.spec.directives if x.function.name != "filter"))
     settings = replace(settings, draws=settings.draws or _DRAWS // settings.chain_count)
     found: list[dict[str, Any]] = []
+    interval, start = Interval(*given["interval"]), None
     for number in range(*piece):
         own = replace(settings, seed=seed_for(settings.seed, f"run {number}"))
         try:
-            truth = study.simulated(Size(*given["size"]), generator(own.seed, "study"))
+            truth = study.simulated(Size(*given["size"]), rng := generator(own.seed, "study"))
+            if draws := start and start.draws(truth, rng):
+                found.append({"finding": list(finding(Evaluator(truth.bound, draws), truth, interval)), "doubts": ()})
+                continue
             fit = run_method(prepare(spec, truth.bound.table, problem.constants, problem.bound.learnt), own)
-            found.append({"finding": list(finding(fit, truth, Interval(*given["interval"]))), "doubts": fit.doubts})
+            posterior, start = Evaluator(fit.bound, fit.draws), WarmStart.after(fit)
+            found.append({"finding": list(finding(posterior, truth, interval)), "doubts": fit.doubts})
         except BcmError as error:
             found.append({"error": error.reason, "is_input": isinstance(error, InputError)})
     return found
