@@ -14,6 +14,7 @@ from bcm.formulas.parsing import (
     parse_arguments,
     parse_formula,
     switch,
+    unnamed_and_named,
     unquoted,
     whole_number,
     word,
@@ -84,8 +85,7 @@ def _settings(given: Mapping[str, Expression]) -> dict[str, Any]:
 
 def read_model(node: Expression, family: Expression | None) -> Request:
     request = Request(" ".join(node.span.text.split()), [])
-    for part in _parts(unquoted(node)):
-        _add_part(request, part)
+    request.outcomes = _joined(request, unquoted(node), [])
     if not request.outcomes:
         raise SpecError("this is not a formula", node.span, "write one such as y ~ x.")
     count = len(request.outcomes)
@@ -100,37 +100,40 @@ def read_model(node: Expression, family: Expression | None) -> Request:
     return request
 
 
-def _parts(node: Expression) -> list[Expression]:
-    """`mvbf(a, b, rescor = FALSE)` is `a + b + set_rescor(FALSE)`."""
-    found = []
-    for part in joined_by(node, "+"):
-        if isinstance(part, Call) and is_call(part, "mvbf", "mvbrmsformula"):
-            found += [value for keyword, value in part.arguments if not keyword]
-            if named := tuple(passed for passed in part.arguments if passed.keyword):
-                found.append(Call(part.function._replace(name="set_rescor"), named, part.span))
-        else:
-            found.append(part)
-    return found
-
-
-def _add_part(request: Request, part: Expression) -> None:
+def _joined(request: Request, part: Expression, before: list[Outcome]) -> list[Outcome]:
+    """The outcomes of `before + part`. As in brms, a family that is added goes to all those before it."""
+    if is_call(part, "+"):
+        left, right = operands(part)
+        return before + _joined(request, right, _joined(request, left, []))
     if is_call(part, "~"):
-        request.outcomes += _outcomes(part)
-    elif isinstance(part, Call) and is_call(part, "bf", "brmsformula") and part.arguments:
+        return before + _outcomes(part)
+    if isinstance(part, Call) and is_call(part, "bf", "brmsformula") and part.arguments:
         first = next((x for x in part.arguments if word(x.keyword) == "formula"), part.arguments[0])
-        for outcome in _outcomes(unquoted(first.value)):
+        for outcome in (own := _joined(request, unquoted(first.value), [])):
             _add_formulas(outcome, part._replace(arguments=tuple(x for x in part.arguments if x is not first)))
-            request.outcomes.append(outcome)
-    elif is_call(part, "set_rescor"):
+        return before + own
+    if isinstance(part, Call) and is_call(part, "mvbf", "mvbrmsformula"):
+        formulas, given = unnamed_and_named(part, ["rescor"])
+        request.has_residual_correlation = switch(given["rescor"], True) if given else None
+        return before + [outcome for each in formulas for outcome in _joined(request, each, [])]
+    _modify(request, part, before)
+    return before
+
+
+def _modify(request: Request, part: Expression, outcomes: list[Outcome]) -> None:
+    if not outcomes:
+        raise SpecError("this is not a formula", part.span, "write one such as y ~ x.")
+    if is_call(part, "set_rescor"):
         request.has_residual_correlation = switch(matched(part, ["rescor"]).get("rescor"), True)
     elif is_call(part, "set_mecor"):
         request.has_correlated_errors = switch(matched(part, ["mecor"]).get("mecor"), True)
-    elif not request.outcomes:
-        raise SpecError("this is not a formula", part.span, "write one such as y ~ x.")
     elif isinstance(part, Call) and is_call(part, "lf", "nlf"):
-        _add_formulas(request.outcomes[-1], part)
+        if len(outcomes) > 1:
+            raise SpecError("which outcome this is for is not known", part.span, "put it inside that one's bf().")
+        _add_formulas(outcomes[0], part)
     else:
-        request.outcomes[-1].mixture = read_families(part)
+        for outcome in outcomes:
+            outcome.mixture = read_families(part)
 
 
 def _outcomes(formula: Expression) -> list[Outcome]:

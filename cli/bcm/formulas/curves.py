@@ -7,8 +7,9 @@ import numpy as np
 from bcm.formulas.defaults import Defaults
 from bcm.formulas.draft import Draft, Line, Part, added
 from bcm.formulas.notation import code, label, plain, renamed
-from bcm.formulas.parsing import called, matched, switch, word
-from bcm.language.source import SpecError
+from bcm.formulas.parsing import called, switch, unnamed_and_named, word
+from bcm.language.expressions import parse_expression
+from bcm.language.source import Source, SpecError
 from bcm.language.syntax import Call, Expression, Name
 from bcm.numerics.arrays import Array
 
@@ -26,25 +27,27 @@ _TAIL = 0.01
 
 def _arguments(call: Call, by_name: list[str]) -> tuple[list[Expression], dict[str, Expression]]:
     """The covariates, and the rest."""
-    covariates = [plain(value) for keyword, value in call.arguments if not keyword]
+    covariates, given = unnamed_and_named(call, by_name)
     if not covariates:
         raise SpecError("this needs a column", call.span, f"write {call.function.name}(x).")
-    return covariates, matched(call._replace(arguments=tuple(x for x in call.arguments if x.keyword)), [], by_name)
+    return list(map(plain, covariates)), given
 
 
 def smooth(call: Call, draft: Draft, part: Part, defaults: Defaults) -> Iterator[str]:
     covariates, given = _arguments(call, ["k", "bs", "by"])
     function, by = call.function.name, given.pop("by", None)
     stem = function + "".join(map(label, covariates))
-    copies = [("", "")]
+    copies, scaling = [("", "")], {}
     if by and (variable := draft.frame.variable(by)).is_category:
         levels = zip(variable.levels, variable.tests, strict=True)
         copies = [(variable.label + renamed(level), f"({test})") for level, test in levels][variable.is_ordered :]
+        scaling = {"scaled_by": parse_expression(Source(by.span.source.name, copies[0][1]))} if copies else {}
     elif by:
         copies, given["centred"] = [(variable.label, variable.code)], Name("FALSE", by.span)
+        scaling = {"scaled_by": variable.node}
 
     def basis(number: int) -> Call:
-        return called(f"{function}_basis", *covariates, **given, part=number)
+        return called(f"{function}_basis", *covariates, **given, **({} if number else scaling), part=number)
 
     penalties = range(1, 2 ** len(covariates) if function == "t2" else 2)
     is_cyclic = word(given.get("bs")) == "cc" and "centred" not in given

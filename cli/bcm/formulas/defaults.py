@@ -7,6 +7,7 @@ import numpy as np
 
 from bcm.formulas.families import AUXILIARIES, Family
 from bcm.formulas.notation import rounded
+from bcm.model.functions import arithmetic
 from bcm.numerics.arrays import Array
 
 _WIDTH = 2.5
@@ -24,6 +25,11 @@ _ON_LINK: dict[str, Callable[[Array], Array]] = {
 
 def _off_zero(y: Array) -> Array:
     return np.where(y == 0, 0.1, y)  # as brms does
+
+
+def _to_tenths(value: float) -> float:
+    """By R's rule for a tie, which a median often is."""
+    return float(arithmetic.rounded(np.array(value), np.array(1.0)))
 
 
 def _linked(y: Array | None, link: str) -> Array | None:
@@ -93,7 +99,7 @@ Defaults = BrmsDefaults | ScaledDefaults
 class OutcomeScale(NamedTuple):
     family: Family
     y: Array | None
-    """Its observed values, unless they are categories."""
+    """Its values, unless they are categories. With a missing one among them, brms makes no use of any."""
     is_brms: bool
 
     def of_location(self) -> Defaults:
@@ -139,6 +145,6 @@ class OutcomeScale(NamedTuple):
         if self.is_brms:
             median = float(np.median(values))
             mad = _MAD_TO_SD * float(np.median(np.abs(values - median)))
-            return BrmsDefaults(round(median, 1), max(_WIDTH, round(mad, 1)))
+            return BrmsDefaults(_to_tenths(median), max(_WIDTH, _to_tenths(mad)))
         spread = float(values.std()) or abs(float(values.mean())) or 1
         return ScaledDefaults(float(values.mean()), max(spread, 1) if self.family.kind.is_count else spread)

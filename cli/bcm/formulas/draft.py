@@ -11,7 +11,7 @@ from bcm.formulas.notation import FACTOR, code, joined, label, plain
 from bcm.formulas.priors import Prior, Priors, Slot
 from bcm.formulas.request import Request
 from bcm.language.source import Span, SpecError
-from bcm.language.syntax import Expression, Name
+from bcm.language.syntax import Expression, Name, names_in
 from bcm.model.checker.names import folded
 from bcm.model.graph.notation import as_written
 
@@ -69,8 +69,9 @@ class Draft:
         return as_written(wanted)
 
     def written(self, node: Expression, above: int = 0) -> str:
-        self.places[code(plain(node))] = node.span
-        return code(plain(node), above)
+        self.frame.require_names(names_in(node))
+        self.places[code(spoken := self.frame.spoken(node))] = node.span
+        return code(spoken, above)
 
     def operand(self, node: Expression, what: str) -> str:
         """Of a column of numbers."""

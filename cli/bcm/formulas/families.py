@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from bcm.errors import did_you_mean
-from bcm.formulas.parsing import is_call, matched, needed, switch, whole_number, word
+from bcm.formulas.parsing import is_call, matched, needed, switch, unnamed_and_named, whole_number, word
 from bcm.language.source import Span, SpecError
 from bcm.language.syntax import Call, Expression, Name, Text
 
@@ -144,8 +144,8 @@ def read_families(node: Expression) -> Mixture:
     """Any other family is a mixture of one."""
     if not (isinstance(node, Call) and is_call(node, "mixture")):
         return Mixture([read_family(node)], False)
-    given = matched(node._replace(arguments=tuple(x for x in node.arguments if x.keyword)), [], ["nmix", "order"])
-    components = [read_family(value) for keyword, value in node.arguments if not keyword]
+    families, given = unnamed_and_named(node, ["nmix", "order"])
+    components = list(map(read_family, families))
     components *= min(whole_number(given.get("nmix"), 1, least=1), _MOST_COMPONENTS + 1)
     if not 2 <= len(components) <= _MOST_COMPONENTS:
         raise SpecError(f"a mixture has from 2 to {_MOST_COMPONENTS} components", node.span)

@@ -11,7 +11,7 @@ from bcm.formulas.notation import FACTOR, code, label, plain, quoted
 from bcm.formulas.parsing import called, is_call, matched, needed, operands, word
 from bcm.language.parser import parse
 from bcm.language.source import Source, SpecError
-from bcm.language.syntax import Assignment, Expression, Name, Spec, names_in
+from bcm.language.syntax import Assignment, Call, Expression, Name, Number, Spec, names_in
 from bcm.model.binding.bound import Bound, bind
 from bcm.model.binding.levels import number_text
 from bcm.model.checker import built
@@ -26,6 +26,7 @@ from bcm.tables.table import Table, unit_advice, why_text
 
 _ASKED = "`"
 """A name that no spec can hold."""
+_SUMMARIES = ("mean", "median", "sd", "var", "min", "max", "sum")
 _MAKES_FACTOR = ("factor", "as.factor", "ordered")
 _MOST_LIKELY_LEVELS = 8
 """A chosen limit, up to which such labels as 1, 2 and 3+ are likelier than a measurement with a slip in it."""
@@ -67,6 +68,7 @@ class Frame:
         self.derived, self.read = list(roles.assigned), list(roles.used)
         self._folded = set(map(folded, table.names))
         self._known: dict[str, Variable] = {}
+        self._with_gaps: Frame | None = None
         self._choose_rows()
 
     def has(self, name: str) -> bool:
@@ -75,7 +77,7 @@ class Frame:
 
     def require_names(self, names: Iterable[Name]) -> None:
         for name in names:
-            if not self.has(name.name):
+            if not self.has(name.name) and name.name not in ("T", "F"):
                 hint = did_you_mean(name.name, [*self.table.names, *self.derived], "columns")
                 raise SpecError(f"{self.table.source} has no column '{name.name}'", name.span, hint)
 
@@ -88,7 +90,7 @@ class Frame:
                 gappy[name.name] = name
         if not gappy:
             return None
-        before = self.row_count
+        before, self._with_gaps = self.row_count, Frame(self.header, self.table, self.constants)
         line = f"filter({', '.join(f'!is.na({as_written(name)})' for name in gappy)})"
         self.header = self.header._replace(directives=self.header.directives + parse(Source("", line)).directives)
         try:
@@ -98,9 +100,29 @@ class Frame:
         dropped = counted(before - self.row_count, "incomplete row")
         return line, f"{dropped} of {before:,} dropped, for missing cells in {listing(list(gappy))}"
 
+    def spoken(self, node: Expression) -> Expression:
+        """As a spec must say it. R takes a formula's summaries before it drops incomplete rows, and a spec after."""
+        node = plain(node)
+        if not (self._with_gaps and isinstance(node, Call)):
+            return node
+        node = node._replace(arguments=tuple(each._replace(value=self.spoken(each.value)) for each in node.arguments))
+        if is_call(node, *_SUMMARIES):
+            return self._with_gaps._number(node)
+        if is_call(node, "scale") and len(node.arguments) == 1 and self._with_gaps.variable(node).values.ndim == 1:
+            centre, spread = (self._with_gaps._number(called(name, *operands(node))) for name in ("mean", "sd"))
+            return called("scale", *operands(node), center=centre, scale=spread)
+        return node
+
+    def _number(self, summary: Call) -> Expression:
+        _, bound, value = self._checked(summary)
+        if value.dims or not np.isfinite(number := float(bound.value(value))):
+            return summary
+        size = Number(float(f"{abs(number):.12g}"), summary.span)
+        return called("negate", size) if number < 0 else size
+
     def numbers(self, node: Expression, what: str, hint: str = "") -> Array:
         """One for each row, of something that must be a number."""
-        builder, bound, value = self._checked(plain(node))
+        builder, bound, value = self._checked(self.spoken(node))
         if value.kind == "text" or builder.factor_levels(value) or len(value.dims) > 1:
             if builder.stray_word(value):
                 builder.require_number(value)
@@ -131,7 +153,7 @@ class Frame:
         return builder, Bound(model, self.table, {}, self.kept), model.nodes[_ASKED].expr  # type: ignore[union-attr]
 
     def _variable(self, written: Expression) -> Variable:
-        node, name = plain(written), label(written)
+        node, name = self.spoken(written), label(written)
         builder, bound, value = self._checked(node)
         if value.dims[:1] != (ROWS,):
             raise SpecError("this does not have a value for each row", written.span, "is it a constant?")

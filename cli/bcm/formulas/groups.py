@@ -131,7 +131,7 @@ class Groups:
             if is_joint:
                 raise SpecError("cov is not supported with correlated effects", known.span, "part them by ||.")
             matrix = code(draft.request.matrices.get(word(known), known))
-            if not draft.frame.has(matrix.strip("`")):
+            if matrix.strip("`") not in (*draft.frame.table.names, *draft.frame.derived):
                 hint = f'name its file on a line above: data({matrix} = "{matrix}.csv").'
                 raise SpecError(f"there is no matrix '{matrix}'", known.span, hint)
             return [f"{name}[{index}] ~ multi_normal(0, {sd}^2 * {matrix})" for name, sd in pairs]

@@ -7,7 +7,7 @@ import numpy as np
 
 from bcm.errors import did_you_mean
 from bcm.formulas.defaults import OutcomeScale
-from bcm.formulas.draft import Draft, Line, Part, listed
+from bcm.formulas.draft import Draft, Line, Part, added, listed
 from bcm.formulas.families import AUXILIARIES, LINKS, Family
 from bcm.formulas.groups import Groups
 from bcm.formulas.notation import code, joined, plain, stan_name
@@ -44,11 +44,15 @@ def _has_residual_correlation(draft: Draft) -> bool:
     outcomes, asked = draft.request.outcomes, draft.request.has_residual_correlation
     families = {tuple(family.name for family in outcome.mixture.components) for outcome in outcomes if outcome.mixture}
     additions = {name for outcome in outcomes for name in outcome.additions}
-    is_default = families in ({("gaussian",)}, {("student",)}) and additions <= {"se", "weights", "mi"}
+    is_default = families in ({("gaussian",)}, {("student",)}) and additions <= {"se", "weights"}
     if len(outcomes) < 2 or not (is_default if asked is None else asked):
         return False
-    if families != {("gaussian",)} or additions - {"se", "mi"}:
-        message = "residual correlation is supported only between gaussian outcomes, with se() or mi() at most"
+    if (
+        families != {("gaussian",)}
+        or additions - {"mi"}
+        or any("sigma" in x.formulas.keys() - x.fixed for x in outcomes)
+    ):
+        message = "residual correlation is supported only for plain gaussian outcomes, each with one sigma"
         raise SpecError(message, outcomes[-1].response.span, "add + set_rescor(FALSE).")
     return True
 
@@ -160,13 +164,14 @@ class _OutcomeWriter:
         count, is_ordered = len(self.response.categories) - 1, family.name == "cumulative"
         predictor = self._predictor("mu", threshold_count=count, has_ordered_thresholds=is_ordered)
         mu = self._linear("mu", self.outcome.right, "identity", predictor)
+        mu = added([mu, predictor.shift], "-") if predictor.shift else mu
         self.open.append("disc")
         if "disc" not in self.outcome.formulas:
             return f"{family.ordinal_density}({mu}, {predictor.thresholds})"
         disc = self._auxiliary(family, "disc")
         is_by_row = "disc" not in self.outcome.fixed and " " not in predictor.thresholds
         scaled = f"outer({disc}, {predictor.thresholds})" if is_by_row else f"{disc} * ({predictor.thresholds})"
-        return f"{family.ordinal_density}({disc} * {mu}, {scaled})"
+        return f"{family.ordinal_density}({disc} * ({mu}), {scaled})"
 
     def _predictor(self, dpar: str, **changes: object) -> Predictor:
         part = Part("" if dpar == "mu" else dpar, self.resp)

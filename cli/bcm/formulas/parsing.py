@@ -144,6 +144,12 @@ def matched(node: Expression, in_order: Sequence[str], by_name: Collection[str] 
     return {name: value for name, value in given.items() if not (isinstance(value, Name) and value.name == "NULL")}
 
 
+def unnamed_and_named(call: Call, by_name: Collection[str]) -> tuple[list[Expression], dict[str, Expression]]:
+    """Of a function that takes any number of things first."""
+    named = call._replace(arguments=tuple(passed for passed in call.arguments if passed.keyword))
+    return [value for keyword, value in call.arguments if not keyword], matched(named, [], by_name)
+
+
 def needed(given: dict[str, Expression], name: str, call: Expression) -> Expression:
     if name not in given:
         raise SpecError(f"this needs its argument '{name}'", call.span)

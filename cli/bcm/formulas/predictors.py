@@ -43,6 +43,8 @@ class Predictor:
     in_order: Callable[[Prior], str] | None = None
     """Makes the intercept the next element of an ordered vector."""
     thresholds: str = field(default="", init=False)
+    shift: str = field(default="", init=False)
+    """What the population's terms add up to at their predictors' means, which the thresholds are measured from."""
     series: Call | None = field(default=None, init=False)
 
     def sum_of(self, whole: Terms) -> str:
@@ -115,9 +117,16 @@ class Predictor:
         products = [column.times(slope) for column, slope in slopes]
         if not is_centred:
             return products
-        intercept = self._at_zero(centre, [f"{slope} * {column.mean}" for column, slope in slopes])
-        self.thresholds = intercept if self.threshold_count else ""
-        return products if self.threshold_count else [intercept, *products]
+        shifts = [f"{slope} * {column.mean}" for column, slope in slopes]
+        if not self.threshold_count:
+            return [self._at_zero(centre, shifts), *products]
+        self.thresholds = centre
+        if shifts:
+            self.shift = self.draft.name(self.part.named("mean_mu"))
+            comment = "the thresholds are for predictors at their means"
+            self.draft.intercepts.append(Line(f"{self.shift} <- {added(shifts)}", self.span, comment))
+            self.draft.show(self.part.named("b", "Intercept"), f"{centre} + {self.shift}", "Intercept")
+        return products
 
     def _intercept(self, is_shifted: bool) -> str:
         draft, part, count = self.draft, self.part, self.threshold_count
@@ -134,7 +143,7 @@ class Predictor:
         if not (shifts or self.in_order):
             return centre
         name = self.draft.name(wanted := self.part.named("b", "Intercept"))
-        value = added([centre, *shifts], "+" if self.threshold_count else "-")
+        value = added([centre, *shifts], "-")
         comment = f"{centre} is at the predictors' means" if shifts else ""
         self.draft.intercepts.append(Line(f"{name} <- {value}", self.span, comment))
         self.draft.show(wanted, name, "Intercept")

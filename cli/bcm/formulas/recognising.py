@@ -16,4 +16,6 @@ def is_formula(text: str) -> bool:
     """A spec has a distribution after a tilde, and a formula has terms. A path may begin with one."""
     if "~" not in text.lstrip()[1:] or "<-" in text or text.endswith(".bcm") or may_hold_call(text):
         return False
+    if re.fullmatch(r"[^~]*~\s*[\w.]+\([^+~]*\)\s*\n", text):  # a whole line with one call: a misspelt distribution
+        return False
     return not any(name in DISTRIBUTIONS for name in re.findall(r"~\s*([\w.]+)\s*\(", text))

@@ -24,7 +24,7 @@ _MOST_CATEGORIES = 200
 class Response(NamedTuple):
     name: str
     values: Array | None = None
-    """Those that were observed, unless they are categories."""
+    """Those that the default priors go by."""
     categories: tuple[str, ...] = ()
 
 
@@ -39,7 +39,9 @@ def read_response(outcome: Outcome, family: Family, draft: Draft) -> Response:
         return _categories(outcome, family, draft)
     hint = "for categories, choose the family bernoulli, categorical or cumulative."
     values = draft.frame.numbers(node, f"a {family.name} outcome", hint)
-    return Response(draft.column(node, outcome.name), values[~np.isnan(values)])
+    return Response(
+        draft.column(node, outcome.name), values if draft.request.has_brms_priors else values[~np.isnan(values)]
+    )
 
 
 def _binary(outcome: Outcome, draft: Draft) -> str:

@@ -77,11 +77,11 @@ class Unknowns:
         draft, node = self.draft, self._given(call)["x"]
         variable = draft.frame.variable(node)
         if variable.is_ordered:
-            count, place = len(variable.levels) - 1, draft.column(variable.as_factor, f"{label(node)}_step")
+            count, factor = len(variable.levels) - 1, draft.column(variable.as_factor, f"{label(node)}_step")
         elif not variable.is_category and not (variable.values % 1).any():
-            count, least = int(np.ptp(variable.values)), int(variable.values.min())
-            shift = f" {'-' if least > 1 else '+'} {abs(least - 1)}"
-            place = variable.code if least == 1 else f"({variable.code}{shift})"
+            least, most = int(variable.values.min()), int(variable.values.max())
+            count, levels = most - least, f"ordered({code(variable.node)}, levels = {least}:{most})"
+            factor = draft.define(f"{label(node)}_step", levels, node.span)
         else:
             hint = (
                 f'declare its order on a line above: {label(node)} <- ordered({code(node)}, levels = c("low", "high"))'
@@ -91,9 +91,7 @@ class Unknowns:
             raise SpecError("this is the same in every row", node.span)
         prior = draft.priors.choose(part.slot("simo", coef), "ddirichlet(1)")
         shares = draft.parameter(part.named("simo", coef), prior, call.span, "simo", f"simplex[{count}]:")
-        steps = draft.name(part.named("steps", coef))
-        draft.effects.append(Line(f"{steps} <- append_row(0, {shares})", call.span, "each step's share of the effect"))
-        return f"{count} * sum({steps}[1:{place}])"
+        return f"mo({factor}, {shares})"
 
     def _imputed(self, call: Call) -> str:
         node = self._given(call)["x"]
@@ -113,7 +111,7 @@ class Unknowns:
         mean = draft.parameter(f"meanme_{coef}", prior, span, "meanme")
         sd = draft.scale(f"sdme_{coef}", Slot("sdme", coef), defaults.otherwise_flat(own.deviation()), span)
         index = draft.column(given["gr"]) if word(given.get("gr")) else "i"
-        name, by_level = draft.name(f"Xme_{label(given['x'])}"), f"[{index}]" * (index != "i")
+        name, by_level = draft.name(f"Xme_{coef}"), f"[{index}]" * (index != "i")
         error = draft.written(needed(given, "sdx", call), FACTOR)
         line = f"{draft.column(given['x'])}{by_level} ~ dnorm({name}{by_level}, {error})"
         draft.effects.append(Line(line, span, "measured with error"))
