@@ -22,6 +22,9 @@ from bcm.numerics.linear_algebra import multiply, solve_lower, solve_transposed
 
 MOST_DESIGN_CELLS = 20_000_000
 """A chosen budget: 160 MB."""
+_PADDING = 1 + 1e-13
+"""Of the diagonal blocks, by some 500 roundings. At absurd scales, eliminating one source cancels nearly all of the
+next one's block, and what rounding left would be noise with peaks far above the mode, on which optimisers hang."""
 
 Normals = Callable[[Dim], Array]
 SourceDraws = dict[StandardVector, Array]
@@ -179,7 +182,8 @@ class ByEffects(Form):
         block, *others = parts
         for other in others:
             block = algebra.combined("+", block, other)
-        return algebra.by_rows(self.overall, block)
+        padding = Literal(self.line.factor.span, (), _PADDING) if first == second and self.sources[1:] else None
+        return algebra.by_rows(times(padding, self.overall), block)
 
     def _shift(self, source: StandardVector) -> Expr:
         pulls = [self.to_source(each, self._projected(each)) for each in self.of(source)]
