@@ -6,6 +6,7 @@ from scipy import optimize, stats
 
 from bcm.errors import InputError
 from bcm.inference.target import open_target
+from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.evaluation.simulate import complete_draws
@@ -149,3 +150,40 @@ def test_effects_are_drawn_only_when_they_are_asked_for(monkeypatch):
     assert not calls
     assert fitted.draws("k").equals(fitted.draws("k"))
     assert calls == [1]
+
+
+def _long_index(levels):
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(levels), 3)
+    return {
+        "g": g,
+        "h": np.arange(len(g)) % 4,
+        "x": rng.normal(size=len(g)),
+        "y": rng.normal(size=levels)[g] + rng.normal(size=len(g)),
+    }
+
+
+@pytest.mark.parametrize(
+    ("spelling", "levels", "pays"),
+    [("intercepts", 150, True), ("correlated", 150, True), ("intercepts", 20, False), ("curved rest", 150, False)],
+)
+def test_sampling_integrates_a_long_index_out_if_that_leaves_little_work(spelling, levels, pays):
+    bound = problem(COMMON + SPELLINGS[spelling], _long_index(levels)).bound
+    assert rewrite(bound, "sample").did("integrating out") == pays
+
+
+def test_sampling_without_the_effects_gives_the_literal_posterior():
+    spec, data = COMMON + SPELLINGS["intercepts"], _long_index(120)
+    ours, literal = (estimates(fit(spec, data, sampler="nuts", literal=flag)) for flag in (False, True))
+    assert (abs(ours["mean"] - literal["mean"]) < 0.12 * literal["sd"]).all()
+    np.testing.assert_allclose(ours["sd"], literal["sd"], rtol=0.1)
+
+
+def test_rounding_makes_no_peaks_at_absurd_scales():
+    """No normal density of these rows can exceed that of a perfect fit."""
+    bound = rewrite(problem(COMMON + SPELLINGS["correlated"], DATA).bound, "laplace").bound
+    coordinates, rng = Coordinates(bound), np.random.default_rng(0)
+    points = rng.uniform(-1, 1, (coordinates.size, 4000))
+    points[coordinates.slices["s"]] = rng.uniform(-5, 18, (2, 4000))
+    points[coordinates.slices["sigma"]], points[coordinates.slices["m"]] = -6, 1000
+    likelihoods = log_density(bound, coordinates.constrain(points)[0], bound.model.likelihoods)
+    assert likelihoods.max() < N * stats.norm.logpdf(0, 0, np.exp(-6))

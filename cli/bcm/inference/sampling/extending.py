@@ -42,7 +42,7 @@ def joined(first: Chains, further: Chains) -> Chains:
 
     return Chains(
         {name: in_windows(values, further.values[name])[..., -1].copy() for name, values in first.values.items()},
-        divergent=in_windows(first.divergent, further.divergent).any(axis=-1),
+        divergent=np.asarray(in_windows(first.divergent, further.divergent).any(axis=-1)),
         treedepth=in_windows(first.treedepth, further.treedepth)[..., -1],
         energy=in_windows(first.energy, further.energy)[..., -1],
     )
