@@ -44,6 +44,18 @@ class InputError(BcmError):
         return named
 
 
+FAILURES = (BcmError, RecursionError, MemoryError, OSError)
+"""What a user's input or machine can cause. Anything else is a fault of bcm's."""
+
+
+def as_failure(error: Exception) -> BcmError:
+    if isinstance(error, RecursionError):
+        return InputError("the spec's definitions nest too deeply", "simplify the longest chain of them.")
+    if isinstance(error, MemoryError):
+        return BcmError("the machine ran out of memory", "ask for fewer draws or rows.")
+    return error if isinstance(error, BcmError) else BcmError(str(error))
+
+
 class BcmWarning(UserWarning):
     """What the command line would say on standard error, from the Python interface."""
 

@@ -9,15 +9,11 @@ from typing import Any
 
 import click
 
-from bcm.errors import BcmError, InputError
+from bcm.errors import FAILURES, as_failure
 from bcm.version import __version__
 
-_MODULES = (
-    "fitting summarising predicting effects evidence refitting describing drawing diagrams designing specs machine"
-)
-
-
-class _Group(click.Group):
+_MODULES = """fitting summarising predicting effects evidence refitting describing drawing
+    diagrams designing watching specs machine"""class _Group(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """Declaring every command's options would add some 3% to a small fit, so it stops at the one wanted."""
         for module in _MODULES.split():
@@ -33,18 +29,12 @@ class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BcmError as error:
-            failure = error
-        except RecursionError:
-            failure = InputError("the spec's definitions nest too deeply", "simplify the longest chain of them.")
-        except MemoryError:
-            failure = BcmError("the machine ran out of memory", "ask for fewer draws or rows.")
         except BrokenPipeError:
             # Whoever was reading has seen enough. The files are already written.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
-        except OSError as error:
-            failure = BcmError(str(error))
+        except FAILURES as error:
+            failure = as_failure(error)
         except KeyboardInterrupt:
             click.echo("\ninterrupted", err=True)
             ctx.exit(128 + signal.SIGINT)
