@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 
@@ -52,20 +53,26 @@ def with_categories_set(bound: Bound, scenario: Scenario) -> Bound:
     return bound
 
 
-def not_as_fitted(bound: Bound, scenario: Scenario, changed: Collection[str], of_outcomes: bool) -> list[str]:
-    """The categories that give way to their priors. `changed` names the data that may differ from the fitted.
+def not_as_fitted(bound: Bound, scenario: Scenario, named: Collection[str], of_outcomes: bool) -> list[str]:
+    """The categories that give way to their priors. `named` is the data that is set.
 
     An outcome's prediction never uses its row's own category, as it does not where that is part of the family.
     """
     model, found = bound.model, []
-    moved = Lineage(model, model.priors.values()).descendants(changed)
     for category in (each for each in model.hidden if each.dims):
+        # Naming a level does not move its category's prior, though the prior is read by level.
+        lineage = Lineage(model, model.priors.values(), stop=partial(_is_index_of, category))
+        is_moved = category.name in lineage.descendants(named)
         is_own = model.priors[category.name].dims == (ROWS,)
         is_new = scenario.is_new if category.dims == (ROWS,) else False
         is_averaged = (scenario.population or scenario.marginal) and not _is_spared(bound, scenario, category)
-        if is_new or is_averaged or (is_own and of_outcomes) or (scenario.set_names and category.name in moved):
+        if is_new or is_averaged or (is_own and of_outcomes) or is_moved:
             found.append(category.name)
     return found
+
+
+def _is_index_of(category: Parameter, expr: Expr) -> bool:
+    return isinstance(expr, Codes) and (expr.among,) == category.dims
 
 
 def _is_spared(bound: Bound, scenario: Scenario, category: Parameter) -> bool:

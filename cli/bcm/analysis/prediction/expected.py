@@ -8,12 +8,12 @@ from bcm.analysis.prediction.quantities import Quantity, outcome_lines, outcomes
 from bcm.model.arguments import Argument
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
-from bcm.model.distributions.cases import each_case
 from bcm.model.distributions.truncation import mean_between
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.record import Function
 from bcm.model.graph.expressions import ROWS, Apply, Broadcast, Expr, Literal
 from bcm.model.graph.nodes import Factor
+from bcm.model.graph.restating import case_lines
 from bcm.model.queries.hierarchy import location
 from bcm.numerics.arrays import Array
 
@@ -25,10 +25,7 @@ def mean_of(factor: Factor) -> Expr | None:
     """Before any censoring, or None where bcm has no formula. A symmetric family has its centre."""
     distribution = factor.distribution
     if distribution.cases:
-        cases = each_case(distribution.cases, factor.arguments)
-        return joined_mean(
-            [factor._replace(distribution=d, where=test, arguments=tuple(own)) for d, test, own in cases]
-        )
+        return joined_mean(case_lines(factor))
     if factor.lower or factor.upper:
         return _truncated_mean(factor)
     if distribution.unshifted:

@@ -283,6 +283,8 @@ class RowEffects:
         after = prior._replace(value=Literal(prior.span, (), 0.0)).mapped(lambda each: self._at(each, at))
         if effect.name in self.pooled:
             return self._standing_in(after._replace(value=effect), left, at.values())
+        if effect.name in (each.name for each in self.model.hidden):  # a level keeps its category
+            return fitted
         before = prior.mapped(lambda each: _indexed(each, at))
         return self.editor.named(effect.shown, moved(fitted, before, after, list(map(self._is_open, prior.inputs))))
 

@@ -89,8 +89,7 @@ def variant_for(
     bound, model = start.bound, start.bound.model
     named, given, following = (nodes_among(bound, each) for each in (scenario.set_names, scenario.names(), causes))
     drawn = _to_draw(bound, scenario, exprs, following, outcomes)
-    changed = _changed(bound, named, named) if model.hidden else ()
-    afresh = not_as_fitted(bound, scenario, changed, bool(outcomes or of_means))
+    afresh = not_as_fitted(bound, scenario, named, bool(outcomes or of_means))
     if scenario.at_fitted_rows and not (drawn or afresh or scenario.population or scenario.marginal):
         return Variant(start, fit.bound, exprs)
     names = list(dict.fromkeys(line.name for line in drawn))

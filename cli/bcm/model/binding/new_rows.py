@@ -83,6 +83,8 @@ class NewRows(Bound):
 
     def unknown_level(self, expr: Codes, label: str, levels: list[str]) -> InputError:
         hint = did_you_mean(label, with_names(levels), "fitted levels")
+        if expr.among.kind == "loose":  # its length is fixed, so it takes no new levels
+            return InputError(f"the fit has no level '{label}' of {written(expr)}", hint)
         if not self._takes_new_levels:
             hint += " For a new level, add --new-levels draw or mean."
         else:

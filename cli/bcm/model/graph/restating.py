@@ -1,6 +1,7 @@
 """Other ways to write one line, which leave the joint distribution as it is."""
 
 from bcm.model.checker.formula import formula, stan_arguments
+from bcm.model.distributions.cases import each_case
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.graph.editor import Editor
 from bcm.model.graph.expressions import Expr, Literal, Origin, is_call
@@ -40,6 +41,12 @@ def scaled_and_shifted(prior: Factor, z: Expr, scale: Expr | None = None) -> Exp
     spread = formula(by_matrix if prior.distribution.is_joint_normal else "scale * z", scale=scale or own, z=z)
     is_zero = isinstance(location, Literal) and location.value == 0
     return spread if is_zero else formula("location + spread", location=location, spread=spread)
+
+
+def case_lines(line: Factor) -> list[Factor]:
+    """Those between which a hidden category chooses, each with its condition. Any other line is its own one case."""
+    cases = each_case(line.distribution.cases, line.arguments)
+    return [line._replace(distribution=case, where=test, arguments=tuple(own)) for case, test, own in cases] or [line]
 
 
 def with_fused_link(model: Model, factor: Factor) -> Factor:

@@ -56,6 +56,15 @@ def by_unit(draft: Workings, prior: Factor, pieces: Iterable[Piece]) -> Expr:
     return reduce(_plus, singles + vectors)
 
 
+def ruled_out(draft: Workings, size: int, pieces: Iterable[Piece]) -> Array:
+    """The elements for which the data alone makes some piece impossible."""
+    found = np.zeros(size, bool)
+    for units, weights, term in pieces:
+        if term is None or term.is_data:
+            found[units[np.isneginf(weights * (draft.bound.value(term) if term else 1))]] = True
+    return found
+
+
 def log_of_sum(draft: Workings, prior: Factor, terms: Sequence[Expr]) -> Expr:
     """log(exp(a) + exp(b) + ...), cell by cell."""
     if len(terms) > 2 and not any(term.dims for term in terms):

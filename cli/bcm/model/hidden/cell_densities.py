@@ -9,7 +9,6 @@ import numpy as np
 from bcm.language.source import SpecError
 from bcm.model.binding.cell_terms import density_by_cell
 from bcm.model.checker.formula import formula, stan_arguments
-from bcm.model.distributions.cases import each_case
 from bcm.model.distributions.categorical import CATEGORICAL_LOGIT
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import Evaluator
@@ -17,7 +16,7 @@ from bcm.model.graph.building import computed, spread
 from bcm.model.graph.expressions import Apply, Broadcast, Dims, Expr, Gather
 from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
-from bcm.model.graph.restating import with_fused_link
+from bcm.model.graph.restating import case_lines, with_fused_link
 from bcm.model.hidden.families import JOINT_NORMAL_ROWS, TERMS, log_mass_of
 from bcm.model.hidden.fixing import Workings, unspread
 from bcm.numerics.arrays import Array
@@ -61,9 +60,8 @@ class _Cells(NamedTuple):
                 terms = log_terms(line, Evaluator(bound, {})).ravel()[cells]
             yield Piece(cells, np.where(self._is_possible().ravel()[cells], terms, -np.inf))
         elif family.cases:
-            for case, condition, arguments in each_case(family.cases, line.arguments):
-                own = line._replace(distribution=case, arguments=tuple(arguments))
-                yield from self.where(bound.holds(condition), own).pieces()
+            for case in case_lines(line):
+                yield from self.where(bound.holds(case.where), case._replace(where=None)).pieces()
         elif not (possible := self._is_possible())[self.chosen].all():
             yield Piece(impossible := np.flatnonzero(self.chosen & ~possible), np.full(len(impossible), -np.inf))
             yield from self.where(possible).pieces()

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcm.language.source import SpecError
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.building import computed, picked, spread, total
 from bcm.model.graph.expressions import Expr
 from bcm.model.graph.nodes import Factor, Parameter
-from bcm.model.hidden.adding import by_unit
+from bcm.model.hidden.adding import by_unit, ruled_out
 from bcm.model.hidden.cell_densities import Piece, pieces_of
 from bcm.model.hidden.fixing import Fixing, Workings
 from bcm.model.hidden.units import values_of
@@ -49,6 +50,9 @@ def totals_by_value(draft: Workings, category: Parameter, lines: list[Factor]) -
         for pieces, chosen, first in ((begun, holds[:, -1], holds), (unended, ~holds[:, -1], holds[:, ::-1])):
             own = pieces_of(draft, fixed._replace(where=computed(line, "chosen", line.dims, counted & chosen)))
             pieces += [piece._replace(cells=first.argmax(axis=1)[piece.cells]) for piece in own]
+    out_onward, out_before = (np.cumsum(ruled_out(draft, count, pieces)) for pieces in (begun, unended))
+    if (out_onward + out_before[::-1]).all():
+        raise SpecError(f"what is observed is impossible whatever '{category.shown}' is", prior.span)
     each = prior._replace(value=computed(prior, category.shown, dims, values))
     forward, backward = (spread(by_unit(draft, each, pieces), dims) for pieces in (begun, unended))
     reverse = computed(prior, "backwards", dims, np.arange(count, 0.0, -1))

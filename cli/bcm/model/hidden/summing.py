@@ -15,14 +15,14 @@ from bcm.errors import listing
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.data_checks import check_arguments
-from bcm.model.distributions.cases import each_case
 from bcm.model.distributions.continuous import CUSTOM, FLAT
 from bcm.model.distributions.markov import CHAIN
 from bcm.model.graph.building import computed
 from bcm.model.graph.expressions import Expr, signature
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor, Parameter
-from bcm.model.hidden.adding import by_unit, log_of_elements, log_of_sum
+from bcm.model.graph.restating import case_lines
+from bcm.model.hidden.adding import by_unit, log_of_elements, log_of_sum, ruled_out
 from bcm.model.hidden.cell_densities import Piece, pieces_of
 from bcm.model.hidden.chains import summed_over_paths
 from bcm.model.hidden.change_points import totals_by_value
@@ -42,6 +42,11 @@ class _Table(NamedTuple):
     """For each category that it depends on, the element that each cell goes with."""
     entries: dict[Values, list[Piece]]
     line: Factor | None = None
+
+    def by_element(self, name: str, values: Mapping[str, int]) -> list[Piece]:
+        """The entry for these values, with the elements of one category for its cells."""
+        entry = self.entries[tuple(values[each] for each in self.units)]
+        return [piece._replace(cells=self.units[name][piece.cells]) for piece in entry]
 
 
 class Sum(NamedTuple):
@@ -140,8 +145,8 @@ class _Summer:
         """Some of the line has become data."""
         bound = self.draft.bound
         check_arguments(bound, line)
-        if cases := line.distribution.cases:
-            times = sum(bound.holds(condition) * 1 for _, condition, _ in each_case(cases, line.arguments))
+        if line.distribution.cases:
+            times = sum(bound.holds(case.where) * 1 for case in case_lines(line))
             if (wrong := (np.broadcast_to(times, bound.shape(line.dims)) != 1) & bound.holds(line.where)).any():
                 places = "" if wrong.all() else bound.places(line.dims, wrong)
                 message = f"'{line.shown}' has {'no line' if np.min(times) < 1 else 'two lines'}{places} where {where}"
@@ -179,18 +184,17 @@ class _Summer:
         tables = [table for table in self.tables if name in table.units]
         self.tables = [table for table in self.tables if name not in table.units]
 
-        def term(values: Mapping[str, int]) -> Expr:
-            pieces = (
-                piece._replace(cells=table.units[name][piece.cells])
-                for table in tables
-                for piece in table.entries[tuple(values[each] for each in table.units)]
-            )
-            shown = "_".join(f"{each}{value}" for each, value in values.items())
-            return draft.named(f"lp_{shown}", by_unit(draft, prior, pieces))
-
         terms: dict[Values, list[Expr]] = {}
+        impossible: dict[Values, Array] = {}
         for values in self._combinations([*given, name], prior):
-            terms.setdefault(values[:-1], []).append(term(dict(zip([*given, name], values, strict=True))))
+            named, at = dict(zip([*given, name], values, strict=True)), values[:-1]
+            pieces = [piece for table in tables for piece in table.by_element(name, named)]
+            shown = "_".join(f"{each}{value}" for each, value in named.items())
+            terms.setdefault(at, []).append(draft.named(f"lp_{shown}", by_unit(draft, prior, pieces)))
+            impossible[at] = impossible.get(at, True) & ruled_out(draft, self._size(name), pieces)
+        if (never := np.all(list(impossible.values()), axis=0)).any():
+            message = f"what is observed{draft.bound.places(category.dims, never)} is impossible whatever '{name}' is"
+            raise SpecError(message, prior.span, "check those values, or add a category that allows them.")
         weight = self._weight(prior, tables, given)
         if given:
             cells, ones = np.arange(self._size(name)), np.ones(self._size(name))

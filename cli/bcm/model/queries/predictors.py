@@ -12,6 +12,7 @@ from bcm.model.graph.expressions import (
     Codes,
     Expr,
     PerLevel,
+    Previous,
     Ref,
     RowNumber,
     is_call,
@@ -39,7 +40,9 @@ class Predictors:
             if is_redrawn and parameter.name in model.parameters_of(*self.roots):
                 if process := spatial.get(parameter.name):
                     self.processes.append(process)
-                self.roots += (process.mean, *process.coordinates) if process else priors[parameter.name].inputs
+                inputs = (process.mean, *process.coordinates) if process else priors[parameter.name].inputs
+                # A hidden chain is in its long run at new rows, whatever their times.
+                self.roots += (each for each in inputs if not (parameter.hidden and isinstance(each, Previous)))
         self.used = self._names_in(self.roots)
         lineage = Lineage(model, stop=self._is_settled)
         lineage.keep_only([name for name, node in model.nodes.items() if isinstance(node, Data) and ROWS in node.dims])

@@ -19,6 +19,7 @@ from bcm.model.graph.expressions import (
     Expr,
     Gather,
     Literal,
+    Previous,
     Ref,
     RowNumber,
     Stack,
@@ -26,6 +27,7 @@ from bcm.model.graph.expressions import (
 from bcm.model.graph.lags import Lag, Own, Recursion
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Data, Deterministic, Factor, Parameter
+from bcm.model.graph.restating import case_lines
 from bcm.model.graph.systems import Solution, solutions_in
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
@@ -244,7 +246,8 @@ def _definition(node: Data | Deterministic) -> list[Equation]:
 
 def _statement(model: Model, factor: Factor) -> Equation:
     by_row, node = ROWS in factor.dims, model.nodes.get(factor.name)
-    parts = [_call(factor.distribution.title, (_expression(expr, by_row) for expr in factor.arguments))]
+    arguments = (expr for expr in factor.arguments if not isinstance(expr, Previous))
+    parts = [_call(factor.distribution.title, (_expression(expr, by_row) for expr in arguments))]
     lower, upper = factor.lower, factor.upper
     if isinstance(node, Parameter) and not (lower or upper) and factor.distribution.location_scale:
         lower, upper = node.lower, node.upper  # from its use, as when it is a scale
@@ -276,7 +279,7 @@ def _system(solution: Solution) -> list[Equation]:
 
 def model_lines(model: Model) -> list[Equation]:
     """The likelihoods, linear models and priors, in the spec's order."""
-    placed = [(factor.span.start, [_statement(model, factor)]) for factor in model.factors]
+    placed = [(factor.span.start, [_statement(model, line) for line in case_lines(factor)]) for factor in model.factors]
     placed += [(solution.span.start, _system(solution)) for solution in solutions_in(model)]
     states = {state for solution in solutions_in(model) for state in solution.states}
     for node in model.nodes.values():

@@ -37,6 +37,8 @@ def _description(problem: Problem, parameter: Parameter) -> str:
     for dim in parameter.dims:
         labels = f": {listing(problem.bound.labels(dim))}" if dim.kind == "levels" else ""
         parts.append(f"one per {dim} ({problem.bound.size(dim):,}{labels})")
+    if parameter.hidden:
+        return ", ".join([*parts, f"hidden, among {listing(problem.bound.labels(parameter.hidden.dim))}"])
     parts += [
         f"{side} {written(limit)}" for side, limit in (("above", parameter.lower), ("below", parameter.upper)) if limit
     ]

@@ -1,0 +1,90 @@
+"""Predictions with hidden categories, against sums written out from the draws."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import bcm
+from support import fit
+
+RNG = np.random.default_rng(3)
+X = RNG.normal(size=120)
+LINES = pd.DataFrame({"x": X, "y": np.where(RNG.random(120) < expit(X), 3 + X, -X) + RNG.normal(0, 0.5, 120)})
+FOREST = np.repeat(RNG.normal(size=40), 3)
+VISITS = pd.DataFrame({"site": np.repeat(np.arange(1, 41), 3), "forest": FOREST})
+VISITS["y"] = (np.repeat(RNG.random(40), 3) < expit(FOREST)) * (RNG.random(120) < 0.5) * 1
+
+
+@pytest.fixture(scope="module")
+def lines():
+    spec = """y ~ dnorm(mu, s); mu <- a[z] + b[z] * x; z[i] ~ dcategorical(softmax(0, c * x))
+    ordered[2]:a ~ dnorm(0, 3); b[z] ~ dnorm(0, 1); c ~ dnorm(0, 1); s ~ dexp(1)"""
+    return fit(spec, LINES, method="laplace", draws=2000)
+
+
+@pytest.fixture(scope="module")
+def occupancy():
+    spec = """y ~ dbern(z[site] * p); z[site] ~ dbern(psi); logit(psi) <- a + b * forest
+    c(a, b) ~ dnorm(0, 1); p ~ dbeta(2, 2)"""
+    return fit(spec, VISITS, method="laplace", draws=4000)
+
+
+def mean_at(draws, x):
+    second = expit(draws["c"] * x)
+    return (1 - second) * (draws["a"][0] + draws["b"][0] * x) + second * (draws["a"][1] + draws["b"][1] * x)
+
+
+def test_a_new_row_is_averaged_over_its_categories(lines):
+    table, draws = lines.link(at={"x": [-1, 2]}), lines.fit.draws
+    np.testing.assert_allclose(table["mean"], [mean_at(draws, x).mean() for x in (-1, 2)])
+    np.testing.assert_allclose(table["sd"], [mean_at(draws, x).std(ddof=1) for x in (-1, 2)])
+
+
+def test_an_outcome_is_predicted_without_its_own_category(lines):
+    means = np.array([mean_at(lines.fit.draws, x).mean() for x in X])
+    np.testing.assert_allclose(lines.link(expected=True)["mean"], means)
+    simulated = lines.sim()
+    assert (np.abs(simulated["mean"] - means) < 5 * simulated["sd"] / 2000**0.5).all()
+
+
+def test_a_fitted_row_has_its_own_category(lines):
+    draws, second = lines.fit.draws, lines.fit.values(["z"])[0][:, 1]
+    own = [draws["a"][k] + draws["b"][k] * X[:, None] for k in (0, 1)]
+    np.testing.assert_allclose(lines.link()["mean"], ((1 - second) * own[0] + second * own[1]).mean(1), atol=0.15)
+
+
+def test_a_category_can_be_set(lines):
+    draws = lines.fit.draws
+    gap = lines.contrast("mu", between={"z": [2, 1]}, at={"x": 2})
+    assert gap["mean"].item() == pytest.approx(np.diff(draws["a"] + 2 * draws["b"], axis=0).mean())
+    with pytest.raises(bcm.InputError, match="no level '3' of z"):
+        lines.link(at={"z": 3})
+
+
+def test_a_named_site_keeps_its_category_and_a_setting_moves_it(occupancy):
+    draws, missed = occupancy.fit.draws, VISITS.groupby("site").y.sum().idxmin()
+    psi = expit(draws["a"] + draws["b"] * FOREST[3 * missed - 1])
+    present = psi * (1 - draws["p"]) ** 3 / (psi * (1 - draws["p"]) ** 3 + 1 - psi)
+    named = occupancy.link(at={"site": int(missed)}, expected=True)
+    assert named["mean"].item() == pytest.approx((present * draws["p"]).mean(), abs=0.01)
+    moved = occupancy.link(at={"forest": 1}, expected=True)
+    assert moved["mean"].item() == pytest.approx((expit(draws["a"] + draws["b"]) * draws["p"]).mean())
+
+
+def test_a_chain_is_in_its_long_run_at_a_new_row():
+    spec = """y ~ dnorm(mu, 1); mu <- a[z] + b * x; z[i] ~ dmarkov(G); simplex[2]:G[z] ~ ddirichlet(2)
+    ordered[2]:a ~ dnorm(0, 3); b ~ dnorm(0, 1)"""
+    fitted = fit(spec, LINES, method="laplace", draws=200)
+    chances, a = fitted.fit.draws["G"], fitted.fit.draws["a"]
+    second = chances[0, 1] / (chances[0, 1] + chances[1, 0])
+    assert fitted.link(at={"x": 0})["mean"].item() == pytest.approx(((1 - second) * a[0] + second * a[1]).mean())
+
+
+def test_zeros_by_a_category_predict_and_score_as_the_family_does():
+    counts, priors = {"y": RNG.poisson(3, 80) * (RNG.random(80) < 0.7)}, "; q ~ dbeta(2, 2); rate ~ dexp(0.3)"
+    lines = "y ~ dzipois(q, rate)", "y ~ dpois((1 - z) * rate); z[i] ~ dbern(q)"
+    family, hidden = (fit(line + priors, counts, method="laplace") for line in lines)
+    np.testing.assert_allclose(hidden.link(expected=True)["mean"], family.link(expected=True)["mean"][0], rtol=0.01)
+    assert np.ptp(bcm.compare({"family": family, "hidden": hidden})["score"]) < 0.3
+    assert bcm.bf({"family": family, "hidden": hidden})["bf10"].item() == pytest.approx(1, abs=0.03)
