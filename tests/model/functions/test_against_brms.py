@@ -83,6 +83,14 @@ def test_ordinal_chances_and_draws(name):
     assert_allclose(np.bincount(drawn)[1:] / drawn.size, R["ordinal"][name], atol=0.01)  # four standard errors
 
 
+@pytest.mark.parametrize(("name", "structure"), [("dsratio", None), ("dordprobit", "ordered")])
+def test_cutpoints_keep_their_shape_beside_effects_on_each_step(name, structure):
+    text = f"k ~ {name}(0, cut - outer(x, b) - outer(z, e)); k <- out %% 4 + 1; c(cut, b, e) ~ dnorm(0, 1)"
+    bound = problem(text, DATA).bound
+    assert [bound.shape(each.dims) for each in bound.model.parameters] == [(3,)] * 3
+    assert bound.model.nodes["cut"].structure == structure
+
+
 @pytest.mark.parametrize("call", R["densities"])
 def test_densities(call):
     bound = problem(f"y ~ {call}; z ~ dnorm(b, 1); b ~ dnorm(0, 1)", {"y": [0.7], "z": [0]}).bound

@@ -22,7 +22,7 @@ from bcm.model.distributions.markov import MARKOV
 from bcm.model.distributions.record import Distribution
 from bcm.model.distributions.shifting import shifted
 from bcm.model.functions import FUNCTIONS
-from bcm.model.graph.expressions import Expr, Gather, Literal, Ref, is_call, is_summary
+from bcm.model.graph.expressions import Broadcast, Expr, Gather, Literal, Ref, is_call, is_summary
 from bcm.model.graph.model import Extent, reach
 from bcm.model.graph.nodes import Factor
 from bcm.tables.saved import is_format_1
@@ -119,6 +119,8 @@ class FactorChecker(Scope):
                 raise SpecError(f"'{argument.name}' is a count, so it must be data", expr.span, DATA_ONLY)
             if argument.domain.structure and not is_format_1(self.table):  # which left such rows free
                 self._note_rows(expr, argument.domain.structure)
+        if distribution.ordered:
+            self._note_moved_cutpoints(arguments[-1], distribution)
         if distribution.is_joint_normal:
             _require_shared_covariance(distribution, arguments)
         if call.function.name == "beta_binomial" and not any(keyword for keyword, _ in call.arguments):
@@ -141,6 +143,17 @@ class FactorChecker(Scope):
             source = self.definition(source.operands[0])
         if isinstance(source, Ref) and len(source.dims) > CORE_RANKS[structure]:
             self.shapes.note_structure(source.name, structure)
+
+    def _note_moved_cutpoints(self, expr: Expr, distribution: Distribution) -> None:
+        """In `cut - outer(x, b)`, `cut` is what it would be on its own."""
+        source = self.definition(expr)
+        while is_call(source, "+", "-") and is_call(self.definition(source.operands[1]), "outer"):
+            first = source.operands[0]
+            source = self.definition(first.operands[0] if isinstance(first, Broadcast) else first)
+            if isinstance(source, Ref):
+                self.shapes.demand(source, expr.dims[-1:])
+                if distribution.has_cutpoints:
+                    self.shapes.note_structure(source.name, "ordered")
 
     def _argument(self, argument: Argument, node: syntax.Expression) -> Expr:
         match node:

@@ -160,7 +160,7 @@ SKEWED = (
     Distribution(
         ("dvonmises", "von_mises"),
         "Von Mises",
-        Argument("y", Domain("an angle from -pi to pi", -math.pi, math.pi)),
+        Argument("y", Domain("from -pi to pi, as 2 * atan(tan(x / 2)) makes any angle x", -math.pi, math.pi)),
         (MEAN, Argument("kappa", POSITIVE)),
         None,  # Stan's own overflows once kappa passes 700
         lambda y, mu, kappa: kappa * np.cos(y - mu) - log_bessel_i(np.zeros(()), kappa) - 2 * LOG_ROOT_TWO_PI,
