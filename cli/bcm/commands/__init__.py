@@ -13,7 +13,10 @@ from bcm.errors import FAILURES, as_failure
 from bcm.version import __version__
 
 _MODULES = """fitting summarising predicting effects evidence refitting describing drawing
-    diagrams designing watching specs machine"""class _Group(click.Group):
+    diagrams designing watching specs machine"""
+
+
+class _Group(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """Declaring every command's options would add some 3% to a small fit, so it stops at the one wanted."""
         for module in _MODULES.split():
