@@ -33,7 +33,9 @@ class Coefficients:
         self.bound, self.names = bound, [each.name for each in model.parameters if each.name in names]
         self.priors = [model.priors[name] for name in self.names]
         self.shapes = {name: bound.shape(model.nodes[name].dims) for name in self.names}
-        self.size = sum(map(math.prod, self.shapes.values()))
+        self.owners = [name for name, shape in self.shapes.items() for _ in range(math.prod(shape))]
+        """The parameter that each belongs to."""
+        self.size = len(self.owners)
         coordinates = coordinates_of(bound, names)
         for parameter, prior in zip(coordinates.parameters, self.priors, strict=True):
             is_joint = parameter.structure or prior.distribution.variate.core or len(parameter.dims) > 1

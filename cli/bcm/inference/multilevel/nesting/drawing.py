@@ -1,0 +1,89 @@
+"""Draws of the whole posterior: the outer unknowns by importance resampling, and the inner ones given each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.inference.correction import GOOD_EFFICIENCY, LEAST_EFFICIENCY
+from bcm.inference.multilevel.nesting.inner import settled
+from bcm.inference.multilevel.nesting.proposal import Proposal
+from bcm.inference.multilevel.nesting.search import Peak
+from bcm.numerics.arrays import Array
+from bcm.numerics.weights import effective_size, efficiency, log_mean, normalised, resampled
+
+_TOLERANCE = 0.01
+"""Of a log weight. Chosen: it leaves the inner means within about a tenth of an sd, in all directions together."""
+_WORK = 6e6
+"""A chosen budget for one round, in passes over a cell: about a fifth of a second."""
+_FEWEST_POINTS, _MOST_POINTS = 130, 2000
+"""Effective ones. Chosen: the error of a scale's mean is then under 0.09 sds, and 0.02."""
+_POINTS_PER_UNKNOWN = 12
+"""Chosen: a proposal's covariance needs more points for more unknowns."""
+_MOST_PILOTS = 3
+_SPARE = 1.2
+"""Chosen: inner draws are made while the sum of the weights is still an estimate."""
+
+
+class Drawn(NamedTuple):
+    points: Array
+    inner: Array
+    tried: int
+    effective: float
+    """How many independent draws the outer points are worth."""
+    lost: float
+    """The share of points near the mode at which there was no curve."""
+
+
+class Pilot(NamedTuple):
+    proposal: Proposal
+    efficiency: float
+    level: float
+    """The log of the mean weight."""
+
+
+def piloted(peak: Peak, rng: np.random.Generator) -> Pilot:
+    inner, layout = peak.inner, peak.inner.layout
+
+    def log_density(points: Array) -> Array:
+        values = np.full(len(points), -np.inf)
+        for places, each, done in settled(layout, points, inner.state, _TOLERANCE):
+            values[places[done]] = each.log_density[done]
+        return values
+
+    proposal = Proposal.around(inner.points[0], peak.root, log_density)
+    size = max(_affordable(peak) // 3, _POINTS_PER_UNKNOWN * layout.size)
+    for _ in range(_MOST_PILOTS):
+        scores, points, log_proposal = proposal.draw(size, rng)
+        log_weights = log_density(points) - log_proposal
+        if effective_size(log_weights) <= layout.size / 2:  # too few to say where to move it
+            break
+        proposal = proposal.adapted(scores, log_weights)
+        if efficiency(log_weights) > GOOD_EFFICIENCY:
+            break
+    return Pilot(proposal, efficiency(log_weights), log_mean(log_weights)[0])
+
+
+def _affordable(peak: Peak) -> int:
+    """How many effective points to aim at."""
+    layout = peak.inner.layout
+    rows = len(layout.form.offset) * (1 if layout.form.likelihood.is_gaussian else 3 * peak.inner.state.order)
+    return int(np.clip(_WORK / (layout.plan.work + rows), _FEWEST_POINTS, _MOST_POINTS))
+
+
+def draw(peak: Peak, pilot: Pilot, count: int, rng: np.random.Generator) -> Drawn:
+    """A point's inner draws are made at once, while its factor is there."""
+    (proposal, _, level), size = pilot, int(_affordable(peak) / max(pilot.efficiency, LEAST_EFFICIENCY))
+    scores, points, log_proposal = proposal.draw(size, rng)
+    log_weights, made = np.full(len(points), -np.inf), dict[int, Array]()
+    for places, inner, done in settled(peak.inner.layout, points, peak.inner.state, _TOLERANCE):
+        log_weights[places[done]] = inner.log_density[done] - log_proposal[places[done]]
+        wanted = np.ceil(_SPARE * count * np.minimum(np.exp(log_weights[places] - level) / size, 0.05)).astype(int)
+        draws = inner.draws(max(wanted.max(), 1), rng)
+        made |= {places[at]: draws[at, :, : max(wanted[at], 1)].T.copy() for at in np.flatnonzero(done)}
+    chosen = resampled(normalised(log_weights), count, rng.random())
+    repeat = np.arange(count) - np.searchsorted(chosen, chosen)
+    order = rng.permutation(count)
+    draws = np.array([made[at][k % len(made[at])] for at, k in zip(chosen[order], repeat[order], strict=True)])
+    is_near = (np.abs(scores) < 3).all(axis=0)
+    lost = np.mean([at not in made for at in np.flatnonzero(is_near)])
+    return Drawn(points[chosen[order]], draws, len(points), float(effective_size(log_weights)), float(lost))

@@ -1,0 +1,139 @@
+"""A fit by the nested approximation, and how far to trust it."""
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from bcm.errors import BcmError, listing
+from bcm.inference.correction import LEAST_EFFICIENCY
+from bcm.inference.multilevel.nesting.checks import POOR_SHIFT, misshapen_coefficients, shifts_by_term
+from bcm.inference.multilevel.nesting.drawing import Drawn, draw, piloted
+from bcm.inference.multilevel.nesting.inner import Inner
+from bcm.inference.multilevel.nesting.layout import Layout
+from bcm.inference.multilevel.nesting.search import Peak, Search
+from bcm.inference.multilevel.nesting.start import at_inner_mode, first_point
+from bcm.inference.posterior import Fit, generator
+from bcm.inference.settings import Settings
+from bcm.model.integration.loadings import Unsuited
+from bcm.model.multilevel.form import Form
+from bcm.numerics.arrays import Array
+
+_ROUGH, _FINE = 0.02, 1e-6
+"""Of the log density at a mode: within 0.2 sds, which importance weights make up for, and within 0.002."""
+_FAIR_POINTS, _FEWEST_POINTS = 80, 25
+"""Effective ones. The error of a scale's mean is then 0.11 and 0.2 sds."""
+_MOST_LOST = 0.02  # chosen
+_FEWEST_SWEEPS = 500  # chosen: with fewer in each chain, the ESS is too near its limit
+_CONFLICT = 3.5
+"""In sds of a coefficient's prior. Chosen: so far from it, a larger scale might explain the data instead."""
+_LEAPS = (2.5, 5)  # chosen: scales 12 and 150 times as large
+_AT_A_BOUND = 30
+"""An sd on the unconstrained scale. Chosen: the density is level there, on its way to a bound."""
+_CURE = "Use --method sample for the exact posterior"
+
+
+@np.errstate(all="ignore")
+def nested_fit(blank: Fit, form: Form) -> Fit:
+    rng, coefficients = generator(blank.settings.seed, "laplace"), form.coefficients
+    layout = Layout(form, held=np.isfinite(coefficients.lower) | np.isfinite(coefficients.upper))
+    peak, doubts = _heaviest_peak(layout, first_point(layout, blank.settings.init, rng))
+    blank = replace(blank, doubts=doubts)
+    if blank.settings.method == "optimize":
+        return _optimized(blank, peak, rng)
+    count, cautions = blank.settings.draws_per_chain, _cautions(peak, rng)
+    pilot = piloted(peak, rng) if layout.size else None
+    is_uneven = pilot is not None and pilot.efficiency < LEAST_EFFICIENCY
+    if (cautions or is_uneven) and not doubts and (exact := from_posterior(blank, form)):
+        return replace(
+            exact, history=("the nested approximation was poor, so the posterior was sampled", *exact.history)
+        )
+    if not pilot:
+        draws = layout.named(np.empty((count, 0)), peak.inner.draws(count, rng)[0].T, rng)
+        return replace(blank, draws=draws, cautions=cautions, history=("a nested approximation, with no scales",))
+    drawn = draw(peak, pilot, count, rng)
+    done = f"a nested approximation, at {drawn.tried:,} points worth {drawn.effective:.0f} independent ones"
+    draws = layout.named(drawn.points, drawn.inner, rng)
+    return _judged(replace(blank, draws=draws, cautions=cautions, history=(done,)), drawn)
+
+
+def from_posterior(fit: Fit, form: Form) -> Fit | None:
+    """The fit with as many draws of the block sampler, if that leaves no doubt."""
+    from bcm.inference.multilevel.sampling.fitting import FellShort, sample_in_blocks
+
+    count = fit.settings.draws_per_chain
+    settings = Settings(seed=fit.settings.seed, draws=max(_FEWEST_SWEEPS, math.ceil(count / 4)))
+    with suppress(Unsuited, FellShort):
+        if not (sampled := sample_in_blocks(Fit(fit.problem, settings, {}), form)).doubts:
+            kept = np.linspace(0, sampled.draw_count - 1, count).astype(int)
+            draws = {name: values[..., kept] for name, values in sampled.draws.items()}
+            notes = {name: values.reshape(1, -1)[:, kept] for name, values in sampled.sampler.items()}
+            return replace(fit, draws=draws, sampler=notes, history=sampled.history, cautions=sampled.cautions)
+    return None
+
+
+def _heaviest_peak(layout: Layout, start: Array) -> tuple[Peak, tuple[str, ...]]:
+    search, priors = Search(layout, np.ones(layout.size), _ROUGH), layout.form.coefficients
+    first = _climbed(search, start)
+    point, values = first.inner.points, layout.coefficients(first.inner.points, first.inner.coefficients)
+    if not ((values - priors.mean) ** 2 * priors.precision > _CONFLICT**2).any():
+        return first, ()
+    starts = (point + leap * axis for axis in np.eye(layout.size) for leap in _LEAPS)
+    best, *others = sorted([first, *filter(None, map(search.climb, starts))], key=lambda peak: -peak.log_mass)
+    if any(peak.log_mass > best.log_mass + math.log(0.01) and not best.holds(peak.inner.points) for peak in others):
+        return best, (f"the posterior has several modes, as the priors and the data conflict. {_CURE}",)
+    return best, ()
+
+
+def _climbed(search: Search, start: Array) -> Peak:
+    if peak := search.climb(start):
+        return peak
+    hint = "give each coefficient a proper prior, or use --method sample."
+    raise BcmError("the nested approximation found no normal curve for the effects and coefficients", hint)
+
+
+def _optimized(blank: Fit, rough: Peak, rng: np.random.Generator) -> Fit:
+    """The mode of all but the effects, with no Jacobian, and the effects' mode given that."""
+    old, near = rough.inner.layout, rough.inner
+    form, units = old.form, np.ones(len(old.held))
+    layout = Layout(form, held=np.ones_like(old.held))
+    units[~old.held] = 5 * near.tilted_priors.sd[0]
+    units = np.concatenate([np.ones(form.hyper.size), units])
+
+    def log_jacobian(points: Array) -> Array:
+        return form.hyper.coordinates.constrain(layout.hyper(points).T)[1] + layout.held_values(points)[1].sum(axis=1)
+
+    start = layout.points(near.hyper, old.coefficients(near.points, near.coefficients))
+    peak = _climbed(Search(layout, units, _FINE, log_jacobian), start)
+    point, doubts = peak.inner.points, blank.doubts
+    if (is_level := np.linalg.norm(peak.root, axis=1) > _AT_A_BOUND * units).any():
+        names = _shown(form, np.array(layout.names)[is_level])
+        doubts += (f"the mode is on a bound of {names}, or the posterior is flat there. Use --method laplace",)
+    elif not peak.is_reached:
+        doubts += ("the search did not reach a mode. Use --method laplace or sample",)
+    draws = layout.named(point, Inner(layout, point, at_inner_mode(layout, point)).mean, None)
+    history = ("the effects integrated out, by a nested approximation",)
+    return replace(blank, draws=draws, doubts=doubts, cautions=_cautions(peak, rng), history=history)
+
+
+def _cautions(peak: Peak, rng: np.random.Generator) -> tuple[str, ...]:
+    layout = peak.inner.layout
+    form, shifts = layout.form, shifts_by_term(peak, rng)
+    poor = np.array(form.coefficients.owners, dtype=str)[~layout.held][misshapen_coefficients(peak.inner)].tolist()
+    poor += [name for term, shift in zip(form.terms, shifts, strict=True) if shift > POOR_SHIFT for name in term.names]
+    return (f"the nested approximation is poor, most of all for {_shown(form, poor)}. {_CURE}",) if poor else ()
+
+
+def _judged(fit: Fit, drawn: Drawn) -> Fit:
+    if drawn.lost > _MOST_LOST:
+        return replace(fit, doubts=(*fit.doubts, f"the nested approximation failed at some likely scales. {_CURE}"))
+    said = f"the scales' posterior rests on about {drawn.effective:.0f} points, being far from normal. {_CURE}"
+    if drawn.effective < _FEWEST_POINTS:
+        return replace(fit, doubts=(*fit.doubts, said))
+    return replace(fit, cautions=(*fit.cautions, said)) if drawn.effective < _FAIR_POINTS else fit
+
+
+def _shown(form: Form, names: Iterable[str]) -> str:
+    return listing(list(dict.fromkeys(map(form.standard.model.shown, names))))
