@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.errors import BcmError, listing
+from bcm.errors import listing
 from bcm.inference.correction import LEAST_EFFICIENCY
 from bcm.inference.multilevel.nesting.checks import POOR_SHIFT, misshapen_coefficients, shifts_by_term
 from bcm.inference.multilevel.nesting.drawing import Drawn, draw, piloted
 from bcm.inference.multilevel.nesting.inner import Inner
 from bcm.inference.multilevel.nesting.layout import Layout
+from bcm.inference.multilevel.nesting.own_scale import own_scale_peak, quadratic_moments
 from bcm.inference.multilevel.nesting.search import Peak, Search
 from bcm.inference.multilevel.nesting.start import at_inner_mode, first_point
 from bcm.inference.posterior import Fit, generator
@@ -21,8 +22,8 @@ from bcm.model.integration.loadings import Unsuited
 from bcm.model.multilevel.form import Form
 from bcm.numerics.arrays import Array
 
-_ROUGH, _FINE = 0.02, 1e-6
-"""Of the log density at a mode: within 0.2 sds, which importance weights make up for, and within 0.002."""
+_TOLERANCE = 0.02
+"""Of the log density at the mode: within 0.2 sds, which importance weights make up for."""
 _FAIR_POINTS, _FEWEST_POINTS = 80, 25
 """Effective ones. The error of a scale's mean is then 0.11 and 0.2 sds."""
 _MOST_LOST = 0.02  # chosen
@@ -30,8 +31,6 @@ _FEWEST_SWEEPS = 500  # chosen: with fewer in each chain, the ESS is too near it
 _CONFLICT = 3.5
 """In sds of a coefficient's prior. Chosen: so far from it, a larger scale might explain the data instead."""
 _LEAPS = (2.5, 5)  # chosen: scales 12 and 150 times as large
-_AT_A_BOUND = 30
-"""An sd on the unconstrained scale. Chosen: the density is level there, on its way to a bound."""
 _CURE = "Use --method sample for the exact posterior"
 
 
@@ -43,6 +42,8 @@ def nested_fit(blank: Fit, form: Form) -> Fit:
     blank = replace(blank, doubts=doubts)
     if blank.settings.method == "optimize":
         return _optimized(blank, peak, rng)
+    if form.likelihood.is_gaussian and not doubts:
+        blank = replace(blank, moments=quadratic_moments(peak))
     count, cautions = blank.settings.draws_per_chain, _cautions(peak, rng)
     pilot = piloted(peak, rng) if layout.size else None
     is_uneven = pilot is not None and pilot.efficiency < LEAST_EFFICIENCY
@@ -75,8 +76,8 @@ def from_posterior(fit: Fit, form: Form) -> Fit | None:
 
 
 def _heaviest_peak(layout: Layout, start: Array) -> tuple[Peak, tuple[str, ...]]:
-    search, priors = Search(layout, np.ones(layout.size), _ROUGH), layout.form.coefficients
-    first = _climbed(search, start)
+    search, priors = Search(layout, np.ones(layout.size), _TOLERANCE), layout.form.coefficients
+    first = search.reached(start)
     point, values = first.inner.points, layout.coefficients(first.inner.points, first.inner.coefficients)
     if not ((values - priors.mean) ** 2 * priors.precision > _CONFLICT**2).any():
         return first, ()
@@ -87,30 +88,13 @@ def _heaviest_peak(layout: Layout, start: Array) -> tuple[Peak, tuple[str, ...]]
     return best, ()
 
 
-def _climbed(search: Search, start: Array) -> Peak:
-    if peak := search.climb(start):
-        return peak
-    hint = "give each coefficient a proper prior, or use --method sample."
-    raise BcmError("the nested approximation found no normal curve for the effects and coefficients", hint)
-
-
 def _optimized(blank: Fit, rough: Peak, rng: np.random.Generator) -> Fit:
-    """The mode of all but the effects, with no Jacobian, and the effects' mode given that."""
-    old, near = rough.inner.layout, rough.inner
-    form, units = old.form, np.ones(len(old.held))
-    layout = Layout(form, held=np.ones_like(old.held))
-    units[~old.held] = 5 * near.tilted_priors.sd[0]
-    units = np.concatenate([np.ones(form.hyper.size), units])
-
-    def log_jacobian(points: Array) -> Array:
-        return form.hyper.coordinates.constrain(layout.hyper(points).T)[1] + layout.held_values(points)[1].sum(axis=1)
-
-    start = layout.points(near.hyper, old.coefficients(near.points, near.coefficients))
-    peak = _climbed(Search(layout, units, _FINE, log_jacobian), start)
-    point, doubts = peak.inner.points, blank.doubts
-    if (is_level := np.linalg.norm(peak.root, axis=1) > _AT_A_BOUND * units).any():
-        names = _shown(form, np.array(layout.names)[is_level])
-        doubts += (f"the mode is on a bound of {names}, or the posterior is flat there. Use --method laplace",)
+    """The effects are at their mode, given that of the rest."""
+    peak, level = own_scale_peak(rough)
+    layout, point, doubts = peak.inner.layout, peak.inner.points, blank.doubts
+    if level:
+        names = _shown(layout.form, level)
+        doubts += (f"the mode of {names} is on a bound, or the posterior is flat there. Use --method laplace",)
     elif not peak.is_reached:
         doubts += ("the search did not reach a mode. Use --method laplace or sample",)
     draws = layout.named(point, Inner(layout, point, at_inner_mode(layout, point)).mean, None)

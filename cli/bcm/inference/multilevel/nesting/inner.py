@@ -104,7 +104,7 @@ class Inner:
         return State(rows, priors, old.order), change + np.sum(self.factor.forward(pulled) ** 2, axis=(1, 2)) / 2
 
     def gradient(self, dropped: Callable[[Array], Array]) -> Array:
-        """Of `log_density` less `dropped`: the joint density's, averaged over the inner unknowns (Fisher's identity)."""
+        """Of `log_density` less `dropped`: by Fisher's identity, the joint density's averaged over the curve."""
         layout, form, count = self.layout, self.layout.form, len(self.points)
         pulls = self.state.rows.slope(self.eta) @ layout.held_design
 

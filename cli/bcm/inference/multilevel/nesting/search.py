@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcm.errors import BcmError
 from bcm.inference.multilevel.nesting.inner import Inner, State, settled
 from bcm.inference.multilevel.nesting.layout import Layout
 from bcm.inference.multilevel.nesting.start import at_inner_mode, with_enough_nodes
@@ -49,6 +50,12 @@ class Search:
     ) -> None:
         self.layout, self.units, self.tolerance = layout, units, tolerance
         self.dropped = dropped or (lambda points: np.zeros(len(points)))
+
+    def reached(self, point: Array) -> Peak:
+        if peak := self.climb(point):
+            return peak
+        hint = "give each coefficient a proper prior, or use --method sample."
+        raise BcmError("the nested approximation found no normal curve for the effects and coefficients", hint)
 
     def climb(self, point: Array) -> Peak | None:
         """None if there is no curve at the start."""
