@@ -1,7 +1,7 @@
 """A distribution near that of the outer unknowns, for importance sampling.
 
 The log of a scale that may be near 0 has a long tail on one side. So each axis of the curvature is stretched to the
-density along it, and Student's t is drawn behind that stretch.
+density along it, and heavy-tailed scores are drawn behind that stretch.
 """
 
 from collections.abc import Callable
@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.numerics.arrays import Array
-from bcm.numerics.student_mixture import StudentMixture
+from bcm.numerics.special import scipy_special
 from bcm.numerics.weights import effective_size, normalised
 
 _PROBES = np.array([1.3, 3, 7])
 """In sds, to each side. Chosen: the bulk, the tail, and the shoulder that a scale may have toward 0."""
 _SCORES = np.linspace(-4, 4, 33)
 _FURTHEST = 40
-"""Of a normal score. Nothing beyond has weight."""
-_TAILS = np.array([0.1, 0.3, 0.6])
-"""Chosen shares of heavy, middling and light tails."""
+"""A fall in log density. Nothing beyond has weight."""
+_TAIL = 2.5
+"""In sds, where the scores' tails turn from normal to heavy. Measured, for the most even weights."""
 _LEAST_RISE = 0.15
 """Chosen: of the root of twice the fall in log density, for each sd, so that a level stretch still ends."""
 
@@ -30,7 +30,9 @@ class Proposal(NamedTuple):
     root: Array
     stretches: Array
     """For each axis, the distance in sds at each of the normal scores."""
-    behind: StudentMixture
+    centre: Array
+    spread: Array
+    """With `centre`, the mean of the scores, and the root of their covariance."""
 
     @classmethod
     def around(cls, mode: Array, root: Array, log_density: Callable[[Array], Array]) -> "Proposal":
@@ -39,30 +41,27 @@ class Proposal(NamedTuple):
         peak, *others = log_density(np.vstack([mode, probes]))
         falls = (peak - np.array(others)).reshape(2, len(_PROBES), size)
         stretches = np.array([_stretch(*falls[..., axis]) for axis in range(size)])
-        return cls(mode, root, stretches, _student(np.zeros(size), np.eye(size)))
+        return cls(mode, root, stretches, np.zeros(size), np.eye(size))
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        """The scores as columns, the points as rows, and their log density. They come in opposite pairs."""
-        half = self.behind.draw((count + 1) // 2, rng)
-        scores = np.stack([half, 2 * self.behind.centres.T - half], axis=-1).reshape(len(half), -1)
+        """From a Latin hypercube: scores as columns, points as rows, and their log density but for a constant."""
+        strata = rng.permuted(np.tile(np.arange(count), (len(self.mode), 1)), axis=1)
+        normals = scipy_special().ndtri((strata + rng.random(strata.shape)) / count)
+        scores = self.centre[:, None] + self.spread @ (_TAIL * np.sinh(normals / _TAIL))
         piece = np.clip(np.searchsorted(_SCORES, scores) - 1, 0, len(_SCORES) - 2)
         slopes = np.take_along_axis(np.diff(self.stretches) / np.diff(_SCORES), piece, axis=1)
         distances = np.take_along_axis(self.stretches, piece, axis=1) + slopes * (scores - _SCORES[piece])
-        log_jacobian = np.log(slopes).sum(axis=0) + np.linalg.slogdet(self.root)[1]
-        return scores, self.mode + (self.root @ distances).T, self.behind.log_density(scores) - log_jacobian
+        log_terms = -(normals**2) / 2 - np.log(slopes * np.cosh(normals / _TAIL))
+        log_density = log_terms.sum(axis=0) - np.linalg.slogdet(self.spread)[1]
+        return scores, self.mode + (self.root @ distances).T, log_density
 
     def adapted(self, scores: Array, log_weights: Array) -> "Proposal":
         """Moved toward the weighted mean and covariance, as far as there are effective draws to say where to."""
-        weights, size, count = normalised(log_weights), len(scores), effective_size(log_weights)
-        old_centre, old_root, mean = self.behind.centres[0], self.behind.roots[0], scores @ weights
+        weights, count = normalised(log_weights), effective_size(log_weights)
+        mean, trust = scores @ weights, count / (count + 2 * len(scores))
         covariance = ((scores - mean[:, None]) * weights) @ (scores - mean[:, None]).T
-        covariance += (2 * size / count) * old_root @ old_root.T
-        centre = old_centre + (mean - old_centre) * count / (count + 5)
-        return self._replace(behind=_student(centre, np.linalg.cholesky(covariance / (1 + 2 * size / count))))
-
-
-def _student(centre: Array, root: Array) -> StudentMixture:
-    return StudentMixture.around(centre[None], root[None], np.ones(1), _TAILS)
+        spread = np.linalg.cholesky(trust * covariance + (1 - trust) * self.spread @ self.spread.T)
+        return self._replace(centre=self.centre + (mean - self.centre) * count / (count + 5), spread=spread)
 
 
 def _stretch(below: Array, above: Array) -> Array:

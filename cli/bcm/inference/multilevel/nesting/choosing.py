@@ -1,0 +1,40 @@
+"""Which models `laplace` and `optimize` fit by the nested approximation."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from bcm.inference.laplace import MAX_COORDINATES
+from bcm.inference.settings import Settings
+from bcm.model.binding.bound import Bound
+from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.integration.loadings import Unsuited
+from bcm.model.queries.hierarchy import effects_without_a_mode
+from bcm.rewrites import rewrite
+
+if TYPE_CHECKING:
+    from bcm.model.multilevel.form import Form
+
+_FEW_EFFECTS, _FEW_CROSSED = 400, 50
+"""Measured: with no more in all, and outside the largest index, Stan finds their marginal mode within a second or so."""
+
+
+def form_to_nest(bound: Bound, settings: Settings, has_failed: bool = False) -> "Form | None":
+    """If the model has no joint mode to use, and Stan cannot integrate its effects out cheaply, or `has_failed` to."""
+    if settings.method not in ("laplace", "optimize") or settings.literal:
+        return None
+    if not effects_without_a_mode(bound.model) and Coordinates(bound).size <= MAX_COORDINATES:
+        return None
+    from bcm.model.multilevel.recognition import multilevel_form
+
+    with suppress(Unsuited):
+        if (form := multilevel_form(bound)).terms and (has_failed or not _is_integrated_cheaply(form)):
+            return form
+    return None
+
+
+def _is_integrated_cheaply(form: "Form") -> bool:
+    sizes = sorted(term.levels * term.values.shape[1] for term in form.terms)
+    has_few = all(term.is_smooth for term in form.terms) or (sum(sizes) <= _FEW_EFFECTS and sum(sizes[:-1]) <= _FEW_CROSSED)
+    if not (form.likelihood.is_gaussian and has_few):
+        return False
+    return not effects_without_a_mode(rewrite(form.bound, "laplace").bound.model)
