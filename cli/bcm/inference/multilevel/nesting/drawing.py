@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcm.errors import BcmError
 from bcm.inference.correction import GOOD_EFFICIENCY, LEAST_EFFICIENCY
 from bcm.inference.multilevel.nesting.inner import settled
 from bcm.inference.multilevel.nesting.proposal import Proposal
@@ -15,7 +16,7 @@ _TOLERANCE = 0.01
 """Of a log weight. Chosen: it leaves the inner means within about a tenth of an sd, in all directions together."""
 _WORK = 6e6
 """A chosen budget for one round, in passes over a cell: about a fifth of a second."""
-_FEWEST_POINTS, _MOST_POINTS = 130, 2000
+_FEWEST_POINTS, _MOST_POINTS = 150, 2000
 """Effective ones. Chosen: the error of a scale's mean is then under 0.09 sds, and 0.02."""
 _POINTS_PER_UNKNOWN = 12
 """Chosen: a proposal's covariance needs more points for more unknowns."""
@@ -30,6 +31,8 @@ class Drawn(NamedTuple):
     tried: int
     effective: float
     """How many independent draws the outer points are worth."""
+    heaviest: float
+    """The greatest weight."""
     lost: float
     """The share of points near the mode at which there was no curve."""
 
@@ -80,10 +83,13 @@ def draw(peak: Peak, pilot: Pilot, count: int, rng: np.random.Generator) -> Draw
         wanted = np.ceil(_SPARE * count * np.minimum(np.exp(log_weights[places] - level) / size, 0.05)).astype(int)
         draws = inner.draws(max(wanted.max(), 1), rng)
         made |= {places[at]: draws[at, :, : max(wanted[at], 1)].T.copy() for at in np.flatnonzero(done)}
-    chosen = resampled(normalised(log_weights), count, rng.random())
+    if not np.isfinite(log_weights).any():
+        raise BcmError("the nested approximation failed at every likely scale", "use --method sample.")
+    weights = normalised(log_weights)
+    chosen = resampled(weights, count, rng.random())
     repeat = np.arange(count) - np.searchsorted(chosen, chosen)
     order = rng.permutation(count)
     draws = np.array([made[at][k % len(made[at])] for at, k in zip(chosen[order], repeat[order], strict=True)])
     is_near = (np.abs(scores) < 3).all(axis=0)
-    lost = np.mean([at not in made for at in np.flatnonzero(is_near)])
-    return Drawn(points[chosen[order]], draws, len(points), float(effective_size(log_weights)), float(lost))
+    lost = float(np.mean([at not in made for at in np.flatnonzero(is_near)]))
+    return Drawn(points[chosen[order]], draws, len(points), float(effective_size(log_weights)), weights.max(), lost)

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.errors import listing
+from bcm.errors import counted, listing
 from bcm.inference.correction import LEAST_EFFICIENCY
 from bcm.inference.multilevel.nesting.checks import POOR_SHIFT, misshapen_coefficients, shifts_by_term
-from bcm.inference.multilevel.nesting.drawing import Drawn, draw, piloted
+from bcm.inference.multilevel.nesting.drawing import Pilot, draw, piloted
 from bcm.inference.multilevel.nesting.inner import Inner
 from bcm.inference.multilevel.nesting.layout import Layout
 from bcm.inference.multilevel.nesting.own_scale import own_scale_peak, quadratic_moments
@@ -24,8 +24,10 @@ from bcm.numerics.arrays import Array
 
 _TOLERANCE = 0.02
 """Of the log density at the mode: within 0.2 sds, which importance weights make up for."""
-_FAIR_POINTS, _FEWEST_POINTS = 80, 25
-"""Effective ones. The error of a scale's mean is then 0.11 and 0.2 sds."""
+_FEWEST_POINTS = 25
+"""Effective ones. The error of a scale's mean is then 0.2 sds."""
+_HEAVIEST = 0.04
+"""Of one point's weight. Chosen: with more, it could be an end of an 89% interval all by itself."""
 _MOST_LOST = 0.02  # chosen
 _FEWEST_SWEEPS = 500  # chosen: with fewer in each chain, the ESS is too near its limit
 _CONFLICT = 3.5
@@ -44,20 +46,13 @@ def nested_fit(blank: Fit, form: Form) -> Fit:
         return _optimized(blank, peak, rng)
     if form.likelihood.is_gaussian and not doubts:
         blank = replace(blank, moments=quadratic_moments(peak))
-    count, cautions = blank.settings.draws_per_chain, _cautions(peak, rng)
-    pilot = piloted(peak, rng) if layout.size else None
-    is_uneven = pilot is not None and pilot.efficiency < LEAST_EFFICIENCY
-    if (cautions or is_uneven) and not doubts and (exact := from_posterior(blank, form)):
-        return replace(
-            exact, history=("the nested approximation was poor, so the posterior was sampled", *exact.history)
-        )
-    if not pilot:
-        draws = layout.named(np.empty((count, 0)), peak.inner.draws(count, rng)[0].T, rng)
-        return replace(blank, draws=draws, cautions=cautions, history=("a nested approximation, with no scales",))
-    drawn = draw(peak, pilot, count, rng)
-    done = f"a nested approximation, at {drawn.tried:,} points worth {drawn.effective:.0f} independent ones"
-    draws = layout.named(drawn.points, drawn.inner, rng)
-    return _judged(replace(blank, draws=draws, cautions=cautions, history=(done,)), drawn)
+    checked, pilot = replace(blank, cautions=_cautions(peak, rng)), piloted(peak, rng)
+    is_promising = pilot.efficiency > LEAST_EFFICIENCY and not checked.cautions
+    fit = _with_draws(checked, peak, pilot, rng) if is_promising else None
+    if not doubts and (not fit or fit.cautions or fit.doubts) and (exact := from_posterior(blank, form)):
+        said = "the nested approximation was poor, so the posterior itself was sampled"
+        return replace(exact, history=(said, *exact.history))
+    return fit or _with_draws(checked, peak, pilot, rng)
 
 
 def from_posterior(fit: Fit, form: Form) -> Fit | None:
@@ -110,13 +105,16 @@ def _cautions(peak: Peak, rng: np.random.Generator) -> tuple[str, ...]:
     return (f"the nested approximation is poor, most of all for {_shown(form, poor)}. {_CURE}",) if poor else ()
 
 
-def _judged(fit: Fit, drawn: Drawn) -> Fit:
+def _with_draws(blank: Fit, peak: Peak, pilot: Pilot, rng: np.random.Generator) -> Fit:
+    drawn = draw(peak, pilot, blank.settings.draws_per_chain, rng)
+    done = f"a nested approximation, at {counted(drawn.tried, 'point')} worth {drawn.effective:.0f} independent ones"
+    fit = replace(blank, draws=peak.inner.layout.named(drawn.points, drawn.inner, rng), history=(done,))
     if drawn.lost > _MOST_LOST:
         return replace(fit, doubts=(*fit.doubts, f"the nested approximation failed at some likely scales. {_CURE}"))
     said = f"the scales' posterior rests on about {drawn.effective:.0f} points, being far from normal. {_CURE}"
     if drawn.effective < _FEWEST_POINTS:
         return replace(fit, doubts=(*fit.doubts, said))
-    return replace(fit, cautions=(*fit.cautions, said)) if drawn.effective < _FAIR_POINTS else fit
+    return replace(fit, cautions=(*fit.cautions, said)) if drawn.heaviest > _HEAVIEST else fit
 
 
 def _shown(form: Form, names: Iterable[str]) -> str:

@@ -19,7 +19,7 @@ _PROBES = np.array([1.3, 3, 7])
 _SCORES = np.linspace(-4, 4, 33)
 _FURTHEST = 40
 """A fall in log density. Nothing beyond has weight."""
-_TAIL = 2.5
+_TAIL = 2.2
 """In sds, where the scores' tails turn from normal to heavy. Measured, for the most even weights."""
 _LEAST_RISE = 0.15
 """Chosen: of the root of twice the fall in log density, for each sd, so that a level stretch still ends."""
@@ -37,10 +37,10 @@ class Proposal(NamedTuple):
     @classmethod
     def around(cls, mode: Array, root: Array, log_density: Callable[[Array], Array]) -> "Proposal":
         size, distances = len(root), np.concatenate([-_PROBES, _PROBES])
-        probes = mode + (distances[:, None, None] * root.T).reshape(-1, size)
+        probes = mode + (distances[:, None, None] * root.T).reshape(len(distances) * size, size)
         peak, *others = log_density(np.vstack([mode, probes]))
         falls = (peak - np.array(others)).reshape(2, len(_PROBES), size)
-        stretches = np.array([_stretch(*falls[..., axis]) for axis in range(size)])
+        stretches = np.array([_stretch(*falls[..., axis]) for axis in range(size)]).reshape(size, len(_SCORES))
         return cls(mode, root, stretches, np.zeros(size), np.eye(size))
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
