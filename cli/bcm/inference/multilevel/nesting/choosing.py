@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from bcm.model.multilevel.form import Form
 
 _FEW_EFFECTS, _FEW_CROSSED = 400, 50
-"""Measured: with no more in all, and outside the largest index, Stan finds their marginal mode within a second or so."""
+"""Measured: with no more in all, and outside the largest index, Stan finds the marginal mode in about a second."""
 
 
 def form_to_nest(bound: Bound, settings: Settings, has_failed: bool = False) -> "Form | None":

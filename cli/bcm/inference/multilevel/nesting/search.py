@@ -82,9 +82,8 @@ class Search:
                 break
             step *= min(1, _LONGEST_STEP / np.abs(step).max())
             trials = (self._at(inner.points + self.units * step / 3**k, inner.state) for k in range(_MOST_HALVINGS))
-            if not (
-                higher := next((each for each in trials if each and self._height(each) > self._height(inner)), None)
-            ):
+            height = self._height(inner)
+            if not (higher := next((each for each in trials if each and self._height(each) > height), None)):
                 break
             step, after = (higher.points - inner.points)[0] / self.units, self._slopes(higher)[0]
             inner, fall, slope = higher, slope - after, after
