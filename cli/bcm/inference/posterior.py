@@ -61,6 +61,11 @@ class Posterior:
         return 1 if self.is_prior else self.settings.chain_count
 
     @property
+    def is_nested(self) -> bool:
+        """By `laplace`, but with draws that are not those of one normal curve."""
+        return self.settings.method == "laplace" and self.log_proposal is None and not self.is_prior
+
+    @property
     def draw_count(self) -> int:
         return next(iter(self.draws.values())).shape[-1]
 

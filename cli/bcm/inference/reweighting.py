@@ -24,6 +24,8 @@ def toward_posterior(fit: Fit) -> tuple[Fit, Array, bool]:
     Where the approximation's own weights are uneven, its draws are replaced: by those of a Student-t on the
     unconstrained scale that is moved to the weighted mean and covariance, or else by NUTS's if they come cheap.
     """
+    if fit.is_nested:
+        return _from_nested(fit)
     if fit.settings.method != "laplace" or fit.log_proposal is None:
         return fit, np.zeros(fit.draw_count), fit.settings.method != "laplace"
     rewritten = rewrite(fit.bound, "laplace", fit.settings.literal)
@@ -45,3 +47,13 @@ def toward_posterior(fit: Fit) -> tuple[Fit, Array, bool]:
     if efficiency(own) > LEAST_EFFICIENCY and smoothed_weights(own[None], 1.0)[1][0] < k_threshold(count):
         return fit, own, True
     return fit, np.zeros(count), False
+
+
+def _from_nested(fit: Fit) -> tuple[Fit, Array, bool]:
+    """Leaving a row out tests the tails of its level's effect, so a normal curve for that will not do."""
+    from bcm.inference.multilevel.nesting.fitting import from_posterior
+    from bcm.model.multilevel.recognition import multilevel_form
+
+    form = multilevel_form(fit.bound)
+    exact = fit if fit.sampler or form.likelihood.is_gaussian else from_posterior(fit, form)
+    return exact or fit, np.zeros(fit.draw_count), exact is not None

@@ -91,6 +91,7 @@ class Cholesky:
                 update = np.einsum("cukd,ctkd->cutd", self.coupling[s, u], self._of_parent(s, t, u))
                 left[t, u] = left[t, u] - _summed(pattern.inherited[s, t, u], update)
         entries = plan.to_core.entries(self.coupling, self.count)
+        self._border: Array | list[Sparse]
         if plan.is_dense:
             self._border = plan.to_core.dense(entries)
             core = -(self._border.mT @ self._border)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,7 +87,7 @@ class Pattern:
             parts = {t: matrix[s, t] * (1 if t == s else 2) for t in range(s, len(self.blocks))}
             flat = {t: part.reshape(part.shape[0] * part.shape[1], -1) for t, part in parts.items() if part.size}
             if flat:
-                summed = sum(self.cells[s, t].from_rows.T @ part for t, part in flat.items())
+                summed = reduce(np.add, (self.cells[s, t].from_rows.T @ part for t, part in flat.items()))
                 total += np.einsum("ik,ikd->di", block.values, summed.reshape(*block.values.shape, -1))
         return np.ascontiguousarray(total)
 

@@ -101,7 +101,7 @@ class Likelihood:
         first, *more = (at for at, each in enumerate(self.factor.inputs) if self._predictor in model.varying([each]))
         source, link = model.definition(self.factor.inputs[first]), None
         if source is not self._predictor and isinstance(source, Apply) and len(source.operands) == 1:
-            source, link = model.definition(source.operands[0]), source.function.name
+            link, source = source.function.name, model.definition(source.operands[0])
         return (first, link) if source is self._predictor and not more else (-1, None)
 
     def _row_data(self, roots: Sequence[Expr]) -> list[Array]:

@@ -58,10 +58,9 @@ def multilevel_form(bound: Bound) -> Form:
 
 
 def _only_likelihood(model: Model) -> Factor:
-    factor, *others = model.likelihoods or [None]
-    if others or not factor or factor.value.dims != (ROWS,) or factor.dims != (ROWS,) or not factor.value.is_data:
+    if [(each.value.dims, each.dims, each.value.is_data) for each in model.likelihoods] != [((ROWS,), (ROWS,), True)]:
         raise Unsuited("the likelihood is not one line with a term for each row")
-    if not factor.distribution.proper:
+    if not (factor := model.likelihoods[0]).distribution.proper:
         raise Unsuited("its density is custom")
     return factor
 

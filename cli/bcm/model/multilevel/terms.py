@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +72,8 @@ class Term:
     def by_row(self, effects: Array) -> Array:
         if self.is_smooth:
             return effects[:, 0] @ self.values.T
-        return sum(effects[..., k].take(self.codes, axis=1) * column for k, column in enumerate(self.values.T))
+        parts = (effects[..., k].take(self.codes, axis=1) * column for k, column in enumerate(self.values.T))
+        return reduce(np.add, parts)
 
     def standardised(self, hyper: Array, effects: Array) -> Array:
         return effects @ np.linalg.inv(self.root(hyper)).mT
@@ -126,7 +128,7 @@ def _require_plain(bound: Bound, source: StandardVector, loadings: list[Loading]
 
 def _with_scales_apart(bound: Bound, chain: Chain) -> Chain:
     """The data first, and then the single numbers that depend on parameters."""
-    steps, numbers = [], []
+    steps, numbers = list[Step](), list[Step]()
     for step in chain.steps:
         for each in [Step("scale", by) for by in _separated(bound, step.by)] if step.kind == "scale" else [step]:
             if each.by.dims and not each.by.is_data:

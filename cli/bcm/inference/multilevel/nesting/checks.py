@@ -11,7 +11,8 @@ from bcm.model.multilevel.terms import Term
 from bcm.numerics.arrays import Array
 from bcm.numerics.sparse_pattern import summing
 
-POOR_SHIFT = 0.5  # in sds; chosen, as what is worth a warning
+POOR_SHIFT = 0.25
+"""In sds. Measured: the end of an interval is then about a third of an sd off."""
 _POOR_SKEW = 0.8
 """By Cornish and Fisher's expansion, both ends of an 89% interval are then a fifth of an sd off."""
 _MOST_PRIOR_SHARE = 0.5

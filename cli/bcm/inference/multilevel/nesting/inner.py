@@ -92,7 +92,7 @@ class Inner:
     def refined(self) -> tuple[State, Array]:
         """Better sites, and about how much they would change each log density."""
         rows, priors, _ = old = self.state
-        change = 0 * self.factor.log_root
+        change = np.zeros(len(self.points))
         if not self.layout.is_exact.all():
             priors = Sites(*np.where(self.layout.is_exact, priors, self.tilted_priors.matched()))
             change += self.tilted_priors.change_in_volume(priors)

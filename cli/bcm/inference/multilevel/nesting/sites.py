@@ -78,7 +78,7 @@ class Tilted:
         """Of the sum of other terms, for each draw."""
         values = (log_terms(self.mean + node * self.sd) for node in self.nodes)
         pairs = zip(self.weights, values, strict=True)
-        return sum(np.sum(weights * each, axis=1, where=weights > 0) for weights, each in pairs)
+        return np.sum([np.sum(weights * each, axis=1, where=weights > 0) for weights, each in pairs], axis=0)
 
     def _moments(self, count: int) -> Array:
         return np.tensordot(self.nodes ** np.arange(1, count + 1)[:, None], self.weights, 1)
