@@ -131,9 +131,9 @@ def test_the_mode_is_that_of_the_marginal_posterior(method, engine_or_slow):
 @pytest.mark.parametrize(
     "lines",
     [
-        "k ~ dpois(exp(m + z[g] * tau))\nz[g] ~ dnorm(0, 1)",
-        "k ~ dpois(exp(a[g]))\na[g] ~ dnorm(m, tau)",
-        "k ~ dnorm(exp(a[g]), 1)\na[g] ~ dnorm(m, tau)",
+        "k ~ dpois(exp(m + z[g] * tau))\nz[g] ~ dstudent(3, 0, 1)",
+        "k ~ dpois(exp(a[g]) + exp(b[h]))\na[g] ~ dnorm(m, tau)\nb[h] ~ dnorm(m, tau)",
+        "k ~ dnorm(a[g] * b[h], 1)\na[g] ~ dnorm(m, tau)\nb[h] ~ dnorm(m, tau)",
     ],
 )
 def test_laplace_refuses_effects_that_it_cannot_integrate(lines):

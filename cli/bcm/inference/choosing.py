@@ -29,7 +29,7 @@ def sample(blank: Fit, rewriting: Callable[[], Rewritten]) -> Fit:
         try:
             form = multilevel_form(blank.bound)
             if form.terms or (len(form.offset) >= _FEWEST_ROWS and not form.likelihood.is_gaussian):
-                return _with_program(sample_in_blocks(blank, form), rewriting())
+                return with_program(sample_in_blocks(blank, form), rewriting())
         except Unsuited:
             pass
         except FellShort as reason:
@@ -52,7 +52,7 @@ def _may_gain(bound: Bound) -> bool:
     return has_rows and bool(can_be_noncentred(model) or scaled_by_hand(model) or bound.size(ROWS) >= _FEWEST_ROWS)
 
 
-def _with_program(fit: Fit, rewritten: Rewritten) -> Fit:
+def with_program(fit: Fit, rewritten: Rewritten) -> Fit:
     """The Stan program did not run, but is the fit's record of the model, and so is checked as ever."""
     with open_target(rewritten, fit.settings.engine, fit.bound) as target, np.errstate(all="ignore"):
         target.check_density(chain_starts(target, CHECKED_POINTS, {}, generator(fit.settings.seed, "check")).T)

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from bcm.errors import InputError
 from bcm.inference.grid_method import grid, require_few_scalars
 from bcm.inference.laplace import laplace, optimize, require_joint_mode
+from bcm.inference.multilevel.nesting.choosing import form_to_nest
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.settings import MAX_DRAW_CELLS, Settings
 from bcm.inference.starts import require_known_starts
@@ -18,6 +20,9 @@ from bcm.model.graph.systems import solutions_in
 from bcm.model.problem import Problem
 from bcm.rewrites import Rewritten, rewrite
 
+if TYPE_CHECKING:
+    from bcm.model.multilevel.form import Form
+
 PRIOR_DRAWS = 4000  # as many as Stan's four chains of 1,000
 
 
@@ -25,10 +30,10 @@ def first_rewriting(problem: Problem, settings: Settings) -> Rewritten:
     """The model that a fit would start with, refused if the method cannot take it."""
     bound, method = problem.bound, settings.method
     _require_usable(problem, settings)
-    if method == "sample":
+    if method == "sample" or form_to_nest(bound, settings):
         from bcm.inference.sampling.centring import with_starts
 
-        return rewrite(bound, method, settings.literal, with_starts(bound.model, settings))
+        return rewrite(bound, "sample", settings.literal, with_starts(bound.model, settings))
     rewritten = rewrite(bound, method, settings.literal)
     if method == "grid":
         require_few_scalars(rewritten.bound)
@@ -70,12 +75,25 @@ def _run(blank: Fit) -> Fit:
         from bcm.inference.choosing import sample
 
         return sample(blank, lambda: first_rewriting(problem, settings))
+    if form := form_to_nest(problem.bound, settings):
+        return _nested(blank, form)
     rewritten = first_rewriting(problem, settings)
     with open_target(rewritten, settings.engine, problem.bound) as target:
         fit = {"laplace": laplace, "optimize": optimize, "grid": grid}[settings.method](target, blank)
+    is_on_a_bound = settings.method == "laplace" and not fit.moments
+    if is_on_a_bound and (form := form_to_nest(problem.bound, settings, has_failed=True)):
+        return _nested(blank, form)
     draws = rewritten.recover(fit.draws, generator(settings.seed, "recover"))
     history = tuple(rewritten.applied())
     return replace(fit, draws=draws, program=target.code, engine=target.session.version, history=history)
+
+
+def _nested(blank: Fit, form: "Form") -> Fit:
+    from bcm.inference.choosing import with_program
+    from bcm.inference.multilevel.nesting.fitting import nested_fit
+
+    rewritten = first_rewriting(blank.problem, blank.settings)
+    return with_program(nested_fit(blank, form), rewritten)
 
 
 def draw_prior(problem: Problem, settings: Settings) -> Fit:

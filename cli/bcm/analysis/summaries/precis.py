@@ -43,7 +43,10 @@ def precis(fit: Posterior, interval: Interval, pars: Sequence[str] = ()) -> Resu
         origin = "From independence Metropolis, with the states integrated out. "
     if "sweep" in fit.sampler:
         origin = "From the block sampler. "
-    if fit.moments and not fit.moments.gives_intervals:
+    if fit.is_nested:
+        source = "the block sampler" if fit.sampler else "a nested Laplace approximation"
+        origin = f"{_ORIGINS[method]}Intervals and effects are from {source}. " if fit.moments else f"From {source}. "
+    elif fit.moments and not fit.moments.gives_intervals:
         origin += "Its curve crosses a bound, so intervals and draws are those of the posterior itself. "
     return result_of(fit, columns, origin + interval.caption, {"interval": str(interval)}, may_be_blank=_CONVERGENCE)
 

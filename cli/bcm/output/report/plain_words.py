@@ -25,6 +25,8 @@ def method_words(fit: Fit) -> str:
         words = "Independence Metropolis took {draws}, in {chains}, with the states integrated out by a Kalman filter."
     elif "sweep" in fit.sampler:
         words = "The block sampler, which is exact MCMC for multilevel models, took {draws}, in {chains}."
+    elif fit.is_nested:
+        words = "For each of many values of the scales, a Gaussian stood in for the effects. They gave {draws}."
     return words.format(draws=counted(fit.draw_count, "draw"), chains=counted(fit.chain_count, "chain"))
 
 

@@ -6,14 +6,12 @@ import numpy as np
 
 from bcm.errors import BcmError
 from bcm.inference.correction import GOOD_EFFICIENCY, LEAST_EFFICIENCY
-from bcm.inference.multilevel.nesting.inner import settled
+from bcm.inference.multilevel.nesting.inner import ROUGH_TOLERANCE, settled
 from bcm.inference.multilevel.nesting.proposal import Proposal
 from bcm.inference.multilevel.nesting.search import Peak
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import effective_size, efficiency, log_mean, normalised, resampled
 
-_TOLERANCE = 0.01
-"""Of a log weight. Chosen: it leaves the inner means within about a tenth of an sd, in all directions together."""
 _WORK = 6e6
 """A chosen budget for one round, in passes over a cell: about a fifth of a second."""
 _FEWEST_POINTS, _MOST_POINTS = 150, 2000
@@ -49,7 +47,7 @@ def piloted(peak: Peak, rng: np.random.Generator) -> Pilot:
 
     def log_density(points: Array) -> Array:
         values = np.full(len(points), -np.inf)
-        for places, each, done in settled(layout, points, inner.state, _TOLERANCE):
+        for places, each, done in settled(layout, points, inner.state, ROUGH_TOLERANCE):
             values[places[done]] = each.log_density[done]
         return values
 
@@ -78,7 +76,7 @@ def draw(peak: Peak, pilot: Pilot, count: int, rng: np.random.Generator) -> Draw
     (proposal, _, level), size = pilot, int(_affordable(peak) / max(pilot.efficiency, LEAST_EFFICIENCY))
     scores, points, log_proposal = proposal.draw(size, rng)
     log_weights, made = np.full(len(points), -np.inf), dict[int, Array]()
-    for places, inner, done in settled(peak.inner.layout, points, peak.inner.state, _TOLERANCE):
+    for places, inner, done in settled(peak.inner.layout, points, peak.inner.state, ROUGH_TOLERANCE):
         log_weights[places[done]] = inner.log_density[done] - log_proposal[places[done]]
         wanted = np.ceil(_SPARE * count * np.minimum(np.exp(log_weights[places] - level) / size, 0.05)).astype(int)
         draws = inner.draws(max(wanted.max(), 1), rng)

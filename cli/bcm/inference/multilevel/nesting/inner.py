@@ -13,6 +13,8 @@ from bcm.numerics.arrays import Array
 from bcm.numerics.sparse_cholesky import Cholesky
 from bcm.numerics.special import LOG_ROOT_TWO_PI
 
+ROUGH_TOLERANCE = 0.01
+"""Of a log density. Chosen: it leaves the inner means within about a tenth of an sd, in all directions together."""
 _PRIOR_ORDER = 31  # chosen: there are few coefficients, so their quadrature can be generous
 _MOST_SWEEPS = 40  # a chosen budget; five are usual
 _BATCH_CELLS = 2**19  # chosen: a batch stays near the processor's cache
@@ -147,18 +149,18 @@ class Inner:
 def settled(layout: Layout, points: Array, start: State, tolerance: float) -> Iterator[tuple[Array, Inner, Array]]:
     """Refines the sites from those of one point. Gives a batch's positions, its curve, and which of them are done.
 
-    A point is done once its log density is within `tolerance`. One that never gets there is left out.
+    A point is done once its log density is within `tolerance`. One that never gets near that is left out.
     """
     step = max(1, _BATCH_CELLS // (layout.plan.cells + len(layout.form.offset) * start.order))
     for first in range(0, len(points), step):
         places = np.arange(first, min(first + step, len(points)))
         state, previous = start.of(np.zeros_like(places)), np.full(len(places), np.inf)
-        for _ in range(_MOST_SWEEPS):
+        for wanted in [tolerance] * _MOST_SWEEPS + [ROUGH_TOLERANCE]:
             inner = Inner(layout, points[places], state)
             state, change = inner.refined()
-            if (done := change < tolerance).any():
+            if (done := change < wanted).any():
                 yield places, inner, done
-            if not (left := change >= tolerance).any():
+            if not (left := change >= wanted).any():
                 break
             # All sites move at once, so together they can overshoot.
             state = inner.state.toward(state, np.where(change < previous / 4, 1, 0.6)[:, None])
