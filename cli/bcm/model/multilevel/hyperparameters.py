@@ -17,9 +17,11 @@ from bcm.numerics.arrays import Array
 
 def coordinates_of(bound: Bound, names: Collection[str]) -> Coordinates:
     """Of some parameters alone."""
-    others = {parameter.name for parameter in bound.model.parameters if parameter.name not in names}
-    nodes = {name: node for name, node in bound.model.nodes.items() if name not in others}
-    return Coordinates(bound.with_model(replace(bound.model, nodes=nodes)))
+    model = bound.model
+    gone = Lineage(model).descendants(each.name for each in model.parameters if each.name not in names) - set(names)
+    nodes = {name: node for name, node in model.nodes.items() if name not in gone}
+    priors = tuple(prior for prior in model.priors.values() if prior.name in names)
+    return Coordinates(bound.with_model(replace(model, nodes=nodes, factors=priors)))
 
 
 class Hyperparameters:
