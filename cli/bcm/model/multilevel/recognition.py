@@ -22,6 +22,7 @@ from bcm.model.queries.linear_form import linear_groups, linear_in
 
 _MOST_FIXED_LEVELS = 50
 """Chosen: an index with a fixed prior and more levels than this is cheaper as a sparse term than as columns."""
+_INVERSE_LINKS = ("exp", "inv_logit", "Phi", "inv_cloglog", "log1p_exp")
 MOST_HYPERPARAMETERS = 100
 """Chosen: more are a model of their own, such as a scale for each level."""
 
@@ -31,6 +32,7 @@ def multilevel_form(bound: Bound) -> Form:
     standard, effects = _non_centred(_with_exposure_as_offset(bound))
     model, factor = standard.model, _only_likelihood(standard.model)
     predictor = _predictor(model, factor, effects)
+    _require_a_link(model, factor, predictor)
     linear = linear_in(standard, effects)
     population, chains, rest = linear.read(predictor)
     if rest:
@@ -115,6 +117,17 @@ def _predictor(model: Model, factor: Factor, effects: set[str]) -> Expr:
     if not chosen or chosen.dims != (ROWS,):
         raise Unsuited("it has no single linear model that holds all the effects")
     return chosen
+
+
+def _require_a_link(model: Model, factor: Factor, predictor: Expr) -> None:
+    """Any other curve, or a second sum over the rows, makes a non-linear model, which may have many modes."""
+    holders = [each for each in factor.inputs if predictor in model.varying([each])]
+    for step in model.reach(holders, stop=lambda expr: expr is predictor or expr.is_data):
+        if step is predictor or step.is_data or ROWS not in step.dims:
+            continue
+        is_curve = isinstance(step, Apply) and not (linear_groups(step) or is_call(step, *_INVERSE_LINKS))
+        if is_curve or predictor not in model.varying([step]):
+            raise Unsuited(f"{written(step)} is neither a linear model nor its link")
 
 
 def _beside(model: Model, factor: Factor, predictor: Expr) -> list[Expr]:

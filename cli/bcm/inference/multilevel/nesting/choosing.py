@@ -34,9 +34,7 @@ def form_to_nest(bound: Bound, settings: Settings, has_failed: bool = False) -> 
 
 def _is_integrated_cheaply(form: "Form") -> bool:
     sizes = sorted(term.levels * term.values.shape[1] for term in form.terms)
-    has_few = all(term.is_smooth for term in form.terms) or (
-        sum(sizes) <= _FEW_EFFECTS and sum(sizes[:-1]) <= _FEW_CROSSED
-    )
-    if not (form.likelihood.is_gaussian and has_few):
+    has_few = sum(sizes) <= _FEW_EFFECTS and sum(sizes[:-1]) <= _FEW_CROSSED
+    if not (form.likelihood.factor.distribution.is_normal and (has_few or all(t.is_smooth for t in form.terms))):
         return False
     return not effects_without_a_mode(rewrite(form.bound, "laplace").bound.model)
