@@ -18,7 +18,7 @@ import numpy as np
 from bcm.inference.multilevel.sampling.elimination import Factor, chosen, effects_from, standardised
 from bcm.inference.multilevel.sampling.layout import Block, Family, Layout
 from bcm.inference.multilevel.sampling.proposals import Proposal, student_draws, student_log_density
-from bcm.inference.multilevel.sampling.surrogate import State, Surrogate
+from bcm.inference.multilevel.sampling.surrogate import LARGEST_LOG, State, Surrogate
 from bcm.numerics.arrays import Array
 
 _CELLS_AT_ONCE = 2**18
@@ -83,6 +83,14 @@ class Chains:
         for block, packed in zip(self.layout.blocks, self.scales, strict=True):
             hyper[:, block.positions] = packed[: block.size, 0].T
         return hyper
+
+    def is_near_rounding(self) -> bool:
+        """As when the outcome's noise is a millionth of its effects."""
+        surrogate, paths = self.surrogate, enumerate(self.layout.paths)
+        logs = (
+            surrogate.weigh(at, self.scales, surrogate.linear_terms(path.layers, self.effects))[1] for at, path in paths
+        )
+        return not all(np.min(each) < LARGEST_LOG / 10 for each in logs)
 
     def sweep(self, is_forced: bool = False) -> State:
         """If `is_forced`, new scales are always accepted, which is for a warm-up alone."""

@@ -9,19 +9,20 @@ from bcm.errors import counted
 from bcm.inference.multilevel.sampling.layout import Layout
 from bcm.inference.multilevel.sampling.running import Run, named_draws, rough_convergence
 from bcm.inference.posterior import Fit, generator
-from bcm.inference.sampling.diagnosis import GOOD_ESS, GOOD_RHAT, diagnose
+from bcm.inference.sampling.diagnosis import GOOD_ESS, GOOD_RHAT, Diagnosis, diagnose
+from bcm.model.evaluation.evaluate import Draws
 from bcm.model.multilevel.form import Form
 from bcm.numerics.arrays import Array
-from bcm.progress import progress_bar
+from bcm.progress import Progress, progress_bar
 
 _FEWEST_DRAWS = 2000
 """Chosen: being nearly independent, these fix an interval as well as 4,000 of NUTS usually do."""
 _FEWEST_SWEEPS = 200
 """Chosen: fewer say too little about how a chain mixes."""
-_MOST_SWEEPS = 40
-"""Times the first run's length. A chosen budget: chains that need more are poorly served by these proposals."""
-_WORTH_RETUNING, _MOST_RETUNINGS = 3, 2
-"""Measured: a run that is this many times too short teaches more than its draws are worth, the first two times."""
+_MOST_SWEEPS = 20_000
+"""A chosen budget: chains that need so many more are poorly served by these proposals."""
+_WORTH_RETUNING, _MOST_RETUNINGS, _RETUNED_SWEEPS = 3.5, 2, 500
+"""Measured: a run that is so many times too short teaches more than its draws are worth, the first two times."""
 _MARGIN = 1.15
 """Chosen: on the ESS, which is itself an estimate, and on the length that a longer run is expected to need."""
 _MOST_PRIOR_SHARE = 0.5
@@ -39,49 +40,58 @@ def sample_in_blocks(blank: Fit, form: Form) -> Fit:
     try:
         with np.errstate(all="ignore"), progress_bar("Sampling") as progress:
             run = Run(layout, chains, settings.draws_per_chain, generator(settings.seed, "sample"))
-            first = sweeps = max(settings.draws or math.ceil(_FEWEST_DRAWS / min(chains, 4)), _FEWEST_SWEEPS)
-            while True:
-                run.advance(sweeps, progress)
-                parts = run.parts()
-                _require_weak_tails(form, layout.coefficients_at(np.concatenate(parts[-1]).swapaxes(0, 1)))
-                if (shortfall := _shortfall(rough_convergence(parts), parts)) <= 1:
-                    draws = named_draws(layout, parts)
-                    diagnosis = diagnose(blank.bound, draws, chains)
-                    measures = np.array([diagnosis.ess_bulk, diagnosis.ess_tail, diagnosis.rhat])[:, diagnosis.varies]
-                    if (shortfall := _shortfall(measures, parts)) <= 1:
-                        break
-                if shortfall > _WORTH_RETUNING and run.warmup < _MOST_RETUNINGS * first and sweeps == first:
-                    run.retune()
-                    continue
-                if sweeps * shortfall > _MOST_SWEEPS * first:
-                    raise FellShort(f"its chains mixed too slowly, over {counted(sweeps, 'sweep')}")
-                sweeps = math.ceil(sweeps * min(_MARGIN * shortfall, 2))
+            draws, diagnosis, chosen = _for_long_enough(run, blank, progress)
     except np.linalg.LinAlgError:
         raise FellShort("it found no Gaussian near the posterior") from None
     done = (
-        f"{counted(chains, 'chain')} of {parts[0].shape[1]:,} by the block sampler, from {sweeps:,} sweeps "
-        f"after a warm-up of {run.warmup}: least ESS {diagnosis.least_ess:.0f}, R-hat {diagnosis.worst_rhat:.3f}"
+        f"{counted(chains, 'chain')} of {len(chosen):,} by the block sampler, from {run.sweeps:,} sweeps "
+        f"after a warm-up of {run.warmup:,}: least ESS {diagnosis.least_ess:.0f}, R-hat {diagnosis.worst_rhat:.3f}"
     )
     return replace(
         blank,
         draws=draws,
         convergence=diagnosis.by_element(),
-        sampler={"sweep": np.tile(run.kept_sweeps(), (chains, 1))},
+        sampler={"sweep": np.tile(run.stride * chosen + 1, (chains, 1))},
         history=(done,),
         doubts=diagnosis.doubts(),
         cautions=diagnosis.cautions(),
     )
 
 
-def _shortfall(measures: Array, parts: list[Array]) -> float:
-    """By what factor the run is too short. Few draws are held to less, since more sweeps would not add to them."""
-    count = math.prod(parts[0].shape[:2])
-    if np.isnan(measures).all() and parts[0].shape[1] < _FEWEST_SWEEPS:
-        return 0
-    shortness = max(1, _FEWEST_DRAWS / count)
-    bulk, tail, rhat = measures
+def _for_long_enough(run: Run, blank: Fit, progress: Progress) -> tuple[Draws, Diagnosis, Array]:
+    """The draws, their diagnosis, and which of the run's states they are."""
+    settings, layout = blank.settings, run.layout
+    first = sweeps = max(settings.draws or math.ceil(_FEWEST_DRAWS / min(run.chain_count, 4)), _FEWEST_SWEEPS)
+    while True:
+        run.advance(sweeps, progress)
+        parts = run.parts()
+        _require_weak_tails(layout.form, layout.coefficients_at(np.concatenate(parts[-1]).swapaxes(0, 1)))
+        if any(chains.is_near_rounding() for chains in run.groups):
+            raise FellShort("its sums of squares were losing their digits")
+        if (shortfall := _shortfall(*rough_convergence(parts))) <= 1:
+            count = parts[0].shape[1]
+            chosen = np.linspace(0, count - 1, min(count, settings.draws_per_chain)).round().astype(int)
+            parts = parts if len(chosen) == count else [part[:, chosen] for part in parts]
+            draws = named_draws(layout, parts)
+            diagnosis = diagnose(blank.bound, draws, run.chain_count)
+            shortfall = _shortfall(
+                *np.array([diagnosis.ess_bulk, diagnosis.ess_tail, diagnosis.rhat])[:, diagnosis.varies]
+            )
+            if shortfall <= 1 or diagnosis.total < _FEWEST_DRAWS:  # more sweeps would not add to so few
+                return draws, diagnosis, chosen
+        if shortfall * sweeps > _WORTH_RETUNING * max(first, _RETUNED_SWEEPS) and run.retunings < _MOST_RETUNINGS:
+            run.retune()
+            sweeps = max(first, _RETUNED_SWEEPS)
+        elif shortfall * sweeps > first + _MOST_SWEEPS:
+            raise FellShort(f"its chains mixed too slowly, over {counted(run.warmup + sweeps, 'sweep')}")
+        else:
+            sweeps = math.ceil(sweeps * min(_MARGIN * shortfall, 2))
+
+
+def _shortfall(bulk: Array, tail: Array, rhat: Array) -> float:
+    """By what factor the run is too short. R-hat's excess over 1 falls in proportion to the length."""
     needs = np.array([_MARGIN * GOOD_ESS / bulk, GOOD_ESS / tail, (rhat - 1) / (GOOD_RHAT - 1)])
-    return float(np.nan_to_num(needs, nan=np.inf).max()) / shortness**1.5
+    return float(np.nan_to_num(needs, nan=np.inf).max())
 
 
 def _require_weak_tails(form: Form, coefficients: Array) -> None:

@@ -18,6 +18,8 @@ _ALL_KNOTS = np.hstack(
 )
 _STEEPEST = 5
 """Of a tail, for each unit of score. The log of a scale that may be zero has a tail of e^x, which this covers."""
+_UNCORRELATED = 0.25
+"""A chosen share. Two scales that trade off are correlated only until one nears zero, and leaves the other fixed."""
 _TRUST = 15
 """Chosen: the effective draws that count for as much as all that was known before them."""
 
@@ -57,14 +59,21 @@ class Proposal(NamedTuple):
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Points as columns, and their log density."""
         plain = student_draws(rng, (len(self.quantiles), count))
-        scores = np.linalg.cholesky(self.correlations) @ plain
+        scores = np.where(rng.random(count) < _UNCORRELATED, plain, np.linalg.cholesky(self.correlations) @ plain)
         points, log_slope = _bent(scores, *self._lines())
-        return points, student_log_density(np.sum(plain**2, axis=0), len(plain)) - log_slope
+        return points, self._of_scores(scores) - log_slope
 
     def log_density(self, points: Array) -> Array:
         scores, log_slope = self._scores(points)
-        squares = np.sum(scores * np.linalg.solve(self.correlations, scores), axis=0)
-        return student_log_density(squares, len(points)) + log_slope
+        return self._of_scores(scores) + log_slope
+
+    def _of_scores(self, scores: Array) -> Array:
+        root = np.linalg.cholesky(self.correlations)
+        both = scores, np.linalg.inv(root) @ scores
+        plain, correlated = (student_log_density(np.einsum("ks,ks->s", each, each), len(root)) for each in both)
+        return np.logaddexp(
+            plain + math.log(_UNCORRELATED / (1 - _UNCORRELATED)), correlated - np.log(np.diag(root)).sum()
+        )
 
     def adapted(self, points: Array, log_weights: Array) -> "Proposal":
         weights, size = normalised(log_weights), float(effective_size(log_weights))

@@ -20,6 +20,8 @@ _BURST_CELLS, _LONGEST_BURST = 2**24, 100
 """Rows times sweeps, and sweeps: some tenths of a second, after which Ctrl-C is heard."""
 _LEARNING_SWEEPS = (12, 30)
 """Measured: each stretch ends with a new tuning."""
+_FEWEST_KEPT = 1000
+"""Of a long chain's states, which are thinned to bound the memory. Chosen: enough to diagnose it."""
 _WATCHED = 20
 """Chosen: the effects that look worst, which are diagnosed along with all else."""
 
@@ -36,7 +38,7 @@ class Run:
         size = min(chain_count, math.ceil(_GROUP_CELLS / self._cells))
         sizes = list(map(len, np.array_split(range(chain_count), chain_count // size)))
         self.groups, self.tuning = settled(layout, sizes, rng)
-        self.warmup = self.sweeps = 0
+        self.warmup = self.sweeps = self.retunings = 0
         self._begin(_LEARNING_SWEEPS[0])
         for sweeps, following in pairwise((*_LEARNING_SWEEPS, _LONGEST_BURST)):
             self.advance(sweeps, lambda _: None)
@@ -49,12 +51,13 @@ class Run:
         """With more effort, more tries and no steps saved. All sweeps so far become warm-up."""
         tuning = learnt(self.tuning, self.groups, self._kept, _LONGEST_BURST)
         self.tuning = tuning._replace(tries=[2 * each for each in tuning.tries])
+        self.retunings += 1
         self._begin(_LONGEST_BURST)
 
     def _begin(self, sweeps: int) -> None:
         for chains in self.groups:
             chains.tune(self.tuning, sweeps)
-        self.warmup, self.sweeps, self._stride = self.warmup + self.sweeps, 0, 1
+        self.warmup, self.sweeps, self.stride = self.warmup + self.sweeps, 0, 1
         self._kept: list[list[_State]] = [[] for _ in self.groups]
 
     def advance(self, until: int, progress: Progress) -> None:
@@ -64,8 +67,8 @@ class Run:
             done = map_in_threads(lambda chains, sweeps=sweeps: list(self._states(chains, sweeps)), self.groups)
             for kept, states in zip(self._kept, done, strict=True):
                 kept += states
-            if len(self._kept[0]) >= 2 * max(self.most_draws, _LONGEST_BURST):
-                self._kept, self._stride = [kept[::2] for kept in self._kept], 2 * self._stride
+            if len(self._kept[0]) >= 2 * max(self.most_draws, _FEWEST_KEPT):
+                self._kept, self.stride = [kept[::2] for kept in self._kept], 2 * self.stride
             self.sweeps = sweeps.stop
             progress(self.sweeps / until)
 
@@ -73,23 +76,17 @@ class Run:
         with np.errstate(all="ignore"):
             for sweep in sweeps:
                 chains.sweep()
-                if sweep % self._stride == 0:
+                if sweep % self.stride == 0:
                     yield [chains.hyper().T[..., None], *chains.effects]
-
-    def kept_sweeps(self) -> Array:
-        """The sweep after which each draw was taken, from 0."""
-        count = len(self._kept[0])
-        return self._stride * np.linspace(0, count - 1, min(count, self.most_draws)).round().astype(int)
 
     def parts(self) -> list[Array]:
         """The hyperparameters, and then each layer's effects, as (chain, draw, column, level)."""
-        chosen = self.kept_sweeps() // self._stride
-        parts = [np.empty((self.chain_count, len(chosen), *each.shape[::2])) for each in self._kept[0][0]]
+        parts = [np.empty((self.chain_count, len(self._kept[0]), *each.shape[::2])) for each in self._kept[0][0]]
         start = 0
         for chains, kept in zip(self.groups, self._kept, strict=True):
             for at, part in enumerate(parts):
                 own = part[start : start + chains.count].transpose(1, 2, 0, 3)
-                np.stack([kept[draw][at] for draw in chosen], out=own)
+                np.stack([state[at] for state in kept], out=own)
             start += chains.count
         return parts
 

@@ -18,6 +18,8 @@ from bcm.numerics.arrays import Array
 
 State = Sequence[Array]
 """The effects of each layer, for some chains."""
+LARGEST_LOG = 1e12
+"""Of a path's integral. It cancels against other terms, and beyond this its rounding would exceed 1e-4."""
 _CELLS_AT_ONCE = 2**18
 
 
@@ -75,7 +77,7 @@ class Surrogate:
     ) -> tuple[Factor, Array]:
         """The same, with the whole log weight of each candidate for one block."""
         block, (factor, log_weights) = self.layout.blocks[which], self.weigh(path, scales, linear)
-        log_weights = log_weights + scales[which][block.size]
+        log_weights = np.where(log_weights < LARGEST_LOG, log_weights + scales[which][block.size], -np.inf)
         if block.has_noise:
             squares = self._squares_without(self.layout.paths[path].layers, effects)
             log_weights -= block.noise(scales[which])[..., 0] * squares / 2
