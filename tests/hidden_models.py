@@ -83,7 +83,7 @@ MODELS = {
     "change of level": "k ~ dcategorical(p); simplex[6]:p ~ ddirichlet(1); vector[2]:m ~ dnorm(0, 1); "
     "late <- day >= k; y ~ dnorm(m[1 + late], 1); seen ~ dbern(0.5 * (t > k - 2))",
     "an episode": AB + "k ~ dbinom(5, 0.5); y ~ dnorm(ifelse(abs(t - k) < 2, a, b), 1)",
-    "confusion": BY_SITE + "simplex[3]:theta[rater, z] ~ ddirichlet(A); A <- t(cbind(c(4, 1, 1), c(1, 2, 3))); "
+    "confusion": BY_SITE + "simplex[3]:theta[rater, z] ~ ddirichlet(A); A <- rbind(c(4, 1, 1), c(1, 2, 3)); "
     "rating ~ dcategorical(theta[rater, z[site]])",
     "hinge": AB + "k ~ dcategorical(rep(1 / 6, 6)); y ~ dnorm(a + b * pmax(t - k, 0), 1)",
     "selection": AB + "c(g, h) ~ dbern(0.3); y ~ dnorm(g * a * x + h * b, 1)",
@@ -96,7 +96,7 @@ MODELS = {
     "chains": CHAIN + MU + RATE + "z[i] ~ dmarkov(G, start = p, by = site, time = day); p ~ ddirichlet(2); "
     "y ~ dnorm(mu[z], 1); count ~ dpois(r[z])",
     "chain of levels": CHAIN + MU + "z[site] ~ dmarkov(G); y ~ dnorm(mu[z[site]], 1)",
-    "one way": Q + MU + "G <- t(cbind(c(q, 1 - q), c(0, 1))); z[i] ~ dmarkov(G, c(1, 0)); y ~ dnorm(mu[z], 1)",
+    "one way": Q + MU + "G <- rbind(c(q, 1 - q), c(0, 1)); z[i] ~ dmarkov(G, c(1, 0)); y ~ dnorm(mu[z], 1)",
     "chain with outliers": CHAIN + MU + Q + "z[i] ~ dmarkov(G); w[i] ~ dbern(q); y ~ dnorm(mu[z], 1 + 4 * w)",
 }
 

@@ -9,6 +9,7 @@ from agreement import assert_agrees, assert_valid_stan, with_weights
 from bcm.codegen.program import stan_program
 from bcm.inference.target import open_target
 from bcm.model.distributions import ALL_DISTRIBUTIONS
+from bcm.model.distributions.markov import MARKOV
 from bcm.model.functions import ALL_FUNCTIONS
 from bcm.rewrites import Rewritten
 from families import FAMILIES, SHAPED, SHAPED_DATA, is_scalar, signature
@@ -44,7 +45,8 @@ def as_matrix(family):
 
 
 def test_every_record_has_a_case():
-    assert {signature(record) for record in ALL_DISTRIBUTIONS if not is_scalar(record)} == SHAPED.keys()
+    in_stan = (record for record in ALL_DISTRIBUTIONS if record is not MARKOV)  # which is always summed out
+    assert {signature(record) for record in in_stan if not is_scalar(record)} == SHAPED.keys()
     assert {function.name for function in ALL_FUNCTIONS if function.stan} == MEANS.keys()
 
 

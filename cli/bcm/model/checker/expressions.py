@@ -81,6 +81,13 @@ def _side_by_side(checker: ExpressionChecker, call: Call) -> Expr:
     return checker.stack(_parts(checker, call), call.span, as_columns=True)
 
 
+def _one_above_another(checker: ExpressionChecker, call: Call) -> Expr:
+    parts = _parts(checker, call)
+    if any(len(part.dims) > 1 for part in parts) or not any(part.dims for part in parts):
+        raise SpecError("rbind takes vectors, one for each row of the matrix", call.span)
+    return checker.apply(FUNCTIONS["t"], [checker.stack(parts, call.span, as_columns=True)], call.span)
+
+
 def _end_to_end(checker: ExpressionChecker, call: Call) -> Expr:
     parts = checker.all_passed(call)
     if any(ROWS in part.dims for part in parts):
@@ -153,6 +160,7 @@ def _column(checker: ExpressionChecker, call: Call) -> Expr:
 SPECIAL_FORMS = {
     "c": SpecialForm("...", "a vector of the values; of columns, a matrix", _joined),
     "cbind": SpecialForm("...", "a matrix of the columns", _side_by_side),
+    "rbind": SpecialForm("...", "a matrix with the vectors as its rows", _one_above_another),
     "append_col": SpecialForm("...", "a matrix of the columns", _side_by_side),
     "append_row": SpecialForm("...", "the values end to end", _end_to_end),
     "rep_vector": SpecialForm("x, length", "a vector of one value, which may be a parameter", _repeated),
