@@ -12,7 +12,7 @@ from bcm.inference.starts import prior_points, with_init
 from bcm.numerics.arrays import Array
 
 _MOST_STEPS, _MOST_HALVINGS = 60, 50  # chosen budgets
-_ORDERS = (3, 5, 7, 11, 15, 21, 31)
+_ORDERS = (5, 7, 11, 15, 21, 31)
 _FIRST_ORDER = 15
 _QUADRATURE_ERROR = 0.05
 """Chosen, for the sum over the rows. Its change over the outer posterior, which is what counts, is far smaller."""
