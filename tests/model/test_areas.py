@@ -11,6 +11,7 @@ import bcm
 from bcm.errors import InputError
 from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.evaluate import Evaluator
+from bcm.rewrites import rewrite
 from support import estimates, fit, printed, problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::bcm.BcmWarning")
@@ -42,7 +43,18 @@ def test_the_density_is_normalised_on_its_subspace():
     np.testing.assert_allclose(log_density(bound, draws, [prior]), expected.logpdf(u.T))
 
 
-def test_the_posterior_matches_quadrature(engine_or_slow):
+def test_pairs_of_neighbours_keep_the_density(monkeypatch):
+    monkeypatch.setattr("bcm.rewrites.neighbours.FEWEST_AREAS", 1)
+    bound = rewrite(problem(SPEC + "tau <- 0.7", ROWS | {"W": MAP}).bound, "sample").bound
+    ((name, prior),) = bound.model.priors.items()
+    z, same_part = np.random.default_rng(1).normal(size=(7, 3)), np.eye(7) - COVARIANCE @ np.linalg.pinv(COVARIANCE)
+    expected = multivariate_normal(cov=COVARIANCE + same_part).logpdf(z.T)
+    np.testing.assert_allclose(log_density(bound, {name: z}, [prior]), expected)
+
+
+@pytest.mark.parametrize("fewest", [1, 200])
+def test_the_posterior_matches_quadrature(fewest, engine_or_slow, monkeypatch):
+    monkeypatch.setattr("bcm.rewrites.neighbours.FEWEST_AREAS", fewest)
     taus = np.linspace(0.001, 6, 2000)
     spreads = [tau**2 * PICKS @ COVARIANCE @ PICKS.T + 0.25 * np.eye(6) for tau in taus]
     weights = np.array([multivariate_normal(cov=each).pdf(ROWS["y"]) for each in spreads]) * np.exp(-(taus**2) / 2)
@@ -51,6 +63,7 @@ def test_the_posterior_matches_quadrature(engine_or_slow):
     ]
     fitted = fit(SPEC + "tau ~ dnorm(0, 1)", ROWS | {"W": MAP}, engine=engine_or_slow)
     assert not fitted.doubts
+    assert ("icar_lpdf" in fitted.stan) == (fewest == 1)
     expected = np.average(np.column_stack([means, taus]), 0, weights)
     np.testing.assert_allclose(estimates(fitted).loc[[*(f"u[{a}]" for a in AREAS), "tau"], "mean"], expected, atol=0.04)
 

@@ -44,11 +44,18 @@ def includes(text: str) -> Iterator[tuple[int, int, str]]:
             yield named.start(), named.end(), next(filter(None, named.groups()))
 
 
+def without_prints(text: str) -> str:
+    """The embedded engine would write them in among the tables."""
+    for found in reversed(list(re.finditer(r"\bprint\s*\([^;]*;", _code(text)))):
+        text = text[: found.start()] + "{}" + text[found.end() :]
+    return text
+
+
 class Outline:
     def __init__(self, text: str) -> None:
         self.blocks: dict[str, str] = {}
         """The inside of each, without comments."""
-        code = _NOT_CODE.sub(lambda found: '""' if found[0].startswith('"') else " ", text)
+        code = _NOT_CODE.sub(lambda found: '""' if found[0].startswith('"') else " ", without_prints(text))
         depth = start = end = 0
         for brace in re.finditer("[{}]", code):
             depth += 1 if brace[0] == "{" else -1

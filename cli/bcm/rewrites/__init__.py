@@ -15,6 +15,7 @@ from bcm.rewrites.glm import design_matrices
 from bcm.rewrites.integrate import integrate_gaussians
 from bcm.rewrites.links import fuse_links
 from bcm.rewrites.merge import merge_equal_rows
+from bcm.rewrites.neighbours import by_neighbours, maps_in
 from bcm.rewrites.noncentre import noncentre
 from bcm.rewrites.rotate import rotate
 from bcm.rewrites.series import drop_first_rows, integrate_states
@@ -71,6 +72,8 @@ def rewrite(
     if series_of(bound.model):
         filtered = partial(integrate_states, method=method)
         rewrites = {"Kalman filter": filtered, "dropping the rows": drop_first_rows, **rewrites}
+    if method == "sample" and maps_in(bound):
+        rewrites = {"pairs of neighbours": by_neighbours, **rewrites}
     if method == "sample":
         rewrites["design matrix"] = partial(design_matrices, threads=threads)
         rewrites["rotation"] = partial(rotate, kept=centred)

@@ -51,6 +51,14 @@ def test_a_fit_with_missing_outcomes_is_that_of_the_closed_form(name):
     np.testing.assert_allclose(*(each.link(times, only="x")["mean"] for each in (solved, closed)), rtol=1e-3)
 
 
+def test_a_hidden_category_may_choose_a_systems_rate():
+    case = CASES["a long decay"]
+    table = case.data().assign(g=list("ab") * 6)
+    table["y"] *= np.exp(-0.3 * table["t"] * (table["g"] == "b"))
+    chosen = [case.spec(each).replace("-k *", "-k * (1 + z[g] / 6) *") + "z[g] ~ dbern(0.5)" for each in (False, True)]
+    np.testing.assert_allclose(*(fit(each, table, method="optimize").precis()["mean"] for each in chosen), rtol=1e-3)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_search_finds_the_period_among_many_cycles(seed):

@@ -28,6 +28,8 @@ def spec(lines):
         ("deriv(u, t) <- k\nderiv(u, t) <- 1" + START, "two deriv lines"),
         ("deriv(u, t) <- k\nu <- 2" + START, "defined twice"),
         ("deriv(u[g], t) <- k" + START, "the name of a state"),
+        ("deriv(y, t) <- k\ninitial(y) <- 1\nu <- y", "'y' is a state, and has a line"),
+        ("year <- t + 1900\nderiv(u, year) <- k" + START, "initial time is 0, and year only begins at 1901"),
         ("deriv(u) <- k" + START, "needs its argument 'time'"),
         ("deriv(u, g) <- k" + START, "text"),
         ("deriv(u, k) <- k" + START, "column of times"),

@@ -161,9 +161,13 @@ def test_it_is_compared_with_specs_that_score_the_same():
 
 
 TRUNCATED = """parameters { real m; vector<lower=0>[3] t; } model { m ~ std_normal(); t ~ normal(m, 1) T[0, ]; }"""
-FAILS_LATER = """parameters { real m; } model { m ~ std_normal(); } generated quantities { real y = normal_rng(0, m); }"""
+FAILS_LATER = (
+    """parameters { real m; } model { m ~ std_normal(); } generated quantities { real y = normal_rng(0, m); }"""
+)
 UNSUPPORTED = """parameters { real m; complex z; } model { [m, get_real(z), get_imag(z)] ~ std_normal(); }"""
-NO_QUANTITIES = """parameters { real m; } model { m ~ std_normal(); } generated quantities { complex z = to_complex(m); }"""
+NO_QUANTITIES = (
+    """parameters { real m; } model { m ~ std_normal(); } generated quantities { complex z = to_complex(m); }"""
+)
 
 
 @pytest.mark.parametrize("program", [TRUNCATED, FAILS_LATER, UNSUPPORTED, NO_QUANTITIES])
@@ -195,6 +199,11 @@ def test_a_funnel_and_a_second_mode_are_not_trusted():
     mirrored = "parameters { real a; } model { 4 ~ normal(square(a), 0.1); }"
     for method in ("sample", "laplace"):
         assert "several modes, which differ in a" in fit(mirrored, method=method).doubts[-1]
+
+
+def test_print_statements_stay_out_of_the_table(capfd):
+    fit('transformed data { print("a; b"); } parameters { real a; } model { print(a); a ~ std_normal(); }')
+    assert not capfd.readouterr().out
 
 
 def test_start_values_and_a_program_without_parameters():

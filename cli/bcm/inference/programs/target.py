@@ -14,7 +14,7 @@ from bcm.engines.probes import Transforms
 from bcm.errors import BcmError, InputError, did_you_mean, listing
 from bcm.inference.modes.newton import Mode, Objective, climb
 from bcm.inference.programs.fitted import UserProgram
-from bcm.language.stan_outline import Outline
+from bcm.language.stan_outline import Outline, without_prints
 from bcm.model.evaluation.elements import named_elements
 from bcm.numerics.arrays import Array
 
@@ -131,7 +131,8 @@ def open_program(user: UserProgram, engine: str) -> Iterator[ProgramTarget]:
     outline, transforms = Outline(user.source.text), None
     if engine == "embedded" and (left := next(outline.truncated_vectors(), None)):
         raise EngineRefusal(f"the embedded engine may drop the truncation of the vector {left}, unless it is in a loop")
-    program = Program(user.source.text, user.data, {}, lambda _: {}, lambda _: np.empty(0), gives_all=True)
+    code = without_prints(user.source.text)
+    program = Program(code, user.data, {}, lambda _: {}, lambda _: np.empty(0), gives_all=True)
     try:
         transforms = Transforms(outline, user.data)
         program = replace(

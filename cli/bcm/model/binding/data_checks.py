@@ -9,7 +9,7 @@ from bcm.language.source import SpecError
 from bcm.model.arguments import NON_NEGATIVE, REAL, Domain, has_structure
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.levels import near_identical, number_text
-from bcm.model.binding.systems import require_constant_columns, require_times_in_order
+from bcm.model.binding.systems import require_constant_columns, require_likely_start, require_times_in_order
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.filling import FILLED
 from bcm.model.functions.summaries import SUBSET
@@ -35,6 +35,7 @@ def check_data(bound: Bound) -> None:
     _check_conditions(bound)
     for solution in solutions_in(model):
         require_constant_columns(bound, solution)
+        require_likely_start(bound, solution)
     if model.likelihoods and not model.parameters:
         raise SpecError("the model has no parameter to estimate", model.likelihoods[0].span, "give one a prior.")
     for parameter in model.parameters:

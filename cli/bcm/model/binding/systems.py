@@ -13,6 +13,8 @@ from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array
 from bcm.numerics.timetable import alike_rows
 
+_FAR_IN_SPANS = 3  # chosen
+
 
 def systems_of_rows(bound: Bound, solution: Solution) -> Array:
     """Rows have one number if their constants are equal whatever the parameters are."""
@@ -33,6 +35,15 @@ def require_times_in_order(bound: Bound, solution: Solution) -> None:
         message = f"{written(time)} is {own}{bound.places((ROWS,), early & (times == times[early][0]))}"
         hint = "a system is solved forwards. Start it earlier with initial(..., at = ), or leave those times out."
         raise SpecError(f"{message}, which is before the initial time, {first}", start.span, hint)
+
+
+def require_likely_start(bound: Bound, solution: Solution) -> None:
+    """Years or dates, from an initial time that was left at 0, are a slip."""
+    time, start, _, _ = solution.parts(solution.operands)
+    if not solution.states_start and (times := bound.value(time)).min() > _FAR_IN_SPANS * np.ptp(times) > 0:
+        first = number_text(times.min())
+        hint = f"say which is meant: initial({solution.states[0]}, at = {first}), or at = 0."
+        raise SpecError(f"the initial time is 0, and {written(time)} only begins at {first}", start.span, hint)
 
 
 def require_constant_columns(bound: Bound, solution: Solution) -> None:

@@ -31,6 +31,7 @@ class _Typed(NamedTuple):
     initial: Expr
     at: Expr
     by: Expr | None
+    states_at: bool
 
 
 def define_states(scope: Scope) -> None:
@@ -61,6 +62,9 @@ def in_order(model: Model) -> Model:
 
 
 def _typed(scope: Scope, state: syntax.Name, equation: Equation) -> _Typed:
+    if state.name in scope.roles.sampled:
+        hint = f"give the state another name, and measure it: {state.name} ~ dnorm(true_{state.name}, sigma)."
+        raise SpecError(f"'{state.name}' is a state, and has a line with '~' too", state.span, hint)
     time = scope.require_number(scope.check(equation.time))
     if not (isinstance(time, Ref) and time.is_data and time.dims == (ROWS,)):
         raise SpecError("this must name the column of times", time.span, "one can be made first, as in t <- day / 7.")
@@ -68,7 +72,8 @@ def _typed(scope: Scope, state: syntax.Name, equation: Equation) -> _Typed:
     if not at.is_data:
         raise SpecError("the initial time must be known", at.span, "estimate the value at a known time instead.")
     by = scope.codes_of(scope.check(equation.by), equation.by.span) if equation.by else None
-    return _Typed(state, rate, time, _of_one_row(initial), _of_one_row(at), by and _of_one_row(by))
+    states_at = not (isinstance(equation.at, syntax.Number) and equation.at.span.text.startswith("initial"))
+    return _Typed(state, rate, time, _of_one_row(initial), _of_one_row(at), by and _of_one_row(by), states_at)
 
 
 def _of_one_row(expr: Expr) -> Expr:
@@ -104,6 +109,7 @@ def _solution(scope: Scope, equations: Sequence[_Typed]) -> Solution:
         states=states,
         rates=rates,
         switches=tuple(lifter.switches),
+        states_start=any(each.states_at for each in equations),
         series=next((each.by for each in equations if each.by), None),
     )
 

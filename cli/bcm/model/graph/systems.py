@@ -55,6 +55,8 @@ class Solution(Apply):
     """The constants that time is compared with."""
     series: Expr | None = field(kw_only=True)
     """What `by` names."""
+    states_start: bool = field(kw_only=True)
+    """False if the initial time is 0 for want of an `at`."""
     solver: Solver = field(default=Solver(), kw_only=True)
 
     def parts(self, values: Sequence[Value]) -> tuple[Value, Value, Sequence[Value], Sequence[Value]]:

@@ -15,6 +15,7 @@ from bcm.model.checker.hidden_indexes import PICK
 from bcm.model.graph.building import picked, spread
 from bcm.model.graph.expressions import Apply, Broadcast, Computed, Dim, Expr, Gather, Literal, Ref, Stack, is_call
 from bcm.model.graph.nodes import Deterministic, Factor
+from bcm.model.graph.systems import Solution
 from bcm.numerics.arrays import Array
 
 
@@ -92,7 +93,11 @@ class Fixing:
         return Literal(expr.span, (), float(values.flat[0])) if (values == values.flat[0]).all() else None
 
     def _applied(self, expr: Apply, operands: list[Expr]) -> Expr:
-        if expr.function.reduces or any(argument.core for argument in expr.function.arguments):
+        if (
+            isinstance(expr, Solution)
+            or expr.function.reduces
+            or any(argument.core for argument in expr.function.arguments)
+        ):
             if is_call(expr, "%*%") and len(operands[1].dims) == 1 and len(unspread(operands[0]).dims) == 1:
                 return replace(expr, dims=(), operands=(unspread(operands[0]), operands[1]))
             return replace(expr, operands=tuple(operands))
