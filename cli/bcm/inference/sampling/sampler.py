@@ -45,7 +45,8 @@ class _Sampler:
         self.flexible = form.rewritten.non_centred
         """The effects that are sampled, and can be in either form."""
         model = form.coordinates.bound.model
-        self.is_pooled = bool(self.flexible or pooled_priors(model) or scaled_by_hand(model))
+        has_map = form.rewritten.did("pairs of neighbours")
+        self.is_pooled = bool(self.flexible or has_map or pooled_priors(model) or scaled_by_hand(model))
         self.terrain = self.runner.terrain = terrain_of(form, self.settings, self.is_pooled, stack)
         self.verdict, self.budget = Verdict(), Budget()
         self.set_aside: list[Run] = []
