@@ -32,6 +32,8 @@ EFFECTS = {
     "level's scale": ("a[g]", "a[g] ~ dnorm(0, s * exp(z))\ns ~ dexp(1)"),
     "smooth": ("B %*% w + a[h]", "B <- bspline(x, knots = 4)\nw ~ dnorm(0, s)\na[h] ~ dnorm(0, t)\nc(s, t) ~ dexp(1)"),
     "each row": ("u[i] * x + a[h]", "u[i] ~ dnorm(0, s)\na[h] ~ dnorm(0, t)\nc(s, t) ~ dexp(1)"),
+    "pairs": ("a[g, h] + b[k, h] * x", "matrix[g, h]:a ~ dnorm(0, s)\nmatrix[k, h]:b ~ dnorm(0, 1)\ns ~ dexp(1)"),
+    "chosen": ("ifelse(d, a[g], b[h] * x)", "a[g] ~ dnorm(0, s)\nb[h] ~ dnorm(0, t)\nc(s, t) ~ dexp(1)"),
     "fixed": ("a[many]", "a[many] ~ dnorm(0.3, 0.7)"),
 }
 

@@ -20,6 +20,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.elements import element_names
 from bcm.model.graph.nodes import Parameter
+from bcm.model.integration.loadings import Unsuited
 from bcm.model.queries.hierarchy import effects_without_a_mode
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import efficiency, normalised, resampled
@@ -41,18 +42,30 @@ _MOST_CORRECTED_CELLS, _MOST_CORRECTED_MATRIX = 1e6, 300**2
 _FEWEST_CANDIDATES, _CANDIDATES_PER_DRAW = 1000, 10  # chosen budgets
 
 
-def require_joint_mode(bound: Bound, method: str, not_integrated: str) -> None:
-    """`not_integrated` says why effects that would need it are still there."""
+def require_joint_mode(written: Bound, bound: Bound, method: str, not_integrated: str) -> None:
+    """Of the rewritten model. `not_integrated` says why effects that would need it are still there."""
     cure = "use --method sample."
     for name, reason in effects_without_a_mode(bound.model).items():
         message = f"{reason.format(bound.model.shown(name))}, so {method} has no useful mode to find"
-        hint = f"{cure} It could not be integrated out: {not_integrated}."
+        hint = f"{cure} It could not be integrated out: {_why_not_nested(written) or not_integrated}."
         raise SpecError(message, bound.model.priors[name].span, hint)
     coordinates = Coordinates(bound)
     if not coordinates.has_fixed_limits:
         raise InputError(f"{method} cannot take a parameter whose bound depends on another", cure)
     if coordinates.size > MAX_COORDINATES:
         raise InputError(f"{method} takes at most {MAX_COORDINATES:,} parameters, not {coordinates.size:,}", cure)
+
+
+def _why_not_nested(bound: Bound) -> str:
+    """Empty under a Gaussian likelihood, where the exact integration has the better reason."""
+    from bcm.model.multilevel.recognition import multilevel_form
+
+    try:
+        if not any(factor.distribution.gaussian for factor in bound.model.likelihoods):
+            multilevel_form(bound)
+    except Unsuited as reason:
+        return str(reason)
+    return ""
 
 
 def optimize(target: TargetDensity, blank: Fit) -> Fit:

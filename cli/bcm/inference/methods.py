@@ -40,7 +40,7 @@ def first_rewriting(problem: Problem, settings: Settings) -> Rewritten:
     else:
         attempt = rewritten.outcomes["integrating out"]
         reason = attempt.reason if isinstance(attempt, Skipped) else "it is not a Gaussian effect in a Gaussian mean"
-        require_joint_mode(rewritten.bound, method, reason)
+        require_joint_mode(bound, rewritten.bound, method, reason)
     return rewritten
 
 

@@ -40,7 +40,7 @@ class Coefficients:
         for parameter, prior in zip(coordinates.parameters, self.priors, strict=True):
             is_joint = parameter.structure or prior.distribution.variate.core or len(parameter.dims) > 1
             if is_joint or model.parameters_of(*prior.inputs) or prior.distribution.discrete:
-                raise Unsuited(f"the coefficient '{parameter.shown}' has no fixed prior of its own")
+                raise Unsuited(f"'{parameter.shown}' has no fixed prior of its own, and is not a Gaussian effect")
         if self.size > MOST_COEFFICIENTS or not coordinates.has_fixed_limits:
             raise Unsuited("the coefficients are too many, or their bounds depend on parameters")
         self.lower, self.upper = (limit[:, 0] for limit in coordinates.fixed_limits)

@@ -1,11 +1,12 @@
 """A multilevel model as arrays and functions: the same, however its spec is written."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from bcm.model.binding.bound import Bound
-from bcm.model.evaluation.evaluate import Evaluator
+from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.multilevel.coefficients import Coefficients
 from bcm.model.multilevel.hyperparameters import Hyperparameters
 from bcm.model.multilevel.likelihood import Likelihood
@@ -25,6 +26,8 @@ class Form(NamedTuple):
     coefficients: Coefficients
     hyper: Hyperparameters
     likelihood: Likelihood
+    recover: Callable[[Draws, np.random.Generator], Draws] | None
+    """Draws the outcome's missing cells, which `bound` leaves out."""
 
     def predictor(self, coefficients: Array, effects: list[Array]) -> Array:
         total = coefficients @ self.design.T + self.offset
@@ -46,6 +49,10 @@ class Form(NamedTuple):
             term.put(term.standardised(hyper, own), draws)
         evaluate, model = Evaluator(self.standard, draws), self.standard.model
         return {each.name: evaluate(model.ref(each.name)) for each in self.bound.model.parameters}
+
+    def completed(self, draws: Draws, rng: np.random.Generator) -> Draws:
+        """Named draws, with those of any missing outcomes."""
+        return self.recover(draws, rng) if self.recover else draws
 
     def zero_effects(self, count: int) -> list[Array]:
         return [np.zeros((count, term.levels, term.values.shape[1])) for term in self.terms]

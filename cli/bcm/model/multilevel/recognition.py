@@ -4,17 +4,18 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.draft import Draft
-from bcm.model.checker.formula import formula
 from bcm.model.graph.expressions import ROWS, Apply, Expr, Ref, is_call
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
 from bcm.model.graph.restating import standardise
 from bcm.model.integration.loadings import Unsuited
+from bcm.model.integration.missing_cells import settle_missing
 from bcm.model.multilevel.coefficients import Coefficients, offset_and_design
 from bcm.model.multilevel.form import Form
 from bcm.model.multilevel.hyperparameters import Hyperparameters
 from bcm.model.multilevel.likelihood import Likelihood
+from bcm.model.multilevel.respelling import respelt
 from bcm.model.multilevel.terms import terms_from
 from bcm.model.queries.dependence import Lineage, mixes_rows
 from bcm.model.queries.hierarchy import can_be_noncentred, location, scaled_by_hand
@@ -29,7 +30,10 @@ MOST_HYPERPARAMETERS = 100
 
 def multilevel_form(bound: Bound) -> Form:
     """Raises `Unsuited`, with the reason, if the model has none."""
-    standard, effects = _non_centred(_with_exposure_as_offset(bound))
+    settled = settle_missing(bound) if len(bound.model.likelihoods) == 1 else None
+    bound = settled.bound if settled else bound
+    _only_likelihood(bound.model)
+    standard, effects = _non_centred(respelt(bound))
     model, factor = standard.model, _only_likelihood(standard.model)
     predictor = _predictor(model, factor, effects)
     _require_a_link(model, factor, predictor)
@@ -56,7 +60,8 @@ def multilevel_form(bound: Bound) -> Form:
     likelihood = Likelihood(hyper, factor, predictor, columns)
     rows = likelihood.rows
     terms = [term.at_rows(rows) for term in terms]
-    return Form(bound, standard, offset[rows], np.asfortranarray(design[rows]), terms, coefficients, hyper, likelihood)
+    offset, design, recover = offset[rows], np.asfortranarray(design[rows]), settled.recover if settled else None
+    return Form(bound, standard, offset, design, terms, coefficients, hyper, likelihood, recover)
 
 
 def _only_likelihood(model: Model) -> Factor:
@@ -65,22 +70,6 @@ def _only_likelihood(model: Model) -> Factor:
     if not (factor := model.likelihoods[0]).distribution.proper:
         raise Unsuited("its density is custom")
     return factor
-
-
-def _with_exposure_as_offset(bound: Bound) -> Bound:
-    """`t * exp(eta)` is `exp(eta + log(t))`."""
-    model, draft, factor = bound.model, Draft(bound), _only_likelihood(bound.model)
-
-    def moved(argument: Expr) -> Expr:
-        if not is_call(source := model.definition(argument), "*"):
-            return argument
-        rate, exposure = sorted(source.operands, key=lambda each: each.is_data)
-        if exposure.is_data and is_call(rate := model.definition(rate), "exp") and (bound.value(exposure) > 0).all():
-            return formula("exp(eta + log(t))", eta=rate.operands[0], t=exposure)
-        return argument
-
-    draft.replace_factor(factor, factor._replace(arguments=tuple(map(moved, factor.arguments))))
-    return draft.rebound()
 
 
 def _non_centred(bound: Bound) -> tuple[Bound, set[str]]:

@@ -153,6 +153,23 @@ def test_levels_without_rows_keep_their_prior():
     assert stats.kstest(draws["u"][0] / draws["s"], "norm").pvalue > 0.001
 
 
+@pytest.mark.parametrize("method", ["laplace", "sample"])
+def test_missing_outcomes_are_drawn_from_their_line(method):
+    data = grouped("counts", 30, 4, 1)
+    data["y"] = np.where(data["row"] == 5, np.nan, data["y"])
+    found = fit(ONE_INDEX.format(LINES["counts"]), data, method=method)
+    assert found.is_nested or "sweep" in found.sampler
+    rates, (imputed,) = np.exp(found.draws["a"] + found.draws["u"][1]), found.values(["y_impute"])
+    assert imputed.mean() == pytest.approx(rates.mean(), rel=0.1)
+
+
+def test_a_model_of_another_form_is_refused_with_the_reason():
+    spec = ONE_INDEX.format(LINES["counts"]).replace("dnorm(0, s)", "dstudent(3, 0, s)")
+    with pytest.raises(BcmError, match="no useful mode") as refusal:
+        fit(spec, grouped("counts", 30, 4, 1), method="laplace")
+    assert "'u' has no fixed prior" in refusal.value.hint
+
+
 def test_coefficients_that_nothing_tells_apart_are_refused():
     spec = ONE_INDEX.format("y ~ dpois(exp(eta + b + c))\nc(b, c) ~ dflat()")
     with pytest.raises(BcmError, match="no normal curve"):

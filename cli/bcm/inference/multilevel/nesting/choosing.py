@@ -20,16 +20,19 @@ _FEW_EFFECTS, _FEW_CROSSED = 400, 50
 
 def form_to_nest(bound: Bound, settings: Settings, has_failed: bool = False) -> "Form | None":
     """If the model has no joint mode to use, and Stan cannot integrate its effects out cheaply, or `has_failed` to."""
-    if settings.method not in ("laplace", "optimize") or settings.literal:
-        return None
-    if not effects_without_a_mode(bound.model) and Coordinates(bound).size <= MAX_COORDINATES:
+    if settings.method not in ("laplace", "optimize") or settings.literal or _has_joint_mode(bound):
         return None
     from bcm.model.multilevel.recognition import multilevel_form
 
     with suppress(Unsuited):
-        if (form := multilevel_form(bound)).terms and (has_failed or not _is_integrated_cheaply(form)):
+        form = multilevel_form(bound)  # which leaves missing outcomes out
+        if form.terms and not _has_joint_mode(form.bound) and (has_failed or not _is_integrated_cheaply(form)):
             return form
     return None
+
+
+def _has_joint_mode(bound: Bound) -> bool:
+    return not effects_without_a_mode(bound.model) and Coordinates(bound).size <= MAX_COORDINATES
 
 
 def _is_integrated_cheaply(form: "Form") -> bool:

@@ -18,6 +18,7 @@ from bcm.inference.multilevel.nesting.search import Peak, Search
 from bcm.inference.multilevel.nesting.start import at_inner_mode, first_point
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.settings import Settings
+from bcm.model.evaluation.evaluate import Draws
 from bcm.model.integration.loadings import Unsuited
 from bcm.model.multilevel.form import Form
 from bcm.numerics.arrays import Array
@@ -92,8 +93,9 @@ def _optimized(blank: Fit, rough: Peak, rng: np.random.Generator) -> Fit:
         doubts += (f"the mode of {names} is on a bound, or the posterior is flat there. Use --method laplace",)
     elif not peak.is_reached:
         doubts += ("the search did not reach a mode. Use --method laplace or sample",)
-    draws = layout.named(point, Inner(layout, point, at_inner_mode(layout, point)).mean, None)
+    draws: Draws = layout.named(point, Inner(layout, point, at_inner_mode(layout, point)).mean, None)
     history = ("the effects integrated out, by a nested approximation",)
+    draws = layout.form.completed(draws, rng)
     return replace(blank, draws=draws, doubts=doubts, cautions=_cautions(peak, rng), history=history)
 
 
@@ -108,7 +110,9 @@ def _cautions(peak: Peak, rng: np.random.Generator) -> tuple[str, ...]:
 def _with_draws(blank: Fit, peak: Peak, pilot: Pilot, rng: np.random.Generator) -> Fit:
     drawn = draw(peak, pilot, blank.settings.draws_per_chain, rng)
     done = f"a nested approximation, at {counted(drawn.tried, 'point')} worth {drawn.effective:.0f} independent ones"
-    fit = replace(blank, draws=peak.inner.layout.named(drawn.points, drawn.inner, rng), history=(done,))
+    layout = peak.inner.layout
+    draws = layout.form.completed(layout.named(drawn.points, drawn.inner, rng), rng)
+    fit = replace(blank, draws=draws, history=(done,))
     if drawn.lost > _MOST_LOST:
         return replace(fit, doubts=(*fit.doubts, f"the nested approximation failed at some likely scales. {_CURE}"))
     said = f"the scales' posterior rests on about {drawn.effective:.0f} points, being far from normal. {_CURE}"
