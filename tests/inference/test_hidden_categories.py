@@ -46,8 +46,16 @@ def test_the_advice_on_switching_labels_cures_them(data, mu, cure, method):
     assert not cured.doubts and not any("labels" in each for each in cured.cautions)
 
 
+def test_the_evidence_counts_every_labelling():
+    """Ordering the means keeps one of the 3! modes, and makes the prior 3! times as dense there."""
+    y = {"y": np.repeat([-5, 0, 5], 30) + np.random.default_rng(1).normal(size=90)}
+    spec = "y ~ dnorm(mu[z], 1); z[i] ~ dcategorical(p); simplex[3]:p ~ ddirichlet(3); {} ~ dnorm(0, 5)"
+    fits = {mu: fit(spec.format(mu), y, method="laplace") for mu in ("mu[z]", "ordered[3]:mu")}
+    assert bcm.bf(fits)["bf10"].item() == pytest.approx(1, abs=0.05)
+
+
 def test_tied_values_do_not_collapse_a_category():
-    y = np.concatenate([RNG.normal(54, 6, 100), RNG.normal(80, 6, 170)]).round()
+    y = np.random.default_rng(1).normal(np.repeat([54, 80], [100, 170]), 6).round()
     fitted = fit("y ~ dnorm(mu[z], s[z]); ordered[2]:mu ~ dnorm(70, 20); s[z] ~ dexp(0.1)" + WEIGHTS, {"y": y})
     assert not fitted.fit.doubts
     np.testing.assert_allclose(estimates(fitted)["mean"][["s[1]", "s[2]"]], [y[:100].std(), y[100:].std()], rtol=0.15)
@@ -57,7 +65,7 @@ def test_shuffled_series_of_unequal_lengths_give_the_same_fit():
     spec = """y ~ dnorm(mu[z], 1); z[i] ~ dmarkov(G, by = id, time = t); simplex[2]:G[z] ~ ddirichlet(1)
     ordered[2]:mu ~ dnorm(0, 5)"""
     table = pd.DataFrame({"id": np.repeat(["a", "b"], [70, 30]), "t": np.arange(100), "y": np.sort(CLUSTERS["y"])})
-    order = RNG.permutation(100)
+    order = np.random.default_rng(1).permutation(100)
     first, second = (fit(spec, each, method="optimize") for each in (table, table.iloc[order]))
     np.testing.assert_allclose(second.precis()["mean"], first.precis()["mean"], atol=1e-5)
     np.testing.assert_allclose(second.fit.values(["z"])[0], first.fit.values(["z"])[0][order], atol=1e-6)

@@ -82,7 +82,7 @@ def test_a_chain_is_in_its_long_run_at_a_new_row():
 
 
 def test_zeros_by_a_category_predict_and_score_as_the_family_does():
-    counts, priors = {"y": RNG.poisson(3, 80) * (RNG.random(80) < 0.7)}, "; q ~ dbeta(2, 2); rate ~ dexp(0.3)"
+    counts, priors = {"y": [0] * 30 + [1, 2, 2, 3, 3, 3, 4, 4, 5, 7] * 5}, "; q ~ dbeta(2, 2); rate ~ dexp(0.3)"
     lines = "y ~ dzipois(q, rate)", "y ~ dpois((1 - z) * rate); z[i] ~ dbern(q)"
     family, hidden = (fit(line + priors, counts, method="laplace") for line in lines)
     np.testing.assert_allclose(hidden.link(expected=True)["mean"], family.link(expected=True)["mean"][0], rtol=0.01)

@@ -205,8 +205,13 @@ def _unsmoothed(terms: Array, posterior: Array) -> tuple[Array, Array, Array, Ar
 def _sets_a_limit(fit: Fit, observed: Observations) -> Array:
     """Without the largest y, `top` in `dunif(0, top)` could be where no draw is, which no weights can make up for."""
     found = np.zeros(observed.counted.shape, dtype=bool)
+    hidden = {each.name for each in fit.bound.model.hidden}  # which are summed over, wherever their draws are
     for line in observed.factors:
-        for limit in (each for each in (*line.own_limits, line.lower, line.upper) if each and not each.is_data):
+        for limit in (
+            each
+            for each in (*line.own_limits, line.lower, line.upper)
+            if each and fit.bound.model.parameters_of(each) - hidden
+        ):
             if len(line.value.dims) == 1:
                 found[_nearest_cells(fit, line, limit)] = True
     return found[observed.counted]

@@ -4,16 +4,19 @@ A poor one has two categories on one cluster and one across two, so a category i
 (as in the split and merge of Ueda et al. 2000). Climbs from such starts cost far less than screening would.
 """
 
+import itertools
+
 import numpy as np
 
 from bcm.inference.modes.newton import Mode
 from bcm.inference.modes.peaks import Peaks
 from bcm.inference.starts import prior_points
 from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.expressions import Dim
 from bcm.numerics.arrays import Array
 
-_MOST_ROUNDS = 8  # a chosen budget, as are the counts of starts
+_MOST_ROUNDS, _MOST_LABELLINGS = 8, 24  # chosen budgets, as are the counts of starts
 _APART = 2  # in sds: two normal curves that are nearer have no valley between them
 
 
@@ -38,7 +41,27 @@ def search_groupings(peaks: Peaks, is_shared: Array, climbs: int, rng: np.random
         is_news = any(not any(mode is old for old in before) for mode in peaks.contenders[: 2 * climbs])
         if (idle := 0 if is_news else idle + 1) >= 2:
             break
+    for dim in dims:
+        peaks.reach_from(_relabelled(coordinates, peaks.modes[0].point, dim))
+    peaks.modes = _distinct(peaks.modes, is_shared)
     return not is_higher
+
+
+def _relabelled(coordinates: Coordinates, point: Array, dim: Dim) -> Array:
+    """The point under other labels, unless something orders them. Where nothing tells them apart, each is a mode."""
+    values = coordinates.constrain(point[:, None])[0]
+    orders = itertools.islice(itertools.permutations(range(coordinates.bound.size(dim))), 1, _MOST_LABELLINGS)
+    if any(parameter.is_ordered and parameter.core == (dim,) for parameter in coordinates.parameters):
+        return np.empty((0, len(point)))
+    return np.array([_in_order(coordinates, values, dim, np.array(order)) for order in orders])
+
+
+def _in_order(coordinates: Coordinates, values: Draws, dim: Dim, order: Array) -> Array:
+    moved = dict(values)
+    for parameter in coordinates.parameters:
+        for axis in np.flatnonzero([each == dim for each in parameter.dims]):
+            moved[parameter.name] = moved[parameter.name].take(order, axis)
+    return coordinates.unconstrain(moved)[:, 0]
 
 
 def _distinct(modes: list[Mode], is_shared: Array) -> list[Mode]:
@@ -66,7 +89,5 @@ def _regrouped(coordinates: Coordinates, point: Array, other: Array, dim: Dim, r
             own[pair[0]] = own[pair[1]] + way * (drawn[pair[0]] - own[pair[1]])
         elif not parameter.is_ordered:
             own[pair] = own[pair[::-1]]
-    for ordered in (each for each in grouped if each.is_ordered and each.dims == (dim,)):
-        order = np.argsort(start[ordered.name][:, 0])
-        start |= {each.name: start[each.name].take(order, each.dims.index(dim)) for each in grouped}
-    return coordinates.unconstrain(start)[:, 0]
+    ordered = (start[each.name][:, 0] for each in grouped if each.is_ordered and each.dims == (dim,))
+    return _in_order(coordinates, start, dim, np.argsort(next(ordered, np.arange(size))))
