@@ -14,6 +14,7 @@ from pathlib import Path
 import pandas as pd
 
 from bcm.workflow.catalogue import catalogue
+from benchmarks import families
 from benchmarks.harness import BCM, Check, Usage, forget_fits, measure
 from benchmarks.workloads import REFERENCES
 
@@ -21,6 +22,7 @@ GOAL = 2 / 3
 _MOST_ESS = 14_400
 """Stan's estimator gives 4,000 draws no more, so a literal run that takes long enough has lost, and is stopped."""
 _TIMED_OUT = 124
+_FOLDERS = (families.SPECS, REFERENCES, REFERENCES.with_name("faults"))
 
 
 def checks(folder: Path) -> Iterator[Check]:
@@ -37,7 +39,7 @@ def _models() -> Iterator[tuple[str, str]]:
     listed = os.environ.get("SPECS")
     if not listed:
         yield from ((name, f"fit {name}") for name in catalogue())
-    for root in map(Path, listed.split(os.pathsep)) if listed else (REFERENCES, REFERENCES.with_name("faults")):
+    for root in map(Path, listed.split(os.pathsep)) if listed else _FOLDERS:
         for spec in sorted(root.resolve().rglob("*.bcm")):
             names = (f"{stem}.{suffix}" for stem in (spec.stem, "data") for suffix in ("csv", "rds", "json"))
             data = next(filter(Path.exists, map(spec.with_name, names)), None)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.harness import BCM, Check, forget_fits, measure
 
-SPECS = Path(__file__).parents[1] / "tests" / "language" / "families"
+SPECS = Path(__file__).parents[1] / "tests" / "catalogue" / "families"
 _SEEDS = (1, 2, 3)
 
 

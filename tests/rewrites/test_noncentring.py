@@ -28,6 +28,7 @@ EFFECTS = [
     "b[k] + m * x + a[g]; a[g] ~ dnorm(0, s); b[k] ~ dnorm(0, 1); m ~ dnorm(0, 1) & T[0, ]; s ~ dexp(1)",
     "m + a[g] + b[inner]; a[g] ~ dnorm(0, s); b[inner] ~ dnorm(0, s); m ~ dnorm(0, 1); s ~ dexp(1)",
     "b[inner]; b[inner] ~ dnorm(a[g], s); a[g] ~ dnorm(m, s); m ~ dnorm(0, 1); s ~ dexp(1)",
+    "m + smooth_basis(x, k = 6) %*% w; w ~ dnorm(m, s); m ~ dnorm(0, 1); s ~ dexp(1)",
 ]
 CROSSED = "m + c * x + a[g] + b[k]; a[g] ~ dnorm(0, s); b[k] ~ dnorm(0, s); s ~ dexp(1); m ~ dnorm(0, 1); c ~ "
 
@@ -89,6 +90,7 @@ def given_the_scale(bound, scale):
 
 
 GAUSSIAN = [
+    "m + cbind(x, x + 1, x^2) %*% w; w ~ dnorm(0, s); m ~ dnorm(0, 10); s ~ dexp(1)",
     "m + c * x + a[g]; a[g] ~ dnorm(0, s); c(m, c) ~ dnorm(0, 10); s ~ dexp(1)",
     "m + a[g] + b[inner]; a[g] ~ dnorm(0, s); b[inner] ~ dnorm(0, s); m ~ dnorm(0, 10); s ~ dexp(1)",
     "b[inner]; b[inner] ~ dnorm(a[g], s); a[g] ~ dnorm(m, s); m ~ dnorm(0, 10); s ~ dexp(1)",
@@ -102,7 +104,7 @@ GAUSSIAN = [
 @pytest.mark.parametrize("effects", GAUSSIAN)
 def test_guidance_keeps_the_evidence_and_leaves_a_standard_normal(effects):
     """Exactly so for nested effects, and for crossed ones in a balanced design under a wide prior."""
-    bound = problem(f"y ~ dnorm(mu, 0.1); mu <- {effects}", table()).bound
+    bound = problem(f"y ~ dnorm(mu, 0.1) & weights(level); mu <- {effects}", table()).bound
     rewritten = guided(bound, np.random.default_rng(0), s=1.5).bound
     for scale in (0.01, 1.5):
         (evidence, precision), (expected, literal) = given_the_scale(rewritten, scale), given_the_scale(bound, scale)

@@ -32,6 +32,8 @@ class Guide(NamedTuple):
     coupling: Array
     """B, as (level, component, coefficient)."""
     ties: tuple[Tie, ...] = ()
+    axes: Array | None = None
+    """For the weights of a basis, the rotation in which they are independent. Each of its columns counts as a level."""
 
 
 class Normal(NamedTuple):

@@ -16,6 +16,7 @@ from bcm.model.graph.editor import Editor
 from bcm.model.graph.expressions import Broadcast, Dims, Expr, Literal, Origin, Ref, Stack
 from bcm.model.graph.nodes import Deterministic, Factor
 from bcm.model.graph.restating import location_and_scale, standardise
+from bcm.model.integration import algebra
 from bcm.numerics.arrays import Array
 from bcm.rewrites.guidance import Guide
 
@@ -45,6 +46,8 @@ class GuidedEffect:
         for i, deviation in enumerate(self.deviations):
             editor.define(deviation.name, total([_times(roots[i, k], zs[k]) for k in components if (i, k) in roots]))
         z, spread = self._joined(zs), self._joined(self.deviations)
+        if guide.axes is not None:
+            spread = algebra.product(self.known(guide.axes, "axes", columns=(self.levels,)), spread)
         editor.define(prior.name, spread if _is_zero(location) else total([location, spread]))
         density = standard._replace(value=editor.named(f"{prior.shown}_z", z), observed=True)
         change = jacobian(prior, formula("-sum(log(d))", d=determinant))

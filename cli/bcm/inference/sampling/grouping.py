@@ -11,6 +11,7 @@ from bcm.numerics.arrays import Array
 
 MOST_COMPONENTS = 8
 """A chosen budget: the work for each level grows with the cube of their number."""
+_MOST_WEIGHTS = 200  # a chosen budget: they are multiplied by a square matrix at every step
 
 
 class Grouping:
@@ -26,6 +27,13 @@ class Grouping:
         levels, *components = model.nodes[name].dims
         used = [*(each.among for each in self.indexes), *(dim for each in model.likelihoods for dim in each.dims[:1])]
         return levels in used and math.prod(self.bound.shape(tuple(components))) <= MOST_COMPONENTS
+
+    def is_basis(self, name: str) -> bool:
+        """Whether it is not grouped, but has a prior that no rotation changes, as the weights of a smooth do."""
+        prior = self.bound.model.priors.get(name)
+        if not prior or len(prior.dims) != 1 or not prior.distribution.is_normal or self.is_grouped(name):
+            return False
+        return not prior.arguments[1].dims and self.bound.size(prior.dims[0]) <= _MOST_WEIGHTS
 
     def within(self, fine: Dim, coarse: Dim) -> Array | None:
         """For each level of `fine`, the one of `coarse` that it lies in, from 0. None unless it is nested so."""

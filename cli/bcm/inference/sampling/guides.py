@@ -74,7 +74,7 @@ def _integrated(block: Block, coarser: Mapping[str, Block], top: Coefficients) -
             np.subtract.at(outer.ties[further.effect].bend, tie.levels, across @ variance @ further.bend)
     slope = top.slope - np.einsum("jkp,jk->p", block.coupling, move)
     bend = top.bend - np.tensordot(block.coupling, response, ((0, 1), (0, 1)))
-    return Guide(precision, pull, block.coupling, tuple(ties)), Coefficients(top.centre, slope, bend)
+    return Guide(precision, pull, block.coupling, tuple(ties), block.axes), Coefficients(top.centre, slope, bend)
 
 
 def _concave(block: Block) -> Array:

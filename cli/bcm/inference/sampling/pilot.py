@@ -81,7 +81,8 @@ class Guider:
         model, grouping, moved = self.bound.model, Grouping(plain.written), plain.rewritten.non_centred
         self.centred = set(model.priors) - set(moved)
         levels = {name: model.nodes[name].dims[0] for name in moved if grouping.is_grouped(name)}
-        nesting = {name: dict[str, Array]() for name in levels}
+        bases = list(filter(grouping.is_basis, moved))
+        nesting = {name: dict[str, Array]() for name in (*levels, *bases)}
         for fine, coarse in ((fine, coarse) for fine in levels for coarse in levels if fine != coarse):
             if (within := grouping.within(levels[fine], levels[coarse])) is not None:
                 nesting[fine][coarse] = within
@@ -90,7 +91,7 @@ class Guider:
         self.free = [p.name for p in model.parameters if p.name in coefficients and p.is_free]
         self.free = [name for name in self.free if name not in model.parameters_of(*limits)]
         self.bounded = [name for name in coefficients if name not in self.free]
-        self.probe = Probe(self.bound, nesting, self.free + self.bounded, [n for n in moved if n not in levels])
+        self.probe = Probe(self.bound, nesting, bases, self.free + self.bounded, [n for n in moved if n not in nesting])
 
     @np.errstate(all="ignore")
     def near(self, draws: Draws, rng: np.random.Generator) -> Guidance:

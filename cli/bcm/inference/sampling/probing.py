@@ -20,6 +20,7 @@ from bcm.model.graph.expressions import Origin
 from bcm.model.graph.nodes import Parameter
 from bcm.model.graph.restating import location_and_scale, standardise
 from bcm.numerics.arrays import Array
+from bcm.numerics.linear_algebra import symmetrised
 from bcm.rewrites import Rewritten
 from bcm.rewrites.guidance import Tie
 from bcm.rewrites.guided import flat_prior
@@ -40,6 +41,7 @@ class Block:
     coupling: Array
     """The bend with the coefficients."""
     ties: dict[str, Tie] = field(default_factory=dict)
+    axes: Array | None = None
 
 
 @dataclass
@@ -53,10 +55,18 @@ class Coefficients:
 
 class Probe:
     def __init__(
-        self, bound: Bound, nesting: Mapping[str, Mapping[str, Array]], coefficients: list[str], others: Collection[str]
+        self,
+        bound: Bound,
+        nesting: Mapping[str, Mapping[str, Array]],
+        bases: Collection[str],
+        coefficients: list[str],
+        others: Collection[str],
     ) -> None:
-        """`nesting` gives each effect's levels within others. The `others` are non-centred effects that are held."""
-        self.bound, self.nesting, self.coefficients = bound, nesting, coefficients
+        """`nesting` gives each effect's levels within others, and `bases` are those among them that have no levels.
+
+        The `others` are non-centred effects that are held.
+        """
+        self.bound, self.nesting, self.bases, self.coefficients = bound, nesting, bases, coefficients
         draft, priors, self.keys = Draft(bound), bound.model.priors, dict[str, str]()
         for name in others:
             standardise(draft, priors[name], f"{priors[name].shown}_z")
@@ -82,18 +92,34 @@ class Probe:
                 name: places[coordinates.slices[key]].reshape(-1, len(draws[name])).T for name, key in self.keys.items()
             }
             slope, centre = self._gradients(self.points).mean(axis=1), self.points.mean(axis=1)
-            columns = np.zeros((coordinates.size, len(self.top)))
-            for column, place in enumerate(self.top):
-                spread = self.points[place].std() + _STEP * abs(centre[place])
-                columns[:, column] = self._bend(place, np.ones(1), spread).mean(axis=1)
+            columns = self._columns(self.top)
             blocks = {}
             for name, at in self.places.items():
                 scale = evaluate(location_and_scale(priors[name])[1])
                 covariance = _covariance(scale, priors[name].distribution.is_joint_normal, draws[name].shape)
                 blocks[name] = Block(centre[at], covariance, slope[at], np.zeros(covariance.shape), columns[at])
             for name in blocks:
-                self._fill(name, blocks, rng)
+                if name in self.bases:
+                    blocks[name] = self._rotated(blocks[name], self.places[name][:, 0])
+                else:
+                    self._fill(name, blocks, rng)
         return blocks, Coefficients(centre[self.top], slope[self.top], columns[self.top])
+
+    def _columns(self, places: Array) -> Array:
+        """Those of the whole bend."""
+        columns = np.zeros((len(self.points), len(places)))
+        for column, place in enumerate(places):
+            spread = self.points[place].std() + _STEP * abs(self.points[place].mean())
+            columns[:, column] = self._bend(place, np.ones(1), spread).mean(axis=1)
+        return columns
+
+    def _rotated(self, block: Block, places: Array) -> Block:
+        """Along the axes of its own bend."""
+        values, axes = np.linalg.eigh(symmetrised(self._columns(places)[places]))
+        centre, slope, coupling = (
+            np.tensordot(axes.T, each, 1) for each in (block.centre, block.slope, block.coupling)
+        )
+        return Block(centre, block.covariance, slope, values[:, None, None], coupling, axes=axes)
 
     def _fill(self, name: str, blocks: Mapping[str, Block], rng: np.random.Generator) -> None:
         """The effect's own bend, and its ties from those that are nested in it."""
