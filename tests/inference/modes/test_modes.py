@@ -138,7 +138,7 @@ def test_a_poor_approximation_is_said_with_its_cure_and_a_good_one_is_not():
 
 
 def test_laplace_refuses_pooled_effects_that_it_cannot_integrate_out():
-    spec = "y ~ dpois(exp(a[g])); a[g] ~ dnorm(0, tau); tau ~ dexp(1)"
+    spec = "y ~ dpois(exp(a[g])); a[g] ~ dstudent(3, 0, tau); tau ~ dexp(1)"
     with pytest.raises(bcm.InputError, match="--method sample"):
         fit(spec, {"y": [1, 2, 3, 4], "g": [1, 1, 2, 2]}, method="laplace")
 

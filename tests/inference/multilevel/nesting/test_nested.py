@@ -146,6 +146,14 @@ def test_two_ways_out_of_a_conflict_with_the_prior_are_a_doubt():
     assert "several modes" in fit(spec, data, method="laplace").doubts[0]
 
 
+def test_neither_a_vague_prior_nor_a_predictors_units_change_the_mode():
+    data = grouped("binary", 60, 12, 1.5)
+    spec = "y ~ dbern(inv_logit(a + u[g] * (1 + row / 1e12) * {}))\nu[g] ~ dnorm(0, s)\na ~ dflat()\ns ~ dunif(0, {})"
+    cases = ((1, 5), (1, 1000), (1e4, 5))
+    scales = [fit(spec.format(unit, most), data, method="optimize").draws["s"][0] * unit for unit, most in cases]
+    assert scales[1:] == pytest.approx([scales[0]] * 2, rel=0.005)
+
+
 def test_levels_without_rows_keep_their_prior():
     data = grouped("counts", 30, 4, 1)
     spec = ONE_INDEX.format(LINES["counts"] + " & weights(g != 1)")

@@ -9,6 +9,7 @@ from bcm.inference.multilevel.nesting.inner import Inner, State
 from bcm.inference.multilevel.nesting.layout import Layout
 from bcm.inference.multilevel.nesting.sites import Sites
 from bcm.inference.starts import prior_points, with_init
+from bcm.model.multilevel.terms import Term
 from bcm.numerics.arrays import Array
 
 _MOST_STEPS, _MOST_HALVINGS = 60, 50  # chosen budgets
@@ -26,8 +27,23 @@ def first_point(layout: Layout, init: Mapping[str, float], rng: np.random.Genera
         spread = 0 if form.likelihood.factor.distribution.discrete else np.log1p(np.std(form.likelihood.outcome))
         nearer = np.clip(middle, -3, spread + 0.5)
         hyper = nearer if np.isfinite(form.hyper.log_prior(nearer)) else middle
+        for term in form.terms:
+            hyper = _tamed(term, hyper, most=np.exp(spread))
         hyper = with_init(form.hyper.coordinates, hyper, init)
     return np.nan_to_num(layout.points(hyper, form.coefficients.mean[None]), posinf=0, neginf=0)
+
+
+def _tamed(term: Term, hyper: Array, most: float) -> Array:
+    """Moved by unit steps until the term's prior adds an sd of at most `most` to a usual row's predictor."""
+    squares = term.values.T @ term.values / len(term.values)
+    scales = np.eye(hyper.shape[1])[term.hyper]
+    for _ in range(_MOST_STEPS):
+        roots = term.root(moved := hyper + np.vstack([0 * hyper, scales, -scales]))
+        variances = np.sum(roots * (squares @ roots), axis=(1, 2))
+        if variances[0] <= most**2 or not variances.min() < 0.9 * variances[0]:
+            break
+        hyper = moved[[variances.argmin()]]
+    return hyper
 
 
 def at_inner_mode(layout: Layout, point: Array) -> State:
