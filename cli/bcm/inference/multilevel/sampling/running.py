@@ -107,5 +107,5 @@ def rough_convergence(parts: list[Array]) -> Array:
 
 def named_draws(layout: Layout, parts: list[Array]) -> dict[str, Array]:
     hyper, *layers, population = (part.reshape(math.prod(part.shape[:2]), *part.shape[2:]) for part in parts)
-    effects = [layers[layout.order.index(at)].mT for at in range(len(layers))]
+    effects = layout.as_in_form(layers)
     return layout.form.named(hyper[..., 0], layout.coefficients_at(population.swapaxes(0, 1)), effects)

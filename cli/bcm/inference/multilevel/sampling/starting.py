@@ -56,7 +56,7 @@ def _own_heights(layout: Layout, points: Array) -> Array:
 
 def _log_density(layout: Layout, effects: State) -> float:
     population = effects[-1]
-    in_order = [effects[layout.order.index(at)].transpose(1, 2, 0) for at in range(len(layout.terms))]
+    in_order = layout.as_in_form([own.swapaxes(0, 1) for own in effects[:-1]])
     total = layout.form.log_density(layout.hyper_at(population), layout.coefficients_at(population), in_order)
     return float(np.fmax(total[0], -np.inf))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bcm.engines.threads import map_in_threads
 from bcm.inference.multilevel.sampling.chains import Chains, Tuning
+from bcm.inference.multilevel.sampling.layers import Layer
 from bcm.inference.multilevel.sampling.layout import Layout
 from bcm.inference.multilevel.sampling.matching import fitted_surrogate
 from bcm.inference.multilevel.sampling.starting import conditional_mode, normal_proposals
@@ -33,10 +34,21 @@ def settled(layout: Layout, sizes: Sequence[int], rng: np.random.Generator) -> t
         proposals, rise = normal_proposals(surrogate, [own[:, :1] for own in groups[0].effects], centres)
         tuning = Tuning(surrogate, proposals, tries, frozenset())
         states = [state for own in map_in_threads(lambda chains: _forced(chains, tuning), groups) for state in own]  # noqa: B023
-        surrogate, centres = _refitted(surrogate, _joined(states)), [proposal.median for proposal in proposals]
-        if done > 1 and rise < _SETTLED_RISE:
+        effects, centres = _joined(states), [proposal.median for proposal in proposals]
+        if done == _MOST_ROUNDS - 1 or (done > 1 and rise < _SETTLED_RISE):
             break
-    return groups, tuning._replace(surrogate=surrogate)
+        surrogate = _refitted(surrogate, effects)
+    if not layout.is_quadratic:
+        orders = [_weakest_first(layer, own) for layer, own in zip(layout.layers, effects, strict=False)]
+        layout.arrange(orders)
+        for each in (effects, *(chains.effects for chains in groups)):
+            each[:-1] = [own[order] for own, order in zip(each, orders, strict=False)]
+    return groups, tuning._replace(surrogate=_refitted(surrogate, effects))
+
+
+def _weakest_first(layer: Layer, effects: Array) -> Array:
+    """Each column is carried given the later ones. So a new correlation moves the effects that matter least."""
+    return np.argsort(np.mean(effects**2, axis=(1, 2)) * np.mean(layer.values**2, axis=1))
 
 
 @np.errstate(all="ignore")
