@@ -53,9 +53,15 @@ class Chain(NamedTuple):
                 chances[self.previous[at] - 1] *= self.transitions[:, states[at], draws].swapaxes(0, 1)
         return states
 
-    def simulated(self, count: int, rng: np.random.Generator) -> Array:
-        """States from 0, with nothing observed."""
-        return self.drawn(np.zeros((len(self.previous), len(self.start), count)), rng)
+    def continued(self, known: Array, rng: np.random.Generator) -> Array:
+        """States from 0. Those of the first cells are `known`, and come before the others in their series."""
+        states = np.vstack([known, np.zeros((len(self.previous) - len(known), known.shape[1]))]).astype(np.intp)
+        draws, ones = np.arange(self.transitions.shape[-1]), np.ones(known.shape[1])
+        for step, cells in enumerate(self.steps):
+            if len(at := cells[cells >= len(known)]):
+                onward = self.transitions[states[self.previous[at] - 1], :, draws].swapaxes(1, 2)
+                states[at] = drawn_in_proportion(onward if step else np.ones((len(at), 1, 1)) * self.start * ones, rng)
+        return states
 
 
 def drawn_in_proportion(weights: Array, rng: np.random.Generator) -> Array:

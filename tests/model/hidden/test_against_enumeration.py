@@ -6,6 +6,7 @@ from scipy.special import softmax
 
 from agreement import assert_agrees, assert_valid_stan
 from bcm.model.evaluation.density import log_density
+from bcm.model.evaluation.simulate import complete_draws
 from bcm.rewrites import rewrite
 from hidden_models import DATA, MODELS, enumerated, fit_at_points, log_total, one_draw, points_of
 from support import problem
@@ -47,6 +48,17 @@ def test_chances(name):
     labels = [1] if name in ("0 or 1", "occupancy") else list(map(int, fit.axes(category.name)[-1][1]))
     listed = np.stack([(values[category.name] == label) @ softmax(heights) for label in labels], axis=-1)
     np.testing.assert_allclose(fit.elements([category.name])[1][:, 2], listed.ravel(), atol=1e-10)
+
+
+@pytest.mark.parametrize("name", ["chains", "one way"])
+def test_prior_draws_of_a_chain(name):
+    fit, count = fit_at_points(MODELS[name]), 8000
+    point = one_draw(fit, 0)
+    values, heights = enumerated(fit.bound, point, [fit.bound.model.priors["z"]])
+    repeated = {key: np.repeat(x, count, -1) for key, x in point.items()}
+    drawn = complete_draws(fit.bound, repeated, np.random.default_rng(0), count)["z"] - 1
+    exact = values["z"] - 1
+    np.testing.assert_allclose(drawn @ drawn.T / count, exact * np.exp(heights) @ exact.T, atol=0.025)
 
 
 def test_a_weight_is_so_many_rows():

@@ -34,7 +34,7 @@ CHAIN = Distribution(
     (_GAMMA, _START, Argument("previous", core="n")),
     None,
     _log_density,
-    lambda rng, shape, *values: 1.0 + chain_of(*values).simulated(shape[-1], rng),
+    lambda rng, shape, *values: 1.0 + chain_of(*values).continued(np.empty((0, shape[-1])), rng),
     note="a [hidden chain](hidden-categories.md); all but `Gamma` may be left out",
 )
 MARKOV = CHAIN._replace(arguments=(_GAMMA, _START, Argument("by"), Argument("time")))

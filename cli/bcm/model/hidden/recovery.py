@@ -65,6 +65,13 @@ def chances_of(bound: Bound, draws: Draws, category: Parameter, rng: np.random.G
     return np.concatenate(parts, axis=-1).reshape(*shape, -1)
 
 
+def continued_chains(rows: Bound, draws: Draws, rng: np.random.Generator) -> dict[str, Array]:
+    """The states of each chain over `rows`, of which the first are the fitted ones."""
+    priors = (prior for prior in rows.model.priors.values() if prior.distribution is CHAIN)
+    chains = {prior.name: chain_of(*map(Evaluator(rows, draws), prior.arguments)) for prior in priors}
+    return {name: 1.0 + chain.continued(draws[name] - 1, rng) for name, chain in chains.items()}
+
+
 def _summed_given_the_rest(bound: Bound) -> Summed:
     """But for missing cells that nothing depends on, which say nothing."""
     draft, model = Draft(bound), bound.model
