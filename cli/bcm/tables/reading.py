@@ -40,6 +40,12 @@ def read_matrix(
     return values, *matrix.margins
 
 
+def read_deep_arrays(content: bytes, name: str) -> dict[str, Array]:
+    """The cells of those values that have more axes than a table's may."""
+    found = _read(content, name, _DEFAULTS)
+    return {} if isinstance(found, CellGrid) else {key: value.cells for key, value in found if value.cells.ndim > 2}
+
+
 def table_from(value: object, source: str = "the data") -> Table:
     """A copy of a pandas DataFrame, or of a mapping of arrays, lists and scalars."""
     return table_of_members(members_of_object(value, source), source, _DEFAULTS)

@@ -1,6 +1,6 @@
 """A user's Stan program with its data, checked against each other before any engine sees them."""
 
-import json
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,9 @@ from bcm.errors import InputError, closest, did_you_mean, listing
 from bcm.inference.programs.fitted import UserProgram
 from bcm.language.stan_outline import Declared, Outline
 from bcm.numerics.arrays import Array
+from bcm.tables.reading import read_deep_arrays
 from bcm.workflow.inputs import Inputs
+from bcm.workflow.provenance import Place
 
 
 def user_program(inputs: Inputs) -> UserProgram:
@@ -26,9 +28,13 @@ def user_program(inputs: Inputs) -> UserProgram:
         raise
     outline = Outline(source.text)
     declared = outline.declared("data")
+    if re.search(r"\btuple\b", outline.blocks.get("data", "")):
+        raise InputError(f"{source.name} has a tuple among its data", "declare each of its parts by itself.")
+    if not any(outline.blocks.get(name, "").strip() for name in ("parameters", "generated quantities")):
+        raise InputError(f"{source.name} has no parameters and no generated quantities")
     if inputs.uses_saved_copy and declared:
         raise InputError(f"the data of this fit of {source.name} is out of reach", "give it with --data.")
-    data = _data(declared, _given(inputs), inputs.options.constants)
+    data = _data(declared, _given(inputs, declared), inputs.options.constants)
     containers = [name for name, each in declared.items() if each.rank and data[name].size]
     for name, shape in declared_shapes(outline, data, containers).items():
         if data[name].shape != shape and "complex" not in declared[name].type:  # the embedded engine would misread it
@@ -38,19 +44,16 @@ def user_program(inputs: Inputs) -> UserProgram:
     return UserProgram(source, data)
 
 
-def _given(inputs: Inputs) -> dict[str, Callable[[], Any]]:
+def _given(inputs: Inputs, declared: Mapping[str, Declared]) -> dict[str, Callable[[], Any]]:
     """Put off, since a table may hold columns that cannot be read and are not needed."""
     if inputs.main is None:
         return {}
     values = inputs.main.data
-    if isinstance(values, str | Path | tuple) and inputs.main.bytes.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-        try:
-            values = json.loads(inputs.main.bytes)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{inputs.main.place.name} is not valid JSON: {error}") from None
     if isinstance(values, Mapping):
         return {name: partial(values.__getitem__, name) for name in values}
-    return {name: partial(inputs.table.__getitem__, name) for name in inputs.table.names}
+    may_be_deep = isinstance(values, str | Path | Place) and any(each.rank > 2 for each in declared.values())
+    deep = read_deep_arrays(inputs.main.bytes, inputs.main.place.name) if may_be_deep else {}
+    return {name: partial((deep if name in deep else inputs.table).__getitem__, name) for name in inputs.table.names}
 
 
 def _data(

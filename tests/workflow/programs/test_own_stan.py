@@ -134,6 +134,28 @@ def test_data_that_does_not_suit_is_refused(change, message):
         fit(LINE, {name: value for name, value in (DATA | change).items() if value is not None})
 
 
+def test_json_may_hold_deep_arrays_and_empty_ones(run):
+    Path("deep.stan").write_text(
+        "data { array[2] matrix[1, 3] A; vector[0] none; array[1] real one; real top; }\n"
+        "parameters { real m; } model { m ~ normal(fmin(A[2, 1, 2] + one[1], top), 1); }"
+    )
+    Path("d.json").write_text('{"A": [[[1, 2, 3]], [[4, 5, 6]]], "none": [], "one": [10], "top": "Inf"}')
+    assert printed(run("fit deep.stan --data d.json --method optimize --format csv"))["mean"][0] == pytest.approx(15)
+
+
+@pytest.mark.parametrize(
+    ("program", "data", "message"),
+    [
+        ("model { }", None, "no parameters"),
+        ("data { tuple(int, real) a; } parameters { real m; }", None, "a tuple among its data"),
+        (LINE, DATA | {"y": np.where(Y > 26, np.nan, Y)}, "missing values in y"),
+    ],
+)
+def test_what_cannot_be_run_is_explained(program, data, message):
+    with pytest.raises(BcmError, match=message):
+        fit(program, data)
+
+
 def test_a_table_gives_its_columns_and_their_length(run):
     Path("counts.stan").write_text(
         "data { int N, J; array[N] int<lower=1, upper=J> g; array[N] int<lower=0> y; }\n"

@@ -64,6 +64,8 @@ class ProgramTarget:
                 break
         if not len(found):
             hint = "does a scale lack <lower=0>, or the data lie outside a distribution? If not, use --init."
+            if gappy := [name for name, values in self.program.data.items() if np.isnan(values).any()]:
+                hint = f"there are missing values in {listing(gappy)}, which Stan's densities do not take."
             raise BcmError("the program rejects every start that was tried", hint)
         return np.resize(found, (count, self.size))
 
