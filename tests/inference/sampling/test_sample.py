@@ -98,3 +98,38 @@ def test_bad_settings_are_refused(options, message):
 @pytest.mark.parametrize("options", [{"draws": 1, "chains": 1}, {"draws": 3}, {"draws": 20, "warmup": 0}])
 def test_too_few_draws_are_a_doubt(options):
     assert fit(GLOBE, **options).doubts
+
+
+def _two_opinions(gap):
+    """Of ten levels, the first has half its rows on each side of a gap."""
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(1, 11), 8)
+    y = np.linspace(-gap, gap, 10)[g - 1] + rng.normal(0, 0.8, 80)
+    y[:8] = np.tile([-gap / 2, gap / 2], 4)
+    return {"g": g, "y": y}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("gap", "is_crossed"), [(4, True), (40, False)])
+def test_the_modes_of_one_level_need_no_word_if_chains_cross_between_them(gap, is_crossed):
+    spec = "y ~ dstudent(2, a[g], 1); a[g] ~ dnorm(0, s); s ~ dexp(0.1)"
+    fitted = fit(spec, _two_opinions(gap), sampler="nuts")
+    assert bool(fitted.doubts or fitted.fit.cautions) != is_crossed
+    assert fitted.doubts or (fitted.fit.draws["a"][0] > 0).mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_chains_that_are_short_of_draws_are_extended_to_the_same_posterior():
+    spec = "y <- 0; y ~ dnorm(a + b, 0.35); c(a, b) ~ dnorm(0, 1)"
+    fitted = fit(spec, literal=True, max_treedepth=2)
+    (run,) = runs(fitted)
+    assert "times as long and thinned" in run and not fitted.doubts
+    assert len(fitted.draws()) == 4000 and estimates(fitted)["ess_bulk"].min() > 400
+    assert fitted.draws()["a"].std() == pytest.approx(np.sqrt(1 - 1 / (2 + 0.35**2)), rel=0.1)
+
+
+def test_a_retry_that_would_cost_too_much_is_stopped(monkeypatch):
+    banana = "y <- 0; y ~ dnorm(b - a^2, 0.3); a ~ dnorm(0, 1); b ~ dnorm(0, 2)"
+    for name in ("_TO_POLISH", "_TO_RESCUE"):
+        monkeypatch.setattr(f"bcm.inference.sampling.budget.{name}", (1, 0))
+    *stopped, made = runs(fit(banana))
+    assert stopped and all(line.startswith("stopped early") for line in stopped)
+    assert "from the Laplace approximation" in made

@@ -142,7 +142,7 @@ class _Sampler:
             self.verdict = judge(self.form, self.terrain.modes[0], self.terrain.modes[1:])
             quick = self._prepared("laplace")
             return standard if self.verdict.doubts or not self._is_quick(quick) else quick
-        if self.flexible and not (self.terrain and self.terrain.modes[1:]):
+        if self.flexible and not (self.terrain and self.terrain.modes[1:] and not self.terrain.is_noncentred):
             from bcm.inference.sampling.pilot import pilot
 
             self.runner.piloted = pilot(self.form, self.runner.starts(standard), self.settings, self.runner.stack)

@@ -50,6 +50,11 @@ class Terrain:
         return self.survey.masses.modes
 
     @property
+    def is_noncentred(self) -> bool:
+        """The modes of that form have scales far above the posterior's, so only the effects there mean much."""
+        return self.target.rewritten.did("non-centring")
+
+    @property
     def places_chains(self) -> bool:
         """Whether chains that start anywhere else could be caught far from the mass."""
         return self.survey.is_rugged or (Role.BENT in self.roles and not self.settings.init)
@@ -89,16 +94,32 @@ class Terrain:
 
     def is_crossed_by(self, draws: Draws) -> bool:
         """Only chains that enter and leave each mode many times can have spent the right time in it."""
-        mixture, shares = self.survey.masses.mixture, self.survey.masses.shares
+        shares = self.survey.masses.shares
         if len(shares) == 1:
             return True
-        telling = self.roles != Role.LINEAR
-        marginal = StudentMixture(
-            mixture.centres[:, telling], square_root_of(mixture.roots[:, telling]), mixture.shares
-        )
-        at = marginal.log_claims(self.points(draws)[telling]).argmax(axis=0).reshape(self.settings.chain_count, -1)
+        at = self._nearest(draws) if self.is_noncentred else self._claimant(draws)
+        at = at.reshape(self.settings.chain_count, -1)
         visits = np.bincount(at[:, 1:][at[:, 1:] != at[:, :-1]], minlength=len(shares))[: len(shares)]
         return bool((visits >= np.minimum(_ENOUGH_VISITS, shares * at.size / 8)).all())  # chosen: fewer if slight
+
+    def _claimant(self, draws: Draws) -> Array:
+        """The mode under which each draw is most probable."""
+        mixture, telling = self.survey.masses.mixture, self.roles != Role.LINEAR
+        roots = square_root_of(mixture.roots[:, telling])
+        marginal = StudentMixture(mixture.centres[:, telling], roots, mixture.shares)
+        return np.asarray(marginal.log_claims(self.points(draws)[telling]).argmax(axis=0))
+
+    def _nearest(self, draws: Draws) -> Array:
+        """The mode to which each draw is nearest, in those of the user's parameters that tell the modes apart most."""
+        written, rng = Coordinates(self.target.written), generator(self.settings.seed, "carry")
+        centres = carried(self.draws(np.column_stack([mode.point for mode in self.modes]), rng), written, rng)
+        points = carried(draws, written, rng)
+        with np.errstate(all="ignore"):
+            sds = points.reshape(len(points), self.settings.chain_count, -1).std(axis=-1).mean(axis=-1, keepdims=True)
+            gaps = np.nan_to_num(np.abs(centres[:, :, None] - centres[:, None]) / sds[..., None])
+            telling = np.unique(gaps.argmax(axis=0)[np.triu_indices(len(self.modes), 1)])
+            offsets = (points[telling, None] - centres[telling, :, None]) / sds[telling, None]
+            return np.asarray((offsets**2).sum(axis=0).argmin(axis=0))
 
     def _near(self, mode: Mode, rng: np.random.Generator) -> Array:
         """An overdispersed draw around the mode, pulled in until its density is finite and it is on that hill."""
