@@ -3,12 +3,13 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.elements import element_names
 from bcm.model.hidden.summing import summed_out
-from formula_support import answers, called, loadings
+from formula_support import RECORDED, answers, called, loadings
 
 _CURVES = ("s_", "bs_", "f_")
 
@@ -20,6 +21,18 @@ def in_our_names(values):
         if effect := re.fullmatch(r"(r_.+?)(?:__(.+))?\[(.+),(.+)\]", name):
             name = f"{effect[1]}__{effect[2] + '_' if effect[2] else ''}{effect[4]}[{effect[3].replace('.', ' ')}]"
         found[name] = np.array(draws, dtype=float)
+    return found | unmixed(found)
+
+
+def unmixed(values):
+    """The effects of group g before a known covariance mixed them."""
+    root = np.linalg.cholesky(pd.read_csv(RECORDED / "kinship.csv", index_col=0))
+    found = {}
+    for coef in ("Intercept", "x"):
+        names = [f"_g__{coef}[s{level}]" for level in range(1, 9)]
+        if f"r{names[0]}" in values:
+            scores = np.linalg.solve(root, [values[f"r{name}"] for name in names])
+            found |= {f"z{name}": each for name, each in zip(names, scores, strict=True)}
     return found
 
 

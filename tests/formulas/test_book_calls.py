@@ -20,8 +20,8 @@ COLUMNS = {
     "data_tulips": """data(tulips); blooms_std <- blooms / max(blooms)
         water_cent <- center(water); shade_cent <- center(shade)""",
 }
-SIGMAS = {  # of the nearest model by rethinking's quap, and for the simulated rows the true one
-    "ch04": [7.73, 5.07, 5.07, 5.77, 5.88, 5.88, 5.88, 2.0],
+SIGMAS = {  # of the nearest model by rethinking's quap or by mgcv, and for the simulated rows the true one
+    "ch04": [7.73, 5.07, 5.07, 5.77, 5.88, 6.03, 6.01, 2.0],
     "ch08": [0.136, 0.136, 0.112, 0.109, 0.109, 0.158, 0.125],
 }
 

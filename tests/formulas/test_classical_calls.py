@@ -13,7 +13,7 @@ from support import estimates, fit
 )
 def test_the_default_priors_leave_the_estimates_where_r_has_them(case):
     is_multilevel = "|" in case["call"]
-    fitted = fit(HEADER + case["call"], method="sample" if is_multilevel else "laplace")
+    fitted = fit(f"{HEADER}group <- n * 100 + k\n{case['call']}", method="sample" if is_multilevel else "laplace")
     ours = estimates(fitted).loc[case["names"]]
     np.testing.assert_array_less(np.abs(ours["mean"] - case["estimate"]) / case["se"], 0.25)
     np.testing.assert_allclose(ours["sd"], case["se"], rtol=0.3 if is_multilevel else 0.15)

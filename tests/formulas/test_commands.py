@@ -122,6 +122,29 @@ def test_a_column_that_is_not_used_does_not_take_a_parameters_name(table):
     assert reported == ("b_Intercept", "b_x", "shape")
 
 
+def test_a_logical_column_is_a_category_as_in_r(run, table):
+    table.assign(tall=table.z > 2, won=table.hits > 2).to_csv("d.csv", index=False)
+    assert "b_tallTRUE" in run(f"fit 'won ~ tall' --family bernoulli --data d.csv --name m {QUICK}").stdout
+    shares = (table.hits > 2).groupby(table.z > 2).mean()
+    np.testing.assert_allclose(printed(run("link m --at tall=FALSE,TRUE --format csv"))["mean"], shares, atol=0.02)
+
+
+@pytest.mark.slow
+def test_a_smooth_by_a_category_is_drawn_as_curves(run, table):
+    run("plot 'y ~ b + s(z, by = b, k = 4)' --data d.csv -o curves.png")
+    assert Path("curves.png").stat().st_size
+
+
+@pytest.mark.slow
+def test_a_process_by_a_category_has_a_curve_for_each_level():
+    x, g = np.tile(np.linspace(0, 6, 60), 2), np.repeat(["u", "v"], 60)
+    truth = np.where(g == "u", np.sin(x), np.cos(x / 2))
+    data = {"x": x, "g": g, "y": truth + np.random.default_rng(1).normal(0, 0.1, 120)}
+    fitted = fit("y ~ gp(x, by = g, k = 10, c = 2)", data, chains=2)
+    assert {"sdgp_gpxgu", "lscale_gpxgv"} <= set(estimates(fitted).index)
+    np.testing.assert_allclose(fitted.link()["mean"], truth, atol=0.12)
+
+
 def test_a_dot_stands_for_the_other_columns(table):
     reported = bare("log(pos) | weights(w) ~ . - z", table[["x", "pos", "w", "z", "b"]]).problem().model.headline
     assert reported == ("b_Intercept", "b_x", "b_btM1", "sigma")

@@ -37,6 +37,7 @@ def read_bare(source: Source, family: str | None, priors: Sequence[str]) -> Requ
     formula = parse_formula(Span(source, 0, len(source.text)))
     named = None if family is None else parse_formula(Span(Source("--family", family), 0, len(family)))
     request = read_model(formula, named)
+    request.is_family_assumed = family is None and is_call(formula, "~")
     for text in priors:
         call = parse_arguments("prior", Source("--prior", text))
         is_whole = len(call.arguments) == 1 and is_call(operands(call)[0], *PRIOR_CALLS, "c", "+")

@@ -1,6 +1,7 @@
 """Terms that learn their own shape: the smooths `s()` and `t2()`, and `gp()`."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,18 +34,31 @@ def _arguments(call: Call, by_name: list[str]) -> tuple[list[Expression], dict[s
     return list(map(plain, covariates)), given
 
 
+class _Copy(NamedTuple):
+    """The curve of one level of `by`, or the only one."""
+
+    suffix: str = ""
+    factor: str = ""
+    rows: Array | slice = slice(None)
+
+
+def _copies(by: Expression | None, draft: Draft) -> list[_Copy]:
+    if by is None:
+        return [_Copy()]
+    if not (each := draft.frame.variable(by)).is_category:
+        return [_Copy(each.label, each.code)]
+    return [_Copy(each.label + renamed(x), f"({each.tests[j]})", each.values == j) for j, x in enumerate(each.levels)]
+
+
 def smooth(call: Call, draft: Draft, part: Part, defaults: Defaults) -> Iterator[str]:
     covariates, given = _arguments(call, ["k", "bs", "by"])
     function, by = call.function.name, given.pop("by", None)
     stem = function + "".join(map(label, covariates))
-    copies, scaling = [("", "")], {}
-    if by and (variable := draft.frame.variable(by)).is_category:
-        levels = zip(variable.levels, variable.tests, strict=True)
-        copies = [(variable.label + renamed(level), f"({test})") for level, test in levels][variable.is_ordered :]
-        scaling = {"scaled_by": parse_expression(Source(by.span.source.name, copies[0][1]))} if copies else {}
-    elif by:
-        copies, given["centred"] = [(variable.label, variable.code)], Name("FALSE", by.span)
-        scaling = {"scaled_by": variable.node}
+    copies, scaling = _copies(by, draft), {}
+    if by:  # as in mgcv, the first level of an ordered factor has none
+        copies = copies[draft.frame.variable(by).is_ordered :]
+        given |= {} if draft.frame.variable(by).is_category else {"centred": Name("FALSE", by.span)}
+        scaling = {"scaled_by": parse_expression(Source(by.span.source.name, copies[0].factor))} if copies else {}
 
     def basis(number: int) -> Call:
         return called(f"{function}_basis", *covariates, **given, **({} if number else scaling), part=number)
@@ -52,7 +66,7 @@ def smooth(call: Call, draft: Draft, part: Part, defaults: Defaults) -> Iterator
     penalties = range(1, 2 ** len(covariates) if function == "t2" else 2)
     is_cyclic = word(given.get("bs")) == "cc" and "centred" not in given
     straight = np.empty((0, 0)) if is_cyclic else draft.frame.variable(basis(0)).values
-    for suffix, factor in copies:
+    for suffix, factor, _ in copies:
         terms = []
         for j, column in enumerate(straight.reshape(len(straight), -1).T if straight.size else (), start=1):
             coef, matrix = f"{stem}{':' * bool(suffix)}{suffix}_{j}", draft.column(basis(0), part.named("Xs", stem))
@@ -68,29 +82,31 @@ def smooth(call: Call, draft: Draft, part: Part, defaults: Defaults) -> Iterator
 
 
 def gaussian_process(call: Call, draft: Draft, part: Part, defaults: Defaults) -> Iterator[str]:
-    covariates, given = _arguments(call, ["k", "c", "cov", "scale", "gr", "iso"])
+    covariates, given = _arguments(call, ["k", "c", "cov", "scale", "gr", "iso", "by"])
     if (kernel := word(given.get("cov"), "exp_quad")) not in _KERNELS:
         raise SpecError(f"the kernel '{kernel}' is not supported", given["cov"].span, f"use {', '.join(_KERNELS)}.")
     if len(covariates) > 1 and not switch(given.get("iso"), True):
         raise SpecError("iso = FALSE is not supported", given["iso"].span, "scale the columns alike, and remove it.")
-    least, greatest = _distances(np.array([draft.frame.numbers(x, "a place") for x in covariates]).T, call)
-    unit = greatest if switch(given.get("scale"), True) else 1
-    stem, span = "gp" + "".join(map(label, covariates)), call.span
-    sd = draft.scale(part.named("sdgp", stem), part.slot("sdgp", stem), defaults.deviation(), span)
-    default = _length_prior(max(least, _TAIL * greatest) / unit, greatest / unit)
-    length = draft.scale(part.named("lscale", stem), part.slot("lscale", stem), default, span)
-    places = ", ".join(draft.operand(x, "a place") + f" / {unit:.15g}" * (unit != 1) for x in covariates)
-    name, last = _KERNELS[kernel]
-    values, sizes = draft.name(part.named("f", stem)), f"{sd}^2, {last.format(length)}"
-    if word(given.get("k"), "NA") == "NA":
-        covariance = f"cov_{name}(distance({places}), {sizes}, {_NUGGET})"
-        draft.effects.append(Line(f"{values}[i] ~ multi_normal(0, {covariance})", span))
-        yield values
-    else:
-        settings = f"k = {code(given['k'])}, c = {code(given['c']) if 'c' in given else 1.25}"
-        basis = draft.define(f"B_{stem}", f"hsgp_basis({places}, {settings})", span)
-        draft.effects.append(Line(f"{values} ~ dnorm(0, basis_sd_{name}({basis}, {sizes}))", span))
-        yield f"{basis} %*% {values}"
+    points, span = np.array([draft.frame.numbers(x, "a place") for x in covariates]).T, call.span
+    for suffix, factor, rows in _copies(given.get("by"), draft):
+        least, greatest = _distances(points[rows], call)
+        unit = greatest if switch(given.get("scale"), True) else 1
+        stem = "gp" + "".join(map(label, covariates)) + suffix
+        sd = draft.scale(part.named("sdgp", stem), part.slot("sdgp", stem), defaults.deviation(), span)
+        default = _length_prior(max(least, _TAIL * greatest) / unit, greatest / unit)
+        length = draft.scale(part.named("lscale", stem), part.slot("lscale", stem), default, span)
+        places = ", ".join(draft.operand(x, "a place") + f" / {unit:.15g}" * (unit != 1) for x in covariates)
+        name, last = _KERNELS[kernel]
+        term = values = draft.name(part.named("f", stem))
+        sizes = f"{sd}^2, {last.format(length)}"
+        if word(given.get("k"), "NA") == "NA":
+            line = f"{values}[i] ~ multi_normal(0, cov_{name}(distance({places}), {sizes}, {_NUGGET}))"
+        else:
+            settings = f"k = {code(given['k'])}, c = {code(given['c']) if 'c' in given else 1.25}"
+            basis = draft.define(f"B_{stem}", f"hsgp_basis({places}, {settings})", span)
+            line, term = f"{values} ~ dnorm(0, basis_sd_{name}({basis}, {sizes}))", f"{basis} %*% {values}"
+        draft.effects.append(Line(line, span))
+        yield f"{factor} * ({term})" if factor else term
 
 
 def _distances(points: Array, call: Call) -> tuple[float, float]:

@@ -101,6 +101,7 @@ class OutcomeScale(NamedTuple):
     y: Array | None
     """Its values, unless they are categories. With a missing one among them, brms makes no use of any."""
     is_brms: bool
+    is_mixed: bool = False
 
     def of_location(self) -> Defaults:
         link = self.family.links["mu"]
@@ -130,7 +131,7 @@ class OutcomeScale(NamedTuple):
         """The prior of an auxiliary parameter that has no formula. `y` is the outcome's name."""
         if name == "sigma" or (name == "beta" and not self.is_brms):  # both are in the outcome's units
             return self._on("identity").deviation()
-        if name == "shape" and self.family.name.endswith("negbinomial"):
+        if name == "shape" and self.family.name.endswith("negbinomial") and not self.is_mixed:
             return "dinvgamma(0.4, 0.3)"
         return AUXILIARIES[name].prior.format(y=y)
 

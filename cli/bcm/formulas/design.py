@@ -19,6 +19,8 @@ from bcm.numerics.arrays import Array
 _ALIASED = 1e-7
 """The tolerance of R's `lm`: the share of a column's length that the earlier ones must leave unexplained."""
 
+_BLOCK = 4096
+"""Rows that are factorised at a time, chosen to fit the processor's cache."""
 TOO_MANY = "for a category of many levels, write (1 | g); or write a spec, with an index such as a[g]."
 
 Define = Callable[[str, str], str]
@@ -111,11 +113,14 @@ class Geometry:
     """How the columns lie to each other, and to a constant if there is one."""
 
     def __init__(self, columns: Sequence[Column], is_centred: bool) -> None:
-        self.columns, self.is_centred = columns, is_centred
-        matrix = np.array([column.values for column in columns], dtype=float).T
-        self.sizes = np.sqrt(np.mean(matrix**2, axis=0))
-        matrix -= matrix.mean(axis=0) * is_centred
-        self.triangle = np.linalg.qr(matrix, mode="r") / np.sqrt(len(matrix)) / np.where(self.sizes, self.sizes, 1)
+        self.columns, count = columns, len(columns[0].values)
+        means = np.array([column.values.mean() * is_centred for column in columns])
+        triangle = np.empty((0, len(columns)))
+        for start in range(0, count, _BLOCK):
+            block = np.array([column.values[start : start + _BLOCK] for column in columns], dtype=float).T
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block - means]), mode="r"))
+        self.sizes = np.sqrt(np.sum(triangle**2, axis=0) / count + means**2)
+        self.triangle = triangle / np.sqrt(count) / np.where(self.sizes, self.sizes, 1)
 
     def spreads(self) -> Array:
         """The root mean square of what the other columns leave unexplained in each."""

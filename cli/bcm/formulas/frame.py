@@ -19,7 +19,7 @@ from bcm.model.checker.builder import GraphBuilder
 from bcm.model.checker.names import folded
 from bcm.model.checker.roles import BUILT_IN, assign_roles
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.expressions import ROWS, Codes, Expr
+from bcm.model.graph.expressions import ROWS, Codes, Column, Expr
 from bcm.model.graph.notation import as_written
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Table, unit_advice, why_text
@@ -45,6 +45,7 @@ class Variable(NamedTuple):
     is_ordered: bool = False
     is_full_factor: bool = False
     """It is a factor as it stands, and each of its levels occurs."""
+    is_logical: bool = False
 
     @property
     def as_factor(self) -> Expression:
@@ -127,7 +128,7 @@ class Frame:
             if builder.stray_word(value):
                 builder.require_number(value)
             raise SpecError(f"{what} must be a column of numbers", node.span, hint)
-        return np.broadcast_to(bound.value(value), self.row_count).astype(float)
+        return np.broadcast_to(bound.value(value), self.row_count).astype(float, copy=False)
 
     def variable(self, node: Expression) -> Variable:
         if (key := code(node)) not in self._known:
@@ -165,10 +166,12 @@ class Frame:
         if value.kind == "text":
             _refuse_spoilt_numbers(values, node)
             return self._category(node, name, False)
-        if value.kind == "logical" and values.ndim == 1:
-            tests = (f"!{code(node, FACTOR)}", code(node))
-            return Variable(node, name, values.astype(float), ("FALSE", "TRUE"), tests)
-        return Variable(node, name, values.astype(float), tuple(bound.labels(value.dims[1]) if value.dims[1:] else ()))
+        source = builder.definition(value)
+        was_logical = isinstance(source, Column) and self.table.traits(source.name).was_logical
+        if (value.kind == "logical" or was_logical) and values.ndim == 1:
+            holds = f"{code(node)} == TRUE" if was_logical else code(node)  # so that it is never held at its mean
+            return Variable(node, name, values, ("FALSE", "TRUE"), (f"!({holds})", holds), is_logical=True)
+        return Variable(node, name, values, tuple(bound.labels(value.dims[1]) if value.dims[1:] else ()))
 
     def _category(self, node: Expression, name: str, is_ordered: bool) -> Variable:
         _, bound, codes = self._checked(called("as.integer", called("factor", node)))

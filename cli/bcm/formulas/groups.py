@@ -16,6 +16,7 @@ from bcm.formulas.priors import Slot
 from bcm.formulas.terms import SPECIALS, Terms, expand
 from bcm.language.source import Span, SpecError
 from bcm.language.syntax import Call, Expression
+from bcm.model.graph.notation import as_written
 
 
 class Grouping(NamedTuple):
@@ -125,18 +126,23 @@ class Groups:
 
     def _lines(self, block: _Block) -> list[str]:
         draft, grouping, index = self.draft, block.grouping, block.index
-        pairs = list(zip(block.names, block.deviations, strict=True))
-        is_joint = grouping.is_correlated and len(pairs) > 1
-        if known := grouping.covariance:
-            if is_joint:
-                raise SpecError("cov is not supported with correlated effects", known.span, "part them by ||.")
-            matrix = code(draft.request.matrices.get(word(known), known))
-            if matrix.strip("`") not in (*draft.frame.table.names, *draft.frame.derived):
-                hint = f'name its file on a line above: data({matrix} = "{matrix}.csv").'
-                raise SpecError(f"there is no matrix '{matrix}'", known.span, hint)
-            return [f"{name}[{index}] ~ multi_normal(0, {sd}^2 * {matrix})" for name, sd in pairs]
-        if not is_joint:
-            return [f"{name}[{index}] ~ dnorm(0, {sd})" for name, sd in pairs]
+        names, known = block.names, grouping.covariance and self._matrix(grouping.covariance)
+        if not (grouping.is_correlated and names[1:]):
+            density = "multi_normal(0, {sd}^2 * {known})" if known else "dnorm(0, {sd})"
+            pairs = zip(names, block.deviations, strict=True)
+            return [f"{name}[{index}] ~ {density.format(sd=sd, known=known)}" for name, sd in pairs]
         prior = draft.priors.choose(Slot("cor", group=block.group), block.correlation)
         rho = draft.correlations(f"Rho_{block.group}", prior, grouping.span, f"cor_{block.group}", block.coefs)
-        return [f"{listed(block.names)}[{index}] ~ multi_normal(0, {rho}, {listed(block.deviations)})"]
+        mixing = []
+        if known:  # the levels are drawn apart, and then mixed
+            root = draft.define(f"L_{block.group}", f"cholesky_decompose({known})", grouping.span)
+            names = [draft.name(f"z_{block.group}__{coef}") for coef in block.coefs]
+            mixing = [f"{name} <- {root} %*% {apart}" for name, apart in zip(block.names, names, strict=True)]
+        return [*mixing, f"{listed(names)}[{index}] ~ multi_normal(0, {rho}, {listed(block.deviations)})"]
+
+    def _matrix(self, written: Expression) -> str:
+        frame, node = self.draft.frame, self.draft.request.matrices.get(word(written), written)
+        if word(node) not in (*frame.table.names, *frame.derived):
+            hint = f'name its file on a line above: data({code(node)} = "{word(node)}.csv").'
+            raise SpecError(f"there is no matrix '{word(node)}'", written.span, hint)
+        return as_written(word(node))

@@ -44,27 +44,34 @@ def _has_residual_correlation(draft: Draft) -> bool:
     outcomes, asked = draft.request.outcomes, draft.request.has_residual_correlation
     families = {tuple(family.name for family in outcome.mixture.components) for outcome in outcomes if outcome.mixture}
     additions = {name for outcome in outcomes for name in outcome.additions}
-    is_default = families in ({("gaussian",)}, {("student",)}) and additions <= {"se", "weights"}
-    if len(outcomes) < 2 or not (is_default if asked is None else asked):
+    is_allowed = families in ({("gaussian",)}, {("student",)})
+    if len(outcomes) < 2 or not (is_allowed and additions <= {"se", "weights"} if asked is None else asked):
         return False
-    if (
-        families != {("gaussian",)}
-        or additions - {"mi"}
-        or any("sigma" in x.formulas.keys() - x.fixed for x in outcomes)
-    ):
-        message = "residual correlation is supported only for plain gaussian outcomes, each with one sigma"
+    if not is_allowed or additions - {"mi"} or any({"sigma", "nu"} & x.formulas.keys() for x in outcomes):
+        message = (
+            "residual correlation is supported only for gaussian or student outcomes with a formula for the mean alone"
+        )
         raise SpecError(message, outcomes[-1].response.span, "add + set_rescor(FALSE).")
     return True
 
 
 def _write_jointly(writers: list["_OutcomeWriter"], draft: Draft) -> None:
+    (family,), span = writers[0].families, writers[0].span
+    scale, nu = writers[0].scale(family), ""
+    if family.name == "student":  # one for all the outcomes
+        nu = draft.parameter("nu", draft.priors.choose(Slot("nu"), scale.constant("nu", ""), lower=1), span, "nu")
+    for writer in writers:
+        writer.names["nu"] = nu
     arguments = [writer.arguments(writer.families[0]) for writer in writers]
     means, sds = (listed(each[name] for each in arguments) for name in ("mu", "sigma"))
-    span, names = writers[0].span, [writer.outcome.name for writer in writers]
-    prior = draft.priors.choose(Slot("rescor"), writers[0].scale(writers[0].families[0]).of_location().correlation)
-    rho = draft.correlations("Rescor", prior, span, "rescor", names)
-    outcomes = listed(writer.response.name for writer in writers)
-    draft.likelihoods.append(Line(f"{outcomes} ~ multi_normal({means}, {rho}, {sds})", span))
+    prior = draft.priors.choose(Slot("rescor"), scale.of_location().correlation)
+    rho = draft.correlations("Rescor", prior, span, "rescor", [writer.outcome.name for writer in writers])
+    density = (
+        f"multi_student_t({nu}, {means}, quad_form_diag({rho}, {sds}))"
+        if nu
+        else f"multi_normal({means}, {rho}, {sds})"
+    )
+    draft.likelihoods.append(Line(f"{listed(writer.response.name for writer in writers)} ~ {density}", span))
 
 
 class _OutcomeWriter:
@@ -82,14 +89,14 @@ class _OutcomeWriter:
         """The parameters that could have a formula."""
 
     def scale(self, family: Family) -> OutcomeScale:
-        return OutcomeScale(family, self.response.values, self.draft.request.has_brms_priors)
+        return OutcomeScale(family, self.response.values, self.draft.request.has_brms_priors, len(self.families) > 1)
 
     def lines(self) -> Iterator[Line]:
         y, after = self.response.name, modifiers(self.outcome, self.families[0], self.draft)
         if len(self.families) == 1:
             yield Line(f"{y} ~ {self._density(self.families[0])}{after}", self.span)
             return
-        for name in set(self.outcome.additions) - {"trials"}:
+        for name in set(self.outcome.additions) - {"trials", "weights", "cens", "trunc"}:
             raise SpecError(f"{name}() is not supported in a mixture", self.outcome.additions[name].span)
         hidden, ordered = self.draft.name(joined("component", self.resp)), list[Prior]()
         vector = joined("ordered_Intercept", self.resp)
@@ -100,7 +107,7 @@ class _OutcomeWriter:
 
         for k, family in enumerate(self.families, start=1):
             density = self._density(family, str(k), in_order if self.is_ordered else None)
-            yield Line(f"{y} | {hidden} == {k} ~ {density}", self.span)
+            yield Line(f"{y} | {hidden} == {k} ~ {density}{after}", self.span)
         yield Line(f"{hidden}[i] ~ dcategorical({self._shares()})", self.span, "which component each row is from")
         if ordered:
             self.draft.parameter(vector, stacked(ordered, self.span), self.span, None, f"ordered[{len(ordered)}]:")
@@ -189,6 +196,8 @@ class _OutcomeWriter:
     def _auxiliary(self, family: Family, name: str, suffix: str = "") -> str:
         dpar, scale, y = name + suffix, self.scale(family), self.response.name
         self.open.append(dpar)
+        if dpar in self.names:
+            return self.names[dpar]
         if dpar in self.outcome.formulas:
             predictor = self._predictor(dpar, defaults=scale.of_auxiliary(name, y))
             return self._linear(dpar, self.outcome.formulas[dpar][1], family.links[name], predictor)

@@ -8,7 +8,7 @@ from bcm.errors import did_you_mean
 from bcm.formulas.notation import code, renamed
 from bcm.formulas.parsing import is_call, joined_by, matched, needed, operands, unquoted, word
 from bcm.language.source import Span, SpecError
-from bcm.language.syntax import Call, Expression, Number, Text
+from bcm.language.syntax import Call, Expression, Number, Text, listed
 from bcm.model.binding.levels import number_in, number_text
 from bcm.model.distributions import DISTRIBUTIONS
 
@@ -67,7 +67,7 @@ class _Given(NamedTuple):
 
 class Priors:
     def __init__(self, calls: Sequence[Expression]) -> None:
-        self.given = [_read(part) for call in calls for part in joined_by(call, "c", "+")]
+        self.given = [each for call in calls for part in joined_by(call, "c", "+") for each in _read(part)]
         self.offered: list[Slot] = []
         for place, each in enumerate(self.given):
             if any(earlier.slot == each.slot for earlier in self.given[:place]):
@@ -112,10 +112,19 @@ def stacked(priors: Sequence[Prior], span: Span) -> Prior:
     return first._replace(arguments=tuple(x[0] if len(set(x)) == 1 else f"c({', '.join(x)})" for x in by_argument))
 
 
-def _read(call: Expression) -> _Given:
+def _read(call: Expression) -> Iterator[_Given]:
+    """Arguments that are lists, as in `nlpar = c("a", "b")`, give a prior for each place in them."""
     if not is_call(call, *PRIOR_CALLS):
         raise SpecError("this is not a prior", call.span, "write it as prior(normal(0, 1), class = b).")
     given = matched(call, ["prior", "class", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub"])
+    lists = {name: listed(value) for name, value in given.items()}
+    count = max(map(len, lists.values()), default=1)
+    if any(len(each) not in (1, count) for each in lists.values()):
+        raise SpecError("these lists differ in length", call.span, "write a prior for each parameter.")
+    return (_one({name: each[at % len(each)] for name, each in lists.items()}, call) for at in range(count))
+
+
+def _one(given: dict[str, Expression], call: Expression) -> _Given:
     kind = word(given.get("class"), "b")
     coef, group, resp, dpar, nlpar = (word(given.get(name)) for name in Slot._fields[1:])
     kind = {"L": "cor", "Lrescor": "rescor", "Lme": "corme"}.get(kind, kind)

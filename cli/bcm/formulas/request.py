@@ -54,6 +54,8 @@ class Request:
     settings: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    is_family_assumed: bool = False
+
     @property
     def has_brms_priors(self) -> bool:
         return self.fitter == "brm"

@@ -39,6 +39,9 @@ def read_response(outcome: Outcome, family: Family, draft: Draft) -> Response:
         return _categories(outcome, family, draft)
     hint = "for categories, choose the family bernoulli, categorical or cumulative."
     values = draft.frame.numbers(node, f"a {family.name} outcome", hint)
+    if draft.request.is_family_assumed and values.min() == 0 and not (values % 1).any():
+        likely = "bernoulli" if values.max() == 1 else "poisson or negbinomial"
+        draft.notes.append(f"the family is gaussian, though {node.span.text} looks like a count. See --family {likely}")
     return Response(
         draft.column(node, outcome.name), values if draft.request.has_brms_priors else values[~np.isnan(values)]
     )
@@ -47,14 +50,14 @@ def read_response(outcome: Outcome, family: Family, draft: Draft) -> Response:
 def _binary(outcome: Outcome, draft: Draft) -> str:
     """The second of two values is the success."""
     node = outcome.response
-    if not (variable := draft.frame.variable(node)).is_category and np.isin(variable.values, (0, 1)).all():
+    variable = draft.frame.variable(node)
+    if variable.is_logical or (not variable.is_category and np.isin(variable.values, (0, 1)).all()):
         return draft.column(node, outcome.name)
     if len((variable := draft.frame.category(node)).levels) != 2:
         found = f"{counted(len(variable.levels), 'value')}: {listing(variable.levels)}"
         hint = "for successes among trials, write y | trials(n) with the family binomial; or in glm, cbind(y, n - y)."
         raise SpecError(f"this outcome must have two values, and it has {found}", node.span, hint)
-    wanted = outcome.name if variable.levels[1] == "TRUE" else f"{outcome.name}_is_{stan_name(variable.levels[1])}"
-    return draft.define(wanted, variable.tests[1], node.span)
+    return draft.define(f"{outcome.name}_is_{stan_name(variable.levels[1])}", variable.tests[1], node.span)
 
 
 def _categories(outcome: Outcome, family: Family, draft: Draft) -> Response:

@@ -77,11 +77,10 @@ class Unknowns:
         draft, node = self.draft, self._given(call)["x"]
         variable = draft.frame.variable(node)
         if variable.is_ordered:
-            count, factor = len(variable.levels) - 1, draft.column(variable.as_factor, f"{label(node)}_step")
+            count, factor = len(variable.levels) - 1, draft.written(variable.as_factor)
         elif not variable.is_category and not (variable.values % 1).any():
             least, most = int(variable.values.min()), int(variable.values.max())
-            count, levels = most - least, f"ordered({code(variable.node)}, levels = {least}:{most})"
-            factor = draft.define(f"{label(node)}_step", levels, node.span)
+            count, factor = most - least, f"ordered({code(variable.node)}, levels = {least}:{most})"
         else:
             hint = (
                 f'declare its order on a line above: {label(node)} <- ordered({code(node)}, levels = c("low", "high"))'

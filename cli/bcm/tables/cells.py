@@ -75,7 +75,8 @@ class ColumnReader:
         given, cells = cells, [cell.strip() if cell.isascii() else plain(cell) for cell in cells]
         if numbers := self._as_numbers(cells):
             values = self._looked_up(numbers, cells)
-            return Typed(values, spelt=lambda: self.spellings(given, values))
+            traits = Traits(was_logical=max(numbers).lower() in _TRUTH)
+            return Typed(values, traits, lambda: self.spellings(given, values))
         if days := self._as_dates(cells):
             return timed(self._looked_up(days, cells))
         labels = set(cells) - self.gaps(numerals.TEXT_GAPS)

@@ -123,7 +123,7 @@ def _by_type(array: Array, column: ColumnReader) -> Typed:
     if array.dtype.kind == "m":
         return Typed(_in_days(array))
     if array.dtype.kind in "biuf":
-        return Typed(column.from_numbers(array))
+        return Typed(column.from_numbers(array), Traits(was_logical=array.dtype.kind == "b"))
     cells = [_plain(cell) for cell in array.ravel().tolist()]
     if any(isinstance(cell, list | tuple | dict | set | np.ndarray | complex) for cell in cells):
         raise InputError(

@@ -55,6 +55,8 @@ class Traits(NamedTuple):
     """The values are days since 1970-01-01. Where the file does not say which, a time of day in UTC does."""
     was_matrix: bool = False
     """It came as a matrix of one column."""
+    was_logical: bool = False
+    """Its ones and zeros came as TRUE and FALSE."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 suppressMessages({library(lme4); library(glmmTMB); library(ordinal); library(MASS)})
 d <- read.csv("table.csv")
 d$o <- ordered(d$dose, levels = c("none", "some", "much", "all"))
+d$group <- d$n * 100 + d$k
 calls <- c(
   'lm(y ~ x * a + gappy, data = d)',
   'lm(y ~ x, data = d, weights = w, subset = z > 1.5, offset = 2 * z)',
@@ -19,7 +20,7 @@ calls <- c(
   'glmmTMB(count ~ z, data = d, ziformula = ~1, family = poisson)',
   'glmmTMB(y ~ x, data = d, dispformula = ~z)',
   'clm(o ~ x + b, data = d, link = "probit")',
-  'clmm(factor(rating) ~ z + (1 | k:b), data = d)'
+  'clmm(factor(pmin(hits, 3)) ~ z + (1 | group), data = d)'
 )
 record <- function(call) {
   table <- coef(summary(suppressMessages(suppressWarnings(eval(str2lang(call))))))

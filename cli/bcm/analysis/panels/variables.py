@@ -144,7 +144,7 @@ def spatial_pairs(model: Model) -> list[tuple[str, str]]:
     found = {}
     for group in groups:
         predictors = Predictors(model, group, per_level=True)
-        free = [name for name in predictors.to_hold(()) if not predictors.is_index(name)]
+        free = [name for name in predictors.to_hold(()) if not predictors.is_category(name)]
         names = list(dict.fromkeys(e.name for e in model.reach(group) if isinstance(e, Ref) and e.name in free))
         if len(names) == 2 and all(model.nodes[name].dims == (ROWS,) for name in names):
             found[frozenset(names)] = model.shown(names[0]), model.shown(names[1])
