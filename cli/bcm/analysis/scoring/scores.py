@@ -188,7 +188,8 @@ def _psis(observed: Observations, fit: Fit, log_ratio: Array, is_corrected: bool
             elpd[rough] = log_sum_exp(weights + terms) - log_sum_exp(weights)
         parts.append((elpd, lppd - elpd, k))
     elpd, penalty, k = map(np.concatenate, zip(*parts, strict=True))
-    k = np.where(_sets_a_limit(fit, observed), np.fmax(k, 1), k)
+    if observed.factors:  # which a Stan program has not
+        k = np.where(_sets_a_limit(fit, observed), np.fmax(k, 1), k)
     return Scores(elpd, penalty, k, (UNCORRECTED,) * (not is_corrected), k_threshold(fit.draw_count), is_corrected)
 
 
