@@ -46,6 +46,14 @@ class Block:
             parts.append(precision.reshape(-1, len(hyper)))
         return np.vstack([points, log_weight, *parts])
 
+    def directions(self) -> Array:
+        """As rows: none, all scales up or down together, and the outcome's against the effects'."""
+        coordinates = self.prior.coordinates
+        is_scale = coordinates.mask([each.name for each in coordinates.parameters if not each.structure])
+        against = np.where(np.isin(self.positions, self.form.likelihood.hyper), -1, 1)
+        signs = [np.zeros(self.size), *np.unique([np.ones(self.size), -np.ones(self.size), against, -against], axis=0)]
+        return np.array(signs) * is_scale
+
     def noise(self, packed: Array) -> Array:
         return packed[self.size + 1, ..., None]
 

@@ -8,6 +8,7 @@ import numpy as np
 from bcm.errors import counted
 from bcm.inference.multilevel.sampling.layout import Layout
 from bcm.inference.multilevel.sampling.running import Run, named_draws, rough_convergence
+from bcm.inference.multilevel.sampling.starting import has_far_mode
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.sampling.diagnosis import GOOD_ESS, GOOD_RHAT, Diagnosis, diagnose
 from bcm.model.evaluation.evaluate import Draws
@@ -40,6 +41,8 @@ def sample_in_blocks(blank: Fit, form: Form) -> Fit:
     try:
         with np.errstate(all="ignore"), progress_bar("Sampling") as progress:
             run = Run(layout, chains, settings.draws_per_chain, generator(settings.seed, "sample"))
+            if has_far_mode(run.tuning.surrogate, run.tuning.proposals, [own[:, :1] for own in run.groups[0].effects]):
+                raise FellShort("the scales have more than one mode")
             draws, diagnosis, chosen = _for_long_enough(run, blank, progress)
     except np.linalg.LinAlgError:
         raise FellShort("it found no Gaussian near the posterior") from None

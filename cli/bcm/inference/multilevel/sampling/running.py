@@ -14,8 +14,8 @@ from bcm.inference.sampling.convergence import convergence
 from bcm.numerics.arrays import Array
 from bcm.progress import Progress
 
-_GROUP_CELLS = 2**15
-"""Rows times chains. Measured: smaller groups on threads of their own lose more to Python's lock than they gain."""
+_GROUPINGS = {0: 1, 2**16: 2, 2**19: 4}
+"""From so many rows times chains, so many groups. Each has a thread, and costs Python's overhead once more."""
 _BURST_CELLS, _LONGEST_BURST = 2**24, 100
 """Rows times sweeps, and sweeps: some tenths of a second, after which Ctrl-C is heard."""
 _LEARNING_SWEEPS = (12, 30)
@@ -35,8 +35,8 @@ class Run:
         self.layout, self.chain_count, self.most_draws = layout, chain_count, most_draws
         effects = sum(layer.width**2 * layer.levels for layer in layout.layers)
         self._cells = 1 + 10 * effects + layout.row_count * (not layout.is_quadratic)
-        size = min(chain_count, math.ceil(_GROUP_CELLS / self._cells))
-        sizes = list(map(len, np.array_split(range(chain_count), chain_count // size)))
+        count = max(count for cells, count in _GROUPINGS.items() if self._cells * chain_count >= cells)
+        sizes = list(map(len, np.array_split(range(chain_count), min(count, chain_count))))
         self.groups, self.tuning = settled(layout, sizes, rng)
         self.warmup = self.sweeps = self.retunings = 0
         self._begin(_LEARNING_SWEEPS[0])

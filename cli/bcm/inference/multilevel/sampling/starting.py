@@ -18,6 +18,8 @@ _MOST_STEPS = 40
 _LONGEST_STEP, _LEAST_BEND, _DIFFERENCE = 2.0, 0.3, 1e-2
 _LENGTHS = np.array([0, 0.03, 0.1, 0.3, 0.6, 1, 2, 4])
 _CELLS_AT_ONCE = 2**18
+_FAR, _LOG_LEAST_MASS, _LOG_MOST_WEIGHT = 5, np.log(1e-3), np.log(300)
+"""Chosen: scales 150 times apart, the mass that any search for modes ignores, and a mode too seldom proposed."""
 
 
 def conditional_mode(layout: Layout) -> tuple[Surrogate, State]:
@@ -76,6 +78,29 @@ def normal_proposals(surrogate: Surrogate, effects: State, starts: list[Array]) 
     return proposals, most
 
 
+def has_far_mode(surrogate: Surrogate, proposals: list[Proposal], effects: State) -> bool:
+    """Whether climbs from much smaller and larger scales find mass that the proposals would miss.
+
+    Where priors and data conflict, a large scale can explain away what a small one has the coefficients fit.
+    """
+    layout, medians = surrogate.layout, [proposal.median[:, None] for proposal in proposals]
+    scales = [block.packed(median)[:, None] for block, median in zip(layout.blocks, medians, strict=True)]
+    for at, path in enumerate(layout.paths):
+        linear = surrogate.linear_terms(path.layers, effects)
+        for which in path.blocks:
+            log_density = partial(surrogate.log_marginal, at, which, scales, linear, effects)
+            starts = medians[which].T + _FAR * layout.blocks[which].directions()
+            modes, covariances, _ = map(np.array, zip(*(_peak(log_density, start) for start in starts), strict=True))
+            heights = log_density(modes.T[..., None])[:, 0]
+            masses, weights = (
+                heights + np.linalg.slogdet(covariances)[1] / 2,
+                heights - proposals[which].log_density(modes.T),
+            )
+            if np.any((masses > masses[0] + _LOG_LEAST_MASS) & (weights > weights[0] + _LOG_MOST_WEIGHT)):
+                return True
+    return False
+
+
 def _peak(log_density: Callable[[Array], Array], point: Array) -> tuple[Array, Array, float]:
     """The mode, the covariance there, and the rise. The density takes points as (coordinate, point, 1)."""
     size, rise = len(point), 0.0
@@ -89,6 +114,7 @@ def _peak(log_density: Callable[[Array], Array], point: Array) -> tuple[Array, A
         around = heights(point[:, None] + _DIFFERENCE * np.transpose(probes))
         gains = dict(zip(map(tuple, probes), around - around[0], strict=True))
         slope, bend = slope_and_bend(lambda probe: gains[tuple(probe)], size)  # noqa: B023
+        slope, bend = (np.where(np.isfinite(around).all(), each, 0) for each in (slope, bend))
         values, vectors = np.linalg.eigh(bend / _DIFFERENCE**2)
         covariance = (vectors / np.maximum(np.abs(values), _LEAST_BEND)) @ vectors.T
         step = covariance @ slope / _DIFFERENCE

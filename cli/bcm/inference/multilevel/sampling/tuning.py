@@ -19,7 +19,7 @@ from bcm.numerics.weights import efficiency
 # All these are measured on drawn models, and affect only speed.
 _MOST_ROUNDS, _SETTLED_RISE = 20, 2
 _STATES = 8
-_MOST_ERROR = 0.2
+_MOST_ERROR = 0.35
 _FEWEST_TRIES, _MOST_TRIES = 2, 128
 _CELLS_AT_ONCE = 2**16
 
@@ -95,13 +95,13 @@ def _tries(surrogate: Surrogate, efficiencies: Sequence[float]) -> list[int]:
     """With M tries of cost c and efficiency e in d coordinates, a draw costs (rest + c M)(1 + (2 + d) / (e M)) ns."""
     layout, tries = surrogate.layout, []
     passes = 0 if layout.is_quadratic else 2 * len(layout.paths)
-    costs = [sum(500 + stage.table.size * (2 + stage.width) for stage in stages) for stages in surrogate.stages]
-    rest = 60_000 * (1 + len(layout.layers)) + 10 * passes * layout.row_count + 5 * sum(costs)
-    for path, cost in zip(layout.paths, costs, strict=True):
+    costs = [[500 + stage.table.size * (2 + stage.width) for stage in stages] for stages in surrogate.stages]
+    rest = 60_000 * (1 + len(layout.layers)) + 10 * passes * layout.row_count + 5 * sum(map(sum, costs))
+    for path, own in zip(layout.paths, costs, strict=True):
         for at in path.blocks:
-            best = math.sqrt(
-                (2 + layout.blocks[at].size) * rest / (cost * np.fmax(efficiencies[at], 0.01) * len(efficiencies))
-            )
+            block = layout.blocks[at]
+            cost = sum(own[0 if block.has_noise else min(map(path.layers.index, block.terms), default=0) :])
+            best = math.sqrt((2 + block.size) * rest / (cost * np.fmax(efficiencies[at], 0.01) * len(efficiencies)))
             tries.append(min(max(round(best), _FEWEST_TRIES), _MOST_TRIES))
     return tries
 
