@@ -40,28 +40,33 @@ def misshapen_coefficients(inner: Inner) -> Array:
 
 
 def shifts_by_term(peak: Peak, rng: np.random.Generator) -> Array:
-    """How many sds the exact likelihood would move each term's scales, or the mean of its effects.
-
-    It is the lesser of two estimates, so that their noise raises no alarm.
-    """
+    """How many sds the exact likelihood would move each term's scales, or the mean of its effects."""
     form = peak.inner.layout.form
     if form.likelihood.is_gaussian:
         return np.zeros(len(form.terms))
     count = int(np.clip(_CELLS / len(form.offset), _FEWEST_DRAWS, _MOST_DRAWS))
-    estimates = (zip(form.terms, _gains(peak.inner, count, rng), strict=True) for _ in range(2))
-    return np.min([[_shift(peak, term, *gains) for term, gains in each] for each in estimates], axis=0)
+    halves = (_totals(peak.inner, count, rng) for _ in range(2))
+    return np.array([_shift(peak, *each) for each in zip(form.terms, *halves, strict=True)])
 
 
-def _shift(peak: Peak, term: Term, sums: Array, squares: Array) -> float:
-    inner = peak.inner
+def _shift(peak: Peak, term: Term, first: Array, second: Array) -> float:
+    # A ratio's bias is small, but the same in every level, so the jackknife takes it out.
+    gain, inner = 2 * _gain(first + second) - (_gain(first) + _gain(second)) / 2, peak.inner
+    sums, squares = gain[0, 1:], gain[1:, 1:]
     slopes = scale_slopes(term, inner.points, squares[None], 0)
     covariance = peak.root @ peak.root.T
     of_outer = np.abs(covariance @ slopes[0]) / np.sqrt(np.diag(covariance))
     return max([np.sqrt(sums @ precision_of(term, inner.hyper)[0][0] @ sums / term.levels), *of_outer])
 
 
-def _gains(inner: Inner, count: int, rng: np.random.Generator) -> list[tuple[Array, Array]]:
-    """For each term, what weighting adds to the sum of its effects and to that of their outer products."""
+def _gain(totals: Array) -> Array:
+    """What weighting adds to the moments, summed over the levels."""
+    weighted, plain = (totals / totals[..., :1, :1]).sum(axis=1)
+    return weighted - plain
+
+
+def _totals(inner: Inner, count: int, rng: np.random.Generator) -> list[Array]:
+    """For each term and level, the sums of outer products of (1, effects) over draws: with weights, and without."""
     layout, rows = inner.layout, inner.tilted_rows
     blocks = [layout.pattern.blocks[at] for at in layout.pattern.places[:-1]]
     by_level = [summing(block.codes, block.levels) for block in blocks]
@@ -75,5 +80,4 @@ def _gains(inner: Inner, count: int, rng: np.random.Generator) -> list[tuple[Arr
             weights = np.exp(np.clip(adding @ remainders.T, -300, 300))
             padded = np.insert(effects, 0, 1, axis=-1).transpose(1, 2, 0)
             total += [(padded * weights[:, None]) @ padded.mT, padded @ padded.mT]
-    gains = [np.subtract(*(total / total[..., :1, :1]).sum(axis=1)) for total in totals]
-    return [(gain[0, 1:], gain[1:, 1:]) for gain in gains]
+    return totals

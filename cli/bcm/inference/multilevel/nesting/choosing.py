@@ -7,6 +7,7 @@ from bcm.inference.laplace import MAX_COORDINATES
 from bcm.inference.settings import Settings
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.coordinates import Coordinates
+from bcm.model.graph.expressions import ROWS
 from bcm.model.integration.loadings import Unsuited
 from bcm.model.queries.hierarchy import effects_without_a_mode
 from bcm.rewrites import rewrite
@@ -14,8 +15,8 @@ from bcm.rewrites import rewrite
 if TYPE_CHECKING:
     from bcm.model.multilevel.form import Form
 
-_FEW_EFFECTS, _FEW_CROSSED = 400, 50
-"""Measured: with no more in all, and outside the largest index, Stan finds the marginal mode in about a second."""
+_FEW_EFFECTS, _FEW_CROSSED, _FEW_ROWS = 400, 50, 2000
+"""Measured: within these, a fit through Stan takes about a second. Crossed ones are outside the largest index."""
 
 
 def form_to_nest(bound: Bound, settings: Settings, has_failed: bool = False) -> "Form | None":
@@ -37,7 +38,7 @@ def _has_joint_mode(bound: Bound) -> bool:
 
 def _is_integrated_cheaply(form: "Form") -> bool:
     sizes = sorted(term.levels * term.values.shape[1] for term in form.terms)
-    has_few = sum(sizes) <= _FEW_EFFECTS and sum(sizes[:-1]) <= _FEW_CROSSED
+    has_few = sum(sizes) <= _FEW_EFFECTS and sum(sizes[:-1]) <= _FEW_CROSSED and form.bound.size(ROWS) <= _FEW_ROWS
     if not (form.likelihood.factor.distribution.is_normal and (has_few or all(t.is_smooth for t in form.terms))):
         return False
     return not effects_without_a_mode(rewrite(form.bound, "laplace").bound.model)

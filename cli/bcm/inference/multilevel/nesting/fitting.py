@@ -47,13 +47,13 @@ def nested_fit(blank: Fit, form: Form) -> Fit:
         return _optimized(blank, peak, rng)
     if form.likelihood.is_gaussian and not doubts:
         blank = replace(blank, moments=quadratic_moments(peak))
-    checked, pilot = replace(blank, cautions=_cautions(peak, rng)), piloted(peak, rng)
-    is_promising = pilot.efficiency > LEAST_EFFICIENCY and not checked.cautions
-    fit = _with_draws(checked, peak, pilot, rng) if is_promising else None
+    checked = replace(blank, cautions=_cautions(peak, rng))
+    pilot = None if checked.cautions else piloted(peak, rng)
+    fit = _with_draws(checked, peak, pilot, rng) if pilot and pilot.efficiency > LEAST_EFFICIENCY else None
     if not doubts and (not fit or fit.cautions or fit.doubts) and (exact := from_posterior(blank, form)):
         said = "the nested approximation was poor, so the posterior itself was sampled"
         return replace(exact, history=(said, *exact.history))
-    return fit or _with_draws(checked, peak, pilot, rng)
+    return fit or _with_draws(checked, peak, pilot or piloted(peak, rng), rng)
 
 
 def from_posterior(fit: Fit, form: Form) -> Fit | None:
