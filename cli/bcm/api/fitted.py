@@ -66,7 +66,7 @@ class Fitted:
         return predicted(self._model, "link", at, options, only=listed(only), expected=expected)
 
     def sim(self, at: Given = None, *, only: Names = (), **options: Any) -> "pd.DataFrame":
-        """Simulated outcomes. `do={"A": [0, 1]}` sets a cause, and simulates all that depends on it."""
+        """Simulated outcomes. `do={"A": [0, 1]}` sets a cause, and `ahead=12` continues each series."""
         return predicted(self._model, "sim", at, options, only=listed(only))
 
     def contrast(self, expression: str, at: Given = None, **options: Any) -> "pd.DataFrame":

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 @opt.one("--title", "TEXT", "Default: the spec's first comment.")
 @opt.one("-o --output", "FILE", "Write this .png, .svg or .pdf file instead.", type=opt.PATH)
 @opt.prior
-@opt.rows(opt.BETWEEN)
+@opt.rows(opt.BETWEEN, opt.AHEAD)
 @opt.interval
 @opt.fitting
 def plot(output: Path | None, project: "Project", **options: Any) -> None:
@@ -48,6 +48,7 @@ def plot(output: Path | None, project: "Project", **options: Any) -> None:
       map       a prediction over two coordinates    check     simulated against real data
       basis     a spline's parts and their weights   compare   scores of several models
       bf        prior and posterior at a null        pareto    the influential rows
+      series    outcomes along time, and with --ahead their forecast
 
     \b
     Examples:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 PATH = click.Path(path_type=Path)
+STEPS = click.IntRange(1)
 TABLE = click.Path(allow_dash=True)
 
 
@@ -241,6 +242,7 @@ POOLED = (
     flag("--population", "Pooled effects at their prior's mean: a typical level, which need not be named."),
     flag("--marginal", "Pooled effects integrated over new levels: the mean over all levels."),
 )
+AHEAD = one("--ahead", "N", "Continue each series for N steps. --at or --newdata gives later predictors.", type=STEPS)
 BETWEEN = pairs("--between", "NAME=A,B", "The expression at A, minus at B. Two: a difference of differences.")
 
 
@@ -292,7 +294,7 @@ def scoring(fold_by: str = "--fold-by") -> Decorator:
         "scoring",
         "Scores and weights",
         given,
-        one("--criterion", [*CRITERIA, "kfold"], "Default: psis."),
+        one("--criterion", [*CRITERIA, "kfold", "future"], "Default: psis. future predicts later rows from earlier."),
         one("--folds", "K", "Of kfold. Default: 10.", type=int),
         one(fold_by, "COLUMN", "With kfold, rows that share its value are held out together."),
         flag("--refit", "With psis, refit without each row whose Pareto k is too high."),

@@ -9,9 +9,11 @@ from bcm.analysis.result import Result
 from bcm.analysis.scoring import compare as ranking
 from bcm.analysis.scoring.compare import Entry
 from bcm.analysis.scoring.folds import deal
+from bcm.analysis.scoring.same_rows import dealt_along_time, times_of
 from bcm.analysis.scoring.scores import UNCORRECTED, Observations, Scores
 from bcm.errors import InputError
 from bcm.inference.posterior import Fit
+from bcm.model.binding.feedback import lagged_outcomes
 from bcm.model.graph.expressions import ROWS
 from bcm.model.graph.nodes import Data
 from bcm.numerics.arrays import Array
@@ -22,6 +24,9 @@ from bcm.workflow.provenance import NamedFit
 from bcm.workflow.scoring import Scoring
 from bcm.workflow.store.kept_scores import keeping_scorer
 
+_STRETCHES = 4
+"""Of the later rows, each of which starts from a fit of its own. Chosen, to give workers a share each."""
+
 
 class Comparison:
     """The scores of fits, in groups that score the same observations. Making one does the work."""
@@ -30,7 +35,8 @@ class Comparison:
         self.entries, self.scoring, self.scorer = entries, scoring, keeping_scorer(fits)
         self.origins = {each.name: each.origin for each in fits}
         self.groups = ranking.grouped(entries)
-        self.is_kfold = scoring.criterion == "kfold"
+        self.is_future, self.is_kfold = scoring.criterion == "future", scoring.criterion in ("kfold", "future")
+        self.how_dealt = f" by {scoring.fold_by}" if scoring.fold_by else ""
         at_once = "waic" if self.is_kfold else scoring.criterion  # k-fold takes its fit in sample from WAIC
         self.scores = {each.name: self.scorer(each.fit, each.observed, at_once) for each in entries}
         for group in self.groups:
@@ -53,7 +59,7 @@ class Comparison:
         columns, names = dict(result.columns), result.columns["model"].tolist()
         if self.scoring.refit:
             columns["n_refit"] = np.array([np.sum(self.folds[name] >= 0) for name in names])
-        if self.is_kfold:
+        if self.is_kfold and not self.is_future:
             columns["folds"] = np.array([self.folds[name].max() + 1 for name in names])
         return replace(result, columns=columns)
 
@@ -84,8 +90,9 @@ class Comparison:
         if not self.is_kfold:
             return "PSIS with exact refits" * self.scoring.refit
         counts = {int(folds.max()) + 1 for folds in self.folds.values()}
-        by = f" by {self.scoring.fold_by}" if self.scoring.fold_by else ""
-        return f"{counts.pop() if len(counts) == 1 else 'K'}-fold cross-validation{by}"
+        if self.is_future:
+            return "prediction of the later half from the past"
+        return f"{counts.pop() if len(counts) == 1 else 'K'}-fold cross-validation{self.how_dealt}"
 
     def _finished(self, result: Result) -> Result:
         of_psis = ("max_k", "n_bad_k", "pareto_k", "waic_penalty") * self.is_kfold
@@ -93,12 +100,23 @@ class Comparison:
         return replace(result, columns=columns, doubts=(*result.doubts, *self.doubts))
 
     def _dealt(self, group: list[Entry]) -> Array:
+        seed = min(each.fit.settings.seed for each in group)
+        if self.is_future:
+            ranks = np.unique(times_of(group[0], group)[group[0].observed.counted], return_inverse=True)[1]
+            return np.asarray(ranks * min(_STRETCHES, ranks.max() + 1) // (ranks.max() + 1))
+        lagged = (
+            each for each in group if each.observed.factors[0].dims == (ROWS,) and lagged_outcomes(each.fit.bound)
+        )
+        if self.scoring.fold_by is None and (first := next(lagged, None)):
+            folds, words = dealt_along_time(first, self.scoring.folds, seed)
+            self.how_dealt = f" {words}"
+            return folds
         by = (
             None
             if self.scoring.fold_by is None
             else (self.scoring.fold_by, self._grouping(self.scoring.fold_by, group))
         )
-        return deal(group[0].observed.rows, self.scoring.folds, min(each.fit.settings.seed for each in group), by)
+        return deal(group[0].observed.rows, self.scoring.folds, seed, by)
 
     def _grouping(self, name: str, group: list[Entry]) -> Array:
         """A value that one of the specs names, or else a column of the data."""
@@ -118,7 +136,11 @@ class Comparison:
             for folds in [self.folds[each.name]]
         ]
         # PSIS holds the summaries fixed, so the terms that stand in for its own do too.
-        found = refit_without(plans, self.is_kfold, executor, "Cross-validating" if self.is_kfold else "Refitting")
+        groups = {each.name: group for group in self.groups for each in group}
+        times = [times_of(each, groups[each.name]) for each in self.entries if self.is_future]
+        found = refit_without(
+            plans, self.is_kfold, executor, "Cross-validating" if self.is_kfold else "Refitting", times
+        )
         refits = {each.name: held_out for each, held_out in zip(self.entries, found, strict=True)}
         for group in self.groups:
             # Quadratic approximations are all corrected or none is, lest that alone decide their order.

@@ -18,6 +18,7 @@ from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
 from bcm.numerics.weights import effective_size
 from bcm.workflow.fitting import fit_problem
+from bcm.workflow.holding_out_later import score_later
 from bcm.workflow.parallel.executor import Executor
 from bcm.workflow.parallel.recipes import Recipe, from_recipe, recipe, seed_for
 
@@ -60,9 +61,16 @@ class HeldOut(NamedTuple):
 
 
 def refit_without(
-    plans: Sequence[tuple[Entry, list[Array]]], relearn: bool, executor: Executor, label: str
+    plans: Sequence[tuple[Entry, list[Array]]],
+    relearn: bool,
+    executor: Executor,
+    label: str,
+    times: Sequence[Array] = (),
 ) -> list[HeldOut]:
-    """Each entry comes with its folds, which hold positions among its observations."""
+    """Each entry comes with its folds, which hold positions among its observations.
+
+    With `times`, one for each row of each entry, an observation is predicted from the earlier ones alone.
+    """
     batches, notes = [], []
     for (name, fit, observed), folds in plans:
         cells = [np.flatnonzero(observed.counted)[fold] for fold in folds]
@@ -77,11 +85,11 @@ def refit_without(
         except InputError as error:
             raise error.about(name) from None
         note = f"some levels of {listing(sorted(unseen))} are held out whole, and so are predicted from their prior"
-        notes.append([note] * bool(unseen))
+        notes.append([note] * bool(unseen and not times))
         shared = recipe(fit.settings, fit.problem) | {"outcome": observed.outcome, "relearn": relearn}
-        batches.append((shared, cells))
+        batches.append((shared | ({"times": times[len(batches)].tolist()} if times else {}), cells))
     chains = min(each.fit.chain_count for each, _ in plans)
-    outcomes = executor.run_batches(_score_fold, batches, label, chains)
+    outcomes = executor.run_batches(score_later if times else _score_fold, batches, label, chains)
     failures = [each for batch in outcomes for each in batch if isinstance(each, BcmError)]
     if relearn and len(failures) == sum(map(len, outcomes)):
         raise type(failures[0])(f"every fold failed, the first since {failures[0]}")

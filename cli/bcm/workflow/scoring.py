@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bcm.analysis.scoring.compare import Entry, entry
+from bcm.analysis.scoring.same_rows import aligned, later_half
 from bcm.choices import CRITERIA, WEIGHTINGS
 from bcm.errors import InputError, did_you_mean
 from bcm.inference.programs.fitted import ProgramFit
@@ -21,7 +22,7 @@ class Scoring:
     conditional: bool = False
 
     def __post_init__(self) -> None:
-        criteria = (*CRITERIA, "kfold")
+        criteria = (*CRITERIA, "kfold", "future")
         if self.criterion not in criteria:
             raise InputError(
                 f"there is no criterion '{self.criterion}'", did_you_mean(self.criterion, criteria, "criteria")
@@ -34,10 +35,14 @@ class Scoring:
             raise InputError(f"--folds must be a whole number of 2 or more, not {self.folds}")
         if self.refit and self.criterion != "psis":
             raise InputError("--refit replaces terms of PSIS, so it goes with --criterion psis")
-        if self.conditional and (self.refit or self.criterion == "kfold"):
+        if self.conditional and (self.refit or self.criterion not in CRITERIA):
             raise InputError(
                 "a refit does not see the row that it scores, so --conditional goes with neither kfold nor --refit"
             )
+
+    def narrowed(self, entries: list[Entry]) -> list[Entry]:
+        """To the rows that all are to be scored on."""
+        return later_half(aligned(entries)) if self.criterion == "future" else aligned(entries)
 
     def entry(self, named: NamedFit) -> Entry:
         if isinstance(named.fit, ProgramFit) and (self.refit or self.criterion not in CRITERIA):

@@ -10,9 +10,11 @@ from bcm.analysis.design.layouts import columns_behind, with_cells
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.drawn import sources_of
+from bcm.model.binding.feedback import fed_back_outcomes
 from bcm.model.binding.inverses import undone
 from bcm.model.binding.synthetic import drawn_outcome
 from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.graph.cycles import is_lag
 from bcm.model.graph.expressions import ROWS, Column, Computed, Expr, PerLevel, Ref, Stack, is_call
 from bcm.model.graph.lags import Lag
 from bcm.model.graph.model import Model
@@ -29,7 +31,7 @@ class Outcomes:
         self.pilot, self.model = pilot, pilot.model
         self._own = {line: self._own_columns(line) for line in self.model.likelihoods}
         self.columns = {name for own in self._own.values() for name in own}
-        reads = {line: columns_behind(self.model, [*line.inputs, line.where]) for line in self._own}
+        reads = {line: columns_behind(self.model, [*line.inputs, line.where], is_lag) for line in self._own}
         before = {line: [x for x in reads if x.name != line.name and self._own[x] & reads[line]] for line in reads}
         try:
             self._lines = list(TopologicalSorter(before).static_order())
@@ -41,8 +43,9 @@ class Outcomes:
             _require_simulable(self.model, line, self._own[line])
 
     def drawn(self, bound: Bound, truth: Draws, rng: np.random.Generator) -> Bound:
+        fed = fed_back_outcomes(bound, truth, rng)
         for line in self._lines:
-            values = drawn_outcome(line, Evaluator(bound, truth), rng)
+            values = fed[line.name] if line.name in fed else drawn_outcome(line, Evaluator(bound, truth), rng)
             cells: dict[str, Array] = {}
             for expr, wanted in censored(self.pilot, bound, line, values, rng):
                 own = self._own[line] if expr is line.value else columns_behind(self.model, [expr]) - self._own[line]

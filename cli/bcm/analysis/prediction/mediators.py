@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.errors import InputError, did_you_mean
-from bcm.model.binding.drawn import sources_of, sums_up_rows, variates
+from bcm.model.binding.drawn import leaves_the_row, sources_of, sums_up_rows, variates
 from bcm.model.graph.expressions import (
     Apply,
     Expr,
@@ -49,13 +49,13 @@ def read_by(model: Model, lines: Sequence[Factor], roots: Sequence[Expr]) -> lis
 
 def entwined(model: Model, given: Collection[str]) -> list[Factor]:
     """The joint lines in which one outcome, that is not `given`, is a predictor of another."""
-    lineage = Lineage(model, (), sums_up_rows)
+    lineage = Lineage(model, (), leaves_the_row)
     settled = lineage.descendants(given)
     return [
         line
         for line in model.likelihoods
         if len(own := variates(model, line)) > 1
-        and (set(own) - settled) & lineage.ancestors(ref.name for ref in references(line.inputs, sums_up_rows))
+        and (set(own) - settled) & lineage.ancestors(ref.name for ref in references(line.inputs, leaves_the_row))
     ]
 
 

@@ -47,7 +47,7 @@ def read_predictors(
     assert scenario.newdata is not None
     table = scenario.newdata.read_like(bound.table)
     chosen = _columns_to_use(bound, predictors, offered_columns(bound, table, scenario.rename), also_given)
-    given = {name: _column_as_fitted(bound, name, table, column) for name, column in chosen.items() if column}
+    given = {name: column_as_fitted(bound, name, table, column) for name, column in chosen.items() if column}
     lengths = {len(values) for values in given.values()} or {table.row_count or 0}
     if len(lengths) > 1 or 0 in lengths:
         raise InputError(f"the columns of {table.source} must have one length, of 1 or more")
@@ -92,7 +92,7 @@ def _columns_to_use(
     return {key: column for name in predictors.used for key, column in choose(name).items()}
 
 
-def _column_as_fitted(bound: Bound, name: str, table: Table, column: str) -> Array:
+def column_as_fitted(bound: Bound, name: str, table: Table, column: str) -> Array:
     """Where the fit knows a cell by its label, the new table's own labels count, and not its codes."""
     ref = bound.model.ref(name)
     spelling, traits = bound.spelling(ref), table.traits(column)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcm.analysis.prediction import mediators, over_mediators
+from bcm.analysis.prediction import along_time, mediators, over_mediators
 from bcm.analysis.prediction.asked import CONTRAST, RowSummary, is_ratio, with_contrast, with_summaries
 from bcm.analysis.prediction.categories import with_categories_set
 from bcm.analysis.prediction.expected import expected_value
@@ -23,9 +23,11 @@ from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
 from bcm.language.source import SpecError
 from bcm.model.binding.drawn import sources_of, with_set_through
+from bcm.model.binding.new_rows import NewRows
 from bcm.model.graph.expressions import ROWS, Expr
 from bcm.model.graph.model import Model
 from bcm.model.queries.predictors import Predictors
+from bcm.model.queries.series import lags_of
 
 PLUG_IN_DRAWS = 4000
 """As many as a fit has by default."""
@@ -35,7 +37,7 @@ def link(fit: Fit, scenario: Scenario, only: Collection[str] = (), expected: boo
     """The linear models, or with `expected` the outcomes' means."""
     if expected:
         return expected_outcomes(_repeated_mode(fit) if scenario.do else fit, scenario, only)
-    fit = set_through(_repeated_mode(fit) if scenario.do else fit, scenario)
+    fit, _ = along_time.fed_back(set_through(_repeated_mode(fit) if scenario.do else fit, scenario), scenario)
     found = linear_models(suited(fit, scenario).bound.model, only)
     variant = variant_for(fit, scenario, [quantity.needs[0] for quantity in found], scenario.do)
     return predicted(variant, scenario, [of_expression(q.name, e) for q, e in zip(found, variant.exprs, strict=True)])
@@ -57,7 +59,13 @@ def expected_outcomes(fit: Fit, scenario: Scenario, only: Collection[str], is_ex
 
 
 def sim(fit: Fit, scenario: Scenario, only: Collection[str] = ()) -> Prediction:
-    fit = set_through(_repeated_mode(fit), scenario)
+    if scenario.ahead:
+        from bcm.analysis.prediction.forecast import forecast
+
+        return forecast(_repeated_mode(fit), scenario, only)
+    fit, fed = along_time.fed_back(set_through(_repeated_mode(fit), scenario), scenario)
+    if fed:
+        return predicted(Variant(fit, fit.bound, (), fed), scenario, outcomes(fit.bound, fit.draw_count, only, fed))
     names, needs = _outcomes(fit, scenario, only)
     variant = variant_for(fit, scenario, needs, scenario.do, names)
     return predicted(variant, scenario, outcomes(variant.fit.bound, fit.draw_count, names, variant.drawn))
@@ -161,7 +169,11 @@ def predicted(
         rows = Grid({}, bound.size(ROWS), [])
         if scenario.newdata is not None:
             rows = from_table(bound, predictors, scenario, [*also_given, *grid.given], optional)
-        over = Over(rows.given, weighting_of(bound, scenario, rows.size))
+        weighting = weighting_of(bound, scenario, rows.size)
+        if lags_of(model, needs):
+            own = NewRows(bound, rows.given, rows.size) if rows.given else bound
+            weighting = weighting._replace(weights=weighting.weights * along_time.rows_with_past(own, needs))
+        over = Over(rows.given, weighting)
         grid = grid._replace(follows={**rows.follows, **grid.follows})
     elif scenario.newdata is not None:
         grid = from_table(bound, predictors, scenario, also_given, optional)
@@ -173,6 +185,8 @@ def predicted(
         for given in (grid.given, over.given if over else {}, *(side.given for side in sides.each)):
             require_known_labels(bound, predictors, given)
     remarks = [f"Given each row's own {listing(list(dict.fromkeys(line.shown for line in lines)))}."] if lines else []
+    if any(ROWS in each.dims for each in needs):
+        remarks += along_time.remarks(variant.fitted, scenario, variant.fit.is_prior)
     return Prediction(variant, scenario, quantities, predictors, grid, sides, over, sites, summaries, remarks)
 
 

@@ -20,6 +20,7 @@ from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Deterministic, Factor
 from bcm.model.graph.notation import written
 from bcm.model.queries.predictors import Predictors
+from bcm.model.queries.series import conditioning
 from bcm.numerics.arrays import Array
 
 Draw = Callable[[Evaluator, np.random.Generator], Array]
@@ -159,7 +160,8 @@ def _outcome(bound: Bound, factors: list[Factor], count: int, is_drawn: bool) ->
         codes = np.arange(1, len(labels) + 1)[:, None]
 
         def is_chosen(block: Evaluator, rng: np.random.Generator) -> Array:
-            return (draw(block, rng)[..., None, :] == codes).astype(float)
+            drawn = draw(block, rng)[..., None, :]
+            return np.where(np.isnan(drawn), np.nan, drawn == codes)
 
         parts = tuple(f"{name}[{label}]" for label in labels)
         return Quantity(name, (*value.dims, categories), needs, is_chosen, parts, check)
@@ -197,7 +199,11 @@ def _shared_within_levels(draw: Draw, codes: Expr) -> Draw:
 def draw_outcome(factors: list[Factor], count: int, block: Evaluator, rng: np.random.Generator) -> Array:
     drawn = np.full((), np.nan)
     for factor in factors:
-        values = draw_factor(factor, block, rng, count)
+        if (has_past := conditioning(factor)) and factor.dims == (ROWS,):
+            rows, values = np.flatnonzero(block(has_past)), np.full((*block.shape(factor.value.dims), count), np.nan)
+            values[rows] = draw_factor(factor, block.at(rows), rng, count)
+        else:
+            values = draw_factor(factor, block, rng, count)
         if factor.where:
             core_axes = [-1 - at for at in range(len(factor.distribution.variate.core))]
             values = np.where(np.expand_dims(block(factor.where) != 0, core_axes), values, drawn)

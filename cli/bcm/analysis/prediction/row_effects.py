@@ -43,6 +43,7 @@ from bcm.model.graph.model import reach
 from bcm.model.graph.nodes import Factor, Parameter
 from bcm.model.queries.dependence import references
 from bcm.model.queries.hierarchy import location
+from bcm.model.queries.series import walks
 from bcm.numerics.arrays import Array
 
 At = Mapping[Dim, Expr]
@@ -139,6 +140,8 @@ class RowEffects:
     def _own_effect(self, effect: Ref) -> Expr:
         """One for each row. A new row's is drawn from its prior, which needs no moving."""
         before = self.priors[effect.name]
+        if any(effect.name in walk for walk in walks(self.model)):  # which is refused where it would have to move
+            return effect
         after = before._replace(value=Literal(before.span, (), 0.0)).mapped(self._in_rows)
         if effect.name in self.pooled:
             return spread(self._standing_in(after._replace(value=effect), effect.dims[1:], ()), effect.dims)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from bcm.errors import InputError
@@ -46,6 +47,8 @@ class Scenario:
     new_levels: str | None = None
     carry: Sequence[str] = ()
     """Predictors to simulate from their own lines."""
+    ahead: int = 0
+    """Steps by which to continue each series. `at` and `newdata` then give the later rows' predictors."""
     grid: bool = False
     """Asks for a grid, and not for the fitted rows, even if nothing is set."""
     mixes: bool = False
@@ -61,6 +64,11 @@ class Scenario:
         ):
             if twice := first.keys() & second.keys():
                 raise InputError(f"'{min(twice)}' is given twice, by --{one} and by --{other}")
+        if not isinstance(self.ahead, Integral) or self.ahead < 0:
+            raise InputError(f"--ahead is a whole number of steps, from 1 up, not {self.ahead}")
+        beside = ("do", "between", "average", "by", "weight_by", "population", "marginal", "new_levels", "carry")
+        if self.ahead and (other := next((name for name in beside if getattr(self, name)), None)):
+            raise InputError(f"--{other.replace('_', '-')} does not go with --ahead", "it takes --at and --newdata.")
         if self.rename and self.newdata is None:
             raise InputError("--rename renames columns of --newdata, which is not given")
         if self.new_levels not in (None, "draw", "mean"):
@@ -98,7 +106,7 @@ class Scenario:
     @property
     def is_new(self) -> bool:
         """Whether the rows are other units than the fitted ones."""
-        return self.newdata is not None or (bool(self.set_names or self.grid) and not self.average)
+        return self.newdata is not None or (bool(self.set_names or self.grid or self.ahead) and not self.average)
 
     @property
     def at_fitted_rows(self) -> bool:

@@ -8,6 +8,7 @@ from bcm.analysis.result import Result, result_of
 from bcm.analysis.summaries.intervals import SUMMARY_COLUMNS, Interval
 from bcm.engines.threads import map_in_threads
 from bcm.errors import InputError
+from bcm.model.queries.series import conditioning
 from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 
@@ -88,4 +89,5 @@ def _table(prediction: Prediction, values: dict[str, Array], repeats: int, capti
     # An outcome has no value in a row that none of its lines counts.
     lines = [outcome_lines(prediction.fit.problem.model, quantity.name) for quantity in prediction.quantities]
     has_gaps = any(own and all(line.where for line in own) for own in lines)
+    has_gaps |= any(map(conditioning, prediction.fit.bound.model.factors))
     return result_of(prediction.fit, columns, prediction.caption + caption, key, inputs, values if has_gaps else ())

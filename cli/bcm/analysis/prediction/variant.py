@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.prediction import measurements, mediators
+from bcm.analysis.prediction import along_time, measurements, mediators
 from bcm.analysis.prediction.categories import category_of_a_row, not_as_fitted
 from bcm.analysis.prediction.kriging import sites_by_coordinates
 from bcm.analysis.prediction.nesting import constant_within
@@ -30,6 +30,7 @@ from bcm.model.graph.notation import written
 from bcm.model.queries.dependence import Lineage, mixes_rows, references
 from bcm.model.queries.hierarchy import pooled_priors, scaled_by_hand
 from bcm.model.queries.predictors import Predictors
+from bcm.model.queries.series import lags_of, walks
 from bcm.model.queries.terms import is_arithmetic, is_stepped
 from bcm.numerics.arrays import Array
 
@@ -88,6 +89,8 @@ def variant_for(
     start = suited(fit, scenario)
     bound, model = start.bound, start.bound.model
     named, given, following = (nodes_among(bound, each) for each in (scenario.set_names, scenario.names(), causes))
+    if has_lags := bool(lags_of(model) or scenario.ahead):
+        along_time.require_own_past(bound, scenario, exprs, _changed(bound, named, named))
     drawn = _to_draw(bound, scenario, exprs, following, outcomes)
     afresh = not_as_fitted(bound, scenario, named, bool(outcomes or of_means))
     if scenario.at_fitted_rows and not (drawn or afresh or scenario.population or scenario.marginal):
@@ -103,6 +106,8 @@ def variant_for(
     pooled, has_rows = _pooled(bound, scenario), any(ROWS in each.dims for each in exprs)
     editor.substitute(partial(_as_fitted, start, pooled if has_rows else ()))
     if scenario.is_new and scenario.newdata is None:
+        if has_lags:
+            along_time.hold_steady(editor)
         _name_terms(model, editor)
     bound = bound.with_model(editor.finished())
 
@@ -308,6 +313,7 @@ def _pooled(bound: Bound, scenario: Scenario) -> list[str]:
         dims = set(model.priors[name].dims)
         is_process = ROWS in model.nodes[name].dims and (name in tied or ROWS not in dims)
         is_named = bool(dims & named_levels) and not {dim for dim in dims if dim.kind == "levels"} - named_levels
+        is_process |= any(name in walk for walk in walks(model))
         if dims and not (name in measured or is_process or is_named or model.is_made(name, "imputed")):
             found.append(name)
     return found

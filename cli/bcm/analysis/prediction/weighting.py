@@ -41,6 +41,8 @@ class Weighting(NamedTuple):
             rows = slice(start, start := start + len(block))
             total = total if total.size else np.zeros((self.group_count, *block.shape[1:]))
             groups, weights = self.groups[rows], self.weights[rows]
+            if not weights.all():  # a row that has no past has no value
+                block = np.where(weights[:, None, None] > 0, block, 0)
             if self.labels:
                 order = np.argsort(groups, kind="stable")
                 present, firsts = np.unique(groups[order], return_index=True)

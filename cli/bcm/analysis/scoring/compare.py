@@ -125,6 +125,10 @@ def _incomparable(first: Entry, second: Entry) -> InputError | None:
     is_known = not any(isinstance(each.fit, ProgramFit) and not each.fit.scored for each in (first, second))
     if (is_known or len(first.observed.rows) != len(second.observed.rows)) and (reason := difference(first, second)):
         return InputError(reason, "models can be compared only on the same values of the same rows.")
+    if {first.observed.given, second.observed.given} == {"earlier", "both sides"}:
+        ahead, other = sorted((first, second), key=lambda each: each.observed.given != "earlier")
+        message = f"{ahead.name} scores each row one step ahead, but {other.name} sees the later rows too"
+        return InputError(message, "use --criterion future, which scores both one step ahead.")
     if not (first.observed.factors and second.observed.factors):
         return _unlike_programs(first, second, is_known)
     return unlike_measures(first, second)
@@ -185,6 +189,7 @@ def compare(
     if any(each.observed.conditional for each in entries):
         caption += " Each row is scored given the fitted values of its own unknowns."
         key["criterion"] = f"conditional {label} deviance"
+    caption += _time_words(entries)
     title, blanks = f"Comparison by {label}", ("se", "delta_se", "max_k")
     return Result(title, columns, caption, key, tuple(cautions), doubts_of(entries), may_be_blank=blanks)
 
@@ -215,10 +220,24 @@ def pointwise(
     label = label or criterion.upper()
     caption = (
         f"score and penalty are each row's part of {label}, on the deviance scale. row counts in the source table."
-    )
+    ) + _time_words(entries)
     key = {"criterion": f"{label} deviance"}
     title, inputs = f"{label} by row", tuple(labels or ())
     return Result(title, columns, caption, key, doubts=doubts_of(entries), inputs=inputs, may_be_blank=("pareto_k",))
+
+
+def _time_words(entries: list[Entry]) -> str:
+    words = {
+        "earlier": " Each row is scored one step ahead, given the earlier ones of its series: {}.",
+        "both sides": " Each row is scored given the rows on both sides, and not as a forecast: {}.",
+    }
+    names = {
+        given: [e.name for e in entries if e.observed.given == given and not e.observed.conditional] for given in words
+    }
+    text = "".join(words[given].format(listing(own)) for given, own in names.items() if own)
+    return text + " Rows that some model conditions on are left out for all." * any(
+        e.observed.is_narrowed for e in entries
+    )
 
 
 def doubts_of(entries: list[Entry]) -> tuple[str, ...]:

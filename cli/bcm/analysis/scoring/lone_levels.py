@@ -19,6 +19,7 @@ from bcm.model.graph.editor import Editor
 from bcm.model.graph.expressions import ROWS, Apply, Broadcast, Codes, Dim, Expr, Gather, Ref, RowNumber, Stack, is_call
 from bcm.model.graph.model import Model, reference
 from bcm.model.graph.nodes import Factor, Parameter
+from bcm.model.queries.series import read_back
 from bcm.numerics.arrays import Array
 
 Chosen = Mapping[int, Expr]
@@ -41,7 +42,8 @@ def with_rows_for_lone_levels(bound: Bound, draws: Draws, beside_others: bool = 
     reached = bound.model.reach(bound.model.expressions)
     by_level = {e.among: e for e in reached if isinstance(e, Codes) and e.is_data and e.dims == (ROWS,)}
     lone, rows_of = {}, {ROWS: np.arange(bound.size(ROWS))}
-    for old in reversed(bound.model.parameters):
+    shared = read_back(bound.model, bound.model.inputs)  # with later levels
+    for old in (each for each in reversed(bound.model.parameters) if each.name not in shared):
         indexes = by_level | ({ROWS: RowNumber(old.span, (ROWS,))} if old.dims[1:] else {})
         for dim in filter(indexes.__contains__, bound.model.priors[old.name].dims):
             if not ((codes := bound.value(indexes[dim])) >= 1).all():  # some are missing

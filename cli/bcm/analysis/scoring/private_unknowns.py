@@ -22,6 +22,7 @@ from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.expressions import ROWS, Expr, Gather, Ref, Stack
 from bcm.model.graph.nodes import Factor
 from bcm.model.hidden.units import values_of
+from bcm.model.queries.series import read_back
 from bcm.numerics.arrays import Array
 from bcm.numerics.quadrature import MOST_DIMENSIONS, log_integral
 from bcm.numerics.special import log_sum_exp
@@ -49,9 +50,10 @@ def private_unknowns(bound: Bound, outcome: list[Factor], lone: Mapping[str, Arr
     imputed = {column.parameter: column for column in imputed_columns(model)}
     lines = {factor.name: whole_line(model, factor) for factor in model.likelihoods}
     reached = model.parameters_of(*(expr for factor in outcome for expr in factor.inputs))
+    shared = read_back(model, model.inputs)  # with later rows
     for parameter in reversed(model.parameters):
         prior, column = model.priors[parameter.name], imputed.get(parameter.name)
-        if parameter.name not in reached:
+        if parameter.name not in reached or parameter.name in shared:
             continue
         if column:
             gaps = is_missing(bound.value(column.known))

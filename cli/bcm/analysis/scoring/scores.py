@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcm.analysis.scoring.along_time import Given, given_rows, one_step_ahead
 from bcm.analysis.scoring.correlated_rows import conditionals, is_joint_over_rows, joint_normal
 from bcm.analysis.scoring.lone_levels import with_rows_for_lone_levels
 from bcm.analysis.scoring.outcomes import scored_outcome
@@ -53,6 +54,9 @@ class Observations(NamedTuple):
     source_rows: int | None
     conditional: bool = False
     """Given the fitted values of what belongs to each row alone, as rethinking has it."""
+    given: Given = ""
+    is_narrowed: bool = False
+    """Some of the rows that it could be scored on are left out."""
 
 
 class Scores(NamedTuple):
@@ -65,6 +69,10 @@ class Scores(NamedTuple):
     k_limit: float = math.inf
     is_corrected: bool = True
     """False for PSIS of a quadratic approximation that was not reweighted to the posterior."""
+
+    def at(self, chosen: Array) -> "Scores":
+        pareto_k = None if self.pareto_k is None else self.pareto_k[chosen]
+        return self._replace(elpd=self.elpd[chosen], penalty=self.penalty[chosen], pareto_k=pareto_k)
 
     @property
     def has_bad_k(self) -> Array:
@@ -85,7 +93,8 @@ def observations(fit: Fit, outcome: str | None = None, conditional: bool = False
     values = bound.value(value.operands[0] if isinstance(value, Codes) else value).reshape(len(counted), -1)
     counted &= ~is_missing(values).any(axis=1)
     rows = bound.source_rows if dims == (ROWS,) else np.arange(1, len(counted) + 1)
-    return Observations(name, factors, counted, values[counted], rows[counted], bound.table.row_count, conditional)
+    found = Observations(name, factors, counted, values[counted], rows[counted], bound.table.row_count, conditional)
+    return found._replace(given=given_rows(bound, factors))
 
 
 def _of_program(fit: ProgramFit, outcome: str | None) -> Observations:
@@ -115,6 +124,9 @@ def _terms(fit: Fit, observed: Observations) -> Iterator[Array]:
         yield normal_log_density(*conditionals(joint, fit.draws, observed.counted))
         return
     if not observed.conditional:
+        if ahead := one_step_ahead(fit.bound, fit.draws, observed.factors, observed.counted):
+            yield from ahead
+            return
         if category := shared_category(fit.bound, observed.factors):
             parts = left_out_cells(fit.bound, fit.draws, observed.factors, category)
             scores = np.hstack([part.scores[observed.counted] for part in parts])

@@ -40,7 +40,7 @@ def precis(fit: Posterior, interval: Interval, pars: Sequence[str] = ()) -> Resu
     if fit.convergence and not fit.sampler:
         origin = "From Metropolis jumps between the modes. "
     if "proposal" in fit.sampler:
-        origin = "From independence Metropolis, with the states integrated out. "
+        origin = "From independence Metropolis. "
     if "sweep" in fit.sampler:
         origin = "From the block sampler. "
     if fit.is_nested:

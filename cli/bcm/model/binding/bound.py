@@ -78,6 +78,13 @@ class Bound:
         rebound._measured = self._measured
         return rebound
 
+    def with_data_of(self, model: Model) -> "Bound":
+        """Under a graph whose data nodes have other values, with the same levels and summaries."""
+        self.check_lengths()
+        rebound = self.with_model(model)
+        rebound._values = {}
+        return rebound
+
     def value(self, expr: Expr) -> Array:
         """Of a data expression, with no draw axis."""
         if expr not in self._values:

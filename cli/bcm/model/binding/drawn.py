@@ -40,7 +40,7 @@ def sums_up_rows(expr: Expr) -> bool:
     return not expr.dims
 
 
-def _leaves_the_row(expr: Expr) -> bool:
+def leaves_the_row(expr: Expr) -> bool:
     return sums_up_rows(expr) or is_lag(expr)
 
 
@@ -53,12 +53,12 @@ def variates(model: Model, line: Factor) -> list[str]:
 
 def sources_of(model: Model, line: Factor) -> set[str]:
     """Its variates and what they are computed from, but for what the line takes as given."""
-    lineage = Lineage(model, model.priors.values(), _leaves_the_row)
-    given = lineage.ancestors(ref.name for ref in references(line.inputs, _leaves_the_row))
+    lineage = Lineage(model, model.priors.values(), leaves_the_row)
+    given = lineage.ancestors(ref.name for ref in references(line.inputs, leaves_the_row))
     own = variates(model, line)
     return {
         *own,
-        *(name for name in Lineage(model, (), _leaves_the_row).ancestors(own) - given if _is_by_row(model, name)),
+        *(name for name in Lineage(model, (), leaves_the_row).ancestors(own) - given if _is_by_row(model, name)),
     }
 
 

@@ -11,8 +11,8 @@ from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.evaluation.forward import Forward, Known
 from bcm.model.evaluation.simulate import complete_draws, draw_factor
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.expressions import ROWS
-from bcm.model.graph.nodes import Factor
+from bcm.model.graph.expressions import ROWS, signature
+from bcm.model.graph.nodes import Data, Factor, Parameter
 from bcm.model.queries.dependence import Lineage, references
 from bcm.model.queries.series import conditioning, read_back
 from bcm.numerics.arrays import Array
@@ -41,6 +41,17 @@ class Feedback:
         """As written, by the parameter that stands for each."""
 
     @property
+    def replaced(self) -> set[str]:
+        """The data that is now worked out from what is drawn, and no longer from its own definition."""
+        nodes, before = self.bound.model.nodes, self.written.model.nodes
+        thawed = (name for name in self.bound.model.companions("frozen") if isinstance(before[name], Data))
+        return {
+            name
+            for name in thawed
+            if isinstance(new := nodes[name], Parameter) or signature(new.expr) != signature(before[name].expr)
+        }  # type: ignore[union-attr]
+
+    @property
     def following(self) -> list[str]:
         """The outcomes' parameters, and those whose priors read them."""
         model = self.bound.model
@@ -57,6 +68,15 @@ class Feedback:
         }
         drawn = Forward(Evaluator(self.bound, draws), ROWS, count, draw_factor).drawn(names, rng, known)
         return Evaluator(self.bound, {**draws, **drawn})
+
+
+def fed_back_outcomes(bound: Bound, truth: Draws, rng: np.random.Generator) -> dict[str, Array]:
+    """By line, one simulation of each outcome over the rows. Empty unless the past of some is read."""
+    if not lagged_outcomes(bound):
+        return {}
+    feedback = Feedback(bound)
+    draws = feedback.simulated(truth, rng, 1).draws
+    return {line.name: draws[name][..., 0] for name, line in feedback.lines.items()}
 
 
 def _by_row(cells: Array) -> Array:

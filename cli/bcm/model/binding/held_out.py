@@ -14,12 +14,16 @@ import numpy as np
 from bcm.errors import InputError, listing
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound, Learnt
+from bcm.model.binding.feedback import lagged_outcomes
+from bcm.model.binding.held_past import HeldPast
 from bcm.model.binding.imputation import imputed_columns
+from bcm.model.checker.formula import formula
 from bcm.model.graph.expressions import ROWS, Apply, Codes, Computed, Expr
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor
 from bcm.model.problem import Problem
 from bcm.model.queries.dependence import mixes_rows
+from bcm.model.queries.series import conditioning
 from bcm.numerics.arrays import Array
 
 
@@ -50,16 +54,23 @@ def summed_together(model: Model) -> list[str]:
     return names if names[1:] else []
 
 
-def split(problem: Problem, lines: Sequence[Factor], held: Array, relearn: bool) -> Split:
-    """`held` marks cells of the outcome. Whatever sets the outcome's own scale is never learnt again."""
+def split(problem: Problem, lines: Sequence[Factor], held: Array, relearn: bool, of_all: bool = False) -> Split:
+    """`held` marks cells of the outcome, or rows `of_all` outcomes. What sets its own scale is never learnt again."""
     whole, model = problem.bound, problem.model
     rows, is_by_row = np.flatnonzero(~held), lines[0].dims == (ROWS,)
     if is_by_row:
         whole = _Relearning(whole, _of_the_outcome(whole, lines) if relearn else _of_the_spec(whole), rows)
+    lost = {f.name: held for f in model.likelihoods if f.name == lines[0].name or (of_all and f.dims == (ROWS,))}
+    if is_by_row and lagged_outcomes(problem.bound) and not of_all:
+        past = HeldPast(whole, lines[0].name, held)
+        lost |= {name: cells | lost.get(name, False) for name, cells in past.reading().items() if cells.any()}
+        rows, model = np.flatnonzero(~lost[lines[0].name]), past.restarted()
+    elif lagged_outcomes(problem.bound) and not is_by_row:
+        raise SpecError("a lag along levels reads this outcome, so none of it can be held out", lines[0].span)
     if is_by_row and _rows_are_independent(whole):
         training, testing = (problem._replace(bound=some_rows(whole, each)) for each in (rows, np.flatnonzero(held)))
         return Split(training, testing, held[held])
-    masked = (_without(whole, f, held) if f.observed and f.name == lines[0].name else f for f in model.factors)
+    masked = (_without(whole, f, lost[f.name]) if f.observed and f.name in lost else f for f in model.factors)
     bound = whole.with_model(replace(model, factors=tuple(masked)))
     return Split(problem._replace(bound=bound), problem._replace(bound=whole), held)
 
@@ -153,4 +164,6 @@ def _rows_are_independent(bound: Bound) -> bool:
 
 def _without(bound: Bound, line: Factor, held: Array) -> Factor:
     counts = ~held & bound.holds(line.where)
-    return line._replace(where=Computed(line.span, line.dims, "in_training", counts * 1.0, "0 if held out"))
+    where = Computed(line.span, line.dims, "in_training", counts * 1.0, "0 if held out")
+    has_past = conditioning(line)
+    return line._replace(where=formula("a & b", a=has_past, b=where) if has_past else where)

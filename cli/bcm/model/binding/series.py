@@ -79,14 +79,14 @@ def times_of(bound: Cells, series: Previous) -> Array:
     """Levels that are numbers or dates are their own times. Otherwise, without `time`, a cell's place is."""
     (dim,) = series.dims
     if not series.time:
-        times = None if dim == ROWS else _times_in(bound.labels(dim))
+        times = None if dim == ROWS else times_in(bound.labels(dim))
         return np.arange(bound.size(dim), dtype=float) if times is None else times
     values = bound.value(series.time)
     _require_known(bound, series.time, is_missing(values) if values.dtype.kind == "U" else ~np.isfinite(values), "time")
     if values.dtype.kind != "U":
         return values
     labels, inverse = np.unique(values, return_inverse=True)
-    if (times := _times_in(labels.tolist())) is None:
+    if (times := times_in(labels.tolist())) is None:
         hint = "a time is a number, a date, a month as in 2020-01, or a quarter as in 2020-Q1."
         raise SpecError(f"'{series.time.span.text}' is text that gives no time", series.time.span, hint)
     return times[inverse]
@@ -98,7 +98,8 @@ def months_in(label: str) -> int | None:
     return match and 12 * int(match[1]) + (int(match[2]) - 1 if match[2] else 3 * (int(match[3]) - 1))
 
 
-def _times_in(labels: Sequence[str]) -> Array | None:
+def times_in(labels: Sequence[str]) -> Array | None:
+    """None unless all are numbers or dates, or all are months or quarters."""
     for read in (number_in, months_in):
         if None not in (times := list(map(read, labels))):
             return np.array(times, dtype=float)

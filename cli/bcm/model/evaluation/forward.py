@@ -38,6 +38,7 @@ class Forward(NamedTuple):
     draw_count: int
     draw: Draw
 
+    @np.errstate(all="ignore")
     def drawn(
         self, names: Sequence[str], rng: np.random.Generator, known: Mapping[str, Known] = {}, start: int = 0
     ) -> dict[str, Array]:

@@ -1,6 +1,7 @@
 """Working along a series one step at a time, for all series and all draws at once."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -8,13 +9,16 @@ import numpy as np
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.series import waves
 from bcm.model.evaluation.operations import lagged, operate
-from bcm.model.graph.expressions import ROWS, Codes, Dim, Dims, Expr, Ref
+from bcm.model.graph.expressions import ROWS, Codes, Dim, Dims, Expr, Ref, is_call, signature
 from bcm.model.graph.lags import Lag, Own, Recursion, reading_own
 from bcm.model.graph.nodes import Parameter
+from bcm.model.queries.linear_form import linear_groups
 from bcm.numerics.arrays import Array
 
 _MOST_WHOLE_CELLS = 2**22
 """Chosen: past 32 MB, what a step reads is computed for that step's rows alone."""
+_NARROW_STEP = 200
+"""Series times draws. Measured: the overhead of a step is then more than the extra passes of doubling."""
 
 
 class Whole(Protocol):
@@ -36,18 +40,17 @@ class _Past:
         taken = np.empty_like(order)
         taken[order] = np.arange(len(order))
         room = (taken - taken[source - 1])[source > 0].max(initial=0) + max(map(len, steps))
-        self.places, self.axis = taken % room, lag.axis
-        self.source = np.where(source > 0, self.places[source - 1] + 1, 0)
+        self.places, self.axis, self.before = taken % room, lag.axis, (slice(None),) * lag.axis
+        self.has_past, self.earlier = source > 0, self.places[source - 1]
+        self.last_start = taken[source == 0].max()
+        """How many cells are taken before the last one that has no past."""
         shape = [room if dim == lag.along else bound.size(dim) for dim in lag.dims]
         self.values: Array = np.zeros((*shape, count), str if lag.kind == "text" else float)
 
     def keep(self, cells: Array, values: Array) -> None:
         if values.itemsize > self.values.itemsize:  # longer text
             self.values = self.values.astype(values.dtype)
-        self.values.swapaxes(0, self.axis)[self.places[cells]] = values.swapaxes(0, self.axis)
-
-    def read(self, cells: Array, first: Array | None) -> Array:
-        return lagged(self.values, self.source[cells], first, self.axis)
+        self.values[(*self.before, self.places[cells])] = values
 
 
 class Stepper:
@@ -61,7 +64,8 @@ class Stepper:
         self.named: dict[str, Array] = {}
         """What this step has drawn, or has worked out of a recursion."""
         self._values: dict[Expr, Array] = {}
-        self._waves = waves(self.bound, [lag.series for lag in self.lags], along)
+        self._ways: dict[Expr, Callable[[], Array]] = {}
+        self._waves, self._done = waves(self.bound, [lag.series for lag in self.lags], along), 0
         self._past = {lag: _Past(self.bound, lag, self._waves, count) for lag in self.lags}
         self._is_large = along == ROWS and self.bound.size(ROWS) * count > _MOST_WHOLE_CELLS
 
@@ -74,6 +78,7 @@ class Stepper:
             for lag, values in [(lag, self(lag.operands[0])) for lag in self.lags]:
                 is_held = self.largest and lag.kind != "text"
                 self._past[lag].keep(cells, np.clip(values, -self.largest, self.largest) if is_held else values)
+            self._done += len(cells)
 
     def shape(self, dims: Dims) -> tuple[int, ...]:
         return tuple(map(self.size, dims))
@@ -83,38 +88,96 @@ class Stepper:
 
     def __call__(self, expr: Expr) -> Array:
         if (value := self._values.get(expr)) is None:
-            value = self._values[expr] = self._compute(expr) if expr in self.moving else self._fixed(expr)
+            if (way := self._ways.get(expr)) is None:
+                way = self._ways[expr] = self._way(expr) if expr in self.moving else self._fixed(expr)
+            value = self._values[expr] = way()
         return value
-
-    def _fixed(self, expr: Expr) -> Array:
-        values = self._here(expr)
-        if self.along not in expr.dims or (self._is_large and expr.dims[0] == ROWS):
-            return values
-        return values.take(self.cells, expr.dims.index(self.along))
-
-    def _compute(self, expr: Expr) -> Array:
-        if isinstance(expr, Own):  # a lag may ask for it before its recursion is needed
-            return self.named[expr.name] if expr.name in self.named else self(self.bound.model.ref(expr.name))
-        if isinstance(expr, Lag):
-            return self._past[expr].read(self.cells, self(expr.first) if expr.first else None)
-        if isinstance(expr, Ref):
-            node = self.bound.model.nodes[expr.name]
-            return self.named[expr.name] if isinstance(node, Parameter) else self(node.expr)
-        if isinstance(expr, Recursion):
-            return self.members(expr)[expr.position]
-        if isinstance(expr, Codes):
-            return self.bound.encode(expr, self(expr.operands[0]))[0]
-        return operate(expr, [self(operand) for operand in expr.operands], self.size)
 
     def members(self, recursion: Recursion) -> Sequence[Array]:
         for own, definition in zip(recursion.members, recursion.operands, strict=True):
             self.named[own.name] = self(definition)
         return [self.named[own.name] for own in recursion.members]
 
+    def _fixed(self, expr: Expr) -> Callable[[], Array]:
+        if self._is_large and expr.dims[:1] == (ROWS,):
+            return lambda: self._here(expr)
+        values = self.whole(expr)
+        if self.along not in expr.dims:
+            return lambda: values
+        before = (slice(None),) * expr.dims.index(self.along)
+        return lambda: values[(*before, self.cells)]
 
+    def _way(self, expr: Expr) -> Callable[[], Array]:
+        """How to compute it at any step. A series has many, so this is decided once."""
+        model = self.bound.model
+        if isinstance(expr, Own):  # a lag may ask for it before its recursion is needed
+            return lambda: (
+                self.named[expr.name] if expr.name in self.named else self(model.definition(model.ref(expr.name)))
+            )
+        if isinstance(expr, Ref):
+            node = model.nodes[expr.name]
+            return (lambda: self.named[expr.name]) if isinstance(node, Parameter) else partial(self, node.expr)
+        if isinstance(expr, Lag):
+            return partial(self._earlier, expr, self._past[expr])
+        if isinstance(expr, Recursion):
+            return lambda: self.members(expr)[expr.position]
+        if isinstance(expr, Codes):
+            return lambda: self.bound.encode(expr, self(expr.operands[0]))[0]
+        if is_call(expr, "+", "-", "*") and (compute := expr.function.compute):
+            return lambda: compute(*map(self, expr.operands))
+        return lambda: operate(expr, list(map(self, expr.operands)), self.size)
+
+    def _earlier(self, lag: Lag, past: _Past) -> Array:
+        if self._done > past.last_start:
+            return past.values[(*past.before, past.earlier[self.cells])]
+        source = (past.earlier[self.cells] + 1) * past.has_past[self.cells]
+        return lagged(past.values, source, self(lag.first) if lag.first else None, past.axis)
+
+
+@np.errstate(all="ignore")
 def solved(whole: Whole, recursion: Recursion) -> Array:
-    stepper = Stepper(whole, recursion.along, reading_own(recursion.operands), whole.draw_count)
-    values, axis = np.empty((*whole.bound.shape(recursion.dims), stepper.count)), recursion.dims.index(recursion.along)
+    moving = reading_own(recursion.operands)
+    if (source := _one_step_back(recursion, moving)) and _is_narrow(whole, whole.bound.value(source)):
+        return _by_doubling(whole, recursion, moving, whole.bound.value(source))
+    stepper = Stepper(whole, recursion.along, moving, whole.draw_count)
+    values = np.empty((*whole.bound.shape(recursion.dims), stepper.count))
+    before = (slice(None),) * recursion.dims.index(recursion.along)
     for cells in stepper.steps():
-        values.swapaxes(0, axis)[cells] = stepper.members(recursion)[recursion.position].swapaxes(0, axis)
+        values[(*before, cells)] = stepper.members(recursion)[recursion.position]
     return values
+
+
+def _one_step_back(recursion: Recursion, moving: Collection[Expr]) -> Expr | None:
+    """The cells that it reads, if it is one value that is linear in one earlier cell of itself, as most are."""
+    lags = [expr for expr in moving if isinstance(expr, Lag)]
+    if recursion.members[1:] or recursion.dims[1:] or len({signature(lag.source) for lag in lags}) > 1:
+        return None
+    if any(lag.first in moving or set(lags) & reading_own(lag.operands) for lag in lags):
+        return None
+    steps = (expr for expr in moving if not isinstance(expr, Lag | Own))
+    is_linear = all(any({*group} >= {*e.operands} & {*moving} for group in linear_groups(e)) for e in steps)
+    return lags[0].source if is_linear else None
+
+
+def _is_narrow(whole: Whole, source: Array) -> bool:
+    return bool(np.count_nonzero(source == 0) * whole.draw_count < _NARROW_STEP)
+
+
+def _by_doubling(whole: Whole, recursion: Recursion, moving: Collection[Expr], source: Array) -> Array:
+    """With x = offset + slope * x[source], each pass puts in the same for x[source], and so reaches twice as far."""
+
+    def given(own: Array, expr: Expr) -> Array:
+        if isinstance(expr, Own):
+            return np.broadcast_to(own, (len(source), whole.draw_count))
+        return (
+            operate(expr, [given(own, e) for e in expr.operands], whole.bound.size) if expr in moving else whole(expr)
+        )
+
+    offset = given(np.zeros(1), recursion.operands[0])
+    unit = 1 + np.abs(offset).max(axis=0)  # as large as the offset, so that the difference keeps its digits
+    slope = (given(unit, recursion.operands[0]) - offset) / unit
+    offset, slope = (np.vstack([np.zeros(whole.draw_count), each]) for each in (offset, slope))
+    back = np.append(0, source).astype(np.intp)
+    while back.any():
+        offset, slope, back = offset + slope * offset[back], slope * slope[back], back[back]
+    return np.asarray(offset[1:])

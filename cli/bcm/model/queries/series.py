@@ -29,7 +29,7 @@ def walks(model: Model) -> list[list[str]]:
 def read_back(model: Model, roots: Iterable[Expr]) -> set[str]:
     """The nodes whose earlier cells the expressions read, but for summaries of them."""
     lagged = [e.operands[0] if isinstance(e, Lag) else e for e in model.reach(roots) if isinstance(e, Lag | Recursion)]
-    return {each.name for each in model.reach(lagged, stop=lambda expr: not expr.dims) if isinstance(each, Ref)}
+    return {each.name for each in model.reach(lagged, stop=lambda e: not e.dims) if isinstance(each, Ref)}
 
 
 def following(model: Model, roots: Iterable[Expr], names: Collection[str]) -> list[Expr]:

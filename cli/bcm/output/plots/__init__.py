@@ -1,3 +1,17 @@
 """Pictures. `kinds.plot` draws any of them; `style` and `layout` are what they share."""
 
-KINDS = ("precis", "trace", "pairs", "link", "sim", "contrast", "check", "compare", "pareto", "bf", "map", "basis")
+KINDS = (
+    "precis",
+    "trace",
+    "pairs",
+    "link",
+    "sim",
+    "contrast",
+    "check",
+    "compare",
+    "pareto",
+    "bf",
+    "map",
+    "basis",
+    "series",
+)

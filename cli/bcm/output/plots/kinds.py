@@ -11,14 +11,18 @@ from bcm.analysis.panels.asking import shared_out
 from bcm.analysis.panels.responses import Response, contrast_response, link_responses, outcome_responses
 from bcm.analysis.panels.series import MOST_PANELS, Panel, panels_of
 from bcm.analysis.panels.surface import plan_map, surfaces
+from bcm.analysis.panels.timelines import time_panels
 from bcm.analysis.panels.variables import drawable, spatial_pairs
 from bcm.analysis.panels.views import Placement
 from bcm.analysis.prediction import predict
+from bcm.analysis.prediction.along_time import has_grid
+from bcm.analysis.prediction.later_rows import timeline_of
 from bcm.analysis.prediction.predict import set_through
 from bcm.analysis.prediction.tabulate import interval_table
 from bcm.analysis.prediction.variant import as_written
 from bcm.analysis.result import Result
 from bcm.analysis.scoring import compare as comparing
+from bcm.analysis.scoring import same_rows
 from bcm.analysis.scoring.scores import FEWEST_DRAWS, score
 from bcm.analysis.summaries.precis import precis
 from bcm.errors import InputError, listing
@@ -35,6 +39,7 @@ from bcm.output.plots.figures import finish
 from bcm.output.plots.request import Request
 from bcm.output.plots.ribbons import RibbonDrawer
 from bcm.output.plots.style import styled
+from bcm.output.plots.timelines import draw_timelines
 
 USUAL_LINES = 50
 """Chosen by eye: enough to show the spread, and few enough to tell apart."""
@@ -75,7 +80,9 @@ class _Job:
         return next(iter(self.fits.values()))
 
     def entries(self) -> list[comparing.Entry]:
-        entries = [comparing.entry(name, fit, self.request.outcome) for name, fit in self.fits.items()]
+        entries = same_rows.aligned(
+            [comparing.entry(name, fit, self.request.outcome) for name, fit in self.fits.items()]
+        )
         comparing.require_same_observations(entries)
         return entries
 
@@ -105,9 +112,17 @@ def plot(fits: Mapping[str, Fit], request: Request, aids: Aids | None = None, ba
 def has_curves(fit: Fit) -> bool:
     """Whether an outcome has a predictor to draw along, other than the coordinates of a map."""
     bound = fit.problem.unimputed
+    if not has_grid(bound.model, bound.model.inputs):
+        return False
     every = (Predictors(bound.model, each.needs, per_level=True) for each in outcome_responses(fit))
     nodes = (node for predictors in every for node in drawable(bound, predictors, ()))
     return bool(set(map(bound.model.shown, nodes)).difference(*spatial_pairs(bound.model)))
+
+
+def has_series(fit: Fit) -> bool:
+    """Whether its rows are steps in time that can be simulated."""
+    timeline = timeline_of(fit.problem.unimputed)
+    return bool(timeline and not timeline.is_shared) and curve_kind(fit) == "sim"
 
 
 def curve_kind(fit: Fit) -> str:
@@ -124,6 +139,8 @@ def _most_useful(job: _Job) -> str:
         return "compare" if all(each.draw_count >= FEWEST_DRAWS for each in job.fits.values()) else "precis"
     if isinstance(fit, ProgramFit):
         return "precis"
+    if len(job.fits) == 1 and request.suits("series") and not request.scenario.is_new and has_series(fit):
+        return "series"
     is_spatial = bool(spatial_pairs(fit.problem.unimputed.model))
     if is_spatial and len(job.fits) == 1 and request.suits("map") and not request.x and not has_curves(fit):
         return "map"
@@ -196,6 +213,13 @@ def _contrast_forest(job: _Job) -> Drawn:
     return forest.draw_forest(tables, "quantity"), f"Means and {request.interval} intervals."
 
 
+def _series(job: _Job) -> Drawn:
+    request = job.request
+    panels, notes = time_panels(job.fit, _responses(job.fit, request), request.scenario)
+    figure, key = draw_timelines(panels, request.interval, request.prior)
+    return figure, " ".join([key, *notes])
+
+
 def _check(job: _Job) -> Drawn:
     request = job.request
     replicated = [each for response in _responses(job.fit, request) for each in replicate(job.fit, response)]
@@ -256,5 +280,6 @@ _KINDS: dict[str, Callable[[_Job], Drawn]] = {
     "pareto": _pareto,
     "bf": _bayes_factor,
     "map": _map,
+    "series": _series,
     "basis": lambda job: basis.draw_bases(as_written(job.fit), job.request.interval, job.request.model_units),
 }

@@ -24,6 +24,7 @@ _TAKES = {
     "pareto": ("label", "outcome"),
     "bf": ("null", "restrict"),
     "map": ("x", "y", "only", "prior", "model_units", *_ROWS),
+    "series": ("ahead", "at", "newdata", "only", "prior", "prob", "interval", "model_units"),
     "basis": ("prior", "prob", "interval", "model_units"),
 }
 _SEVERAL_MODELS = ("precis", "link", "sim", "contrast", "compare", "pareto")
@@ -31,6 +32,7 @@ _IMPLIED_BY = {
     **dict.fromkeys(["expression", "between"], "contrast"),
     **dict.fromkeys(["null", "restrict"], "bf"),
     "y": "map",
+    "ahead": "series",
     "pars": "precis",
     **dict.fromkeys(["criterion", "outcome"], "compare"),
 }
@@ -70,7 +72,7 @@ class Request:
     def given(self) -> list[str]:
         """The options that differ from their defaults."""
         own = {each.name: getattr(self, each.name) for each in fields(self)}
-        shared = {name: getattr(self.scenario, name) for name in (*_ROWS, "average", "weight_by", "between")}
+        shared = {name: getattr(self.scenario, name) for name in (*_ROWS, "average", "weight_by", "between", "ahead")}
         interval, usual = own["interval"], Interval()
         shared |= {"prob": interval.prob != usual.prob, "interval": interval.kind != usual.kind}
         values: Mapping[str, object] = own | shared | {"lines": self.lines is not None}

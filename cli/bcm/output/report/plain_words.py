@@ -22,7 +22,7 @@ def method_words(fit: Fit) -> str:
     if fit.settings.method == "sample" and not fit.sampler:
         words = "Metropolis jumps between the modes gave {draws}, in {chains}."
     elif "proposal" in fit.sampler:
-        words = "Independence Metropolis took {draws}, in {chains}, with the states integrated out by a Kalman filter."
+        words = "Independence Metropolis took {draws}, in {chains}."
     elif "sweep" in fit.sampler:
         words = "The block sampler, which is exact MCMC for multilevel models, took {draws}, in {chains}."
     elif fit.is_nested:

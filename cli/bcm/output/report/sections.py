@@ -12,6 +12,7 @@ from bcm.analysis.panels.variables import spatial_pairs
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.result import Result
 from bcm.analysis.scoring import compare as comparing
+from bcm.analysis.scoring.same_rows import aligned
 from bcm.analysis.scoring.scores import observations
 from bcm.analysis.summaries.describe import describe
 from bcm.analysis.summaries.intervals import Interval
@@ -25,7 +26,7 @@ from bcm.model.graph.nodes import Data
 from bcm.model.graph.notation import written
 from bcm.model.queries.gaussian_processes import processes
 from bcm.output.plots.basis import spline_terms
-from bcm.output.plots.kinds import Aids, Plot, curve_kind, has_curves, plot
+from bcm.output.plots.kinds import Aids, Plot, curve_kind, has_curves, has_series, plot
 from bcm.output.plots.request import Request
 from bcm.output.plots.style import rendered
 from bcm.output.report import plain_words
@@ -116,7 +117,7 @@ def _comparison(subjects: Mapping[str, Reported]) -> Iterator[Block]:
             entries.append(entry)
         except InputError as refusal:
             yield Block("absent", f"{name}: {refusal.reason}")
-    groups = comparing.grouped(entries)
+    groups = comparing.grouped(aligned(entries))
     if len(groups) > 1:
         reason = comparing.difference(groups[0][0], groups[1][0])
         yield Block("text", f"Only models of the same observations can be compared: {reason}.")
@@ -187,7 +188,9 @@ class _Chapter:
         count = _PRIOR_DRAWS_OF_A_PROCESS if processes(self.model) else _PRIOR_DRAWS
         prior = draw_prior(self.fit.problem, Settings(seed=self.fit.settings.seed, draws=count))
         yield Block("text", "What the model expects before it sees the outcome.")
-        if has_curves(prior):
+        if has_series(prior):
+            yield self._picture("prior", "series", prior)
+        elif has_curves(prior):
             yield self._picture("prior", curve_kind(prior), prior)
         yield self._picture("prior-check", "check", prior)
 
@@ -196,6 +199,8 @@ class _Chapter:
         yield self._picture("precis", "precis")
 
     def _effects(self) -> Iterator[Block]:
+        if has_series(self.fit):
+            yield self._picture("series", "series")
         if has_curves(self.fit):
             yield self._picture("effects", curve_kind(self.fit))
         if spatial_pairs(self.model):

@@ -24,6 +24,7 @@ def keeping_scorer(fits: list[NamedFit]) -> Scorer:
         # One parameter's draws tell fits apart. Those of a process are not made unless they are needed.
         simplest = min(fit.problem.model.parameters, key=lambda parameter: len(parameter.dims))
         digest = hashlib.sha256(repr(asked).encode() + fit.draws[simplest.name][..., -8:].tobytes())
+        digest.update(observed.counted.tobytes())
         name = f".scores-{digest.hexdigest()[:24]}.npz"
         with suppress(*DAMAGE):
             kept = Scores(**read_packed(folder / name))

@@ -12,7 +12,9 @@ from bcm.engines import engine_version
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.settings import Settings
+from bcm.model.binding.feedback import lagged_outcomes
 from bcm.model.binding.synthetic import require_simulable, with_simulated_outcomes
+from bcm.model.binding.synthetic_series import with_simulated_series
 from bcm.model.evaluation.blow_ups import solvable_draws
 from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.elements import element_names, elements
@@ -57,7 +59,11 @@ def _run(given: Recipe, number: int) -> dict[str, Any]:
     settings = replace(settings, seed=seed_for(settings.seed, f"run {number}"))
     rng = generator(settings.seed, "truth")
     truth = solvable_draws(problem.bound, rng, 1)[0]
-    fit = _independent_enough(with_simulated_outcomes(problem, truth, rng), settings)
+    if lagged_outcomes(problem.bound):
+        problem, truth = with_simulated_series(problem, truth, rng)
+    else:
+        problem = with_simulated_outcomes(problem, truth, rng)
+    fit = _independent_enough(problem, settings)
     chosen = np.linspace(0, fit.draw_count - 1, RANKED_DRAWS).astype(int)
     thinned = {name: values[..., chosen] for name, values in fit.draws.items()}
     return {"ranks": ranks_of(_quantities(fit, truth), _quantities(fit, thinned), rng), "doubts": fit.doubts}

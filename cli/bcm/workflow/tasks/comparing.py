@@ -29,6 +29,7 @@ def compare(
     else:
         fits = posteriors(models)
         entries = [how.entry(each) for each in fits]
+    entries = how.narrowed(entries)
     if models.names or pointwise:
         require_same_observations(entries)
     comparison = Comparison(fits, entries, how, executor)

@@ -80,7 +80,7 @@ def _mixture(
             [scoring["fold_by"]] = rows.pop("by")
     how, scenario = Scoring(**{"weights": "stacking", **scoring}), scenario_for(rows)
     fits = models.fits()
-    entries = [how.entry(each) for each in fits]
+    entries = how.narrowed([how.entry(each) for each in fits])
     require_same_observations(entries)
     of_outcome = question.kind == "sim" or question.expected
     if not of_outcome:

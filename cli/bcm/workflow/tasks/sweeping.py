@@ -10,6 +10,7 @@ import numpy as np
 
 from bcm.analysis.result import Result
 from bcm.analysis.scoring import compare as ranking
+from bcm.analysis.scoring.same_rows import aligned
 from bcm.analysis.scoring.scores import FEWEST_DRAWS, Scores, score, uncorrected_score
 from bcm.errors import BcmError, InputError
 from bcm.inference.posterior import Fit
@@ -63,7 +64,11 @@ def sweep(
         scores = {id(each.observed): [Scores(*one) for one in found["scores"]] for each, found in done}
     if not entries:
         raise next(iter(failures.values()))
-    groups = ranking.grouped(entries)
+    narrowed = aligned(entries)
+    for whole, part in zip(entries, narrowed, strict=True):
+        is_kept = np.isin(whole.observed.rows, part.observed.rows)
+        scores[id(part.observed)] = [each.at(is_kept) for each in scores[id(whole.observed)]]
+    groups = ranking.grouped(entries := narrowed)
     taken: dict[int, Scores] = {}
     for group in groups:  # as in `compare`, quadratic approximations are all corrected or none is
         plain = not all(scores[id(each.observed)][0].is_corrected for each in group)
