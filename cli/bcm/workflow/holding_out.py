@@ -71,7 +71,7 @@ def refit_without(
 
     With `times`, one for each row of each entry, an observation is predicted from the earlier ones alone.
     """
-    batches, notes = [], []
+    batches, notes = list[tuple[Recipe, list[Array]]](), []
     for (name, fit, observed), folds in plans:
         cells = [np.flatnonzero(observed.counted)[fold] for fold in folds]
         if folds:

@@ -1,5 +1,6 @@
 """Outcomes along time: what was observed, what the model gives there, and the forecast."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from bcm.analysis.prediction.scenario import Scenario
 from bcm.errors import InputError
 from bcm.inference.posterior import Fit
 from bcm.model.binding.bound import Bound
+from bcm.model.binding.levels import labels_of
 from bcm.model.binding.series import months_in, times_in
 from bcm.model.graph.expressions import ROWS
 from bcm.numerics.arrays import Array
@@ -40,43 +42,47 @@ class TimePanel(NamedTuple):
     ahead: Stretch | None
 
 
+class _Series(NamedTuple):
+    title: str
+    rows: Array
+    """In order of time."""
+    key: dict[str, Array]
+    """Its value of each column that tells the series apart."""
+
+
 def time_panels(fit: Fit, responses: list[Response], scenario: Scenario) -> tuple[list[TimePanel], list[str]]:
     """One for each outcome and series, with the sentences of the caption."""
     bound = fit.problem.unimputed
-    if not (timeline := timeline_of(bound)):
+    responses = [each for each in responses if ROWS in outcome_lines(bound.model, each.name)[0].value.dims]
+    if not (responses and (timeline := timeline_of(bound))):
         raise InputError("--kind series needs a model with a lag along the rows, or along a column of times")
     if scenario.is_new and not scenario.ahead:
         raise InputError("with --kind series, --at and --newdata give the later rows of --ahead")
-    by = [bound.value(bound.model.ref(name)) for name in timeline.by]
-    series = series_numbers(by, bound.size(ROWS))
-    x, times = _axis(bound, timeline, series)
-    responses = [each for each in responses if ROWS in outcome_lines(bound.model, each.name)[0].value.dims]
-    room = max(1, MOST_PANELS // sum(len(each.units) for each in responses))
-    fewer, panels, notes = thinned(fit, max(_FEWEST_DRAWS, _CELLS // len(series))), [], []
+    numbers = series_numbers([bound.value(bound.model.ref(name)) for name in timeline.by], bound.size(ROWS))
+    x, times = _axis(bound, timeline, numbers)
+    count, room = numbers.max() + 1, max(1, MOST_PANELS // sum(len(each.units) for each in responses))
+    shown = [_series(bound, timeline, np.flatnonzero(numbers == number)) for number in range(min(room, count))]
+    fewer, panels, notes = thinned(fit, max(_FEWEST_DRAWS, _CELLS // len(numbers))), [], []
     for response in responses:
-        prediction = _predicted(response, fewer, Scenario(), is_mean=not response.simulated)
+        now = _predicted(response, fewer, Scenario(), is_mean=not response.simulated)
         later = _predicted(response, fit, scenario, is_mean=False) if scenario.ahead else None
-        notes += [*prediction.remarks, *(later.remarks if later else ())]
-        fitted, ahead = _draws(prediction), _draws(later) if later else None
-        if ahead is not None and response.is_event:  # only their share says anything
+        notes += [*now.remarks, *(later.remarks if later else ())]
+        fitted, ahead = _draws(now), _draws(later) if later else np.empty(0)
+        if later and response.is_event:  # only their share says anything
             ahead = ahead.mean(axis=-1, keepdims=True)
         observed = np.full(fitted.shape[:2], np.nan) if response.observed is None else response.observed
-        for number in range(min(room, series.max() + 1)):
-            rows = np.flatnonzero(series == number)
-            rows = rows[np.argsort(times[rows])]
-            title = ", ".join(
-                f"{bound.model.shown(n)} = {bound.labels_in(bound.model.ref(n))[rows[0]]}" for n in timeline.by
-            )
-            own, then = (
-                _later(later, timeline, [cells[rows[0]] for cells in by], times[rows[-1]]) if later else ([], [])
-            )
-            is_single = len(np.unique(times[rows])) == len(rows)
-            for at, units in enumerate(response.units):
-                now = Stretch(times[rows], fitted[rows, at]) if is_single else None
-                fan = Stretch(np.asarray(then), ahead[own, at]) if ahead is not None and len(own) else None
-                panels.append(TimePanel(title, x, units, Stretch(times[rows], observed[rows, at]), now, fan))
-    notes += [f"These are the first {room} of {series.max() + 1:,} series."] * bool(series.max() >= room)
-    return panels, list(dict.fromkeys(notes))
+        for series, (at, units) in itertools.product(shown, enumerate(response.units)):
+            own = times[series.rows]
+            band = Stretch(own, fitted[series.rows, at]) if np.diff(own).all() else None
+            fan = _fan(later, ahead[:, at], timeline, series, own[-1]) if later else None
+            panels.append(TimePanel(series.title, x, units, Stretch(own, observed[series.rows, at]), band, fan))
+    return panels, [*dict.fromkeys(notes), *[f"These are the first {room} of {count:,} series."] * bool(count > room)]
+
+
+def _series(bound: Bound, timeline: Timeline, rows: Array) -> _Series:
+    refs = [bound.model.ref(name) for name in timeline.by]
+    title = ", ".join(f"{ref.shown} = {labels_of(bound.value(ref)[rows[:1]], bound.spelling(ref))[0]}" for ref in refs)
+    return _Series(title, rows[np.argsort(timeline.times[rows])], {ref.name: bound.value(ref)[rows[0]] for ref in refs})
 
 
 def _predicted(response: Response, fit: Fit, scenario: Scenario, is_mean: bool) -> Prediction:
@@ -108,9 +114,9 @@ def _as_numbers(cells: Array) -> Array | None:
     return times if times is None or times[0] != months_in(str(cells[0])) else times / 12
 
 
-def _later(prediction: Prediction, timeline: Timeline, key: list[Array], end: float) -> tuple[Array, Array]:
-    """The rows of a forecast that continue one series, and their times."""
-    *_, steps = (given := prediction.grid.given).values()
-    is_own = np.all([steps > 0, *(given[n] == cell for n, cell in zip(timeline.by, key, strict=True) if n in given)], 0)
+def _fan(forecast: Prediction, draws: Array, timeline: Timeline, series: _Series, end: float) -> Stretch | None:
+    """The rows of a forecast that continue one series."""
+    *_, steps = (given := forecast.grid.given).values()
+    is_own = np.all([steps > 0, *(given[name] == cell for name, cell in series.key.items() if name in given)], axis=0)
     times = _as_numbers(given[timeline.time]) if timeline.time else None
-    return np.flatnonzero(is_own), (end + steps if times is None else times)[is_own]
+    return Stretch((end + steps if times is None else times)[is_own], draws[is_own]) if is_own.any() else None

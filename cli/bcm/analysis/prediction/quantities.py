@@ -197,7 +197,7 @@ def _shared_within_levels(draw: Draw, codes: Expr) -> Draw:
 
 
 def draw_outcome(factors: list[Factor], count: int, block: Evaluator, rng: np.random.Generator) -> Array:
-    drawn = np.full((), np.nan)
+    drawn: Array = np.full((), np.nan)
     for factor in factors:
         if (has_past := conditioning(factor)) and factor.dims == (ROWS,):
             rows, values = np.flatnonzero(block(has_past)), np.full((*block.shape(factor.value.dims), count), np.nan)

@@ -12,7 +12,7 @@ from bcm.model.evaluation.forward import Forward, Known
 from bcm.model.evaluation.simulate import complete_draws, draw_factor
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.expressions import ROWS, signature
-from bcm.model.graph.nodes import Data, Factor, Parameter
+from bcm.model.graph.nodes import Factor, Parameter
 from bcm.model.queries.dependence import Lineage, references
 from bcm.model.queries.series import conditioning, read_back
 from bcm.numerics.arrays import Array
@@ -43,13 +43,9 @@ class Feedback:
     @property
     def replaced(self) -> set[str]:
         """The data that is now worked out from what is drawn, and no longer from its own definition."""
-        nodes, before = self.bound.model.nodes, self.written.model.nodes
-        thawed = (name for name in self.bound.model.companions("frozen") if isinstance(before[name], Data))
-        return {
-            name
-            for name in thawed
-            if isinstance(new := nodes[name], Parameter) or signature(new.expr) != signature(before[name].expr)
-        }  # type: ignore[union-attr]
+        models = self.bound.model, self.written.model
+        forms = [{n.name: signature(n.expr) for n in m.nodes.values() if not isinstance(n, Parameter)} for m in models]
+        return {name for name in models[0].companions("frozen") if forms[0].get(name) != forms[1][name]}
 
     @property
     def following(self) -> list[str]:

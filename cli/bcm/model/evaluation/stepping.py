@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -32,6 +32,10 @@ class Whole(Protocol):
     def at(self, rows: Array) -> "Whole": ...
 
 
+def _along(axis: int, cells: Array) -> tuple[Any, ...]:
+    return (slice(None), cells) if axis else (cells,)
+
+
 class _Past:
     """What a lag will read. The steps take turns at its places, since only the last few are needed."""
 
@@ -40,7 +44,7 @@ class _Past:
         taken = np.empty_like(order)
         taken[order] = np.arange(len(order))
         room = (taken - taken[source - 1])[source > 0].max(initial=0) + max(map(len, steps))
-        self.places, self.axis, self.before = taken % room, lag.axis, (slice(None),) * lag.axis
+        self.places, self.axis = taken % room, lag.axis
         self.has_past, self.earlier = source > 0, self.places[source - 1]
         self.last_start = taken[source == 0].max()
         """How many cells are taken before the last one that has no past."""
@@ -50,7 +54,7 @@ class _Past:
     def keep(self, cells: Array, values: Array) -> None:
         if values.itemsize > self.values.itemsize:  # longer text
             self.values = self.values.astype(values.dtype)
-        self.values[(*self.before, self.places[cells])] = values
+        self.values[_along(self.axis, self.places[cells])] = values
 
 
 class Stepper:
@@ -104,8 +108,8 @@ class Stepper:
         values = self.whole(expr)
         if self.along not in expr.dims:
             return lambda: values
-        before = (slice(None),) * expr.dims.index(self.along)
-        return lambda: values[(*before, self.cells)]
+        axis = expr.dims.index(self.along)
+        return lambda: values[_along(axis, self.cells)]
 
     def _way(self, expr: Expr) -> Callable[[], Array]:
         """How to compute it at any step. A series has many, so this is decided once."""
@@ -129,7 +133,7 @@ class Stepper:
 
     def _earlier(self, lag: Lag, past: _Past) -> Array:
         if self._done > past.last_start:
-            return past.values[(*past.before, past.earlier[self.cells])]
+            return past.values[_along(past.axis, past.earlier[self.cells])]
         source = (past.earlier[self.cells] + 1) * past.has_past[self.cells]
         return lagged(past.values, source, self(lag.first) if lag.first else None, past.axis)
 
@@ -141,9 +145,9 @@ def solved(whole: Whole, recursion: Recursion) -> Array:
         return _by_doubling(whole, recursion, moving, whole.bound.value(source))
     stepper = Stepper(whole, recursion.along, moving, whole.draw_count)
     values = np.empty((*whole.bound.shape(recursion.dims), stepper.count))
-    before = (slice(None),) * recursion.dims.index(recursion.along)
+    axis = recursion.dims.index(recursion.along)
     for cells in stepper.steps():
-        values[(*before, cells)] = stepper.members(recursion)[recursion.position]
+        values[_along(axis, cells)] = stepper.members(recursion)[recursion.position]
     return values
 
 
