@@ -1,11 +1,12 @@
 """Terms that learn their own shape: the smooths `s()` and `t2()`, and `gp()`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from bcm.formulas.defaults import Defaults
+from bcm.formulas.design import Column
 from bcm.formulas.draft import Draft, Line, Part, added
 from bcm.formulas.notation import code, label, plain, renamed
 from bcm.formulas.parsing import called, switch, unnamed_and_named, word
@@ -25,6 +26,9 @@ _NUGGET = "1e-9"
 _TAIL = 0.01
 """What brms's prior on a length scale leaves below the least distance, and above the greatest."""
 
+Slopes = Callable[[list[Column]], list[str]]
+"""Gives each column a coefficient, and returns their names."""
+
 
 def _arguments(call: Call, by_name: list[str]) -> tuple[list[Expression], dict[str, Expression]]:
     """The covariates, and the rest."""
@@ -39,18 +43,33 @@ class _Copy(NamedTuple):
 
     suffix: str = ""
     factor: str = ""
-    rows: Array | slice = slice(None)
+    values: Array = np.ones(())
+    """Of that factor."""
 
 
 def _copies(by: Expression | None, draft: Draft) -> list[_Copy]:
     if by is None:
         return [_Copy()]
     if not (each := draft.frame.variable(by)).is_category:
-        return [_Copy(each.label, each.code)]
+        return [_Copy(each.label, each.code, each.values)]
     return [_Copy(each.label + renamed(x), f"({each.tests[j]})", each.values == j) for j, x in enumerate(each.levels)]
 
 
-def smooth(call: Call, draft: Draft, part: Part, defaults: Defaults) -> Iterator[str]:
+def smooths(calls: list[Call], draft: Draft, part: Part, defaults: Defaults, slopes: Slopes) -> Iterator[str]:
+    seen: list[tuple[set[str], str]] = []
+    for call in calls:
+        covariates, given = _arguments(call, ["k", "bs", "by"])
+        if word(given.get("bs")) in ("re", "fs", "sz"):
+            hint = "write (1 | g) for a group's effects, and s(x, by = g) for a curve for each level."
+            raise SpecError(f"the basis '{word(given['bs'])}' is not supported", given["bs"].span, hint)
+        names, by = set(map(code, covariates)), word(given.get("by"))
+        if any(names & earlier and by == its_by for earlier, its_by in seen):  # mgcv would drop columns of one
+            raise SpecError("smooths that share a column are not supported", call.span, "t2() holds each margin.")
+        seen.append((names, by))
+        yield from _smooth(call, draft, part, defaults, slopes)
+
+
+def _smooth(call: Call, draft: Draft, part: Part, defaults: Defaults, slopes: Slopes) -> Iterator[str]:
     covariates, given = _arguments(call, ["k", "bs", "by"])
     function, by = call.function.name, given.pop("by", None)
     stem = function + "".join(map(label, covariates))
@@ -65,13 +84,14 @@ def smooth(call: Call, draft: Draft, part: Part, defaults: Defaults) -> Iterator
 
     penalties = range(1, 2 ** len(covariates) if function == "t2" else 2)
     is_cyclic = word(given.get("bs")) == "cc" and "centred" not in given
-    straight = np.empty((0, 0)) if is_cyclic else draft.frame.variable(basis(0)).values
-    for suffix, factor, _ in copies:
-        terms = []
-        for j, column in enumerate(straight.reshape(len(straight), -1).T if straight.size else (), start=1):
-            coef, matrix = f"{stem}{':' * bool(suffix)}{suffix}_{j}", draft.column(basis(0), part.named("Xs", stem))
-            prior = draft.priors.choose(part.slot("b", coef), defaults.slope(float(np.sqrt(np.mean(column**2)))))
-            terms.append(f"{draft.parameter(part.named('bs', coef), prior, call.span, 'bs')} * {matrix}[, {j}]")
+    straight = [] if is_cyclic else list(np.atleast_2d(draft.frame.variable(basis(0)).values.T))
+    for suffix, factor, by_row in copies:
+        matrix = draft.column(basis(0), part.named("Xs", stem)) if straight else ""
+        columns = [
+            Column(f"{stem}{':' * bool(suffix)}{suffix}_{j}", (f"{matrix}[, {j}]",), values * by_row, call.span)
+            for j, values in enumerate(straight, start=1)
+        ]
+        terms = [column.times(slope) for column, slope in zip(columns, slopes(columns), strict=True)]
         for j in penalties:
             slot, name = part.slot("sds", label(call)), f"{stem}{suffix}_{j}"
             sd = draft.scale(part.named("sds", name), slot, defaults.wiggle(), call.span)
@@ -88,8 +108,8 @@ def gaussian_process(call: Call, draft: Draft, part: Part, defaults: Defaults) -
     if len(covariates) > 1 and not switch(given.get("iso"), True):
         raise SpecError("iso = FALSE is not supported", given["iso"].span, "scale the columns alike, and remove it.")
     points, span = np.array([draft.frame.numbers(x, "a place") for x in covariates]).T, call.span
-    for suffix, factor, rows in _copies(given.get("by"), draft):
-        least, greatest = _distances(points[rows], call)
+    for suffix, factor, by in _copies(given.get("by"), draft):
+        least, greatest = _distances(points[by] if by.dtype == bool else points, call)
         unit = greatest if switch(given.get("scale"), True) else 1
         stem = "gp" + "".join(map(label, covariates)) + suffix
         sd = draft.scale(part.named("sdgp", stem), part.slot("sdgp", stem), defaults.deviation(), span)

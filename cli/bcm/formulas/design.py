@@ -73,7 +73,7 @@ def _columns_of(variable: Variable, by_contrasts: bool, define: Define, span: Sp
     name, values, levels = variable.label, variable.values, variable.levels
     if variable.is_category and len(levels) < 2:
         hint = "a category needs two levels or more. Remove it, or a filter."
-        raise SpecError(f"{span.text} is '{levels[0]}' in every row", span, hint)
+        raise SpecError(f"{code(variable.node)} is '{levels[0]}' in every row that is fitted", span, hint)
     if variable.is_ordered and by_contrasts:
         matrix = define(f"{name}_trends", f"poly_contrasts({code(variable.as_factor)})")
         trends = _polynomial_contrasts(len(levels))[values.astype(int)].T

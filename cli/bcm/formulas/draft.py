@@ -46,7 +46,7 @@ class Line(NamedTuple):
 class Draft:
     def __init__(self, request: Request, frame: Frame, used: Iterable[str]) -> None:
         """`used` are the columns that the model reads."""
-        self.request, self.frame, self.priors = request, frame, Priors(request.priors)
+        self.request, self.frame, self.priors = request, frame, Priors(request.priors, frame.is_column)
         self.data: list[Line] = []
         self.likelihoods: list[Line] = []
         self.models: list[Line] = []
@@ -114,8 +114,6 @@ class Draft:
 
     def correlations(self, matrix: str, prior: Prior, span: Span, prefix: str, names: list[str]) -> str:
         """A correlation matrix, whose cells are shown by the names of its rows and columns."""
-        if prior.family != "dlkjcorr":
-            raise SpecError("a correlation matrix takes the prior lkj(eta)", prior.span or span)
         matrix = self.parameter(matrix, prior, span, None, f"corr_matrix[{len(names)}]:")
         for j, second in enumerate(names):
             for i, first in enumerate(names[:j]):

@@ -76,6 +76,9 @@ class Frame:
         """Whether a spec would take the name for data."""
         return name in self.derived or name in BUILT_IN or folded(name) in self._folded
 
+    def is_column(self, name: Name) -> bool:
+        return name.name in (*self.derived, *self.table.names) and ROWS in self._checked(name)[2].dims
+
     def require_names(self, names: Iterable[Name]) -> None:
         for name in names:
             if not self.has(name.name) and name.name not in ("T", "F"):

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
+
 from bcm.language.expressions import PRECEDENCE
 from bcm.language.syntax import Call, Expression, Index, Name, Number, Text
 from bcm.model.binding.levels import number_text
@@ -19,7 +21,7 @@ def code(node: Expression, above: int = 0, names: Mapping[str, str] | None = Non
     """In parentheses unless it binds more tightly than `above`. `names` replace those that were written."""
     match node:
         case Number():
-            return number_text(node.value)
+            return _as_r_prints(node.value)
         case Text():
             return quoted(node.value)
         case Name():
@@ -39,6 +41,12 @@ def code(node: Expression, above: int = 0, names: Mapping[str, str] | None = Non
         left, right = code(values[0], precedence - left_binds, names), code(values[1], precedence, names)
         text = f"{left}{name}{right}" if name in "^:" else f"{left} {name} {right}"
     return text if precedence > above else f"({text})"
+
+
+def _as_r_prints(number: float) -> str:
+    """With an exponent where that is shorter, since a coefficient's name may hold it."""
+    forms = np.format_float_positional(number, trim="-"), np.format_float_scientific(number, trim="-")
+    return min(forms, key=len) if np.isfinite(number) else number_text(number)
 
 
 def plain(node: Expression) -> Expression:

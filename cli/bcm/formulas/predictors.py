@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from bcm.formulas.curves import gaussian_process, smooth
+from bcm.formulas.curves import gaussian_process, smooths
 from bcm.formulas.defaults import Defaults
 from bcm.formulas.design import Column, Geometry, design
 from bcm.formulas.draft import Draft, Line, Part, added
@@ -46,43 +46,51 @@ class Predictor:
     shift: str = field(default="", init=False)
     """What the population's terms add up to at their predictors' means, which the thresholds are measured from."""
     series: Call | None = field(default=None, init=False)
+    has_constant: bool = field(default=True, init=False)
+    unpooled: list[Column] = field(default_factory=list, init=False)
+    """The columns so far whose coefficients nothing but the data tells apart."""
 
     def sum_of(self, whole: Terms) -> str:
-        by_kind: dict[str, list[Term]] = {}
+        draft, part, defaults = self.draft, self.part, self.defaults
+        by_kind: dict[str, list[Term]] = {"": [], "unknown": []}
         for term in whole.terms:
-            by_kind.setdefault(self._kind(term, whole), []).append(term)
-        calls = {kind: [whole.variables[term[0]] for term in terms] for kind, terms in by_kind.items()}
-        offsets = [self._offset(call) for call in calls.get("offset", ())]
-        terms = self._population(whole.only(by_kind.get("", ())))
-        terms += self._estimated(whole.only(by_kind.get("unknown", ())))
-        for kind, write in (*((kind, smooth) for kind in SMOOTHS), ("gp", gaussian_process)):
-            terms += [x for call in calls.get(kind, ()) for x in write(call, self.draft, self.part, self.defaults)]  # type: ignore[arg-type]
-        terms += [term for bar in calls.get("|", ()) for term in self.groups.terms(bar, self.part, self.defaults)]
-        for call in calls.get("cs", ()):
+            by_kind.setdefault(self._kind([whole.variables[name] for name in term]), []).append(term)
+
+        def calls(*kinds: str) -> list[Call]:
+            nodes = (whole.variables[term[0]] for kind in kinds for term in by_kind.get(kind, ()))
+            return [node for node in nodes if isinstance(node, Call)]
+
+        offsets = list(map(self._offset, calls("offset")))
+        terms = self._population(whole.only(by_kind[""]))
+        terms += self._estimated(whole.only(by_kind["unknown"]))
+        terms += smooths(calls(*SMOOTHS), draft, part, defaults, partial(self._slopes, kind="bs"))
+        terms += [term for call in calls("gp") for term in gaussian_process(call, draft, part, defaults)]
+        terms += [term for bar in calls("|") for term in self.groups.terms(bar, part, defaults)]
+        for call in calls("cs"):
             self.thresholds = added([self.thresholds, *self._category_specific(call)], "-")
-        for call in (call for kind in SERIES for call in calls.get(kind, ())):
-            if self.series or not isinstance(call, Call):
+        for call in calls(*SERIES):
+            if self.series:
                 raise SpecError("a formula has one term for its series", call.span, "join them as arma(p = , q = ).")
             self.series = call
         return added(terms + offsets)
 
-    def _kind(self, term: Term, whole: Terms) -> str:
-        nodes = [whole.variables[name] for name in term]
-        for node in nodes:
-            is_foreign = is_call(node, *SPECIALS) and not self.draft.request.has_brms_terms
-            if isinstance(node, Call) and (is_foreign or is_call(node, *_UNSUPPORTED)):
-                hint = "write t2() for a smooth of several columns." * is_call(node, "te", "ti")
-                hint = "it is a term of brms: write brm(...), or a bare formula." if is_foreign else hint
-                raise SpecError(f"{node.function.name}() is not supported here", node.function.span, hint)
-            for inner in (
-                each for each in list(within(node))[1:] if is_call(each, *SPECIALS) and not is_call(node, "|")
-            ):
-                raise SpecError(f"{inner.span.text} is not supported inside another call", inner.span)
-            if isinstance(node, Call) and is_call(node, "|", "offset", *set(SPECIALS) - set(UNKNOWNS)):
-                if len(term) > 1:
-                    hint = "write s(x, by = g)." * is_call(node, *SMOOTHS)
-                    raise SpecError(f"{node.span.text} cannot be part of an interaction", node.span, hint)
-                return node.function.name
+    def _kind(self, nodes: list[Expression]) -> str:
+        """Of the term that multiplies these. It is blank for ordinary columns."""
+        for call in (node for node in nodes if isinstance(node, Call)):
+            name = call.function.name
+            if name in SPECIALS and not self.draft.request.has_brms_terms:
+                hint = "it is a term of brms: write brm(...), or a bare formula."
+                raise SpecError(f"{name}() is not supported here", call.function.span, hint)
+            if name in _UNSUPPORTED:
+                hint = "write t2() for a smooth of several columns." * (name in ("te", "ti"))
+                raise SpecError(f"{name}() is not supported", call.function.span, hint)
+            if name != "|" and (inner := [x for x in within(call) if x is not call and is_call(x, *SPECIALS)]):
+                raise SpecError(f"{inner[0].span.text} is not supported inside another call", inner[0].span)
+            if name in ("|", "offset", *SPECIALS) and name not in UNKNOWNS:
+                if nodes[1:]:
+                    hint = "write s(x, by = g)." * (name in SMOOTHS)
+                    raise SpecError(f"{call.span.text} cannot be part of an interaction", call.span, hint)
+                return name
         return "unknown" if any(is_call(node, *UNKNOWNS) for node in nodes) else ""
 
     def _offset(self, call: Expression) -> str:
@@ -105,7 +113,7 @@ class Predictor:
         is_plain = ("Intercept",) in terms.terms and "Intercept" not in self.draft.frame.table.names
         if is_plain:
             terms = terms.only(term for term in terms.terms if term != ("Intercept",))._replace(has_intercept=True)
-        is_centred = self.is_centred and terms.has_intercept and not is_plain
+        is_centred = self.has_constant = self.is_centred and terms.has_intercept and not is_plain
         if not is_centred and (self.threshold_count or self.in_order):
             hint = 'keep it, or for a mixture write order = "none".'
             raise SpecError("this model needs its ordinary intercept", self.span, hint)
@@ -113,7 +121,7 @@ class Predictor:
         if terms.has_intercept and not is_centred:
             columns.insert(0, Column("Intercept", (), np.ones(self.draft.frame.row_count), self.span))
         centre = self._intercept(bool(columns)) if is_centred else ""
-        slopes = list(zip(columns, self._slopes(columns, "b", is_centred), strict=True))
+        slopes = list(zip(columns, self._slopes(columns, "b"), strict=True))
         products = [column.times(slope) for column, slope in slopes]
         if not is_centred:
             return products
@@ -149,30 +157,41 @@ class Predictor:
         self.draft.show(wanted, name, "Intercept")
         return name
 
-    def _slopes(self, columns: list[Column], kind: str, is_centred: bool, declared: str = "") -> list[str]:
+    def _slopes(self, columns: list[Column], kind: str, declared: str = "") -> list[str]:
         if not columns:
             return []
-        draft, geometry = self.draft, Geometry(columns, is_centred)
-        slots = {column.name: self.part.slot("b", column.name) for column in columns}
-        if kind != "bsp" and (found := geometry.redundancy()):
-            if unheld := geometry.redundancy([name for name, slot in slots.items() if draft.priors.is_proper(slot)]):
-                raise SpecError(unheld[1], unheld[0].span, _REDUNDANT)
-            draft.notes.append(f"{found[1]}, so only the priors settle these coefficients")
-        names = []
-        for column, spread in zip(columns, geometry.spreads(), strict=True):
-            prior = draft.priors.choose(slots[column.name], self.defaults.slope(spread, is_centred))
+        if kind == "bsp":  # its columns only stand in for what is estimated
+            spreads = Geometry(columns, is_centred=True).spreads()
+        else:
+            self.unpooled += columns
+            spreads = self._identified(Geometry(self.unpooled, self.has_constant)).spreads()[-len(columns) :]
+        draft, names = self.draft, []
+        for column, spread in zip(columns, spreads, strict=True):
+            prior = draft.priors.choose(
+                self.part.slot("b", column.name), self.defaults.slope(spread, self.has_constant)
+            )
             shown = kind if column.factors else "Intercept"
             names.append(draft.parameter(self.part.named(kind, column.name), prior, column.span, shown, declared))
         return names
 
+    def _identified(self, geometry: Geometry) -> Geometry:
+        if found := geometry.redundancy():
+            held = [x.name for x in geometry.columns if self.draft.priors.is_proper(self.part.slot("b", x.name))]
+            if loose := geometry.redundancy(held):
+                raise SpecError(loose[1], loose[0].span, _REDUNDANT)
+            self.draft.notes.append(f"{found[1]}, so only the priors settle these coefficients")
+        return geometry
+
     def _estimated(self, terms: Terms) -> Iterator[str]:
         columns = self._columns(terms._replace(has_intercept=True))
-        for column, slope in zip(columns, self._slopes(columns, "bsp", True), strict=True):
+        for column, slope in zip(columns, self._slopes(columns, "bsp"), strict=True):
             yield self.unknowns.estimated(column, self.part, self.defaults).times(slope)
 
     def _category_specific(self, call: Expression) -> Iterator[str]:
         if not self.threshold_count:
             raise SpecError("cs() is for an ordinal outcome", call.span, "use the family sratio, cratio or acat.")
         columns = self._columns(expand(needed(matched(call, ["expr"]), "expr", call))._replace(has_intercept=True))
-        slopes = self._slopes(columns, "bcs", True, f"vector[{self.threshold_count}]:")
+        if not columns:
+            raise SpecError("this needs a column", call.span, "write cs(x).")
+        slopes = self._slopes(columns, "bcs", f"vector[{self.threshold_count}]:")
         return (f"outer({' * '.join(x.factors)}, {slope})" for x, slope in zip(columns, slopes, strict=True))

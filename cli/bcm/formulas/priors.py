@@ -1,14 +1,14 @@
 """The priors that a user gives in brms's notation, and which parameters each is for."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from bcm.errors import did_you_mean
 from bcm.formulas.notation import code, renamed
 from bcm.formulas.parsing import is_call, joined_by, matched, needed, operands, unquoted, word
 from bcm.language.source import Span, SpecError
-from bcm.language.syntax import Call, Expression, Number, Text, listed
+from bcm.language.syntax import Call, Expression, Name, Number, Text, listed, names_in
 from bcm.model.binding.levels import number_in, number_text
 from bcm.model.distributions import DISTRIBUTIONS
 
@@ -63,13 +63,16 @@ class _Given(NamedTuple):
     """None where only bounds are given."""
     bounds: dict[str, float]
     span: Span
+    reads: list[Name]
 
 
 class Priors:
-    def __init__(self, calls: Sequence[Expression]) -> None:
+    def __init__(self, calls: Sequence[Expression], is_column: Callable[[Name], bool]) -> None:
         self.given = [each for call in calls for part in joined_by(call, "c", "+") for each in _read(part)]
         self.offered: list[Slot] = []
         for place, each in enumerate(self.given):
+            for name in filter(is_column, each.reads):
+                raise SpecError("a prior cannot depend on a column", name.span, "write a number.")
             if any(earlier.slot == each.slot for earlier in self.given[:place]):
                 raise SpecError(f"there are two priors for {each.slot}", each.span, "remove one of them.")
 
@@ -85,6 +88,10 @@ class Priors:
         bounds = {"lower": lower, "upper": upper}
         for each in sorted(self._covering(slot), key=lambda each: (bool(each.slot.coef), bool(each.slot.group))):
             prior, bounds = each.distribution or prior, bounds | each.bounds
+        if prior.span and _shape(prior.family) != _shape(family):
+            raise SpecError(
+                f"this is no prior for {slot}", prior.span, f"it takes one such as {default or 'dnorm(0, 1)'}."
+            )
         return prior._replace(lower=max(bounds["lower"], lower), upper=min(bounds["upper"], upper))
 
     def require_used(self) -> None:
@@ -99,6 +106,12 @@ class Priors:
 
     def _covering(self, slot: Slot) -> Iterator[_Given]:
         return (each for each in self.given if each.slot.covers(slot))
+
+
+def _shape(family: str) -> tuple[int, bool]:
+    """The number of axes of what it is a prior for, and whether that is whole."""
+    variate = DISTRIBUTIONS.get(family, DISTRIBUTIONS["dnorm"]).variate
+    return len(variate.core), variate.domain.integer
 
 
 def stacked(priors: Sequence[Prior], span: Span) -> Prior:
@@ -137,7 +150,9 @@ def _one(given: dict[str, Expression], call: Expression) -> _Given:
     written = needed(given, "prior", call)
     is_blank = isinstance(written, Text) and not written.value.strip()
     flat = None if bounds or coef else Prior("dflat", (), span=call.span)
-    return _Given(slot, flat if is_blank else _distribution(unquoted(written)), bounds, call.span)
+    if is_blank:
+        return _Given(slot, flat, bounds, call.span, [])
+    return _Given(slot, _distribution(node := unquoted(written)), bounds, call.span, list(names_in(node)))
 
 
 def _bound(node: Expression) -> float:

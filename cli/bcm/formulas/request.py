@@ -6,6 +6,7 @@ from typing import Any
 from bcm.formulas.families import Mixture
 from bcm.formulas.notation import code, stan_name
 from bcm.formulas.terms import Terms, expand
+from bcm.language.source import SpecError
 from bcm.language.syntax import Call, Expression, Name, names_in
 from bcm.tables.table import Table
 
@@ -35,7 +36,10 @@ class Outcome:
     def terms(self, right: Expression, table: Table) -> Terms:
         """A dot stands for the columns that are not on the left. A matrix from a file of its own is none."""
         left = {name.name for node in (self.response, *self.additions.values()) for name in names_in(node)}
-        return expand(right, (name for name in table.names if name not in left and name not in table.labels))
+        terms = expand(right, (name for name in table.names if name not in left and name not in table.labels))
+        if ((own := code(self.response)),) in terms.terms:
+            raise SpecError("the outcome cannot predict itself", terms.variables[own].span, "remove this term.")
+        return terms
 
 
 @dataclass

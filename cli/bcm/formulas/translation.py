@@ -90,7 +90,9 @@ def _translate(formula: Formula, table: Table, constants: Mapping[str, str]) -> 
     write_model(draft)
     lines = opening + draft.lines(whole)
     source = Source(header.source.name, "".join(line.text + "\n" for line in lines))
-    return Translation(_parsed(source, whole), request.notes + draft.notes, [x.span for x in lines], draft.places)
+    return Translation(
+        _parsed(source, whole), list(dict.fromkeys(request.notes + draft.notes)), [x.span for x in lines], draft.places
+    )
 
 
 def _parsed(source: Source, whole: Span) -> Spec:

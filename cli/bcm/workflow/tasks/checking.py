@@ -29,6 +29,8 @@ def check(spec: Specs) -> str:
         lines.append(
             f"  {name}: " + (f"yes, {outcome.summary}" if isinstance(outcome, Applied) else f"no, {outcome.reason}")
         )
+    if inputs.formula:
+        lines += ["", "Spec", *(f"  {line}".rstrip() for line in inputs.spec.source.text.splitlines())]
     return "\n".join(lines).strip() + "\n"
 
 
