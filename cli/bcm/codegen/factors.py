@@ -9,8 +9,9 @@ from bcm.model.binding.cell_terms import cell_terms, cutpoint_steps
 from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.record import ExtraZeros
-from bcm.model.graph.expressions import Expr, Gather, Ref, is_call
+from bcm.model.graph.expressions import Expr, Gather, Ref
 from bcm.model.graph.nodes import Factor
+from bcm.model.graph.restating import unshifted
 from bcm.numerics.arrays import Array
 
 
@@ -18,7 +19,7 @@ def lower_factor(lowering: Lowering, factor: Factor) -> None:
     def holds(condition: Expr) -> Array:
         return lowering.bound.value(condition) != 0
 
-    factor = _unshifted(factor)
+    factor = unshifted(factor)
     counted = FactorCells(lowering, factor)
     if factor.where:
         counted = counted.where(holds(factor.where), "counted")
@@ -40,25 +41,6 @@ def lower_factor(lowering: Lowering, factor: Factor) -> None:
         add_log_mass(counted, factor.lower, factor.upper, "the truncation's normaliser", subtract=True)
     if factor.observed:
         _enforce_moving_bounds(counted)
-
-
-def _unshifted(factor: Factor) -> Factor:
-    if not factor.distribution.unshifted:
-        return factor
-    *arguments, shift = factor.arguments
-
-    def moved(expr: Expr) -> Expr:
-        is_sum = is_call(expr, "+") and expr.operands[1] is shift
-        return expr.operands[0] if is_sum else formula("y - shift", y=expr, shift=shift)
-
-    return factor._replace(
-        value=moved(factor.value),
-        distribution=factor.distribution.unshifted,
-        arguments=tuple(arguments),
-        lower=factor.lower and moved(factor.lower),
-        upper=factor.upper and moved(factor.upper),
-        up_to=factor.up_to and moved(factor.up_to),
-    )
 
 
 def _add_density(cells: FactorCells) -> None:

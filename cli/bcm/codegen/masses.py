@@ -3,15 +3,13 @@
 It is always written out, since the embedded engine can drop the normaliser of `T[, ]`.
 """
 
-import math
-
 import numpy as np
 
 from bcm.codegen.factor_cells import FactorCells, Operand, Show, product
 from bcm.codegen.tree import Increment, StanExpr, Statement, call
+from bcm.model.binding.limits import cuts_off, edge
 from bcm.model.checker.formula import formula
 from bcm.model.graph.expressions import Expr, Literal
-from bcm.numerics.arrays import Array
 
 _SIDES = (("bounded", True, True), ("bounded below", True, False), ("bounded above", False, True))
 
@@ -26,26 +24,15 @@ def add_log_mass(
         mass = formula("a - b", a=top, b=formula(distribution.stan_cdf, **values, y=lower)) if lower else top
         cells.add_terms(formula("-log(mass)" if subtract else "log(mass)", mass=mass), comment)
         return
-    # Given one bound outside the support, Stan's CDFs refuse it or give up on the whole vector.
-    below, above = _cuts_off(cells, lower, is_lower=True), _cuts_off(cells, upper, is_lower=False)
+    bound, line, is_count = cells.lowering.bound, cells.factor, distribution.discrete
+    below, above = cuts_off(bound, line, lower, is_lower=True), cuts_off(bound, line, upper, is_lower=False)
     for role, has_lower, has_upper in _SIDES:
         alike = np.asarray((below == has_lower) & (above == has_upper))
         if alike.any():
-            low = _edge(cells, lower, is_lower=True) if lower and has_lower else None
-            high = _edge(cells, upper, is_lower=False) if upper and has_upper else None
+            low = Operand(edge(bound, line, lower, is_lower=True), is_count) if lower and has_lower else None
+            high = Operand(edge(bound, line, upper, is_lower=False), is_count) if upper and has_upper else None
             chosen = cells if alike.all() else cells.where(alike, f"{cells.role} {role}".strip())
             _add_tails(chosen, low, high, subtract, comment)
-
-
-def _cuts_off(cells: FactorCells, limit: Expr | None, is_lower: bool) -> Array:
-    """Where the bound leaves out some of the support."""
-    if limit is None or not limit.is_data:
-        return np.asarray(limit is not None)
-    factor, value = cells.factor, cells.lowering.bound.value
-    support, size = factor.distribution.variate.domain, factor.distribution.upper
-    if is_lower:
-        return np.asarray(value(limit) > support.lower)
-    return np.asarray(value(limit) < (support.upper if size is None else value(factor.arguments[size])))
 
 
 def _add_tails(cells: FactorCells, low: Operand | None, high: Operand | None, subtract: bool, comment: str) -> None:
@@ -71,18 +58,3 @@ def _add_tails(cells: FactorCells, low: Operand | None, high: Operand | None, su
         return Increment(product([call("minus", terms[0]), *terms[1:]] if subtract else terms))
 
     cells.add(statement, vectorised, comment)
-
-
-def _edge(cells: FactorCells, limit: Expr, is_lower: bool) -> Operand:
-    """Where the CDF is taken. Bounds are inclusive, which matters for counts."""
-    support = cells.factor.distribution.variate.domain
-    if support.integer:
-        count = formula("ceiling(x) - 1" if is_lower else "floor(x)", x=limit)
-        if isinstance(limit, Literal):
-            count = Literal(limit.span, (), cells.lowering.bound.value(count).item())
-        return Operand(count, integer=True)
-    if not limit.is_data and math.isfinite(support.lower if is_lower else support.upper):
-        # Chosen: too near to change the mass, and for the upper end, which is 1, still apart from it in a double.
-        inside = f"pmax(x, {support.lower} + 1e-30)" if is_lower else f"pmin(x, {support.upper} - 1e-15)"
-        return Operand(formula(inside, x=limit))
-    return Operand(limit)

@@ -43,6 +43,25 @@ def scaled_and_shifted(prior: Factor, z: Expr, scale: Expr | None = None) -> Exp
     return spread if is_zero else formula("location + spread", location=location, spread=spread)
 
 
+def unshifted(factor: Factor) -> Factor:
+    if not factor.distribution.unshifted:
+        return factor
+    *arguments, shift = factor.arguments
+
+    def moved(expr: Expr) -> Expr:
+        is_sum = is_call(expr, "+") and expr.operands[1] is shift
+        return expr.operands[0] if is_sum else formula("y - shift", y=expr, shift=shift)
+
+    return factor._replace(
+        value=moved(factor.value),
+        distribution=factor.distribution.unshifted,
+        arguments=tuple(arguments),
+        lower=factor.lower and moved(factor.lower),
+        upper=factor.upper and moved(factor.upper),
+        up_to=factor.up_to and moved(factor.up_to),
+    )
+
+
 def case_lines(line: Factor) -> list[Factor]:
     """Those between which a hidden category chooses, each with its condition. Any other line is its own one case."""
     cases = each_case(line.distribution.cases, line.arguments)

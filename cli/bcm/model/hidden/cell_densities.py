@@ -8,6 +8,7 @@ import numpy as np
 
 from bcm.language.source import SpecError
 from bcm.model.binding.cell_terms import density_by_cell
+from bcm.model.binding.limits import cuts_off
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.categorical import CATEGORICAL_LOGIT
 from bcm.model.evaluation.density import log_terms
@@ -16,7 +17,7 @@ from bcm.model.graph.building import computed, spread
 from bcm.model.graph.expressions import Apply, Broadcast, Dims, Expr, Gather
 from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
-from bcm.model.graph.restating import case_lines, with_fused_link
+from bcm.model.graph.restating import case_lines, unshifted, with_fused_link
 from bcm.model.hidden.families import JOINT_NORMAL_ROWS, TERMS, log_mass_of
 from bcm.model.hidden.fixing import Workings, unspread
 from bcm.numerics.arrays import Array
@@ -102,9 +103,19 @@ class _Cells(NamedTuple):
         yield from left.where(True, line.uncensored()._replace(lower=None, upper=None))._plain()
 
     def _mass(self, lower: Expr | None, upper: Expr | None, sign: int) -> Iterator[Piece]:
-        if self.chosen.any():
-            line = self._at_chosen(self.line._replace(lower=lower, upper=upper))
-            yield Piece(cells := np.flatnonzero(self.chosen), np.full(len(cells), sign), log_mass_of(line))
+        line, bound = unshifted(self.line._replace(lower=lower, upper=upper)), self.draft.bound
+        if line.distribution.stan_cdf:
+            below, above = np.asarray(bool(lower)), np.asarray(bool(upper))
+        else:
+            below, above = cuts_off(bound, line, line.lower, True), cuts_off(bound, line, line.upper, False)
+        for low, high, alike in (
+            (line.lower, line.upper, below & above),
+            (line.lower, None, below & ~above),
+            (None, line.upper, ~below & above),
+        ):
+            if len(cells := np.flatnonzero((chosen := self.where(alike)).chosen)):
+                own = chosen._at_chosen(line._replace(lower=low, upper=high))
+                yield Piece(cells, np.full(len(cells), sign), log_mass_of(self.draft.bound, own))
 
     def _plain(self) -> Iterator[Piece]:
         line = with_fused_link(self.draft.model, self.line._replace(arguments=tuple(self._shortened())))

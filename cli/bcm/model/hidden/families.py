@@ -3,6 +3,8 @@
 import numpy as np
 
 from bcm.model.arguments import Argument
+from bcm.model.binding.bound import Bound
+from bcm.model.binding.limits import edge
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.record import Function
@@ -58,15 +60,9 @@ JOINT_NORMAL_ROWS = Function(
 )
 
 
-def log_mass_of(line: Factor) -> Expr:
+def log_mass_of(bound: Bound, line: Factor) -> Expr:
     """Between the line's `lower` and `upper`, which are inclusive."""
     family, lower, upper = line.distribution, line.lower, line.upper
-    if family.unshifted:
-        *arguments, shift = line.arguments
-        lower, upper = (limit and formula("limit - shift", limit=limit, shift=shift) for limit in (lower, upper))
-        return log_mass_of(
-            line._replace(distribution=family.unshifted, arguments=tuple(arguments), lower=lower, upper=upper)
-        )
     if family.stan_cdf:
         ends = zip((lower, upper), (0.0, 1.0), strict=True)
         low, high = (
@@ -74,16 +70,19 @@ def log_mass_of(line: Factor) -> Expr:
             for limit, otherwise in ends
         )
         return formula("log(high - low)", high=high, low=low)
-    if family.discrete:
-        lower, upper = lower and formula("ceiling(x) - 1", x=lower), upper and formula("floor(x)", x=upper)
+    lower, upper = lower and edge(bound, line, lower, is_lower=True), upper and edge(bound, line, upper, is_lower=False)
 
     def tail(limit: Expr, suffix: str) -> Expr:
-        operands = [limit, *stan_arguments(line)]
+        if limit.is_data and np.ptp(values := bound.value(limit)) == 0:
+            limit = Literal(limit.span, (), float(values.flat[0]))  # stanli makes NaN of a loop over equal CDFs
+        name, operands = family.stan, [limit, *stan_arguments(line)]
+        if suffix == "lcdf" and family.stan_of_log and not limit.is_data:
+            name, operands[0] = family.stan_of_log, formula("log(x)", x=limit)
         if suffix == "lccdf" and family.stan_mirrors_tail:
             suffix, negated = "lcdf", (-1, *family.stan_mirrors_tail)
             operands = [formula("-x", x=each) if at in negated else each for at, each in enumerate(operands, start=-1)]
         dims = max((each.dims for each in operands), key=len)
-        return Apply(line.span, dims, FUNCTIONS[f"{family.stan}_{suffix}"], operands=tuple(operands))
+        return Apply(line.span, dims, FUNCTIONS[f"{name}_{suffix}"], operands=tuple(operands))
 
     if lower and upper:
         return formula("log_diff_exp(high, low)", high=tail(upper, "lcdf"), low=tail(lower, "lcdf"))
