@@ -13,7 +13,9 @@ from bcm.analysis.scoring.scores import log_likelihoods, observations
 from bcm.inference.posterior import Fit
 from bcm.inference.reweighting import toward_posterior
 from bcm.model.binding.held_out import split
+from bcm.model.distributions.markov import CHAIN
 from bcm.model.graph.expressions import ROWS
+from bcm.model.hidden.recovery import steps_of_chain
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
 from bcm.numerics.weights import effective_size
@@ -51,13 +53,21 @@ def score_later(given: Recipe, cells: Array) -> dict[str, Any]:
 
 def _terms(fit: Fit, outcome: str, chosen: Array) -> tuple[Array, Array]:
     """At the chosen rows: those of the outcome, and those of all outcomes together."""
-    terms = {}
+    terms, model = {}, fit.bound.model
+    chains = [each for each in model.hidden if model.priors[each.name].distribution is CHAIN]
     for name in dict.fromkeys(line.shown for line in fit.bound.model.likelihoods if line.dims == (ROWS,)):
         observed = observations(fit, name)
         as_drawn = not is_filtered(fit.bound, observed.factors)  # any other integration would see the later rows
+        as_drawn |= any(each.dims != (ROWS,) for each in chains)  # or those of the same time
         observed = observed._replace(counted=observed.counted & chosen, conditional=as_drawn)
         terms[name] = np.zeros((chosen.sum(), fit.draw_count))
         if observed.counted.any():
             terms[name][observed.counted[chosen]] = np.concatenate(list(log_likelihoods(fit, observed)))
-    every = np.sum(list(terms.values()), axis=0)
+    parts = dict(terms)
+    for chain in (each for each in chains if each.dims == (ROWS,) and len(terms) > 1):
+        # Each of its outcomes is scored given the others, so their terms do not add up to their joint density.
+        emitted = {line.shown for line in model.likelihoods if chain.name in model.parameters_of(*line.inputs)}
+        parts = {name: each for name, each in parts.items() if name not in emitted}
+        parts[chain.name] = steps_of_chain(fit.bound, fit.draws, chain.name)[chosen]
+    every = np.sum(list(parts.values()), axis=0)
     return np.nan_to_num(terms[outcome], nan=-np.inf, neginf=-np.inf), np.nan_to_num(every, nan=-np.inf, neginf=-np.inf)

@@ -81,6 +81,17 @@ def test_a_chain_is_in_its_long_run_at_a_new_row():
     assert fitted.link(at={"x": 0})["mean"].item() == pytest.approx(((1 - second) * a[0] + second * a[1]).mean())
 
 
+def test_a_forecast_continues_each_series_from_its_last_state():
+    fitted = fit("foraging-chain", method="laplace")
+    draws, table = fitted.fit.draws, fitted.sim(ahead=3)
+    for seal, last in (("ada", 69), ("bo", 114), ("cy", 174)):
+        chances = fitted.fit.values(["state"])[0][last]
+        for row in table[table["seal"] == seal].sort_values("ahead").itertuples():
+            chances = np.einsum("js,jks->ks", chances, draws["Gamma"])
+            assert row.mean == pytest.approx((chances * draws["rate"]).sum(0).mean(), abs=4 * row.sd / 4000**0.5)
+    assert len(table) == 9
+
+
 def test_zeros_by_a_category_predict_and_score_as_the_family_does():
     counts, priors = {"y": [0] * 30 + [1, 2, 2, 3, 3, 3, 4, 4, 5, 7] * 5}, "; q ~ dbeta(2, 2); rate ~ dexp(0.3)"
     lines = "y ~ dzipois(q, rate)", "y ~ dpois((1 - z) * rate); z[i] ~ dbern(q)"

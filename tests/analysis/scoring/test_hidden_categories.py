@@ -5,6 +5,7 @@ import pytest
 
 from bcm.analysis.scoring.scores import log_likelihoods, observations
 from bcm.model.graph.building import computed
+from bcm.model.hidden.recovery import steps_of_chain
 from hidden_models import DATA, MODELS, fit_at_points, log_total, one_draw
 
 SCORED = {
@@ -47,6 +48,13 @@ def test_a_chain_is_scored_one_step_ahead(name):
         before, through = time < time[row], (time < time[row]) | (np.arange(len(DATA)) == row)
         with_row, without = (density_of(fit.bound, point, {"y": own, "count": through}) for own in (through, before))
         assert terms[row, 1] == pytest.approx(with_row - without, abs=1e-8)
+
+
+def test_the_steps_of_a_chain_add_up_to_its_likelihood():
+    fit = fit_at_points(MODELS["chains"])
+    lines = [line for line in fit.bound.model.factors if line.observed or line.name == "z"]
+    steps = steps_of_chain(fit.bound, fit.draws, "z")
+    assert steps[:, 1].sum() == pytest.approx(log_total(fit.bound, one_draw(fit, 1), lines))
 
 
 def test_a_weight_counts_a_row_several_times():

@@ -28,6 +28,7 @@ from bcm.model.graph import notation
 from bcm.model.graph.editor import Editor
 from bcm.model.graph.expressions import ROWS, Column, Expr, Origin, PerLevel, RowNumber
 from bcm.model.graph.nodes import Data
+from bcm.model.hidden.recovery import continued_chains
 from bcm.model.queries.dependence import Lineage, references
 from bcm.model.queries.predictors import Predictors
 from bcm.model.queries.series import conditioning, series_of
@@ -124,11 +125,13 @@ def _continued(fit: Fit, feedback: Feedback, rows: Continued) -> Draws:
     draws |= {
         name: fitted(whole_line(fit.bound.model, lines[line.name]).value) for name, line in feedback.lines.items()
     }
+    draws |= (chains := continued_chains(rows, draws, rng))
     for dim in (*rows.new_levels, ROWS):
-        names, size = [each.name for each in model.parameters if dim in each.dims], rows.fitted.size(dim)
+        names = [each.name for each in model.parameters if dim in each.dims and each.name not in chains]
+        size = rows.fitted.size(dim)
         known = {name: Known(draws.pop(name), np.arange(rows.size(dim)) < size) for name in names}
         draws |= Forward(Evaluator(rows, draws), dim, count, draw_factor).drawn(names, rng, known, size * (dim == ROWS))
-    return draws
+    return draws | {name: x[size:] for name, x in chains.items() if model.nodes[name].dims == (ROWS,)}
 
 
 def _as_drawn(quantity: Quantity, drawn: Evaluator) -> Quantity:

@@ -72,6 +72,14 @@ def continued_chains(rows: Bound, draws: Draws, rng: np.random.Generator) -> dic
     return {name: 1.0 + chain.continued(draws[name] - 1, rng) for name, chain in chains.items()}
 
 
+def steps_of_chain(bound: Bound, draws: Draws, name: str) -> Array:
+    """As (cell, draw), the log density of all that depends on the chain in a cell, given the cells before."""
+    rest, sums = _summed_given_the_rest(bound)
+    own = next(each for each in sums if each.category.name == name)
+    parts = ((chain_of(*map(part, own.prior.arguments)), _terms(own, part, {})) for part in in_parts(rest, draws))
+    return np.hstack([chain.filtered(terms).log_terms for chain, terms in parts])
+
+
 def _summed_given_the_rest(bound: Bound) -> Summed:
     """But for missing cells that nothing depends on, which say nothing."""
     draft, model = Draft(bound), bound.model
