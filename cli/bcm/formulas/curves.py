@@ -108,6 +108,9 @@ def gaussian_process(call: Call, draft: Draft, part: Part, defaults: Defaults) -
     if len(covariates) > 1 and not switch(given.get("iso"), True):
         raise SpecError("iso = FALSE is not supported", given["iso"].span, "scale the columns alike, and remove it.")
     points, span = np.array([draft.frame.numbers(x, "a place") for x in covariates]).T, call.span
+    for covariate, spread in zip(covariates, np.ptp(points, axis=0), strict=True):
+        if not spread:
+            raise SpecError("this is the same in every row", covariate.span, "remove it.")
     for suffix, factor, by in _copies(given.get("by"), draft):
         least, greatest = _distances(points[by] if by.dtype == bool else points, call)
         unit = greatest if switch(given.get("scale"), True) else 1
@@ -134,7 +137,7 @@ def _distances(points: Array, call: Call) -> tuple[float, float]:
     from scipy.spatial import KDTree, distance
 
     if len(points := np.unique(points, axis=0)) < 2:
-        raise SpecError("this is the same in every row", call.span)
+        raise SpecError("a level of this has only one place", call.span, "filter it out.")
     ends = points[[0, -1]] if points.shape[1] == 1 else points
     greatest = max(distance.cdist(block, ends).max() for block in np.array_split(ends, len(ends) // 100 + 1))
     return float(KDTree(points).query(points, k=2)[0][:, 1].min()), float(greatest)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from bcm.formulas.frame import Frame
 from bcm.formulas.notation import FACTOR, code, joined, label, plain
+from bcm.formulas.parsing import called, is_call, operands
 from bcm.formulas.priors import Prior, Priors, Slot
 from bcm.formulas.request import Request
 from bcm.language.source import Span, SpecError
@@ -89,6 +90,11 @@ class Draft:
         """A name for it, which is its own if it is one."""
         text = self.written(node)
         return text if isinstance(plain(node), Name) else self.define(wanted or label(node), text, node.span)
+
+    def index(self, columns: list[Expression]) -> str:
+        """A name for the group that these make together."""
+        bare = [operands(x)[0] if is_call(x, "factor", "as.factor") and len(operands(x)) == 1 else x for x in columns]
+        return self.column(bare[0] if len(bare) == 1 else called("interaction", *bare), "_".join(map(label, bare)))
 
     def parameter(self, wanted: str, prior: Prior, span: Span, kind: str | None, declared: str = "") -> str:
         """`kind` is its class in brms, by which the precis is ordered. With none, it is not shown."""

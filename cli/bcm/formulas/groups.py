@@ -11,9 +11,9 @@ from bcm.formulas.defaults import Defaults
 from bcm.formulas.design import Column, Geometry, design
 from bcm.formulas.draft import Draft, Line, Part, listed
 from bcm.formulas.notation import code, joined, label
-from bcm.formulas.parsing import called, is_call, matched, needed, operands, switch, within, word
+from bcm.formulas.parsing import is_call, matched, needed, operands, switch, within, word
 from bcm.formulas.priors import Slot
-from bcm.formulas.terms import SPECIALS, Terms, expand
+from bcm.formulas.terms import SPECIALS, Terms, crossed, expand
 from bcm.language.source import Span, SpecError
 from bcm.language.syntax import Call, Expression
 from bcm.model.graph.notation import as_written
@@ -48,7 +48,7 @@ def groupings(bar: Expression, has_brms_terms: bool) -> Iterator[Grouping]:
             raise SpecError("mm(), for membership of several groups, is not supported", columns[0].span)
         if len(columns) == 1 and is_call(columns[0], "gr"):
             given = matched(columns[0], ["group"], ["cor", "id", "cov"])
-            columns = list(expand(needed(given, "group", columns[0])).variables.values())
+            columns = crossed(needed(given, "group", columns[0]))
         is_correlated = switch(given.get("cor"), not is_double)
         whole = Grouping(effects, columns, is_correlated, word(given.get("id"), shared), given.get("cov"), bar.span)
         if has_brms_terms:
@@ -114,15 +114,10 @@ class Groups:
         group = ":".join(map(label, grouping.columns))
         key = grouping.shared or len(self.blocks)
         if key not in self.blocks:
-            self.blocks[key] = _Block(grouping, group, self._index(grouping.columns), defaults.correlation)
+            self.blocks[key] = _Block(grouping, group, self.draft.index(grouping.columns), defaults.correlation)
         if self.blocks[key].group != group:
             raise SpecError(f"the id '{key}' is also that of another group", grouping.span, "give each its own.")
         return self.blocks[key]
-
-    def _index(self, columns: list[Expression]) -> str:
-        bare = [operands(each)[0] if is_call(each, "factor", "as.factor") else each for each in columns]
-        index = bare[0] if len(bare) == 1 else called("interaction", *bare)
-        return self.draft.column(index, "_".join(map(label, bare)))
 
     def _lines(self, block: _Block) -> list[str]:
         draft, grouping, index = self.draft, block.grouping, block.index

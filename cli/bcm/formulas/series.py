@@ -2,9 +2,8 @@
 
 from bcm.formulas.defaults import Defaults
 from bcm.formulas.draft import Draft, Line, Part, added
-from bcm.formulas.notation import label
-from bcm.formulas.parsing import called, matched, switch, whole_number, word
-from bcm.formulas.terms import expand
+from bcm.formulas.parsing import matched, switch, whole_number, word
+from bcm.formulas.terms import crossed
 from bcm.language.source import SpecError
 from bcm.language.syntax import Call
 
@@ -22,11 +21,13 @@ def with_memory(call: Call, trend: str, y: str, draft: Draft, part: Part, defaul
         raise SpecError("cov = TRUE is not supported", given["cov"].span, hint)
     where = ""
     if word(given.get("gr"), "NA") != "NA":
-        columns = list(expand(given["gr"]).variables.values())
-        series = columns[0] if len(columns) == 1 else called("interaction", *columns)
-        where += f", by = {draft.column(series, '_'.join(map(label, columns)))}"
+        where += f", by = {draft.index(crossed(given['gr']))}"
     if word(given.get("time"), "NA") != "NA":
         where += f", order = {draft.written(given['time'])}"
+        if "gr" not in given and len(draft.frame.category(given["time"]).levels) < draft.frame.row_count:
+            raise SpecError(
+                "this repeats a time", given["time"].span, "if there are several series, name them: gr = g."
+            )
     error, terms = draft.name(part.named("err")), {"ar": list[str](), "ma": list[str]()}
     for order, kind in (("p", "ar"), ("q", "ma")):
         if (count := whole_number(given.get(order), order in orders)) > _MOST_LAGS:

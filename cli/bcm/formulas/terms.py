@@ -45,6 +45,14 @@ def expand(side: Expression, others: Iterable[str] = ()) -> Terms:
     return Terms([tuple(sorted(term, key=order.__getitem__)) for term in found], reader.has_intercept, reader.variables)
 
 
+def crossed(group: Expression) -> list[Expression]:
+    """The columns of `g`, or of `a:b`."""
+    found = expand(group)
+    if len(found.terms) != 1:
+        raise SpecError("this must be one group", group.span, "write a column, or a:b for the pairs of two.")
+    return [found.variables[name] for name in found.terms[0]]
+
+
 class _Reader:
     def __init__(self, others: list[str]) -> None:
         self.others = others
