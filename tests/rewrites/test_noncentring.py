@@ -25,6 +25,8 @@ EFFECTS = [
     "v[g, 1] + v[g, 2] * x; vector[2]:v[g] ~ dnorm(0, s); s ~ dexp(1)",
     "m + a[g]; a[g] ~ dstudent(3, 0, s); s ~ dexp(1); m ~ dunif(-3, 3)",
     "a[g] - a[k]; vector[4]:a ~ dnorm(0, s); s ~ dexp(1)",
+    "m + v[g, 1] + v[k, 2] + d[inner]; matrix[4, 2]:v ~ multi_normal(0, Rho, s); d[inner] ~ dnorm(0, 2 * s[1]); "
+    f"m ~ dnorm(0, 1); {CORRELATED}",
     "b[k] + m * x + a[g]; a[g] ~ dnorm(0, s); b[k] ~ dnorm(0, 1); m ~ dnorm(0, 1) & T[0, ]; s ~ dexp(1)",
     "m + a[g] + b[inner]; a[g] ~ dnorm(0, s); b[inner] ~ dnorm(0, s); m ~ dnorm(0, 1); s ~ dexp(1)",
     "b[inner]; b[inner] ~ dnorm(a[g], s); a[g] ~ dnorm(m, s); m ~ dnorm(0, 1); s ~ dexp(1)",
@@ -118,6 +120,14 @@ def test_the_program_does_not_depend_on_the_guidance(prior):
     bound = problem(f"hit ~ dbern(p); logit(p) <- {CROSSED}{prior}", table()).bound
     first, second = (stan_program(guided(bound, np.random.default_rng(seed)).bound) for seed in (1, 2))
     assert first.code == second.code and not np.array_equal(first.data["a_pull"], second.data["a_pull"])
+
+
+@pytest.mark.cmdstan
+@pytest.mark.slow
+def test_cmdstan_runs_the_guided_program():
+    spec = f"hit ~ dbern(p); logit(p) <- {EFFECTS[4].replace('b[g] * x;', 'b[g] * x + c * x + e[k];')}"
+    fitted = fit(f"{spec}; e[k] ~ dnorm(0, t); t ~ dexp(1); c ~ dunif(-2, 2)", table(rows=60), engine="cmdstan")
+    assert "after a pilot run" in fitted.fit.history[-1] and "CmdStan" in fitted.fit.engine and not fitted.doubts
 
 
 def test_crossed_effects_have_the_literal_posterior():

@@ -57,7 +57,7 @@ class Guidance(NamedTuple):
     free: list[str]
     """The population coefficients that can be any real number."""
     bounded: list[str]
-    """The others, which come after them in β, and are sampled as they are."""
+    """The others, which come after them in β and are not guided. Effects of which a cell has two can be among them."""
     main: Nest
     """The nest with the fewest levels. What it sees is of the free ones, with the others at 0."""
     on_bounded: Array

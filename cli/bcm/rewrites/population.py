@@ -18,6 +18,7 @@ from bcm.model.graph.editor import key_for
 from bcm.model.graph.expressions import Dim, Dims, Expr, Literal, Origin, Stack
 from bcm.model.graph.nodes import Factor
 from bcm.model.integration import algebra
+from bcm.model.queries.linear_form import Part, sliced
 from bcm.numerics.arrays import Array
 from bcm.rewrites.guidance import Guidance, Nest, Normal
 from bcm.rewrites.guided import FROM_PILOT, GuidedEffect, flat_prior
@@ -45,7 +46,7 @@ class _Population:
     def seen_by_each(self) -> dict[str, Expr]:
         """For each effect, the coefficients as it sees them. One that is in no nest is nested in all, and sees them."""
         guidance, draft = self.guidance, self.draft
-        parts = tuple(self.model.ref(name) for name in (*guidance.free, *guidance.bounded))
+        parts = tuple(part for name in (*guidance.free, *guidance.bounded) for part in self._columns(name))
         coefficients = draft.named("population", Stack(self.line.span, (self.dim,), operands=parts))
         seen, shares = dict.fromkeys(self.effects, coefficients), []
         for nest in guidance.crossed:
@@ -55,6 +56,11 @@ class _Population:
         if guidance.free:
             self._standardise_free(parts[len(guidance.free) :], shares)
         return seen
+
+    def _columns(self, name: str) -> list[Expr]:
+        whole = self.model.ref(name)
+        count = self.draft.bound.size(whole.dims[1]) if whole.dims[1:] else 0
+        return [sliced(whole, Part(1, at)) for at in range(count)] or [whole]
 
     def _share(self, nest: Nest) -> Expr:
         terms = [

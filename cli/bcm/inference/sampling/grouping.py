@@ -1,6 +1,7 @@
 """Which effects belong to groups of cells, and which of them are nested in which."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,9 +36,17 @@ class Grouping:
             return False
         return not prior.arguments[1].dims and self.bound.size(prior.dims[0]) <= _MOST_WEIGHTS
 
+    def overlaps(self, levels: Dim) -> bool:
+        """Whether a cell can have two of these levels, as a dyad has two households."""
+        own = [each for each in self.indexes if each.among == levels and each.is_data]
+        return any(
+            a.dims == b.dims and not np.array_equal(self.bound.value(a), self.bound.value(b), equal_nan=True)
+            for a, b in pairwise(own)
+        )
+
     def within(self, fine: Dim, coarse: Dim) -> Array | None:
         """For each level of `fine`, the one of `coarse` that it lies in, from 0. None unless it is nested so."""
-        outer = self._levels(coarse)
+        outer = {} if self.overlaps(fine) or self.overlaps(coarse) else self._levels(coarse)
         for cells, inner in self._levels(fine).items():
             if cells in outer:
                 found = np.zeros(self.bound.size(fine), dtype=np.intp)

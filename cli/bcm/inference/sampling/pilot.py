@@ -16,7 +16,7 @@ from bcm.inference.sampling.guides import guidance_from
 from bcm.inference.sampling.probing import Probe
 from bcm.inference.sampling.runs import Piloted
 from bcm.inference.settings import Settings
-from bcm.inference.standardising import carried
+from bcm.inference.standardising import carried, with_standardised
 from bcm.inference.starts import usable
 from bcm.inference.target import TargetDensity, open_quickest
 from bcm.model.binding.bound import Bound
@@ -35,8 +35,8 @@ _EAGERNESS = 2
 """Measured: scales have long tails, which a short run underrates, and they are what mixes most slowly."""
 _FAR_BETTER = 4  # of log density: chosen, so that a chain leaves no mode that has over about 2% of the mass
 _SETTLED_RANGE_IN_SDS = 12  # chosen: 100 normal draws span about 5
-_MOST_COEFFICIENTS = 60
-"""A chosen budget: each costs a product for every level, at every step."""
+_MOST_COEFFICIENTS, _MOST_SHARED = 60, 200
+"""Chosen budgets: each costs a product for every level, at every step."""
 
 
 class _Flight(NamedTuple):
@@ -81,17 +81,28 @@ class Guider:
         model, grouping, moved = self.bound.model, Grouping(plain.written), plain.rewritten.non_centred
         self.centred = set(model.priors) - set(moved)
         levels = {name: model.nodes[name].dims[0] for name in moved if grouping.is_grouped(name)}
+        # An effect that overlaps those of other levels can only be told from them as the coefficients are.
+        shared = [name for name, dim in levels.items() if grouping.overlaps(dim)]
+        size = sum(math.prod(self.bound.shape(model.nodes[name].dims)) for name in shared)
+        coefficients = _coefficients(self.bound, plain.written, moved)
+        coefficients += shared if len(shared) < len(levels) and size <= _MOST_SHARED else []
+        levels = {name: dim for name, dim in levels.items() if name not in coefficients}
         bases = list(filter(grouping.is_basis, moved))
         nesting = {name: dict[str, Array]() for name in (*levels, *bases)}
         for fine, coarse in ((fine, coarse) for fine in levels for coarse in levels if fine != coarse):
             if (within := grouping.within(levels[fine], levels[coarse])) is not None:
                 nesting[fine][coarse] = within
-        coefficients = _coefficients(self.bound, plain.written, moved)
         limits = [limit for each in model.parameters for limit in (each.lower, each.upper) if limit]
         self.free = [p.name for p in model.parameters if p.name in coefficients and p.is_free]
-        self.free = [name for name in self.free if name not in model.parameters_of(*limits)]
+        self.free = [name for name in self.free if name not in (*moved, *model.parameters_of(*limits))]
         self.bounded = [name for name in coefficients if name not in self.free]
-        self.probe = Probe(self.bound, nesting, bases, self.free + self.bounded, [n for n in moved if n not in nesting])
+        self.probe = Probe(
+            self.bound,
+            nesting,
+            bases,
+            self.free + self.bounded,
+            [n for n in moved if n not in (*nesting, *coefficients)],
+        )
 
     @np.errstate(all="ignore")
     def near(self, draws: Draws, rng: np.random.Generator) -> Guidance:
@@ -134,11 +145,13 @@ def _fly(target: TargetDensity, starts: Array, metric: Array | None, seed: int) 
 
 def _carried_on(target: TargetDensity, guidance: Guidance, ends: Draws, rng: np.random.Generator) -> Array:
     """Points with the ends' scales and coefficients, and effects that suit them."""
-    coordinates = target.coordinates
-    points = carried(ends, coordinates, rng)
+    coordinates, model = target.coordinates, target.coordinates.bound.model
+    guided = [w for name, w in model.companions("standard").items() if name in guidance.guides]
+    known = with_standardised(target.rewritten.centred or target.written, model, ends)
+    points = carried({name: values for name, values in known.items() if name not in guided}, coordinates, rng)
     if guidance.free:
         evaluate = Evaluator(coordinates.bound, coordinates.constrain(points)[0])
-        gaps = [ends[name] - evaluate(coordinates.bound.model.ref(name)) for name in guidance.free]
+        gaps = [ends[name] - evaluate(model.ref(name)) for name in guidance.free]
         points[coordinates.slices[STANDARDISED_KEY]] += np.linalg.solve(guidance.main.seen.root, np.vstack(gaps))
     return points
 

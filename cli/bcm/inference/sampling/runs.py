@@ -9,12 +9,13 @@ import numpy as np
 
 from bcm.engines.cores import threads_per_chain
 from bcm.engines.interface import Chains, SamplerPlan
-from bcm.errors import listing
+from bcm.errors import BcmError, listing
 from bcm.inference.cost import dense_metric_cost, gradient_cost
 from bcm.inference.posterior import Fit, generator
 from bcm.inference.sampling.diagnosis import Diagnosis, diagnose
 from bcm.inference.sampling.funnels import unreached
 from bcm.inference.sampling.terrain import Terrain
+from bcm.inference.settings import Settings
 from bcm.inference.starts import chain_starts
 from bcm.inference.target import CHECKED_POINTS, TargetDensity, open_quickest, open_target
 from bcm.model.queries.hierarchy import pooled_priors
@@ -67,7 +68,10 @@ class Runner:
         if centred not in self._forms:
             threads = threads_per_chain(settings.chain_count) if settings.engine == "embedded" else 1
             rewritten = rewrite(bound, "sample", settings.literal, centred, threads)
-            self._forms[centred] = self.stack.enter_context(open_quickest(rewritten, settings.engine, bound))
+            form = self.stack.enter_context(open_quickest(rewritten, settings.engine, bound))
+            if form.engine != settings.engine and not _is_faithful(form, settings):
+                form = self.stack.enter_context(open_target(rewritten, settings.engine, bound))
+            self._forms[centred] = form
         return self._forms[centred]
 
     def target(self, attempt: Attempt) -> TargetDensity:
@@ -142,6 +146,15 @@ class Runner:
     def _is_from_modes(self, attempt: Attempt) -> bool:
         is_asked = attempt.start == "laplace" and not self.settings.init
         return bool(self.terrain and (self.terrain.places_chains or is_asked))
+
+
+def _is_faithful(form: TargetDensity, settings: Settings) -> bool:
+    """A fit may be on CmdStan just because the embedded engine runs its program wrongly."""
+    try:
+        form.check_density(chain_starts(form, CHECKED_POINTS, settings.init, generator(settings.seed, "check")).T)
+    except BcmError:
+        return False
+    return True
 
 
 def _laplace_metric(terrain: Terrain) -> Array:
