@@ -21,6 +21,7 @@ from bcm.choices import LAYOUT
 from bcm.errors import BcmWarning, InputError, Tone, did_you_mean
 from bcm.inference.posterior import Posterior
 from bcm.inference.settings import Settings
+from bcm.output.plots.framing import Framing
 from bcm.tables.table import ReadOptions
 from bcm.workflow.in_memory import AtHand, Unfitted
 from bcm.workflow.parallel.executor import Executor
@@ -64,6 +65,10 @@ def require_used(options: Mapping[str, Any], *kinds: Any) -> None:
     known = _keywords(*kinds)
     for name in options:
         raise InputError(f"there is no option '{name}' here", did_you_mean(name, known, "options") if known else "")
+
+
+def framing_in(options: dict[str, Any]) -> Framing:
+    return Framing(**taken(options, Framing))
 
 
 def reading_in(options: dict[str, Any]) -> dict[str, Any]:

@@ -4,10 +4,21 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from bcm.analysis.result import Result
-from bcm.api.conversions import SpecLike, executor_in, framed, interval_in, listed, require_used, taken, unfitted
+from bcm.api.conversions import (
+    SpecLike,
+    executor_in,
+    framed,
+    framing_in,
+    interval_in,
+    listed,
+    require_used,
+    taken,
+    unfitted,
+)
 from bcm.api.fitted import Fitted
 from bcm.choices import DEFAULT_STUDIES, DEFAULT_THRESHOLD
 from bcm.errors import InputError
+from bcm.output.plots.framing import Framing
 from bcm.workflow.in_memory import AtHand, Unfitted
 from bcm.workflow.tasks import designing
 
@@ -45,14 +56,16 @@ def power(
     return framed(designing.power(_model(model, data, options), plan, test, threshold, runs, interval, executor))
 
 
-def plot_power(table: "pd.DataFrame") -> "Figure":
-    """The curve of a table that `power` gave."""
+def plot_power(table: "pd.DataFrame", **options: Any) -> "Figure":
+    """The curve of a table that `power` gave. Like every picture it takes `title`, `xlab`, `width` and so on."""
     from bcm.output.plots.power import power_picture
 
+    framing = framing_in(options)
+    require_used(options, Framing)
     columns = {str(name): cells.to_numpy() for name, cells in table.items()}
     sizes = ("rows", *(name for name in columns if name.endswith("_levels")))
     key = {name: str(columns[name][0]) for name in ("test", "threshold")}
-    return power_picture(Result(table.attrs.get("title", ""), columns, key=key, inputs=sizes))
+    return power_picture(Result(table.attrs.get("title", ""), columns, key=key, inputs=sizes), framing)
 
 
 def _plan(options: dict[str, Any]) -> designing.Plan:

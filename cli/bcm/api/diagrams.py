@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from bcm.api.conversions import SpecLike, framed, interval_in, reading_in, require_used, taken
+from bcm.api.conversions import SpecLike, framed, framing_in, interval_in, reading_in, require_used, taken
 from bcm.tables.table import ReadOptions
 from bcm.workflow.tasks import diagrams
 
@@ -22,7 +22,8 @@ def dag(source: SpecLike, data: Any = None, **options: Any) -> "pd.DataFrame":
 
 def plot_dag(source: SpecLike, **options: Any) -> "Figure":
     """The diagram. With `exposure` and `outcome` it shows the causal paths, and what to adjust for."""
-    return _answer(source, None, options).picture()
+    framing = framing_in(options)
+    return _answer(source, None, options).picture(framing)
 
 
 def _answer(source: SpecLike, data: Any, options: dict[str, Any]) -> diagrams.Answer:

@@ -5,7 +5,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bcm.analysis.summaries.intervals import Interval
-from bcm.api.conversions import Given, Names, Terms, effects, executor_in, framed, listed, predicted, require_used, warn
+from bcm.api.conversions import (
+    Given,
+    Names,
+    Terms,
+    effects,
+    executor_in,
+    framed,
+    framing_in,
+    listed,
+    predicted,
+    require_used,
+    warn,
+)
 from bcm.choices import DEFAULT_RUNS
 from bcm.inference.posterior import Fit
 from bcm.output.tables import as_terminal
@@ -84,8 +96,8 @@ class Fitted:
         """The same as a forest plot, or as curves along a number in `at`."""
         from bcm.output.plots.effects import effect_picture
 
-        is_ratio = bool(options.get("ratio"))
-        return effect_picture(effects(self._model, terms, at, options | {"per_draw": False}), is_ratio)
+        is_ratio, framing = bool(options.get("ratio")), framing_in(options)
+        return effect_picture(effects(self._model, terms, at, options | {"per_draw": False}), is_ratio, framing)
 
     def calibrate(self, runs: int = DEFAULT_RUNS, **options: Any) -> "pd.DataFrame":
         """Simulation-based calibration. Takes `workers` or `scheduler`, and `keep`, a folder for finished fits."""

@@ -11,6 +11,7 @@ from bcm.api.conversions import (
     Names,
     executor_in,
     framed,
+    framing_in,
     interval_in,
     listed,
     predicted,
@@ -66,15 +67,17 @@ def bf(*fits: Fits, null: Names = (), restrict: Names = (), vary: Given = None) 
 
 def plot(*fits: Fits, at: Given = None, **options: Any) -> "Figure":
     """A matplotlib figure. Takes the options of `bcm plot`; for a prior's, pass the result of `bcm.prior`."""
+    from bcm.output.plots.framing import Framing
     from bcm.output.plots.request import Request
     from bcm.workflow.tasks import drawing
 
+    framing = framing_in(options)
     models, rows, interval, given = _at_hand(fits), rows_in(options, at), interval_in(options), taken(options, Request)
-    require_used(options, Request, Scenario)
+    require_used(options, Request, Scenario, Framing)
     if given.pop("prior", models.is_prior) != models.is_prior:
         raise InputError("a prior is drawn from the result of bcm.prior, and a posterior from that of bcm.fit")
     given |= {name: listed(given[name]) for name in ("pars", "only") if name in given}
-    drawn = drawing.plot(models, rows, interval=interval, **given)
+    drawn = drawing.plot(models, rows, interval=interval, framing=framing, **given)
     warn_of(drawn.verdict)
     return drawn.figure
 

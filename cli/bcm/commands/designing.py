@@ -9,6 +9,7 @@ from bcm.commands.delivery import Delivery, say, warn
 from bcm.errors import InputError
 
 if TYPE_CHECKING:
+    from bcm.output.plots.framing import Framing
     from bcm.workflow.project import Project
 
 
@@ -64,11 +65,14 @@ def simulate(project: "Project", plan: Any, delivery: Delivery) -> None:
 @_planning("N,...")
 @opt.one("--plot", "FILE", "A .png, .svg or .pdf. Default: power.png, if there are several sizes.", type=opt.PATH)
 @opt.flag("--no-plot", "Draw none.")
+@opt.framing
 @opt.output
 @opt.interval
 @opt.executor
 @opt.fitting
-def power(project: "Project", plot: Path | None, no_plot: bool, delivery: Delivery, **options: Any) -> None:
+def power(
+    project: "Project", plot: Path | None, no_plot: bool, framing: "Framing", delivery: Delivery, **options: Any
+) -> None:
     """How often a study of each size would show an effect.
 
     Each run simulates a table as 'bcm simulate' does, and fits it. Finished runs are kept, so it can be resumed.
@@ -87,11 +91,12 @@ def power(project: "Project", plot: Path | None, no_plot: bool, delivery: Delive
         from bcm.output.plots.style import image_format, rendered
 
         kind_of_file = image_format(plot) if plot else "png"
+    framing.require_picture(is_drawn, "--plot")
     table = designing.power(project, **options)
     project.write_table(table, delivery.output, "power", project.home)
     if is_drawn:
         with project.if_writable(plot):
-            path = project.write_file(rendered(power_picture(table), kind_of_file), plot, "power", ".png")
+            path = project.write_file(rendered(power_picture(table, framing), kind_of_file), plot, "power", ".png")
             say(f"the curve is drawn in {path}", "status")
     delivery.print(table)
     warn(table)

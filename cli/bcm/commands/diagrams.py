@@ -1,12 +1,15 @@
 """`dag`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from bcm.commands import options as opt
 from bcm.commands.delivery import Delivery, say
+
+if TYPE_CHECKING:
+    from bcm.output.plots.framing import Framing
 
 
 def _question(**typed: Any) -> Any:
@@ -31,10 +34,11 @@ def _question(**typed: Any) -> Any:
 @opt.one("--data", "FILE", "Test them on this table.", type=opt.TABLE)
 @opt.one("--picture", "FILE", "Draw the diagram: .png, .svg or .pdf.", type=opt.PATH)
 @opt.one("--out", "DIR", "Where tables go.", type=opt.PATH, default="results")
+@opt.framing
 @opt.output
 @opt.interval
 @opt.bundled("reading", "Reading", opt.given, *opt.READING)
-def dag(picture: Path | None, out: Path, delivery: Delivery, **options: Any) -> None:
+def dag(picture: Path | None, framing: "Framing", out: Path, delivery: Delivery, **options: Any) -> None:
     """What a causal diagram says to adjust for, and what it implies.
 
     SOURCE is a spec with a dag(...) line, a file or text in dagitty's notation, or a name from 'bcm list --diagrams'.
@@ -50,10 +54,10 @@ def dag(picture: Path | None, out: Path, delivery: Delivery, **options: Any) -> 
 
     project, answer = Project(out, say), diagrams.dag(**options)
     project.read.extend(answer.read)
-    if picture or not (answer.estimand or options["question"].independencies):
+    if picture or framing.is_given or not (answer.estimand or options["question"].independencies):
         from bcm.output.plots.style import image_format, rendered
 
-        content = rendered(answer.picture(), image_format(picture) if picture else "png")
+        content = rendered(answer.picture(framing), image_format(picture) if picture else "png")
         with project.if_writable(picture):
             say(f"wrote {project.write_file(content, picture, 'dag', '.png')}", "status")
     delivery(project, {answer.stem: answer.table})

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @opt.one("--color", "NAME", "A predictor whose values each get a colour.")
 @opt.one("--facet", "NAME", "A predictor whose values each get a panel.")
 @opt.one("--lines", "N", "Single draws, in place of ribbons. Default: 50 with --prior.", type=int)
-@opt.one("--label", "COLUMN", "Name the most outlying rows by this column.")
+@opt.one("--label", "COLUMN", "Name the most outlying rows, or a forest's studies, by this column.")
 @opt.flag("--model-units", "Keep the spec's rescaled units on the axes.")
 @opt.pars
 @opt.names("--only", "NAMES", "Only these outcomes or linear models.")
@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 @opt.one("--restrict", "TEXT", "The same for a region: delta<0")
 @opt.one("--criterion", CRITERIA, "Of a comparison. Default: psis.")
 @opt.one("--outcome", "NAME", "The one to score, where there are several.")
-@opt.one("--title", "TEXT", "Default: the spec's first comment.")
 @opt.one("-o --output", "FILE", "Write this .png, .svg or .pdf file instead.", type=opt.PATH)
+@opt.framing
 @opt.prior
 @opt.rows(opt.BETWEEN, opt.AHEAD)
 @opt.interval
@@ -48,6 +48,8 @@ def plot(output: Path | None, project: "Project", **options: Any) -> None:
       map       a prediction over two coordinates    check     simulated against real data
       basis     a spline's parts and their weights   compare   scores of several models
       bf        prior and posterior at a null        pareto    the influential rows
+      survival  curves over Kaplan-Meier's           hazard    their hazards, over observed rates
+      forest    the studies of a meta-analysis       rootogram, calibration, pit: one panel of check
       series    outcomes along time, and with --ahead their forecast
 
     \b

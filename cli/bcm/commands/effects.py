@@ -10,6 +10,7 @@ from bcm.commands.delivery import Delivery, say
 from bcm.errors import InputError
 
 if TYPE_CHECKING:
+    from bcm.output.plots.framing import Framing
     from bcm.workflow.project import Project
 
 
@@ -39,11 +40,14 @@ def _options(**typed: Any) -> Any:
 )
 @opt.flag("--per-draw", "Every draw, and not their summary.")
 @opt.one("--picture", "FILE", "A forest plot, or a curve along --at: .png, .svg or .pdf.", type=opt.PATH)
+@opt.framing
 @opt.prior
 @opt.output
 @opt.interval
 @opt.fitting
-def effect(project: "Project", terms: list[str], picture: Path | None, delivery: Delivery, **asked: Any) -> None:
+def effect(
+    project: "Project", terms: list[str], picture: Path | None, framing: "Framing", delivery: Delivery, **asked: Any
+) -> None:
     """Average effects of predictors on the expected outcome.
 
     A number gives its slope, and a category each level against the first. X=a,b compares those values. Without an X,
@@ -57,6 +61,7 @@ def effect(project: "Project", terms: list[str], picture: Path | None, delivery:
     """
     from bcm.workflow.tasks import effects
 
+    framing.require_picture(bool(picture), "--picture")
     if picture:
         from bcm.output.plots.effects import effect_picture
         from bcm.output.plots.style import image_format, rendered
@@ -67,6 +72,6 @@ def effect(project: "Project", terms: list[str], picture: Path | None, delivery:
     split = (term.partition("=") for term in terms)
     table = effects.effect(project, {name.strip("` "): text if has else None for name, has, text in split}, **asked)
     if picture:
-        content = rendered(effect_picture(table, asked["options"].ratio), kind_of_file)
+        content = rendered(effect_picture(table, asked["options"].ratio, framing), kind_of_file)
         say(f"wrote {project.write_file(content, picture, 'effect', '.png')}", "status")
     delivery(project, {"effect" + "-draws" * asked["per_draw"]: table})

@@ -223,6 +223,26 @@ output = bundled(
 )
 
 
+def _framing(**typed: Any) -> Any:
+    from bcm.output.plots.framing import Framing
+
+    return Framing(**typed)
+
+
+framing = bundled(
+    "framing",
+    "Picture",
+    _framing,
+    one("--title", "TEXT", "Default: the spec's first comment. '' gives none."),
+    one("--caption", "TEXT", "In place of the key below it. '' gives none."),
+    one("--xlab", "TEXT", "The horizontal axis's label. Once for each, where the panels' differ.", multiple=True),
+    one("--ylab", "TEXT", "The same for the vertical one.", multiple=True),
+    one("--width", "LENGTH", "Of the whole picture, in inches, or as 17cm or 85mm."),
+    one("--height", "LENGTH", "The same."),
+    one("--dpi", "N", "A PNG's dots for each inch. Default: 150.", type=int),
+)
+
+
 def _interval(prob: float | None, interval: str | None) -> Any:
     from bcm.analysis.summaries.intervals import Interval
 

@@ -68,7 +68,7 @@ def test_a_model_without_predictors_shows_its_posterior_even_at_a_bound():
 
 def test_the_check_of_a_continuous_outcome_marks_the_outlier(line):
     figure = picture(line, "check", lines=12).figure
-    curves, rows = figure.axes
+    curves, rows, _ = figure.axes
     x, y = points(curves, "observed")[0]
     assert len(marks(curves, "simulated")[0].get_segments()) == 12
     assert np.trapezoid(x * y, x) == pytest.approx(DATA.y.mean(), abs=0.15)
@@ -78,11 +78,12 @@ def test_the_check_of_a_continuous_outcome_marks_the_outlier(line):
 
 
 def test_the_check_of_counts_compares_frequencies():
-    (axes,) = picture(fit("n ~ dpois(m); m ~ dgamma(1, 0.1)", DATA, method="grid"), "check").figure.axes
-    counts, expected = points(axes, "simulated")[0]
+    axes, _ = picture(fit("n ~ dpois(m); m ~ dgamma(1, 0.1)", DATA, method="grid"), "check").figure.axes
+    counts, roots = points(axes, "simulated")[0]
     predictive = stats.nbinom(1 + DATA.n.sum(), 60.1 / 61.1)
-    assert [bar.get_height() for bar in axes.patches][:-1] == [(DATA.n == count).sum() for count in counts[:-1]]
-    assert expected[:-1] == pytest.approx(60 * predictive.pmf(counts[:-1]), abs=0.45)
+    assert [bar.get_y() for bar in axes.patches] == pytest.approx(roots)
+    assert [bar.get_height() ** 2 for bar in axes.patches] == pytest.approx([(DATA.n == n).sum() for n in counts])
+    assert roots[:-1] ** 2 == pytest.approx(60 * predictive.pmf(counts[:-1]), abs=0.45)
 
 
 @pytest.mark.filterwarnings("ignore:.*Pareto k")

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcm.analysis.checks.censoring import censoring_signs, upper_ends
 from bcm.analysis.prediction.quantities import draw_outcome
 from bcm.analysis.scoring.correlated_rows import conditionals, joint_normal
 from bcm.analysis.scoring.lone_levels import with_rows_for_lone_levels
@@ -55,15 +56,19 @@ class LeftOut(NamedTuple):
     up_to: Array | float = np.inf
     """As (observation, 1), the most that a value censored on the right can be."""
 
-    def inside(self, interval: Interval) -> Array:
-        """For each observation, the chance that its rank among its draws is within the interval.
+    def ranks(self) -> tuple[Array, Array]:
+        """The least and the most that each observation's rank among its draws can be, as a share: its PIT.
 
         Ties are broken at random, and a censored value may have any rank beyond its limit. If the model is right that
-        rank is uniform (Czado, Gneiting and Held 2009), so the mean is `interval.prob` for discrete outcomes too.
+        rank is uniform (Czado, Gneiting and Held 2009), for discrete outcomes too.
         """
-        draws, seen, ranks = self.predicted, self.observed[:, None], self.predicted.shape[1] + 1
-        low = np.where(self.censoring < 0, 0, (draws < seen).sum(axis=1) / ranks)
-        high = ((draws <= np.where(self.censoring[:, None] > 0, self.up_to, seen)).sum(axis=1) + 1) / ranks
+        draws, seen, count = self.predicted, self.observed[:, None], self.predicted.shape[1] + 1
+        low = np.where(self.censoring < 0, 0, (draws < seen).sum(axis=1) / count)
+        return low, ((draws <= np.where(self.censoring[:, None] > 0, self.up_to, seen)).sum(axis=1) + 1) / count
+
+    def inside(self, interval: Interval) -> Array:
+        """For each observation, the chance that its rank is within the interval."""
+        draws, (low, high), ranks = self.predicted, self.ranks(), self.predicted.shape[1] + 1
         start = np.full(len(draws), (1 - interval.prob) / 2)
         if interval.kind == "hdi":
             start = (draws < interval.summarise(draws)[:, 2:3]).sum(axis=1) / ranks
@@ -92,8 +97,8 @@ def left_out(fit: Fit, outcome: str) -> list[LeftOut]:
 
     lines, bound = observed.factors, fit.bound
     values = bound.value(frozen(bound.model.nodes, lines[0].value)).reshape(len(observed.counted), -1)[cells]
-    censoring, is_doubtful = _censoring(bound, lines)[cells], k > k_threshold(len(kept))
-    up_to = _upper_ends(bound, lines)[cells]
+    censoring, is_doubtful = censoring_signs(bound, lines)[cells], k > k_threshold(len(kept))
+    up_to = upper_ends(bound, lines)[cells]
     width = math.prod(fit.bound.shape(lines[0].dims[1:])) if lines[0].dims[:1] == (ROWS,) else 1
     found = []
     for column, component in itertools.product(range(width), range(values.shape[1])):
@@ -101,22 +106,6 @@ def left_out(fit: Fit, outcome: str) -> list[LeftOut]:
         seen, drawn = values[own, component], predicted[own, component]
         found.append(LeftOut(seen, drawn, censoring[own], is_doubtful[own], is_corrected, count, up_to[own, None]))
     return found
-
-
-def _censoring(bound: Bound, lines: list[Factor]) -> Array:
-    found = np.zeros(bound.shape(lines[0].dims or lines[0].value.dims))
-    for line in lines:
-        for sign, condition in ((1, line.at_least), (-1, line.at_most)):
-            found += sign * (bound.holds(condition) & bound.holds(line.where)) if condition else 0
-    return found.ravel()
-
-
-def _upper_ends(bound: Bound, lines: list[Factor]) -> Array:
-    found = np.full(bound.shape(lines[0].dims or lines[0].value.dims), np.inf)
-    for line in lines:
-        if line.up_to:
-            found = np.where(bound.holds(line.within) & bound.holds(line.where), bound.value(line.up_to), found)
-    return found.ravel()
 
 
 def _terms_and_draws(

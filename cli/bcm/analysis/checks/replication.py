@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcm.analysis.checks.censoring import lifetimes
 from bcm.analysis.checks.left_out import LeftOut, left_out
 from bcm.analysis.panels.responses import Response, observed_values, thinned
 from bcm.analysis.panels.units import Units
@@ -15,12 +16,13 @@ from bcm.errors import InputError
 from bcm.inference.posterior import Fit
 from bcm.model.graph.expressions import ROWS
 from bcm.numerics.arrays import Array
+from bcm.numerics.survival import Lifetimes
 
 _CELLS, _FEWEST_DRAWS = 4_000_000, 100
 """Budgets: rows times draws, and the draws that are kept however many the rows."""
 _MOST_REPEATS = 2000
 """A budget for the rows that weights stand for."""
-_FEWEST_TO_COVER = 10
+FEWEST_TO_COVER = 10
 """Chosen: of fewer observations, not one is expected outside an 89% interval."""
 _FEWEST_TO_BIN = 8
 """Chosen, so that a bin's share of events is more than noise."""
@@ -35,7 +37,8 @@ class Replication(NamedTuple):
     """As (observation, draw). Categories are codes from 1."""
     is_discrete: bool
     categories: tuple[str, ...]
-    is_censored: bool
+    censored: Lifetimes | None
+    """What is known of each observation, if some are censored."""
     left_out: LeftOut | None = None
     """Each observation's prediction from the others, where its values have an order."""
     why_not: str = ""
@@ -47,14 +50,14 @@ class Replication(NamedTuple):
         return bool(self.categories) or (self.is_discrete and self.simulated.max() <= 1)
 
     def coverage_words(self, interval: Interval) -> str:
-        if not (left := self.left_out) or self.is_few_valued or len(left.observed) < _FEWEST_TO_COVER:
+        if not (left := self.left_out) or self.is_few_valued or len(left.observed) < FEWEST_TO_COVER:
             return ""
         words = (
             f"{left.coverage(interval):.0%} of the values of {self.units.name} lie within their own {interval} "
             f"prediction interval, each predicted from the other rows (leave-one-out). "
             f"A model that fits gives about {100 * interval.prob:g}%."
         )
-        if self.is_discrete or self.is_censored:
+        if self.is_discrete or self.censored:
             words += " A value that is censored, or that an interval's end divides, counts in part."
         if len(left.observed) < left.available:
             words += f" This is of {len(left.observed):,} of the {left.available:,}, taken at random."
@@ -94,14 +97,14 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
         simulated, units = simulated.swapaxes(0, 1), [Units(response.name)]
         observed = None if observed is None else observed.T
     labels = response.categories
-    is_censored = any(factor.at_least or factor.at_most for factor in factors)
-    found = []
+    known, found = None, []
+    if observed is not None and response.censoring is not None and response.censoring.any():
+        known = lifetimes(bound, factors, observed.ravel())
     for element, each in enumerate(units):
         present = slice(None) if observed is None else _present(observed[:, element], response.weights)
         seen = None if observed is None else observed[present, element]
-        found.append(
-            Replication(each, seen, simulated[present, element], first.distribution.discrete, labels, is_censored)
-        )
+        own = known and known.among(np.arange(len(simulated))[present] * len(units) + element)
+        found.append(Replication(each, seen, simulated[present, element], first.distribution.discrete, labels, own))
     if fit.is_prior or observed is None or labels:
         return found
     if response.weights is not None:

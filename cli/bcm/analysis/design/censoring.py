@@ -9,6 +9,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.graph.expressions import Expr
 from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
+from bcm.numerics.survival import Lifetimes
 
 
 def censored(
@@ -28,9 +29,5 @@ def censored(
 
 def _limits(values: Array, is_censored: Array, count: int, rng: np.random.Generator) -> Array:
     """Draws from the Kaplan-Meier estimate of the limits' distribution, in which an event hides its row's limit."""
-    limits, stops = np.unique(values[is_censored], return_counts=True)
-    at_risk = len(values) - np.searchsorted(np.sort(values), limits)
-    at_risk -= np.bincount(
-        np.searchsorted(limits, values[~is_censored & np.isin(values, limits)]), minlength=len(limits)
-    )
-    return np.r_[limits, np.inf][np.searchsorted(1 - np.cumprod(1 - stops / at_risk), rng.random(count))]
+    seen = Lifetimes(values, np.where(is_censored, np.inf, values), np.full(len(values), -np.inf), np.ones(len(values)))
+    return seen.limits().quantile(rng.random(count))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.panels.units import Units, own_units, source_units
+from bcm.analysis.checks.censoring import censoring_signs, is_censored
+from bcm.analysis.panels.units import Units, source_units
 from bcm.analysis.prediction import predict
 from bcm.analysis.prediction.asked import CONTRAST, with_contrast
 from bcm.analysis.prediction.expected import expected_value, joined_mean
@@ -22,7 +23,7 @@ from bcm.model.arguments import BINARY
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.elements import element_names
-from bcm.model.graph.expressions import ROWS, Expr, Stack
+from bcm.model.graph.expressions import ROWS, Expr, Ref, Stack
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
@@ -52,6 +53,8 @@ class Response(NamedTuple):
     is_ordered: bool = False
     weights: Array | None = None
     """How much each observed row counts, unless all count once."""
+    censoring: Array | None = None
+    """Like `observed`: 1 where the true value is that or more, and -1 where it is that or less."""
 
 
 def thinned(fit: Fit, most: int) -> Fit:
@@ -126,6 +129,8 @@ def _outcome(source: Fit, quantity: Quantity, model_units: bool) -> Response:
     mean = partial(predict.link, only=[name], expected=True) if expected_value(bound, name) else None
     found = Response(name, [], source, quantity.needs, mean, partial(predict.sim, only=[name]), observed)
     found = found._replace(weights=weights_by_row(bound, lines))
+    if observed is not None and is_censored(lines):
+        found = found._replace(censoring=censoring_signs(bound, lines).reshape(observed.shape))
     if distribution.outcomes:
         labels = tuple(category_labels(bound, first))
         if observed is not None:
@@ -142,7 +147,7 @@ def _outcome(source: Fit, quantity: Quantity, model_units: bool) -> Response:
     if trials:
         shares = None if observed is None else _share(observed, bound.value(trials).reshape(-1, 1))
         own_mean, simulated = (each and partial(_per_trial, each) for each in (found.mean, found.simulated))
-        units = [Units(f"{name} / {own_units(trials).name}")]
+        units = [Units(f"{name}, as a share of {trials.shown if isinstance(trials, Ref) else 'the trials'}")]
         return found._replace(units=units, mean=own_mean, simulated=simulated, observed=shares, is_share=True)
     parts = first.value.operands if isinstance(first.value, Stack) else (first.value,)
     names = _element_names(bound, quantity)

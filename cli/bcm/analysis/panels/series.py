@@ -36,6 +36,7 @@ class Series(NamedTuple):
     seen_rows: Array
     """Numbers in the source table."""
     seen_weights: Array
+    seen_censoring: Array
 
     def at(self, level: int) -> "Series":
         ours, near = self.x == level, self.seen_x == level
@@ -49,6 +50,7 @@ class Series(NamedTuple):
             self.seen_y[near],
             self.seen_rows[near],
             self.seen_weights[near],
+            self.seen_censoring[near],
         )
 
 
@@ -147,7 +149,8 @@ def _panels(
         )
         inner, outer = (None if draws is None else draws[chosen, element] for draws in (mean, simulated))
         numbers = bound.source_rows[near] if len(seen) else near
-        return Series(label, x[chosen], inner, outer, seen_x[near], seen[near, element], numbers, weights[near])
+        signs = np.zeros(len(near)) if response.censoring is None else response.censoring[near, element]
+        return Series(label, x[chosen], inner, outer, seen_x[near], seen[near, element], numbers, weights[near], signs)
 
     is_curve = bool(view.x and view.x.variable.levels is None and _is_swept(planner, view))
     titles = [f"{view.facet.variable.name} = {word}" for word in _words(view.facet)] if view.facet else [""]

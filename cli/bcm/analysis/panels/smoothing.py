@@ -9,6 +9,11 @@ def finite(values: Array) -> Array:
     return values[np.isfinite(values)]
 
 
+def is_constant(values: Array) -> bool:
+    """But for rounding, as the diagonal of a computed correlation matrix is."""
+    return bool(np.allclose(values, values[0], rtol=1e-12, atol=0))
+
+
 def shown_range(values: Array, slack: float = 1) -> tuple[float, float]:
     """All of them, short of a heavy tail that would flatten the rest."""
     if not values.size:

@@ -51,7 +51,9 @@ def _undone(bound: Bound, expr: Expr) -> Units | None:
         node = bound.model.nodes[expr.name]
         if isinstance(node, Parameter):
             return None
-        return source_units(bound, node.expr) if isinstance(node.expr, Ref) else _undone(bound, node.expr)
+        found = source_units(bound, node.expr) if isinstance(node.expr, Ref) else _undone(bound, node.expr)
+        # Going back to a formula, such as the a * d / (b * c) of a log odds ratio, would lose the user's name for it.
+        return found if found and found.name in map(bound.model.shown, bound.model.nodes) else None
     if not isinstance(expr, Apply):
         return None
     if expr.function.name == "ifelse":  # blanking some cells leaves the others as they are

@@ -14,4 +14,10 @@ KINDS = (
     "map",
     "basis",
     "series",
+    "survival",
+    "hazard",
+    "forest",
+    "rootogram",
+    "calibration",
+    "pit",
 )

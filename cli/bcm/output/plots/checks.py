@@ -1,46 +1,86 @@
 """`check`: whether data simulated from the model looks like the data."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from bcm.analysis.checks.frequencies import frequencies, rank_shares, uniform_band
 from bcm.analysis.checks.left_out import LeftOut
-from bcm.analysis.checks.replication import Replication, binned_shares
+from bcm.analysis.checks.replication import FEWEST_TO_COVER, Replication, binned_shares
+from bcm.analysis.panels.lifetimes import in_source_units
 from bcm.analysis.panels.smoothing import bandwidth, density, finite, shown_range
 from bcm.analysis.panels.units import Units
 from bcm.analysis.summaries.intervals import Interval
+from bcm.errors import InputError
 from bcm.output.plots import marks
 from bcm.output.plots.figures import flowing
 from bcm.output.plots.style import BLUE, INK, MUTED, ORANGE
+from bcm.output.plots.survival import draw_steps, step_points, steps_words
 
-_MOST_BARS, _MOST_INTERVALS, _ENOUGH_FOR_A_CURVE = 30, 600, 8
+_MOST_INTERVALS, _ENOUGH_FOR_A_CURVE, _MOST_CORNERS = 600, 8, 2000
 """Chosen by eye, for a panel of the usual size."""
+_BARS = "#cbd2d9"
+_SUITS = {
+    "rootogram": "a count that is not censored",
+    "calibration": "an outcome of 0 or 1, whose chance differs between rows",
+    "pit": f"a number or a count, in {FEWEST_TO_COVER} rows or more",
+}
+"""The panels that are kinds of their own."""
+
+Part = Callable[[Axes], str]
+"""It draws one panel, and gives its key."""
 
 
-def draw_checks(checks: list[Replication], interval: Interval, lines: int, is_prior: bool) -> tuple[Figure, str]:
-    """The figure and its caption."""
-    paired = [_has_pairs(check) for check in checks]
-    figure, grid = flowing(len(checks) + sum(paired), 2 if all(paired) else None)
-    panels, key = iter(grid), []
-    for check, has_pairs in zip(checks, paired, strict=True):
-        axes = next(panels)
-        if is_prior or check.observed is None or len(check.observed) < _ENOUGH_FOR_A_CURVE:
-            key.append(_pooled(axes, check, interval))
-        else:
-            key.append(_counts(axes, check, interval) if check.is_discrete else _curves(axes, check, lines))
-        if check.categories:
-            marks.label_levels(axes, check.categories, start=1)
-        elif check.is_discrete:
-            axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
-        marks.label_axis(axes.xaxis, check.units.name, check.units.is_log, check.units.is_date)
-        if has_pairs and check.left_out:
-            draw = _calibration if check.is_few_valued else _against_predicted
-            key.append(draw(next(panels), check.left_out, check.units, interval))
-        key += [f"No row is set against its own prediction: {check.why_not}."] * bool(check.why_not)
-        key += ["The simulated values are not censored, and the observed ones are."] * check.is_censored
-    return figure, " ".join(dict.fromkeys(key))
+def draw_checks(
+    checks: list[Replication], interval: Interval, lines: int, is_prior: bool, kind: str = "check"
+) -> tuple[Figure, str]:
+    """The figure and its caption. `check` has every panel that suits each outcome."""
+    rows = [
+        [part for name, part in _parts(check, interval, lines, is_prior).items() if kind in ("check", name)]
+        for check in checks
+    ]
+    absent = [f"No row is set against its own prediction: {each.why_not}." for each in checks if each.why_not]
+    if not (parts := [part for row in rows for part in row]):
+        hint = absent[0] if absent and kind != "rootogram" else "--kind check chooses what suits this outcome."
+        raise InputError(f"--kind {kind} is for {_SUITS[kind]}", hint)
+    figure, grid = flowing(len(parts), len(rows[0]) if len(set(map(len, rows))) == 1 and rows[0][1:] else None)
+    key = [part(axes) for part, axes in zip(parts, grid, strict=True)]
+    return figure, " ".join(dict.fromkeys(key + absent * (kind == "check")))
+
+
+def _parts(check: Replication, interval: Interval, lines: int, is_prior: bool) -> dict[str, Part]:
+    name, whole = "whole", partial(_curves, lines=lines)
+    if is_prior or check.observed is None or len(check.observed) < _ENOUGH_FOR_A_CURVE:
+        whole = partial(_pooled, interval=interval)
+    elif check.censored:
+        whole = partial(_survival, lines=lines)
+    elif check.is_few_valued:
+        whole = partial(_bars, interval=interval)
+    elif check.is_discrete:
+        name, whole = "rootogram", partial(_rootogram, interval=interval)
+    parts: dict[str, Part] = {name: partial(_along_the_outcome, whole, check)}
+    if left := check.left_out:
+        if _has_pairs(check):
+            name, draw = ("calibration", _calibration) if check.is_few_valued else ("rows", _against_predicted)
+            parts[name] = partial(draw, check=left, units=check.units, interval=interval)
+        if not check.is_few_valued and len(left.observed) >= FEWEST_TO_COVER:
+            parts["pit"] = partial(_pit, check=left, units=check.units, interval=interval)
+    return parts
+
+
+def _along_the_outcome(draw: Callable[[Axes, Replication], str], check: Replication, axes: Axes) -> str:
+    key = draw(axes, check)
+    if check.categories:
+        marks.label_levels(axes, check.categories, start=1)
+    elif check.is_discrete:
+        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    marks.label_axis(axes.xaxis, check.units.name, check.units.is_log, check.units.is_date)
+    return key
 
 
 def _has_pairs(check: Replication) -> bool:
@@ -81,32 +121,68 @@ def _curves(axes: Axes, check: Replication, lines: int) -> str:
     return f"Black: the data. Blue: {count} data sets simulated from the model."
 
 
-def _counts(axes: Axes, check: Replication, interval: Interval) -> str:
-    observed, simulated = check.observed, check.simulated[:, :1000]
-    assert observed is not None
-    low, high = np.quantile(finite(simulated[:, :100]), [0.002, 0.97])
-    low, high = (
-        (1, len(check.categories))
-        if check.categories
-        else (min(low, observed.min()), max(high, np.quantile(observed, 0.95)))
-    )
-    low, high = np.floor(low), np.ceil(high)
-    step = 1 if check.categories else int(np.ceil((high - low + 1) / _MOST_BARS))
-    starts = np.arange(low, high + 1, step)
-    seen, *others = (
-        np.bincount(np.clip((finite(values) - low) // step, 0, len(starts) - 1).astype(int), minlength=len(starts))
-        for values in (observed, *simulated.T)
-    )
-    mean, _, lower, upper = interval.summarise(np.array(others, dtype=float).T).T
-    x = starts + (step - 1) / 2
-    axes.bar(x, seen, 0.85 * step, color="#cbd2d9", gid="observed")
-    axes.vlines(x, lower, upper, color=BLUE, linewidth=1.6, gid="interval")
-    axes.plot(x, mean, "o", color=BLUE, markersize=4, gid="simulated")
+def _survival(axes: Axes, check: Replication, lines: int) -> str:
+    """Simulated data sets go through the same censoring and the same estimate as the real one."""
+    assert check.censored
+    data, rng = check.censored, np.random.default_rng(0)
+    count, seen = min(lines, check.simulated.shape[1]), in_source_units(data, check.units)
+    start, curves = seen.last_seen.min(), []
+    for draw in check.simulated.T[np.linspace(0, check.simulated.shape[1] - 1, count).astype(int)]:
+        corners = step_points(in_source_units(data.followed_alike(draw, rng), check.units), start)
+        curves.append(corners[:: len(corners) // _MOST_CORNERS + 1])
+    simulated = LineCollection(curves, color=BLUE, alpha=0.22, linewidth=0.7, gid="simulated")
+    axes.add_collection(simulated, autolim=False)
+    draw_steps(axes, seen, start, INK, 1.4)
+    axes.set(ylim=(0, 1.02), ylabel="share above this value")
+    alike = ", censored alike" * (not data.has_brackets)
+    return f"Black: {steps_words([data])} Blue: {count} data sets simulated from the model{alike}."
+
+
+def _bars(axes: Axes, check: Replication, interval: Interval) -> str:
+    assert check.observed is not None
+    found = frequencies(check.observed, check.simulated[:, :1000], len(check.categories))
+    mean, _, lower, upper = interval.summarise(found.simulated).T
+    axes.bar(found.centres, found.observed, 0.85, color=_BARS, gid="observed")
+    axes.vlines(found.centres, lower, upper, color=BLUE, linewidth=1.6, gid="interval")
+    axes.plot(found.centres, mean, "o", color=BLUE, markersize=4, gid="simulated")
     axes.set_ylabel("number of rows")
     axes.grid(False, axis="x")
-    is_cut = max(observed.max(), simulated.max()) >= starts[-1] + step or simulated.min() < low
-    beyond = " The outer bars hold all values beyond them." * bool(is_cut)
-    return f"Grey bars: the data. Blue: simulated data sets, with {interval} intervals.{beyond}"
+    return f"Grey bars: the data. Blue: simulated data sets, with {interval} intervals."
+
+
+def _rootogram(axes: Axes, check: Replication, interval: Interval) -> str:
+    """Hanging, as in Kleiber and Zeileis (2016). On the scale of roots, all frequencies have about the same noise."""
+    assert check.observed is not None
+    found = frequencies(check.observed, check.simulated[:, :1000])
+    (expected, _, lower, upper), x = np.sqrt(interval.summarise(found.simulated).T), found.centres
+    axes.use_sticky_edges = False
+    axes.bar(x, -np.sqrt(found.observed), 0.85 * found.widths, expected, color=_BARS, gid="observed")
+    axes.vlines(x, expected - upper, expected - lower, color=BLUE, alpha=0.55, linewidth=1.4, gid="interval")
+    axes.plot(x, expected, "o-", color=BLUE, markersize=3, linewidth=1.2, gid="simulated")
+    axes.axhline(0, color=INK, linewidth=0.8)
+    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda root, _: f"{root**2:,.10g}" * bool(root >= 0)))
+    axes.set_ylabel("number of rows (square-root scale)")
+    axes.grid(False, axis="x")
+    return (
+        "Rootogram: the observed frequencies (grey) hang from the expected ones (blue), and should end within the "
+        f"{interval} intervals around 0. A bar that ends lower has more rows than expected."
+    ) + " The outer bars hold all values beyond them." * found.is_cut
+
+
+def _pit(axes: Axes, check: LeftOut, units: Units, interval: Interval) -> str:
+    steps, shares = rank_shares(*check.ranks())
+    band = uniform_band(len(check.observed), interval.prob) - steps
+    axes.fill_between(steps, *band, color=BLUE, alpha=0.16, linewidth=0, gid="interval")
+    axes.plot(steps, shares - steps, color=INK, linewidth=1.5, gid="observed")
+    marks.zero_line(axes)
+    marks.label_axis(axes.xaxis, f"leave-one-out PIT of {units.name}")
+    axes.set(xlim=(0, 1), ylabel="excess share of rows up to here")
+    return (
+        "PIT: each observation's rank in its prediction from the other rows. If the model is right, the curve stays "
+        f"in the band throughout, {100 * interval.prob:g} times in 100. Above on the left and below on the right "
+        "means that predictions are too narrow, and the reverse too wide."
+    )
 
 
 def _against_predicted(axes: Axes, check: LeftOut, units: Units, interval: Interval) -> str:
@@ -117,11 +193,15 @@ def _against_predicted(axes: Axes, check: LeftOut, units: Units, interval: Inter
     axes.vlines(centre, shown(lower), shown(upper), color=BLUE, alpha=min(0.5, 2 / len(rows) ** 0.5), gid="interval")
     inside = ((lower <= observed) | (check.censoring[rows] > 0)) & ((observed <= upper) | (check.censoring[rows] < 0))
     for chosen, color in ((inside, INK), (~inside, ORANGE)):
-        marks.dots(axes, centre[chosen], shown(observed[chosen]), color, len(rows), zorder=3, alpha=0.7)
+        signs = check.censoring[rows][chosen] * np.sign(units.scale)
+        marks.observations(axes, centre[chosen], shown(observed[chosen]), signs, color, len(rows), zorder=3, alpha=0.7)
     for axis, role in ((axes.xaxis, "median predicted"), (axes.yaxis, "observed")):
         marks.label_axis(axis, f"{role} {units.name}", units.is_log, units.is_date)
     some = f" {len(rows)} of {check.available:,} rows are drawn." if len(rows) < check.available else ""
-    return f"Right: each row's {interval} interval, from the other rows; orange observations lie outside theirs.{some}"
+    some += f" {marks.CENSORED}" * bool(check.censoring[rows].any())
+    return (
+        f"Observed against predicted: each row's {interval} interval is from the other rows; orange lies outside.{some}"
+    )
 
 
 def _calibration(axes: Axes, check: LeftOut, units: Units, interval: Interval) -> str:
@@ -135,6 +215,6 @@ def _calibration(axes: Axes, check: LeftOut, units: Units, interval: Interval) -
     axes.axline((mean[0], mean[0]), slope=1, color=MUTED, linewidth=0.8, linestyle="--")
     axes.vlines(mean, lower, upper, color=BLUE, alpha=0.4, linewidth=5, gid="interval")
     axes.plot(mean, shares[0], "o", color=INK, markersize=5, gid="observed")
-    marks.label_axis(axes.xaxis, f"predicted P({units.name} = 1)")
+    marks.label_axis(axes.xaxis, f"predicted probability of {units.name}")
     axes.set_ylabel("observed share")
-    return f"Right: rows grouped by their chance as the other rows predict it, with each share's {interval} interval."
+    return f"Calibration: rows grouped by their chance as the others predict it, with each share's {interval} interval."

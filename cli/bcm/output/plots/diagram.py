@@ -12,6 +12,7 @@ from matplotlib.path import Path
 from bcm.analysis.causal.diagram import Diagram
 from bcm.numerics.arrays import Array
 from bcm.output.plots.figures import finish, new_figure
+from bcm.output.plots.framing import Framing
 from bcm.output.plots.style import BLUE, FAINT, INK, MUTED, ORANGE, shortened, styled
 
 _LETTER, _LINE, _PAD = 0.085, 0.16, 0.3
@@ -23,15 +24,16 @@ Routes = dict[tuple[Hashable, Hashable], list[Hashable]]
 
 
 @styled()
-def diagram_picture(diagram: Diagram, title: str, exposure: str, outcome: str, adjusted: Collection[str]) -> Figure:
+def diagram_picture(
+    diagram: Diagram, title: str, exposure: str, outcome: str, adjusted: Collection[str], framing: Framing | None = None
+) -> Figure:
     labels = dict(zip(diagram.variables, shortened(diagram.variables, 16, 3), strict=True))
     lines = [label.split("\n") for label in labels.values()]
     box = np.array([_LETTER * max(len(x) for each in lines for x in each), _LINE * max(map(len, lines))]) + _PAD
     places, routes = _as_given(diagram, box) or _in_layers(diagram.graph, box)
     low, high = np.min(list(places.values()), axis=0) - 0.7 * box, np.max(list(places.values()), axis=0) + 0.7 * box
     figure, (axes,) = new_figure(*np.minimum(high - low, _LARGEST)[:, None].tolist())
-    axes.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]))
-    axes.set_axis_off()
+    axes.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), xticks=[], yticks=[], frame_on=False)
     frames = {}
     for name in diagram.graph:
         colour = {exposure: BLUE, outcome: ORANGE}.get(name, INK if name in diagram.observed else MUTED)
@@ -50,7 +52,7 @@ def diagram_picture(diagram: Diagram, title: str, exposure: str, outcome: str, a
         "Grey boxes are a smallest set to adjust for.": adjusted,
         "Dashed variables are unobserved.": len(diagram.observed) < len(diagram.graph),
     }
-    return finish(figure, title, " ".join(text for text, applies in key.items() if applies))
+    return finish(figure, title, " ".join(text for text, applies in key.items() if applies), framing=framing)
 
 
 class _Arrow(FancyArrowPatch):

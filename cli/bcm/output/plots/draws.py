@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bcm.analysis.panels.smoothing import finite, shown_range
+from bcm.analysis.panels.smoothing import finite, is_constant, shown_range
 from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import chosen_elements, covariances, require_spread
 from bcm.errors import InputError
@@ -42,7 +42,7 @@ def draw_trace(fit: Posterior, pars: Sequence[str], usual: int = 10) -> tuple[Fi
         even = chains.shape[1] / _RANK_BINS
         ranks.axhline(even, color=MUTED, linewidth=0.8, linestyle="--")
         ranks.set(xticks=[], yticks=[], ylim=(0, max(2 * even, ranks.get_ylim()[1])))
-        if name in fit.convergence:
+        if np.isfinite(fit.convergence.get(name, np.nan)).all():
             bulk, _, rhat = fit.convergence[name]
             ranks.set_title(f"R-hat {rhat:.3f}, ESS {bulk:,.0f}", fontsize=8, color=MUTED, pad=3)
         trace.tick_params(labelbottom=trace is grid[-2])
@@ -99,7 +99,7 @@ def _chosen(fit: Posterior, pars: Sequence[str], usual: int, limit: int) -> tupl
     names, draws = chosen_elements(fit, pars)
     if pars and len(names) > limit:
         raise InputError(f"there is room for {limit} parameters, not {len(names):,}", "name elements, as in a[1],a[2].")
-    kept = [at for at, values in enumerate(draws) if pars or (values != values[0]).any()] or [0]
+    kept = [at for at, values in enumerate(draws) if names[at] in pars or not is_constant(values)] or [0]
     if pars or len(kept) <= usual:
         return [names[at] for at in kept], draws[kept], ""
     lengths = Counter(name.partition("[")[0] for name in names)

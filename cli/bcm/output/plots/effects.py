@@ -11,6 +11,7 @@ from bcm.model.binding.levels import labels_of
 from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
 from bcm.output.plots.figures import add_legend, finish, flowing, new_figure
+from bcm.output.plots.framing import Framing
 from bcm.output.plots.style import BLUE, MUTED, looks, shortened, styled, wrapped
 
 _FEWEST_POINTS, _MOST_ROWS, _MOST_PANELS, _MOST_CURVES = 4, 150, 24, 14
@@ -18,7 +19,7 @@ _FEWEST_POINTS, _MOST_ROWS, _MOST_PANELS, _MOST_CURVES = 4, 150, 24, 14
 
 
 @styled()
-def effect_picture(table: Result, is_ratio: bool, with_words: bool = True) -> Figure:
+def effect_picture(table: Result, is_ratio: bool, framing: Framing | None = None) -> Figure:
     columns = table.columns
     names = [name for name in table.inputs if len(set(labels_of(columns[name]))) > 1]
     settings = [name for name in list(columns)[list(columns).index("upper") :] if name in names]
@@ -28,7 +29,7 @@ def effect_picture(table: Result, is_ratio: bool, with_words: bool = True) -> Fi
         figure = _curves(columns, along, [name for name in names if name not in ("term", "contrast", along)], is_ratio)
     else:
         figure = _forest(columns, [name for name in names if name not in ("term", "contrast")], is_ratio)
-    return finish(figure, table.title, table.caption, table.doubts) if with_words else finish(figure, "")
+    return finish(figure, table.title, table.caption, table.doubts, framing=framing)
 
 
 def _row_labels(columns: dict[str, Array], names: list[str]) -> Array:

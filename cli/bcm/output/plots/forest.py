@@ -1,13 +1,15 @@
 """`precis`: each parameter's mean and interval, for one model or several."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from bcm.analysis.panels.smoothing import is_constant
 from bcm.analysis.result import Result
+from bcm.analysis.summaries.scales import CORRELATION
 from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
 from bcm.output.plots.figures import add_legend, new_figure
@@ -23,28 +25,43 @@ Estimates = dict[str, Array]
 """Each element's mean, lower and upper end."""
 
 
-def draw_forest(tables: Mapping[str, Result], names: str = "parameter") -> Figure:
-    """`names` is the column that holds them."""
+def draw_forest(
+    tables: Mapping[str, Result],
+    names: str = "parameter",
+    scales: Mapping[str, str] | None = None,
+    with_constants: bool = True,
+) -> Figure:
+    """`names` is the column that holds them. Only those with the same one of `scales`, or none, share an axis."""
     models: dict[str, Estimates] = {
         model: dict(zip(c[names].tolist(), np.column_stack([c["mean"], c["lower"], c["upper"]]), strict=True))
         for model, table in tables.items()
         for c in [table.columns]
     }
-    strips = _strips(list(models.values()))
+    if not with_constants:
+        models = {model: {n: x for n, x in own.items() if not is_constant(x)} or own for model, own in models.items()}
+
+    def scale(name: str) -> str:
+        return (scales or {}).get(name.partition("[")[0], "value")
+
+    strips = _strips(list(models.values()), scale)
     pitch = 0.1 + 0.11 * len(models)
     heights = [3.5 if len(s) > _MOST_NAMED else 0.15 + len(s) * pitch * (0.7 if len(s) > 30 else 1) for s in strips]
     figure, grid = new_figure([4.8], heights)
     styles = looks(len(models))
     for axes, strip in zip(grid, strips, strict=True):
         _draw_strip(axes, strip, list(models.values()), styles)
-    grid[-1].set_xlabel("value")
+    labels = [scale(strip[0]) for strip in strips]
+    for axes, label, following in zip(grid, labels, [*labels[1:], ""], strict=True):
+        axes.set_xlabel(label * (label != following))
+        if label == CORRELATION:
+            axes.set_xlim(-1.03, 1.03)
     if len(models) > 1:
         handles = [Line2D([], [], color=look.color, marker=look.marker, markersize=5) for look in styles]
         add_legend(grid[0], list(zip(handles, models, strict=True)))
     return figure
 
 
-def _strips(models: list[Estimates]) -> list[list[str]]:
+def _strips(models: list[Estimates], scale: Callable[[str], str]) -> list[list[str]]:
     """Neighbours share an axis, as long as each stays visible on it."""
     vectors: dict[str, list[str]] = {}
     for name in dict.fromkeys(name for model in models for name in model):
@@ -61,7 +78,7 @@ def _strips(models: list[Estimates]) -> list[list[str]]:
 
     strips: list[list[list[str]]] = []
     for names in vectors.values():
-        if strips and fit_together([*strips[-1], names]):
+        if strips and scale(names[0]) == scale(strips[-1][0][0]) and fit_together([*strips[-1], names]):
             strips[-1].append(names)
         else:
             strips.append([names])

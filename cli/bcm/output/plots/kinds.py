@@ -1,50 +1,46 @@
 """`plot`: choosing the kind of picture, and bringing its numbers and its drawing together."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from bcm.analysis.checks.censoring import with_censoring_stated
 from bcm.analysis.checks.replication import replicate
 from bcm.analysis.panels.asking import shared_out
+from bcm.analysis.panels.lifetimes import survival_curves
 from bcm.analysis.panels.responses import Response, contrast_response, link_responses, outcome_responses
 from bcm.analysis.panels.series import MOST_PANELS, Panel, panels_of
+from bcm.analysis.panels.studies import studies
 from bcm.analysis.panels.surface import plan_map, surfaces
 from bcm.analysis.panels.timelines import time_panels
-from bcm.analysis.panels.variables import drawable, spatial_pairs
 from bcm.analysis.panels.views import Placement
 from bcm.analysis.prediction import predict
-from bcm.analysis.prediction.along_time import has_grid
-from bcm.analysis.prediction.later_rows import timeline_of
 from bcm.analysis.prediction.predict import set_through
 from bcm.analysis.prediction.tabulate import interval_table
 from bcm.analysis.prediction.variant import as_written
 from bcm.analysis.result import Result
 from bcm.analysis.scoring import compare as comparing
-from bcm.analysis.scoring import same_rows
-from bcm.analysis.scoring.scores import FEWEST_DRAWS, score
 from bcm.analysis.summaries.precis import precis
+from bcm.analysis.summaries.scales import scale_names
 from bcm.errors import InputError, listing
-from bcm.inference.evidence import Refit
-from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit
-from bcm.inference.programs.fitted import ProgramFit
 from bcm.model.graph.expressions import ROWS
-from bcm.model.queries.predictors import Predictors
-from bcm.numerics.arrays import Array
 from bcm.numerics.weights import k_threshold
 from bcm.output.plots import basis, bayes_factor, checks, draws, forest, maps, scores
+from bcm.output.plots.choosing import most_useful
 from bcm.output.plots.figures import finish
+from bcm.output.plots.job import Aids, Job
 from bcm.output.plots.request import Request
 from bcm.output.plots.ribbons import RibbonDrawer
+from bcm.output.plots.studies import draw_studies
 from bcm.output.plots.style import styled
+from bcm.output.plots.survival import draw_survival
 from bcm.output.plots.timelines import draw_timelines
 
 USUAL_LINES = 50
 """Chosen by eye: enough to show the spread, and few enough to tell apart."""
-_FEW_PARAMETERS = 4
-"""Chosen by eye: the pairs of more are too small to be the default."""
 
 Drawn = tuple[Figure, str]
 """With its caption."""
@@ -59,38 +55,11 @@ class Plot(NamedTuple):
     """Figures that go with it. The caption ends with them, unless the picture is bare."""
 
 
-class Aids(NamedTuple):
-    labels: Array | None = None
-    """The column that `label` names."""
-    scorer: comparing.Scorer = score
-    refit: Refit = run_method
-
-
-@dataclass(frozen=True)
-class _Job:
-    fits: Mapping[str, Fit]
-    request: Request
-    aids: Aids
-    cautions: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
-    findings: list[str] = field(default_factory=list)
-
-    @property
-    def fit(self) -> Fit:
-        return next(iter(self.fits.values()))
-
-    def entries(self) -> list[comparing.Entry]:
-        entries = same_rows.aligned(
-            [comparing.entry(name, fit, self.request.outcome) for name, fit in self.fits.items()]
-        )
-        comparing.require_same_observations(entries)
-        return entries
-
-
 def plot(fits: Mapping[str, Fit], request: Request, aids: Aids | None = None, bare: bool = False) -> Plot:
     """A `bare` figure leaves its title and caption to the page that it is on."""
-    job = _Job(fits, replace(request, prior=any(fit.is_prior for fit in fits.values())), aids or Aids())
-    kind = job.request.known_kind or _most_useful(job)
+    fits = {name: with_censoring_stated(fit) if type(fit) is Fit else fit for name, fit in fits.items()}
+    job = Job(fits, replace(request, prior=any(fit.is_prior for fit in fits.values())), aids or Aids())
+    kind = job.request.known_kind or most_useful(job)
     job.request.require_suits(kind, len(fits))
     for name, fit in fits.items():
         prefix = f"{name}: " * (len(fits) > 1)
@@ -103,54 +72,13 @@ def plot(fits: Mapping[str, Fit], request: Request, aids: Aids | None = None, ba
         elif kind != "precis" and any(fit.settings.method == "optimize" for fit in fits.values()):
             caption = f"At the mode, without the parameters' uncertainty. {caption}"
         caption = " ".join(filter(None, [caption, *([] if bare else job.findings)]))
-        title = (job.fit.title if len(fits) == 1 else "") if request.title is None else request.title
-        figure = finish(figure, "") if bare else finish(figure, title, caption, job.doubts)
+        title = job.fit.title if len(fits) == 1 else ""
+        figure = finish(figure, "") if bare else finish(figure, title, caption, job.doubts, framing=request.framing)
     verdict = Result(title, {}, caption, cautions=tuple(job.cautions), doubts=tuple(job.doubts))
     return Plot(figure, kind, verdict, job.findings)
 
 
-def has_curves(fit: Fit) -> bool:
-    """Whether an outcome has a predictor to draw along, other than the coordinates of a map."""
-    bound = fit.problem.unimputed
-    if not has_grid(bound.model, bound.model.inputs):
-        return False
-    every = (Predictors(bound.model, each.needs, per_level=True) for each in outcome_responses(fit))
-    nodes = (node for predictors in every for node in drawable(bound, predictors, ()))
-    return bool(set(map(bound.model.shown, nodes)).difference(*spatial_pairs(bound.model)))
-
-
-def has_series(fit: Fit) -> bool:
-    """Whether its rows are steps in time that can be simulated."""
-    timeline = timeline_of(fit.problem.unimputed)
-    return bool(timeline and not timeline.is_shared) and curve_kind(fit) == "sim"
-
-
-def curve_kind(fit: Fit) -> str:
-    return "sim" if all(factor.distribution.draw for factor in fit.problem.model.likelihoods) else "link"
-
-
-def _most_useful(job: _Job) -> str:
-    fit, request = job.fit, job.request
-    if len(job.fits) > 1 and not request.given:
-        try:
-            job.entries()
-        except InputError:
-            return "precis"
-        return "compare" if all(each.draw_count >= FEWEST_DRAWS for each in job.fits.values()) else "precis"
-    if isinstance(fit, ProgramFit):
-        return "precis"
-    if len(job.fits) == 1 and request.suits("series") and not request.scenario.is_new and has_series(fit):
-        return "series"
-    is_spatial = bool(spatial_pairs(fit.problem.unimputed.model))
-    if is_spatial and len(job.fits) == 1 and request.suits("map") and not request.x and not has_curves(fit):
-        return "map"
-    if is_spatial or not request.suits("precis") or has_curves(fit):
-        return curve_kind(fit)
-    count = sum(len(fit.element_names(name)) for name in fit.headline)
-    return "pairs" if count <= _FEW_PARAMETERS and fit.draw_count > 1 and len(job.fits) == 1 else "precis"
-
-
-def _precis(job: _Job) -> Drawn:
+def _precis(job: Job) -> Drawn:
     """Of several models, each shows those of --pars that it has."""
     tables, pars = {}, job.request.pars
     for name, fit in job.fits.items():
@@ -158,9 +86,9 @@ def _precis(job: _Job) -> Drawn:
         if own or not pars:
             tables[name] = precis(fit, job.request.interval, own)
     is_mode = all(fit.draw_count == 1 for fit in job.fits.values())
-    return forest.draw_forest(
-        tables
-    ), "Points: the mode." if is_mode else f"Means and {job.request.interval} intervals."
+    scales = {name: scale for fit in job.fits.values() for name, scale in scale_names(fit).items()}
+    figure = forest.draw_forest(tables, scales=scales, with_constants=is_mode or bool(pars))
+    return figure, "Points: the mode." if is_mode else f"Means and {job.request.interval} intervals."
 
 
 def _has(fit: Fit, wanted: str) -> bool:
@@ -173,7 +101,7 @@ def _responses(fit: Fit, request: Request) -> list[Response]:
     return (link_responses if request.kind == "link" else outcome_responses)(fit, request.only, request.model_units)
 
 
-def _curves(job: _Job) -> Drawn:
+def _curves(job: Job) -> Drawn:
     request, panels, captions = job.request, [], []
     placement = Placement(request.x, request.color, request.facet)
     for name, fit in job.fits.items():
@@ -200,7 +128,7 @@ def _titled(panel: Panel, model: str) -> Panel:
     return panel._replace(title=": ".join(filter(None, (model, panel.title))))
 
 
-def _contrast_forest(job: _Job) -> Drawn:
+def _contrast_forest(job: Job) -> Drawn:
     request = job.request
     if unused := [name for name in request.given if name not in ("expression", "prior", "prob", "interval")]:
         raise InputError(
@@ -213,40 +141,53 @@ def _contrast_forest(job: _Job) -> Drawn:
     return forest.draw_forest(tables, "quantity"), f"Means and {request.interval} intervals."
 
 
-def _series(job: _Job) -> Drawn:
+def _series(job: Job) -> Drawn:
     request = job.request
     panels, notes = time_panels(job.fit, _responses(job.fit, request), request.scenario)
     figure, key = draw_timelines(panels, request.interval, request.prior)
     return figure, " ".join([key, *notes])
 
 
-def _check(job: _Job) -> Drawn:
+def _check(job: Job) -> Drawn:
     request = job.request
     replicated = [each for response in _responses(job.fit, request) for each in replicate(job.fit, response)]
     if len(replicated) > MOST_PANELS // 2:
         raise InputError(f"there are {len(replicated)} outcomes to check", "choose some with --only.")
-    if request.lines is not None and (request.prior or all(each.is_discrete for each in replicated)):
+    if request.lines is not None and (
+        request.prior or all(each.is_discrete and not each.censored for each in replicated)
+    ):
         raise InputError("--lines counts the curves of a continuous outcome's posterior check, and this has none")
     lines = USUAL_LINES if request.lines is None else request.lines
     job.findings.extend(filter(None, (each.coverage_words(request.interval) for each in replicated)))
     job.cautions.extend(filter(None, (each.caution for each in replicated)))
-    return checks.draw_checks(replicated, request.interval, lines, request.prior)
+    return checks.draw_checks(replicated, request.interval, lines, request.prior, request.kind or "check")
 
 
-def _compare(job: _Job) -> Drawn:
+def _survival(job: Job) -> Drawn:
+    request, is_hazard = job.request, job.request.kind == "hazard"
+    found = survival_curves(job.fit, request.only, request.scenario, request.color, is_hazard)
+    return draw_survival(found, request.interval, is_hazard)
+
+
+def _studies(job: Job) -> Drawn:
+    request = job.request
+    return draw_studies(studies(job.fit, request.only, request.model_units), request.interval, job.aids.labels)
+
+
+def _compare(job: Job) -> Drawn:
     table = comparing.compare([job.entries()], job.request.criterion or "psis", job.aids.scorer)
     job.cautions.extend(table.cautions)
     job.doubts.extend(filter(None, [table.own_doubt]))
     return scores.draw_comparison(table)
 
 
-def _pareto(job: _Job) -> Drawn:
+def _pareto(job: Job) -> Drawn:
     table = comparing.pointwise(job.entries(), scorer=job.aids.scorer)
     job.doubts.extend(filter(None, [table.own_doubt]))
     return scores.draw_pareto(table, job.aids.labels, k_threshold(min(fit.draw_count for fit in job.fits.values())))
 
 
-def _map(job: _Job) -> Drawn:
+def _map(job: Job) -> Drawn:
     request, found = job.request, outcome_responses(job.fit, (), job.request.model_units)
     if request.only:
         found = [each for each in found if each.name in request.only]
@@ -261,7 +202,7 @@ def _map(job: _Job) -> Drawn:
     return maps.draw_maps(layers, plan.is_spatial), " ".join(dict.fromkeys(captions))
 
 
-def _bayes_factor(job: _Job) -> Drawn:
+def _bayes_factor(job: Job) -> Drawn:
     from bcm.analysis.bayes_factor.curves import density_curves, region_curves
 
     null, restrict, refit = job.request.null, job.request.restrict, job.aids.refit
@@ -270,12 +211,14 @@ def _bayes_factor(job: _Job) -> Drawn:
     return bayes_factor.draw_bayes_factor(curves)
 
 
-_KINDS: dict[str, Callable[[_Job], Drawn]] = {
+_KINDS: dict[str, Callable[[Job], Drawn]] = {
     "precis": _precis,
     "trace": lambda job: draws.draw_trace(job.fit, job.request.pars),
     "pairs": lambda job: draws.draw_pairs(job.fit, job.request.pars, job.request.interval),
     **dict.fromkeys(["link", "sim", "contrast"], _curves),
-    "check": _check,
+    **dict.fromkeys(["check", "rootogram", "calibration", "pit"], _check),
+    **dict.fromkeys(["survival", "hazard"], _survival),
+    "forest": _studies,
     "compare": _compare,
     "pareto": _pareto,
     "bf": _bayes_factor,

@@ -19,6 +19,7 @@ from bcm.output.plots.style import INK, MUTED, shortened, wrapped
 
 MOST_LABELS = 5
 """Chosen: more would hide the points."""
+CENSORED = "Hollow triangles are censored, and point toward the true value."
 _SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 _PLACES = [(side, 4) for side in _SIDES[:2]] + [(side, reach) for reach in (9, 18, 28) for side in _SIDES]
 """For a label, best first: a direction and a distance in points. All but the first two get a leader line."""
@@ -31,7 +32,17 @@ def dots(axes: Axes, x: Array, y: Array, color: str, crowd: int = 0, **style: An
     crowd = max(crowd, len(x), 1)
     size, alpha = np.interp(math.log10(crowd), [1.3, 2.5, 3.5, 5], [5, 3.6, 2.2, 1]), min(0.75, 2.4 / crowd**0.28)
     style = {"marker": "o", "markersize": size, "alpha": alpha, "zorder": 2, "gid": "observed"} | style
-    axes.plot(x, y, linestyle="none", color=color, markeredgewidth=0, rasterized=crowd > 3000, **style)
+    axes.plot(x, y, linestyle="none", color=color, rasterized=crowd > 3000, **{"markeredgewidth": 0} | style)
+
+
+def observations(axes: Axes, x: Array, y: Array, censoring: Array, color: str, crowd: int = 0, **style: Any) -> None:
+    """`censoring` is 1 where the true value lies above the one drawn, and -1 where it lies below."""
+    crowd = max(crowd, len(x))
+    dots(axes, x[censoring == 0], y[censoring == 0], color, crowd, **style)
+    for marker, rows in (("^", censoring > 0), ("v", censoring < 0)):
+        if rows.any():
+            hollow = {"marker": marker, "markerfacecolor": "none", "markeredgewidth": 0.8, "gid": "censored"}
+            dots(axes, x[rows], y[rows], color, crowd, **style | hollow)
 
 
 def draw_density(axes: Axes, draws: Array, color: str, interval: Interval, units: Units | None = None) -> None:

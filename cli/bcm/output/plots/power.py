@@ -7,13 +7,14 @@ from matplotlib.ticker import MaxNLocator
 from bcm.analysis.result import Result
 from bcm.output.plots import marks
 from bcm.output.plots.figures import add_legend, finish, flowing
+from bcm.output.plots.framing import Framing
 from bcm.output.plots.style import MUTED, looks, styled
 
 _CUSTOMARY = 0.8
 
 
 @styled()
-def power_picture(table: Result) -> Figure:
+def power_picture(table: Result, framing: Framing | None = None) -> Figure:
     columns = table.columns
     levels = [name for name in table.inputs if name != "rows" and np.ptp(columns[name])]
     cells = {tuple(columns[name][at] for name in levels) for at in range(len(table))}
@@ -38,7 +39,7 @@ def power_picture(table: Result) -> Figure:
         add_legend(axes, entries)
     test = f"P({table.key['test']}) > {table.key['threshold']}"
     caption = f"The share of simulated studies in which {test}. Bars are two standard errors; the dashed line is 0.8."
-    return finish(figure, table.title, caption, table.doubts)
+    return finish(figure, table.title, caption, table.doubts, framing=framing)
 
 
 def _words(column: str, count: object) -> str:

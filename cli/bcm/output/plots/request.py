@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, did_you_mean, listing
+from bcm.output.plots.framing import Framing
 
 MOST_LINES = 1000
 """A budget: more lines only merge into a ribbon."""
@@ -20,6 +21,9 @@ _TAKES = {
     "sim": (*_CURVES, "only", "label"),
     "contrast": (*_CURVES, "expression", "between"),
     "check": ("only", "lines", "prior", "prob", "interval", "model_units"),
+    **dict.fromkeys(["rootogram", "calibration", "pit"], ("only", "prob", "interval")),
+    **dict.fromkeys(["survival", "hazard"], ("color", "only", "prior", "prob", "interval", *_ROWS)),
+    "forest": ("label", "only", "prob", "interval", "model_units"),
     "compare": ("criterion", "outcome"),
     "pareto": ("label", "outcome"),
     "bf": ("null", "restrict"),
@@ -56,7 +60,7 @@ class Request:
     restrict: str | None = None
     criterion: str | None = None
     outcome: str | None = None
-    title: str | None = None
+    framing: Framing = field(default_factory=Framing)
     scenario: Scenario = field(default_factory=Scenario)
     interval: Interval = field(default_factory=Interval)
 
@@ -76,7 +80,7 @@ class Request:
         interval, usual = own["interval"], Interval()
         shared |= {"prob": interval.prob != usual.prob, "interval": interval.kind != usual.kind}
         values: Mapping[str, object] = own | shared | {"lines": self.lines is not None}
-        return [name for name, value in values.items() if value and name not in ("kind", "title", "scenario")]
+        return [name for name, value in values.items() if value and name not in ("kind", "framing", "scenario")]
 
     @property
     def known_kind(self) -> str | None:

@@ -173,18 +173,22 @@ class RibbonDrawer:
         crowd = sum(len(each.seen_x) for each in panel.series)
         color = look.color if self.legends and look.color != INK else MUTED
         x = _shown_x(panel, x) + shift + jitter * _scatter(series.seen_rows)
-        marks.dots(axes, x, panel.y.to_source(y), color, crowd, marker=look.marker)
+        signs = series.seen_censoring * np.sign(panel.y.scale)
+        marks.observations(axes, x, panel.y.to_source(y), signs, color, crowd, marker=look.marker)
+        if signs.any():
+            self._say(marks.CENSORED)
 
     def _label_furthest(self, axes: Axes, panel: Panel, labels: Array) -> None:
         drawn = [line for line in axes.lines if line.get_gid() == "observed"]
         if not drawn:
             raise InputError("--label names single observations, and this picture has none")
         seen = [each for each, _, _ in self._styled(panel) if len(each.seen_x)]
+        is_exact = np.concatenate([each.seen_censoring == 0 for each in seen])
         lines = [_first(each.mean, each.simulated).mean(axis=1) for each in seen]
         gaps = [s.seen_y - np.interp(s.seen_x, s.x, line) for s, line in zip(seen, lines, strict=True)]
-        furthest = np.argsort(-np.abs(np.concatenate(gaps)))[: marks.MOST_LABELS]
+        furthest = np.argsort(-np.abs(np.concatenate(gaps)[is_exact]))[: marks.MOST_LABELS]
         x, y = np.concatenate([np.asarray(line.get_xydata()) for line in drawn])[furthest].T
-        rows = np.concatenate([each.seen_rows for each in seen])[furthest]
+        rows = np.concatenate([each.seen_rows for each in seen])[is_exact][furthest]
         marks.label_points(axes, x, y, labels_of(labels[rows - 1]))
         self._say("Named: the observations furthest from the mean.")
 

@@ -120,7 +120,7 @@ def rendered(figure: Figure, format: str = "png") -> bytes:
     """The same figure always gives the same bytes."""
     content = io.BytesIO()
     with styled():
-        figure.savefig(content, format=format, dpi=DPI, metadata=_UNDATED[format])
+        figure.savefig(content, format=format, dpi=figure.dpi, metadata=_UNDATED[format])
     return content.getvalue()
 
 

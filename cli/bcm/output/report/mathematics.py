@@ -29,6 +29,7 @@ from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Data, Deterministic, Factor, Parameter
 from bcm.model.graph.restating import case_lines
 from bcm.model.graph.systems import Solution, solutions_in
+from bcm.output.report.statements import joint_members, stated_bounds
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
 _CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Psi Omega"
@@ -58,7 +59,7 @@ _TEX_LETTERS = {
     **{special: "\\" + special for special in "#$%&_{} "},
     **{"\\": r"\backslash ", "|": r"\vert ", "^": r"\wedge ", "~": r"\sim ", "`": "'"},
 }
-_LINKS = {inverse: link for link, inverse in INVERSE_LINKS.items()}
+LINKS = {inverse: link for link, inverse in INVERSE_LINKS.items()}
 _TIGHTEST = max(PRECEDENCE.values())
 _LETTERS_TO_A_LINE = 52
 """Chosen by eye, to fit the page's column."""
@@ -233,8 +234,8 @@ def _terms(expr: Expr) -> list[Math]:
 def _definition(node: Data | Deterministic) -> list[Equation]:
     """A link goes on the left, and a long sum over several lines."""
     left, expr = _defined(node.shown, node.dims), node.expr
-    if isinstance(expr, Apply) and expr.function.name in _LINKS and not expr.is_data and ROWS in expr.dims:
-        left, expr = _call(_LINKS[expr.function.name], [left]), expr.operands[0]
+    if isinstance(expr, Apply) and expr.function.name in LINKS and not expr.is_data and ROWS in expr.dims:
+        left, expr = _call(LINKS[expr.function.name], [left]), expr.operands[0]
     rows: list[list[Math]] = [[]]
     for term in _terms(expr):
         if len(re.sub("<[^>]*>", "", _row(*rows[-1], term).mathml)) > _LETTERS_TO_A_LINE and rows[-1]:
@@ -248,10 +249,8 @@ def _statement(model: Model, factor: Factor) -> Equation:
     by_row, node = ROWS in factor.dims, model.nodes.get(factor.name)
     arguments = (expr for expr in factor.arguments if not isinstance(expr, Previous))
     parts = [_call(factor.distribution.title, (_expression(expr, by_row) for expr in arguments))]
-    lower, upper = factor.lower, factor.upper
-    if isinstance(node, Parameter) and not (lower or upper) and factor.distribution.location_scale:
-        lower, upper = node.lower, node.upper  # from its use, as when it is a scale
-    if (lower or upper) and not factor.distribution.truncated_at_zero:
+    lower, upper = stated_bounds(model, factor)
+    if lower or upper:
         ends = (_expression(end, by_row) if end else _number(x) for end, x in ((lower, -1e999), (upper, 1e999)))
         parts += [_spaced("within"), _fenced(_joined(ends))]
     for words, condition in (("if", factor.where), ("at least, if", factor.at_least), ("at most, if", factor.at_most)):
@@ -261,9 +260,7 @@ def _statement(model: Model, factor: Factor) -> Equation:
     if isinstance(node, Parameter) and node.is_ordered:
         parts.append(_spaced("in increasing order"))
     left = _expression(factor.value, by_row) if factor.observed else _defined(factor.shown, factor.value.dims, by_row)
-    if model.is_made(factor.name, "joint"):
-        uses = (n for n in model.nodes.values() if isinstance(n, Deterministic) and isinstance(n.expr, Gather))
-        members = (n for n in uses if getattr(n.expr.operands[0], "name", "") == factor.name)
+    if members := joint_members(model, factor):
         left = _fenced(_joined(_defined(member.name, member.dims) for member in members), "[]")
     return Equation(left, _sign("~"), _row(*parts))
 

@@ -1,39 +1,62 @@
 """How a fit was made and whether it can be trusted, in plain words."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bcm.errors import counted
 from bcm.inference.posterior import Fit
 from bcm.inference.sampling.diagnosis import GOOD_ESS, GOOD_RHAT
+from bcm.output.report import references as works
 
-_METHODS = {
-    "laplace": (
-        "The posterior is approximated by a Gaussian at its mode, as quap does, and {draws} were taken from that. "
-        "This is close where the data is ample and no parameter is near a bound."
-    ),
-    "optimize": "Only the posterior mode was found, so nothing here shows how uncertain the parameters are.",
-    "grid": "The posterior was computed at each point of a grid, and {draws} were taken from that.",
-    "sample": "Stan's NUTS sampler took {draws}, in {chains}.",
-}
+
+class Algorithm(NamedTuple):
+    name: str
+    """It completes "fitted by ..."."""
+    works: tuple[works.Work, ...]
+    remark: str = ""
+
+
+def algorithm(fit: Fit) -> Algorithm:
+    """The one that gave the draws, which need not be the first that was tried."""
+    method = fit.settings.method
+    if "sweep" in fit.sampler:
+        name = "its block sampler, an exact Metropolis-within-Gibbs sampler for multilevel models"
+        return Algorithm(name, (works.METROPOLIS, works.MULTIPLE_TRY))
+    if "proposal" in fit.sampler:
+        return Algorithm("an independence Metropolis sampler", (works.METROPOLIS,))
+    if method == "sample" and fit.sampler:
+        return Algorithm("Stan's No-U-Turn sampler, NUTS", (works.NUTS, works.STAN))
+    if method == "sample":
+        return Algorithm("a Metropolis sampler that jumps between the modes", (works.METROPOLIS,))
+    if method == "optimize":
+        return Algorithm("finding the posterior mode", (), "Nothing here shows how uncertain the parameters are.")
+    if method == "grid":
+        return Algorithm("computing the posterior at each point of a grid", ())
+    if fit.is_nested:
+        remark = "For each of many values of the scales, a Gaussian stood in for the effects."
+        return Algorithm("a nested Laplace approximation", (works.NESTED_LAPLACE,), remark)
+    name = "a Gaussian (Laplace) approximation at the posterior mode"
+    if fit.moments and not fit.moments.gives_intervals:
+        return Algorithm(f"{name}, with intervals from the posterior itself", (works.TEXTBOOK,), "It crosses a bound.")
+    remark = "This is what quap does. It is close where the data is ample and no parameter is near a bound."
+    return Algorithm(name, (works.TEXTBOOK,), remark)
 
 
 def method_words(fit: Fit) -> str:
-    words = _METHODS[fit.settings.method]
-    if fit.settings.method == "sample" and not fit.sampler:
-        words = "Metropolis jumps between the modes gave {draws}, in {chains}."
-    elif "proposal" in fit.sampler:
-        words = "Independence Metropolis took {draws}, in {chains}."
-    elif "sweep" in fit.sampler:
-        words = "The block sampler, which is exact MCMC for multilevel models, took {draws}, in {chains}."
-    elif fit.is_nested:
-        words = "For each of many values of the scales, a Gaussian stood in for the effects. They gave {draws}."
-    return words.format(draws=counted(fit.draw_count, "draw"), chains=counted(fit.chain_count, "chain"))
+    used, chains = algorithm(fit), f", in {counted(fit.chain_count, 'chain')}" * (fit.settings.method == "sample")
+    draws = f" That gave {counted(fit.draw_count, 'draw')}{chains}." * (fit.draw_count > 1)
+    return f"bcm fitted this by {used.name}.{draws} {used.remark}".strip()
+
+
+def measured(fit: Fit) -> dict[str, tuple[float, float, float]]:
+    """The convergence of all but the constants, which have none."""
+    return {name: values for name, values in fit.convergence.items() if np.isfinite(values).all()}
 
 
 def findings(fit: Fit) -> list[str]:
     """One for each of the sampler's checks."""
-    known = {name: values for name, values in fit.convergence.items() if np.isfinite(values).all()}
-    found = []
+    known, found = measured(fit), []
     if known:
         worst, scarcest = max(known, key=lambda name: known[name][2]), min(known, key=lambda name: known[name][0])
         rhat, ess = known[worst][2], known[scarcest][0]

@@ -14,24 +14,26 @@ from bcm.analysis.result import Result
 from bcm.analysis.scoring import compare as comparing
 from bcm.analysis.scoring.same_rows import aligned
 from bcm.analysis.scoring.scores import observations
-from bcm.analysis.summaries.describe import describe
 from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import precis
 from bcm.errors import InputError, listing
 from bcm.inference.methods import draw_prior
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
-from bcm.model.graph.expressions import ROWS, Column
-from bcm.model.graph.nodes import Data
+from bcm.model.graph.expressions import ROWS
 from bcm.model.graph.notation import written
 from bcm.model.queries.gaussian_processes import processes
 from bcm.output.plots.basis import spline_terms
-from bcm.output.plots.kinds import Aids, Plot, curve_kind, has_curves, has_series, plot
+from bcm.output.plots.choosing import curve_kind, has_curves, has_series, outcome_kind
+from bcm.output.plots.job import Aids
+from bcm.output.plots.kinds import Plot, plot
 from bcm.output.plots.request import Request
 from bcm.output.plots.style import rendered
 from bcm.output.report import plain_words
+from bcm.output.report.columns import columns_in_use
 from bcm.output.report.document import Block, Report, Section, table_block
 from bcm.output.report.mathematics import data_lines, model_lines
+from bcm.output.report.methods import Methods
 
 _PRIOR_DRAWS, _PRIOR_DRAWS_OF_A_PROCESS = 1000, 60
 """Budgets. Each draw of a process has a matrix of its own to factorise."""
@@ -149,15 +151,16 @@ class _Chapter:
             _section("Model", self._mathematics),
             _section("Data", self._data),
             _section("Prior check", self._prior_check),
-            _section("Estimates", self._estimates, self._effects, self._average_effects),
+            _section("Estimates", self._estimates, self._customary, self._effects, self._average_effects),
             _section("Diagnostics", self._diagnostics),
             _section("Posterior check", self._posterior_check),
-            _section("Out of sample", *self._scores()),
+            scores := _section("Out of sample", *self._scores()),
+            _section("Methods", partial(self._methods, any(block.table for block in scores.blocks))),
             _section("Reproducing this", self._reproduction),
         ]
 
     def _picture(self, name: str, kind: str, fit: Fit | None = None, **options: Any) -> Block:
-        aids = self.subject.aids if kind == "pareto" else self.subject.aids._replace(labels=None)
+        aids = self.subject.aids if kind in ("pareto", "forest") else self.subject.aids._replace(labels=None)
         if kind not in ("trace", "pareto", "map"):
             options["interval"] = self.interval
         if kind in ("link", "sim", "map"):
@@ -176,12 +179,8 @@ class _Chapter:
         if self.model.filters:
             conditions = listing([written(condition) for condition in self.model.filters], 20)
             yield Block("text", f"{bound.size(ROWS):,} of {table.row_count:,} rows are used: those where {conditions}.")
-        definitions = (node.expr for node in self.model.nodes.values() if isinstance(node, Data))
-        columns = {expr.name: expr for expr in definitions if isinstance(expr, Column)}
-        if columns:
-            used = replace(table.cut(bound.source_rows - 1, {}) if table.row_count else table, names=tuple(columns))
-            summary = describe(used, self.interval)
-            yield table_block(replace(summary, caption=f"The columns and rows in use. {self.interval.caption}"))
+        if summary := columns_in_use(bound, self.interval):
+            yield table_block(summary)
         yield from (Block("text", f"Note: {note}.") for note in self.fit.problem.notes())
 
     def _prior_check(self) -> Iterator[Block]:
@@ -197,6 +196,10 @@ class _Chapter:
     def _estimates(self) -> Iterator[Block]:
         yield table_block(precis(self.fit, self.interval))
         yield self._picture("precis", "precis")
+
+    def _customary(self) -> Iterator[Block]:
+        for kind in {"survival": ["survival", "hazard"], "forest": ["forest"]}.get(outcome_kind(self.fit) or "", []):
+            yield self._picture(kind, kind)
 
     def _effects(self) -> Iterator[Block]:
         if has_series(self.fit):
@@ -254,6 +257,12 @@ class _Chapter:
         )
         yield from _score_table(replace(table, caption=caption), "delta", "delta_se", "weight")
         yield self._picture(picture, "pareto", outcome=outcome)
+
+    def _methods(self, is_scored: bool) -> Iterator[Block]:
+        methods = Methods(self.fit, self.interval, self.subject.versions[0], is_scored)
+        yield Block("text", methods.paragraph)
+        if methods.references:
+            yield Block("list", items=methods.references)
 
     def _reproduction(self) -> Iterator[Block]:
         yield Block("code", self.subject.command, "sh")

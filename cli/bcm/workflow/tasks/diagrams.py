@@ -14,6 +14,7 @@ from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, closest, listing
 from bcm.language.diagrams import parse_diagram
 from bcm.language.source import Source
+from bcm.output.plots.framing import Framing
 from bcm.tables.table import Table
 from bcm.workflow.catalogue import example_diagrams
 from bcm.workflow.inputs import Inputs, data_place, is_file, read_spec, spec_place, spec_source
@@ -64,13 +65,13 @@ class Answer(NamedTuple):
     title: str
     read: list[Place]
 
-    def picture(self) -> "Figure":
+    def picture(self, framing: Framing | None = None) -> "Figure":
         from bcm.output.plots.diagram import diagram_picture
 
         if not self.estimand:
-            return diagram_picture(self.diagram, self.title, "", "", ())
+            return diagram_picture(self.diagram, self.title, "", "", (), framing)
         smallest = next(iter(adjustment_sets(self.diagram, self.estimand)), [])
-        return diagram_picture(self.diagram, self.title, *self.estimand[:2], smallest)
+        return diagram_picture(self.diagram, self.title, *self.estimand[:2], smallest, framing)
 
 
 def dag(

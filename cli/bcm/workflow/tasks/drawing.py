@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from bcm.output.plots import kinds
+from bcm.output.plots.job import Aids
 from bcm.output.plots.request import Request
 from bcm.workflow.fitting import fit_problem
 from bcm.workflow.labels import label_columns
@@ -21,5 +22,5 @@ def plot(models: Models, rows: Rows, **options: Any) -> kinds.Plot:
     first, *_ = fits = opened(models, scenario)
     request = replace(request, scenario=with_columns(scenario, first))
     labels = label_columns(first.fit, first.origin, [request.label])[request.label] if request.label else None
-    aids = kinds.Aids(labels, keeping_scorer(fits), partial(fit_problem, say=models.say))
+    aids = Aids(labels, keeping_scorer(fits), partial(fit_problem, say=models.say))
     return kinds.plot({each.name: each.fit for each in fits}, request, aids)

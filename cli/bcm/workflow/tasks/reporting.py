@@ -13,7 +13,7 @@ from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError
 from bcm.model.directives import read_directives
-from bcm.output.plots.kinds import Aids
+from bcm.output.plots.job import Aids
 from bcm.output.report import sections
 from bcm.output.report.document import Report
 from bcm.output.report.sections import Reported
