@@ -118,8 +118,9 @@ def variant_for(
     observed = ((given if scenario.is_new else named) - following) & nodes_among(bound, scenario.names())
     bound, unknowns = measurements.with_one_normal(bound, observed, roots)
 
-    unused = {each.name for each in fit.bound.model.hidden if each.dims == (ROWS,)} - (model.nodes.keys() - afresh)
-    draws = {name: fit.draws[name] for name in fit.draws if name not in unused}
+    # Reading the draws of a hidden category is what makes them, so those that are set or redrawn are passed over.
+    unused = {each.name for each in model.hidden if each.dims == (ROWS,) and each.name in afresh}
+    draws = {name: fit.draws[name] for name in fit.draws if name in fit.bound.model.nodes and name not in unused}
     draws |= {name: np.zeros((*bound.shape(bound.model.nodes[name].dims), 1)) for name in normals}
     for line in drawn:
         if not line.dims:  # a process keeps its fitted values, on which new rows are conditioned
