@@ -39,7 +39,8 @@ def diagram_picture(
         colour = {exposure: BLUE, outcome: ORANGE}.get(name, INK if name in diagram.observed else MUTED)
         frame: dict[str, Any] = {"boxstyle": f"{'square' if name in adjusted else 'round'},pad=0.5", "ec": colour}
         frame |= {"fc": FAINT if name in adjusted else "white", "ls": "-" if name in diagram.observed else "--"}
-        text = axes.text(*places[name], labels.get(name, "?"), ha="center", va="center", color=colour, bbox=frame)
+        x, y = places[name]
+        text = axes.text(x, y, labels.get(name, "?"), ha="center", va="center", color=colour, bbox=frame)
         frames[name] = text.get_bbox_patch()
         text.set_zorder(2)
     carriers = {exposure, outcome, *diagram.mediators(exposure, outcome)} if exposure else set()
