@@ -69,7 +69,7 @@ WORKLOADS = {
         "a b nu sigma_mass sigma body_mass_g_impute",
     ),
     "slopes": Workload(
-        "varying slopes", "slopes", SPECS / "slopes.bcm", _example("bangladesh"), 5, "a b a_bar b_bar sigma Rho[1,2]"
+        "varying slopes", "slopes", SPECS / "slopes.bcm", _example("bangladesh"), 5, "a b a_bar b_bar sigma Rho"
     ),
     "trolley": Workload(
         "ordered logit, Trolley", "trolley", SPECS / "trolley.bcm", _example("Trolley"), 5, "bA bC bI bIA bIC cutpoints"

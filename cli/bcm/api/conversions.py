@@ -83,7 +83,8 @@ def rows_in(options: dict[str, Any], at: Given) -> dict[str, Any]:
 
 
 def interval_in(options: dict[str, Any]) -> Interval:
-    return Interval(options.pop("prob", Interval.prob), options.pop("interval", Interval.kind))
+    prob, kind = options.pop("prob", Interval.prob), options.pop("interval", Interval.kind)
+    return Interval(prob, kind, bool(options.pop("median", False)))
 
 
 def executor_in(options: dict[str, Any]) -> Executor:

@@ -61,8 +61,10 @@ class Fitted:
     def _summary(self, kind: str, pars: Names, interval: Interval) -> "pd.DataFrame":
         return framed(summarising.precis(self._model, [kind], listed(pars), interval)[kind], self._model)
 
-    def precis(self, pars: Names = (), prob: float = Interval.prob, interval: str = Interval.kind) -> "pd.DataFrame":
-        return self._summary("precis", pars, Interval(prob, interval))
+    def precis(
+        self, pars: Names = (), prob: float = Interval.prob, interval: str = Interval.kind, median: bool = False
+    ) -> "pd.DataFrame":
+        return self._summary("precis", pars, Interval(prob, interval, median))
 
     def vcov(self, pars: Names = ()) -> "pd.DataFrame":
         return self._summary("vcov", pars, Interval())

@@ -18,7 +18,7 @@ from bcm.errors import InputError
 @opt.one("--picture", "FILE", "Of --missing: .png, .svg or .pdf.", type=opt.PATH)
 @opt.one("--out", "DIR", "Where tables go.", type=opt.PATH, default="results")
 @opt.output
-@opt.interval
+@opt.summary
 @opt.bundled("reading", "Reading", opt.given, *opt.READING)
 def describe(picture: Path | None, out: Path, delivery: Delivery, **options: Any) -> None:
     """Summarise a table's columns, or its missing cells.

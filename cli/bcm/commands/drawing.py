@@ -74,7 +74,7 @@ def plot(output: Path | None, project: "Project", **options: Any) -> None:
 @opt.one("--label", "COLUMN", "Name the most influential rows by this column.")
 @opt.one("-o --output", "FILE", "A .md or .html file, or the stem of both.", type=opt.PATH)
 @opt.bundled("rows", "Predictions", opt.given, *opt.POOLED)
-@opt.interval
+@opt.summary
 @opt.fitting
 def report(project: "Project", **options: Any) -> None:
     """Write up models, as report.md and a self-contained report.html.

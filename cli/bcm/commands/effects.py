@@ -43,7 +43,7 @@ def _options(**typed: Any) -> Any:
 @opt.framing
 @opt.prior
 @opt.output
-@opt.interval
+@opt.summary
 @opt.fitting
 def effect(
     project: "Project", terms: list[str], picture: Path | None, framing: "Framing", delivery: Delivery, **asked: Any

@@ -21,7 +21,7 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @opt.priors
 @opt.fitting
 @opt.output
-@opt.interval
+@opt.summary
 def fit(project: "Project", delivery: Delivery, interval: "Interval") -> None:
     """Fit models, save them, and print their precis.
 

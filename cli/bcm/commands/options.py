@@ -243,19 +243,18 @@ framing = bundled(
 )
 
 
-def _interval(prob: float | None, interval: str | None) -> Any:
+def _interval(prob: float | None, interval: str | None, median: bool = False) -> Any:
     from bcm.analysis.summaries.intervals import Interval
 
-    return Interval(**given(prob=prob, kind=interval))
+    return Interval(**given(prob=prob, kind=interval), median=median)
 
 
-interval = bundled(
-    "interval",
-    "Output",
-    _interval,
+_INTERVAL = (
     one("--prob", "P", "The intervals' mass. Default: 0.89.", type=float),
     one("--interval", ["percentile", "hdi"], "Their kind."),
 )
+interval = bundled("interval", "Output", _interval, *_INTERVAL)
+summary = bundled("interval", "Output", _interval, *_INTERVAL, flag("--median", "Add a column of medians."))
 
 
 POOLED = (

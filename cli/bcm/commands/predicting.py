@@ -16,7 +16,7 @@ _per_draw = opt.flag("--per-draw", "Every draw, and not their summary.")
 
 
 def _shared(function: opt.Command) -> opt.Command:
-    return opt.prior(_per_draw(opt.output(opt.interval(opt.fitting(function)))))
+    return opt.prior(_per_draw(opt.output(opt.summary(opt.fitting(function)))))
 
 
 def _predict(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @opt.flag("--corr", "The correlations instead.")
 @opt.prior
 @opt.output
-@opt.interval
+@opt.summary
 @opt.fitting
 def precis(
     pars: list[str], vcov: bool, corr: bool, project: "Project", delivery: Delivery, interval: "Interval"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @opt.one("--label", "COLUMN", "Name the most influential rows by this column.")
 @opt.one("-o --output", "FILE", "The report: a .md or .html file, or the stem of both.", type=opt.PATH)
 @opt.bundled("rows", "Predictions", opt.given, *opt.POOLED)
-@opt.interval
+@opt.summary
 @opt.fitting
 def watch(project: "Project", interval: "Interval", output: Path | None, **options: Any) -> None:
     """Refit and renew the report each time the spec or its data is saved.

@@ -16,6 +16,7 @@ from bcm.model.graph.expressions import ROWS
 from bcm.model.graph.nodes import Data, Parameter
 from bcm.model.hidden.units import values_of
 from bcm.model.problem import Problem
+from bcm.model.queries.components import population_first, shown_labels
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Table
 
@@ -95,7 +96,12 @@ class Posterior:
         """For each axis but that of the draws, its name if it has one, and its labels."""
         return [(None, [str(at + 1) for at in range(size)]) for size in self.draws[name].shape[:-1]]
 
+    def shown_labels(self, name: str) -> list[list[str]]:
+        """Those of `axes`, with components named where they have names."""
+        return [labels for _, labels in self.axes(name)]
+
     def element_names(self, name: str) -> list[str]:
+        """As they are saved."""
         return named_elements(name, [labels for _, labels in self.axes(name)])
 
     def elements(self, names: list[str]) -> tuple[list[str], Array]:
@@ -145,7 +151,9 @@ class Fit(Posterior, _OfProblem):
     @property
     def headline(self) -> list[str]:
         model = self.problem.model
-        return [model.shown(name) for name in model.headline if name in model.reported] or self.reported
+        return [model.shown(name) for name in model.headline if name in model.reported] or list(
+            map(model.shown, population_first(self.bound))
+        )
 
     def values(self, names: Iterable[str]) -> list[Array]:
         evaluate = Evaluator(self.bound, self.draws)
@@ -164,6 +172,10 @@ class Fit(Posterior, _OfProblem):
             ("row" if dim == ROWS else dim.name if dim.kind == "levels" else None, self.bound.labels(dim))
             for dim in dims
         ]
+
+    def shown_labels(self, name: str) -> list[list[str]]:
+        own = shown_labels(self.bound, self.problem.model.nodes[self._nodes[name]].dims)
+        return own + super().shown_labels(name)[len(own) :]
 
     def _hidden(self, name: str) -> Parameter | None:
         return next((each for each in self.problem.model.hidden if each.name == self._nodes[name]), None)

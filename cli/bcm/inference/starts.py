@@ -12,6 +12,7 @@ from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.elements import element_names
 from bcm.model.evaluation.simulate import complete_draws
+from bcm.model.queries.components import by_position
 from bcm.numerics.arrays import Array
 
 _PRIOR_DRAWS = 31  # chosen: enough for a rough median
@@ -57,9 +58,13 @@ def usable(target: TargetDensity, points: Array) -> Array:
 
 def require_known_starts(bound: Bound, init: Mapping[str, float]) -> None:
     """`bound` is the user's model, since rewrites take names away and bring their own."""
-    if init and (unknown := sorted(init.keys() - (places := _places(bound)).keys())):
+    if init and (unknown := sorted(_numbered(bound, init).keys() - (places := _places(bound)).keys())):
         hint = did_you_mean(unknown[0], places, "parameters")
         raise InputError(f"--init names '{unknown[0]}', which is no parameter", hint)
+
+
+def _numbered(bound: Bound, init: Mapping[str, float]) -> dict[str, float]:
+    return {by_position(bound, name): value for name, value in init.items()}
 
 
 def _places(bound: Bound) -> dict[str, tuple[str, tuple[int, ...]]]:
@@ -76,6 +81,7 @@ def with_init(coordinates: Coordinates, points: Array, init: Mapping[str, float]
     """The points, with the parameters or elements of `init` set. One that was integrated out needs no start."""
     if not init:
         return points
+    init = _numbered(coordinates.bound, init)
     draws = {name: values.copy() for name, values in coordinates.constrain(points.T)[0].items()}
     for label, (name, cell) in _places(coordinates.bound).items():
         if label in init and name in draws:

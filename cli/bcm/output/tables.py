@@ -145,7 +145,7 @@ def rounded(result: Result, chosen: Array) -> tuple[list[str], list[tuple[str, .
             cells.append(
                 ["" if value != value else f"{value:.{15 if value % 1 == 0 else 6}g}" for value in values.tolist()]
             )
-        elif places is not None and name in _ESTIMATES:
+        elif places is not None and name in (*_ESTIMATES, "median"):
             cells.append(list(map(_fixed, values.tolist(), places)))
         else:
             cells.append(_column(values, _FIXED_DECIMALS.get(name)))

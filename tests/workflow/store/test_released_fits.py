@@ -22,11 +22,18 @@ def test_there_is_one_for_each_method_in_the_current_format():
     assert {bcm.load(folder).fit.settings.method for folder in current} == set(METHODS)
 
 
+def whole_precis(fitted, folder):
+    """Every saved element, asked for and listed by its saved name, though tables now name components."""
+    names = list(pd.read_csv(folder / "precis.csv")["parameter"])
+    assert set(fitted.precis()["parameter"]) <= set(fitted.precis(names)["parameter"])
+    return fitted.precis(names).assign(parameter=names)
+
+
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
 def test_it_gives_the_tables_that_it_gave_when_saved(folder):
     fitted = bcm.load(folder)
     at = json.loads((folder / "at.json").read_text())
-    tables = {"precis": fitted.precis, "link": lambda: fitted.link(at=at), "rows": fitted.link}
+    tables = {"precis": lambda: whole_precis(fitted, folder), "link": lambda: fitted.link(at=at), "rows": fitted.link}
     for path in folder.glob("*.csv"):
         table, saved = pd.read_csv(io.StringIO(tables[path.stem]().to_csv(index=False))), pd.read_csv(path)
         pd.testing.assert_frame_equal(table[list(saved)], saved, check_dtype=False, rtol=1e-9)

@@ -15,6 +15,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.levels import number_in
 from bcm.model.graph.nodes import Data
 from bcm.model.problem import Problem, prepare
+from bcm.model.queries.components import by_position
 
 MOST_PIECES = 32
 """A chosen budget: each takes a fit."""
@@ -50,7 +51,9 @@ class StatedHypothesis(NamedTuple):
 
 def read_statement(problem: Problem, texts: Sequence[str], option: str) -> StatedHypothesis:
     """All of the texts hold, and all the parts that commas separate in them."""
-    conditions = [part for text in texts for part in _parsed(_as_r(text, problem.bound), option)]
+    conditions = [
+        part for text in texts for part in _parsed(_as_r(by_position(problem.bound, text), problem.bound), option)
+    ]
     reader = _PieceReader()
     for condition in conditions:
         reader.name_sides(condition)

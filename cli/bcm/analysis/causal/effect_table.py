@@ -8,7 +8,7 @@ import numpy as np
 from bcm.analysis.causal.effects import Effect
 from bcm.analysis.prediction.tabulate import input_name
 from bcm.analysis.result import Result, result_of
-from bcm.analysis.summaries.intervals import SUMMARY_COLUMNS, Interval
+from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import counted, listing
 from bcm.inference.posterior import Fit
 from bcm.numerics.arrays import Array
@@ -19,7 +19,7 @@ def effect_table(effects: Sequence[Effect], interval: Interval, per_draw: bool =
         parts = [part for effect in effects for part in _parts(effect, interval, per_draw)]
     names = dict.fromkeys(name for part in parts for name in part)
     columns = {name: _joined(parts, name) for name in names}
-    inputs = [name for name in names if name not in (*SUMMARY_COLUMNS, "p_positive", "value")]
+    inputs = [name for name in names if name not in (*interval.columns, "p_positive", "value")]
     caption = " ".join(dict.fromkeys([_question(effects), *(text for effect in effects for text in _remarks(effect))]))
     has_spread = not per_draw and effects[0].prediction.fit.draw_count > 1
     caption += f" {interval.caption}" * has_spread
@@ -39,7 +39,7 @@ def _parts(effect: Effect, interval: Interval, per_draw: bool) -> Iterator[dict[
         if per_draw:
             figures = {"draw": draw[0] + 1, "value": flat.ravel()}
         else:
-            figures = dict(zip(SUMMARY_COLUMNS, interval.summarise(flat).T, strict=True))
+            figures = dict(zip(interval.columns, interval.figures(flat).T, strict=True))
             figures |= {} if effect.options.ratio else {"p_positive": np.mean(flat > 0, axis=1)}
         yield {
             "term": np.full(len(group), effect.term),

@@ -15,6 +15,7 @@ from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.graph.expressions import ROWS, Apply
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Deterministic, Parameter
+from bcm.model.queries.components import by_position
 from bcm.model.queries.hierarchy import pooled_priors, scaled_by_hand
 from bcm.numerics.arrays import Array
 
@@ -45,6 +46,7 @@ class Truth(NamedTuple):
 
 def read_truth(bound: Bound, values: Mapping[str, Array]) -> Truth:
     """A whole vector takes one value for all its elements, or one for each."""
+    values = {by_position(bound, name): numbers for name, numbers in values.items()}
     cells, truth = dict(_cells(bound)), Truth({}, {})
     shown = {
         bound.model.shown(name): name for name, node in bound.model.nodes.items() if isinstance(node, Deterministic)

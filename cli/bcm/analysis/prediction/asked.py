@@ -22,6 +22,7 @@ from bcm.model.graph.expressions import ROWS, Apply, Expr, is_call
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Data, Factor
 from bcm.model.problem import Problem, prepare
+from bcm.model.queries.components import by_position
 from bcm.numerics.arrays import Array
 
 CONTRAST = "`contrast"
@@ -105,7 +106,7 @@ def is_ratio(model: Model, expr: Expr) -> bool:
 def with_line(problem: Problem, asked: Source, prior_only: bool = False) -> tuple[Problem, syntax.Expression]:
     """With an expression as one more line of the spec, called CONTRAST, which is checked like any other."""
     spec, constants, bound = problem
-    value = parse_expression(asked._replace(text=_with_quoted_labels(bound, asked.text)))
+    value = parse_expression(asked._replace(text=_with_quoted_labels(bound, by_position(bound, asked.text))))
     name = syntax.Name(CONTRAST, value.span)
     line = syntax.Assignment(name, value, value.span, block=name, is_asked=True)
     longer = prepare(

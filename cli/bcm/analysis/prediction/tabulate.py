@@ -16,6 +16,7 @@ MAX_TABLE_ROWS = 20_000_000
 """A chosen budget, of a few gigabytes as text."""
 _OWN_COLUMNS = (
     *SUMMARY_COLUMNS,
+    "median",
     "quantity",
     "p_positive",
     "draw",
@@ -35,7 +36,7 @@ def interval_table(prediction: Prediction, interval: Interval, with_sign: bool =
     def summarised(block: Array) -> Array:
         flat = block.reshape(-1, block.shape[-1])
         sign = [np.mean(flat > 0, axis=1, keepdims=True)] if with_sign and prediction.has_sign else []
-        return np.hstack([interval.summarise(flat), *sign])
+        return np.hstack([interval.figures(flat), *sign])
 
     with progress_bar("Predicting") as progress:
         done = 0
@@ -46,7 +47,7 @@ def interval_table(prediction: Prediction, interval: Interval, with_sign: bool =
                 progress((done := done + len(part)) / total)
             by_row = np.concatenate(parts).reshape(count, -1, parts[0].shape[1])
             summaries.append(by_row.swapaxes(0, 1).reshape(-1, by_row.shape[-1]))
-    values = dict(zip((*SUMMARY_COLUMNS, "p_positive"), np.concatenate(summaries).T, strict=False))
+    values = dict(zip((*interval.columns, "p_positive"), np.concatenate(summaries).T, strict=False))
     if prediction.fit.draw_count == 1:
         return _table(prediction, values, 1, "From a single point, so with no spread.", {"interval": "none"})
     return _table(prediction, values, 1, interval.caption, {"interval": str(interval)})

@@ -4,12 +4,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bcm.analysis.result import Result
-from bcm.analysis.summaries.intervals import SUMMARY_COLUMNS, Interval
+from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError, counted, listing
 from bcm.model.binding.levels import labels_of, near_identical
 from bcm.model.functions.elementwise import is_missing
@@ -62,8 +63,11 @@ def by_rows(table: Table) -> Readable:
     return found._replace(values=columns)
 
 
+_FIGURES = Interval(median=True).columns
+
+
 class _Summary(NamedTuple):
-    estimates: Array = np.full(len(SUMMARY_COLUMNS), np.nan)
+    estimates: Array = np.full(len(_FIGURES), np.nan)
     missing: float = math.nan
     distinct: float = math.nan
     histogram: str = ""
@@ -84,7 +88,7 @@ def describe(table: Table, interval: Interval) -> Result:
     estimates, *others = map(np.array, zip(*rows, strict=True))
     columns = {
         "column": np.array(table.names),
-        **dict(zip(SUMMARY_COLUMNS, estimates.T, strict=True)),
+        **dict(zip(interval.columns, estimates.T, strict=False)),
         **dict(zip(_Summary._fields[1:], others, strict=True)),
     }
     size = "" if table.row_count is None else f"{counted(table.row_count, 'row')}. "
@@ -98,7 +102,7 @@ def describe(table: Table, interval: Interval) -> Result:
         key,
         found.cautions + doubtful,
         inputs=("missing", "distinct"),
-        may_be_blank=SUMMARY_COLUMNS,
+        may_be_blank=interval.columns,
     )
 
 
@@ -138,7 +142,7 @@ def _summary(table: Table, name: str, interval: Interval) -> _Summary:
         summary = summary.noting(f"{counted(counts[~finite].sum(), 'infinite cell')} left out")
     if not finite.any():
         return summary
-    estimates = interval.summarise(present[None, np.isfinite(present)])[0]
+    estimates = replace(interval, median=True).figures(present[None, np.isfinite(present)])[0]
     summary = summary._replace(estimates=estimates, histogram=sparkline(_bins(distinct[finite], counts[finite])))
     if traits.time:
         return _of_dates(summary, distinct[finite], traits)
@@ -158,7 +162,7 @@ def _of_factor(summary: _Summary, labels: Array, traits: Traits) -> _Summary:
 
 def _of_dates(summary: _Summary, days: Array, traits: Traits) -> _Summary:
     """A column of estimates holds numbers, so the dates go in the note."""
-    is_sd, mean = np.array(SUMMARY_COLUMNS) == "sd", summary.estimates[SUMMARY_COLUMNS.index("mean")]
+    is_sd, mean = np.array(_FIGURES) == "sd", summary.estimates[_FIGURES.index("mean")]
     first, last, middle = (dates.written(day, traits.time == "datetime") for day in (days[0], days[-1], mean))
     note = f"{first} to {last}{' UTC' * (traits.time == 'datetime')}, mean {middle}, sd in days"
     return summary.noting(note, estimates=np.where(is_sd, summary.estimates, np.nan))

@@ -15,6 +15,8 @@ SUMMARY_COLUMNS = ("mean", "sd", "lower", "upper")
 class Interval:
     prob: float = 0.89
     kind: str = "percentile"
+    median: bool = False
+    """Whether tables have it too."""
 
     def __post_init__(self) -> None:
         if not 0 < self.prob < 1:
@@ -29,6 +31,16 @@ class Interval:
     @property
     def caption(self) -> str:
         return f"Intervals are {self} intervals."
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return SUMMARY_COLUMNS + ("median",) * self.median
+
+    def figures(self, draws: Array) -> Array:
+        """From (quantity, draw) to the `columns` of each quantity."""
+        summary = self.summarise(draws)
+        with np.errstate(invalid="ignore"):
+            return np.column_stack([summary, np.median(draws, axis=1)]) if self.median else summary
 
     def summarise(self, draws: Array) -> Array:
         """From (quantity, draw) to the SUMMARY_COLUMNS of each quantity. One draw has only its mean."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from bcm.analysis.prediction.asked import CONTRAST, is_ratio
 from bcm.analysis.result import Result, result_of
-from bcm.analysis.summaries.intervals import SUMMARY_COLUMNS, Interval
+from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import chosen_elements
 from bcm.errors import did_you_mean
 from bcm.inference.posterior import Posterior
@@ -51,7 +51,7 @@ def contrast_of_draws(fit: Posterior, expression: str, interval: Interval, per_d
         numbers = np.tile(np.arange(1, fit.draw_count + 1), len(names))
         columns = {"quantity": np.repeat(names, fit.draw_count), "draw": numbers, "value": values.ravel()}
         return result_of(fit, columns, "One draw in each row.", {})
-    columns = {"quantity": names, **dict(zip(SUMMARY_COLUMNS, interval.summarise(values).T, strict=True))}
+    columns = {"quantity": names, **dict(zip(interval.columns, interval.figures(values).T, strict=True))}
     if not is_ratio(bound.model, result):
         columns["p_positive"] = np.mean(values > 0, axis=1)
     if fit.draw_count == 1:

@@ -6,8 +6,9 @@ from statistics import NormalDist
 import numpy as np
 
 from bcm.analysis.result import Result, result_of
-from bcm.analysis.summaries.intervals import SUMMARY_COLUMNS, Interval
-from bcm.errors import InputError, did_you_mean
+from bcm.analysis.summaries.choosing import chosen, chosen_parts
+from bcm.analysis.summaries.intervals import Interval
+from bcm.errors import InputError
 from bcm.inference.posterior import Posterior
 from bcm.numerics.arrays import Array
 
@@ -20,19 +21,21 @@ _ORIGINS = {
 
 
 def precis(fit: Posterior, interval: Interval, pars: Sequence[str] = ()) -> Result:
-    names, draws = chosen_elements(fit, pars)
-    summary, method = interval.summarise(draws), fit.settings.method
+    parts = [(part.names, part.keys, interval.figures(part.draws)) for part in chosen_parts(fit, pars)]
+    names, keys = ([each for part in parts for each in part[at]] for at in (0, 1))
+    summary, method = np.concatenate([figures for _, _, figures in parts]), fit.settings.method
     if fit.moments:
-        rows, exact = _known_exactly(fit, names)
+        rows, exact = _known_exactly(fit, keys)
         mean, sd = fit.moments.mean[exact], np.sqrt(np.diag(fit.moments.covariance)[exact])
         summary[rows, 0], summary[rows, 1] = mean, sd
         if method == "laplace" and fit.moments.gives_intervals:
             limits = np.full((len(rows), 2), np.inf) if fit.moments.limits is None else fit.moments.limits[exact]
             reach = _normal_reach((1 - interval.prob) / 2, np.abs(limits - mean[:, None]) / sd[:, None])
             summary[rows, 2], summary[rows, 3] = mean - reach[:, 0] * sd, mean + reach[:, 1] * sd
-    columns = {"parameter": np.array(names), **dict(zip(SUMMARY_COLUMNS, summary.T, strict=True))}
+            summary[rows, 4:] = mean[:, None]  # a normal curve's median
+    columns = {"parameter": np.array(names), **dict(zip(interval.columns, summary.T, strict=True))}
     if fit.convergence:
-        measures = np.array([fit.convergence.get(name, (np.nan,) * 3) for name in names])
+        measures = np.array([fit.convergence.get(key, (np.nan,) * 3) for key in keys])
         columns |= dict(zip(_CONVERGENCE, measures.T, strict=True))
     if method == "optimize" and not fit.is_prior:
         return result_of(fit, columns, "mean is the posterior mode; optimize gives no spread.", {"interval": "none"})
@@ -53,10 +56,10 @@ def precis(fit: Posterior, interval: Interval, pars: Sequence[str] = ()) -> Resu
 
 def covariances(fit: Posterior, pars: Sequence[str] = (), as_correlations: bool = False) -> Result:
     require_spread(fit, "covariances")
-    names, draws = chosen_elements(fit, pars)
+    names, keys, draws = chosen(fit, pars)
     matrix = np.atleast_2d(np.cov(draws))
     if fit.moments:
-        rows, exact = _known_exactly(fit, names)
+        rows, exact = _known_exactly(fit, keys)
         matrix[np.ix_(rows, rows)] = fit.moments.covariance[np.ix_(exact, exact)]
     has_constants = as_correlations and np.isfinite(matrix).all()  # which have no correlation
     if as_correlations:
@@ -70,7 +73,9 @@ def covariances(fit: Posterior, pars: Sequence[str] = (), as_correlations: bool 
 
 
 def draws_table(fit: Posterior, pars: Sequence[str] = ()) -> Result:
-    names, draws = chosen_elements(fit, pars) if pars else fit.elements(fit.reported)
+    """For programs, so with every cell, and by position unless an element is asked for by its components' names."""
+    shown, keys, draws = chosen(fit, pars or fit.reported, every_cell=True)
+    names = [name if name in pars else key for name, key in zip(shown, keys, strict=True)]
     chain, draw = np.divmod(np.arange(fit.draw_count), fit.draw_count // fit.chain_count)
     columns = {".chain": chain + 1, ".draw": draw + 1, **dict(zip(names, draws, strict=True))}
     return result_of(fit, columns, "One draw in each row.", {})
@@ -78,19 +83,8 @@ def draws_table(fit: Posterior, pars: Sequence[str] = ()) -> Result:
 
 def chosen_elements(fit: Posterior, pars: Sequence[str]) -> tuple[list[str], Array]:
     """Those of the named quantities or elements, in the order asked for; with no names, those that are shown."""
-    if not pars:
-        return fit.elements(fit.headline)
-    nodes = fit.quantities
-    found: dict[str, Array] = {}
-    for wanted in pars:
-        node = wanted if wanted in nodes else wanted.partition("[")[0]
-        if node not in nodes:
-            raise InputError(f"there is no parameter '{wanted}'", did_you_mean(wanted, nodes, "parameters"))
-        if wanted not in nodes and wanted not in (known := fit.element_names(node)):
-            raise InputError(f"there is no element '{wanted}'", did_you_mean(wanted, known, "elements"))
-        pairs = zip(*fit.elements([node]), strict=True)
-        found |= {name: draws for name, draws in pairs if wanted in nodes or name == wanted}
-    return list(found), np.array(list(found.values()))
+    names, _, draws = chosen(fit, pars)
+    return names, draws
 
 
 def require_spread(fit: Posterior, purpose: str) -> None:

@@ -96,6 +96,9 @@ class ProgramFit(Fit):
     def axes(self, name: str) -> list[tuple[str | None, list[str]]]:
         return Posterior.axes(self, name)
 
+    def shown_labels(self, name: str) -> list[list[str]]:
+        return Posterior.shown_labels(self, name)
+
 
 def _roles(source: Source) -> str:
     return f"a Stan program; parameters {listing(list(Outline(source.text).declared('parameters')), most=12) or 'none'}"

@@ -1,0 +1,66 @@
+"""Which elements a table of parameters shows, and under which names."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bcm.errors import InputError, did_you_mean
+from bcm.inference.posterior import Posterior
+from bcm.model.evaluation.elements import named_elements
+from bcm.numerics.arrays import Array
+
+_ROUNDING = 1e-6  # CmdStan writes 8 digits
+_DRAWS_LOOKED_AT = 20
+
+
+class Elements(NamedTuple):
+    names: list[str]
+    """As tables show them: `Rho[a,b]`."""
+    keys: list[str]
+    """As draws, moments and diagnostics are saved: `Rho[1,2]`."""
+    draws: Array
+    """As (element, draw)."""
+
+
+def chosen_parts(fit: Posterior, pars: Sequence[str], every_cell: bool = False) -> Iterator[Elements]:
+    """A quantity at a time, in the order asked for; with no names, those that are shown unasked."""
+    nodes, seen = fit.quantities, set[str]()
+    for wanted in pars or fit.headline:
+        node = wanted if wanted in nodes else wanted.partition("[")[0]
+        if node not in nodes:
+            raise InputError(f"there is no parameter '{wanted}'", did_you_mean(wanted, nodes, "parameters"))
+        labels, (values,) = fit.shown_labels(node), fit.values([node])
+        names, keys = named_elements(node, labels), fit.element_names(node)
+        if wanted == node:
+            is_kept = np.ones(len(keys), bool) if every_cell else _telling_cells(values, labels).ravel()
+        else:
+            is_kept = np.array([wanted in pair for pair in zip(names, keys, strict=True)])
+            if not is_kept.any():
+                raise InputError(f"there is no element '{wanted}'", did_you_mean(wanted, names, "elements"))
+        kept = [at for at in np.flatnonzero(is_kept).tolist() if keys[at] not in seen]
+        seen.update(keys[at] for at in kept)
+        draws = values.reshape(-1, fit.draw_count)
+        yield Elements(
+            [names[at] for at in kept], [keys[at] for at in kept], draws[kept] if len(kept) < len(keys) else draws
+        )
+
+
+def chosen(fit: Posterior, pars: Sequence[str], every_cell: bool = False) -> Elements:
+    parts = list(chosen_parts(fit, pars, every_cell))
+    names, keys = [x for part in parts for x in part.names], [x for part in parts for x in part.keys]
+    return Elements(names, keys, np.concatenate([part.draws for part in parts]))
+
+
+def _telling_cells(values: Array, labels: list[list[str]]) -> Array:
+    """Of a symmetric matrix the upper half, without a diagonal of ones. Of a Cholesky factor, the cells that vary."""
+    kept = np.ones(values.shape[:-1], bool)
+    if len(labels) < 2 or labels[-1] != labels[-2] or len(labels[-1]) < 2:
+        return kept
+    some, (row, column) = values[..., :_DRAWS_LOOKED_AT], np.indices(kept.shape[-2:])
+    is_one = (np.abs(some - 1) < _ROUNDING).all(axis=-1)
+    has_unit_diagonal, varies = is_one[..., row == column].all(), np.ptp(some, axis=-1) > 0
+    if np.allclose(some, some.swapaxes(-2, -3), rtol=_ROUNDING, atol=0) and (has_unit_diagonal or varies.any()):
+        return kept & (row < column if has_unit_diagonal else row <= column)
+    is_factor = not some[..., row < column, :].any() and is_one[..., 0, 0].all()
+    return kept & (row >= column) & (row > 0) if is_factor else kept
