@@ -68,7 +68,7 @@ def sim(**options: Any) -> None:
     Examples:
       bcm sim ch04-height-weight --at weight=30:70:9
       bcm sim ch04-height --prior
-      bcm sim series-local-level --ahead 12
+      bcm sim lake-level --ahead 12
       bcm sim divorce.bcm --do A=-2:2:9
     """
     _predict("sim", **options)

@@ -7,6 +7,7 @@ from bcm.errors import counted, listing
 from bcm.language.syntax import Spec
 from bcm.model.binding.bound import Bound, Learnt, bind
 from bcm.model.binding.cells import in_cells
+from bcm.model.binding.cut_series import require_uncut
 from bcm.model.binding.data_checks import check_data, data_notes
 from bcm.model.binding.extents import position_notes
 from bcm.model.binding.imputation import impute, imputed_columns, without_unmeasured_levels
@@ -90,6 +91,7 @@ def prepare(
     unimputed = with_spectra(measured if is_format_1(table) else with_implied_signs(measured))
     if learnt is None:
         refuse_slips(unimputed, by_cell)
+        require_uncut(unimputed)
     bound = impute(unimputed, named | also_named, priors)
     check_data(bound)
     check_distances(bound)

@@ -17,6 +17,7 @@ from bcm.model.evaluation.simulate import complete_draws, require_exchangeable
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.expressions import ROWS, Codes, Expr
 from bcm.model.graph.nodes import Factor
+from bcm.model.queries.series import conditioning
 
 _SAME_DATA = "a Bayes factor compares how well two models predicted the same values, in all their observed lines."
 _KEEP_IN_RANGE = (
@@ -32,6 +33,9 @@ _MOST_UNDEFINED = 0.02
 def require_proper_priors(fit: Fit) -> None:
     model = fit.problem.unimputed.model
     for prior in model.priors.values():
+        if conditioning(prior):
+            message = f"the first step of '{prior.shown}' has no prior, so there is no Bayes factor"
+            raise SpecError(message, prior.span, "say what it starts from, as in lag(x, first = 0).")
         if not prior.distribution.proper:
             kind = "not known to integrate to 1" if prior.distribution is CUSTOM else "improper"
             hint = "a Bayes factor depends on how widely each prior spreads its mass. Use one such as dnorm(0, 1)."

@@ -77,7 +77,8 @@ class Effect:
         found = predict.expected_outcomes(fit, whole, self.outcomes, is_exact=True)
         assert found.over
         # Unlike a setting, the term may part the rows too, as for the effect on the treated.
-        self.weighting = weighting_of(found.fit.bound, scenario, len(found.over.weighting.weights))
+        parted = weighting_of(found.fit.bound, scenario, len(found.over.weighting.weights))
+        self.weighting = parted._replace(weights=found.over.weighting.weights)  # 0 in a row that has no past
         self.prediction, self._rows = found, found.over.given
         self._key = node_named(found.fit.bound, found.predictors, term)  # another, if its missing cells are imputed
 

@@ -84,7 +84,7 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
     bound = fit.problem.unimputed
     first, *_ = factors = outcome_lines(bound.model, response.name)
     rows = bound.size(ROWS) if ROWS in first.value.dims else 1
-    drawn_from = predict.sim(fit, Scenario(), [response.name]).fit  # in which a lone mode is repeated
+    drawn_from = fit if fit.is_prior else predict.sim(fit, Scenario(), [response.name]).fit  # a mode is repeated
     most = max(_FEWEST_DRAWS, _CELLS // (rows * len(response.units)))
     prediction = predict.sim(thinned(drawn_from, most), Scenario(), [response.name])
     simulated = np.concatenate(list(prediction.blocks(prediction.quantities[0])))

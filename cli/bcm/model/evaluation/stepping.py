@@ -178,7 +178,7 @@ def _by_doubling(whole: Whole, recursion: Recursion, moving: Collection[Expr], s
         )
 
     offset = given(np.zeros(1), recursion.operands[0])
-    unit = 1 + np.abs(offset).max(axis=0)  # as large as the offset, so that the difference keeps its digits
+    unit = 1 + np.fmax.reduce(np.abs(offset))  # as large as the offset, so that the difference keeps its digits
     slope = (given(unit, recursion.operands[0]) - offset) / unit
     offset, slope = (np.vstack([np.zeros(whole.draw_count), each]) for each in (offset, slope))
     back = np.append(0, source).astype(np.intp)

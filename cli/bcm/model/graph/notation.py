@@ -4,6 +4,7 @@ import re
 
 from bcm.language.expressions import PRECEDENCE
 from bcm.model.binding.levels import number_text
+from bcm.model.functions.series import EARLIER
 from bcm.model.functions.summaries import SUBSET
 from bcm.model.graph.expressions import Apply, Column, Computed, Expr, Gather, Literal, Previous, Ref, RowNumber, Stack
 from bcm.model.graph.lags import Lag, Own, Recursion
@@ -44,6 +45,8 @@ def written(expr: Expr, above: int = 0) -> str:
 
 def _call(expr: Apply, above: int) -> str:
     name, operands = expr.function.name, expr.operands
+    if name == EARLIER.name:
+        return f"the cell {written(operands[1])} before, or 0"
     if name == SUBSET.name:
         return f"{written(operands[0], max(PRECEDENCE.values()))}[{written(operands[1])}]"
     if name not in PRECEDENCE:

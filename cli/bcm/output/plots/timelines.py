@@ -12,7 +12,7 @@ from bcm.output.plots.figures import flowing, new_figure
 from bcm.output.plots.style import INK, PALETTE, wrapped
 
 _INNER = 0.5
-"""The fan's darker band, as a share of its interval's probability."""
+"""The probability of the fan's darker band."""
 _WIDTH, _HEIGHT, _MOST_STACKED = 6.4, 2.2, 3
 """Of a wide panel, in inches, and how many go above each other. Chosen by eye."""
 
@@ -20,7 +20,7 @@ _WIDTH, _HEIGHT, _MOST_STACKED = 6.4, 2.2, 3
 def draw_timelines(panels: list[TimePanel], interval: Interval, is_prior: bool) -> tuple[Figure, str]:
     count = len(panels)
     figure, grid = new_figure([_WIDTH], [_HEIGHT] * count) if count <= _MOST_STACKED else flowing(count)
-    inner = Interval(_INNER * interval.prob, interval.kind)
+    inner = Interval(min(_INNER, interval.prob), interval.kind)
     for axes, panel in zip(grid, panels, strict=True):
         if not is_prior:
             marks.dots(axes, panel.observed.times, panel.y.to_source(panel.observed.values), INK)
