@@ -23,7 +23,8 @@ def sample(blank: Fit, rewriting: Callable[[], Rewritten]) -> Fit:
     """`rewriting` gives the model that NUTS would start with."""
     history: tuple[str, ...] = ()
     if not blank.settings.asks_for_nuts and _may_gain(blank.bound):
-        from bcm.inference.multilevel.sampling.fitting import FellShort, sample_in_blocks
+        from bcm.inference.multilevel.sampling.chains import FellShort
+        from bcm.inference.multilevel.sampling.fitting import sample_in_blocks
         from bcm.model.multilevel.recognition import multilevel_form
 
         try:

@@ -7,8 +7,11 @@ import pytest
 from bcm.errors import InputError
 from bcm.inference.methods import run_method
 from bcm.inference.multilevel.sampling import fitting, running
+from bcm.inference.multilevel.sampling.chains import FellShort
+from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
 from bcm.inference.target import TargetDensity
+from bcm.model.multilevel.recognition import multilevel_form
 from multilevel_specs import spec_of, table
 from support import printed, problem
 
@@ -89,8 +92,14 @@ def test_an_outcome_far_from_zero_and_in_any_units_keeps_its_digits():
         return np.median([posterior.draws["s"], posterior.draws["sigma"]], axis=1) / unit
 
     plain = spread(0, 1)
-    for shift, unit in ((1e8, 1), (0, 1e-6), (0, 1e6)):
+    for shift, unit in ((1e8, 1), (0, 1e-9), (0, 1e9)):
         np.testing.assert_allclose(spread(shift, unit), plain, rtol=0.06)
+
+
+def test_an_improper_posterior_is_not_passed_as_a_wide_one():
+    model = problem(POOLED + "c0 <- c1 * (x / 3) + c2 * x\nc(c1, c2) ~ dflat()\nc(s, sigma) ~ dexp(1)", TABLE)
+    with pytest.raises(FellShort):
+        fitting.sample_in_blocks(Fit(model, Settings(), {}), multilevel_form(model.bound))
 
 
 def test_two_scales_that_the_data_cannot_tell_apart_have_one_posterior():

@@ -58,7 +58,8 @@ def nested_fit(blank: Fit, form: Form) -> Fit:
 
 def from_posterior(fit: Fit, form: Form) -> Fit | None:
     """The fit with as many draws of the block sampler, if that leaves no doubt."""
-    from bcm.inference.multilevel.sampling.fitting import FellShort, sample_in_blocks
+    from bcm.inference.multilevel.sampling.chains import FellShort
+    from bcm.inference.multilevel.sampling.fitting import sample_in_blocks
 
     count = fit.settings.draws_per_chain
     settings = Settings(seed=fit.settings.seed, draws=max(_FEWEST_SWEEPS, math.ceil(count / 4)))

@@ -30,6 +30,8 @@ class Block:
     def __init__(self, form: Form, positions: Array, terms: dict[int, Ordered], has_noise: bool) -> None:
         self.form, self.positions, self.terms, self.has_noise = form, positions, terms, has_noise
         self.size, self.prior = len(positions), part_of(form.hyper, positions)
+        coordinates = self.prior.coordinates
+        self.is_scale = coordinates.mask([each.name for each in coordinates.parameters if not each.structure])
 
     def packed(self, points: Array) -> Array:
         """Of points as columns. The weight is the prior with the constants of the Gaussians that depend on them."""
@@ -48,11 +50,9 @@ class Block:
 
     def directions(self) -> Array:
         """As rows: none, all scales up or down together, and the outcome's against the effects'."""
-        coordinates = self.prior.coordinates
-        is_scale = coordinates.mask([each.name for each in coordinates.parameters if not each.structure])
         against = np.where(np.isin(self.positions, self.form.likelihood.hyper), -1, 1)
         signs = [np.zeros(self.size), *np.unique([np.ones(self.size), -np.ones(self.size), against, -against], axis=0)]
-        return np.array(signs) * is_scale
+        return np.array(signs) * self.is_scale
 
     def noise(self, packed: Array) -> Array:
         return packed[self.size + 1, ..., None]

@@ -15,14 +15,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcm.inference.multilevel.sampling.blocks import Block
 from bcm.inference.multilevel.sampling.elimination import Factor, chosen, effects_from, standardised
-from bcm.inference.multilevel.sampling.layout import Block, Family, Layout
+from bcm.inference.multilevel.sampling.layout import Family, Layout
 from bcm.inference.multilevel.sampling.proposals import Proposal, student_draws, student_log_density
 from bcm.inference.multilevel.sampling.surrogate import LARGEST_LOG, State, Surrogate
 from bcm.numerics.arrays import Array
 
 _CELLS_AT_ONCE = 2**18
 """Of packed candidates, which are drawn for many sweeps in one go."""
+
+
+class FellShort(Exception):
+    """The block sampler ran, and its draws are not to be used."""
 
 
 class Tuning(NamedTuple):
@@ -84,13 +89,19 @@ class Chains:
             hyper[:, block.positions] = packed[: block.size, 0].T
         return hyper
 
-    def is_near_rounding(self) -> bool:
-        """As when the outcome's noise is a millionth of its effects."""
-        surrogate, paths = self.surrogate, enumerate(self.layout.paths)
-        logs = (
-            surrogate.weigh(at, self.scales, surrogate.linear_terms(path.layers, self.effects))[1] for at, path in paths
-        )
-        return not all(np.min(each) < LARGEST_LOG / 10 for each in logs)
+    def require_digits(self) -> None:
+        """Rounding could pass for information, as with collinear columns under flat priors, or almost no noise."""
+        for at, path in enumerate(self.layout.paths):
+            linear = self.surrogate.linear_terms(path.layers, self.effects)
+            factor, log_integral = self.surrogate.weigh(at, self.scales, linear)
+            noise = self.surrogate.noise(self.scales)
+            pivots, table = (
+                np.einsum("kk...->k...", each[: each.shape[1]])
+                for each in (factor[-1], self.surrogate.stages[at][-1].table)
+            )
+            is_firm = (pivots**2 * LARGEST_LOG > table * (1 if noise is None else noise)).all(axis=(0, -1))
+            if not np.any(is_firm & (log_integral < LARGEST_LOG / 10)):
+                raise FellShort("its sums of squares were losing their digits")
 
     def sweep(self, is_forced: bool = False) -> State:
         """If `is_forced`, new scales are always accepted, which is for a warm-up alone."""
@@ -104,7 +115,7 @@ class Chains:
         return list(self.effects)
 
     def _move_scales(self, at: int, is_forced: bool) -> Factor:
-        """Returns the factor at the scales that the chains end with."""
+        """Returns the factor at the scales that the chains end with, as far as a later step needs it."""
         path, stages, scales = self.layout.paths[at], self.surrogate.stages[at], list(self.scales)
         linear, factors = self.surrogate.linear_terms(path.layers, self.effects), []
         # Either order is as likely, so that the proposal is reversible.
@@ -124,9 +135,8 @@ class Chains:
             self.rng.standard_normal(own.shape) if is_redrawn else standardised(stages, old, effects, position)
             for position, (own, is_redrawn) in enumerate(zip(effects, redrawn, strict=True))
         ]
-        accepted = self._offer(
-            path.layers, self._keeping_own(effects_from(stages, new, residuals, [])), np.inf if is_forced else 0
-        )[0]
+        moved = self._keeping_own(effects_from(stages, new, residuals, []))
+        accepted = self._offer(path.layers, moved, np.inf if is_forced else 0)[0]
         for block in path.blocks:
             self.scales[block] = np.where(accepted, scales[block], self.scales[block])
         if accepted.all() or all(redrawn):
@@ -138,10 +148,8 @@ class Chains:
         layers, stages = self.layout.paths[at].layers, self.surrogate.stages[at]
         effects = [self.effects[layer] for layer in layers]
         *below, old = (standardised(stages, factor, effects, each) for each in range(position + 1))
-        is_last = position == len(stages) - 1
-        new, log_odds = self._renewed(
-            old, slice(len(self.layout.origin) if is_last and self.layout.is_own_apart else None)
-        )
+        holds_own = self.layout.is_own_apart and position == len(stages) - 1
+        new, log_odds = self._renewed(old, slice(len(self.layout.origin) if holds_own else None))
         moved = effects_from(stages, factor, [*below, new], effects[position + 1 :])
         if stages[position].levels == 1:
             gains = self._offer(layers, self._keeping_own(moved), log_odds[:, 0])[1][:, None]

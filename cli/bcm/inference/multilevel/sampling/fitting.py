@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bcm.errors import counted
+from bcm.inference.multilevel.sampling.chains import FellShort
 from bcm.inference.multilevel.sampling.layout import Layout
 from bcm.inference.multilevel.sampling.running import Run, named_draws, rough_convergence
 from bcm.inference.multilevel.sampling.starting import has_far_mode
@@ -24,14 +25,12 @@ _MOST_SWEEPS = 20_000
 """A chosen budget: chains that need so many more are poorly served by these proposals."""
 _WORTH_RETUNING, _MOST_RETUNINGS, _RETUNED_SWEEPS = 3.5, 2, 500
 """Measured: a run that is so many times too short teaches more than its draws are worth, the first two times."""
+_MOST_JOINT_ERROR = 6
+"""Measured: beyond it, proposals for many coefficients at once are too seldom accepted to beat NUTS."""
 _MARGIN = 1.15
 """Chosen: on the ESS, which is itself an estimate, and on the length that a longer run is expected to need."""
 _MOST_PRIOR_SHARE = 0.5
 """Of a coefficient's posterior precision. Chosen: a heavy-tailed prior with more could be hiding a second mode."""
-
-
-class FellShort(Exception):
-    """The block sampler ran, and its draws are not to be used."""
 
 
 def sample_in_blocks(blank: Fit, form: Form) -> Fit:
@@ -41,6 +40,8 @@ def sample_in_blocks(blank: Fit, form: Form) -> Fit:
     try:
         with np.errstate(all="ignore"), progress_bar("Sampling") as progress:
             run = Run(layout, chains, settings.draws_per_chain, generator(settings.seed, "sample"))
+            if run.joint_error > _MOST_JOINT_ERROR:
+                raise FellShort("the coefficients are too far from Gaussian")
             if has_far_mode(run.tuning.surrogate, run.tuning.proposals, [own[:, :1] for own in run.groups[0].effects]):
                 raise FellShort("the scales have more than one mode")
             draws, diagnosis, chosen = _for_long_enough(run, blank, progress)
@@ -69,8 +70,7 @@ def _for_long_enough(run: Run, blank: Fit, progress: Progress) -> tuple[Draws, D
         run.advance(sweeps, progress)
         parts = run.parts()
         _require_weak_tails(layout.form, layout.coefficients_at(np.concatenate(parts[-1]).swapaxes(0, 1)))
-        if any(chains.is_near_rounding() for chains in run.groups):
-            raise FellShort("its sums of squares were losing their digits")
+        run.groups[0].require_digits()
         if (shortfall := _shortfall(*rough_convergence(parts))) <= 1:
             count = parts[0].shape[1]
             chosen = np.linspace(0, count - 1, min(count, settings.draws_per_chain)).round().astype(int)

@@ -14,6 +14,8 @@ from bcm.numerics.arrays import Array
 
 _MOST_JOINT = 4
 """Measured: up to this many hyperparameters of one path gain by being proposed together."""
+_MOST_TIED = 30
+"""Chosen: seven correlated effects, or as many cutpoints. Independent proposals cannot serve more."""
 
 
 class Path(NamedTuple):
@@ -42,6 +44,8 @@ class Layout:
         self.is_exact = self.is_quadratic and coefficients.is_gaussian.all()
         """Whether the surrogate is the posterior itself."""
         tied = _joined([*form.hyper.blocks, *(term.hyper for term in self.terms), likelihood.hyper])
+        if any(len(each) > _MOST_TIED for each in tied):
+            raise Unsuited("too many of its hyperparameters go together")
         own = next((each for each in tied if each & set(likelihood.hyper)), set())
         self.own = np.array([] if self.is_quadratic else sorted(own), np.intp)
         """The positions of the hyperparameters that are in the population's layer."""
@@ -88,9 +92,9 @@ class Layout:
             joint: list[set[int]] = []
             for group in [group for group in groups if set(users(group)) <= set(layers)]:
                 groups.remove(group)
-                joint[-1:] = (
-                    [joint[-1] | group] if joint and len(joint[-1] | group) <= _MOST_JOINT else [*joint[-1:], group]
-                )
+                if joint and len(joint[-1] | group) <= _MOST_JOINT:
+                    group = group | joint.pop()
+                joint.append(group)
             paths.append(Path(layers, list(range(len(self.blocks), len(self.blocks) + len(joint)))))
             self.blocks += [Block(self.form, np.array(sorted(each)), users(each), bool(each & noise)) for each in joint]
         if groups:

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 
 from bcm.engines.threads import map_in_threads
 from bcm.inference.multilevel.sampling.chains import Chains
 from bcm.inference.multilevel.sampling.layout import Layout
-from bcm.inference.multilevel.sampling.tuning import learnt, nearly_right, settled
+from bcm.inference.multilevel.sampling.tuning import learnt, nearly_right, settled, stage_errors
 from bcm.inference.sampling.convergence import convergence
 from bcm.numerics.arrays import Array
 from bcm.progress import Progress
@@ -39,13 +38,15 @@ class Run:
         sizes = list(map(len, np.array_split(range(chain_count), min(count, chain_count))))
         self.groups, self.tuning = settled(layout, sizes, rng)
         self.warmup = self.sweeps = self.retunings = 0
-        self._begin(_LEARNING_SWEEPS[0])
-        for sweeps, following in pairwise((*_LEARNING_SWEEPS, _LONGEST_BURST)):
+        for sweeps in _LEARNING_SWEEPS:
+            self._begin(sweeps)
             self.advance(sweeps, lambda _: None)
             self.tuning = learnt(self.tuning, self.groups, self._kept, sweeps // 2)
-            if following == _LONGEST_BURST:
-                self.tuning = self.tuning._replace(redrawn=nearly_right(self.groups))
-            self._begin(following)
+        errors = stage_errors(self.groups)
+        self.tuning, stages = self.tuning._replace(redrawn=nearly_right(errors)), self.tuning.surrogate.stages
+        self.joint_error = max((errors[at, each] for at, each in errors if stages[at][each].levels == 1), default=0)
+        """Of the stages that are a single level, and so are accepted or rejected whole."""
+        self._begin(_LONGEST_BURST)
 
     def retune(self) -> None:
         """With more effort, more tries and no steps saved. All sweeps so far become warm-up."""

@@ -65,12 +65,18 @@ class Surrogate:
 
     def weigh(self, path: int, scales: Sequence[Array], linear: list[Array]) -> tuple[Factor, Array]:
         """Eliminates a path. `scales` has each block's packed candidates."""
-        layout, noise = self.layout, None
+        layout = self.layout
         priors = layout.fixed_priors | {len(layout.layers): self.population.precision[..., None, None, None]}
         for block, packed in zip(layout.blocks, scales, strict=True):
             priors |= block.priors(packed)
-            noise = block.noise(packed) if block.has_noise else noise
-        return eliminate(self.stages[path], linear, priors, noise, self.population.pull[:, None, None, None])
+        return eliminate(
+            self.stages[path], linear, priors, self.noise(scales), self.population.pull[:, None, None, None]
+        )
+
+    def noise(self, scales: Sequence[Array]) -> Array | None:
+        """A Gaussian outcome's precision, if that is in a block."""
+        packed = zip(self.layout.blocks, scales, strict=True)
+        return next((block.noise(own) for block, own in packed if block.has_noise), None)
 
     def weigh_block(
         self, path: int, which: int, scales: Sequence[Array], linear: list[Array], effects: State

@@ -29,11 +29,13 @@ def settled(layout: Layout, sizes: Sequence[int], rng: np.random.Generator) -> t
     surrogate, mode = conditional_mode(layout)
     groups = [Chains(layout, mode, size, own) for size, own in zip(sizes, rng.spawn(len(sizes)), strict=True)]
     tries = _tries(surrogate, [0.7**block.size for block in layout.blocks])
-    centres = [np.zeros(block.size) for block in layout.blocks]
+    spread = np.std(layout.form.likelihood.outcome - layout.offset) if layout.is_quadratic else 1
+    centres = [block.is_scale * np.log(spread or 1) for block in layout.blocks]
     for done in range(_MOST_ROUNDS):
         proposals, rise = normal_proposals(surrogate, [own[:, :1] for own in groups[0].effects], centres)
         tuning = Tuning(surrogate, proposals, tries, frozenset())
         states = [state for own in map_in_threads(lambda chains: _forced(chains, tuning), groups) for state in own]  # noqa: B023
+        groups[0].require_digits()
         effects, centres = _joined(states), [proposal.median for proposal in proposals]
         if done == _MOST_ROUNDS - 1 or (done > 1 and rise < _SETTLED_RISE):
             break
@@ -106,14 +108,16 @@ def _tries(surrogate: Surrogate, efficiencies: Sequence[float]) -> list[int]:
     return tries
 
 
-def nearly_right(groups: Sequence[Chains]) -> frozenset[tuple[int, int]]:
-    """Of the stages that had steps of their own, those that can go with their path's scales at little loss."""
-    errors: dict[tuple[int, int], Array] = {
-        stage: np.quantile(np.hstack([each for own in groups for each in own.changes[stage]]), 0.75)
-        for stage in groups[0].changes
-    }
+def stage_errors(groups: Sequence[Chains]) -> dict[tuple[int, int], float]:
+    """Roughly the variance of the log acceptance ratio, were all of a stage's effects drawn anew in one step."""
+    changes = {stage: [each for own in groups for each in own.changes[stage]] for stage in groups[0].changes}
+    return {stage: float(np.quantile(np.nan_to_num(np.hstack(own), nan=1e300), 0.75)) for stage, own in changes.items()}
+
+
+def nearly_right(errors: dict[tuple[int, int], float]) -> frozenset[tuple[int, int]]:
+    """The stages that can go with their path's scales at little loss, and so need no steps of their own."""
     redrawn: list[tuple[int, int]] = []
-    for stage in sorted(errors, key=lambda stage: float(errors[stage])):
+    for stage in sorted(errors, key=errors.__getitem__):
         if errors[stage] + sum(errors[each] for each in redrawn if each[0] == stage[0]) < _MOST_ERROR:
             redrawn.append(stage)
     return frozenset(redrawn)
