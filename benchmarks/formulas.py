@@ -26,6 +26,8 @@ _CALLS = {
     "cherry": """filter(!is.na(doy))
         B <- bspline(year, 15)
         brm(doy ~ B, prior = prior(normal(100, 10), class = Intercept) + prior(normal(0, 10)))""",
+    "boreal": """B <- tensor(bspline(x, 10, spacing = "even"), bspline(y, 10, spacing = "even"))
+        brm(scale(NDVI) ~ scale(Wet) + B, prior = prior(normal(0, 1), class = Intercept) + prior(normal(0, 2)))""",
     "penguins": """filter(!is.na(bill_depth_mm))
         depth <- scale(bill_depth_mm)
         mass <- scale(ifelse(row_number() %% 17 == 0, NA, body_mass_g))

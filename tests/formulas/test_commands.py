@@ -79,6 +79,11 @@ def test_new_writes_a_spec_that_gives_the_same_fit(run, table):
     assert run(f"fit specs/mine.bcm {QUICK}").stdout == of_formula.stdout
 
 
+def test_a_later_refusal_does_not_pass_for_a_line_of_the_users_file(run, table):
+    Path("m.bcm").write_text('data("d.csv")\nbrm(y ~ x)\n')
+    assert "--> the spec of m.bcm:" in run("bf m.bcm --null b_x=0", status=2).stderr
+
+
 def test_options_of_a_formula_do_not_go_with_a_spec(run):
     assert "goes with a bare formula" in run("fit ch08-rugged-slope --family student", status=2).stderr
 
@@ -150,7 +155,11 @@ def test_a_dot_stands_for_the_other_columns(table):
     assert reported == ("b_Intercept", "b_x", "b_btM1", "sigma")
 
 
-def test_a_category_may_have_hundreds_of_levels():
-    rng = np.random.default_rng(1)
-    data = pd.DataFrame({"g": np.repeat([f"g{at:03}" for at in range(300)], 2), "y": rng.normal(size=600)})
-    assert len(bare("y ~ g", data).problem().model.headline) == 301
+@pytest.mark.parametrize("count", [130, pytest.param(700, marks=pytest.mark.slow)])
+def test_a_category_may_have_hundreds_of_levels(count):
+    rng, labels = np.random.default_rng(1), [f"g{at:03}" for at in range(count)]
+    data = pd.DataFrame({"g": np.repeat(labels, 4), "y": rng.normal(np.repeat(rng.normal(5, 1, count), 4), 0.1)})
+    fitted, means = fit("y ~ g", data), data.groupby("g").y.mean()
+    ours = estimates(fitted)["mean"]
+    np.testing.assert_allclose(ours[:count], [means["g000"], *(means[1:] - means["g000"])], atol=0.03)
+    np.testing.assert_allclose(fitted.link(at={"g": labels[-2:]})["mean"], means[-2:], atol=0.01)

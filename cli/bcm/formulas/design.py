@@ -36,10 +36,9 @@ class Column(NamedTuple):
     def times(self, coefficient: str) -> str:
         return " * ".join([coefficient, *self.factors])
 
-    @property
-    def mean(self) -> str:
-        """Read and written again, which drops needless parentheses."""
-        return code(parse_expression(Source(self.name, f"mean({' * '.join(self.factors)})")))
+    def through(self, function: str) -> str:
+        """As the argument of a call. Reading it and writing it again drops needless parentheses."""
+        return code(parse_expression(Source(self.name, f"{function}({' * '.join(self.factors)})")))
 
 
 def design(terms: Terms, variable: Callable[[Expression], Variable], define: Define) -> list[Column]:

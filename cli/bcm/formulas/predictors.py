@@ -22,6 +22,9 @@ _UNSUPPORTED = (
     *("te", "ti", "car", "sar", "cosy", "unstr", "fcor", "mm", "mmc", "re", "Error", "C", "strata", "frailty"),
     *("ar1", "us", "diag", "toep", "ou", "rr"),
 )
+_WIDE = 48
+"""From about this many slopes, a regression is rotated and fits three times as fast. That needs each coefficient to be
+a parameter, so the columns are then centred one by one, which is harder to read."""
 _REDUNDANT = "remove a term, merge levels, or hold the coefficients in with a prior such as normal(0, 1), class = b."
 
 
@@ -125,7 +128,10 @@ class Predictor:
         products = [column.times(slope) for column, slope in slopes]
         if not is_centred:
             return products
-        shifts = [f"{slope} * {column.mean}" for column, slope in slopes]
+        shifts = [f"{slope} * {column.through('mean')}" for column, slope in slopes]
+        if not self.threshold_count and len(columns) >= _WIDE:
+            self._at_zero(centre, shifts)
+            return [centre, *(f"{slope} * {column.through('center')}" for column, slope in slopes)]
         if not self.threshold_count:
             return [self._at_zero(centre, shifts), *products]
         self.thresholds = centre

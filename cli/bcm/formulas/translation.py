@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 from bcm.errors import InputError
@@ -89,7 +90,7 @@ def _translate(formula: Formula, table: Table, constants: Mapping[str, str]) -> 
         draft.notes.append(dropping[1])
     write_model(draft)
     lines = opening + draft.lines(whole)
-    source = Source(header.source.name, "".join(line.text + "\n" for line in lines))
+    source = Source(f"the spec of {PurePath(header.source.name).name}", "".join(line.text + "\n" for line in lines))
     return Translation(
         _parsed(source, whole), list(dict.fromkeys(request.notes + draft.notes)), [x.span for x in lines], draft.places
     )
