@@ -44,12 +44,14 @@ class Result:
 
     def _doubt_of_figures(self) -> str:
         """Every table is made here, so none that holds a figure that is not finite can pass as sound."""
+        blanks = set(self.may_be_blank)
         unsound = {
-            name: np.isinf(values) if name in self.may_be_blank else ~np.isfinite(values)
+            name: cells
             for name, values in self.columns.items()
             if values.dtype.kind == "f" and name not in self.inputs
+            if (cells := np.isinf(values) if name in blanks else ~np.isfinite(values)).any()
         }
-        if not (name := next((name for name, cells in unsound.items() if cells.any()), None)):
+        if not (name := next(iter(unsound), None)):
             return ""
         at, count = int(unsound[name].argmax()), sum(int(cells.sum()) for cells in unsound.values())
         label = next((f" of {self.columns[each][at]}" for each in _LABELS if each in self.columns), "")

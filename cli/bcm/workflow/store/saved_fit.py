@@ -14,14 +14,14 @@ from bcm.inference.settings import Settings
 from bcm.language.parser import parse
 from bcm.language.source import Source, SpecError
 from bcm.model.binding.bound import Bound
-from bcm.model.evaluation.elements import element_names, elements
+from bcm.model.evaluation.elements import element_names
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Parameter
 from bcm.model.problem import prepare
 from bcm.numerics.arrays import Array, unstacked
 from bcm.workflow.provenance import Made, Options, Place, Provenance
 from bcm.workflow.store.migration import in_format_2
-from bcm.workflow.store.packing import DAMAGE, read_packed, write_packed
+from bcm.workflow.store.packing import DAMAGE, Rows, read_packed, write_packed
 from bcm.workflow.store.saved_program import program_entries, restored_program
 from bcm.workflow.store.saved_table import plain_table, restored_table
 
@@ -96,7 +96,9 @@ def write_fit(path: Path, made: Made) -> None:
 
 def _spec_entries(fit: Fit) -> dict[str, Any]:
     bound = fit.bound
-    names, draws = elements(bound, fit.draws, [parameter.name for parameter in _saved_parameters(bound.model)])
+    saved = [parameter.name for parameter in _saved_parameters(bound.model)]
+    names = [each for name in saved for each in element_names(bound, name)]
+    draws = Rows([fit.draws[name].reshape(-1, fit.draw_count) for name in saved])
     learnt = {key: [np.asarray(part) for part in parts] for key, parts in bound.learnt.items()}
     return {"table": plain_table(bound), "learnt": learnt, "elements": np.array(names), "draws": draws}
 
