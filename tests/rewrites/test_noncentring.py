@@ -162,6 +162,13 @@ def test_a_pilot_run_settles_though_a_predictor_is_unscaled(seed):
     assert not fitted.doubts and "pilot" in fitted.fit.history[-1]
 
 
+def test_a_pilot_run_reaches_an_intercept_far_from_the_origin():
+    data = table(rows=60, levels=6)
+    spec = "y ~ dnorm(m + a[g], 1); a[g] ~ dnorm(0, s); s ~ dexp(1); m ~ dnorm(5e7, 100)"
+    fitted = fit(spec, data | {"y": data["y"] + 5e7}, sampler="nuts")
+    assert not fitted.doubts and fitted.draws()["m"].mean() == pytest.approx(5e7 + data["y"].mean(), abs=0.03)
+
+
 def test_guidance_that_breaks_the_run_is_dropped(monkeypatch):
     near = Guider.near
 

@@ -31,7 +31,7 @@ from bcm.rewrites.population import STANDARDISED_KEY
 
 _WARMUP, _DRAWS, _TREEDEPTH, _MOST_GUIDED_RUNS = 40, 25, 5, 4  # a chosen budget
 _PROBED_DRAWS = 12
-_EAGERNESS = 2
+_EAGERNESS = 4
 """Measured: scales have long tails, which a short run underrates, and they are what mixes most slowly."""
 _FAR_BETTER = 4  # of log density: chosen, so that a chain leaves no mode that has over about 2% of the mass
 _SETTLED_RANGE_IN_SDS = 12  # chosen: 100 normal draws span about 5

@@ -144,8 +144,8 @@ class Runner:
         return self.piloted if attempt.start == "pilot" else None
 
     def _is_from_modes(self, attempt: Attempt) -> bool:
-        is_asked = attempt.start == "laplace" and not self.settings.init
-        return bool(self.terrain and (self.terrain.places_chains or is_asked))
+        terrain, is_asked = self.terrain, attempt.start != "afresh" and not self.settings.init
+        return bool(terrain and (terrain.places_chains or (is_asked and terrain.modes[0].is_sound)))
 
 
 def _is_faithful(form: TargetDensity, settings: Settings) -> bool:

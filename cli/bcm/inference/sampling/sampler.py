@@ -145,9 +145,10 @@ class _Sampler:
         if self.flexible and not (self.terrain and self.terrain.modes[1:] and not self.terrain.is_noncentred):
             from bcm.inference.sampling.pilot import pilot
 
-            self.runner.piloted = pilot(self.form, self.runner.starts(standard), self.settings, self.runner.stack)
-            if self.runner.piloted:
-                return self._prepared("pilot")
+            guided, runner = self._prepared("pilot"), self.runner
+            runner.piloted = pilot(self.form, runner.starts(guided), self.settings, runner.stack)
+            if runner.piloted:
+                return guided
             centred = standard._replace(centred=self.fixed.union(self.flexible))
             if chosen := next(filter(self._is_quick, (standard, centred)), None):
                 return chosen
