@@ -53,7 +53,9 @@ class _Series(NamedTuple):
 def time_panels(fit: Fit, responses: list[Response], scenario: Scenario) -> tuple[list[TimePanel], list[str]]:
     """One for each outcome and series, with the sentences of the caption."""
     bound = fit.problem.unimputed
-    responses = [each for each in responses if ROWS in outcome_lines(bound.model, each.name)[0].value.dims]
+    responses = [
+        each for each in responses if all(ROWS in line.value.dims for line in outcome_lines(bound.model, each.name))
+    ]
     if not (responses and (timeline := timeline_of(bound))):
         raise InputError("--kind series needs a model with a lag along the rows, or along a column of times")
     if scenario.is_new and not scenario.ahead:
@@ -86,7 +88,7 @@ def _series(bound: Bound, timeline: Timeline, rows: Array) -> _Series:
 
 
 def _predicted(response: Response, fit: Fit, scenario: Scenario, is_mean: bool) -> Prediction:
-    if is_mean and response.mean and not fit.is_prior:
+    if is_mean and response.mean:
         return response.mean(fit, scenario)
     if response.is_share and scenario.ahead:
         raise InputError(f"'{response.name}' is drawn as a share, and forecast as a count", "use bcm sim --ahead.")

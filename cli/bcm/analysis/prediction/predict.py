@@ -45,7 +45,7 @@ def link(fit: Fit, scenario: Scenario, only: Collection[str] = (), expected: boo
 
 def expected_outcomes(fit: Fit, scenario: Scenario, only: Collection[str], is_exact: bool = False) -> Prediction:
     """With `is_exact` the mediators that follow are integrated over, and not drawn."""
-    fit = set_through(fit, scenario)
+    fit, _ = along_time.fed_back(set_through(fit, scenario), scenario)
     names, needs = _outcomes(fit, scenario, only)
     variant = variant_for(fit, scenario, needs, scenario.do, of_means=True)
     variant = over_mediators.with_normals(variant) if is_exact else variant

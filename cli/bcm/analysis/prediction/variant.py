@@ -20,6 +20,7 @@ from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.data_checks import check_inputs
 from bcm.model.binding.drawn import sources_of, with_drawn
+from bcm.model.binding.feedback import lagged_outcomes
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.functions.record import Function
 from bcm.model.graph.editor import Editor
@@ -96,9 +97,8 @@ def variant_for(
     if scenario.at_fitted_rows and not (drawn or afresh or scenario.population or scenario.marginal):
         return Variant(start, fit.bound, exprs)
     names = list(dict.fromkeys(line.name for line in drawn))
-    mediating = mediators.read_by(
-        model, mediators.affected(model, named), [*exprs, *(e for f in drawn for e in f.inputs)]
-    )
+    held = [line for line in mediators.affected(model, named) if line not in lagged_outcomes(bound)]
+    mediating = mediators.read_by(model, held, [*exprs, *(e for f in drawn for e in f.inputs)])
 
     # The expressions get names, by which they are found again after the edits.
     editor = Editor(model)

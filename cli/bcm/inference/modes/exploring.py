@@ -8,6 +8,7 @@ from bcm.inference.modes.newton import Mode
 from bcm.inference.modes.peaks import Peaks
 from bcm.inference.target import TargetDensity
 from bcm.model.graph.systems import solutions_in
+from bcm.model.queries.series import is_polynomial_recursion
 from bcm.numerics.arrays import Array
 
 _HELD_SHIFT = 5.0
@@ -34,7 +35,8 @@ def explore(peaks: Peaks, roles: Array, rng: np.random.Generator) -> int:
     best = peaks.modes[0]
     held = [_held(target, best, roles, at, shift) for at in scales for shift in (-_HELD_SHIFT, _HELD_SHIFT)]
     peaks.reach_from(peaks.unexplained(np.reshape(held, (-1, len(roles)))))
-    if solutions_in(target.coordinates.bound.model):
+    # A polynomial in a few coefficients has no narrow modes for a screen to find.
+    if solutions_in(target.coordinates.bound.model) or is_polynomial_recursion(target.written.model):
         from bcm.inference.modes.costly_search import search_by_climbs
 
         return climbs if search_by_climbs(peaks, roles, rng) else 0

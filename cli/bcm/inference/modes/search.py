@@ -19,6 +19,7 @@ from bcm.inference.settings import Settings
 from bcm.inference.standardising import standardised_names
 from bcm.inference.starts import dispersed_starts
 from bcm.inference.target import TargetDensity, open_target
+from bcm.model.queries.series import is_polynomial_recursion
 from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 
@@ -62,7 +63,8 @@ def survey(target: TargetDensity, settings: Settings, hints: Array | None = None
         for start in starts:
             stops.append(peaks.target.session.optimize(start))
             progress(len(stops) / (STARTS + 1))
-        peaks.add(np.array(stops), finish_all=True)
+        # Where a recursion is unstable, a stop lies on a ridge so thin that no number of steps gets along it.
+        peaks.add(np.array(stops), finish_all=not is_polynomial_recursion(target.written.model))
         if hints is not None:
             peaks.reach_from(hints)
         most = explore(peaks, roles, rng) if roles.any() and not peaks.has_no_mode else 1

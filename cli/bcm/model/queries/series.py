@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from bcm.model.functions.series import HAS_PAST
 from bcm.model.graph.cycles import cycles, step_order
-from bcm.model.graph.expressions import Apply, Expr, Previous, Ref, is_call
+from bcm.model.graph.expressions import Apply, Expr, Literal, Previous, Ref, is_call
 from bcm.model.graph.lags import Lag, Recursion, reading_own
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor, Parameter
@@ -46,6 +46,25 @@ def is_cellwise(model: Model, walk: Collection[str]) -> bool:
     calls = (expr for expr in moving if not isinstance(expr, Lag | Ref))
     is_one_shape = len({expr.dims for expr in moving}) == 1
     return is_one_shape and all(isinstance(e, Apply) and not any(a.core for a in e.function.arguments) for e in calls)
+
+
+def is_polynomial_recursion(model: Model) -> bool:
+    """Whether it has a recursion, and its parameters go through nothing but arithmetic and each line's link."""
+    arguments = [model.definition(expr) for expr in model.inputs]
+    inner = [e.operands[0] if is_call(e, "sqrt", "exp", "inv_logit") else e for e in arguments]
+    steps = list(model.varying(inner))
+    is_arithmetic = all(
+        is_call(e, "+", "-", "*", "negate", "square", "%*%") or _is_square(e) for e in steps if isinstance(e, Apply)
+    )
+    return (
+        is_arithmetic
+        and any(isinstance(e, Recursion) for e in steps)
+        and all(f.distribution.proper for f in model.likelihoods)
+    )
+
+
+def _is_square(expr: Apply) -> bool:
+    return expr.function.name == "^" and isinstance(power := expr.operands[1], Literal) and power.value == 2
 
 
 def conditioning(line: Factor) -> Expr | None:

@@ -1,5 +1,7 @@
 """Which kind of picture suits a model."""
 
+from dataclasses import replace
+
 from bcm.analysis.checks.censoring import with_censoring_stated
 from bcm.analysis.panels.lifetimes import is_time_to_event
 from bcm.analysis.panels.responses import outcome_responses
@@ -39,6 +41,16 @@ def outcome_kind(fit: Fit) -> str | None:
     if any(map(is_time_to_event, outcome_responses(with_censoring_stated(fit)))):
         return "survival"
     return "forest" if not fit.is_prior and is_meta_analysis(fit) else None
+
+
+def is_along_time(job: Job) -> bool:
+    """Whether curves are asked for along the times, or of what has a value only there."""
+    request, bound = job.request, job.fit.problem.unimputed
+    timeline = timeline_of(bound)
+    if not timeline or timeline.is_shared or len(job.fits) > 1 or request.scenario.is_new:
+        return False
+    is_asked = request.x == timeline.time if request.x else not has_grid(bound.model, bound.model.inputs)
+    return is_asked and replace(request, x=None).suits("series")
 
 
 def curve_kind(fit: Fit) -> str:

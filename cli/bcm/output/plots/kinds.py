@@ -29,7 +29,7 @@ from bcm.inference.posterior import Fit
 from bcm.model.graph.expressions import ROWS
 from bcm.numerics.weights import k_threshold
 from bcm.output.plots import basis, bayes_factor, checks, draws, forest, maps, scores
-from bcm.output.plots.choosing import most_useful
+from bcm.output.plots.choosing import is_along_time, most_useful
 from bcm.output.plots.figures import finish
 from bcm.output.plots.job import Aids, Job
 from bcm.output.plots.request import Request
@@ -102,6 +102,8 @@ def _responses(fit: Fit, request: Request) -> list[Response]:
 
 
 def _curves(job: Job) -> Drawn:
+    if is_along_time(job):
+        return _series(job)
     request, panels, captions = job.request, [], []
     placement = Placement(request.x, request.color, request.facet)
     for name, fit in job.fits.items():
