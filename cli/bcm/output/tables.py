@@ -9,15 +9,14 @@ import numpy as np
 
 from bcm.analysis.result import Result
 from bcm.language.source import display_width
-from bcm.model.binding.levels import number_in
 from bcm.numerics.arrays import Array
+from bcm.output.csv_text import csv_chunks
 from bcm.resources import template
 
 MOST_READABLE_ROWS = 10_000
-"""A longer table is whole only as CSV or JSON. This and the next three are chosen budgets."""
+"""A longer table is whole only as CSV or JSON. This and the next two are chosen budgets."""
 _TERMINAL_ROWS = 250
 _LONG_VECTOR = 30
-_CSV_CHUNK = 50_000
 _FIXED_DECIMALS = {
     **dict.fromkeys(["ess_bulk", "ess_tail"], 0),
     **dict.fromkeys(["weight", "max_k", "pareto_k"], 2),
@@ -34,15 +33,6 @@ _LATEX = str.maketrans(
     }
     | {'"': r"\texttt{\char34}"}
 )
-
-
-def csv_chunks(result: Result) -> Iterator[str]:
-    """At full precision."""
-    columns = result.all_columns()
-    yield ",".join(map(_csv_text, columns)) + "\n"
-    for start in range(0, len(result), _CSV_CHUNK):
-        cells = [_csv_cells(values[start : start + _CSV_CHUNK]) for values in columns.values()]
-        yield "\n".join(map(",".join, zip(*cells, strict=True))) + "\n"
 
 
 def as_json(result: Result) -> str:
@@ -200,20 +190,3 @@ def _unfolded_rows(result: Result) -> Array:
 
 def _one_line(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
-
-
-def _csv_cells(values: Array) -> list[str]:
-    if values.dtype.kind == "f":
-        texts = list(map(repr, values.tolist()))
-        for at in np.flatnonzero(np.isnan(values) | (values == np.floor(values))).tolist():
-            texts[at] = "" if texts[at] == "nan" else texts[at].removesuffix(".0")
-        return texts
-    cells = values.tolist()
-    written = {cell: _csv_text(cell) if isinstance(cell, str) else str(cell).upper() for cell in set(cells)}
-    return [written[cell] for cell in cells]
-
-
-def _csv_text(text: str) -> str:
-    if text.startswith(("=", "+", "-", "@", "\t", "\r")) and number_in(text) is None:
-        text = "'" + text  # a spreadsheet would run it as a formula
-    return '"' + text.replace('"', '""') + '"' if re.search(r'[,";\n\r\t]|^NA$', text) else text

@@ -16,7 +16,7 @@ from bcm.analysis.prediction.quantities import draw_outcome
 from bcm.analysis.scoring.correlated_rows import conditionals, joint_normal
 from bcm.analysis.scoring.lone_levels import with_rows_for_lone_levels
 from bcm.analysis.scoring.private_unknowns import alike_rows, private_unknowns
-from bcm.analysis.scoring.scores import Observations, observations, require_draws
+from bcm.analysis.scoring.scores import FEWEST_DRAWS, Observations, observations, require_draws
 from bcm.analysis.scoring.shared_categories import left_out_cells, shared_category
 from bcm.analysis.summaries.intervals import Interval
 from bcm.inference.posterior import Fit, generator
@@ -37,6 +37,8 @@ _MOST_ROWS = 2000
 """A budget. So many, taken at random, give a coverage of 89% a standard error of 0.7 points."""
 _CELLS = 2_000_000
 """A budget of rows times draws, which leaves the most rows 1,000 draws."""
+_BATCH_CELLS = 4_000_000
+"""A budget of all the fit's rows times the draws that are worked on at once."""
 
 
 class LeftOut(NamedTuple):
@@ -87,11 +89,13 @@ def left_out(fit: Fit, outcome: str) -> list[LeftOut]:
     with np.errstate(all="ignore"):
         fit, log_ratio, is_corrected = toward_posterior(fit)
         kept = np.linspace(0, fit.draw_count - 1, min(fit.draw_count, _CELLS // len(cells))).astype(int)
-        draws = {name: values[..., kept] for name, values in fit.draws.items()}
         terms = np.empty((len(cells), len(kept)))
         simulated = np.empty((len(cells), observed.values.shape[1], len(kept)))
-        for at, own_terms, drawn in _terms_and_draws(fit.bound, draws, observed, cells, rng):
-            terms[at], simulated[at] = own_terms, drawn.reshape(len(own_terms), -1, len(kept))
+        step = _batch_size(fit, len(kept))
+        for batch in (slice(start, start + step) for start in range(0, len(kept), step)):
+            draws = {name: values[..., kept[batch]] for name, values in fit.draws.items()}
+            for at, own, drawn in _terms_and_draws(fit.bound, draws, observed, cells, rng):
+                terms[at, batch], simulated[at, :, batch] = own, drawn.reshape(len(own), -1, len(kept[batch]))
         weights, k = smoothed_weights(log_ratio[kept] - terms, 1.0)
     predicted = np.take_along_axis(simulated, _resampled(weights, rng)[:, None], axis=-1)
 
@@ -106,6 +110,13 @@ def left_out(fit: Fit, outcome: str) -> list[LeftOut]:
         seen, drawn = values[own, component], predicted[own, component]
         found.append(LeftOut(seen, drawn, censoring[own], is_doubtful[own], is_corrected, count, up_to[own, None]))
     return found
+
+
+def _batch_size(fit: Fit, draws: int) -> int:
+    """Of nearly equal batches of the draws, since a group's effects may be copied for each of its rows."""
+    is_grouped = any(dim.kind == "levels" for each in fit.bound.model.parameters for dim in each.dims)
+    batches = math.ceil(is_grouped * (fit.bound.table.row_count or 0) * draws / _BATCH_CELLS)
+    return math.ceil(draws / max(1, min(batches, draws // FEWEST_DRAWS)))
 
 
 def _terms_and_draws(

@@ -91,15 +91,16 @@ def _log_prior(fit: Fit, priors: Sequence[Factor]) -> Array:
     return log_density(fit.bound, fit.draws, terms) - log_density(fit.bound, fit.draws, peaks)
 
 
-def _sensitivities(fit: Fit, draws: Array, log_terms: Array) -> Array:
-    found, arviz = np.where(np.isfinite(draws).all(axis=1), 0.0, np.nan), array_stats()
+def _sensitivities(fit: Fit, draws: Sequence[Array], log_terms: Array) -> Array:
+    found, arviz = np.array([0.0 if np.isfinite(values).all() else np.nan for values in draws]), array_stats()
     if np.ptp(log_terms) < 1e-9:  # a flat prior is the same at any power
         return found
     by_chain = log_terms.reshape(fit.chain_count, -1)
     with warnings.catch_warnings(action="ignore"):
         lower, upper = (np.exp(_log_weights(by_chain, power)) for power in POWERS)
-        for row in np.flatnonzero(np.ptp(draws, axis=1) > 1e-12 * np.abs(draws).max(axis=1)):
-            found[row] = arviz.power_scale_sense(draws[row].reshape(by_chain.shape), lower, upper, *POWERS)
+        for row, values in enumerate(draws):
+            if np.ptp(values) > 1e-12 * np.abs(values).max():
+                found[row] = arviz.power_scale_sense(values.reshape(by_chain.shape), lower, upper, *POWERS)
     return found
 
 

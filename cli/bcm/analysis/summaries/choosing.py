@@ -46,10 +46,11 @@ def chosen_parts(fit: Posterior, pars: Sequence[str], every_cell: bool = False) 
         )
 
 
-def chosen(fit: Posterior, pars: Sequence[str], every_cell: bool = False) -> Elements:
+def chosen(fit: Posterior, pars: Sequence[str], every_cell: bool = False) -> tuple[list[str], list[str], list[Array]]:
+    """The names, keys and draws of each element. The draws are not joined, which would copy them."""
     parts = list(chosen_parts(fit, pars, every_cell))
     names, keys = [x for part in parts for x in part.names], [x for part in parts for x in part.keys]
-    return Elements(names, keys, np.concatenate([part.draws for part in parts]))
+    return names, keys, [draws for part in parts for draws in part.draws]
 
 
 def _telling_cells(values: Array, labels: list[list[str]]) -> Array:

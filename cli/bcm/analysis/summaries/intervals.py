@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bcm.errors import InputError
-from bcm.numerics.arrays import Array
+from bcm.numerics.arrays import Array, row_blocks
 
 SUMMARY_COLUMNS = ("mean", "sd", "lower", "upper")
 
@@ -38,6 +38,9 @@ class Interval:
 
     def figures(self, draws: Array) -> Array:
         """From (quantity, draw) to the `columns` of each quantity."""
+        return np.concatenate([self._figures(block) for block in row_blocks(draws)])
+
+    def _figures(self, draws: Array) -> Array:
         summary = self.summarise(draws)
         with np.errstate(invalid="ignore"):
             return np.column_stack([summary, np.median(draws, axis=1)]) if self.median else summary

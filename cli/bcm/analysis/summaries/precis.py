@@ -12,6 +12,8 @@ from bcm.errors import InputError
 from bcm.inference.posterior import Posterior
 from bcm.numerics.arrays import Array
 
+MOST_COVARIED = 5000
+"""A chosen budget: their table is 200 MB in memory, and 500 MB as text."""
 _CONVERGENCE = ("ess_bulk", "ess_tail", "rhat")
 _ORIGINS = {
     "laplace": "The quadratic approximation: mean is the mode. ",
@@ -57,6 +59,9 @@ def precis(fit: Posterior, interval: Interval, pars: Sequence[str] = ()) -> Resu
 def covariances(fit: Posterior, pars: Sequence[str] = (), as_correlations: bool = False) -> Result:
     require_spread(fit, "covariances")
     names, keys, draws = chosen(fit, pars)
+    if len(names) > MOST_COVARIED:
+        message = f"there is room for the covariances of {MOST_COVARIED:,} parameters, not {len(names):,}"
+        raise InputError(message, "choose some with --pars.")
     matrix = np.atleast_2d(np.cov(draws))
     if fit.moments:
         rows, exact = _known_exactly(fit, keys)
@@ -81,7 +86,7 @@ def draws_table(fit: Posterior, pars: Sequence[str] = ()) -> Result:
     return result_of(fit, columns, "One draw in each row.", {})
 
 
-def chosen_elements(fit: Posterior, pars: Sequence[str]) -> tuple[list[str], Array]:
+def chosen_elements(fit: Posterior, pars: Sequence[str]) -> tuple[list[str], list[Array]]:
     """Those of the named quantities or elements, in the order asked for; with no names, those that are shown."""
     names, _, draws = chosen(fit, pars)
     return names, draws

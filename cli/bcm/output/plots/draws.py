@@ -94,14 +94,14 @@ def _correlation(axes: Axes, value: float) -> None:
     axes.text(0.5, 0.5, text, ha="center", va="center", fontsize=10 + 5 * strength)
 
 
-def _chosen(fit: Posterior, pars: Sequence[str], usual: int, limit: int) -> tuple[list[str], Array, str]:
+def _chosen(fit: Posterior, pars: Sequence[str], usual: int, limit: int) -> tuple[list[str], list[Array], str]:
     """Of too many, the short vectors come first, and then the elements that mixed worst."""
     names, draws = chosen_elements(fit, pars)
     if pars and len(names) > limit:
         raise InputError(f"there is room for {limit} parameters, not {len(names):,}", "name elements, as in a[1],a[2].")
     kept = [at for at, values in enumerate(draws) if names[at] in pars or not is_constant(values)] or [0]
     if pars or len(kept) <= usual:
-        return [names[at] for at in kept], draws[kept], ""
+        return [names[at] for at in kept], [draws[at] for at in kept], ""
     lengths = Counter(name.partition("[")[0] for name in names)
 
     def priority(at: int) -> tuple[bool, int, float]:
@@ -109,4 +109,5 @@ def _chosen(fit: Posterior, pars: Sequence[str], usual: int, limit: int) -> tupl
         return not rhat > 1.05, min(lengths[names[at].partition("[")[0]], 5), bulk
 
     kept = sorted(sorted(kept, key=priority)[:usual])
-    return [names[at] for at in kept], draws[kept], f" These are {usual} of {len(names):,}; --pars chooses others."
+    caption = f" These are {usual} of {len(names):,}; --pars chooses others."
+    return [names[at] for at in kept], [draws[at] for at in kept], caption
