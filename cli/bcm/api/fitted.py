@@ -115,8 +115,9 @@ class Fitted:
 
         return framed(sensitivity(self._model, listed(pars)))
 
-    def to_arviz(self, log_likelihood: bool = True) -> Any:
-        return summarising.export_to_arviz(self._model, log_likelihood)[0]
+    def to_arviz(self, log_likelihood: bool = True, predictive: bool = True) -> Any:
+        """With the data too. The log likelihood and the predictive draws each hold rows times draws numbers."""
+        return summarising.export_to_arviz(self._model, log_likelihood, predictive)[0]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """In the form that the command line and `bcm.load` open."""

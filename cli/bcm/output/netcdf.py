@@ -1,56 +1,43 @@
-"""A fit's draws in ArviZ's format."""
+"""A fit in ArviZ's format."""
 
 from typing import Any
 
 import numpy as np
 
-from bcm.inference.posterior import Fit, Posterior
-from bcm.inference.programs.fitted import LOG_LIKELIHOOD, ProgramFit
-from bcm.numerics.arrays import Array
+from bcm.inference.posterior import Posterior
+
+_SAMPLE_STATS = {"divergent": "diverging", "treedepth": "tree_depth"}
 
 
-def to_arviz(fit: Posterior, log_likelihood: bool = True) -> Any:
-    """An xarray DataTree, with the levels as coordinates. The log likelihood is a graph's, or a program's."""
-    import arviz_base
+def to_arviz(fit: Posterior, log_likelihood: bool = True, predictive: bool = True) -> Any:
+    """An xarray DataTree, with the levels as coordinates."""
+    import xarray as xr
 
-    from bcm.analysis.scoring.scores import log_likelihoods, observations
+    from bcm.output.exported import variables
 
-    coords: dict[str, Any] = {}
-    dims: dict[str, list[str]] = {}
-
-    def by_chain(values: Array) -> Array:
-        return np.moveaxis(values, -1, 0).reshape(fit.chain_count, -1, *values.shape[:-1])
-
-    def labelled(name: str, axes: list[tuple[str, Any]]) -> str:
-        name = _safe(name) + "_" * (name in ("chain", "draw"))
-        dims[name] = []
-        for axis, labels in axes:
+    found = list(variables(fit, log_likelihood, predictive))
+    coords: dict[str, Any] = {"chain": range(fit.chain_count), "draw": range(fit.draw_count // fit.chain_count)}
+    taken = {"chain", "draw", *(_safe(each.name) for each in found if each.group != "constant_data")}
+    groups: dict[str, dict[str, Any]] = {}
+    for variable in found:
+        dims: list[str] = []
+        for axis, labels in variable.axes:
             axis = _safe(axis)
-            while axis in (*dims[name], *fit.reported, "chain", "draw") or list(coords.get(axis, labels)) != list(
-                labels
-            ):
+            while axis in (*dims, *taken) or list(coords.get(axis, labels)) != list(labels):
                 axis += "_"
             coords[axis] = labels
-            dims[name].append(axis)
-        return name
-
-    posterior = {}
-    for name, values in zip(fit.reported, fit.values(fit.reported), strict=True):
-        axes = [(axis or f"{name}_dim", labels) for axis, labels in fit.axes(name)]
-        posterior[labelled(name, axes)] = by_chain(values)
-    groups = {"prior" if fit.is_prior else "posterior": posterior}
-    if fit.sampler:
-        renamed = {"divergent": "diverging", "treedepth": "tree_depth"}
-        groups["sample_stats"] = {renamed.get(name, name): values for name, values in fit.sampler.items()}
-    if isinstance(fit, ProgramFit):
-        if (terms := posterior.pop(LOG_LIKELIHOOD, None)) is not None and log_likelihood:
-            groups["log_likelihood"] = {LOG_LIKELIHOOD: terms}
-    elif log_likelihood and isinstance(fit, Fit) and not fit.is_prior:
-        for outcome in {factor.shown for factor in fit.problem.model.likelihoods}:
-            observed = observations(fit, outcome)
-            terms = by_chain(np.concatenate(list(log_likelihoods(fit, observed))))
-            groups.setdefault("log_likelihood", {})[labelled(outcome, [("observation", observed.rows)])] = terms
-    tree = arviz_base.from_dict(groups, coords=coords, dims=dims)
+            dims.append(axis)
+        first, *rest = variable.blocks()
+        values = np.concatenate([first, *rest]) if rest else first
+        if variable.has_draws:
+            dims = ["chain", "draw", *dims]
+            values = np.moveaxis(values, -1, 0).reshape(fit.chain_count, -1, *values.shape[:-1])
+        name = _safe(variable.name) + "_" * (variable.name in ("chain", "draw", *dims))
+        groups.setdefault(variable.group, {})[name] = xr.DataArray(values, {dim: coords[dim] for dim in dims}, dims)
+    for name, values in fit.sampler.items():
+        stats = xr.DataArray(values, {dim: coords[dim] for dim in ("chain", "draw")})
+        groups.setdefault("sample_stats", {})[_SAMPLE_STATS.get(name, name)] = stats
+    tree = xr.DataTree.from_dict({group: xr.Dataset(arrays) for group, arrays in groups.items()})
     tree.attrs |= {"method": fit.settings.method, "engine": fit.engine, "doubts": "; ".join(fit.doubts)}
     return tree
 

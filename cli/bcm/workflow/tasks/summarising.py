@@ -25,7 +25,7 @@ def export(model: Models, pars: Sequence[str] = ()) -> Result:
     return summaries.draws_table(opened(model)[0].fit, pars)
 
 
-def export_to_arviz(model: Models, log_likelihood: bool = True) -> tuple[Any, Result]:
+def export_to_arviz(model: Models, log_likelihood: bool = True, predictive: bool = True) -> tuple[Any, Result]:
     """The tree, and a table without rows that holds what must be said of it."""
     fit = opened(model)[0].fit
-    return to_arviz(fit, log_likelihood), result_of(fit, {}, "", {})
+    return to_arviz(fit, log_likelihood, predictive), result_of(fit, {}, "", {})
