@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit
 
 import bcm
@@ -99,3 +100,26 @@ def test_zeros_by_a_category_predict_and_score_as_the_family_does():
     np.testing.assert_allclose(hidden.link(expected=True)["mean"], family.link(expected=True)["mean"][0], rtol=0.01)
     assert np.ptp(bcm.compare({"family": family, "hidden": hidden})["score"]) < 0.3
     assert bcm.bf({"family": family, "hidden": hidden})["bf10"].item() == pytest.approx(1, abs=0.03)
+
+
+def test_a_predictor_of_a_site_has_a_slope(occupancy):
+    draws = occupancy.fit.draws
+    psi = expit(draws["a"] + draws["b"] * FOREST[:, None])
+    slope = (draws["b"] * psi * (1 - psi) * draws["p"]).mean()
+    assert occupancy.effect("forest")["mean"].item() == pytest.approx(slope, rel=1e-3)
+    assert list(occupancy.effect()["term"]) == ["forest"]
+
+
+def test_a_held_out_series_of_a_chain_is_scored_one_step_ahead():
+    spec = """y ~ dnorm(a[z] + b, 1); z[i] ~ dmarkov(G, by = series); a <- c(0, 3)
+    G <- rbind(c(0.9, 0.1), c(0.2, 0.8)); b ~ dnorm(0, 0.001)"""
+    series, expected = np.array([[0.2, -0.5, 0.1, 3.3, 2.8, 2.1], [3.5, 2.6, 3.1, 0.4, -1.0, 0.3]]), []
+    for values in series:
+        chances = np.array([0.5, 0.5])
+        for y in values:
+            joint = chances * stats.norm.pdf(y, [0, 3])
+            expected.append(-2 * np.log(joint.sum()))
+            chances = joint / joint.sum() @ [[0.9, 0.1], [0.2, 0.8]]
+    fitted = fit(spec, {"y": series.ravel(), "series": np.repeat([1, 2], 6)}, method="laplace", draws=200)
+    rows = bcm.compare(fitted, criterion="kfold", fold_by="series", pointwise=True, workers=1)
+    np.testing.assert_allclose(rows["score"], expected, atol=0.01)

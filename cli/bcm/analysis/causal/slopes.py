@@ -20,7 +20,7 @@ _LEAST_STEP = 1e-10
 def has_slope(predictors: Predictors, name: str) -> bool:
     """Whether it is read as a number somewhere, and nowhere as a label or an index."""
     model, jumps = predictors.model, jumps_of(predictors, name)
-    smooth = model.reach(predictors.roots, lambda expr: expr in jumps or (expr.is_data and ROWS not in expr.dims))
+    smooth = model.reach(predictors.roots, lambda expr: expr in jumps or predictors.is_settled(expr))
     is_label = model.ref(name).kind != "number" or any(isinstance(expr, Codes) for expr in jumps)
     return not is_label and any(isinstance(expr, Ref) and expr.name == name for expr in smooth)
 

@@ -44,7 +44,7 @@ class Predictors:
                 # A hidden chain is in its long run at new rows, whatever their times.
                 self.roots += (each for each in inputs if not (parameter.hidden and isinstance(each, Previous)))
         self.used = self._names_in(self.roots)
-        lineage = Lineage(model, stop=self._is_settled)
+        lineage = Lineage(model, stop=self.is_settled)
         lineage.keep_only([name for name, node in model.nodes.items() if isinstance(node, Data) and ROWS in node.dims])
         self.parents = lineage.parents
         self.ancestors = {name: lineage.ancestors(parents) for name, parents in self.parents.items()}
@@ -98,10 +98,10 @@ class Predictors:
         """For each name and each expression, the steps that take it, with None for its use as a root."""
         found: dict[Expr | str, list[Expr | None]] = {}
         uses: list[tuple[Expr, Expr | None]] = [(root, None) for root in self.roots]
-        for expr in self.model.reach(self.roots, self._is_settled):
+        for expr in self.model.reach(self.roots, self.is_settled):
             if isinstance(expr, Ref) and not isinstance(node := self.model.nodes[expr.name], Parameter):
                 uses.append((node.expr, expr))
-            elif not self._is_settled(expr):
+            elif not self.is_settled(expr):
                 uses += [(operand, expr) for operand in expr.operands]
         for used, reader in uses:
             found.setdefault(used.name if isinstance(used, Ref) else used, []).append(reader)
@@ -114,13 +114,13 @@ class Predictors:
             is_derived = isinstance(expr, Ref) and name in self.ancestors.get(expr.name, ())
             return substitute(self.model.nodes[expr.name].expr, spelt_out) if is_derived else None  # type: ignore[attr-defined, union-attr]
 
-        reached = (e for e in self.model.reach(self.roots, self._is_settled) if isinstance(e, Apply) and e.is_data)
+        reached = (e for e in self.model.reach(self.roots, self.is_settled) if isinstance(e, Apply) and e.is_data)
         reached = (e for e in reached if not is_arithmetic(self.model, e))
         whole = {e: substitute(e, spelt_out) for e in reached if e.dims == (ROWS,) and e.kind == "number"}
         forms = {e: signature(full) for e, full in whole.items() if self._names_in([full]) == [name]}
         for use in sorted(forms, key=lambda each: -whole[each].depth):
             alike = {expr for expr, form in forms.items() if form == forms[use]}
-            outside = self.model.reach(self.roots, lambda e, alike=alike: e in alike or self._is_settled(e))  # type: ignore[misc]
+            outside = self.model.reach(self.roots, lambda e, alike=alike: e in alike or self.is_settled(e))  # type: ignore[misc]
             if not any(isinstance(expr, Ref) and expr.name == name for expr in outside):
                 return use
         return None
@@ -179,7 +179,7 @@ class Predictors:
         is_ancestor = any(name in self.ancestors[other] for other in held)
         return len(node.dims) > 1 or bool(self.ancestors[name] & set(given)) or (shares_a_source and not is_ancestor)
 
-    def _is_settled(self, expr: Expr) -> bool:
+    def is_settled(self, expr: Expr) -> bool:
         return expr.is_data and ROWS not in expr.dims and not (self.per_level and isinstance(expr, PerLevel))
 
     def _names_in(self, roots: Iterable[Expr]) -> list[str]:
@@ -188,7 +188,7 @@ class Predictors:
         def stops(expr: Expr) -> bool:
             if isinstance(expr, Ref):
                 return isinstance(self.model.nodes[expr.name], Data | Parameter)
-            return self._is_settled(expr)
+            return self.is_settled(expr)
 
         found = (e.name for e in self.model.reach(roots, stops) if isinstance(e, Ref) and e.is_data and ROWS in e.dims)
         return list(dict.fromkeys(found))
