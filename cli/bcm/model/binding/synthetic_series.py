@@ -77,6 +77,7 @@ def _last_steps(feedback: Feedback, draws: Draws, steps: list[Array]) -> Array:
     written, found = feedback.written, []
     for name, line in feedback.lines.items():
         furthest = _FURTHEST * max(1, np.nanmax(np.abs(written.value(line.value))))
-        is_far = (np.abs(draws[name]) > furthest).reshape(written.size(ROWS), -1, draws[name].shape[-1]).any(axis=1)
+        sizes = np.abs(draws[name]).reshape(written.size(ROWS), -1, draws[name].shape[-1])
+        is_far: Array = sizes.max(axis=1) > furthest
         found.append(np.argmax([*(is_far[cells].any(axis=0) for cells in steps), np.ones_like(is_far[0])], axis=0))
     return np.asarray(np.min(found, axis=0))
