@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @opt.one("--null", "TEXT", "The hypothesis of a Bayes factor: delta=0")
 @opt.one("--restrict", "TEXT", "The same for a region: delta<0")
 @opt.one("--criterion", CRITERIA, "Of a comparison. Default: psis.")
-@opt.one("--outcome", "NAME", "The one to score, where there are several.")
+@opt.one("--outcome", "NAME", "The one to score, or a list. Default: the last ones.")
 @opt.one("-o --output", "FILE", "Write this .png, .svg or .pdf file instead.", type=opt.PATH)
 @opt.framing
 @opt.prior

@@ -318,7 +318,7 @@ def scoring(fold_by: str = "--fold-by") -> Decorator:
         one(fold_by, "COLUMN", "With kfold, rows that share its value are held out together."),
         flag("--refit", "With psis, refit without each row whose Pareto k is too high."),
         one("--weights", WEIGHTINGS, "Default: akaike to compare, stacking to predict."),
-        one("--outcome", "NAME", "The one to score, where there are several."),
+        one("--outcome", "NAME", "The one to score, or a list. Default: the last ones."),
         flag("--conditional", "Score each row given its own unknowns, as rethinking does."),
     )
 

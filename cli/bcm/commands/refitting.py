@@ -73,7 +73,7 @@ def sensitivity(pars: list[str], project: "Project", delivery: Delivery) -> None
 @opt.command()
 @opt.model()
 @opt.one("--criterion", CRITERIA, "Default: psis.", default="psis")
-@opt.one("--outcome", "NAME", "The one to score, where there are several.")
+@opt.one("--outcome", "NAME", "The one to score, or a list. Default: the last ones.")
 @opt.output
 @opt.executor
 @opt.fitting

@@ -75,8 +75,8 @@ def refit_without(
     batches, notes = list[tuple[Recipe, list[Array]]](), []
     for (name, fit, observed), folds in plans:
         cells = [np.flatnonzero(observed.counted)[fold] for fold in folds]
-        if folds:
-            require_separable(fit.problem.model, observed.factors)
+        for lines in observed.lines.values() if folds else ():
+            require_separable(fit.problem.model, lines)
         try:
             unseen = {
                 index

@@ -3,6 +3,7 @@
 A fit to the earlier rows is reweighted by each later one in turn, and is made again once those weights fail.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -40,7 +41,7 @@ def score_later(given: Recipe, cells: Array) -> dict[str, Any]:
         fit, log_weights, corrected = toward_posterior(fit)
         doubts, is_corrected = [*doubts, *fit.doubts], is_corrected and corrected
         rows = np.flatnonzero(later) if len(held) < len(later) else np.arange(len(later))
-        own, every = _terms(replace(fit, problem=testing), given["outcome"], held & (times[rows] <= pending[-1]))
+        own, every = _terms(replace(fit, problem=testing), observed.lines, held & (times[rows] <= pending[-1]))
         rows = rows[held & (times[rows] <= pending[-1])]
         least = _LEAST_SHARE * effective_size(log_weights)
         while pending and effective_size(log_weights) >= least:
@@ -51,8 +52,8 @@ def score_later(given: Recipe, cells: Array) -> dict[str, Any]:
     return {"corrected": found[:, cells], "plain": found[:, cells], "doubts": doubts, "is_corrected": is_corrected}
 
 
-def _terms(fit: Fit, outcome: str, chosen: Array) -> tuple[Array, Array]:
-    """At the chosen rows: those of the outcome, and those of all outcomes together."""
+def _terms(fit: Fit, outcomes: Collection[str], chosen: Array) -> tuple[Array, Array]:
+    """At the chosen rows: the sum of these outcomes' terms, and that of all outcomes'."""
     terms, model = {}, fit.bound.model
     chains = [each for each in model.hidden if model.priors[each.name].distribution is CHAIN]
     for name in dict.fromkeys(line.shown for line in fit.bound.model.likelihoods if line.dims == (ROWS,)):
@@ -69,5 +70,5 @@ def _terms(fit: Fit, outcome: str, chosen: Array) -> tuple[Array, Array]:
         emitted = {line.shown for line in model.likelihoods if chain.name in model.parameters_of(*line.inputs)}
         parts = {name: each for name, each in parts.items() if name not in emitted}
         parts[chain.name] = steps_of_chain(fit.bound, fit.draws, chain.name)[chosen]
-    every = np.sum(list(parts.values()), axis=0)
-    return np.nan_to_num(terms[outcome], nan=-np.inf, neginf=-np.inf), np.nan_to_num(every, nan=-np.inf, neginf=-np.inf)
+    own, every = np.sum([terms[name] for name in outcomes], axis=0), np.sum(list(parts.values()), axis=0)
+    return np.nan_to_num(own, nan=-np.inf, neginf=-np.inf), np.nan_to_num(every, nan=-np.inf, neginf=-np.inf)

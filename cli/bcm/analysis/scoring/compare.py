@@ -61,6 +61,18 @@ def difference(first: Entry, second: Entry) -> str | None:
 
 def unlike_measures(first: Entry, second: Entry) -> InputError | None:
     """The refusal, if two fits score some one of the same observations by numbers of different kinds or weights."""
+    ours, theirs = apart(first), apart(second)
+    pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else itertools.product(ours, theirs)
+    return next(filter(None, itertools.starmap(_unlike_outcomes, pairs)), None)
+
+
+def apart(each: Entry) -> list[Entry]:
+    """One for each of the outcomes that are scored together. They keep the values of all."""
+    lines = each.observed.lines
+    return [each._replace(observed=each.observed._replace(outcome=name, factors=lines[name])) for name in lines]
+
+
+def _unlike_outcomes(first: Entry, second: Entry) -> InputError | None:
     ours, theirs = _measures(first), _measures(second)
     if not (unlike := clash(ours, theirs)).any():
         return _unlike_settings(first, second)

@@ -1,27 +1,54 @@
-"""Which of a model's outcomes is scored, and which come after it."""
+"""Which of a model's outcomes are scored, and which come after one."""
 
 from bcm.errors import InputError, did_you_mean, listing
+from bcm.model.binding.bound import Bound
 from bcm.model.graph.expressions import ROWS, Expr, Ref, Stack, is_summary
 from bcm.model.graph.model import Model
 from bcm.model.queries.dependence import Lineage, references
+from bcm.model.queries.gaussian_processes import processes
 
 
-def scored_outcome(model: Model, wanted: str | None) -> str:
-    """Unless one is wanted, that on which no other depends."""
+def scored_outcomes(bound: Bound, wanted: str | None) -> list[str]:
+    """Unless some are wanted, those on which no other depends. Several are scored together, row by row."""
+    model = (bound.before_imputing or bound).model
     names = list(dict.fromkeys(line.shown for line in model.likelihoods))
     if wanted is not None:
         spellings = {name.replace(", ", ","): name for name in names}  # of `c(x, y)`
-        if not (found := spellings.get(wanted.replace(", ", ","))):
+        asked = wanted.replace(", ", ",")
+        listed = asked[2:-1] if asked.startswith("c(") else asked
+        parts = [asked] if asked in spellings else list(dict.fromkeys(listed.split(",")))
+        if not set(parts) <= set(spellings):
             raise InputError(f"'{wanted}' is not an outcome", did_you_mean(wanted, names, "outcomes"))
-        return found
-    last = [name for name, readers in _readers(model).items() if not readers]
-    by_row = {line.shown for line in model.likelihoods if ROWS in line.value.dims}
-    last = [name for name in last if name in by_row] or last
-    if len(last) != 1:
-        raise InputError(
-            f"there are several outcomes to score: {listing(sorted(last or names))}", "choose with --outcome."
-        )
-    return last[0]
+        found = [spellings[part] for part in parts]
+    else:
+        last = [name for name, readers in _readers(model).items() if not readers]
+        by_row = {line.shown for line in model.likelihoods if ROWS in line.value.dims}
+        found = sorted([name for name in last if name in by_row] or last or names)
+    if len(found) != 1 and not _add_up(bound, found):
+        raise several_outcomes(found)
+    return found
+
+
+def several_outcomes(names: list[str]) -> InputError:
+    return InputError(f"there are several outcomes to score: {listing(names)}", "choose one with --outcome.")
+
+
+def _add_up(bound: Bound, names: list[str]) -> bool:
+    """Whether a row's density is the product of these outcomes' own, with nothing left to integrate out."""
+    model = bound.model
+    lines = [line for line in model.likelihoods if line.shown in names]
+    if not lines or any(line.dims != (ROWS,) or line.value.dims != (ROWS,) or "," in line.shown for line in lines):
+        return False
+    read = model.parameters_of(*(expr for line in lines for expr in line.inputs))
+    causes, spatial = Lineage(model, model.priors.values()).ancestors(read), processes(model)
+    return not any(
+        each.hidden
+        or each.name in spatial
+        or model.is_made(each.name, "imputed")
+        or any(dim == ROWS or (dim.kind == "levels" and bound.size(dim) == bound.size(ROWS)) for dim in each.dims)
+        for each in model.parameters
+        if each.name in causes
+    )
 
 
 def with_later_outcomes(model: Model, outcome: str) -> set[str]:

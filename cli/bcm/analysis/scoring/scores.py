@@ -1,7 +1,7 @@
 """Each observation's out-of-sample score under one fit, by PSIS or WAIC."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from bcm.analysis.scoring.along_time import Given, given_rows, one_step_ahead
 from bcm.analysis.scoring.correlated_rows import conditionals, is_joint_over_rows, joint_normal
 from bcm.analysis.scoring.lone_levels import with_rows_for_lone_levels
-from bcm.analysis.scoring.outcomes import scored_outcome
+from bcm.analysis.scoring.outcomes import scored_outcomes, several_outcomes
 from bcm.analysis.scoring.private_unknowns import integrated_terms, private_unknowns
 from bcm.analysis.scoring.programs import program_terms, program_weights
 from bcm.analysis.scoring.shared_categories import left_out_cells, shared_category, without_row_weights
@@ -20,6 +20,7 @@ from bcm.errors import InputError
 from bcm.inference.posterior import Fit
 from bcm.inference.programs.fitted import LOG_LIKELIHOOD, ProgramFit
 from bcm.inference.reweighting import toward_posterior
+from bcm.model.binding.bound import Bound
 from bcm.model.distributions.continuous import normal_log_density
 from bcm.model.evaluation.density import log_terms
 from bcm.model.evaluation.evaluate import BLOCK_CELLS, Evaluator
@@ -58,6 +59,11 @@ class Observations(NamedTuple):
     is_narrowed: bool = False
     """Some of the rows that it could be scored on are left out."""
 
+    @property
+    def lines(self) -> dict[str, list[Factor]]:
+        """Those of each outcome, since several may be scored together."""
+        return {f.shown: [line for line in self.factors if line.shown == f.shown] for f in self.factors}
+
 
 class Scores(NamedTuple):
     """For each observation."""
@@ -83,9 +89,21 @@ class Scores(NamedTuple):
 def observations(fit: Fit, outcome: str | None = None, conditional: bool = False) -> Observations:
     if isinstance(fit, ProgramFit):
         return _of_program(fit, outcome)
-    bound, model = fit.bound, fit.problem.model
-    name = scored_outcome(fit.problem.unimputed.model, outcome)
-    factors = _lines_of(model, name)
+    names = scored_outcomes(fit.bound, outcome)
+    first, *others = parts = [_of_outcome(fit.bound, name, conditional) for name in names]
+    if not others:
+        return first
+    if any((each.counted != first.counted).any() for each in others):
+        raise several_outcomes(names)
+    return first._replace(
+        outcome=f"c({', '.join(names)})",
+        factors=[line for each in parts for line in each.factors],
+        values=np.hstack([each.values for each in parts]),
+    )
+
+
+def _of_outcome(bound: Bound, name: str, conditional: bool) -> Observations:
+    model, factors = bound.model, _lines_of(bound.model, [name])
     value = frozen(model.nodes, factors[0].value)
     dims = value.dims if is_joint_over_rows(factors[0]) else factors[0].dims
     masks = [np.broadcast_to(bound.holds(f.where), bound.shape(dims)) for f in factors]
@@ -134,7 +152,7 @@ def _terms(fit: Fit, observed: Observations) -> Iterator[Array]:
             return
         bound, weights = without_row_weights(fit.bound, observed.factors)
         bound, draws, lone, rows_of = with_rows_for_lone_levels(bound, fit.draws)
-        factors = observed.factors if bound is fit.bound else _lines_of(bound.model, observed.outcome)
+        factors = observed.factors if bound is fit.bound else _lines_of(bound.model, observed.lines)
         if unknowns := private_unknowns(bound, factors, lone):
             rows = rows_of[observed.factors[0].dims[0]][observed.counted]
             yield from integrated_terms(bound, draws, factors, unknowns, rows, weights)
@@ -148,8 +166,8 @@ def _terms(fit: Fit, observed: Observations) -> Iterator[Array]:
             yield terms if counted.all() else terms[counted]
 
 
-def _lines_of(model: Model, outcome: str) -> list[Factor]:
-    return [with_fused_link(model, factor) for factor in model.likelihoods if factor.shown == outcome]
+def _lines_of(model: Model, outcomes: Collection[str]) -> list[Factor]:
+    return [with_fused_link(model, factor) for factor in model.likelihoods if factor.shown in outcomes]
 
 
 def require_draws(fit: Fit, purpose: str) -> None:

@@ -60,9 +60,10 @@ def split(problem: Problem, lines: Sequence[Factor], held: Array, relearn: bool,
     rows, is_by_row = np.flatnonzero(~held), lines[0].dims == (ROWS,)
     if is_by_row:
         whole = _Relearning(whole, _of_the_outcome(whole, lines) if relearn else _of_the_spec(whole), rows)
-    lost = {f.name: held for f in model.likelihoods if f.name == lines[0].name or (of_all and f.dims == (ROWS,))}
+    names = {line.name for line in lines}
+    lost = {f.name: held for f in model.likelihoods if f.name in names or (of_all and f.dims == (ROWS,))}
     if is_by_row and lagged_outcomes(problem.bound) and not of_all:
-        past = HeldPast(whole, lines[0].name, held)
+        past = HeldPast(whole, names, held)
         lost |= {name: cells | lost.get(name, False) for name, cells in past.reading().items() if cells.any()}
         rows, model = np.flatnonzero(~lost[lines[0].name]), past.restarted()
     elif lagged_outcomes(problem.bound) and not is_by_row:

@@ -3,6 +3,7 @@
 A row that reads one is left out too. A recursion would carry one to the end of its series, so it starts afresh.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import reduce
 
@@ -23,10 +24,10 @@ from bcm.numerics.arrays import Array
 
 
 class HeldPast:
-    def __init__(self, bound: Bound, outcome: str, held: Array) -> None:
+    def __init__(self, bound: Bound, outcomes: Collection[str], held: Array) -> None:
         """A missing cell that is imputed from held-out ones counts as held out."""
         self.bound, self.model, written = bound, bound.model, (bound.before_imputing or bound).model
-        own = sources_of(written, next(line for line in written.likelihoods if line.name == outcome))
+        own = (name for line in written.likelihoods if line.name in outcomes for name in sources_of(written, line))
         self.held = dict.fromkeys(own, held)
         self._found: dict[tuple[Expr, bool], Array] = {}
         lines = {line.name: whole_line(self.model, line) for line in self.model.likelihoods}

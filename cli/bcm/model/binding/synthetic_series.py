@@ -54,7 +54,7 @@ def with_simulated_series(problem: Problem, truth: Draws, rng: np.random.Generat
         editor.replace_factor(line, line._replace(where=formula("a & b", a=line.where, b=seen) if line.where else seen))
     bound = bound.with_data_of(editor.finished())
     for line in feedback.lines.values() if not is_seen.all() else ():  # lest a recursion overflow where it is not seen
-        bound = bound.with_model(HeldPast(bound, line.name, ~is_seen).restarted())
+        bound = bound.with_model(HeldPast(bound, [line.name], ~is_seen).restarted())
     return problem._replace(bound=bound), truth
 
 

@@ -10,7 +10,7 @@ from bcm.analysis.prediction.prediction import Prediction
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.prediction.tabulate import draw_table, interval_table
 from bcm.analysis.result import Result
-from bcm.analysis.scoring.compare import Entry, require_same_observations
+from bcm.analysis.scoring.compare import Entry, apart, require_same_observations
 from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.of_draws import contrast_of_draws
 from bcm.errors import InputError, listing
@@ -84,16 +84,19 @@ def _mixture(
     require_same_observations(entries)
     of_outcome = question.kind == "sim" or question.expected
     if not of_outcome:
-        _require_one_meaning(entries)
-    named = {id(each.fit): (each, entry.observed.outcome) for each, entry in zip(fits, entries, strict=True)}
+        for alike in zip(*map(apart, entries), strict=False):
+            _require_one_meaning(list(alike))
+    named = {id(each.fit): (each, list(entry.observed.lines)) for each, entry in zip(fits, entries, strict=True)}
 
     def prediction(fit: Fit, own: Scenario) -> Prediction:
-        source, outcome = named[id(fit)]
+        source, outcomes = named[id(fit)]
         own = with_columns(own, source)
         if question.only or not of_outcome:
             return question.put_to(fit, own)
         # The weights are for the scored outcome, which has the same values in all, whatever each spec calls it.
-        found = replace(question, only=[outcome]).put_to(fit, own)
+        found = replace(question, only=outcomes).put_to(fit, own)
+        if outcomes[1:]:
+            return found
         return replace(found, quantities=[each._replace(name=entries[0].observed.outcome) for each in found.quantities])
 
     parts = aligned({each.name: each.fit for each in entries}, prediction, scenario)
