@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from bcm.model.integration.loadings import Unsuited
 from bcm.model.queries.hierarchy import can_be_noncentred, scaled_by_hand
 from bcm.model.queries.series import lags_of
 from bcm.rewrites import Rewritten
+
+if TYPE_CHECKING:
+    from bcm.model.multilevel.form import Form
 
 _FEWEST_ROWS = 1000
 """Measured: on fewer distinct rows, NUTS is as fast for a regression without effects."""
@@ -29,7 +33,7 @@ def sample(blank: Fit, rewriting: Callable[[], Rewritten]) -> Fit:
 
         try:
             form = multilevel_form(blank.bound)
-            if form.terms or (len(form.offset) >= _FEWEST_ROWS and not form.likelihood.is_gaussian):
+            if _gains(form):
                 return with_program(sample_in_blocks(blank, form), rewriting())
         except Unsuited:
             pass
@@ -47,10 +51,18 @@ def sample(blank: Fit, rewriting: Callable[[], Rewritten]) -> Fit:
 
 
 def _may_gain(bound: Bound) -> bool:
-    """Which saves small regressions the search for a multilevel form."""
+    """Which saves plain regressions the search for a multilevel form."""
     model = bound.model
     has_rows = any(ROWS in factor.dims for factor in model.likelihoods)
-    return has_rows and bool(can_be_noncentred(model) or scaled_by_hand(model) or bound.size(ROWS) >= _FEWEST_ROWS)
+    is_large = has_rows and bound.size(ROWS) >= _FEWEST_ROWS and not model.likelihoods[0].distribution.gaussian
+    return is_large or (has_rows and bool(can_be_noncentred(model) or scaled_by_hand(model)))
+
+
+def _gains(form: "Form") -> bool:
+    """Stan has sufficient statistics for a Gaussian regression, and integrates out a lone smooth."""
+    if form.likelihood.is_gaussian:
+        return len(form.terms) > 1 or not all(term.is_smooth for term in form.terms)
+    return bool(form.terms) or len(form.offset) >= _FEWEST_ROWS
 
 
 def with_program(fit: Fit, rewritten: Rewritten) -> Fit:
