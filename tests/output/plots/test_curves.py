@@ -7,7 +7,7 @@ from scipy.special import expit
 
 import bcm
 from bcm.analysis.panels.units import source_units
-from bcm.analysis.prediction.expected import _MEANS, expected_value
+from bcm.analysis.prediction.expected import expected_value
 from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.evaluation.evaluate import Evaluator
 from pictures import assert_tidy, marks, picture, points, ribbon_at, texts
@@ -124,7 +124,8 @@ def test_prior_lines_are_not_narrowed_by_averaging_over_levels():
 
 
 @pytest.mark.parametrize(
-    ("likelihood", "label"), [("hit ~ dbern(p)", "P(hit = 1)"), ("hits ~ dbinom(tries, p)", "hits / tries")]
+    ("likelihood", "label"),
+    [("hit ~ dbern(p)", "P(hit = 1)"), ("hits ~ dbinom(tries, p)", "hits, as a share of tries")],
 )
 def test_events_are_drawn_as_probabilities(likelihood, label):
     fitted = fit(likelihood + LOGIT, DATA, method="optimize")
@@ -163,8 +164,8 @@ def test_several_outcomes_each_get_their_own_predictors():
         ("3 - normalize(kg) * 2", "kg", False),
         ("log(kg) / mean(log(kg))", "kg", True),
         ("-center(log10(kg / 1000))", "kg", True),
-        ("standardize(log(kg / age))", "kg / age", True),
-        ("log(kg + 1)", "kg + 1", True),
+        ("standardize(log(kg / age))", "z", False),
+        ("log(kg + 1)", "z", False),
         ("center(ifelse(age > 0, kg, NA))", "kg", False),
         ("1 / kg", "z", False),
         ("kg^2", "z", False),
@@ -177,9 +178,13 @@ def test_rescaling_is_undone_exactly(definition, name, is_log):
     assert units.to_source(values) == pytest.approx(DATA.assign(z=values).eval(name).to_numpy())
 
 
-@pytest.mark.parametrize("name", [name for name in _MEANS if name in DISTRIBUTIONS])
+WITH_A_MEAN = {each.name for each in DISTRIBUTIONS.values() if each.mean and not each.variate.core}
+
+
+@pytest.mark.parametrize("name", sorted(name for name in WITH_A_MEAN if "mises" not in name))  # its mean is a direction
 def test_each_formula_for_a_mean_agrees_with_simulation(name):
     usual = {"size": 6, "prob": 0.3, "p_zero": 0.2, "min": 0.5, "sdlog": 0.6, "shape": 4.5, "alpha": 3.5}
+    usual |= {"quantile": 0.3, "zoi": 0.2}
     arguments = [str(usual.get(each.name, 1.7 + at)) for at, each in enumerate(DISTRIBUTIONS[name].arguments)]
     prior = bcm.prior(f"y ~ {name}({', '.join(arguments)})", draws=40_000).fit
     mean, draws = expected_value(prior.bound, "y").values(Evaluator(prior.bound, prior.draws), rng), prior.draws["y"]
@@ -223,7 +228,7 @@ def test_an_imputed_predictor_is_drawn_where_it_was_observed():
     x, y = points(axes, "mean")[0]
     assert y == pytest.approx(a + b * (x - 50))
     assert points(axes, "observed")[0][0] == pytest.approx(DATA.kg[5:])
-    assert len(picture(fitted, "check").figure.axes) == 3
+    assert len(picture(fitted, "check").figure.axes) == 5
 
 
 @pytest.mark.parametrize(

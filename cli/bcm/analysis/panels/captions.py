@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from bcm.analysis.panels.variables import Variable
+from bcm.analysis.panels.variables import Variable, spatial_pairs
 from bcm.analysis.panels.views import Planner
 from bcm.analysis.prediction.mixing import Mixed
 from bcm.errors import listing
@@ -41,7 +41,7 @@ def caption(planner: Planner, used: Sequence[Mixed], with_observations: bool = F
         ),
         _averaging(planner),
         _sentence("A new row has its own {}, and the intervals include that", _own_effects(planner)),
-        _sentence("For {}, use --x or --kind map", planner.left_out),
+        _sentence("For {}, use --x" + " or --kind map" * bool(spatial_pairs(planner.bound.model)), planner.left_out),
     ]
     return list(filter(None, sentences))
 

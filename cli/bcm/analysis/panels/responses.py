@@ -11,7 +11,7 @@ from bcm.analysis.checks.censoring import censoring_signs, is_censored
 from bcm.analysis.panels.units import Units, source_units
 from bcm.analysis.prediction import predict
 from bcm.analysis.prediction.asked import CONTRAST, with_contrast
-from bcm.analysis.prediction.expected import expected_value, joined_mean
+from bcm.analysis.prediction.expected import expected_value, joined_mean, mean_of
 from bcm.analysis.prediction.prediction import Prediction
 from bcm.analysis.prediction.quantities import Quantity, category_labels, linear_models, outcome_lines, outcomes
 from bcm.analysis.prediction.scenario import Scenario
@@ -23,10 +23,11 @@ from bcm.model.arguments import BINARY
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
 from bcm.model.evaluation.elements import element_names
-from bcm.model.graph.expressions import ROWS, Expr, Ref, Stack
+from bcm.model.graph.expressions import ROWS, Expr, Literal, Ref, Stack, is_call
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor
 from bcm.model.graph.notation import written
+from bcm.model.queries.exposure import offset_of
 from bcm.model.queries.gaussian_processes import processes
 from bcm.numerics.arrays import Array
 
@@ -55,6 +56,8 @@ class Response(NamedTuple):
     """How much each observed row counts, unless all count once."""
     censoring: Array | None = None
     """Like `observed`: 1 where the true value is that or more, and -1 where it is that or less."""
+    exposure: Expr | None = None
+    """All values are rates: counts divided by this."""
 
 
 def thinned(fit: Fit, most: int) -> Fit:
@@ -66,14 +69,18 @@ def thinned(fit: Fit, most: int) -> Fit:
 
 
 def outcome_responses(fit: Fit, only: Collection[str] = (), model_units: bool = False) -> list[Response]:
-    source = as_written(fit)
+    found = _responses(as_written(fit), only, model_units)
+    return found if model_units else list(map(_as_rate, found))
+
+
+def _responses(source: Fit, only: Collection[str], model_units: bool) -> list[Response]:
     return [_outcome(source, quantity, model_units) for quantity in outcomes(source.bound, 1, only)]
 
 
 def link_responses(fit: Fit, only: Collection[str] = (), model_units: bool = False) -> list[Response]:
     """One that is an outcome's mean, or its mean for each trial, is drawn in that outcome's units and over its data."""
     source = as_written(fit)
-    model, singles = source.bound.model, [e for e in outcome_responses(fit, (), model_units) if len(e.units) == 1]
+    model, singles = source.bound.model, [e for e in _responses(source, (), model_units) if len(e.units) == 1]
 
     def is_mean(expr: Expr, outcome: Response) -> bool:
         lines = outcome_lines(model, outcome.name)
@@ -143,10 +150,12 @@ def _outcome(source: Fit, quantity: Quantity, model_units: bool) -> Response:
         found = found._replace(mean=None) if _can_be_kriged(bound.model, first) else found._replace(simulated=None)
     trials = None if others else _trials(first)
     if mean and (distribution.variate.domain == BINARY or (trials and (bound.value(trials) == 1).all())):
-        return found._replace(units=[Units(f"P({name} = 1)")], simulated=None, is_event=True)
+        return found._replace(units=[Units(f"P({_event(bound.model, first)})")], simulated=None, is_event=True)
     if trials:
         shares = None if observed is None else _share(observed, bound.value(trials).reshape(-1, 1))
-        own_mean, simulated = (each and partial(_per_trial, each) for each in (found.mean, found.simulated))
+        own_mean, simulated = (
+            each and partial(_divided, each, lambda _, line: _trials(line)) for each in (found.mean, found.simulated)
+        )
         units = [Units(f"{name}, as a share of {trials.shown if isinstance(trials, Ref) else 'the trials'}")]
         return found._replace(units=units, mean=own_mean, simulated=simulated, observed=shares, is_share=True)
     parts = first.value.operands if isinstance(first.value, Stack) else (first.value,)
@@ -156,13 +165,53 @@ def _outcome(source: Fit, quantity: Quantity, model_units: bool) -> Response:
     return found._replace(units=[source_units(bound, part) for part in parts])
 
 
-def _per_trial(counted: Predict, fit: Fit, scenario: Scenario) -> Prediction:
+def _as_rate(response: Response) -> Response:
+    """Counts over unequal exposures cannot be set beside each other, or beside a prediction at one exposure."""
+    bound = response.source.bound
+    line, *others = outcome_lines(bound.model, response.name)
+    is_count = line.distribution.discrete and not (others or response.is_share or response.is_event)
+    if not is_count or response.observed is None or not (exposure := _exposure(bound.model, line)):
+        return response
+    if not ((amounts := bound.value(exposure)) > 0).all():
+        return response
+    units = [Units(f"{each.name} per unit of {_exposure_name(bound, exposure)}") for each in response.units]
+    mean, simulated = (each and partial(_divided, each, _exposure) for each in (response.mean, response.simulated))
+    observed = response.observed / amounts[:, None]
+    return response._replace(units=units, mean=mean, simulated=simulated, observed=observed, exposure=exposure)
+
+
+def _exposure(model: Model, line: Factor) -> Expr | None:
+    if line.dims != (ROWS,) or not (mean := mean_of(line)) or not (found := offset_of(model, mean)):
+        return None
+    offset, is_logged = found
+    return formula("exp(offset)", offset=offset) if is_logged else offset
+
+
+def _exposure_name(bound: Bound, exposure: Expr) -> str:
+    is_logged = is_call(exposure, "exp")
+    units = source_units(bound, exposure.operands[0] if is_logged else exposure)
+    is_column = units == Units(units.name, is_log=is_logged) and units.name in map(bound.model.shown, bound.model.nodes)
+    return units.name if is_column else "exposure"
+
+
+def _divided(
+    counted: Predict, divisor: Callable[[Model, Factor], Expr | None], fit: Fit, scenario: Scenario
+) -> Prediction:
     prediction = counted(fit, scenario)
-    (counts,) = prediction.quantities
-    trials = _trials(outcome_lines(prediction.fit.bound.model, counts.name)[0])
-    assert trials
-    shares = counts._replace(values=lambda block, rng: _share(counts.values(block, rng), block(trials)))
+    (counts,), model = prediction.quantities, prediction.fit.bound.model
+    whole = divisor(model, outcome_lines(model, counts.name)[0])
+    assert whole
+    shares = counts._replace(values=lambda block, rng: _share(counts.values(block, rng), block(whole)))
     return replace(prediction, quantities=[shares])
+
+
+def _event(model: Model, line: Factor) -> str:
+    """Of an outcome that marks one value of a column, that value."""
+    source = model.definition(line.value)
+    match source.operands if is_call(source, "==") else ():
+        case Ref(shown=column), Literal(value=value) as literal:
+            return f"{column} = {value if isinstance(value, str) else written(literal)}"
+    return f"{line.shown} = 1"
 
 
 def _can_be_kriged(model: Model, factor: Factor) -> bool:

@@ -65,6 +65,8 @@ class Panel(NamedTuple):
     """Of the series."""
     is_curve: bool = False
     """Its positions are steps along a number, and nothing else changes between them."""
+    is_set: bool = False
+    """It is of values that the user chose, and not of all the rows."""
 
 
 class Panels(NamedTuple):
@@ -158,6 +160,7 @@ def _panels(
         blank = Panel(
             "", response, Units(f"P({response.name})"), view.x, [], response.name, response.is_ordered, is_curve
         )
+        blank = blank._replace(is_set=bool(view.fixed or view.facet or planner.table))
         return [
             blank._replace(title=title, series=[series(word, k, at, 0) for k, word in enumerate(response.categories)])
             for at, title in enumerate(titles)

@@ -18,10 +18,13 @@ from bcm.errors import InputError, listing
 from bcm.inference.posterior import Fit
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.graph.expressions import Apply, Column
+from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 
 _MOST_DEFAULT_PANELS, _MOST_DEFAULT_COLOURS = 12, 6
 """Chosen: a page of panels, and as many colours as the palette keeps apart."""
+_MOST_POOLED_LEVELS = 80
+"""Chosen by eye: more have no room for their names."""
 _POINTS, _POINTS_OF_A_BASIS = 50, 200
 """Chosen by eye, so that a curve has no corners. A basis may wiggle."""
 
@@ -64,6 +67,7 @@ class Planner:
         if not self.table and plain.grid.size > math.prod(map(len, self.chosen.values())):
             names = listing([self.bound.model.shown(name) for name in plain.grid.follows])
             raise InputError(f"a new level has no {names} of its own", "give a value with --at.")
+        self._exposures = Predictors(self.bound.model, filter(None, [response.exposure])).relevant
         self.left_out: list[str] = []
         self._variables: dict[str, Variable] = {}
 
@@ -136,7 +140,8 @@ class Planner:
             )
         along = [x] if x else sorted(free, key=lambda node: self.variable(node).levels is not None)
         places = {name for pair in spatial_pairs(self.bound.model) for name in pair}
-        shown = ([node for node in along if self.bound.model.shown(node) not in places] or along)[:_MOST_DEFAULT_PANELS]
+        apt = [node for node in along if self.bound.model.shown(node) not in places and self._is_telling(node)]
+        shown = (apt or along)[:_MOST_DEFAULT_PANELS]
         self.left_out = [self.variable(node).name for node in along if node not in shown]
         fixed = [self.axis(node) for node in self.chosen if node not in (x, color, facet)]
         views = []
@@ -151,6 +156,11 @@ class Planner:
         shown = self.bound.model.shown
         at = {shown(a.variable.node): AsFitted(a.values) for a in axes if a.variable.node not in self.chosen}
         return self.scenario if self.table else replace(self.scenario, at={**self.scenario.at, **at})
+
+    def _is_telling(self, node: str) -> bool:
+        """A rate is flat along its exposure, and a crowd of pooled levels says little beside the population."""
+        is_crowd = node in self.plain.variant.pooled and len(self.variable(node).few()) > _MOST_POOLED_LEVELS
+        return not (is_crowd or node in self._exposures)
 
     def _points(self) -> int:
         reached = self.bound.model.reach(self.predictors.roots)

@@ -77,5 +77,7 @@ def most_useful(job: Job) -> str:
         return "map"
     if is_spatial or not request.suits("precis") or has_curves(fit):
         return curve_kind(fit)
+    if len(job.fits) == 1 and any(each.categories for each in outcome_responses(fit)):
+        return curve_kind(fit)
     count = sum(len(fit.element_names(name)) for name in fit.headline)
     return "pairs" if count <= _FEW_PARAMETERS and fit.draw_count > 1 and len(job.fits) == 1 else "precis"

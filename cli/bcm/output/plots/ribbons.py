@@ -21,7 +21,7 @@ from bcm.model.binding.levels import labels_of
 from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
 from bcm.output.plots.figures import add_legend, flowing, new_figure
-from bcm.output.plots.style import INK, MUTED, Look, looks, wrapped
+from bcm.output.plots.style import BLUE, INK, MUTED, Look, looks, wrapped
 
 _MANY_LEVELS = 12
 _MOST_NAMED_LEVELS = 80
@@ -49,7 +49,7 @@ class RibbonDrawer:
             if panel.x and leaders.setdefault(panel.y, axes) is not axes:
                 axes.sharey(leaders[panel.y])
             axes.set_title(wrapped(panel.title, int(12 * axes.bbox.width / figure.dpi)))
-            (self._along if panel.x else self._densities)(axes, panel)
+            (self._along if panel.x else self._categories if _is_by_category(panel) else self._densities)(axes, panel)
         for axes, panel in zip(grid, panels, strict=True):
             _label_axes(axes, panel)
         if self.labels is not None:
@@ -72,6 +72,22 @@ class RibbonDrawer:
             marks.zero_line(axes, vertical=True)
         if axes.get_ylabel() == "density":
             self._say(f"Shaded: the {self.interval} interval.")
+
+    def _categories(self, axes: Axes, panel: Panel) -> None:
+        draws, places = (
+            np.vstack([_first(each.mean, each.simulated) for each in panel.series]),
+            range(len(panel.series)),
+        )
+        mean, _, lower, upper = self.interval.summarise(draws).T
+        axes.vlines(places, lower, upper, color=BLUE, linewidth=2.3, gid="interval")
+        axes.plot(places, mean, "o", color=BLUE, gid="mean")
+        self._say(f"The mean, with its {self.interval} interval.")
+        if (observed := panel.response.observed) is not None and not (self.is_prior or panel.is_set):
+            shares = np.ma.average(np.ma.masked_invalid(observed), axis=0, weights=panel.response.weights)
+            axes.plot(places, shares, "o", color=INK, markerfacecolor="none", markersize=9, gid="observed")
+            self._say("Rings: observed shares.")
+        axes.set_ylim(0, None)
+        marks.label_levels(axes, panel.response.categories)
 
     def _along(self, axes: Axes, panel: Panel) -> None:
         assert panel.x
@@ -199,6 +215,11 @@ def _first(preferred: Array | None, other: Array | None) -> Array:
     return found
 
 
+def _is_by_category(panel: Panel) -> bool:
+    """With nothing to draw along, the categories themselves go there."""
+    return not panel.x and bool(panel.response.categories) and panel.legend == panel.response.name
+
+
 def _looks(panel: Panel) -> list[Look]:
     return looks(len(panel.series), panel.is_ordered)
 
@@ -225,6 +246,10 @@ def _figure_for(panels: Sequence[Panel], columns: int | None) -> tuple[Figure, l
 
 
 def _label_axes(axes: Axes, panel: Panel) -> None:
+    if _is_by_category(panel):
+        marks.label_axis(axes.xaxis, panel.response.name)
+        marks.label_axis(axes.yaxis, "probability")
+        return
     if panel.x is None:
         is_mean = (
             panel.response.observed is not None and panel.series[0].simulated is None and not panel.response.is_event
@@ -262,7 +287,9 @@ def _has_long_tail(panel: Panel) -> bool:
 
 def _add_legends(grid: list[Axes], panels: Sequence[Panel]) -> None:
     """One beside the first row if it serves all, and otherwise one beside each panel."""
-    keyed = [(axes, panel) for axes, panel in zip(grid, panels, strict=True) if panel.legend]
+    keyed = [
+        (axes, panel) for axes, panel in zip(grid, panels, strict=True) if panel.legend and not _is_by_category(panel)
+    ]
     if len({(panel.legend, *(each.label for each in panel.series)) for _, panel in keyed}) == 1:
         keyed = [([axes for axes in grid if axes.get_position().y1 > 0.999][-1], keyed[0][1])]
     for axes, panel in keyed:

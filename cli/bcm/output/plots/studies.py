@@ -36,7 +36,7 @@ def draw_studies(found: Studies, interval: Interval, labels: Array | None) -> tu
     axes.hlines(
         y - apart, *reported[:, 1:].T, color=INK if is_named else MUTED, linewidth=size, gid="reported interval"
     )
-    axes.scatter(reported[:, 0], y - apart, size**2 * (8 + 40 * weights), INK, "s", lw=0, zorder=3, gid="reported")
+    axes.scatter(reported[:, 0], y - apart, size**2 * (8 + 40 * weights), INK, marker="s", lw=0, zorder=3, gid="reported")
     key = [f"Black: each study's estimate and {100 * interval.prob:g}% confidence interval, larger if more precise."]
     if found.effects is not None:
         own = shown(_ends(interval, found.effects[order]))

@@ -1,12 +1,13 @@
 """A paper's paragraph of methods, which says only what the fit itself records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from bcm.analysis.checks.censoring import censoring_signs
 from bcm.analysis.panels.responses import observed_values
 from bcm.analysis.prediction.quantities import outcome_lines
+from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import counted, listing
 from bcm.inference.posterior import Fit
@@ -21,23 +22,25 @@ from bcm.output.report.mathematics import LINKS
 from bcm.output.report.plain_words import algorithm, measured
 from bcm.output.report.statements import joint_members, stated_bounds
 
-_MOST_LISTED = 15
-"""Chosen: more belong in the model's own section."""
+_MOST_LISTED, _LONGEST_ARGUMENTS = 15, 40
+"""Chosen, in items and in letters: more belong in the model's own section."""
 
 
 class Methods:
-    def __init__(self, fit: Fit, interval: Interval, version: str, is_scored: bool) -> None:
-        """`version` is bcm's own, with its name."""
+    def __init__(self, fit: Fit, interval: Interval, version: str, scores: Sequence[Result]) -> None:
+        """`version` is bcm's own, with its name. `scores` are the tables of leave-one-out scores that were made."""
         self.fit, self.bound, self.model = fit, fit.problem.unimputed, fit.problem.unimputed.model
         self._cited: set[works.Work] = set()
         sentences = [*self._likelihoods(), *self._priors(), *self._computation(version), *self._diagnostics()]
         if fit.draw_count > 1:
             sentences.append(f"Estimates are posterior means with {interval} credible intervals.")
-        if is_scored:
+        if scores:
             sentences.append(
                 "Predictions were assessed by leave-one-out cross-validation, with Pareto-smoothed importance "
                 f"sampling{self._cite(works.LEAVE_ONE_OUT)}."
             )
+        if unreliable := sum(int(table.columns["n_bad_k"].sum()) for table in scores):
+            sentences.append(f"Its Pareto k was too high to rely on for {counted(unreliable, 'observation')}.")
         sentences += [f"The fit is not to be trusted: {doubt}." for doubt in fit.doubts]
         sentences += [f"A check of the fit gave this caution: {caution}." for caution in fit.cautions]
         self.paragraph, self.references = " ".join(sentences), sorted(work.entry for work in self._cited)
@@ -49,14 +52,13 @@ class Methods:
     def _likelihoods(self) -> Iterator[str]:
         for name in dict.fromkeys(line.shown for line in self.model.likelihoods):
             lines = [line for line in self.model.likelihoods if line.shown == name]
-            families = listing(list(dict.fromkeys(line.distribution.title for line in lines)))
-            links = [f"a {link} link for {target}" for target, link in _links(self.model, lines).items()]
-            extras = ["truncation"] * any(line.lower or line.upper for line in lines)
+            families = listing(list(dict.fromkeys(map(_family_words, lines))))
+            extras = [f"a {link} link for {target}" for target, link in _links(self.model, lines).items()]
+            extras += ["truncation"] * any(line.lower or line.upper for line in lines)
             extras += [f"weights {written(line.weight)}" for line in lines if line.weight]
-            words = f"{name} was modelled with a {families} likelihood" + f", with {listing(links + extras)}" * bool(
-                links + extras
-            )
-            yield f"The outcome {words} ({_observations(self.bound, outcome_lines(self.model, name))})."
+            count = _observations(self.bound, outcome_lines(self.model, name))
+            details = f", with {listing(extras)}" * bool(extras)
+            yield f"The outcome {name} ({count}) was modelled as {families}{details}."
         pooled = {*(prior.name for prior in pooled_priors(self.model)), *scaled_by_hand(self.model)}
         dims = (dim for each in self.model.parameters if each.name in pooled for dim in each.dims)
         if groups := [f"{d.name} ({self.bound.size(d):,} levels)" for d in dict.fromkeys(dims) if d.kind == "levels"]:
@@ -98,15 +100,22 @@ class Methods:
             yield f"{counted(count, 'transition')} diverged." if count else "No transition diverged."
 
 
+def _arguments(line: Factor) -> str:
+    return ", ".join(written(expr) for expr in line.arguments if not isinstance(expr, Previous))
+
+
+def _family_words(line: Factor) -> str:
+    arguments = _arguments(line)
+    return line.distribution.title + f"({arguments})" * (len(arguments) <= _LONGEST_ARGUMENTS)
+
+
 def _observations(bound: Bound, lines: list[Factor]) -> str:
     values = observed_values(bound, lines)
     assert values is not None
-    is_seen = ~np.isnan(values)
-    count = is_seen.sum() if len(lines[0].dims) == len(lines[0].value.dims) else is_seen.any(axis=1).sum()
-    censored = np.count_nonzero(censoring_signs(bound, lines))
-    return counted(
-        int(count if len(values) > 1 else is_seen.sum()), "observation"
-    ) + f", {censored:,} of them censored" * bool(censored)
+    is_seen, censored = ~np.isnan(values), np.count_nonzero(censoring_signs(bound, lines))
+    is_vector_by_row = lines[0].distribution.variate.core and lines[0].dims
+    count = int(is_seen.any(axis=1).sum() if is_vector_by_row else is_seen.sum())
+    return counted(count, "observation") + f", {censored:,} of them censored" * bool(censored)
 
 
 def _links(model: Model, lines: list[Factor]) -> dict[str, str]:
@@ -121,7 +130,7 @@ def _links(model: Model, lines: list[Factor]) -> dict[str, str]:
 
 
 def _prior_words(model: Model, prior: Factor) -> str:
-    arguments = ", ".join(written(expr) for expr in prior.arguments if not isinstance(expr, Previous))
+    arguments = _arguments(prior)
     is_flat = not (prior.distribution.proper or arguments)
     words = "flat" if is_flat else f"{prior.distribution.title}({arguments})"
     lower, upper = stated_bounds(model, prior)

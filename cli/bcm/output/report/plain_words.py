@@ -7,6 +7,7 @@ import numpy as np
 from bcm.errors import counted
 from bcm.inference.posterior import Fit
 from bcm.inference.sampling.diagnosis import GOOD_ESS, GOOD_RHAT
+from bcm.model.queries.hierarchy import effects_without_a_mode
 from bcm.output.report import references as works
 
 
@@ -29,16 +30,18 @@ def algorithm(fit: Fit) -> Algorithm:
         return Algorithm("Stan's No-U-Turn sampler, NUTS", (works.NUTS, works.STAN))
     if method == "sample":
         return Algorithm("a Metropolis sampler that jumps between the modes", (works.METROPOLIS,))
+    # The methods that seek a mode refuse such effects unless they are integrated out.
+    without = ", with the pooled effects integrated out" * bool(effects_without_a_mode(fit.bound.model))
     if method == "optimize":
-        return Algorithm("finding the posterior mode", (), "Nothing here shows how uncertain the parameters are.")
+        return Algorithm(f"finding the posterior mode{without}", (), "Nothing here shows how uncertain the parameters are.")
     if method == "grid":
         return Algorithm("computing the posterior at each point of a grid", ())
     if fit.is_nested:
         remark = "For each of many values of the scales, a Gaussian stood in for the effects."
         return Algorithm("a nested Laplace approximation", (works.NESTED_LAPLACE,), remark)
-    name = "a Gaussian (Laplace) approximation at the posterior mode"
+    name = f"a Gaussian (Laplace) approximation at the posterior mode{without}"
     if fit.moments and not fit.moments.gives_intervals:
-        return Algorithm(f"{name}, with intervals from the posterior itself", (works.TEXTBOOK,), "It crosses a bound.")
+        return Algorithm(f"{name}, and intervals from the posterior itself", (works.TEXTBOOK,), "It crosses a bound.")
     remark = "This is what quap does. It is close where the data is ample and no parameter is near a bound."
     return Algorithm(name, (works.TEXTBOOK,), remark)
 

@@ -141,6 +141,7 @@ class _Chapter:
         self.scenario = scenario
         self.name, self.subject, self.interval, self.prefix = name, subject, interval, prefix
         self.fit, self.model = subject.fit, subject.fit.problem.unimputed.model
+        self.customary = outcome_kind(self.fit)
         self.title = self.model.title or name
 
     def summary(self) -> Block:
@@ -155,7 +156,7 @@ class _Chapter:
             _section("Diagnostics", self._diagnostics),
             _section("Posterior check", self._posterior_check),
             scores := _section("Out of sample", *self._scores()),
-            _section("Methods", partial(self._methods, any(block.table for block in scores.blocks))),
+            _section("Methods", partial(self._methods, [block.table for block in scores.blocks if block.table])),
             _section("Reproducing this", self._reproduction),
         ]
 
@@ -198,13 +199,13 @@ class _Chapter:
         yield self._picture("precis", "precis")
 
     def _customary(self) -> Iterator[Block]:
-        for kind in {"survival": ["survival", "hazard"], "forest": ["forest"]}.get(outcome_kind(self.fit) or "", []):
+        for kind in {"survival": ["survival", "hazard"], "forest": ["forest"]}.get(self.customary or "", []):
             yield self._picture(kind, kind)
 
     def _effects(self) -> Iterator[Block]:
         if has_series(self.fit):
             yield self._picture("series", "series")
-        if has_curves(self.fit):
+        if has_curves(self.fit) and self.customary != "forest":
             yield self._picture("effects", curve_kind(self.fit))
         if spatial_pairs(self.model):
             yield self._picture("map", "map")
@@ -258,8 +259,8 @@ class _Chapter:
         yield from _score_table(replace(table, caption=caption), "delta", "delta_se", "weight")
         yield self._picture(picture, "pareto", outcome=outcome)
 
-    def _methods(self, is_scored: bool) -> Iterator[Block]:
-        methods = Methods(self.fit, self.interval, self.subject.versions[0], is_scored)
+    def _methods(self, scores: list[Result]) -> Iterator[Block]:
+        methods = Methods(self.fit, self.interval, self.subject.versions[0], scores)
         yield Block("text", methods.paragraph)
         if methods.references:
             yield Block("list", items=methods.references)
