@@ -55,6 +55,11 @@ class Lifetimes(NamedTuple):
     def last_seen(self) -> Array:
         return np.where(self.is_open, self.low, self.high)
 
+    @property
+    def starts(self) -> Array:
+        """In order, the numbers that the lifetimes lie strictly above."""
+        return np.sort(np.where(self.is_exact, np.nextafter(self.low, -np.inf), self.low))
+
     def at_risk(self, times: Array) -> Array:
         return _total_from(self.last_seen, self.weights, times) - _total_from(self.entry, self.weights, times)
 
@@ -75,7 +80,7 @@ class Lifetimes(NamedTuple):
 
     def _turnbull(self) -> Steps:
         """Turnbull (1976). The mass of each innermost interval is put at its upper end."""
-        lows, highs = np.sort(np.where(self.is_exact, np.nextafter(self.low, -np.inf), self.low)), np.unique(self.high)
+        lows, highs = self.starts, np.unique(self.high)
         times = highs[np.diff(np.searchsorted(lows, highs), prepend=0) > 0]
         first = np.searchsorted(times, self.low, side="right") - self.is_exact
         stop, entered = (

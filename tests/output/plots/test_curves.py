@@ -133,7 +133,7 @@ def test_events_are_drawn_as_probabilities(likelihood, label):
     (x, y), (a, b) = points(axes, "mean")[0], fitted.precis()["mean"]
     assert (axes.get_ylabel(), y) == (label, pytest.approx(expit(a + b * (x - 50))))
     tenths = DATA.groupby(pd.qcut(DATA.kg, 10), observed=True).hit.mean()
-    assert points(axes, "observed")[0][1] == pytest.approx(DATA.hits / DATA.tries if "/" in label else tenths)
+    assert points(axes, "observed")[0][1] == pytest.approx(DATA.hits / DATA.tries if "share" in label else tenths)
 
 
 def test_a_number_of_trials_is_swept_in_whole_steps():
@@ -184,7 +184,7 @@ WITH_A_MEAN = {each.name for each in DISTRIBUTIONS.values() if each.mean and not
 @pytest.mark.parametrize("name", sorted(name for name in WITH_A_MEAN if "mises" not in name))  # its mean is a direction
 def test_each_formula_for_a_mean_agrees_with_simulation(name):
     usual = {"size": 6, "prob": 0.3, "p_zero": 0.2, "min": 0.5, "sdlog": 0.6, "shape": 4.5, "alpha": 3.5}
-    usual |= {"quantile": 0.3, "zoi": 0.2}
+    usual |= {"quantile": 0.3, "zoi": 0.2, "coi": 0.4}
     arguments = [str(usual.get(each.name, 1.7 + at)) for at, each in enumerate(DISTRIBUTIONS[name].arguments)]
     prior = bcm.prior(f"y ~ {name}({', '.join(arguments)})", draws=40_000).fit
     mean, draws = expected_value(prior.bound, "y").values(Evaluator(prior.bound, prior.draws), rng), prior.draws["y"]

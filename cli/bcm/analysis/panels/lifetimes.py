@@ -124,10 +124,10 @@ def _along(prediction: Prediction, units: Units, times: Array, start: float, wit
 
     @np.errstate(all="ignore")
     def values(block: Evaluator, _: np.random.Generator) -> Array:
-        found = np.full((), np.nan)
+        found: Array = np.full((), np.nan)
         for line in lines:
             family, arguments = line.distribution, [block(expr) for expr in line.arguments]
-            lower = line.lower and (np.full(1, start) if line.lower.is_data else block(line.lower))
+            lower = (np.full(1, start) if line.lower.is_data else block(line.lower)) if line.lower else None
             upper = block(line.upper) if line.upper else None
             whole = 0 if lower is None and upper is None else log_mass(family, arguments, lower, upper)
             own = np.empty((block.size(ROWS), len(times) * (1 + with_density), block.draw_count))

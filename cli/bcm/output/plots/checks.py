@@ -126,7 +126,7 @@ def _survival(axes: Axes, check: Replication, lines: int) -> str:
     assert check.censored
     data, rng = check.censored, np.random.default_rng(0)
     count, seen = min(lines, check.simulated.shape[1]), in_source_units(data, check.units)
-    start, curves = seen.last_seen.min(), []
+    start, curves = min(seen.last_seen.min(), seen.low[np.isfinite(seen.low)].min(initial=np.inf)), []
     for draw in check.simulated.T[np.linspace(0, check.simulated.shape[1] - 1, count).astype(int)]:
         corners = step_points(in_source_units(data.followed_alike(draw, rng), check.units), start)
         curves.append(corners[:: len(corners) // _MOST_CORNERS + 1])
@@ -191,7 +191,8 @@ def _against_predicted(axes: Axes, check: LeftOut, units: Units, interval: Inter
     _, _, lower, upper = interval.summarise(check.predicted[rows]).T
     centre = shown(np.median(check.predicted[rows], axis=1))
     axes.vlines(centre, shown(lower), shown(upper), color=BLUE, alpha=min(0.5, 2 / len(rows) ** 0.5), gid="interval")
-    inside = ((lower <= observed) | (check.censoring[rows] > 0)) & ((observed <= upper) | (check.censoring[rows] < 0))
+    most = np.where(check.censoring > 0, np.ravel(check.up_to), check.observed)[rows]
+    inside = (lower <= most) & ((observed <= upper) | (check.censoring[rows] < 0))
     for chosen, color in ((inside, INK), (~inside, ORANGE)):
         signs = check.censoring[rows][chosen] * np.sign(units.scale)
         marks.observations(axes, centre[chosen], shown(observed[chosen]), signs, color, len(rows), zorder=3, alpha=0.7)

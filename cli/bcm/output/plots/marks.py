@@ -32,7 +32,8 @@ def dots(axes: Axes, x: Array, y: Array, color: str, crowd: int = 0, **style: An
     crowd = max(crowd, len(x), 1)
     size, alpha = np.interp(math.log10(crowd), [1.3, 2.5, 3.5, 5], [5, 3.6, 2.2, 1]), min(0.75, 2.4 / crowd**0.28)
     style = {"marker": "o", "markersize": size, "alpha": alpha, "zorder": 2, "gid": "observed"} | style
-    axes.plot(x, y, linestyle="none", color=color, rasterized=crowd > 3000, **{"markeredgewidth": 0} | style)
+    style.setdefault("markeredgewidth", 0)
+    axes.plot(x, y, linestyle="none", color=color, rasterized=crowd > 3000, **style)
 
 
 def observations(axes: Axes, x: Array, y: Array, censoring: Array, color: str, crowd: int = 0, **style: Any) -> None:

@@ -36,7 +36,9 @@ def draw_studies(found: Studies, interval: Interval, labels: Array | None) -> tu
     axes.hlines(
         y - apart, *reported[:, 1:].T, color=INK if is_named else MUTED, linewidth=size, gid="reported interval"
     )
-    axes.scatter(reported[:, 0], y - apart, size**2 * (8 + 40 * weights), INK, marker="s", lw=0, zorder=3, gid="reported")
+    axes.scatter(
+        reported[:, 0], y - apart, size**2 * (8 + 40 * weights), INK, marker="s", lw=0, zorder=3, gid="reported"
+    )
     key = [f"Black: each study's estimate and {100 * interval.prob:g}% confidence interval, larger if more precise."]
     if found.effects is not None:
         own = shown(_ends(interval, found.effects[order]))
@@ -76,7 +78,7 @@ def _draw_totals(axes: Axes, totals: Array, heights: Array, step: float) -> list
 def _figures(rows: Array, pooled: Array) -> list[str]:
     """With the decimals that give the pooled interval's width two digits or more."""
     width = np.nan_to_num(abs(pooled[2] - pooled[1])) or np.abs(rows[:, 0]).max() or 1
-    decimals = max(0, math.ceil(1.3 - math.log10(width)))
+    decimals = max(0, math.ceil(1.15 - math.log10(width)))
     texts = (["" if x != x else f"{x:z,.{decimals}f}".replace("-", "\N{MINUS SIGN}") for x in row] for row in rows)
     return [mean + f"  [{lower}, {upper}]" * bool(lower) for mean, lower, upper in texts]
 

@@ -30,7 +30,10 @@ def draw_survival(found: Curves, interval: Interval, is_hazard: bool) -> tuple[F
             draw_steps(axes, curve.data, found.times[0], color=look.color, linewidth=0.9)
         elif curve.data and not is_bracketed:
             _rates(axes, curve.data, found.times[0], look)
-    axes.set(ylim=(0, None if is_hazard else 1.02), xlim=(found.times[0] - 0.01 * np.ptp(found.times), None))
+    axes.set(
+        ylim=(0, _highest_hazard(found, interval) if is_hazard else 1.02),
+        xlim=(found.times[0] - 0.01 * np.ptp(found.times), None),
+    )
     marks.label_axis(axes.xaxis, found.outcome)
     marks.label_axis(axes.yaxis, f"hazard, per unit of {found.outcome}" if is_hazard else "survival probability")
     if any(labels := [curve.label for curve in found.curves]):
@@ -40,9 +43,9 @@ def draw_survival(found: Curves, interval: Interval, is_hazard: bool) -> tuple[F
         _at_risk(table[0], axes, seen, labels, styles)
     key = [f"Smooth: the model's mean, with its {interval} interval."]
     if seen and not is_hazard:
-        key.append(f"Steps: {steps_words(seen)}")
+        key.append(f"Thin: {steps_words(seen)}")
     elif seen and not is_bracketed:
-        key.append("Steps: the events observed, divided by the time at risk.")
+        key.append("Thin: the events observed, divided by the time at risk.")
     return figure, " ".join([*key, *found.notes])
 
 
@@ -52,10 +55,12 @@ def steps_words(data: list[Lifetimes]) -> str:
 
 
 def step_points(data: Lifetimes, start: float) -> Array:
-    """The corners of the estimate, as far as any row was followed."""
-    steps = data.estimate()
-    times = np.r_[start, steps.times[steps.times > start], max(start, data.last_seen.max())]
-    return np.column_stack([np.repeat(times, 2)[1:], np.repeat(steps.at(times), 2)[:-1]])
+    """The corners of the estimate, as far as any row was followed. It slopes where the data do not say when it fell."""
+    steps, starts = data.estimate(), data.starts
+    times = steps.times[steps.times > start]
+    before = np.maximum(starts[np.searchsorted(starts, times) - 1], start)
+    x = np.r_[start, np.column_stack([before, times]).ravel(), max(start, data.last_seen.max())]
+    return np.column_stack([x, np.repeat(steps.at(np.r_[start, times]), 2)])
 
 
 def draw_steps(axes: Axes, data: Lifetimes, start: float, color: str, linewidth: float) -> None:
@@ -65,6 +70,13 @@ def draw_steps(axes: Axes, data: Lifetimes, start: float, color: str, linewidth:
     ends = ends[:: len(ends) // _MOST_TICKS + 1]
     heights = corners[np.searchsorted(corners[:, 0], ends, side="right") - 1, 1]
     axes.plot(ends, heights, "|", color=color, markersize=6, markeredgewidth=0.9, zorder=3, gid="censored")
+
+
+def _highest_hazard(found: Curves, interval: Interval) -> float | None:
+    """One that falls from infinity at the start would flatten all the rest."""
+    uppers = np.array([np.nanmax(interval.summarise(curve.values)[:, [0, 3]], axis=1) for curve in found.curves])
+    later = np.nanmax(uppers[:, found.times > found.times[0] + 0.02 * np.ptp(found.times)])
+    return 1.5 * later if np.nanmax(uppers) > 1.5 * later else None
 
 
 def _rates(axes: Axes, data: Lifetimes, start: float, look: Look) -> None:
