@@ -33,8 +33,17 @@ LogDensity = Callable[[Array], Array]
 
 def log_integral(log_density: LogDensity, start: Array, scales: Array) -> Array:
     """`start` is near each integrand's peak, and `scales` are rough standard deviations."""
-    peak, root = peak_of(log_density, start, _widened(log_density, start, scales))
-    step, reach, halvings = _RULES[len(start)]
+    return integral_about(log_density, *located(log_density, start, scales))
+
+
+def located(log_density: LogDensity, start: Array, scales: Array) -> tuple[Array, Array]:
+    """As `peak_of`, from scales that may be far too small."""
+    return peak_of(log_density, start, _widened(log_density, start, scales))
+
+
+def integral_about(log_density: LogDensity, peak: Array, root: Array) -> Array:
+    """Its logarithm."""
+    step, reach, halvings = _RULES[len(peak)]
     height = log_density(peak)
     height = np.where(np.isfinite(height), height, 0)
 
@@ -47,16 +56,16 @@ def log_integral(log_density: LogDensity, start: Array, scales: Array) -> Array:
         return total
 
     def nodes(even: bool) -> list[tuple[int, ...]]:
-        grid = itertools.product(range(-reach, reach + 1), repeat=len(start))
+        grid = itertools.product(range(-reach, reach + 1), repeat=len(peak))
         return [n for n in grid if even != any(at % 2 for at in n) and np.linalg.norm(n) <= reach + 0.5]
 
     coarse = added(nodes(even=True))
     total = coarse + added(nodes(even=False))
     # In more dimensions the step is too long for a rule of twice it to be a test.
-    settled = len(start) == 1 and _agree(total, 2 * coarse)
+    settled = len(peak) == 1 and _agree(total, 2 * coarse)
     for _ in range(0 if settled else halvings):
         step, reach, coarse = step / 2, 2 * reach, total
-        total = coarse / 2 ** len(start) + added(nodes(even=False))
+        total = coarse / 2 ** len(peak) + added(nodes(even=False))
         if _agree(total, coarse):
             break
     return height + np.log(total) + np.log(np.abs(np.linalg.det(np.moveaxis(root, (0, 1), (-2, -1)))))

@@ -5,7 +5,7 @@ p(y | rest) = integral of p(y | u) p(others | u) p(u), over the same integral wi
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -23,12 +23,17 @@ from bcm.model.graph.expressions import ROWS, Expr, Gather, Ref, Stack
 from bcm.model.graph.nodes import Factor
 from bcm.model.hidden.units import values_of
 from bcm.model.queries.series import read_back
-from bcm.numerics.arrays import Array
-from bcm.numerics.quadrature import MOST_DIMENSIONS, log_integral
+from bcm.numerics.arrays import Array, row_blocks
+from bcm.numerics.quadrature import MOST_DIMENSIONS, LogDensity, log_integral
+from bcm.numerics.shared_rules import SharedRule, shared_rule
 from bcm.numerics.special import log_sum_exp
 
 _STEPS = 30
 """Of Metropolis, for each coordinate. A budget: steps that double with the spread reach 100 times it within ten."""
+_TOGETHER_CELLS = 2**21
+"""A budget of rows times draws, 16 MB. The more rows share a trial, the less it costs each."""
+_TRIAL_DRAWS = 100
+"""Chosen: on so many, or up to twice that, a shared rule is tried."""
 
 
 class Unknown(NamedTuple):
@@ -88,12 +93,14 @@ def integrated_terms(
 ) -> Iterator[Array]:
     """As (row, draw) for the rows at the `scored` positions, a block at a time."""
     count = Evaluator(bound, draws).draw_count
-    step = 2 * max(1, BLOCK_CELLS // count)
+    step = max(2, _TOGETHER_CELLS // count)
     for rows in np.array_split(scored, range(step, len(scored), step)):
         terms = np.empty((len(rows), count))
         for at, alike in alike_rows(bound, draws, outcome, unknowns, rows):
             terms[at] = alike.conditional(outcome)
-        yield terms if weights is None else terms * np.broadcast_to(weights, bound.size(ROWS))[rows, None]
+        if weights is not None:
+            terms *= np.broadcast_to(weights, bound.size(ROWS))[rows, None]
+        yield from row_blocks(terms, 2 * BLOCK_CELLS)
 
 
 def alike_rows(
@@ -107,6 +114,8 @@ def alike_rows(
     lines = {line.name: line for line in (*(each.line for each in unknowns), *measurements) if not line.where}
     marks = np.array([each.rows[rows] for each in unknowns]).reshape(-1, len(rows)).T
     step = max(1, BLOCK_CELLS // 4 // whole.draw_count)
+    stride = max(1, whole.draw_count // _TRIAL_DRAWS)
+    sample = Evaluator(bound, {name: values[..., ::stride] for name, values in draws.items()})
     for pattern in np.unique(marks, axis=0):
         chosen, alike = list(itertools.compress(unknowns, pattern)), np.flatnonzero((marks == pattern).all(axis=1))
         names = {each.name for each in chosen}
@@ -115,8 +124,9 @@ def alike_rows(
             for line in (*lines.values(), *(line for line in measurements if line.where))
             if any(isinstance(e, Ref) and e.name in names for e in model.reach(line.expressions))
         ]
-        for at in np.array_split(alike, range(step, len(alike), step)):
-            yield at, AlikeRows(whole, rows[at], chosen, others)
+        trial = AlikeRows(sample, rows[alike], chosen, others) if stride > 2 and len(alike) > step else None
+        for part in (slice(start, start + step) for start in range(0, len(alike), step)):
+            yield alike[part], AlikeRows(whole, rows[alike[part]], chosen, others, trial and (trial, part))
 
 
 def _before_choosing_rows(prior: Factor, expr: Expr) -> Expr:
@@ -126,8 +136,20 @@ def _before_choosing_rows(prior: Factor, expr: Expr) -> Expr:
 class AlikeRows:
     """Some rows that have the same unknowns."""
 
-    def __init__(self, whole: Evaluator, rows: Array, unknowns: list[Unknown], others: list[Factor]) -> None:
-        """`others` are the lines that speak of the unknowns once the outcome is left out."""
+    def __init__(
+        self,
+        whole: Evaluator,
+        rows: Array,
+        unknowns: list[Unknown],
+        others: list[Factor],
+        trial: tuple["AlikeRows", slice] | None = None,
+    ) -> None:
+        """`others` are the lines that speak of the unknowns once the outcome is left out.
+
+        `trial` has more such rows at a sample of the draws, and says where these are among them.
+        """
+        self.trial = trial
+        self._rules: dict[tuple[int | float, ...], SharedRule | None] = {}
         self.whole, self.rows, self.fitted, self.others = whole, rows, whole.at(rows), others
         self.discrete = {each.name: each.options for each in unknowns if each.options is not None}
         self.priors = [each.line for each in unknowns if not isinstance(each.line.value, Stack)]
@@ -159,13 +181,28 @@ class AlikeRows:
         return self._placed(codes, point)[0]
 
     def _total(self, factors: list[Factor]) -> Array:
-        totals = []
-        for combination in itertools.product(*self.discrete.values()):
-            cells = (np.full((len(self.rows), 1), value) for value in combination)
-            given = dict(zip(self.discrete, cells, strict=True))
-            density: Callable[[Array], Array] = partial(self._log_density, factors, given)
-            totals.append(log_integral(density, *self._start()) if self.continuous else density(np.empty(0)))
+        totals = [self._integral(factors, codes) for codes in itertools.product(*self.discrete.values())]
         return log_sum_exp(np.array(np.broadcast_arrays(*totals)), axis=0)
+
+    def _integral(self, factors: list[Factor], codes: tuple[float, ...]) -> Array:
+        """Over the continuous unknowns, with the discrete ones at these values."""
+        density = self._integrand(factors, codes)
+        if not self.continuous:
+            return density(np.empty(0))
+        if self.trial and (rules := self.trial[0].rule(factors, codes)):
+            rule = rules.at(self.trial[1])
+            if rule.order.all() and np.isfinite(found := rule.log_integral(density, rule.order.max())).all():
+                return found
+        return log_integral(density, *self._start())
+
+    def rule(self, factors: list[Factor], codes: tuple[float, ...]) -> SharedRule | None:
+        if (key := (*map(id, factors), *codes)) not in self._rules:
+            self._rules[key] = shared_rule(self._integrand(factors, codes), *self._start())
+        return self._rules[key]
+
+    def _integrand(self, factors: list[Factor], codes: tuple[float, ...]) -> LogDensity:
+        cells = (np.full((len(self.rows), 1), code) for code in codes)
+        return partial(self._log_density, factors, dict(zip(self.discrete, cells, strict=True)))
 
     def _start(self) -> tuple[Array, Array]:
         """The fitted draws on the unconstrained scale as (coordinate, row, draw), and their spread."""
@@ -206,7 +243,7 @@ class AlikeRows:
         given, total, used = dict(given), np.zeros((len(self.rows), 1)), 0
         for name, shape in self.shapes.items():
             size = int(np.prod(shape[1:-1]))
-            values = np.moveaxis(points[used : used + size], 0, 1).reshape(shape)
+            values = np.broadcast_to(np.moveaxis(points[used : used + size], 0, 1).reshape(*shape[:-1], -1), shape)
             if any(np.isfinite(limit).any() for limit in self.limits[name]):
                 values, log_slopes = to_interval(values, *self.limits[name])
                 total = total + log_slopes.reshape(len(values), -1, shape[-1]).sum(axis=1)
