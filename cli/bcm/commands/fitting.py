@@ -1,6 +1,5 @@
 """`fit` and `export`."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -72,8 +71,8 @@ def export(kind: str | None, output: Path | None, project: "Project") -> None:
     from bcm.workflow.tasks import summarising
 
     if kind == "netcdf" or (kind is None and output is not None and output.suffix == ".nc"):
-        tree, verdict = summarising.export_to_arviz(project)
-        click.echo(project.write_file(partial(tree.to_netcdf, engine="h5netcdf"), output, "draws", ".nc"))
+        write, verdict = summarising.export_to_netcdf(project)
+        click.echo(project.write_file(write, output, "draws", ".nc"))
     else:
         verdict = summarising.export(project)
         click.echo(project.write_file(verdict, output, "draws", ".csv"))

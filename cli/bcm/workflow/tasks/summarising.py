@@ -1,12 +1,14 @@
 """`precis` and `export`, which need only the draws."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from bcm.analysis.result import Result, result_of
 from bcm.analysis.summaries import precis as summaries
 from bcm.analysis.summaries.intervals import Interval
-from bcm.output.netcdf import to_arviz
+from bcm.output.netcdf import to_arviz, write_netcdf
 from bcm.workflow.opening import Models, opened
 
 
@@ -29,3 +31,9 @@ def export_to_arviz(model: Models, log_likelihood: bool = True, predictive: bool
     """The tree, and a table without rows that holds what must be said of it."""
     fit = opened(model)[0].fit
     return to_arviz(fit, log_likelihood, predictive), result_of(fit, {}, "", {})
+
+
+def export_to_netcdf(model: Models) -> tuple[Callable[[Path], None], Result]:
+    """What writes that tree to a file, and the same table."""
+    fit = opened(model)[0].fit
+    return partial(write_netcdf, fit), result_of(fit, {}, "", {})
