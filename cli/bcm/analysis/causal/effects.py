@@ -21,12 +21,14 @@ from bcm.analysis.prediction.weighting import weighting_of
 from bcm.engines.threads import map_in_threads
 from bcm.errors import InputError, counted, did_you_mean
 from bcm.inference.posterior import Fit
+from bcm.model.binding.feedback import lagged_outcomes
 from bcm.model.binding.levels import labels_of, sorted_levels
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.expressions import ROWS, Expr
 from bcm.model.graph.nodes import Factor
 from bcm.model.queries.predictors import Predictors
+from bcm.model.queries.series import series_of
 from bcm.numerics.arrays import Array
 
 MOST_LEVELS, MOST_PAIRED_LEVELS = 1000, 100
@@ -81,6 +83,8 @@ class Effect:
         self.weighting = parted._replace(weights=found.over.weighting.weights)  # 0 in a row that has no past
         self.prediction, self._rows = found, found.over.given
         self._key = node_named(found.fit.bound, found.predictors, term)  # another, if its missing cells are imputed
+        if not self.quantities:
+            raise InputError(f"'{term}' is the outcome itself", "for the weight of its past, use precis or contrast.")
 
     @property
     def lines(self) -> list[Factor]:
@@ -191,7 +195,8 @@ class Effect:
         if self.options.ratio:
             ends = [Over({**given, self._key: x}, weighting) for x in (values + 1, values)]
             return np.divide(*map_in_threads(self._mean, ends))
-        below, above = slopes.neighbours(
+        is_shared = slopes.is_read_across_rows(self.prediction.predictors, self._key)
+        below, above = (slopes.even_neighbours if is_shared else slopes.neighbours)(
             values,
             self._cells,
             slopes.COARSE if self.prediction.variant.drawn else slopes.FINE,
@@ -214,11 +219,16 @@ class Effect:
 
 
 def default_terms(fit: Fit) -> Iterator[str]:
-    """Each predictor by itself, but for numbers of trials, indexes with many levels, and numbers read in steps."""
+    """Each predictor by itself, but for numbers of trials, indexes with many levels, numbers read in steps, and a
+    series' own time, groups and sole outcome.
+    """
     bound, predictors = fit.problem.unimputed, predict.all_predictors(fit)
     model = bound.model
+    lagged = [line.value for line in lagged_outcomes(bound)]
+    own = [*series_of(model), *(lagged if len({line.name for line in model.likelihoods}) == 1 else ())]
+    of_series = Predictors(model, own).relevant
     for name in predictors.to_hold((), at_means=True):
-        if model.nodes[name].dims != (ROWS,) or predictors.is_count(name):
+        if model.nodes[name].dims != (ROWS,) or predictors.is_count(name) or name in of_series:
             continue
         count = len(np.unique(fitted_cells(bound, name)))
         if count > 1 and (count <= _MOST_STEPPED_VALUES or slopes.has_slope(predictors, name)):

@@ -15,7 +15,7 @@ from bcm.model.binding.feedback import Feedback, lagged_outcomes
 from bcm.model.evaluation.forward import LARGEST
 from bcm.model.graph.building import spread
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.expressions import ROWS, Expr, Ref, substitute
+from bcm.model.graph.expressions import ROWS, Computed, Expr, Previous, Ref, substitute
 from bcm.model.graph.lags import Lag, Own, Recursion
 from bcm.model.graph.model import Model
 from bcm.model.queries.dependence import Lineage
@@ -36,6 +36,8 @@ def require_own_past(bound: Bound, scenario: Scenario, roots: Sequence[Expr], ch
     lineage = Lineage(model, model.priors.values())
     needed, moved = lineage.ancestors(model.parameters_of(*roots)), lineage.descendants(changed)
     for prior in (model.priors[name] for walk in walks(model) for name in walk if name in needed):
+        if model.is_made(prior.name, "imputed"):  # part of the observed past, and held with it
+            continue
         if prior.name in moved or (scenario.is_new and ROWS in prior.dims):
             message = f"'{prior.shown}' follows its own past, so it has a value only as it was fitted"
             raise SpecError(message, prior.span, "use the fitted rows, or continue them with sim --ahead.")
@@ -51,6 +53,14 @@ def has_grid(model: Model, roots: Sequence[Expr]) -> bool:
     by_row = [expr for expr in model.varying(roots) if ROWS in expr.dims]
     walking = {name for walk in walks(model) for name in walk if ROWS in model.nodes[name].dims}
     return walking.isdisjoint(model.parameters_of(*roots)) and not any(isinstance(e, Recursion) for e in by_row)
+
+
+def in_fitted_order(bound: Bound, expr: Expr) -> Expr | None:
+    """A fitted row keeps its place in its series, whatever time or group is set in it."""
+    if not (isinstance(expr, Previous) and expr.dims == (ROWS,)):
+        return None
+    pinned = (Computed(e.span, e.dims, "fitted", bound.value(e), kind=e.kind) if e.dims else e for e in expr.operands)
+    return replace(expr, operands=tuple(pinned))
 
 
 def hold_steady(editor: Editor) -> None:

@@ -97,7 +97,8 @@ def variant_for(
     if scenario.at_fitted_rows and not (drawn or afresh or scenario.population or scenario.marginal):
         return Variant(start, fit.bound, exprs)
     names = list(dict.fromkeys(line.name for line in drawn))
-    held = [line for line in mediators.affected(model, named) if line not in lagged_outcomes(bound)]
+    lagged = {line.name for line in lagged_outcomes(bound)}
+    held = [line for line in mediators.affected(model, named) if line.name not in lagged]
     mediating = mediators.read_by(model, held, [*exprs, *(e for f in drawn for e in f.inputs)])
 
     # The expressions get names, by which they are found again after the edits.
@@ -105,6 +106,8 @@ def variant_for(
     roots = [editor.add(Origin("added", ""), (Data if e.is_data else Deterministic)("", e, e.span)) for e in exprs]
     pooled, has_rows = _pooled(bound, scenario), any(ROWS in each.dims for each in exprs)
     editor.substitute(partial(_as_fitted, start, pooled if has_rows else ()))
+    if has_lags and not scenario.is_new:
+        editor.substitute(partial(along_time.in_fitted_order, bound))
     if scenario.is_new and scenario.newdata is None:
         if has_lags:
             along_time.hold_steady(editor)
