@@ -13,6 +13,7 @@ from bcm.api.conversions import (
     executor_in,
     framed,
     framing_in,
+    interval_in,
     listed,
     predicted,
     require_used,
@@ -71,6 +72,22 @@ class Fitted:
 
     def corr(self, pars: Names = ()) -> "pd.DataFrame":
         return self._summary("corr", pars, Interval())
+
+    def r2(self, only: Names = (), **options: Any) -> "pd.DataFrame":
+        """Bayesian and leave-one-out R². Takes `prob`, `interval` and `median`."""
+        from bcm.workflow.tasks import explaining
+
+        interval = interval_in(options)
+        require_used(options)
+        return framed(explaining.r2(self._model, listed(only), interval), self._model)
+
+    def variance(self, only: Names = (), **options: Any) -> "pd.DataFrame":
+        """Each factor's share of the variance, and its ICC. Takes `prob`, `interval` and `median`."""
+        from bcm.workflow.tasks import explaining
+
+        interval = interval_in(options)
+        require_used(options)
+        return framed(explaining.variance(self._model, listed(only), interval), self._model)
 
     def draws(self, pars: Names = ()) -> "pd.DataFrame":
         return framed(summarising.export(self._model, listed(pars)), self._model)

@@ -1,4 +1,4 @@
-"""`precis` and `compare`."""
+"""`precis`, `r2`, `variance` and `compare`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,8 @@ from bcm.errors import InputError
 if TYPE_CHECKING:
     from bcm.analysis.summaries.intervals import Interval
     from bcm.workflow.project import Project
+
+_only = opt.names("--only", "NAMES", "Only these outcomes.")
 
 
 @opt.command()
@@ -37,6 +39,42 @@ def precis(
         raise InputError("-o names one file, so it goes with --vcov or with --corr")
     kinds = list(opt.given(vcov=vcov, corr=corr)) or ["precis"]
     delivery(project, summarising.precis(project, kinds, pars, interval))
+
+
+@opt.command()
+@opt.model()
+@_only
+@opt.output
+@opt.summary
+@opt.fitting
+def r2(only: list[str], project: "Project", delivery: Delivery, interval: "Interval") -> None:
+    """Bayesian and leave-one-out R².
+
+    \b
+    Examples:
+      bcm r2 ch04-height-weight --median
+    """
+    from bcm.workflow.tasks import explaining
+
+    delivery(project, {"r2": explaining.r2(project, only, interval)})
+
+
+@opt.command()
+@opt.model()
+@_only
+@opt.output
+@opt.summary
+@opt.fitting
+def variance(only: list[str], project: "Project", delivery: Delivery, interval: "Interval") -> None:
+    """Each factor's share of the variance, and its ICC.
+
+    \b
+    Examples:
+      bcm variance 'body_mass_g ~ sex + (1 | species)' --data penguins
+    """
+    from bcm.workflow.tasks import explaining
+
+    delivery(project, {"variance": explaining.variance(project, only, interval)})
 
 
 @opt.command()

@@ -5,7 +5,12 @@ import math
 import numpy as np
 
 from bcm.model.arguments import POSITIVE, REAL, Argument
-from bcm.model.distributions.record import CONCAVE_IN_BOTH, Concavity, Distribution
+from bcm.model.distributions.record import (
+    CONCAVE_IN_BOTH,
+    Concavity,
+    Distribution,
+    Latent,
+)
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import LOG_ROOT_TWO_PI, log1p_exp, log_diff_exp, log_gamma, log_normal_cdf, scipy_special
 
@@ -69,6 +74,7 @@ NORMAL = Distribution(
     stan_mirrors_tail=(0,),
     terms="-square((y - mu) / sigma) / 2 - log(sigma * sqrt(2 * pi))",
     concavity=CONCAVE_IN_BOTH,
+    latent=(Latent("mu", "sigma^2"),),
 )
 CAUCHY = Distribution(
     ("dcauchy", "cauchy"),
@@ -93,6 +99,7 @@ STUDENT = Distribution(
     location_scale=(1, 2),
     lever=lambda y, nu, mu, sigma: (nu * sigma**2 + (y - mu) ** 2) / np.where(nu > 1, nu - 1, np.nan),
     note="`sigma` is the scale, not the standard deviation",
+    latent=(Latent("mu", "sigma^2 * nu / pmax(nu - 2, 0)"),),
 )
 UNIFORM = Distribution(
     ("dunif", "uniform"),
@@ -121,6 +128,7 @@ LAPLACE = Distribution(
     location_scale=(0, 1),
     concavity=CONCAVE_IN_BOTH,
     note="`lambda` is the scale",
+    latent=(Latent("location", "2 * lambda^2"),),
 )
 LOGISTIC = Distribution(
     ("dlogis", "logistic"),
@@ -133,6 +141,7 @@ LOGISTIC = Distribution(
     lambda y, upper, mu, scale: -log1p_exp(-_toward_tail((y - mu) / scale, upper)),
     location_scale=(0, 1),
     concavity=CONCAVE_IN_BOTH,
+    latent=(Latent("location", "(pi * scale)^2 / 3"),),
 )
 EX_GAUSSIAN = Distribution(
     ("dexgauss", "exp_mod_normal", "dexpnorm"),
@@ -172,7 +181,7 @@ FLAT = Distribution(
 
 def _half(whole: Distribution, *names: str) -> Distribution:
     note = f"`{whole.name}` truncated below at 0"
-    return whole._replace(names=names, title=f"Half-{whole.title}", truncated_at_zero=True, note=note)
+    return whole._replace(names=names, title=f"Half-{whole.title}", truncated_at_zero=True, latent=(), note=note)
 
 
 ON_THE_LINE = (

@@ -4,7 +4,15 @@ import numpy as np
 
 from bcm.model.arguments import BINARY, COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, PROPORTION, Argument
 from bcm.model.distributions.positive import beta_tail, gamma_tail
-from bcm.model.distributions.record import CONCAVE_IN_MEAN, Concavity, Distribution, restated
+from bcm.model.distributions.record import (
+    CONCAVE_IN_MEAN,
+    GUMBEL_VARIANCE,
+    LOGISTIC_VARIANCE,
+    Concavity,
+    Distribution,
+    Latent,
+    restated,
+)
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import inv_logit, log1p_exp, log_beta, log_choose, log_gamma, times_log
 
@@ -43,6 +51,12 @@ def draw_poisson(rng: np.random.Generator, shape: tuple[int, ...], rate: Array) 
     return np.where(rate < 1e18, rng.poisson(np.minimum(rate, 1e18), shape), rate)
 
 
+_BEHIND_BINARY_LINKS = (
+    Latent("prob", LOGISTIC_VARIANCE, "inv_logit"),
+    Latent("prob", "1", "Phi"),
+    Latent("prob", GUMBEL_VARIANCE, "inv_cloglog"),
+)
+
 BERNOULLI_LOGIT = Distribution(
     ("bernoulli_logit",),
     "Bernoulli-logit",
@@ -54,6 +68,7 @@ BERNOULLI_LOGIT = Distribution(
     mean="inv_logit(alpha)",
     terms="log_inv_logit((2 * y - 1) * alpha)",
     concavity=CONCAVE_IN_MEAN,
+    latent=(Latent("alpha", LOGISTIC_VARIANCE),),
 )
 BERNOULLI = Distribution(
     ("dbern", "bernoulli"),
@@ -67,6 +82,7 @@ BERNOULLI = Distribution(
     mean="prob",
     linked=(0, "inv_logit", BERNOULLI_LOGIT),
     concavity=_UNDER_BINARY_LINKS,
+    latent=_BEHIND_BINARY_LINKS,
 )
 BINOMIAL_LOGIT = Distribution(
     ("binomial_logit",),
@@ -80,6 +96,7 @@ BINOMIAL_LOGIT = Distribution(
     terms="y * alpha - size * log1p_exp(alpha) + (lgamma(size + 1) - lgamma(y + 1) - lgamma(size - y + 1))",
     upper=0,
     concavity=CONCAVE_IN_MEAN,
+    latent=(Latent("alpha", LOGISTIC_VARIANCE),),
 )
 BINOMIAL = Distribution(
     ("dbinom", "binomial"),
@@ -95,6 +112,7 @@ BINOMIAL = Distribution(
     upper=0,
     linked=(1, "inv_logit", BINOMIAL_LOGIT),
     concavity=_UNDER_BINARY_LINKS,
+    latent=_BEHIND_BINARY_LINKS,
 )
 POISSON_LOG = Distribution(
     ("poisson_log",),
@@ -107,6 +125,7 @@ POISSON_LOG = Distribution(
     mean="exp(alpha)",
     terms="y * alpha - exp(alpha) - lgamma(y + 1)",
     concavity=CONCAVE_IN_MEAN,
+    latent=(Latent("alpha", "0", counts=True),),
 )
 POISSON = Distribution(
     ("dpois", "poisson"),
@@ -121,6 +140,7 @@ POISSON = Distribution(
     biased_tail=lambda y, upper, rate: poisson_tail(y - 1, upper, rate),
     linked=(0, "exp", POISSON_LOG),
     concavity=Concavity((None, "exp")),
+    latent=(Latent("lambda", "0", "exp", counts=True),),
 )
 BETA_BINOMIAL = Distribution(
     ("beta_binomial", "dbetabinom"),
@@ -156,6 +176,7 @@ GAMMA_POISSON = Distribution(
     biased_tail=lambda y, upper, mu, phi: count_tail(y - 1, upper, beta_tail(mu / (mu + phi), not upper, y, phi + 1)),
     concavity=Concavity(("exp",)),
     note="variance `mu + mu^2 / phi`, as in ulam and unlike quap",
+    latent=(Latent("mu", "1 / phi", "exp", counts=True),),
 )
 _SUCCESSES, _SUCCESS = Argument("size", POSITIVE), Argument("prob", PROPORTION)
 NEGATIVE_BINOMIAL = restated(

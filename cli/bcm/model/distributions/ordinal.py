@@ -11,7 +11,7 @@ import numpy as np
 
 from bcm.model.arguments import Argument, Domain
 from bcm.model.distributions.categorical import ANY_CATEGORY, chosen, draw_category
-from bcm.model.distributions.record import CONCAVE_IN_MEAN, Distribution
+from bcm.model.distributions.record import CONCAVE_IN_MEAN, GUMBEL_VARIANCE, LOGISTIC_VARIANCE, Distribution, Latent
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log1p_exp, log_diff_exp, log_normal_cdf, log_softmax
 
@@ -27,9 +27,17 @@ class _Noise(NamedTuple):
     log_below: Callable[[Array], Array]
     log_above: Callable[[Array], Array]
     draw: Callable[[np.random.Generator, tuple[int, ...]], Array]
+    variance: str = ""
+    """Spec text, if it has one."""
+
+    @property
+    def latent(self) -> tuple[Latent, ...]:
+        return (Latent("phi", self.variance),) if self.variance else ()
 
     def mirrored(self) -> "_Noise":
-        return _Noise(lambda x: self.log_above(-x), lambda x: self.log_below(-x), lambda *given: -self.draw(*given))
+        return _Noise(
+            lambda x: self.log_above(-x), lambda x: self.log_below(-x), lambda *given: -self.draw(*given), self.variance
+        )
 
     def log_between(self, low: Array, high: Array) -> Array:
         """From the nearer tail, which keeps its digits."""
@@ -41,11 +49,16 @@ def _symmetric(log_cdf: Callable[[Array], Array], draw: Callable[..., Array]) ->
     return _Noise(log_cdf, lambda x: log_cdf(-x), draw)
 
 
-_LOGIT = _symmetric(lambda x: -log1p_exp(-x), lambda rng, shape: rng.logistic(size=shape))
-_PROBIT = _symmetric(log_normal_cdf, np.random.Generator.standard_normal)
+_LOGIT = _symmetric(lambda x: -log1p_exp(-x), lambda rng, shape: rng.logistic(size=shape))._replace(
+    variance=LOGISTIC_VARIANCE
+)
+_PROBIT = _symmetric(log_normal_cdf, np.random.Generator.standard_normal)._replace(variance="1")
 _CAUCHIT = _symmetric(lambda x: np.log(np.arctan2(1, -x) / math.pi), np.random.Generator.standard_cauchy)
 _CLOGLOG = _Noise(
-    lambda x: np.log(-np.expm1(-np.exp(x))), lambda x: -np.exp(x), lambda rng, shape: -rng.gumbel(size=shape)
+    lambda x: np.log(-np.expm1(-np.exp(x))),
+    lambda x: -np.exp(x),
+    lambda rng, shape: -rng.gumbel(size=shape),
+    GUMBEL_VARIANCE,
 )
 
 
@@ -96,7 +109,7 @@ def _cumulative(names: tuple[str, ...], link: str, noise: _Noise, cdf: str, term
         lambda rng, shape, phi, cuts: 1 + np.sum(np.expand_dims(phi + noise.draw(rng, shape), -2) > cuts, -2),
         terms or f"log({cdf.format('pmin(above, -below)')} - ({cdf.format('pmin(below, -above)')}))",
         f"`P(y <= k) = {cdf.format('cutpoints[k] - phi')}`",
-    )
+    )._replace(latent=noise.latent)
 
 
 def _sequential(names: tuple[str, ...], title: str, noise: _Noise, steps: str, note: str) -> Distribution:
@@ -113,7 +126,9 @@ def _sequential(names: tuple[str, ...], title: str, noise: _Noise, steps: str, n
         goes_on = [noise.draw(rng, shape) > threshold - phi for threshold in np.moveaxis(thresholds, -2, 0)]
         return 1 + np.cumprod(goes_on, axis=0).sum(axis=0)
 
-    return _ordinal(names, title, _THRESHOLDS, log_density, draw, f"({steps}) %*% ones", note)
+    return _ordinal(names, title, _THRESHOLDS, log_density, draw, f"({steps}) %*% ones", note)._replace(
+        latent=noise.latent
+    )
 
 
 def _adjacent_log_chances(phi: Array, thresholds: Array) -> Array:

@@ -4,7 +4,13 @@ import numpy as np
 
 from bcm.model.arguments import NON_NEGATIVE, POSITIVE, PROPORTION, REAL, Argument
 from bcm.model.distributions.continuous import SCALE, normal_log_density, normal_tail
-from bcm.model.distributions.record import CONCAVE_IN_MEAN, Concavity, Distribution, restated
+from bcm.model.distributions.record import (
+    CONCAVE_IN_MEAN,
+    Concavity,
+    Distribution,
+    Latent,
+    restated,
+)
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_beta, log_gamma, scipy_special, times_log
 
@@ -41,6 +47,7 @@ LOGNORMAL = Distribution(
     biased_tail=lambda y, upper, mu, sigma: normal_tail(np.log(np.maximum(y, 0)), upper, mu + sigma**2, sigma),
     stan_of_log="normal",
     concavity=CONCAVE_IN_MEAN,
+    latent=(Latent("meanlog", "sdlog^2"),),
 )
 EXPONENTIAL = Distribution(
     ("dexp", "exponential"),
@@ -69,6 +76,7 @@ GAMMA = Distribution(
     biased_tail=lambda y, upper, a, rate: gamma_tail(y, upper, a + 1, rate),
     concavity=Concavity(shapes=1),
     note="mean shape / rate",
+    latent=(Latent("log(shape / rate)", "log1p(1 / shape)"),),
 )
 BETA = Distribution(
     ("dbeta", "beta"),
@@ -106,6 +114,7 @@ WEIBULL = Distribution(
     mean="scale * exp(lgamma(1 + 1 / shape))",
     biased_tail=lambda y, upper, a, scale: gamma_tail(np.maximum(y, 0) ** a, upper, 1 + 1 / a, scale**-a),
     concavity=Concavity(shapes=1),
+    latent=(Latent("log(scale)", "(pi / shape)^2 / 6"),),
 )
 PARETO = Distribution(
     ("dpareto", "pareto"),

@@ -33,6 +33,20 @@ class Concavity(NamedTuple):
 CONCAVE_IN_MEAN, CONCAVE_IN_BOTH = Concavity((None,)), Concavity((None,), in_value=True)
 
 
+class Latent(NamedTuple):
+    """A scale on which effects add up, and the noise on it (Nakagawa, Johnson and Schielzeth 2017)."""
+
+    value: str
+    """Spec text over the arguments' names: the linear model, or that under `inverse_link`."""
+    noise: str
+    """The same for the variance. That of `counts` is log(1 + 1 / mean + this)."""
+    inverse_link: str = ""
+    counts: bool = False
+
+
+LOGISTIC_VARIANCE, GUMBEL_VARIANCE = "pi^2 / 3", "pi^2 / 6"
+
+
 class Distribution(NamedTuple):
     names: tuple[str, ...]
     """R's first."""
@@ -92,6 +106,7 @@ class Distribution(NamedTuple):
     cases: "tuple[Distribution, ...]" = ()
     """Those between which a hidden category chooses."""
     concavity: Concavity = Concavity()
+    latent: tuple[Latent, ...] = ()
     note: str = ""
 
     @property
@@ -159,6 +174,7 @@ def restated(
         mean=mean,
         biased_tail=(lambda y, upper, *values: biased(y, upper, *convert(*values))) if biased else None,
         terms="",
+        latent=(),
         concavity=base.concavity._replace(shapes=shapes if arguments[:shapes] == base.arguments[:shapes] else 0),
         note=note,
     )
