@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from bcm.api.diagrams import dag, plot_dag
     from bcm.api.fitted import Fitted
     from bcm.api.several import bf, compare, link, plot, report, sim
-    from bcm.api.specs import check, describe, fit, load, prior, stan, sweep
+    from bcm.api.specs import check, describe, fit, load, prior, stan, sweep, write
 
 __all__ = ["BcmError", "BcmWarning", "Fitted", "InputError", "__version__"]
 __all__ += [
@@ -37,6 +37,7 @@ __all__ += [
     "simulate",
     "stan",
     "sweep",
+    "write",
 ]
 
 

@@ -129,10 +129,10 @@ def effects(models: AtHand, terms: Terms, at: Given, options: dict[str, Any]) ->
 
 def framed(result: Result, of: AtHand | None = None) -> "pd.DataFrame":
     """What was said when the fits were made is not said again."""
+    from bcm.api.frames import frame_of
+
     warn_of(result, [text for each in (of.fits() if of else ()) for text in (*each.fit.doubts, *each.fit.cautions)])
-    frame = result.to_frame()
-    frame.attrs = {"title": result.title, "caption": result.caption}
-    return frame
+    return frame_of(result)
 
 
 def warn_of(outcome: Result | Posterior, said: Collection[str] = ()) -> None:

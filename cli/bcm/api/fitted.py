@@ -21,7 +21,7 @@ from bcm.api.conversions import (
 )
 from bcm.choices import DEFAULT_RUNS
 from bcm.inference.posterior import Fit
-from bcm.output.tables import as_terminal
+from bcm.output.tables import as_html, as_terminal
 from bcm.workflow.in_memory import AtHand
 from bcm.workflow.provenance import NamedFit, Provenance
 from bcm.workflow.tasks import at_hand, summarising
@@ -45,6 +45,9 @@ class Fitted:
         doubts = "".join(f"Not to be trusted: {doubt}.\n" for doubt in self.fit.doubts)
         table = summarising.precis(self._model, ["precis"], (), Interval())["precis"]
         return f"{self.fit.roles()}\n{as_terminal(table)}{doubts}".rstrip()
+
+    def _repr_html_(self) -> str:
+        return as_html(summarising.precis(self._model, ["precis"], (), Interval())["precis"], self.fit.roles())
 
     @property
     def stan(self) -> str:

@@ -97,6 +97,15 @@ def describe(
     return framed(table)
 
 
+def write(table: "pd.DataFrame", path: str | os.PathLike[str]) -> None:
+    """A table of bcm's, or a part of one, with its caption and doubts: as .docx, .xlsx, .tex, .md, .json or .csv."""
+    from bcm.api.frames import result_in
+
+    if not hasattr(table, "attrs"):
+        raise InputError("this takes a table that bcm returned", "write bcm.write(fit.precis(), 'table.docx').")
+    at_hand.write_table(result_in(table), Path(path), warn)
+
+
 def _fitted(made: NamedFit) -> Fitted:
     warn_of(made.fit)
     return Fitted(made.fit, made.origin, made.name)

@@ -219,7 +219,7 @@ output = bundled(
     "Output",
     Delivery,
     one("--format", ["table", "csv", "md", "json", "latex"], "Of standard output.", default="table"),
-    one("-o --output", "FILE", "Write this .csv, .md, .json or .tex file instead.", type=PATH),
+    one("-o --output", "FILE", "Write this .csv, .md, .json, .tex, .docx or .xlsx file instead.", type=PATH),
 )
 
 

@@ -1,9 +1,10 @@
-"""A Result as CSV, JSON, Markdown, LaTeX or a terminal table."""
+"""A Result as CSV, JSON, Markdown, LaTeX, HTML or a terminal table."""
 
 import json
 import math
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ MOST_READABLE_ROWS = 10_000
 """A longer table is whole only as CSV or JSON. This and the next two are chosen budgets."""
 _TERMINAL_ROWS = 250
 _LONG_VECTOR = 30
+_NOTEBOOK_ROWS, _NOTEBOOK_COLUMNS = 60, 20  # as pandas shows
 _FIXED_DECIMALS = {
     **dict.fromkeys(["ess_bulk", "ess_tail"], 0),
     **dict.fromkeys(["weight", "max_k", "pareto_k"], 2),
@@ -66,8 +68,7 @@ def as_latex(result: Result) -> str:
     header, rows, is_number = rounded(result, np.arange(shown))
     notes = [result.title.rstrip(".") + "." * bool(result.title), result.caption]
     notes += [f"{len(result) - shown:,} more rows are left out."] * (shown < len(result))
-    notes += [f"Not to be trusted: {doubt}." for doubt in result.doubts]
-    notes += [f"Caution: {caution}." for caution in result.cautions]
+    notes += warnings_of(result)
     return template("reports/table.tex.jinja").render(
         caption=latex_text(" ".join(filter(None, notes))),
         alignment="".join("r" if right else "l" for right in is_number),
@@ -79,10 +80,30 @@ def as_latex(result: Result) -> str:
     )
 
 
+def as_html(result: Result, lead: str = "") -> str:
+    """For a notebook, with long runs of rows folded."""
+    shown = replace(result, columns=dict(list(result.columns.items())[:_NOTEBOOK_COLUMNS]))
+    chosen = _unfolded_rows(result, _NOTEBOOK_ROWS)
+    header, rows, is_number = rounded(shown, chosen)
+    return template("reports/table.html.jinja").render(
+        result=result,
+        lead=lead,
+        warnings=warnings_of(result),
+        header=header,
+        rows=zip(rows, np.diff(chosen, prepend=-1) - 1, strict=True),
+        is_number=is_number,
+        hidden=len(result.columns) - len(header),
+    )
+
+
+def warnings_of(result: Result) -> list[str]:
+    return [f"Not to be trusted: {x}." for x in result.doubts] + [f"Caution: {x}." for x in result.cautions]
+
+
 def as_terminal(result: Result) -> str:
     chosen = _unfolded_rows(result)
     header, rows, is_number = rounded(result, chosen)
-    lines = [[_one_line(cell) for cell in line] for line in (header, *rows)]
+    lines = [[one_line(cell) for cell in line] for line in (header, *rows)]
     widths = [max(map(display_width, column)) for column in zip(*lines, strict=True)]
 
     def aligned(line: list[str]) -> str:
@@ -93,7 +114,7 @@ def as_terminal(result: Result) -> str:
     text = [aligned(lines[0])]
     for line, skipped in zip(lines[1:], np.diff(chosen, prepend=-1) - 1, strict=True):
         text += [f"... {skipped:,} more, in the CSV"] * bool(skipped) + [aligned(line)]
-    return "\n".join([*text, "", _one_line(result.caption), ""])
+    return "\n".join([*text, "", one_line(result.caption), ""])
 
 
 FORMATS: dict[str, Callable[[Result], Iterator[str] | list[str]]] = {
@@ -107,12 +128,12 @@ FORMATS: dict[str, Callable[[Result], Iterator[str] | list[str]]] = {
 
 def markdown_text(text: str) -> str:
     """Escaped so that it cannot become a link, emphasis, HTML, mathematics or a table's edge."""
-    return re.sub(r"[\\`*|<>$~&]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]|^[#+=]", r"\\\g<0>", _one_line(text))
+    return re.sub(r"[\\`*|<>$~&]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]|^[#+=]", r"\\\g<0>", one_line(text))
 
 
 def latex_text(text: str) -> str:
     """Escaped so that it cannot become a command, a ligature, or an argument of the line break before it."""
-    return re.sub(r"^(?=[\[*(])|(?<=([-,']))(?=\1)", "{}", _one_line(text).strip().translate(_LATEX))
+    return re.sub(r"^(?=[\[*(])|(?<=([-,']))(?=\1)", "{}", one_line(text).strip().translate(_LATEX))
 
 
 def _latex_number(cell: str) -> str:
@@ -176,17 +197,17 @@ def _fixed(value: float, decimals: int) -> str:
     return f"{value:z.{min(decimals, 17)}f}"
 
 
-def _unfolded_rows(result: Result) -> Array:
+def _unfolded_rows(result: Result, most: int = _TERMINAL_ROWS) -> Array:
     """The ends of each long vector of parameters, or else of a long table."""
     rows = np.arange(len(result))
     if "parameter" in result.columns and "parameter" not in result.inputs:
-        vectors = np.array([name.partition("[")[0] for name in result.columns["parameter"].tolist()])
+        vectors = np.array([str(name).partition("[")[0] for name in result.columns["parameter"].tolist()])
         runs, longest = np.split(rows, np.flatnonzero(vectors[1:] != vectors[:-1]) + 1), _LONG_VECTOR
     else:
-        runs, longest = [rows], _TERMINAL_ROWS
+        runs, longest = [rows], most
     ends = longest // 6
     return np.concatenate([run if len(run) <= longest else np.r_[run[:ends], run[-ends:]] for run in runs])
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

@@ -18,9 +18,19 @@ def _is_frame(value: object) -> bool:
     return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
 
 
+def _is_polars(value: object, *kinds: str) -> bool:
+    return "polars" in sys.modules and isinstance(value, tuple(getattr(sys.modules["polars"], x) for x in kinds))
+
+
 def members_of_object(value: Any, source: str) -> Members:
     if isinstance(value, Mapping):
         return members_of_items(value.items())
+    if _is_polars(value, "DataFrame", "LazyFrame"):
+        return members_of_items(value.lazy().collect().to_dict().items())
+    if not _is_frame(value) and hasattr(value, "__arrow_c_stream__") and hasattr(value, "schema"):
+        import pyarrow
+
+        value = pyarrow.table(value).to_pandas(integer_object_nulls=True)
     if not _is_frame(value):
         raise InputError(
             f"{source} is of type {type(value).__name__}, which is not a table",
@@ -37,7 +47,22 @@ def members_of_items(items: Iterable[tuple[Any, Any]]) -> Members:
     return [(_name(key), stored_object(value)) for key, value in items]
 
 
+def _from_polars(column: Any) -> Any:
+    """An Enum's levels have an order that somebody chose. A Categorical's have none, so it is text."""
+    polars = sys.modules["polars"]
+    if column.dtype == polars.Enum:
+        import pandas as pd
+
+        return pd.Categorical(column.to_list(), column.dtype.categories.to_list())
+    plain = column.cast(polars.String) if column.dtype == polars.Categorical else column
+    return column.to_list() if column.dtype == polars.Object else plain.to_arrow().to_pandas(integer_object_nulls=True)
+
+
 def stored_object(value: Any) -> Stored:
+    if _is_polars(value, "Series"):
+        value = _from_polars(value)
+    elif _is_polars(value, "DataFrame"):  # a matrix
+        value = value.to_pandas()
     if _is_frame(value):
         margins = _labels(value.index), _labels(value.columns)
         if value.shape[1] != 1:

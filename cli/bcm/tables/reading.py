@@ -47,7 +47,7 @@ def read_deep_arrays(content: bytes, name: str) -> dict[str, Array]:
 
 
 def table_from(value: object, source: str = "the data") -> Table:
-    """A copy of a pandas DataFrame, or of a mapping of arrays, lists and scalars."""
+    """A copy of a pandas, Polars or Arrow frame, or of a mapping of arrays, lists and scalars."""
     return table_of_members(members_of_object(value, source), source, _DEFAULTS)
 
 

@@ -19,7 +19,7 @@ PRIORS = "; b ~ dnorm(0, 1); tau ~ dexp(1)"
 
 
 def shares(spec):
-    fit = bcm.fit(spec + PRIORS, DATA, draws=60, chains=2)
+    fit = bcm.fit(spec + PRIORS, DATA, draws=60, chains=2, engine="embedded")
     return fit.variance().set_index(["term", "quantity"])["mean"], fit.draws()
 
 

@@ -12,7 +12,7 @@ from bcm.workflow.store.fit_files import Stamp, is_fit_folder, require_not_bcms,
 from bcm.workflow.store.folders import claim, ledger_of
 from bcm.workflow.store.guarding import Guard
 from bcm.workflow.store.ledger import move_aside
-from bcm.workflow.store.staging import TABLE_FORMATS, Content, staged_in, write_content
+from bcm.workflow.store.staging import TABLE_SUFFIXES, Content, staged_in, write_content
 
 Stamps = Mapping[Path, Stamp | None]
 """The folders of the models that a file is about, each with the stamp of its fit if that was used."""
@@ -62,7 +62,7 @@ def table_paths(chosen: Path) -> list[Path]:
     """A name with a table's suffix is that one file. Any other is the stem of a CSV and a Markdown file."""
     if chosen.is_dir():
         raise InputError(f"{chosen} is a folder", "-o names a file, such as table.csv.")
-    if chosen.suffix.lower() in TABLE_FORMATS or is_stream(chosen):
+    if chosen.suffix.lower() in TABLE_SUFFIXES or is_stream(chosen):
         return [chosen]
     require_not_bcms(chosen)
     return [chosen.with_name(chosen.name + suffix) for suffix in (".csv", ".md")]

@@ -6,14 +6,19 @@ from pathlib import Path
 
 from bcm.analysis.result import Result
 from bcm.files import flush, scratch_in, writing
+from bcm.output.office import OFFICE_FORMATS
 from bcm.output.tables import FORMATS
 
 Content = bytes | Callable[[Path], object]
 """A file's bytes, or a function that writes it to the given path."""
 TABLE_FORMATS = {".csv": "csv", ".md": "md", ".json": "json", ".tex": "latex"}
+TABLE_SUFFIXES = (*TABLE_FORMATS, *OFFICE_FORMATS)
 
 
 def table_content(result: Result, suffix: str) -> Content:
+    if suffix.lower() in OFFICE_FORMATS:
+        return OFFICE_FORMATS[suffix.lower()](result)
+
     def write(path: Path) -> None:
         with path.open("w", encoding="utf-8", newline="") as file:
             file.writelines(FORMATS[TABLE_FORMATS.get(suffix.lower(), "csv")](result))
