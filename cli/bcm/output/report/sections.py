@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from bcm.analysis.causal.effect_table import effect_table
 from bcm.analysis.causal.effects import Effect, EffectOptions, default_terms
+from bcm.analysis.explained.r_squared import r_squared
+from bcm.analysis.explained.shares import has_factors, variance_shares
 from bcm.analysis.panels.variables import spatial_pairs
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.result import Result
@@ -153,6 +155,7 @@ class _Chapter:
             _section("Data", self._data),
             _section("Prior check", self._prior_check),
             _section("Estimates", self._estimates, self._customary, self._effects, self._average_effects),
+            _section("Variance explained", self._r_squared, self._shares),
             _section("Diagnostics", self._diagnostics),
             _section("Posterior check", self._posterior_check),
             scores := _section("Out of sample", *self._scores()),
@@ -197,6 +200,14 @@ class _Chapter:
     def _estimates(self) -> Iterator[Block]:
         yield table_block(precis(self.fit, self.interval))
         yield self._picture("precis", "precis")
+
+    def _r_squared(self) -> Iterator[Block]:
+        yield table_block(table := r_squared(self.fit, self.interval))
+        yield from (Block("caution", text) for text in table.cautions if text not in self.fit.cautions)
+
+    def _shares(self) -> Iterator[Block]:
+        if has_factors(self.fit):
+            yield table_block(variance_shares(self.fit, self.interval))
 
     def _customary(self) -> Iterator[Block]:
         for kind in {"survival": ["survival", "hazard"], "forest": ["forest"]}.get(self.customary or "", []):
