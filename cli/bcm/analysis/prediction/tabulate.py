@@ -9,7 +9,7 @@ from bcm.analysis.summaries.intervals import SUMMARY_COLUMNS, Interval
 from bcm.engines.threads import map_in_threads
 from bcm.errors import InputError
 from bcm.model.queries.series import conditioning
-from bcm.numerics.arrays import Array
+from bcm.numerics.arrays import Array, row_blocks
 from bcm.progress import progress_bar
 
 MAX_TABLE_ROWS = 20_000_000
@@ -34,7 +34,9 @@ def interval_table(prediction: Prediction, interval: Interval, with_sign: bool =
     total = _require_room(prediction, 1)
 
     def summarised(block: Array) -> Array:
-        flat = block.reshape(-1, block.shape[-1])
+        return np.concatenate([figures(flat) for flat in row_blocks(block.reshape(-1, block.shape[-1]))])
+
+    def figures(flat: Array) -> Array:
         sign = [np.mean(flat > 0, axis=1, keepdims=True)] if with_sign and prediction.has_sign else []
         return np.hstack([interval.figures(flat), *sign])
 

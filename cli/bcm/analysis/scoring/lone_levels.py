@@ -16,9 +16,10 @@ from bcm.model.checker.formula import formula
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.functions.matrices import MATRIX_PRODUCT
 from bcm.model.graph.editor import Editor
-from bcm.model.graph.expressions import ROWS, Apply, Broadcast, Codes, Dim, Expr, Gather, Ref, RowNumber, Stack, is_call
+from bcm.model.graph.expressions import ROWS, Apply, Codes, Dim, Expr, Gather, Ref, RowNumber, Stack, is_call
 from bcm.model.graph.model import Model, reference
 from bcm.model.graph.nodes import Factor, Parameter
+from bcm.model.queries.dependence import is_cellwise
 from bcm.model.queries.series import read_back
 from bcm.numerics.arrays import Array
 
@@ -131,7 +132,7 @@ class _Inward:
             return self._moved(
                 base, dict(zip(source.axes, fixed, strict=True)) | {kept[a]: c for a, c in chosen.items()}
             )
-        if _is_cellwise(source, self.dim) or (isinstance(source, Stack) and len(source.dims) - 1 not in chosen):
+        if is_cellwise(source, self.dim) or (isinstance(source, Stack) and len(source.dims) - 1 not in chosen):
             by_dim = {source.dims[axis]: codes for axis, codes in chosen.items()}
             operands = [
                 self._moved(operand, {axis: by_dim[dim] for axis, dim in enumerate(operand.dims) if dim in by_dim})
@@ -139,10 +140,3 @@ class _Inward:
             ]
             return replace(source, dims=_gathered(source, chosen).dims, operands=tuple(operands))
         return _gathered(expr, chosen)
-
-
-def _is_cellwise(expr: Expr, dim: Dim) -> bool:
-    if not isinstance(expr, Apply) or expr.function.core:
-        return isinstance(expr, Broadcast)
-    pairs = zip(expr.function.arguments, expr.operands, strict=True)
-    return not any(dim in operand.dims[len(operand.dims) - len(argument.core) :] for argument, operand in pairs)

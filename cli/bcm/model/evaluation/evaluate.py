@@ -6,6 +6,7 @@ import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.operations import operate
+from bcm.model.evaluation.some_levels import by_parts, gathered, many_levels
 from bcm.model.evaluation.stepping import solved
 from bcm.model.evaluation.sums import Sum, as_matrix_product
 from bcm.model.graph.expressions import ROWS, Apply, Codes, Dim, Dims, Expr, Gather, Ref
@@ -97,7 +98,12 @@ class Evaluator:
             base, *codes = expr.operands
             if base.dims == (ROWS,) and codes[0].dims and codes[0].is_data and not isinstance(self, _Block):
                 return self.at(self(codes[0])[:, 0].astype(np.intp) - 1)(base)
+        if isinstance(expr, Apply) and (dim := self._many_levels(expr)):
+            return by_parts(self.bound, self, expr, dim, self.draw_count)
         return operate(expr, [self(operand) for operand in expr.operands], self.size)
+
+    def _many_levels(self, expr: Expr) -> Dim | None:
+        return many_levels(self.bound, expr, self.draw_count) if expr.dims and ROWS not in expr.dims else None
 
     def _parameter(self, name: str) -> Array:
         if name not in self.fresh:
@@ -137,6 +143,10 @@ class _Block(Evaluator):
             return self.whole(expr)[self.rows]
         if isinstance(expr, Solution) and isinstance(self.rows, slice) and not (self.given or self.fresh):
             return self.whole.solved_ahead(expr, range(self.whole.size(ROWS))[self.rows])
+        if isinstance(expr, Gather) and (dim := self.whole._many_levels(base := expr.operands[0])):
+            codes = expr.operands[1:]
+            if base.dims.index(dim) in expr.axes and all(each.is_data for each in codes):
+                return gathered(self.bound, self.whole, expr, dim, list(map(self, codes)))
         if not _is_arithmetic(expr):
             return super()._compute(expr)
         if not self.given and (terms := as_matrix_product(expr)):

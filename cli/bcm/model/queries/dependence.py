@@ -9,6 +9,7 @@ from bcm.model.graph.expressions import (
     Codes,
     Column,
     Computed,
+    Dim,
     Expr,
     Gather,
     Ref,
@@ -90,3 +91,11 @@ def _closure(edges: Mapping[str, list[str]], names: Iterable[str]) -> set[str]:
             found.add(name)
             pending += edges.get(name, ())
     return found
+
+
+def is_cellwise(expr: Expr, dim: Dim) -> bool:
+    """Whether it works on each position along `dim` by itself."""
+    if not isinstance(expr, Apply) or expr.function.core:
+        return isinstance(expr, Broadcast)
+    pairs = zip(expr.function.arguments, expr.operands, strict=True)
+    return not any(dim in operand.dims[len(operand.dims) - len(argument.core) :] for argument, operand in pairs)
