@@ -15,6 +15,8 @@ iris-two-outcomes kidney-censored lake-autoregressive lung-weibull oranges-growt
 pastes-nested penicillin-crossed schools-meta seizures-poisson sleep-shifted sleep-slopes sleep-spread
 sleep-uncorrelated-student swiss-beta teeth-cell-means ticks-negbinomial trees-transformed
 """.split()  # noqa: SIM905
+DRAWS = {"kidney-censored": 10_000}
+"""A log-normal mean has so long a tail that one draw in a few thousand can move its sd by a third."""
 
 
 def assert_alike(ours, mean, sd):
@@ -27,7 +29,7 @@ def assert_alike(ours, mean, sd):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_pasted_call_gives_what_brms_does(references, name):
     path = references / "formulas" / f"{name}.bcm"
-    expected, fitted = json.loads(path.with_suffix(".json").read_text()), fit(path)
+    expected, fitted = json.loads(path.with_suffix(".json").read_text()), fit(path, draws=DRAWS.get(name))
     assert not fitted.fit.doubts
     theirs = expected["parameters"]
     assert_alike(estimates(fitted).loc[list(theirs)], *np.array([[x["mean"], x["sd"]] for x in theirs.values()]).T)
