@@ -66,7 +66,7 @@ class Comparison:
     def pointwise(self, labels: Sequence[str] = ()) -> Result:
         ranking.require_same_observations(self.entries)
         first = self.entries[0]
-        cells = label_columns(first.fit, self.origins.get(first.name), labels)
+        cells = label_columns(first.fit, self.origins.get(first.name), labels) if labels else {}
         result = self._finished(ranking.pointwise(self.entries, self._shown_as, cells, self._scorer, self._label))
         if not self.folds:
             return result

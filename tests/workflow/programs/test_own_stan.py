@@ -172,6 +172,8 @@ def test_it_is_compared_with_specs_that_score_the_same():
     own, written = fit(LINE, DATA), fit(spec, {"x": X[:, 1], "y": Y})
     assert bcm.compare({"own": own, "spec": written, "curve": fit(LINE, DATA, method="laplace")})["delta"].max() < 0.6
     assert "log_lik" in own.to_arviz()["log_likelihood"]
+    rows = bcm.compare({"own": own, "spec": written}, pointwise=True)
+    np.testing.assert_allclose(*rows["score"].to_numpy().reshape(2, -1), atol=0.2)
     with pytest.raises(InputError, match="same values"):
         bcm.compare({"own": fit(LINE, DATA | {"y": 2 * Y}, draws=100), "spec": written})
     with pytest.raises(InputError, match="cannot be told"):
