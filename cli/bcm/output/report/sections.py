@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -253,12 +254,11 @@ class _Chapter:
 
     def _scores(self) -> list[Part]:
         """Where no outcome is the one to score, each is."""
-        try:
-            observations(self.fit)
-        except InputError:
-            names = dict.fromkeys(factor.shown for factor in self.model.likelihoods)
-            return [partial(self._score, name, f"pareto-{at}") for at, name in enumerate(names, start=1)]
-        return [partial(self._score, None, "pareto")]
+        with suppress(InputError):
+            if len(observations(self.fit).lines) == 1:
+                return [partial(self._score, None, "pareto")]
+        names = dict.fromkeys(factor.shown for factor in self.model.likelihoods)
+        return [partial(self._score, name, f"pareto-{at}") for at, name in enumerate(names, start=1)]
 
     def _score(self, outcome: str | None, picture: str) -> Iterator[Block]:
         entry = comparing.entry(self.name, self.fit, outcome)
