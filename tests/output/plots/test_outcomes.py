@@ -187,6 +187,12 @@ def test_a_rootogram_keeps_zeros_apart_where_it_bins():
     assert (axes.patches[0].get_height() ** 2, axes.patches[0].get_y()) == pytest.approx((40, 0))
 
 
+def test_a_tally_is_checked_as_its_observations_would_be():
+    fitted = fit("y ~ dbern(p) & weights(n); p ~ dbeta(1, 1)", {"y": [0, 1], "n": [700, 300]}, method="grid")
+    ends = marks(picture(fitted, "check").figure.axes[0], "interval")[0].get_segments()[1][:, 1]
+    assert ends == pytest.approx(stats.betabinom(1000, 301, 701).interval(0.89), abs=4)
+
+
 def test_the_pit_of_a_normal_mean():
     fitted = fit("x ~ dnorm(a, 0.6); a ~ dnorm(0, 100)", TRIAL, method="laplace")
     (axes,) = picture(fitted, "pit").figure.axes

@@ -9,11 +9,12 @@ from bcm.analysis.checks.left_out import LeftOut, left_out
 from bcm.analysis.panels.responses import Response, observed_values, thinned
 from bcm.analysis.panels.units import Units
 from bcm.analysis.prediction import predict
-from bcm.analysis.prediction.quantities import outcome_lines
+from bcm.analysis.prediction.quantities import draw_outcome, outcome_lines
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError
-from bcm.inference.posterior import Fit
+from bcm.inference.posterior import Fit, generator
+from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.expressions import ROWS
 from bcm.numerics.arrays import Array
 from bcm.numerics.survival import Lifetimes
@@ -97,6 +98,7 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
         simulated, units = simulated.swapaxes(0, 1), [Units(response.name)]
         observed = None if observed is None else observed.T
     labels = response.categories
+    is_tallied = response.weights is not None and first.value.dims == (ROWS,) and not (response.weights % 1).any()
     known, found = None, []
     if observed is not None and response.censoring is not None and response.censoring.any():
         known = lifetimes(bound, factors, observed.ravel())
@@ -104,7 +106,8 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
         present = slice(None) if observed is None else _present(observed[:, element], response.weights)
         seen = None if observed is None else observed[present, element]
         own = known and known.among(np.arange(len(simulated))[present] * len(units) + element)
-        found.append(Replication(each, seen, simulated[present, element], first.distribution.discrete, labels, own))
+        drawn = _one_by_one(prediction.fit, response.name, present) if is_tallied else simulated[present, element]
+        found.append(Replication(each, seen, drawn, first.distribution.discrete, labels, own))
     if fit.is_prior or observed is None or labels:
         return found
     if response.weights is not None:
@@ -115,6 +118,12 @@ def replicate(fit: Fit, response: Response) -> list[Replication]:
         return [each._replace(why_not=refusal.reason) for each in found]
     is_one_vector = len(parts) != len(found)  # whose elements can only be left out together
     return found if is_one_vector else [each._replace(left_out=own) for each, own in zip(found, parts, strict=True)]
+
+
+def _one_by_one(fit: Fit, outcome: str, rows: Array | slice) -> Array:
+    """Whole weights count observations, and each of those has noise of its own."""
+    lines, rng = outcome_lines(fit.bound.model, outcome), generator(fit.settings.seed, "tallies")
+    return draw_outcome(lines, fit.draw_count, Evaluator(fit.bound, fit.draws).at(rows), rng)
 
 
 def _present(observed: Array, weights: Array | None) -> Array:
