@@ -65,3 +65,8 @@ def test_a_correlation_has_its_own_axis_and_its_diagonal_no_trace():
     for pars in ([], ["Rho"]):
         shown = " ".join(texts(picture(fitted, "trace", pars=pars).figure))
         assert "nan" not in shown and not re.search(r"Rho\[(\w+), ?\1\]", shown)
+
+
+def test_a_known_error_has_no_effect_to_report():
+    fitted = fit("y ~ dnorm(a + b * x, se); c(a, b) ~ dnorm(0, 1)", DATA.assign(se=DATA.status / 2), method="laplace")
+    assert fitted.effect()["term"].tolist() == ["x"]

@@ -10,6 +10,7 @@ import numpy as np
 
 from bcm.analysis.causal import slopes
 from bcm.analysis.prediction import mediators, predict
+from bcm.analysis.prediction.expected import mean_of
 from bcm.analysis.prediction.grid import Grid, crossed
 from bcm.analysis.prediction.newdata import read_predictors
 from bcm.analysis.prediction.prediction import Over, Prediction
@@ -220,14 +221,16 @@ class Effect:
 
 def default_terms(fit: Fit) -> Iterator[str]:
     """Each predictor by itself, but for numbers of trials, indexes with many levels, numbers read in steps, and a
-    series' own time, groups and sole outcome.
+    series' own time, groups and sole outcome. Nor those that no mean depends on, as a known error.
     """
     bound, predictors = fit.problem.unimputed, predict.all_predictors(fit)
     model = bound.model
     lagged = [line.value for line in lagged_outcomes(bound)]
     own = [*series_of(model), *(lagged if len({line.name for line in model.likelihoods}) == 1 else ())]
     of_series = Predictors(model, own).relevant
-    for name in predictors.to_hold((), at_means=True):
+    means = ([mean] if not line.where and (mean := mean_of(line)) else line.inputs for line in model.likelihoods)
+    of_means = Predictors(model, [expr for each in means for expr in each], per_level=True).relevant
+    for name in filter(of_means.__contains__, predictors.to_hold((), at_means=True)):
         if model.nodes[name].dims != (ROWS,) or predictors.is_count(name) or name in of_series:
             continue
         count = len(np.unique(fitted_cells(bound, name)))

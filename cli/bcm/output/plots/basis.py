@@ -11,7 +11,7 @@ from bcm.model.binding.new_rows import NewRows
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.expressions import ROWS, Apply
 from bcm.model.graph.model import Model
-from bcm.model.graph.notation import written
+from bcm.model.graph.nodes import Deterministic
 from bcm.model.queries.predictors import Predictors
 from bcm.output.plots import marks
 from bcm.output.plots.figures import new_figure
@@ -40,6 +40,7 @@ def draw_bases(fit: Fit, interval: Interval, model_units: bool) -> tuple[Figure,
         hint = "it draws B %*% w, with B from bspline or smooth_basis. For a surface, use --kind map."
         raise InputError("--kind basis needs a spline in one predictor, and this model has none", hint)
     figure, grid = new_figure([6.2 if len(terms) == 1 else 3.9] * len(terms), [1.3, 2.6])
+    linear_models = [node for node in model.nodes.values() if isinstance(node, Deterministic) and not node.origin]
     for (term, node), above, below in zip(terms, grid, grid[len(terms) :], strict=False):
         matrix, weights = term.operands
         along = variable(bound, Predictors(model, [matrix]), node, model_units)
@@ -53,8 +54,9 @@ def draw_bases(fit: Fit, interval: Interval, model_units: bool) -> tuple[Figure,
         mean, _, lower, upper = interval.summarise(evaluate(term)).T
         below.fill_between(x, lower, upper, color=INK, alpha=0.12, linewidth=0)
         below.plot(x, mean, color=INK, linewidth=2.2, gid="mean")
-        above.set_ylabel(wrapped(f"columns of {written(matrix)}", 16))
-        below.set_ylabel(wrapped(written(term)))
+        above.set_ylabel("basis functions")
+        readers = (each.shown for each in linear_models if each.expr is not term and term in model.reach([each.expr]))
+        below.set_ylabel(wrapped(f"contribution to {next(readers, 'the linear model')}"))
         for axes in (above, below):
             marks.label_axis(axes.xaxis, along.name, along.wants_log_axis, along.units.is_date)
         above.set_xlabel("")

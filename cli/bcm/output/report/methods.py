@@ -5,18 +5,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bcm.analysis.checks.censoring import censoring_signs
-from bcm.analysis.panels.responses import observed_values
+from bcm.analysis.panels.responses import observed_values, weights_by_row
 from bcm.analysis.prediction.quantities import outcome_lines
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import counted, listing
 from bcm.inference.posterior import Fit
 from bcm.model.binding.bound import Bound
-from bcm.model.graph.expressions import ROWS, Apply, Previous, Ref
+from bcm.model.graph.expressions import ROWS, Apply, Broadcast, Expr, Previous, Ref
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Deterministic, Factor, Parameter
 from bcm.model.graph.notation import written
 from bcm.model.queries.hierarchy import pooled_priors, scaled_by_hand
+from bcm.model.queries.series import lags_of
 from bcm.output.report import references as works
 from bcm.output.report.mathematics import LINKS
 from bcm.output.report.plain_words import algorithm, measured
@@ -52,7 +53,7 @@ class Methods:
     def _likelihoods(self) -> Iterator[str]:
         for name in dict.fromkeys(line.shown for line in self.model.likelihoods):
             lines = [line for line in self.model.likelihoods if line.shown == name]
-            families = listing(list(dict.fromkeys(map(_family_words, lines))))
+            families = listing(list(dict.fromkeys(_family_words(self.bound, line) for line in lines)))
             extras = [f"a {link} link for {target}" for target, link in _links(self.model, lines).items()]
             extras += ["truncation"] * any(line.lower or line.upper for line in lines)
             extras += [f"weights {written(line.weight)}" for line in lines if line.weight]
@@ -63,6 +64,10 @@ class Methods:
         dims = (dim for each in self.model.parameters if each.name in pooled for dim in each.dims)
         if groups := [f"{d.name} ({self.bound.size(d):,} levels)" for d in dict.fromkeys(dims) if d.kind == "levels"]:
             yield f"Effects were partially pooled over {listing(groups, _MOST_LISTED)}."
+        if lagged := list(dict.fromkeys(written(lag.operands[0]) for lag in lags_of(self.model))):
+            yield f"Each step in time depended on earlier values of {listing(lagged, _MOST_LISTED)}."
+        if hidden := [each.shown for each in self.model.hidden]:
+            yield f"The unobserved categories of {listing(hidden, _MOST_LISTED)} were summed out."
         if self.model.filters and (left := (self.bound.table.row_count or 0) - self.bound.size(ROWS)) > 0:
             yield f"Of the table's rows, {left:,} {'was' if left == 1 else 'were'} left out."
         if self.fit.bound.before_imputing:
@@ -71,7 +76,7 @@ class Methods:
     def _priors(self) -> Iterator[str]:
         alike: dict[str, list[str]] = {}
         for prior in self.model.priors.values():
-            words = _prior_words(self.model, prior)
+            words = _prior_words(self.bound, prior)
             if prior.distribution.variate.domain.structure in ("corr_matrix", "cholesky_factor_corr"):
                 words += self._cite(works.LKJ) if prior.distribution.proper else ""
             alike.setdefault(words, []).extend(_members(self.model, prior))
@@ -100,12 +105,20 @@ class Methods:
             yield f"{counted(count, 'transition')} diverged." if count else "No transition diverged."
 
 
-def _arguments(line: Factor) -> str:
-    return ", ".join(written(expr) for expr in line.arguments if not isinstance(expr, Previous))
+def _arguments(bound: Bound, line: Factor) -> str:
+    """A constant is given as its value, since a paper's reader has no spec to look it up in."""
+
+    def words(expr: Expr) -> str:
+        own = expr.operands[0] if isinstance(expr, Broadcast) else expr
+        return f"{float(bound.value(own)):.6g}" if own.is_data and not own.dims else written(own)
+
+    return ", ".join(words(expr) for expr in line.arguments if not isinstance(expr, Previous))
 
 
-def _family_words(line: Factor) -> str:
-    arguments = _arguments(line)
+def _family_words(bound: Bound, line: Factor) -> str:
+    if cases := line.distribution.cases:
+        return f"a mixture of {listing([case.title for case in cases])} components"
+    arguments = _arguments(bound, line)
     return line.distribution.title + f"({arguments})" * (len(arguments) <= _LONGEST_ARGUMENTS)
 
 
@@ -115,6 +128,8 @@ def _observations(bound: Bound, lines: list[Factor]) -> str:
     is_seen, censored = ~np.isnan(values), np.count_nonzero(censoring_signs(bound, lines))
     is_vector_by_row = lines[0].distribution.variate.core and lines[0].dims
     count = int(is_seen.any(axis=1).sum() if is_vector_by_row else is_seen.sum())
+    if (weights := weights_by_row(bound, lines)) is not None:
+        return f"{counted(count, 'row')}, whose weights add up to {weights[is_seen.any(axis=1)].sum():,.6g}"
     return counted(count, "observation") + f", {censored:,} of them censored" * bool(censored)
 
 
@@ -129,8 +144,8 @@ def _links(model: Model, lines: list[Factor]) -> dict[str, str]:
     }
 
 
-def _prior_words(model: Model, prior: Factor) -> str:
-    arguments = _arguments(prior)
+def _prior_words(bound: Bound, prior: Factor) -> str:
+    model, arguments = bound.model, _arguments(bound, prior)
     is_flat = not (prior.distribution.proper or arguments)
     words = "flat" if is_flat else f"{prior.distribution.title}({arguments})"
     lower, upper = stated_bounds(model, prior)
