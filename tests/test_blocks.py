@@ -1,6 +1,7 @@
 """Work that is done in blocks gives the answers of the whole, and holds no second copy of the draws."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,11 +9,14 @@ import xarray as xr
 from scipy import stats
 
 from bcm.analysis.checks import left_out
+from bcm.analysis.prediction.unknowns import admit, evaluator_at
 from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import covariances, draws_table, precis
 from bcm.errors import InputError
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
+from bcm.model.binding.new_rows import NewRows
+from bcm.model.queries.predictors import Predictors
 from bcm.output.netcdf import to_arviz, write_netcdf
 from bcm.workflow.store.packing import Rows, pack, unpack
 from support import problem
@@ -92,3 +96,15 @@ def test_rows_are_left_out_alike_in_batches_of_draws(monkeypatch):
     monkeypatch.setattr(left_out, "_BATCH_CELLS", 90 * 300)
     (found,) = left_out.left_out(fit, "y")
     np.testing.assert_allclose(np.mean(found.ranks(), axis=0), stats.norm.cdf(data["y"]), atol=0.07)
+
+
+def test_a_new_level_among_many_is_drawn_at_each_draws_own_correlation(large):
+    rho = np.where(np.arange(2000) < 1000, -0.9, 0.9)
+    fit = replace(large, draws={**large.draws, "Rho": np.array([[rho**0, rho], [rho, rho**0]])})
+    rows = NewRows(fit.bound, {"g": np.array([9999.0]), "x": np.zeros(1)}, 1, same_units=False)
+    predictors = Predictors(fit.bound.model, fit.bound.model.likelihoods[0].inputs)
+    admit([rows], predictors, "draw")
+    evaluate = evaluator_at(rows, predictors, fit.draws, "draw", lambda _: np.random.default_rng(1), {}, {})
+    a, b = (evaluate(rows.model.ref(name)) for name in "ab")
+    assert np.array_equal(a[:-1], large.values(["a"])[0])
+    np.testing.assert_allclose((a[-1] * b[-1]).reshape(2, -1).mean(axis=1), [-0.9, 0.9], atol=0.15)

@@ -15,7 +15,10 @@ from bcm.model.evaluation.simulate import draw_factor
 from bcm.model.graph.expressions import ROWS, Apply
 from bcm.model.graph.nodes import Factor
 from bcm.model.queries.predictors import Predictors
-from bcm.numerics.arrays import Array
+from bcm.numerics.arrays import Array, row_blocks
+
+_DRAWN_CELLS = 2**22
+"""A chosen budget of levels times draws, 32 MB, since drawing takes several arrays of that size."""
 
 
 def evaluator_at(
@@ -88,8 +91,13 @@ def _require_independent(prior: Factor, rows: NewRows) -> None:
 
 def _extended(prior: Factor, evaluate: Evaluator, at_mean: bool, rng: np.random.Generator) -> Array:
     """The fitted levels' draws, followed by the new levels' from their prior."""
-    fitted = evaluate.draws[prior.name]
-    values = _drawn(prior, at_mean, rng, fitted.shape[-1], evaluate)
+    fitted, needed = evaluate.draws[prior.name], evaluate.bound.model.parameters_of(*prior.inputs)
+    given = {name: evaluate.draws[name] for name in needed}
+    values, start = np.empty((*evaluate.shape(prior.value.dims), fitted.shape[-1])), 0
+    for part in row_blocks(np.moveaxis(values, -1, 0), _DRAWN_CELLS):
+        at = slice(start, start := start + len(part))
+        draws = {name: x[..., at] if x.shape[-1] > 1 else x for name, x in given.items()}
+        values[..., at] = _drawn(prior, at_mean, rng, len(part), Evaluator(evaluate.bound, draws))
     values[tuple(map(slice, fitted.shape))] = fitted
     return values
 
