@@ -62,13 +62,18 @@ class Fitted:
     def _model(self) -> AtHand:
         return AtHand([NamedFit(self.name, self.fit, self.origin)], warn)
 
-    def _summary(self, kind: str, pars: Names, interval: Interval) -> "pd.DataFrame":
-        return framed(summarising.precis(self._model, [kind], listed(pars), interval)[kind], self._model)
+    def _summary(self, kind: str, pars: Names, interval: Interval, population: bool = False) -> "pd.DataFrame":
+        return framed(summarising.precis(self._model, [kind], listed(pars), interval, population)[kind], self._model)
 
     def precis(
-        self, pars: Names = (), prob: float = Interval.prob, interval: str = Interval.kind, median: bool = False
+        self,
+        pars: Names = (),
+        prob: float = Interval.prob,
+        interval: str = Interval.kind,
+        median: bool = False,
+        population: bool = False,
     ) -> "pd.DataFrame":
-        return self._summary("precis", pars, Interval(prob, interval, median))
+        return self._summary("precis", pars, Interval(prob, interval, median), population)
 
     def vcov(self, pars: Names = ()) -> "pd.DataFrame":
         return self._summary("vcov", pars, Interval())

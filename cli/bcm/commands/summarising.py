@@ -16,6 +16,7 @@ _only = opt.names("--only", "NAMES", "Only these outcomes.")
 @opt.command()
 @opt.model()
 @opt.pars
+@opt.flag("--population", "Without the effects of levels and rows.")
 @opt.flag("--vcov", "The variances and covariances instead.")
 @opt.flag("--corr", "The correlations instead.")
 @opt.prior
@@ -23,7 +24,13 @@ _only = opt.names("--only", "NAMES", "Only these outcomes.")
 @opt.summary
 @opt.fitting
 def precis(
-    pars: list[str], vcov: bool, corr: bool, project: "Project", delivery: Delivery, interval: "Interval"
+    pars: list[str],
+    population: bool,
+    vcov: bool,
+    corr: bool,
+    project: "Project",
+    delivery: Delivery,
+    interval: "Interval",
 ) -> None:
     """Summarise a model's parameters.
 
@@ -38,7 +45,7 @@ def precis(
     if vcov and corr and delivery.output:
         raise InputError("-o names one file, so it goes with --vcov or with --corr")
     kinds = list(opt.given(vcov=vcov, corr=corr)) or ["precis"]
-    delivery(project, summarising.precis(project, kinds, pars, interval))
+    delivery(project, summarising.precis(project, kinds, pars, interval, population))
 
 
 @opt.command()

@@ -19,7 +19,7 @@ PRIORS = "; b ~ dnorm(0, 1); tau ~ dexp(1)"
 
 
 def shares(spec):
-    fit = bcm.fit(spec + PRIORS, DATA, draws=60, chains=2, engine="embedded")
+    fit = bcm.fit(spec + PRIORS, DATA, draws=60, chains=2)
     return fit.variance().set_index(["term", "quantity"])["mean"], fit.draws()
 
 
@@ -52,7 +52,8 @@ def test_a_factor_within_another_s_prior_has_its_own_share():
     ("line", "noise"),
     [
         ("yes ~ dbern(p); logit(p) <- u[g] + b * x", np.pi**2 / 3),
-        ("yes ~ dbern(Phi(u[g] + b * x))", 1),
+        ("rating ~ dordprobit(u[g] + b * x, cuts); cuts ~ dnorm(0, 2)", 1),
+        ("yes ~ dbinom(1, inv_cloglog(u[g] + b * x))", np.pi**2 / 6),
         ("rating ~ dordlogit(u[g] + b * x, cuts); cuts ~ dnorm(0, 2)", np.pi**2 / 3),
     ],
 )

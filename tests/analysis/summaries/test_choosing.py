@@ -65,6 +65,10 @@ def test_names_serve_for_starts_true_values_and_hypotheses():
     assert np.allclose(made["y"], 1 + 2 * made["x"], atol=1e-3)
 
 
+def test_the_population_can_be_had_alone(joint):
+    assert list(joint.precis(population=True)["parameter"]) == ["Rho[a,b]", "tau[a]", "tau[b]", "sigma", "a0", "b0"]
+
+
 def test_medians_are_on_offer(joint):
     tau = joint.draws()["tau[1]"]
     assert joint.precis("tau[a]", median=True)["median"][0] == np.median(tau)

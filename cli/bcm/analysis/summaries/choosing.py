@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.errors import InputError, did_you_mean
-from bcm.inference.posterior import Posterior
+from bcm.inference.posterior import Fit, Posterior
 from bcm.model.evaluation.elements import named_elements
+from bcm.model.queries.components import of_levels
 from bcm.numerics.arrays import Array
 
 _ROUNDING = 1e-6  # CmdStan writes 8 digits
@@ -21,6 +22,15 @@ class Elements(NamedTuple):
     """As draws, moments and diagnostics are saved: `Rho[1,2]`."""
     draws: Array
     """As (element, draw)."""
+
+
+def of_population(fit: Fit, pars: Sequence[str]) -> list[str]:
+    """Those that are named or shown unasked, but for the effects of levels and rows."""
+    model = fit.problem.model
+    effects = set(map(model.shown, of_levels(model)))
+    if not (kept := [name for name in pars or fit.headline if name.partition("[")[0] not in effects]):
+        raise InputError("none of these parameters is the population's", "leave out --population.")
+    return kept
 
 
 def chosen_parts(fit: Posterior, pars: Sequence[str], every_cell: bool = False) -> Iterator[Elements]:

@@ -18,15 +18,19 @@ _LONG = 12
 
 def population_first(bound: Bound) -> list[str]:
     """The reported nodes in the spec's order, but with the effects of levels and rows, and long vectors, last."""
-    model = bound.model
-    pooled = [*(prior.name for prior in pooled_priors(model)), *scaled_by_hand(model)]
-    many = {ROWS, *(dim for name in pooled for dim in model.nodes[name].dims if dim.kind == "levels")}
+    model, effects = bound.model, of_levels(bound.model)
 
     def is_late(name: str) -> bool:
-        dims = model.nodes[name].dims
-        return model.is_made(name, "imputed") or any(dim in many or bound.size(dim) > _LONG for dim in dims)
+        return name in effects or any(bound.size(dim) > _LONG for dim in model.nodes[name].dims)
 
     return sorted(model.reported, key=is_late)
+
+
+def of_levels(model: Model) -> set[str]:
+    """The reported nodes that have a value for each row, each missing cell, or each level of a pooled effect."""
+    pooled = [*(prior.name for prior in pooled_priors(model)), *scaled_by_hand(model)]
+    many = {ROWS, *(dim for name in pooled for dim in model.nodes[name].dims if dim.kind == "levels")}
+    return {name for name in model.reported if model.is_made(name, "imputed") or many & set(model.nodes[name].dims)}
 
 
 def shown_labels(bound: Bound, dims: Dims) -> list[list[str]]:

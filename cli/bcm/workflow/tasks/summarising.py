@@ -7,14 +7,18 @@ from typing import Any
 
 from bcm.analysis.result import Result, result_of
 from bcm.analysis.summaries import precis as summaries
+from bcm.analysis.summaries.choosing import of_population
 from bcm.analysis.summaries.intervals import Interval
 from bcm.output.netcdf import to_arviz, write_netcdf
 from bcm.workflow.opening import Models, opened
 
 
-def precis(model: Models, kinds: Sequence[str], pars: Sequence[str], interval: Interval) -> dict[str, Result]:
+def precis(
+    model: Models, kinds: Sequence[str], pars: Sequence[str], interval: Interval, population: bool = False
+) -> dict[str, Result]:
     """A table for each of `kinds`, which are precis, vcov and corr."""
     fit = opened(model)[0].fit
+    pars = of_population(fit, pars) if population else pars
     return {
         kind: summaries.precis(fit, interval, pars)
         if kind == "precis"
