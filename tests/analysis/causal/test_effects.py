@@ -34,7 +34,9 @@ def assert_draws(made, terms, expected, rtol=1e-6, **options):
 
 @pytest.fixture(scope="module")
 def logistic():
-    made, p = fitted("yes ~ dbern(p)\nlogit(p) <- a[g] + b * x + c * t + d * x * t + 0 * w\na[g] ~ dnorm(0, 1)", "b, c, d")
+    made, p = fitted(
+        "yes ~ dbern(p)\nlogit(p) <- a[g] + b * x + c * t + d * x * t + 0 * w\na[g] ~ dnorm(0, 1)", "b, c, d"
+    )
     own = np.array([p[f"a[{level}]"] for level in D.g])
     return made, p, lambda x=X, t=T, a=own: expit(a + p["b"] * x + p["c"] * t + p["d"] * x * t)
 
@@ -169,6 +171,17 @@ JOINT = "c(y, x) ~ multi_normal(c(a * x, b * q), R, s)\nR ~ dlkjcorr(2)\ns ~ dex
         ("q -> x -> y, x <-> y", JOINT, "", 0, "the instrument q identifies"),
         ("q -> x -> y, x <-> y, q -> y", JOINT, "", 3, "does not identify"),
         ("q -> x -> y, x <-> y", "y ~ dnorm(a * x + b * q, 1)", "", 3, "No adjustment"),
+        ("x -> q <- y <- x", "filter(q > 1)\ny ~ dnorm(a * x + b, 1)", "", 3, "the rows are chosen by q"),
+        ("x -> q <- y <- x", "filter(!is.na(q))\ny ~ dnorm(a * x + b, 1)", "", 0, "identifies"),
+        ("x -> y", "filter(y > 0)\ny ~ dnorm(a * x + b, 1)", "", 3, "chosen by the outcome"),
+        ("x <- q -> y, x -> y", "filter(q > 1)\ny ~ dnorm(a * x + b, 1)", "", 3, "x <- q -> y is open"),
+        ("x <- t -> y, x -> y", "filter(t == 1 & x > -2)\ny ~ dnorm(a * x + b, 1)", "", 0, "identifies"),
+        ("x <- q -> y, x -> y", "y ~ dnorm(a * x, exp(b * q))", "", 3, "x <- q -> y is open"),
+        ("x <- q -> y, x -> y", "y ~ dnorm(a * x + b * lag(q), 1)", "", 3, "x <- q -> y is open"),
+        ("x <- q -> y, x -> y", "p <- lag(q)\ny ~ dnorm(a * x + b * p, 1)", "", 3, "x <- q -> y is open"),
+        ("x <- p -> y, x -> y", "p <- lag(y)\ny ~ dnorm(a * x + b * p, 1)", "", 0, "identifies"),
+        ("x <- q -> y, x -> y", "y ~ dnorm(a * x + b * is.na(q), 1)", "", 3, "x <- q -> y is open"),
+        ("x <- q -> y, x -> y", "y ~ dnorm(a * x + b * w, 1) & weights(q)", "", 3, "x <- q -> y is open"),
         ("q -> y", "y ~ dnorm(a * x + b * q, 1)", "", 0, "the diagram has no 'x'"),
     ],
 )
@@ -176,6 +189,34 @@ def test_the_diagram_checks_the_model(run, arrows, lines, option, status, words)
     D.to_csv("d.csv", index=False)
     Path("m.bcm").write_text(f'data("d.csv")\ndag({arrows})\n{lines}\nc(a, b) ~ dnorm(0, 1)')
     assert words in run(f"effect m.bcm x --method laplace --draws 50 {option}", status).output
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "y ~ dnorm(a * x + b * lag(x), 1)",
+        "y ~ dnorm(a * x + b * lag(x) + 0.3 * lag(y), 1)",
+        "m <- a * x\ny ~ dnorm(m + b * lag(y - m, first = 0), 1)",
+        "m <- a * x + b * lag(y - m, first = 0, by = g, order = w)\ny ~ dnorm(m, 1)",
+        "z <- x / 1\ne <- y - a * z - b * lag(e, first = 0)\ny ~ dnorm(a * z + b * lag(e, first = 0), 1)",
+    ],
+)
+@pytest.mark.parametrize("gaps", [[], [9]])
+def test_in_a_series_the_past_is_held(lines, gaps):
+    made, p = fitted(lines, "a, b", D.assign(y=D.y.mask(D.index.isin(gaps))), "sample" if gaps else "laplace")
+    assert_draws(made, "x", p["a"])
+    assert_draws(made, {"x": [0, 2]}, 2 * p["a"])
+
+
+def test_the_past_that_is_held_is_the_observed_one():
+    made, p = fitted("m <- a * x + b * lag(y - m, first = 0)\nyes ~ dbern(inv_logit(m))", "a, b")
+    slopes, error = [], 0
+    for x, y in zip(D.x, D.y, strict=True):
+        m = p["a"] * x + p["b"] * error
+        slopes, error = [*slopes, p["a"] * expit(m) * expit(-m)], y - m
+    assert_draws(made, "x", np.mean(slopes, axis=0))
+    with pytest.raises(bcm.InputError, match="leave out --newdata"):
+        made.effect("x", newdata=D)
 
 
 def test_the_pictures_show_the_tables_figures(logistic):

@@ -27,7 +27,7 @@ def fitted(mean, table=TABLE):
     ("mean", "term", "slope"),
     [
         ("b * lag(x)", "x", 0.5),
-        ("x + b * lag(x, 2)", "x", 1.5),
+        ("x + b * lag(x, 2)", "x", 1),
         ("b * lag(log(x))", "x", np.mean(0.5 / X[:-1])),
         ("b * cumsum(x)", "x", 0.5 * 15.5),
         ("b * lag(rain) + (lag(rain) > 0)", "rain", 0.5),
@@ -36,6 +36,10 @@ def fitted(mean, table=TABLE):
 )
 def test_a_slope_moves_every_row_alike(mean, term, slope):
     assert fitted(mean).effect(term)["mean"].item() == pytest.approx(slope, rel=1e-4)
+
+
+def test_the_total_effect_changes_the_past_too():
+    assert fitted("x + b * lag(x, 2)").effect("x", total=True)["mean"].item() == pytest.approx(1.5, rel=1e-4)
 
 
 @pytest.mark.parametrize("gaps", [[], [4, 5, 20]])

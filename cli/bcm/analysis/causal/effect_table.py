@@ -89,6 +89,10 @@ def _remarks(effect: Effect) -> Iterator[str]:
         "At the mean of its prior: {}." if scenario.population else "Over new levels: {}.": variant.effects,
     }
     yield from (text.format(listing([*map(model.shown, names)], 20)) for text, names in about.items() if names)
+    if effect.holds_past:
+        yield f"{effect.term} changes at one time, and the past is held as it was observed."
+    elif effect.is_lagged:
+        yield f"{effect.term} changes at earlier times too."
     if gaps := int(effect.unobserved.sum()):
         yield f"The slope of {effect.term} leaves out the {counted(gaps, 'row')} where it is missing."
     if effect.levels is None and effect.jumps and not options.ratio:

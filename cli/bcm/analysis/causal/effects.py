@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.causal import slopes
+from bcm.analysis.causal import held_past, slopes
 from bcm.analysis.prediction import mediators, predict
 from bcm.analysis.prediction.expected import mean_of
 from bcm.analysis.prediction.grid import Grid, crossed
@@ -18,6 +18,7 @@ from bcm.analysis.prediction.quantities import outcome_factors
 from bcm.analysis.prediction.scenario import AsFitted, Scenario, Values
 from bcm.analysis.prediction.unknowns import repeated
 from bcm.analysis.prediction.values import fitted_cells, in_level_order, node_named, read_values
+from bcm.analysis.prediction.variant import with_bound
 from bcm.analysis.prediction.weighting import weighting_of
 from bcm.engines.threads import map_in_threads
 from bcm.errors import InputError, counted, did_you_mean
@@ -29,7 +30,7 @@ from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.expressions import ROWS, Expr
 from bcm.model.graph.nodes import Factor
 from bcm.model.queries.predictors import Predictors
-from bcm.model.queries.series import series_of
+from bcm.model.queries.series import read_back, series_of
 from bcm.numerics.arrays import Array
 
 MOST_LEVELS, MOST_PAIRED_LEVELS = 1000, 100
@@ -77,7 +78,7 @@ class Effect:
         setting: dict[str, Values] = {term: AsFitted(some)}
         at, do = (self._others, setting) if options.total else ({**self._others, **setting}, {})
         whole = replace(scenario, at=at, do=do, average=True, by=())
-        found = predict.expected_outcomes(fit, whole, self.outcomes, is_exact=True)
+        found = predict.expected_outcomes(self._in_time(fit), whole, self.outcomes, is_exact=True)
         assert found.over
         # Unlike a setting, the term may part the rows too, as for the effect on the treated.
         parted = weighting_of(found.fit.bound, scenario, len(found.over.weighting.weights))
@@ -90,6 +91,15 @@ class Effect:
     @property
     def lines(self) -> list[Factor]:
         return [line for line in self.bound.model.likelihoods if line.shown in self.outcomes]
+
+    @cached_property
+    def is_lagged(self) -> bool:
+        return self.node in read_back(self.bound.model, self.bound.model.inputs)
+
+    @cached_property
+    def holds_past(self) -> bool:
+        """A predictor that is read only through lags has no effect but that of its past."""
+        return self.is_lagged and not self.options.total and held_past.is_read_now(self.bound.model, self.node)
 
     @cached_property
     def settings(self) -> Grid:
@@ -120,6 +130,12 @@ class Effect:
         pairs = [pair for pair in combinations(range(len(labels)), 2) if self.options.pairwise or pair[0] == 0]
         sign, compare = ("/", np.divide) if self.options.ratio else ("-", np.subtract)
         return [Comparison(f"{labels[b]} {sign} {labels[a]}", compare(means[b], means[a])) for a, b in pairs]
+
+    def _in_time(self, fit: Fit) -> Fit:
+        if self.holds_past and self.scenario.newdata is not None:
+            message = f"a lag reads '{self.term}', so its effect needs the past of the fitted rows"
+            raise InputError(message, "leave out --newdata.")
+        return with_bound(fit, held_past.with_past_held(fit.bound)) if self.holds_past else fit
 
     def _outcomes(self) -> list[str]:
         model, only = self.bound.model, list(self.options.only)
