@@ -227,3 +227,11 @@ def test_categories_without_a_predictor_have_their_probabilities():
 def test_a_kind_that_does_not_suit_is_refused(trial, kind):
     with pytest.raises(InputError, match=r"needs an outcome|is for a"):
         picture(trial, kind)
+
+
+def test_correlated_errors_leave_the_trend_to_draw():
+    data = TRIAL.assign(step=np.arange(N) // 2)
+    fitted = bcm.fit("t ~ x + ar(time = step, gr = arm)", data, method="optimize")
+    (axes,), b = picture(fitted, "sim").figure.axes, fitted.draws().iloc[0]
+    ((x, y),) = points(axes, "mean")
+    assert y == pytest.approx(b.b_Intercept + b.b_x * x) and not marks(axes, "prediction")

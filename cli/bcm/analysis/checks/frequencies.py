@@ -40,7 +40,9 @@ def frequencies(observed: Array, simulated: Array, categories: int = 0) -> Frequ
     )
     is_cut = max(observed.max(), simulated.max()) >= starts[-1] + width or simulated.min() < low
     firsts = np.maximum(starts, 0) if observed.min() >= 0 else starts
-    return Frequencies((firsts + starts + width - 1) / 2, starts + width - firsts, seen, np.array(others, dtype=float).T, bool(is_cut))
+    return Frequencies(
+        (firsts + starts + width - 1) / 2, starts + width - firsts, seen, np.array(others, dtype=float).T, bool(is_cut)
+    )
 
 
 def rank_shares(low: Array, high: Array) -> tuple[Array, Array]:

@@ -78,7 +78,8 @@ def panels_of(
     fit: Fit, response: Response, scenario: Scenario, placement: Placement, model_units: bool = False
 ) -> Panels:
     planner = Planner(fit, response, scenario, model_units)
-    if planner.plain.over and response.mean:  # the mean of many outcomes is no prediction of one
+    # The mean of many outcomes is no prediction of one, and one without a past varies less than those observed.
+    if (planner.plain.over or planner.lacks_past) and response.mean:
         response = response._replace(simulated=None)
     if sides := planner.plain.sides.words:
         units = [each._replace(name=f"{each.name}, at {'; and that at '.join(sides)}") for each in response.units]

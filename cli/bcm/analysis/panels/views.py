@@ -19,6 +19,7 @@ from bcm.inference.posterior import Fit
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.graph.expressions import Apply, Column
 from bcm.model.queries.predictors import Predictors
+from bcm.model.queries.series import lags_of
 from bcm.numerics.arrays import Array
 
 _MOST_DEFAULT_PANELS, _MOST_DEFAULT_COLOURS = 12, 6
@@ -68,6 +69,11 @@ class Planner:
             names = listing([self.bound.model.shown(name) for name in plain.grid.follows])
             raise InputError(f"a new level has no {names} of its own", "give a value with --at.")
         self._exposures = Predictors(self.bound.model, filter(None, [response.exposure])).relevant
+        lagged = Predictors(self.bound.model, lags_of(self.bound.model, response.needs)).relevant
+        of_past = set(lagged) - {*plain.predictors.relevant, *plain.variant.pooled}
+        self._unheld |= of_past
+        self.lacks_past = response.name in map(self.bound.model.shown, of_past)
+        """A new row starts a series of its own, and so lacks the errors that the fitted ones carry along."""
         self.left_out: list[str] = []
         self._variables: dict[str, Variable] = {}
 

@@ -33,7 +33,7 @@ def power_picture(table: Result, framing: Framing | None = None) -> Figure:
         entries.append((axes.plot(x, power, color=look.color, marker=look.marker, markersize=4, gid="power")[0], name))
     axes.axhline(_CUSTOMARY, color=MUTED, linewidth=0.8, linestyle="--")
     axes.set(ylim=(-0.02, 1.02), ylabel="power")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     marks.label_axis(axes.xaxis, _words(along, "").strip())
     if others:
         add_legend(axes, entries)

@@ -33,7 +33,9 @@ def algorithm(fit: Fit) -> Algorithm:
     # The methods that seek a mode refuse such effects unless they are integrated out.
     without = ", with the pooled effects integrated out" * bool(effects_without_a_mode(fit.bound.model))
     if method == "optimize":
-        return Algorithm(f"finding the posterior mode{without}", (), "Nothing here shows how uncertain the parameters are.")
+        return Algorithm(
+            f"finding the posterior mode{without}", (), "Nothing here shows how uncertain the parameters are."
+        )
     if method == "grid":
         return Algorithm("computing the posterior at each point of a grid", ())
     if fit.is_nested:

@@ -194,7 +194,7 @@ class _Chapter:
         yield Block("text", "What the model expects before it sees the outcome.")
         if has_series(prior):
             yield self._picture("prior", "series", prior)
-        elif has_curves(prior):
+        elif has_curves(prior) and self.customary != "forest":
             yield self._picture("prior", curve_kind(prior), prior)
         yield self._picture("prior-check", "check", prior)
 
@@ -225,7 +225,7 @@ class _Chapter:
             yield self._picture("basis", "basis")
 
     def _average_effects(self) -> Iterator[Block]:
-        if not (terms := list(default_terms(self.fit))):
+        if self.customary == "forest" or not (terms := list(default_terms(self.fit))):
             return
         cells = self.fit.draw_count * self.fit.bound.size(ROWS) * len(terms)
         step = min(math.ceil(cells / _EFFECT_CELLS), max(self.fit.draw_count // _FEWEST_DRAWS, 1))
