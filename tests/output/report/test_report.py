@@ -15,7 +15,9 @@ DATA = pd.DataFrame({"x": rng.normal(size=40), "g": ["<script>", "a|b $1"] * 20,
 DATA["y"] = 2 * DATA.x + rng.normal(size=40)
 LINE = "y ~ dnorm(mu, s); mu <- a[g] + b * x; a[g] ~ dnorm(0, 5); b ~ dnorm(0, 5); s ~ dexp(1)"
 HEADINGS = re.split(
-    ", ", "Model, Data, Prior check, Estimates, Diagnostics, Posterior check, Out of sample, Methods, Reproducing this"
+    ", ",
+    "Model, Data, Prior check, Estimates, Variance explained, Diagnostics, Posterior check, "
+    "Out of sample, Methods, Reproducing this",
 )
 
 
