@@ -24,7 +24,7 @@ _MODELS = {
     "bernoulli-slopes": (_BERNOULLI + _SLOPES, ""),
     "gaussian-slopes": (_GAUSSIAN + _SLOPES, "--draws 1000"),  # whose draws alone are 1.3 GB
 }
-_PLOTS = ("sim", "link", "precis", "trace", "pairs", "check", "pit", "pareto")
+_PLOTS = ("sim", "link", "precis", "trace", "pairs", "check", "pareto")
 _COMMANDS = (
     "precis m",
     "export m -o out/draws.csv",
@@ -47,8 +47,9 @@ _COMMANDS = (
 
 def checks(folder: Path) -> Iterator[Check]:
     words = tuple(os.environ.get("COMMANDS", "").split()) or ("",)
-    commands = [command for command in _COMMANDS if command.startswith(words)]
     for name in os.environ.get("MODELS", "").split() or _MODELS:
+        own_plot = "pit" if _MODELS[name][0].startswith(_GAUSSIAN) else "calibration"
+        commands = [each for each in (*_COMMANDS, f"plot m --kind {own_plot}") if each.startswith(words)]
         small, large = (_usages(folder, name, groups, commands) for groups in (SMALL, LARGE))
         for command in commands:
             what, (seconds, gigabytes, *_) = f"{name}, {command}", large[command]

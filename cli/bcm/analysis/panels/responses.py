@@ -61,10 +61,12 @@ class Response(NamedTuple):
 
 
 def thinned(fit: Fit, most: int) -> Fit:
-    """Evenly spaced draws, and so from every chain."""
+    """Evenly spaced draws, and so from every chain. Where a stride gives about that many, they are not copied."""
     if fit.draw_count <= most:
         return fit
-    chosen = np.linspace(0, fit.draw_count - 1, most).astype(int)
+    stride = -(-fit.draw_count // most)
+    is_near = fit.draw_count / stride >= 0.9 * most
+    chosen = slice(None, None, stride) if is_near else np.linspace(0, fit.draw_count - 1, most).astype(int)
     return replace(fit, draws={name: values[..., chosen] for name, values in fit.draws.items()})
 
 
