@@ -17,6 +17,8 @@ CALLS = [
     ("lm(y ~ I(0 * x + 1))", "cannot be told apart from the intercept", "I(0 * x + 1)"),
     ('filter(a != "mid" | b != "t-1")\nlm(y ~ a * b)', "the cell 'amid:btM1' is empty", "a * b"),
     ('filter(a == "mid")\nbrm(y ~ a)', "is 'mid' in every row", "a"),
+    ("lm(y ~ x - offset(z))", "cannot be subtracted", "offset(z)"),
+    ("brm(bf(y ~ x, mu ~ z))", "the mean has two formulas", "mu"),
     ("brm(y ~ x + y)", "cannot predict itself", "y"),
     ("brm(y ~ x + s(x))", "'sx_1' cannot be told apart from 'x'", "s(x)"),
     ("brm(y ~ s(x) + s(x, z))", "share a column", "s(x, z)"),

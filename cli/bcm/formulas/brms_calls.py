@@ -96,9 +96,19 @@ def read_model(node: Expression, family: Expression | None) -> Request:
     for outcome, own in zip(request.outcomes, families, strict=True):
         default = Mixture([family_called("gaussian", outcome.response.span)], False)
         outcome.mixture = outcome.mixture or (read_families(own) if own else default)
+        if "mu" in outcome.formulas:
+            _move_mean(outcome)
         if [each.name for each in request.outcomes].count(outcome.name) > 1:
             raise SpecError(f"two outcomes would be called '{outcome.name}'", outcome.response.span)
     return request
+
+
+def _move_mean(outcome: Outcome) -> None:
+    """`bf(y ~ 1, mu ~ x)` is `y ~ x`."""
+    name, right = outcome.formulas.pop("mu")
+    if word(outcome.right) != "1":
+        raise SpecError("the mean has two formulas", name.span, f"write {outcome.response.span.text} ~ 1 beside this.")
+    outcome.right = right
 
 
 def _joined(request: Request, part: Expression, before: list[Outcome]) -> list[Outcome]:

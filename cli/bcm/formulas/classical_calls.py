@@ -37,7 +37,7 @@ def read_classical(call: Call) -> Request:
     if "{trials}" in family.kind.density:
         family = _read_trials(outcome, family, given)
     if weights := given.get("weights"):
-        _read_weights(outcome, family, weights)
+        _read_weights(outcome, family, weights, fitter)
     outcome.mixture = Mixture([_with_formulas(outcome, family, given)], False)
     request = Request(" ".join(formula.span.text.split()), [outcome], fitter)
     request.data, request.subset = given.get("data"), given.get("subset")
@@ -72,10 +72,11 @@ def _read_trials(outcome: Outcome, family: Family, given: dict[str, Expression])
     return family
 
 
-def _read_weights(outcome: Outcome, family: Family, weights: Expression) -> None:
-    if family.name == "gaussian":
+def _read_weights(outcome: Outcome, family: Family, weights: Expression, fitter: str) -> None:
+    """glmmTMB multiplies the log likelihood by them, whatever the family."""
+    if family.name == "gaussian" and fitter != "glmmTMB":
         outcome.precision = weights
-    elif family.kind.is_count or family.is_ordinal:
+    elif family.kind.is_count or family.is_ordinal or fitter == "glmmTMB":
         outcome.additions["weights"] = called("weights", weights)
     else:
         hint = "to count a row several times, write a bare formula: y | weights(w) ~ x."
@@ -96,5 +97,15 @@ def _with_formulas(outcome: Outcome, family: Family, given: dict[str, Expression
         wanted = ("zi",) if argument == "ziformula" else _DISPERSIONS
         if (name := next((name for name in wanted if name in family.links), None)) is None:
             raise SpecError(f"{argument} is not supported with the family '{family.name}'", formula.span)
-        outcome.formulas[name] = Name(name, formula.span), outcome.right if word(right) == "." else right
+        outcome.formulas[name] = Name(name, formula.span), _no_offsets(outcome.right) if word(right) == "." else right
     return family
+
+
+def _no_offsets(right: Expression) -> Expression:
+    """What a dot stands for in glmmTMB's formula for zeros."""
+    if not (isinstance(right, Call) and is_call(right, "+", "-")):
+        return Number(1.0, right.span) if is_call(right, "offset") else right
+    first, second = operands(right)
+    if is_call(right, "+") and is_call(second, "offset"):
+        return _no_offsets(first)
+    return called(right.function.name, _no_offsets(first), second)

@@ -11,7 +11,7 @@ from bcm.formulas.notation import FACTOR, code, label, plain, quoted
 from bcm.formulas.parsing import called, is_call, matched, needed, operands, word
 from bcm.language.parser import parse
 from bcm.language.source import Source, SpecError
-from bcm.language.syntax import Assignment, Call, Expression, Name, Number, Spec, names_in
+from bcm.language.syntax import Assignment, Call, Expression, Name, Number, Spec, Text, names_in
 from bcm.model.binding.bound import Bound, bind
 from bcm.model.binding.levels import number_text
 from bcm.model.checker import built
@@ -192,6 +192,8 @@ class Frame:
                 tests.append(f"{code(bare, FACTOR - 2)} == {number_text(float(own[0]))}")
             else:  # such as 0.3 and 0.1 + 0.2, which are one level
                 tests.append(f"as.character({code(bare)}) == {quoted(level)}")
+        if bare is not node and cells.dtype.kind != "U" and self.variable(bare).is_logical:
+            levels = [("FALSE", "TRUE")[int(cells[values == place][0])] for place in range(len(levels))]
         return Variable(node, name, values, tuple(levels), tuple(tests), is_ordered)
 
     def _releveled(self, call: Expression) -> Variable:
@@ -203,7 +205,9 @@ class Frame:
             raise SpecError(f"there is no level '{wanted}'", reference.span, did_you_mean(wanted, old.levels, "levels"))
         order = sorted(range(len(old.levels)), key=lambda place: old.levels[place] != wanted)
         levels, tests = (tuple(each[place] for place in order) for each in (old.levels, old.tests))
-        return Variable(old.node, label(call), np.argsort(order)[old.values.astype(int)], levels, tests)
+        node = called("factor", old.node, levels=called("c", *(Text(level, call.span) for level in levels)))
+        codes = np.argsort(order)[old.values.astype(int)]
+        return Variable(node, label(call), codes, levels, tests, is_full_factor=True)
 
 
 def _refuse_spoilt_numbers(cells: Array, node: Expression) -> None:

@@ -54,7 +54,8 @@ class Pasted(NamedTuple):
 def find_call(source: Source) -> Pasted | None:
     text, calls, parts = source.text, [], dict[str, Expression]()
     for name, value, span in _FormulaParser(source).r_statements():
-        text = text[: span.start] + re.sub(".", " ", span.text) + text[span.end :]
+        start = len(re.sub(r"\b\w+::\Z", "", text[: span.start]))  # a package's name is no token
+        text = text[:start] + re.sub(".", " ", text[start : span.end]) + text[span.end :]
         if isinstance(value, Call) and value.function.name in FITTERS:
             calls.append(value._replace(arguments=tuple(_with_parts(each, parts) for each in value.arguments)))
         elif name:

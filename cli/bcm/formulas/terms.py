@@ -68,6 +68,9 @@ class _Reader:
             raise SpecError(f"{node.span.text} is not a term of a formula", node.span, hint)
         if isinstance(node, Name) and node.name == ".":
             return [term for name in self.others for term in self._variable(Name(name, node.span))]
+        if is_call(node, "offset") and not adds:
+            hint = "R would add it all the same. Remove it, or put the sign inside: + offset(-x)."
+            raise SpecError("an offset cannot be subtracted", node.span, hint)
         if is_call(node, "negate"):
             self.read(operands(node)[0], not adds)
             return []

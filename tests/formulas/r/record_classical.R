@@ -19,6 +19,9 @@ calls <- c(
   'glmer.nb(count ~ z + (1 | t), data = d)',
   'glmmTMB(count ~ z, data = d, ziformula = ~1, family = poisson)',
   'glmmTMB(y ~ x, data = d, dispformula = ~z)',
+  'glmmTMB(y ~ x, data = d, weights = h)',
+  'glmmTMB(count ~ x + offset(log(w)), data = d, ziformula = ~., family = poisson)',
+  'stats::lm(y ~ factor(x > 1) + relevel(factor(k), 2), d)',
   'clm(o ~ x + b, data = d, link = "probit")',
   'clmm(factor(pmin(hits, 3)) ~ z + (1 | group), data = d)'
 )
