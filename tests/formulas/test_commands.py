@@ -163,3 +163,41 @@ def test_a_category_may_have_hundreds_of_levels(count):
     ours = estimates(fitted)["mean"]
     np.testing.assert_allclose(ours[:count], [means["g000"], *(means[1:] - means["g000"])], atol=0.03)
     np.testing.assert_allclose(fitted.link(at={"g": labels[-2:]})["mean"], means[-2:], atol=0.01)
+
+
+@pytest.mark.parametrize(("column", "reference"), [("a", "mid"), ("k", "10")])
+def test_a_releveled_outcome_is_measured_from_its_reference(column, reference):
+    counts = pd.read_csv(TABLE).query("x > 1")[column].astype(str).value_counts()
+    others = counts.drop(reference)
+    flat = " + ".join(f'prior("", Intercept, dpar = mu{level})' for level in others.index)
+    call = f'brm(relevel(factor({column}), "{reference}") ~ 1, family = categorical, prior = {flat})'
+    ours = estimates(fit(f'data("{TABLE.as_posix()}")\nfilter(x > 1)\n{call}', method="laplace"))["mean"]
+    for level, count in others.items():
+        assert ours[f"b_mu{level}_Intercept"] == pytest.approx(np.log(count / counts[reference]), abs=1e-3)
+
+
+def test_the_mean_may_have_its_formula_by_name():
+    assert list(called("brm(bf(y ~ 1, mu ~ z))").problem().model.headline) == ["b_Intercept", "b_z", "sigma"]
+
+
+@pytest.mark.parametrize(
+    ("terms", "asked"),
+    [
+        ("factor(k)", "--at k=3"),
+        ("factor(pmin(h, 3))", "--at h=1.5"),
+        ("factor(k) + k:x", "--at k=3"),
+        ("a + (1 | g)", "--at a=Low --at g=new --new-levels mean"),
+    ],
+)
+def test_a_level_without_a_coefficient_does_not_pass_for_the_baseline(run, table, terms, asked):
+    run(f"fit 'y ~ {terms}' --data d.csv --name m {QUICK}")
+    assert "the fitted data has no" in run(f"link m {asked}", status=2).stderr
+
+
+@pytest.mark.parametrize("terms", ["factor(pmin(h, 3))", "factor(pmin(h, 3)) + h:x"])
+def test_a_factor_of_numbers_is_not_held_between_its_levels(run, table, terms):
+    run(f"fit 'y2 ~ {terms} + x' --data d.csv --name m {QUICK}")
+    ours = printed(run("link m --at x=0 --format csv")).drop_duplicates("mean")
+    design = [*(np.minimum(table.h, 3) == level for level in (1, 2, 3)), table.x, *[table.h * table.x] * (":" in terms)]
+    expected = np.linalg.lstsq(np.column_stack(design), table.y2, rcond=None)[0][:3]
+    np.testing.assert_allclose(ours["mean"], expected, atol=0.03)

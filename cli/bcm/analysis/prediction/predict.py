@@ -8,6 +8,7 @@ import numpy as np
 from bcm.analysis.prediction import along_time, mediators, over_mediators
 from bcm.analysis.prediction.asked import CONTRAST, RowSummary, is_ratio, with_contrast, with_summaries
 from bcm.analysis.prediction.categories import with_categories_set
+from bcm.analysis.prediction.dummies import require_fitted_levels
 from bcm.analysis.prediction.expected import expected_value
 from bcm.analysis.prediction.grid import Grid, crossed, fitted_rows, from_table
 from bcm.analysis.prediction.kriging import require_no_distances, sites_by_coordinates
@@ -181,9 +182,11 @@ def predicted(
         grid = fitted_rows(bound, predictors)
     else:
         grid = crossed(bound, predictors, scenario.settings, also_given, mixes=scenario.mixes)
-    if not (scenario.at_fitted_rows or scenario.new_levels):
+    if not scenario.at_fitted_rows:
         for given in (grid.given, over.given if over else {}, *(side.given for side in sides.each)):
-            require_known_labels(bound, predictors, given)
+            require_fitted_levels(bound, predictors, given, bool(scenario.new_levels))
+            if not scenario.new_levels:
+                require_known_labels(bound, predictors, given)
     remarks = [f"Given each row's own {listing(list(dict.fromkeys(line.shown for line in lines)))}."] if lines else []
     if any(ROWS in each.dims for each in needs):
         remarks += along_time.remarks(variant.fitted, scenario, variant.fit.is_prior)

@@ -1,0 +1,48 @@
+"""Categories that a model reads through a test for each level but one. Any other value would pass for that one."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from bcm.errors import InputError, did_you_mean
+from bcm.model.binding.bound import Bound
+from bcm.model.binding.levels import labels_of
+from bcm.model.binding.new_rows import NewRows
+from bcm.model.functions.elementwise import is_missing
+from bcm.model.graph.expressions import ROWS, Expr, Literal, is_call, signature
+from bcm.model.graph.notation import written
+from bcm.model.queries.predictors import Predictors
+from bcm.numerics.arrays import Array
+
+
+def dummy_coded(bound: Bound, predictors: Predictors, name: str) -> Iterator[Expr]:
+    """Such categories as are this column, or are computed from it alone."""
+    tests: dict[object, list[Expr]] = {}
+    for expr in bound.model.reach(predictors.roots, predictors.is_settled):
+        if is_call(expr, "==") and expr.is_data and expr.dims == (ROWS,) and isinstance(expr.operands[1], Literal):
+            tests.setdefault(signature(expr.operands[0]), []).append(expr)
+    for alike in tests.values():
+        category = alike[0].operands[0]
+        if category.kind != "logical" and _follows_from(bound, category, name):
+            cells = bound.value(category)
+            untested = ~np.logical_or.reduce([bound.value(test) == 1 for test in alike]) & ~is_missing(cells)
+            if len(np.unique(cells[untested])) <= 1 < len(np.unique(cells)):
+                yield category
+
+
+def _follows_from(bound: Bound, category: Expr, name: str) -> bool:
+    own = Predictors(bound.model, [category])
+    return name in own.relevant and all(own.sources(each) == own.sources(name) for each in own.used)
+
+
+def require_fitted_levels(bound: Bound, predictors: Predictors, given: Mapping[str, Array], allows_new: bool) -> None:
+    """An index has its own check. Without one, `--new-levels` can only mean that a lone test is to be false."""
+    is_meant = allows_new and not any(map(predictors.is_index, predictors.used))
+    for name, values in zip(given, map(np.atleast_1d, given.values()), strict=True):
+        for category in () if predictors.is_index(name) else dummy_coded(bound, predictors, name):
+            known, cells = np.unique(bound.value(category)), NewRows(bound, {name: values}, len(values)).value(category)
+            if len(unseen := np.setdiff1d(cells[~is_missing(cells)], known)) and not (is_meant and len(known) == 2):
+                spelling = bound.spelling(category)
+                label, fitted = labels_of(unseen[:1], spelling)[0], labels_of(known[~is_missing(known)], spelling)
+                hint = f"{did_you_mean(label, fitted, 'fitted values')} No other has a coefficient."
+                raise InputError(f"the fitted data has no '{label}' in {written(category)}", hint)
