@@ -8,7 +8,7 @@ from bcm.errors import counted, did_you_mean, listing
 from bcm.formulas.draft import Draft, Line
 from bcm.formulas.families import Family
 from bcm.formulas.frame import Variable
-from bcm.formulas.notation import code, stan_name
+from bcm.formulas.notation import code, quoted, stan_name
 from bcm.formulas.parsing import is_call, matched, needed, word
 from bcm.formulas.request import Outcome
 from bcm.language.source import SpecError
@@ -79,7 +79,13 @@ def _categories(outcome: Outcome, family: Family, draft: Draft) -> Response:
 def _as_factor(variable: Variable, outcome: Outcome, draft: Draft) -> str:
     """Under the column's own name if it can be."""
     node, frame = variable.node, draft.frame
-    if variable.is_full_factor or not isinstance(node, Name) or node.name in (*frame.derived, *frame.read):
+    is_own = isinstance(node, Name) and node.name not in (*frame.derived, *frame.read)
+    if isinstance(node, Name) and is_own and frame.table[node.name].dtype.kind == "U":
+        # The coefficients are named after the levels, which so must keep their places in a table that lacks one.
+        levels = ", ".join(map(quoted, variable.levels))
+        draft.data.append(Line(f"{draft.written(node)} <- factor({code(node)}, levels = c({levels}))", node.span))
+        return code(node)
+    if variable.is_full_factor or not is_own:
         return draft.column(variable.as_factor, outcome.name + "_level" * isinstance(node, Name))
     draft.data.append(Line(f"{draft.written(node)} <- {code(variable.as_factor)}", node.span))
     return code(node)

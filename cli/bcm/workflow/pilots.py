@@ -56,6 +56,7 @@ def _columns(roles: Roles, parameters: Collection[str], named: Collection[str]) 
         raise InputError(f"--columns names '{name}', which has no line", did_you_mean(name, roles.sampled, "names"))
     plain = [name for name, lines in roles.sampled.items() if not lines[0].target.indices]
     found = {*named, *(name for name in plain if name not in roles.used or _line_of(roles, name)[0].discrete)}
+    found |= {name for name in plain if name in _read_by(roles, name) and _line_of(roles, name)[0].proper}  # a series
     products = [] if named else list(_products(roles))
     found |= {name for names in products if set(names) & set(parameters) for name in names} - set(parameters)
     for _ in roles.sampled:

@@ -141,3 +141,86 @@ def test_the_spec_fits_its_own_table(run):
     true = pd.read_csv("results/m/simulate-truth.csv").true
     run("fit m.bcm --data made.csv")
     np.testing.assert_allclose(pd.read_csv("results/m/precis.csv")["mean"], true, atol=0.03)
+
+
+def test_an_intercept_is_solved_for_whatever_gives_the_slopes():
+    made = fit("y ~ day + x", PILOT, method="laplace", draws=50)
+    table = bcm.simulate(made, true={"b_Intercept": 50, "sigma": 1e-6})
+    true = table.attrs["true"]
+    np.testing.assert_allclose(table.y, 50 + true["b_day"] * table.day + true["b_x"] * table.x, atol=1e-4)
+
+
+@pytest.mark.parametrize("cuts", [{"b_Intercept": [1, 3]}, {"b_Intercept[1]": 1, "b_Intercept[2]": 3}])
+def test_thresholds_are_given_by_their_names_in_brms(cuts):
+    made = fit("rank ~ day", PILOT.assign(rank=np.arange(24) % 3 + 1), family="cumulative", method="laplace", draws=50)
+    table = bcm.simulate(made, true={**cuts, "b_day": 1}, rows=24_000)
+    for rank, cut in ((1, 1), (2, 3)):
+        shares = (table["rank"] <= rank).groupby(table.day).mean()
+        np.testing.assert_allclose(shares, stats.logistic.cdf(cut - shares.index), atol=0.025)
+
+
+def test_effects_are_drawn_around_a_mean_that_was_solved_for():
+    spec = "y ~ dnorm(u[id], 0.01)\nu[id] ~ dnorm(m, 0.01)\nm <- a - 2 * b" + AB
+    np.testing.assert_allclose(bcm.simulate(spec, PILOT, true={"m": 50, "b": 1}).y, 50, atol=0.1)
+
+
+@pytest.mark.parametrize("group", ["1 | id", "day | id"])
+def test_effects_with_a_scale_of_0_do_not_vary(group):
+    made = fit(f"y ~ day + ({group})", PILOT, draws=50, chains=1)
+    scales = {name: 0 for name in made.draws() if name.startswith("sd_")}
+    table = bcm.simulate(made, true={"b_Intercept": 1, "b_day": 2, "sigma": 1e-6, **scales})
+    np.testing.assert_allclose(table.y, 1 + 2 * table.day, atol=1e-4)
+
+
+def test_values_for_the_old_levels_are_not_passed_over():
+    spec = "y ~ dnorm(u[id], 0.01)\nu[id] ~ dnorm(0, 1)"
+    with pytest.raises(bcm.InputError, match="--true u=0"):
+        bcm.simulate(spec, PILOT, true={"u[a]": 9}, levels={"id": 9})
+    np.testing.assert_allclose(bcm.simulate(spec, PILOT, true={"u": 9}, levels={"id": 9}).y, 9, atol=0.1)
+
+
+def test_a_group_whose_values_are_read_is_not_numbered_afresh():
+    spec, pilot = "y ~ dnorm(a + b * {} + u[year], 1)\nu[year] ~ dnorm(0, 1)" + AB, PILOT.assign(year=PILOT.day + 2000)
+    with pytest.raises(bcm.InputError, match="a copy of the column"):
+        bcm.simulate(spec.format("year"), pilot, levels={"year": 8})
+    assert bcm.simulate(spec.format("copy"), pilot.assign(copy=pilot.year), levels={"year": 8})["copy"].min() == 2000
+
+
+def test_the_inner_group_of_a_nested_term_grows():
+    made = fit("y ~ (1 | arm / id)", PILOT, draws=50, chains=1)
+    assert bcm.simulate(made, levels={"id": 12}).groupby("arm").id.nunique().to_dict() == {"drug": 4, "none": 8}
+
+
+@pytest.mark.parametrize("form", ["%Y-%m", "%Y-%m-%d"])
+@pytest.mark.parametrize("rows", [10, 40])
+def test_a_series_goes_on_by_months(form, rows):
+    months = pd.date_range("2020-01-01", periods=40, freq="MS").strftime(form)
+    table = bcm.simulate("y ~ dnorm(a + b * lag(y, time = t), 1)" + AB, PILOT.assign(t=months[:24]), rows=rows)
+    assert table.t.astype(str).tolist() == months[:rows].tolist()
+
+
+def test_a_series_needs_no_data():
+    y = bcm.simulate("y ~ dnorm(a + b * lag(y), 1)" + AB, true={"a": 1, "b": 0.5}, rows=2000).y.to_numpy()
+    assert is_standard_normal(y[1:] - 1 - 0.5 * y[:-1])
+
+
+@pytest.mark.parametrize("spec", ["said ~ 1", "said ~ dcategorical(softmax(0, b_mub_Intercept, b_muc_Intercept))"])
+def test_categories_keep_their_places_in_a_table_that_lacks_some(spec):
+    true, pilot = {"b_mub_Intercept": -30, "b_muc_Intercept": 30}, PILOT.assign(said=["a", "b", "c"] * 8)
+    options = {"family": "categorical"} if spec.endswith("1") else {}
+    spec += "" if options else "\nc(b_mub_Intercept, b_muc_Intercept) ~ dnorm(0, 3)"
+    made = fit(spec, pilot, method="laplace", draws=400, **options)
+    assert bcm.simulate(made, true=true, rows=2).said.tolist() == ["c", "c"]
+    found = bcm.power(made, true=true, rows=40, test="b_muc_Intercept > 0", runs=10, workers=1)
+    assert found.power.item() == 1
+
+
+def test_a_simulated_file_gives_a_formula_the_same_names(run):
+    PILOT.assign(late=PILOT.day > 1).to_csv("pilot.csv", index=False)
+    run("new m --formula 'y ~ late * x' --data pilot.csv")
+    run("simulate m.bcm --true b_lateTRUE:x=5 --true sigma=0.001 -o new.csv")
+    run("fit 'y ~ late * x' --data new.csv --method laplace -o precis.csv")
+    assert pd.read_csv("precis.csv", index_col="parameter")["mean"]["b_lateTRUE:x"] == pytest.approx(5, abs=0.01)
+    options = "--true b_lateTRUE:x=5 --true sigma=0.1 --method laplace --runs 10 --workers 1 -o power.csv"
+    run(f"power m.bcm --test 'b_lateTRUE:x > 4' {options}")
+    assert pd.read_csv("power.csv").power.item() == 1

@@ -11,8 +11,9 @@ import numpy as np
 
 from bcm.errors import InputError, did_you_mean
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.cell_labels import index_columns
-from bcm.model.graph.expressions import ROWS, Column, Expr
+from bcm.model.binding.cell_labels import cells_from, index_columns
+from bcm.model.binding.continuing import later_times
+from bcm.model.graph.expressions import ROWS, Codes, Column, Expr, Previous, is_call
 from bcm.model.graph.model import Model
 from bcm.model.queries.series import series_of
 from bcm.numerics.arrays import Array
@@ -39,12 +40,15 @@ class Layouts:
         used = {expr.name for expr in exprs if isinstance(expr, Column)}
         names = tuple(name for name in table.names if name in used)
         self.table, self.count = replace(with_cells(table, {}, bound.source_rows - 1), names=names), bound.size(ROWS)
+        self.table = _with_categories(self.table, bound)
         plain = (name for name in self.table.names if self.table[name].shape == (self.count,) and name not in drawn)
         self._codes = {name: np.unique(self.table[name], return_inverse=True)[1] for name in plain}
         self._series = [each for each in series_of(model) if each.dims == (ROWS,)]
         self._times = columns_behind(model, (each.time for each in self._series))
         self._parts = columns_behind(model, (each.by for each in self._series))
-        self._groups = [name for name in self._codes if name in index_columns(model) | self._parts]
+        joined = columns_behind(model, (each for each in model.reach(model.inputs) if is_call(each, "interaction")))
+        self._groups = [name for name in self._codes if name in index_columns(model) | self._parts | joined]
+        self._predictors = columns_behind(model, model.inputs, lambda expr: isinstance(expr, Codes | Previous))
 
     def require(self, size: Size) -> None:
         for name in size.levels.keys() - self._groups:
@@ -76,6 +80,9 @@ class Layouts:
             rows, codes = rows[picked], {key: each[picked] for key, each in codes.items()}
             codes |= dict.fromkeys(own, np.arange(size.rows))  # a level for each row stays so
             renamed.update(own)
+        for name in sorted(renamed & self._predictors):
+            message = f"'{name}' would be numbered afresh as a group, but the model reads its values too"
+            raise InputError(message, "give the data a copy of the column, and use one for each purpose.")
         return with_cells(self.table, {name: codes[name] + 1.0 for name in renamed}, rows)
 
     def _lengthened(self, count: int) -> Table:
@@ -84,8 +91,11 @@ class Layouts:
         order = np.argsort(self.table[time]) if time else np.arange(self.count)
         if not time:
             return with_cells(self.table, {}, np.resize(order, count))
-        start, second = np.resize(self.table[time][order], 2)
-        return with_cells(self.table, {time: start + (second - start or 1) * np.arange(count)}, np.resize(order, count))
+        times, steps = self.table[time][order], np.arange(1.0, count - self.count + 1)
+        later = later_times(times, times[-1:].repeat(len(steps)), steps, bool(self.table.traits(time).time))
+        if later is None:
+            raise InputError(f"bcm cannot continue the times in '{time}'", "give them as numbers or dates.")
+        return with_cells(self.table, {time: np.concatenate([times, later])[:count]}, np.resize(order, count))
 
 
 def columns_behind(
@@ -105,6 +115,16 @@ def with_cells(table: Table, cells: Mapping[str, Array], rows: Array | None = No
         return own if name not in cells or own.time or cells[name].dtype.kind == "U" else Traits()
 
     return replace(cut, labels=table.labels, traits=traits)
+
+
+def _with_categories(table: Table, pilot: Bound) -> Table:
+    """Outcomes in text become factors, so that the fit of a table that lacks a category still has it."""
+    model, known = pilot.model, {}
+    for value in (line.value for line in model.likelihoods if isinstance(line.value, Codes)):
+        source = cells_from(model.nodes, value.operands[0])
+        if isinstance(source, Column) and source.kind == "text" and not (own := table.traits(source.name)).levels:
+            known[source.name] = own._replace(levels=tuple(pilot.labels(value.among)))
+    return replace(table, traits=lambda name: known.get(name) or table.traits(name))
 
 
 def _is_constant(values: Array, within: Array) -> bool:

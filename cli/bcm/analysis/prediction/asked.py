@@ -128,8 +128,10 @@ def with_contrast(fit: Fit, expression: str) -> tuple[Fit, Quantity]:
 
 
 def _with_quoted_labels(bound: Bound, expression: str) -> str:
-    """Tables print `a[John Foy]` and `a[007]`, which a spec would write in quotes."""
+    """Tables print `a[John Foy]`, `a[007]` and `b_x:z`, which a spec would write in quotes."""
     nodes = bound.model.nodes
+    words = r"""`[^`]*`|"[^"]*"|'[^']*'|[\w.]+(?::[\w.]+)+"""
+    expression = re.sub(words, lambda word: f"`{word[0]}`" if word[0] in nodes else word[0], expression)
 
     def quoted(match: re.Match[str]) -> str:
         name, label = match["name"], match["label"].strip()

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -76,6 +77,12 @@ class Bound:
         """Other cells in the same rows, under the same levels and summaries."""
         rebound = Bound(self.model, table, self.learnt, self.kept)
         rebound._measured = self._measured
+        return rebound
+
+    def with_rows(self, table: Table, fixed: Iterable[Dim]) -> "Bound":
+        """Other rows, under the same summaries. Only the `fixed` dimensions keep their levels."""
+        rebound = Bound(self.model, table, self.learnt)
+        rebound._measured = {dim: self._measure(dim) for dim in fixed}
         return rebound
 
     def with_data_of(self, model: Model) -> "Bound":

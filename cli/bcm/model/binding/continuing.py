@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.levels import number_text
+from bcm.model.binding.levels import date_in, date_texts, number_text
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.binding.series import months_in, times_in
 from bcm.model.graph.expressions import ROWS, Codes, Column, Expr, RowNumber
@@ -62,8 +62,11 @@ def _months_and_days(days: Array) -> tuple[Array, Array]:
 
 def _later_labels(labels: Array, last: Array, steps: Array) -> Array | None:
     times, ends = times_in(np.unique(labels).tolist()), times_in(last.tolist())
-    if times is None or ends is None or (later := later_times(times, ends, steps, False)) is None:
+    is_date = date_in(str(labels[0])) is not None
+    if times is None or ends is None or (later := later_times(times, ends, steps, is_date)) is None:
         return None
+    if is_date:
+        return date_texts(later)
     if months_in(str(labels[0])) is None or str(labels[0]).isdigit():
         return np.array(list(map(number_text, later.tolist())))
     pairs = (divmod(round(each), 12) for each in later.tolist())

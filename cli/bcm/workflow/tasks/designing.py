@@ -80,6 +80,9 @@ def simulate(model: Project | Unfitted | AtHand, plan: Plan, seed: int | None = 
     if matrix := next((name for name in names if table[name].ndim > 1), None):
         raise InputError(f"'{matrix}' is a matrix, which a table cannot hold", "join plain columns with cbind(...).")
     columns = {name: as_shown(table, name) for name in names}
+    for name in (each for each in names if study.pilot.table.traits(each).was_logical):
+        if np.isin(cells := table[name], [0, 1]).all():
+            columns[name] = cells == 1
     cautions = tuple(
         f"a table cannot keep the order of the levels of '{name}'. Give it in the spec, with factor(..., levels = )"
         for name in names
@@ -145,7 +148,7 @@ def _study(problem: Problem, pilot: Pilot, plan: Plan, sizes: Sequence[Size], sa
         fitted = dict(zip(labels, draws, strict=True))
     study = Study(bound, read_truth(bound, {name: _numbers(name, x) for name, x in plan.true.items()}), fitted)
     for size in sizes:
-        study.layouts.require(size)
+        study.require(size)
     study.truth.drawn(bound, {name: float(draws[0]) for name, draws in fitted.items()}, generator(0, "trial"))
     say(_origins(study))
     return study
