@@ -24,7 +24,7 @@ def csv_chunks(result: Result) -> Iterator[str]:
     ]
     step = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // len(columns)))
     for start in range(0, len(result), step):
-        pieces = []
+        pieces: list[list[str]] = []
         for is_float, run in runs:
             parts = [values[start : start + step] for values in run]
             pieces += [_numbers(parts)] if is_float else map(_cells, parts)

@@ -126,7 +126,7 @@ def alike_rows(
         ]
         trial = AlikeRows(sample, rows[alike], chosen, others) if stride > 2 and len(alike) > step else None
         for part in (slice(start, start + step) for start in range(0, len(alike), step)):
-            yield alike[part], AlikeRows(whole, rows[alike[part]], chosen, others, trial and (trial, part))
+            yield alike[part], AlikeRows(whole, rows[alike[part]], chosen, others, (trial, part) if trial else None)
 
 
 def _before_choosing_rows(prior: Factor, expr: Expr) -> Expr:
