@@ -73,14 +73,15 @@ def _categories(outcome: Outcome, family: Family, draft: Draft) -> Response:
         raise SpecError(f"this outcome has {count:,} categories, and needs from 2 to {_MOST_CATEGORIES}", node.span)
     if is_numbered:
         return Response(draft.column(node, outcome.name), None, tuple(map(str, range(count))))
-    return Response(_as_factor(variable, outcome, draft), None, variable.levels)
+    return Response(_as_factor(variable, outcome, draft, family.is_ordinal), None, variable.levels)
 
 
-def _as_factor(variable: Variable, outcome: Outcome, draft: Draft) -> str:
+def _as_factor(variable: Variable, outcome: Outcome, draft: Draft, is_ordinal: bool) -> str:
     """Under the column's own name if it can be."""
     node, frame = variable.node, draft.frame
     is_own = isinstance(node, Name) and node.name not in (*frame.derived, *frame.read)
-    if isinstance(node, Name) and is_own and frame.table[node.name].dtype.kind == "U":
+    has_order = variable.is_full_factor or not is_ordinal  # to name plain text's levels would state one
+    if isinstance(node, Name) and is_own and has_order and frame.table[node.name].dtype.kind == "U":
         # The coefficients are named after the levels, which so must keep their places in a table that lacks one.
         levels = ", ".join(map(quoted, variable.levels))
         draft.data.append(Line(f"{draft.written(node)} <- factor({code(node)}, levels = c({levels}))", node.span))

@@ -219,6 +219,12 @@ def test_the_past_that_is_held_is_the_observed_one():
         made.effect("x", newdata=D)
 
 
+def test_long_levels_keep_the_sign_between_them():
+    made, _ = fitted("y ~ dnorm(u[g] + a, 1)\nu[g] ~ dnorm(0, 1)", "a", D.assign(g=D.g + " is a long label" * 4))
+    labels = [each.get_text() for each in made.plot_effect("g").axes[0].get_yticklabels()]
+    assert [[side[0] for side in label.split(" - ")] for label in labels] == [["b", "a"], ["c", "a"]]
+
+
 def test_the_pictures_show_the_tables_figures(logistic):
     made = logistic[0]
     forest, table = made.plot_effect(["g", "x"]), made.effect(["g", "x"])

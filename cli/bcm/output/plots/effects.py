@@ -62,7 +62,11 @@ def _forest(columns: dict[str, Array], names: list[str], is_ratio: bool) -> Figu
     """Each term has an axis of its own, since a slope has its predictor's units."""
     _require_room(len(columns["term"]), _MOST_ROWS, "rows")
     terms = {term: np.flatnonzero(columns["term"] == term) for term in dict.fromkeys(columns["term"].tolist())}
-    contrasts = [{"dY/dX": "per unit"}.get(each, each) for each in columns["contrast"].tolist()]
+    sign = " / " if is_ratio else " - "
+    sides = [each.replace("dY/dX", "per unit").split(sign) for each in columns["contrast"].tolist()]
+    levels = list(dict.fromkeys(level for pair in sides for level in pair))
+    short = dict(zip(levels, shortened(levels, 24), strict=True))  # each by itself, so that the sign stays
+    contrasts = [sign.join(short[level] for level in pair) for pair in sides]
     labels = np.array([", ".join(filter(None, x)) for x in zip(contrasts, _row_labels(columns, names), strict=True)])
     figure, panels = new_figure([4.6], [0.15 + 0.24 * len(rows) for rows in terms.values()])
     for axes, (term, rows) in zip(panels, terms.items(), strict=True):
