@@ -37,6 +37,8 @@ _COMMANDS = (
     "compare m --criterion waic",
     *(f"plot m --kind {kind}" for kind in _PLOTS),
     "plot m -e a0+b0*x",
+    "r2 m",
+    "variance m",
     "report m",
     "sensitivity m",
     "simulate m",
