@@ -201,3 +201,4 @@ def test_a_factor_of_numbers_is_not_held_between_its_levels(run, table, terms):
     design = [*(np.minimum(table.h, 3) == level for level in (1, 2, 3)), table.x, *[table.h * table.x] * (":" in terms)]
     expected = np.linalg.lstsq(np.column_stack(design), table.y2, rcond=None)[0][:3]
     np.testing.assert_allclose(ours["mean"], expected, atol=0.03)
+    run("plot m --x h")

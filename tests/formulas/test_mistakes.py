@@ -19,6 +19,8 @@ CALLS = [
     ('filter(a == "mid")\nbrm(y ~ a)', "is 'mid' in every row", "a"),
     ("lm(y ~ x - offset(z))", "cannot be subtracted", "offset(z)"),
     ("brm(bf(y ~ x, mu ~ z))", "the mean has two formulas", "mu"),
+    ("lm(y ~ x, weights = lost)", r"filter\(lost > 0\)", "lost"),
+    ("brm(y ~ ar(h, g))", "repeats a time in a series", "h"),
     ("brm(y ~ x + y)", "cannot predict itself", "y"),
     ("brm(y ~ x + s(x))", "'sx_1' cannot be told apart from 'x'", "s(x)"),
     ("brm(y ~ s(x) + s(x, z))", "share a column", "s(x, z)"),

@@ -151,6 +151,10 @@ class _OutcomeWriter:
             se = draft.operand(needed(known, "x", additions["se"]), "a standard error")
             found["sigma"] = f"sqrt({found['sigma']}^2 + {se}^2)" if has_sigma else se
         if outcome.precision:
+            if (is_void := draft.frame.numbers(outcome.precision, "a weight") <= 0).any():
+                message = f"this weight is not above 0{draft.frame.places(is_void)}"
+                hint = f"R leaves out rows of weight 0: add filter({draft.written(outcome.precision)} > 0) above."
+                raise SpecError(message, outcome.precision.span, hint)
             found["sigma"] += f" / sqrt({draft.operand(outcome.precision, 'a weight')})"
         for name in {"mu", "shape"} & found.keys() if "rate" in additions else ():
             found[name] += f" * {added_column(outcome, 'rate', draft)}"

@@ -1,5 +1,7 @@
 """Residuals that depend on earlier ones: `ar()`, `ma()` and `arma()`."""
 
+import numpy as np
+
 from bcm.formulas.defaults import Defaults
 from bcm.formulas.draft import Draft, Line, Part, added
 from bcm.formulas.parsing import matched, switch, whole_number, word
@@ -19,15 +21,14 @@ def with_memory(call: Call, trend: str, y: str, draft: Draft, part: Part, defaul
     if switch(given.get("cov"), False):
         hint = "remove it: the model then differs only in how each series begins."
         raise SpecError("cov = TRUE is not supported", given["cov"].span, hint)
-    where = ""
-    if word(given.get("gr"), "NA") != "NA":
-        where += f", by = {draft.index(crossed(given['gr']))}"
+    series = crossed(given["gr"]) if word(given.get("gr"), "NA") != "NA" else []
+    where = f", by = {draft.index(series)}" if series else ""
     if word(given.get("time"), "NA") != "NA":
         where += f", order = {draft.written(given['time'])}"
-        if "gr" not in given and len(draft.frame.category(given["time"]).levels) < draft.frame.row_count:
-            raise SpecError(
-                "this repeats a time", given["time"].span, "if there are several series, name them: gr = g."
-            )
+        codes = [draft.frame.category(each).values for each in (*series, given["time"])]
+        if np.unique(codes, axis=1).shape[1] < draft.frame.row_count:
+            hint = "if there are several series, name them: gr = g, or for two columns gr = g:h."
+            raise SpecError("this repeats a time in a series", given["time"].span, hint)
     error, terms = draft.name(part.named("err")), {"ar": list[str](), "ma": list[str]()}
     for order, kind in (("p", "ar"), ("q", "ma")):
         if (count := whole_number(given.get(order), order in orders)) > _MOST_LAGS:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.analysis.panels.units import Units, own_units, source_units
+from bcm.analysis.prediction.dummies import has_only_levels
 from bcm.analysis.prediction.values import in_level_order
 from bcm.model.binding.bound import Bound
 from bcm.model.binding.cell_labels import Spelling
@@ -109,7 +110,7 @@ def variable(
     distinct = np.unique(found.present)
     is_category = ref.kind == "text" or predictors.is_index(node) or predictors.is_category(node)
     is_pair = len(distinct) <= 2 and bound.model.likelihoods and (asked is None or np.isin(asked, distinct).all())
-    if not is_category and not is_pair:
+    if not (is_category or is_pair or has_only_levels(bound, predictors, node)):
         derived = (name for name in predictors.used if node in predictors.ancestors[name])
         makes_a_count = any(map(predictors.is_count, derived)) and not (distinct % 1).any()
         found = found._replace(is_count=predictors.is_count(node) or makes_a_count)

@@ -15,7 +15,7 @@ from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
 
 
-def dummy_coded(bound: Bound, predictors: Predictors, name: str) -> Iterator[Expr]:
+def _dummy_coded(bound: Bound, predictors: Predictors, name: str) -> Iterator[Expr]:
     """Such categories as are this column, or are computed from it alone."""
     tests: dict[object, list[Expr]] = {}
     for expr in bound.model.reach(predictors.roots, predictors.is_settled):
@@ -35,13 +35,28 @@ def _follows_from(bound: Bound, category: Expr, name: str) -> bool:
     return name in own.relevant and all(own.sources(each) == own.sources(name) for each in own.used)
 
 
+def _unseen(bound: Bound, category: Expr, name: str, values: Array) -> Array:
+    cells = NewRows(bound, {name: values}, len(values)).value(category)
+    return np.setdiff1d(cells[~is_missing(cells)], bound.value(category))
+
+
+def has_only_levels(bound: Bound, predictors: Predictors, name: str) -> bool:
+    """Of a column of numbers: whether the model has no answer between its values, as with `factor(pmin(n, 3))`."""
+    cells = bound.value(bound.model.ref(name))
+    for category in _dummy_coded(bound, predictors, name):
+        distinct = np.unique(cells[~is_missing(cells)])
+        if len(_unseen(bound, category, name, (distinct[1:] + distinct[:-1]) / 2)):
+            return True
+    return False
+
+
 def require_fitted_levels(bound: Bound, predictors: Predictors, given: Mapping[str, Array], allows_new: bool) -> None:
     """An index has its own check. Without one, `--new-levels` can only mean that a lone test is to be false."""
     is_meant = allows_new and not any(map(predictors.is_index, predictors.used))
-    for name, values in zip(given, map(np.atleast_1d, given.values()), strict=True):
-        for category in () if predictors.is_index(name) else dummy_coded(bound, predictors, name):
-            known, cells = np.unique(bound.value(category)), NewRows(bound, {name: values}, len(values)).value(category)
-            if len(unseen := np.setdiff1d(cells[~is_missing(cells)], known)) and not (is_meant and len(known) == 2):
+    for name, values in given.items():
+        for category in () if predictors.is_index(name) else _dummy_coded(bound, predictors, name):
+            known, unseen = np.unique(bound.value(category)), _unseen(bound, category, name, np.atleast_1d(values))
+            if len(unseen) and not (is_meant and len(known) == 2):
                 spelling = bound.spelling(category)
                 label, fitted = labels_of(unseen[:1], spelling)[0], labels_of(known[~is_missing(known)], spelling)
                 hint = f"{did_you_mean(label, fitted, 'fitted values')} No other has a coefficient."

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcm.analysis.prediction.dummies import dummy_coded
+from bcm.analysis.prediction.dummies import has_only_levels
 from bcm.analysis.prediction.nesting import constant_within, values_of_levels
 from bcm.analysis.prediction.newdata import read_predictors
 from bcm.analysis.prediction.scenario import Scenario, Values
@@ -119,10 +119,8 @@ def _typical(bound: Bound, predictors: Predictors, name: str, users: list[str]) 
         levels = [len(np.unique(bound.value(bound.model.ref(user)))) for user in users if predictors.is_index(user)]
         if predictors.is_index(name) or predictors.is_category(name) or len(distinct) <= max(levels, default=0):
             return in_level_order(bound, name, distinct)
-        if is_stepped(bound.model, ref):
+        if is_stepped(bound.model, ref) or has_only_levels(bound, predictors, name):
             return distinct
-        if category := next(dummy_coded(bound, predictors, name), None):
-            return np.sort(values[np.unique(bound.value(category), return_index=True)[1]])
         if thresholds := predictors.thresholds(name):
             return _between_thresholds(bound, name, np.sort(present), thresholds)
     if not predictors.is_count(name) and (use := predictors.only_use(name)):
