@@ -1,6 +1,6 @@
 """Finishing a mode search with Newton steps, which no choice of units can mislead."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -132,13 +132,21 @@ class Mode(NamedTuple):
 
 
 @np.errstate(all="ignore")  # a step into overflow is simply not taken
-def climb(objective: Objective, start: Array, scales: Array | None = None) -> Mode:
-    """Damped Newton ascent. `scales` are the conditional standard deviations, if roughly known."""
+def climb(
+    objective: Objective,
+    start: Array,
+    scales: Array | None = None,
+    is_futile: Callable[[Array, float, int], bool] | None = None,
+) -> Mode:
+    """Damped Newton ascent. `scales` are the conditional standard deviations, if roughly known.
+
+    It leaves off, unconverged, once `is_futile` says so of the point, its height and the count of steps.
+    """
     point = start
     (value,), (gradient,) = objective.gradients(point[None])
     steps = _steps(objective, point, 1e-2 * (1 + np.abs(point)) if scales is None else scales)  # a chosen first guess
     converged = False
-    for _ in range(MAX_STEPS):
+    for taken in range(1, MAX_STEPS + 1):
         precision, curvature, steps = _measured(objective, point, steps)
         # Toward a bound the unconstrained density flattens out, or rises for ever in a straight line.
         on_bound = objective.is_bounded & (gradient * point >= 0)
@@ -156,6 +164,8 @@ def climb(objective: Objective, start: Array, scales: Array | None = None) -> Mo
             converged = remaining < _NOISE_FLOOR
             break
         point, value, gradient = reached
+        if is_futile and is_futile(point, value, taken):
+            break
     on_bound |= objective.is_bounded & (np.abs(np.diag(precision)) < 1e-4) & (np.abs(point) > 4)  # chosen, and looser
     return Mode(point, float(value), curvature, converged, on_bound, objective)
 

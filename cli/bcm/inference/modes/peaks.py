@@ -14,11 +14,13 @@ _ON_THE_WAY = np.array([0.003, 0.03, 0.13, 0.29, 0.47, 0.66, 0.83, 0.95])[:, Non
 """Uneven, so that the peaks of a periodic density cannot hide the valleys between them."""
 _HOPELESS_DEPTH, _DEPTH_PER_COORDINATE = 25, 3
 """No width makes up for so much less height: it would take 20 times the sd in every direction."""
+_STEPS_ON_A_RIDGE = 12  # a chosen budget: from where L-BFGS stops near a mode, Newton needs a few
 
 
 class Peaks:
-    def __init__(self, target: TargetDensity) -> None:
-        self.target, self.objective = target, Objective(target)
+    def __init__(self, target: TargetDensity, has_ridges: bool = False) -> None:
+        """Non-centred effects make curved ridges, along which their product with the scale stays the same."""
+        self.target, self.objective, self.has_ridges = target, Objective(target), has_ridges
         self.modes: list[Mode] = []
         """Highest first."""
         self.is_rugged = False
@@ -58,7 +60,22 @@ class Peaks:
             if self.modes and not finish_all and height < self.modes[0].log_density - depth:
                 self.is_rugged = True
             elif len(self.modes) < _MOST_PEAKS or height > self.modes[_MOST_PEAKS - 1].log_density:
-                self._keep(climb(self.objective, stop, self.modes[0].curvature.scales if self.modes else None))
+                self._finish(stop)
+
+    def _finish(self, stop: Array) -> None:
+        """Each Newton step costs two gradients for every coordinate, so a climb ends as soon as its end is plain."""
+
+        def is_futile(point: Array, height: float, steps: int) -> bool:
+            return self._is_known(point, height) or (steps >= _STEPS_ON_A_RIDGE and self._may_be_ridge(height))
+
+        reached = climb(self.objective, stop, self.modes[0].curvature.scales if self.modes else None, is_futile)
+        if reached.converged or not self._may_be_ridge(reached.log_density):
+            self._keep(reached)
+
+    def _may_be_ridge(self, height: float) -> bool:
+        """Whether a climb that does not converge at this height has only stalled, and is no sign of another mode."""
+        best = self.modes[:1]
+        return self.has_ridges and any(mode.is_sound and height < mode.log_density + _LEAST_DIP for mode in best)
 
     def _keep(self, new: Mode) -> None:
         if self._may_spike and self.modes and is_spike(new):

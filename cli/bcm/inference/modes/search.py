@@ -59,7 +59,8 @@ def survey(target: TargetDensity, settings: Settings, hints: Array | None = None
     roles, rng = coordinate_roles(target), generator(settings.seed, "search")
     starts = dispersed_starts(target, STARTS, settings.init, generator(settings.seed, "starts"))
     with progress_bar("Finding the mode") as progress, ExitStack() as stack:
-        peaks, stops = Peaks(_quickest(target, starts, stack) if roles.any() else target), []
+        has_ridges = target.rewritten.did("non-centring") and Role.BENT not in roles
+        peaks, stops = Peaks(_quickest(target, starts, stack) if roles.any() else target, has_ridges), []
         for start in starts:
             stops.append(peaks.target.session.optimize(start))
             progress(len(stops) / (STARTS + 1))

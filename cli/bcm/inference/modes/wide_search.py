@@ -14,6 +14,7 @@ _GLANCE_WORK = ROUND_WORK / 30  # chosen budgets, as are all the counts in this 
 _MOST_ROUNDS = 8
 _MOST_VARIED, _MOST_TAILED = 12, 60
 _FEWEST_ON_A_LINE = 60
+_BRIEF_CLIMBS, _BRIEF_POINTS = 2, 1000
 
 
 def search_widely(peaks: Peaks, roles: Array, climbs: int, rng: np.random.Generator) -> bool:
@@ -26,7 +27,15 @@ def search_widely(peaks: Peaks, roles: Array, climbs: int, rng: np.random.Genera
             return True
         # Once a second mode has been seen, scales are as suspect as the rest.
         roles = np.where(roles == Role.SCALE, Role.TAILED, roles)
-    return _search(peaks, Screen(coordinates, peaks.modes[0].point, roles, 1000, rng), climbs)
+    screen = Screen(coordinates, peaks.modes[0].point, roles, 1000, rng)
+    count = screen.density.affordable(ROUND_WORK / screen.evaluations, 400, 8000)
+    if peaks.has_ridges:
+        # A climb along ridges costs many times the usual, so a brief round must first show that there is more to find.
+        before = peaks.contenders
+        _round(peaks, screen, before[0], _BRIEF_CLIMBS, min(count, _BRIEF_POINTS))
+        if not _has_news(peaks, before, climbs):
+            return True
+    return _search(peaks, screen, climbs, count)
 
 
 def _glance(peaks: Peaks, screen: Screen) -> None:
@@ -41,38 +50,44 @@ def _glance(peaks: Peaks, screen: Screen) -> None:
     peaks.reach_from(np.concatenate([_best(lines, sds, climbs), *robust, _scattered(base, screen, climbs)]))
 
 
-def _search(peaks: Peaks, screen: Screen, climbs: int) -> bool:
-    """Rounds of screening around the highest mode not yet used, until they bring nothing that could matter.
+def _search(peaks: Peaks, screen: Screen, climbs: int, count: int) -> bool:
+    """Rounds around the highest mode not yet used, until they bring nothing that could matter.
 
     False if the last still found a higher one.
     """
-    count = screen.density.affordable(ROUND_WORK / screen.evaluations, 400, 8000)
-    bent = screen.varied[screen.roles[screen.varied] == Role.BENT]
-    suspects = bent if len(bent) else screen.varied[:_MOST_TAILED]
     used, idle = list[Mode](), 0
     for _ in range(_MOST_ROUNDS):
         before = peaks.contenders
-        base = next((mode for mode in before if not any(mode is each for each in used)), before[0])
-        used.append(base)
-        sds, each = _sds(base, screen), max(_FEWEST_ON_A_LINE, count // len(suspects))
-        lines = [line for at in suspects for line in screen.along(base.point, sds, [(at, _ways(base, at)[0])], each)]
-        starts = [_combined(base.point, suspects, lines, screen)]
-        for point in screen.damped(base.point) if len(bent) else []:
-            faint = [line for at in bent for line in screen.along(point, sds, [(at, _ways(base, at)[0])], each)]
-            starts.append(_best(faint, sds, climbs // 2))
-        followed = screen.varied[len(bent) :][:_MOST_VARIED]
-        lines += screen.along(base.point, sds, [(at, _ways(base, at)[1]) for at in followed], each // 4)
-        starts += [_best(lines, sds, 2 * climbs), _best([screen.mirrored(base.point, sds)], sds, climbs // 2)]
-        starts += [_best([found], sds, climbs // 2) for found in fitted_to_subsets(screen, base.point, sds)]
-        if len(suspects) > 1:
-            starts.append(_best([_evolved(base.point, sds, suspects[:_MOST_VARIED], screen, count)], sds, climbs))
-        from_prior = screen.prior[screen.rng.choice(len(screen.prior), climbs // 2)]
-        peaks.reach_from(np.concatenate([*starts, from_prior, _scattered(base, screen, climbs)]))
-        is_higher = peaks.modes[0].log_density > before[0].log_density + 1
-        is_news = any(not any(mode is old for old in before) for mode in peaks.contenders[: 2 * climbs])
-        if (idle := 0 if is_news else idle + 1) >= (2 if peaks.is_rugged and climbs > 2 else 1):
+        used.append(next((mode for mode in before if not any(mode is each for each in used)), before[0]))
+        _round(peaks, screen, used[-1], climbs, count)
+        idle = 0 if _has_news(peaks, before, climbs) else idle + 1
+        if idle >= (2 if peaks.is_rugged and climbs > 2 else 1):
             break
-    return not is_higher
+    return not peaks.modes[0].log_density > before[0].log_density + 1
+
+
+def _has_news(peaks: Peaks, before: list[Mode], climbs: int) -> bool:
+    return any(not any(mode is old for old in before) for mode in peaks.contenders[: 2 * climbs])
+
+
+def _round(peaks: Peaks, screen: Screen, base: Mode, climbs: int, count: int) -> None:
+    """Screens some multiple of `count` points around `base`, and climbs from the best."""
+    bent = screen.varied[screen.roles[screen.varied] == Role.BENT]
+    suspects = bent if len(bent) else screen.varied[:_MOST_TAILED]
+    sds, each = _sds(base, screen), max(_FEWEST_ON_A_LINE, count // len(suspects))
+    lines = [line for at in suspects for line in screen.along(base.point, sds, [(at, _ways(base, at)[0])], each)]
+    starts = [_combined(base.point, suspects, lines, screen)]
+    for point in screen.damped(base.point) if len(bent) else []:
+        faint = [line for at in bent for line in screen.along(point, sds, [(at, _ways(base, at)[0])], each)]
+        starts.append(_best(faint, sds, climbs // 2))
+    followed = screen.varied[len(bent) :][:_MOST_VARIED]
+    lines += screen.along(base.point, sds, [(at, _ways(base, at)[1]) for at in followed], each // 4)
+    starts += [_best(lines, sds, 2 * climbs), _best([screen.mirrored(base.point, sds)], sds, climbs // 2)]
+    starts += [_best([found], sds, climbs // 2) for found in fitted_to_subsets(screen, base.point, sds)]
+    if len(suspects) > 1:
+        starts.append(_best([_evolved(base.point, sds, suspects[:_MOST_VARIED], screen, count)], sds, climbs))
+    from_prior = screen.prior[screen.rng.choice(len(screen.prior), climbs // 2)]
+    peaks.reach_from(np.concatenate([*starts, from_prior, _scattered(base, screen, climbs)]))
 
 
 def _combined(base: Array, varied: Array, lines: list[tuple[Array, Array]], screen: Screen) -> Array:
