@@ -13,7 +13,11 @@ from bcm.numerics.arrays import Array
 
 _HELD_SHIFT = 5.0
 """A scale is held at 150 times its value, and at a 150th of it."""
-_MOST_HELD_STEPS = 8  # a chosen budget
+_MOST_HELD_STEPS, FEWEST_HELD_SCALES = 8, 2  # chosen budgets
+
+
+def affordable_climbs(density: CostedDensity, fewest: int = 2) -> int:
+    return density.affordable(ROUND_WORK / GRADIENTS_PER_CLIMB / 4, fewest, 12)  # a chosen share of a round
 
 
 @np.errstate(all="ignore")  # most of the points tried are absurd
@@ -21,9 +25,10 @@ def explore(peaks: Peaks, roles: Array, rng: np.random.Generator) -> int:
     """`roles` has one for each coordinate. Says how many modes a search of this size can be trusted to list."""
     target = peaks.target
     density = CostedDensity(target.coordinates)
-    # The shares of the work, like the steps in `_held`, are chosen.
-    climbs = density.affordable(ROUND_WORK / GRADIENTS_PER_CLIMB / 4, 2, 12)
-    scales = np.flatnonzero(roles == Role.SCALE)[: density.affordable(ROUND_WORK / GRADIENTS_PER_CLIMB / 10, 1, 4)]
+    climbs = affordable_climbs(density)
+    # The share of the work, like the steps in `_held`, is chosen.
+    count = density.affordable(ROUND_WORK / GRADIENTS_PER_CLIMB / 10, FEWEST_HELD_SCALES, 4)
+    scales = np.flatnonzero(roles == Role.SCALE)[:count]
     if hidden := {each.name for each in target.written.model.hidden}:
         from bcm.inference.modes.regrouping import search_groupings
 

@@ -10,7 +10,7 @@ from bcm.engines.interface import EngineRefusal
 from bcm.errors import listing
 from bcm.inference.cost import CostedDensity
 from bcm.inference.modes.concavity import Role, parameter_roles
-from bcm.inference.modes.exploring import explore
+from bcm.inference.modes.exploring import FEWEST_HELD_SCALES, affordable_climbs, explore
 from bcm.inference.modes.newton import Mode, Objective
 from bcm.inference.modes.peaks import Peaks
 from bcm.inference.modes.weighing import Masses, weigh
@@ -23,7 +23,7 @@ from bcm.model.queries.series import is_polynomial_recursion
 from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 
-STARTS = 5  # a chosen budget
+STARTS, _FEWEST_STARTS = 5, 3  # chosen budgets
 _WEAK_EIGENVALUE = 1e-5  # chosen: that of two coordinates with a correlation of 0.99999
 _DOMINANT_SHARE = 0.99
 """What is left hardly moves an 89% interval."""
@@ -61,11 +61,14 @@ def survey(target: TargetDensity, settings: Settings, hints: Array | None = None
     with progress_bar("Finding the mode") as progress, ExitStack() as stack:
         has_ridges = target.rewritten.did("non-centring") and Role.BENT not in roles
         peaks, stops = Peaks(_quickest(target, starts, stack) if roles.any() else target, has_ridges), []
-        for start in starts:
-            stops.append(peaks.target.session.optimize(start))
-            progress(len(stops) / (STARTS + 1))
-        # Where a recursion is unstable, a stop lies on a ridge so thin that no number of steps gets along it.
-        peaks.add(np.array(stops), finish_all=not is_polynomial_recursion(target.written.model))
+        for batch in _batches(peaks.target, starts, roles):
+            for start in batch:
+                stops.append(peaks.target.session.optimize(start))
+                progress(len(stops) / (STARTS + 1))
+            # Where a recursion is unstable, a stop lies on a ridge so thin that no number of steps gets along it.
+            peaks.add(np.array(stops[-len(batch) :]), finish_all=not is_polynomial_recursion(target.written.model))
+            if len(peaks.modes) == 1 and peaks.modes[0].is_sound:
+                break
         if hints is not None:
             peaks.reach_from(hints)
         most = explore(peaks, roles, rng) if roles.any() and not peaks.has_no_mode else 1
@@ -84,6 +87,14 @@ def coordinate_roles(target: TargetDensity) -> Array:
     for name, place in target.coordinates.slices.items():
         found[place] = by_name.get(effects.get(name, name), Role.LINEAR)
     return found
+
+
+def _batches(target: TargetDensity, starts: Array, roles: Array) -> list[Array]:
+    """Where climbs are costly, the lowest starts wait, if only scales could make a second mode and all are explored."""
+    count = affordable_climbs(CostedDensity(target.coordinates), _FEWEST_STARTS)
+    if roles.max() > Role.SCALE or np.count_nonzero(roles) > FEWEST_HELD_SCALES or count >= len(starts):
+        return [starts]
+    return np.split(starts[np.argsort(-target.session.gradients(starts)[0])], [count])
 
 
 def _quickest(target: TargetDensity, starts: Array, stack: ExitStack) -> TargetDensity:
