@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bcm.engines.embedded import EmbeddedSession
+from bcm.inference.modes.newton import MAX_STEPS
 from bcm.inference.modes.search import survey
 from bcm.inference.settings import Settings
 from bcm.inference.target import open_target
@@ -22,14 +23,14 @@ def surveyed(spec, data, seed=1):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_ridges_cost_fewer_gradients_than_one_chain_and_make_no_modes(monkeypatch, seed):
+def test_ridges_are_not_crawled_along_and_make_no_modes(monkeypatch, seed):
     counts, gradients = [], EmbeddedSession.gradients
     monkeypatch.setattr(EmbeddedSession, "gradients", lambda s, at: counts.append(len(at)) or gradients(s, at))
     rng, g = np.random.default_rng(0), np.arange(200) % 20
     y = 300 + rng.normal(0, 30, 20)[g] + 10 * rng.standard_t(5, 200)
     spec = "y ~ dstudent(5, m + a[g], s); m ~ dstudent(3, 300, 60); a[g] ~ dnorm(0, tau); c(s, tau) ~ dexp(0.02)"
     assert surveyed(spec, {"y": y, "g": g + 1}, seed)["m"].size == 1
-    assert sum(counts) < 1500 * 15  # iterations, and steps in each
+    assert sum(counts) < 2 * 23 * MAX_STEPS  # what one Newton climb that never ends takes, in 23 coordinates
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
@@ -47,6 +48,6 @@ def test_a_costly_model_leaves_out_starts_once_the_others_agree(monkeypatch, row
     starts, optimize = [], EmbeddedSession.optimize
     monkeypatch.setattr(EmbeddedSession, "optimize", lambda s, start: starts.append(start) or optimize(s, start))
     monkeypatch.setattr("bcm.inference.modes.search.explore", lambda *_: 1)  # which has climbs of its own
-    y = np.random.default_rng(0).gamma(4, 0.5, rows)
-    rate = surveyed("y ~ dgamma(k, r); c(k, r) ~ dexp(0.1)", {"y": y})["r"]
-    assert len(starts) == climbs and rate.item() == pytest.approx(2, abs=10 / np.sqrt(rows))
+    x, noise = np.random.default_rng(0).normal(size=(2, rows))
+    slope = surveyed("y ~ dlogis(b * x, s); b ~ dnorm(0, 5); s ~ dexp(1)", {"x": x, "y": 2 * x + noise})["b"]
+    assert len(starts) == climbs and slope.item() == pytest.approx(2, abs=4 / np.sqrt(rows))
