@@ -63,7 +63,9 @@ def suitable_solvers(bound: Bound, settings: Settings) -> Solvers:
             require_solved(Evaluator(form, draws), solutions_in(form.model))
     points = points[np.argsort(-heights)[:_CLIMBS]]
     first = Solver(relative=_LOOSEST) if settings.method == "sample" else Solver()
-    solvers = _suited(coordinates, points, {each.states: first._replace(absolute=0) for each in solutions_in(form.model)})
+    solvers = _suited(
+        coordinates, points, {each.states: first._replace(absolute=0) for each in solutions_in(form.model)}
+    )
     with suppress(EngineRefusal):  # the fit will say so, or go to the other engine
         for _ in range(_ROUNDS):
             with open_target(rewrite(with_solvers(bound, solvers), "sample"), "embedded") as target:

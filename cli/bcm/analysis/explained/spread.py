@@ -46,6 +46,7 @@ class Spread:
 
     @property
     def mean(self) -> Array:
+        assert self._origin is not None
         return self._sum / self._total + self._origin
 
     @property

@@ -70,7 +70,7 @@ def precision_of(ordered: Ordered, hyper: Array) -> tuple[Array, Array]:
     """As (K, K, draw), and the log determinant of the covariance's root, which is infinite if that is unusable."""
     root = np.ascontiguousarray(ordered.term.root(hyper).transpose(1, 2, 0))
     if np.triu(root.any(axis=-1), 1).any():
-        root = np.ascontiguousarray(np.linalg.qr(root.T, mode="r").T)
+        root = np.ascontiguousarray(np.transpose(np.linalg.qr(root.T, mode="r")))
     inverse, diagonal = np.zeros_like(root), np.einsum("kks->ks", root)
     for k, pivot in enumerate(diagonal):
         inverse[k, :k], inverse[k, k] = -np.einsum("js,jis->is", root[k, :k], inverse[:k, :k]) / pivot, 1 / pivot

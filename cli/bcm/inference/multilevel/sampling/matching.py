@@ -45,7 +45,7 @@ def fitted_surrogate(layout: Layout, states: Sequence[State]) -> Surrogate:
             at, *stepped = (own_log_density(layout, eta, own + step) for step in steps)
             slopes = np.transpose(stepped - at) / _SLOPE_STEP
             unexplained += list(slopes - slope @ columns.T + own @ population.precision[size:, size:])
-    population.pull[size:] = np.mean(unexplained or [0], axis=0)
+    population.pull[size:] = np.mean(unexplained, axis=0) if unexplained else 0
     return Surrogate(layout, *line.fitted(), columns, population)
 
 

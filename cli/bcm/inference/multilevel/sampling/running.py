@@ -1,7 +1,7 @@
 """Running the chains for as long as their diagnostics ask, and keeping a bounded number of evenly spaced draws."""
 
 import math
-from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class Run:
         burst = min(_LONGEST_BURST, 1 + _BURST_CELLS // (self._cells * self.chain_count * len(self.layout.paths)))
         while self.sweeps < until:
             sweeps = range(self.sweeps, min(until, self.sweeps + burst))
-            done = map_in_threads(lambda chains, sweeps=sweeps: list(self._states(chains, sweeps)), self.groups)
+            done = map_in_threads(partial(self._states, sweeps=sweeps), self.groups)
             for kept, states in zip(self._kept, done, strict=True):
                 kept += states
             if len(self._kept[0]) >= 2 * max(self.most_draws, _FEWEST_KEPT):
@@ -73,12 +73,14 @@ class Run:
             self.sweeps = sweeps.stop
             progress(self.sweeps / until)
 
-    def _states(self, chains: Chains, sweeps: range) -> Iterator[_State]:
-        with np.errstate(all="ignore"):
-            for sweep in sweeps:
-                chains.sweep()
-                if sweep % self.stride == 0:
-                    yield [chains.hyper().T[..., None], *chains.effects]
+    @np.errstate(all="ignore")
+    def _states(self, chains: Chains, sweeps: range) -> list[_State]:
+        states = []
+        for sweep in sweeps:
+            chains.sweep()
+            if sweep % self.stride == 0:
+                states.append([chains.hyper().T[..., None], *chains.effects])
+        return states
 
     def parts(self) -> list[Array]:
         """The hyperparameters, and then each layer's effects, as (chain, draw, column, level)."""
