@@ -9,6 +9,7 @@ import xarray as xr
 from scipy import stats
 
 from bcm.analysis.checks import left_out
+from bcm.analysis.panels.responses import evenly_spaced, thinned
 from bcm.analysis.prediction.unknowns import admit, evaluator_at
 from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import covariances, draws_table, precis
@@ -108,3 +109,10 @@ def test_a_new_level_among_many_is_drawn_at_each_draws_own_correlation(large):
     a, b = (evaluate(rows.model.ref(name)) for name in "ab")
     assert np.array_equal(a[:-1], large.values(["a"])[0])
     np.testing.assert_allclose((a[-1] * b[-1]).reshape(2, -1).mean(axis=1), [-0.9, 0.9], atol=0.15)
+
+
+@pytest.mark.parametrize("most", [3, 400, 777, 1500, 2000, 9000])
+def test_weights_can_be_thinned_with_their_draws(large, most):
+    kept = thinned(large, most).draws["sigma"]
+    assert np.array_equal(kept, large.draws["sigma"][evenly_spaced(2000, most)])
+    assert 0.9 * min(most, 2000) <= len(kept) <= most

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bcm.analysis.explained.spread import Outcome, Spread, chosen_outcomes, table_of
-from bcm.analysis.panels.responses import thinned
+from bcm.analysis.panels.responses import evenly_spaced, thinned
 from bcm.analysis.prediction import predict
 from bcm.analysis.prediction.expected import expected_value
 from bcm.analysis.prediction.prediction import Prediction
@@ -108,8 +108,8 @@ def _left_out(fit: Fit, outcome: Outcome, cautions: list[str]) -> list[Array]:
     predicted, k = np.empty_like(observed := outcome.observed[rows]), np.empty(len(rows))
     with np.errstate(all="ignore"):
         source, log_ratio, is_corrected = toward_posterior(fit)
-        source = thinned(source, max(_FEWEST_DRAWS, _CELLS // len(rows)))
-        log_ratio = log_ratio[np.linspace(0, len(log_ratio) - 1, source.draw_count).astype(int)]
+        most = max(_FEWEST_DRAWS, _CELLS // len(rows))
+        source, log_ratio = thinned(source, most), log_ratio[evenly_spaced(len(log_ratio), most)]
         for at, terms, expected in _terms_and_means(source, outcome, rows, rng):
             weights, k[at] = smoothed_weights(log_ratio - terms, 1.0)
             predicted[at] = (_as_numbers(outcome, expected) * np.exp(weights)[:, None]).sum(axis=-1)

@@ -61,13 +61,18 @@ class Response(NamedTuple):
 
 
 def thinned(fit: Fit, most: int) -> Fit:
-    """Evenly spaced draws, and so from every chain. Where a stride gives about that many, they are not copied."""
     if fit.draw_count <= most:
         return fit
-    stride = -(-fit.draw_count // most)
-    is_near = fit.draw_count / stride >= 0.9 * most
-    chosen = slice(None, None, stride) if is_near else np.linspace(0, fit.draw_count - 1, most).astype(int)
+    chosen = evenly_spaced(fit.draw_count, most)
     return replace(fit, draws={name: values[..., chosen] for name, values in fit.draws.items()})
+
+
+def evenly_spaced(count: int, most: int) -> slice | Array:
+    """The draws that `thinned` keeps, from every chain. A stride that gives about that many saves copying them."""
+    stride = -(-count // most)
+    if stride == 1 or count / stride >= 0.9 * most:
+        return slice(None, None, stride)
+    return np.linspace(0, count - 1, most).astype(int)
 
 
 def outcome_responses(fit: Fit, only: Collection[str] = (), model_units: bool = False) -> list[Response]:
