@@ -30,3 +30,11 @@ def test_lme4s_double_bar_leaves_the_levels_of_a_category_correlated():
 
     assert correlations("lmer(y ~ 1 + (x + b || g))") == ["cor_g__bt2__btM1"]
     assert correlations("brm(y ~ 1 + (x + b || g))") == []
+
+
+def test_an_offset_moves_the_thresholds_and_their_prior_alike():
+    plain, moved = (
+        estimates(fit(f"{HEADER}clm(o ~ x + offset(z - mean(z) + {shift}))", method="laplace"))["mean"]
+        for shift in (0, 30)
+    )
+    np.testing.assert_allclose(moved - plain, [30, 30, 30, 0], atol=0.01)

@@ -202,3 +202,5 @@ def test_a_factor_of_numbers_is_not_held_between_its_levels(run, table, terms):
     expected = np.linalg.lstsq(np.column_stack(design), table.y2, rcond=None)[0][:3]
     np.testing.assert_allclose(ours["mean"], expected, atol=0.03)
     run("plot m --x h")
+    changes = printed(run("effect m h --at x=0 --format csv"))["mean"]
+    np.testing.assert_allclose(changes[:2], expected[1:] - expected[0], atol=0.03)

@@ -21,6 +21,7 @@ CALLS = [
     ("brm(bf(y ~ x, mu ~ z))", "the mean has two formulas", "mu"),
     ("lm(y ~ x, weights = lost)", r"filter\(lost > 0\)", "lost"),
     ("brm(y ~ ar(h, g))", "repeats a time in a series", "h"),
+    ('f <- relevel(factor(a), "mid")\nbrm(y ~ f)', "with the reference first", "relevel"),
     ("brm(y ~ x + y)", "cannot predict itself", "y"),
     ("brm(y ~ x + s(x))", "'sx_1' cannot be told apart from 'x'", "s(x)"),
     ("brm(y ~ s(x) + s(x, z))", "share a column", "s(x, z)"),

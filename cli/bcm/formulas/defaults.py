@@ -45,9 +45,12 @@ class BrmsDefaults(NamedTuple):
     spread: float
     own_intercept: str = ""
     correlation: str = "dlkjcorr(1)"
+    follows_offset: bool = True
+    """Only where the outcome can be put through the link."""
 
     def intercept(self, offset: float) -> str:
-        return self.own_intercept or f"dstudent(3, {self.centre - offset:.15g}, {self.spread:.15g})"
+        centre = self.centre - offset * self.follows_offset
+        return self.own_intercept or f"dstudent(3, {centre:.15g}, {self.spread:.15g})"
 
     def slope(self, spread: float, is_centred: bool = True) -> str:
         return "dflat()"
@@ -142,7 +145,8 @@ class OutcomeScale(NamedTuple):
         link = "log" if self.family.is_on_log_scale else "identity" if link == "softplus" and not self.is_brms else link
         values = _linked(self.y, link)
         if values is None:
-            return BrmsDefaults(0, _WIDTH) if self.is_brms else ScaledDefaults(0, 1)
+            follows_offset = self.y is not None and link in _ON_LINK
+            return BrmsDefaults(0, _WIDTH, follows_offset=follows_offset) if self.is_brms else ScaledDefaults(0, 1)
         if self.is_brms:
             median = float(np.median(values))
             mad = _MAD_TO_SD * float(np.median(np.abs(values - median)))

@@ -144,7 +144,7 @@ class Predictor:
 
     def _intercept(self, is_shifted: bool) -> str:
         draft, part, count = self.draft, self.part, self.threshold_count
-        default = self.defaults.intercept(self.exposure)
+        default = self.defaults.intercept(-self.exposure if count else self.exposure)  # thresholds rise with an offset
         coefs = [str(k) for k in range(1, count + 1)] or [""]
         prior = stacked([draft.priors.choose(part.slot("Intercept", coef), default) for coef in coefs], self.span)
         if self.in_order:

@@ -34,7 +34,7 @@ def read_response(outcome: Outcome, family: Family, draft: Draft) -> Response:
         hint = "write y | trials(n) for successes, t | cens(c) for censoring, and mvbind(a, b) for several outcomes."
         raise SpecError(f"{node.span.text} is not supported as this outcome", node.span, hint)
     if family.name == "bernoulli":
-        return Response(_binary(outcome, draft))
+        return _binary(outcome, draft)
     if family.is_ordinal or family.name == "categorical":
         return _categories(outcome, family, draft)
     hint = "for categories, choose the family bernoulli, categorical or cumulative."
@@ -47,17 +47,18 @@ def read_response(outcome: Outcome, family: Family, draft: Draft) -> Response:
     )
 
 
-def _binary(outcome: Outcome, draft: Draft) -> str:
+def _binary(outcome: Outcome, draft: Draft) -> Response:
     """The second of two values is the success."""
     node = outcome.response
     variable = draft.frame.variable(node)
     if variable.is_logical or (not variable.is_category and np.isin(variable.values, (0, 1)).all()):
-        return draft.column(node, outcome.name)
+        is_used = draft.request.has_brms_priors and not variable.is_logical
+        return Response(draft.column(node, outcome.name), variable.values if is_used else None)
     if len((variable := draft.frame.category(node)).levels) != 2:
         found = f"{counted(len(variable.levels), 'value')}: {listing(variable.levels)}"
         hint = "for successes among trials, write y | trials(n) with the family binomial; or in glm, cbind(y, n - y)."
         raise SpecError(f"this outcome must have two values, and it has {found}", node.span, hint)
-    return draft.define(f"{outcome.name}_is_{stan_name(variable.levels[1])}", variable.tests[1], node.span)
+    return Response(draft.define(f"{outcome.name}_is_{stan_name(variable.levels[1])}", variable.tests[1], node.span))
 
 
 def _categories(outcome: Outcome, family: Family, draft: Draft) -> Response:

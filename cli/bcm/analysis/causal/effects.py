@@ -10,6 +10,7 @@ import numpy as np
 
 from bcm.analysis.causal import held_past, slopes
 from bcm.analysis.prediction import mediators, predict
+from bcm.analysis.prediction.dummies import has_only_levels
 from bcm.analysis.prediction.expected import mean_of
 from bcm.analysis.prediction.grid import Grid, crossed
 from bcm.analysis.prediction.newdata import read_predictors
@@ -170,7 +171,7 @@ class Effect:
         cells, reading = self._cells, self._everything
         distinct = np.unique(cells[~is_missing(cells)])
         is_number = len(distinct) != 2 and slopes.has_slope(reading, self.node)
-        if asked is None and is_number:
+        if asked is None and is_number and not has_only_levels(self.bound, reading, self.node):
             return None
         if (values := set_at if asked is None else asked) is not None:
             levels = read_values(self.bound, self.node, values)

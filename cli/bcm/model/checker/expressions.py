@@ -205,6 +205,8 @@ def _function_hint(name: str) -> str:
         return f"{name} is a distribution, which follows '~', not '<-'."
     if name in ("s", "t2", "te"):
         return "a smooth is a basis times weights, such as s_basis(x) %*% w: see docs/splines.md."
+    if name == "relevel":
+        return 'give the levels in order, with the reference first: factor(x, levels = c("b", "a", "c")).'
     if name.startswith(("read.", "read_")):
         return 'the data is named by a line of its own: data("my.csv").'
     if len(name) > 1 and (likely := closest(name, [*FUNCTIONS, *SPECIAL_FORMS])):
