@@ -219,6 +219,11 @@ def test_the_past_that_is_held_is_the_observed_one():
         made.effect("x", newdata=D)
 
 
+def test_one_outcome_of_a_joint_line_can_be_chosen():
+    made, p = fitted("c(y, w) ~ multi_normal(c(a * x, b * x), R, s)\nR ~ dlkjcorr(2)\ns ~ dexp(1)", "a, b")
+    assert_draws(made, "x", p["b"], only="w")
+
+
 def test_long_levels_keep_the_sign_between_them():
     made, _ = fitted("y ~ dnorm(u[g] + a, 1)\nu[g] ~ dnorm(0, 1)", "a", D.assign(g=D.g + " is a long label" * 4))
     labels = [each.get_text() for each in made.plot_effect("g").axes[0].get_yticklabels()]

@@ -24,6 +24,7 @@ from bcm.analysis.prediction.weighting import weighting_of
 from bcm.engines.threads import map_in_threads
 from bcm.errors import InputError, counted, did_you_mean
 from bcm.inference.posterior import Fit
+from bcm.model.binding.drawn import variates
 from bcm.model.binding.feedback import lagged_outcomes
 from bcm.model.binding.levels import labels_of, sorted_levels
 from bcm.model.binding.new_rows import NewRows
@@ -111,7 +112,9 @@ class Effect:
     def quantities(self) -> dict[str, int]:
         """Their names and positions. A joint line may hold the predictor itself, which is left out."""
         names = [name for each in self.prediction.quantities for name in self.prediction.names(each)]
-        return {name: at for at, name in enumerate(names) if name != self.bound.model.shown(self.node)}
+        only = set(self.options.only)
+        unasked = {name for name, line in self._joint_lines.items() if only and not only & {name, line}}
+        return {name: at for at, name in enumerate(names) if name not in {*unasked, self.bound.model.shown(self.node)}}
 
     @cached_property
     def unobserved(self) -> Array:
@@ -138,9 +141,17 @@ class Effect:
             raise InputError(message, "leave out --newdata.")
         return with_bound(fit, held_past.with_past_held(fit.bound)) if self.holds_past else fit
 
+    @cached_property
+    def _joint_lines(self) -> dict[str, str]:
+        """For each outcome that shares its line, the line's name."""
+        model = self.bound.model
+        shared = ((line, names) for line in model.likelihoods if len(names := variates(model, line)) > 1)
+        return {model.shown(name): line.shown for line, names in shared for name in names}
+
     def _outcomes(self) -> list[str]:
-        model, only = self.bound.model, list(self.options.only)
+        model = self.bound.model
         lines = [line for line in outcome_factors(model) if line.observed]
+        only = list(dict.fromkeys(self._joint_lines.get(name, name) for name in self.options.only))
         names = list(dict.fromkeys(line.shown for line in lines))
         for name in set(only) - set(names):
             raise InputError(f"'{name}' is not among the outcomes", did_you_mean(name, names, "outcomes"))
