@@ -9,7 +9,7 @@ import numpy as np
 
 from bcm.errors import counted, listing
 from bcm.inference.correction import LEAST_EFFICIENCY
-from bcm.inference.multilevel.nesting.checks import POOR_SHIFT, misshapen_coefficients, shifts_by_term
+from bcm.inference.multilevel.nesting.checks import POOR_SHIFT, misshapen_coefficients, plateaus, shifts_by_term
 from bcm.inference.multilevel.nesting.drawing import Pilot, draw, piloted
 from bcm.inference.multilevel.nesting.inner import Inner
 from bcm.inference.multilevel.nesting.layout import Layout
@@ -47,7 +47,7 @@ def nested_fit(blank: Fit, form: Form) -> Fit:
         return _optimized(blank, peak, rng)
     if form.likelihood.is_gaussian and not doubts:
         blank = replace(blank, moments=quadratic_moments(peak))
-    checked = replace(blank, cautions=_cautions(peak, rng))
+    checked = replace(blank, cautions=_cautions(peak, rng, plateaus(peak)))
     pilot = None if checked.cautions else piloted(peak, rng)
     fit = _with_draws(checked, peak, pilot, rng) if pilot and pilot.efficiency > LEAST_EFFICIENCY else None
     if not doubts and (not fit or fit.cautions or fit.doubts) and (exact := from_posterior(blank, form)):
@@ -100,11 +100,12 @@ def _optimized(blank: Fit, rough: Peak, rng: np.random.Generator) -> Fit:
     return replace(blank, draws=draws, doubts=doubts, cautions=_cautions(peak, rng), history=history)
 
 
-def _cautions(peak: Peak, rng: np.random.Generator) -> tuple[str, ...]:
+def _cautions(peak: Peak, rng: np.random.Generator, known: Iterable[str] = ()) -> tuple[str, ...]:
     layout = peak.inner.layout
     form, shifts = layout.form, shifts_by_term(peak, rng)
     poor = np.array(form.coefficients.owners, dtype=str)[~layout.held][misshapen_coefficients(peak.inner)].tolist()
     poor += [name for term, shift in zip(form.terms, shifts, strict=True) if shift > POOR_SHIFT for name in term.names]
+    poor += known
     return (f"the nested approximation is poor, most of all for {_shown(form, poor)}. {_CURE}",) if poor else ()
 
 

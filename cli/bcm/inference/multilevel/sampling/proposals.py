@@ -20,6 +20,9 @@ _STEEPEST = 5
 """Of a tail, for each unit of score. The log of a scale that may be zero has a tail of e^x, which this covers."""
 _UNCORRELATED = 0.25
 """A chosen share. Two scales that trade off are correlated only until one nears zero, and leaves the other fixed."""
+_WILD = 0.08
+"""A chosen share of independent Cauchy scores. Under a prior such as dgamma(0.01, 0.01), the log of a scale has a
+plateau a hundred units long, which can hold much of the mass though a warm-up never sees it."""
 _TRUST = 15
 """Chosen: the effective draws that count for as much as all that was known before them."""
 
@@ -33,6 +36,11 @@ def student_draws(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
 def student_log_density(squares: Array, size: int) -> Array:
     """But for a constant, of vectors with these squared lengths."""
     return -(_degrees(size) + size) / 2 * np.log1p(squares / _degrees(size))
+
+
+def _student_log_constant(size: int) -> float:
+    degrees = _degrees(size)
+    return math.lgamma((degrees + size) / 2) - math.lgamma(degrees / 2) - size / 2 * math.log(degrees * math.pi)
 
 
 def _degrees(size: int) -> int:
@@ -59,7 +67,9 @@ class Proposal(NamedTuple):
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Points as columns, and their log density."""
         plain = student_draws(rng, (len(self.quantiles), count))
-        scores = np.where(rng.random(count) < _UNCORRELATED, plain, np.linalg.cholesky(self.correlations) @ plain)
+        kinds = rng.random(count)
+        scores = np.where(kinds < _WILD + _UNCORRELATED, plain, np.linalg.cholesky(self.correlations) @ plain)
+        scores[:, kinds < _WILD] = rng.standard_cauchy((len(plain), np.count_nonzero(kinds < _WILD)))
         points, log_slope = _bent(scores, *self._lines())
         return points, self._of_scores(scores) - log_slope
 
@@ -71,9 +81,9 @@ class Proposal(NamedTuple):
         root = np.linalg.cholesky(self.correlations)
         both = scores, np.linalg.inv(root) @ scores
         plain, correlated = (student_log_density(np.einsum("ks,ks->s", each, each), len(root)) for each in both)
-        return np.logaddexp(
-            plain + math.log(_UNCORRELATED / (1 - _UNCORRELATED)), correlated - np.log(np.diag(root)).sum()
-        )
+        correlated += math.log(1 - _WILD - _UNCORRELATED) - np.log(np.diag(root)).sum()
+        tame = np.logaddexp(plain + math.log(_UNCORRELATED), correlated) + _student_log_constant(len(root))
+        return np.logaddexp(tame, math.log(_WILD) - np.log(np.pi * (1 + scores**2)).sum(axis=0))
 
     def adapted(self, points: Array, log_weights: Array) -> "Proposal":
         weights, size = normalised(log_weights), float(effective_size(log_weights))
