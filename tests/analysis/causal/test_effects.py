@@ -248,3 +248,8 @@ def test_the_reference_effects(run, references):
         found, expected = pd.read_csv("effect.csv"), pd.DataFrame(case["rows"])
         assert (abs(found["mean"] - expected["mean"]) < 0.2 * expected.sd).all(), case
         np.testing.assert_allclose(found.sd, expected.sd, rtol=0.15)
+
+
+def test_the_first_level_is_a_formulas_reference():
+    made = fit("y ~ age", D.assign(age=D.g.map({"a": "25-29", "b": "<25", "c": ">35"})), method="laplace", draws=100)
+    assert made.effect("age").contrast.tolist() == [">35 - <25", "25-29 - <25"]

@@ -182,3 +182,11 @@ def test_the_advice_on_cutpoints_works(spec):
 def test_a_saved_fit_is_not_held_to_the_guards():
     spec, table = parse(Source("model.bcm", MEASURED.format("w"))), table_from(BASE | {"w": X[GROUP]})
     assert len(prepare(spec, table, {}, learnt={}).model.likelihoods) == 2
+
+
+def test_a_label_that_the_data_lacks_does_not_give_its_place_to_the_next():
+    line, data = "y ~ dcategorical(softmax(0, a, b))" + normal_priors("a", "b"), {"y": list("bcbcc")}
+    with pytest.raises(SpecError, match="3 categories, and 'y' only 2"):
+        problem(line, data)
+    bound = problem(f"y <- factor(y, levels = c('a', 'b', 'c')); {line}", data).bound
+    assert bound.value(bound.model.likelihoods[0].value).tolist() == [2, 3, 2, 3, 3]

@@ -26,7 +26,7 @@ from bcm.errors import InputError, counted, did_you_mean
 from bcm.inference.posterior import Fit
 from bcm.model.binding.drawn import variates
 from bcm.model.binding.feedback import lagged_outcomes
-from bcm.model.binding.levels import labels_of, sorted_levels
+from bcm.model.binding.levels import collation_key, labels_of
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.graph.expressions import ROWS, Expr
@@ -187,7 +187,7 @@ class Effect:
         if (values := set_at if asked is None else asked) is not None:
             levels = read_values(self.bound, self.node, values)
         elif cells.dtype.kind == "U":
-            levels = in_level_order(self.bound, self.node, np.array(sorted_levels(distinct.tolist())))
+            levels = in_level_order(self.bound, self.node, np.array(sorted(distinct.tolist(), key=collation_key)))
         elif len(distinct) <= _MOST_STEPPED_VALUES or reading.is_index(self.node):
             levels = in_level_order(self.bound, self.node, distinct)
         else:

@@ -5,7 +5,7 @@ from enum import Enum
 
 import numpy as np
 
-from bcm.errors import counted
+from bcm.errors import counted, listing
 from bcm.language import syntax
 from bcm.language.source import SpecError
 from bcm.model.binding.bound import Bound
@@ -31,6 +31,8 @@ def refuse_slips(bound: Bound, spec: syntax.Spec) -> None:
     for factor in model.factors:
         if factor.distribution.has_cutpoints:
             _require_ordered(model, factor.arguments[-1])
+        if factor.distribution.outcomes and isinstance(factor.value, Codes):
+            _require_every_label(bound, factor, factor.value)
         line = lines[factor.span]
         is_indexed = isinstance(line.target, syntax.Index)
         if factor.observed and not (is_indexed and ROWS in factor.dims):
@@ -38,6 +40,15 @@ def refuse_slips(bound: Bound, spec: syntax.Spec) -> None:
             _refuse_repeats(bound, factor)
         elif not (factor.observed or is_indexed or line.declaration):
             _refuse_misspelling(bound, factor)
+
+
+def _require_every_label(bound: Bound, line: Factor, codes: Codes) -> None:
+    """Labels are numbered in their order, so one that the data lacks would give its place to the next."""
+    labels, wanted = bound.labels(codes.among), bound.size(line.arguments[-1].dims[-1]) + line.distribution.ordered
+    if codes.operands[0].kind == "text" and len(labels) < wanted:
+        name = written(codes.operands[0])
+        message = f"this line has {wanted} categories, and '{name}' only {len(labels)}: {listing(labels)}"
+        raise SpecError(message, line.span, f"name them all in order, with {name} <- factor({name}, levels = c(...)).")
 
 
 def _require_ordered(model: Model, cutpoints: Expr) -> None:
