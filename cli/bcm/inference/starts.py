@@ -17,6 +17,8 @@ from bcm.numerics.arrays import Array
 
 _PRIOR_DRAWS = 31  # chosen: enough for a rough median
 _RADII = (2, 0.1, 5, 10, 25)  # Stan's own, and then chosen ones, narrower and wider
+_NEARLY_NONE = 1e-12
+"""Chosen: under a log link, a predictor in large units overflows unless its slope is nearly 0."""
 
 
 def dispersed_starts(target: TargetDensity, count: int, init: Mapping[str, float], rng: np.random.Generator) -> Array:
@@ -34,7 +36,7 @@ def dispersed_starts(target: TargetDensity, count: int, init: Mapping[str, float
     first = np.concatenate([middle, interleaved(around(0, 2), np.resize(from_prior, (count, coordinates.size)))])
     scattered = [interleaved(around(middle, radius), around(0, radius)) for radius in _RADII * 3]
     found = np.empty((0, coordinates.size))
-    for batch in (first[:count], from_prior, *scattered):
+    for batch in (first[:count], from_prior, *scattered, _NEARLY_NONE * scattered[0]):
         found = np.concatenate([found, usable(target, with_init(coordinates, batch, init))])
         if len(found) >= count:
             break

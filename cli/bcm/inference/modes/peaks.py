@@ -35,7 +35,7 @@ class Peaks:
     @property
     def contenders(self) -> list[Mode]:
         """Those that are high enough to matter: within a chosen 160,000-fold."""
-        return [mode for mode in self.modes if mode.log_density > self.modes[0].log_density - 12]
+        return [mode for mode in self.modes if mode.log_density >= self.modes[0].log_density - 12]
 
     def reach_from(self, starts: Array) -> None:
         if len(starts):
