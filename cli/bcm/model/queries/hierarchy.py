@@ -94,7 +94,15 @@ def _anchored(model: Model) -> set[str]:
         if (source := model.definition(pending.pop())) not in seen and not source.is_data:
             seen.add(source)
             pending += [operand for operand, _, _ in _scalings(model, source)] or source.operands
-    return {expr.name for expr in seen if isinstance(expr, Ref)}
+    names = {expr.name for expr in seen if isinstance(expr, Ref)}
+    return names - _shares(model) if names else names
+
+
+def _shares(model: Model) -> set[str]:
+    """Those that divide a variance, as `p` and `1 - p` do. The effects' part can shrink while the outcome's grows."""
+    steps = model.varying([scale for factor in model.factors for scale in _scales(factor)])
+    rests = (step for step in steps if is_call(step, "-") and step.operands[0].is_data and not step.dims)
+    return model.parameters_of(*rests) | {each.name for each in model.parameters if each.structure == "simplex"}
 
 
 def _scales(factor: Factor) -> list[Expr]:

@@ -132,5 +132,5 @@ def test_later_commands_work_on_its_fits(run, tmp_path):
         assert "From the block sampler" in run(f"fit {name}.bcm").stdout
     assert len(printed(run("compare nested crossed --format csv"))) == 2
     run("report nested")
-    assert "The block sampler" in (tmp_path / "results/nested/report.md").read_text()
+    assert "by its block sampler" in (tmp_path / "results/nested/report.md").read_text()
     assert "From NUTS" in run("fit nested.bcm --sampler nuts --chains 2").stdout
