@@ -24,20 +24,17 @@ class CellTable(Table):
 
 
 def in_cells(spec: Spec, table: Table) -> tuple[Spec, Table]:
-    """Both as they are, unless an outcome is a matrix. Its missing cells are filtered out."""
-    bound = {
-        line.target.name: line
-        for line in spec.statements
-        if isinstance(line, Assignment) and isinstance(line.target, Name) and _bound_columns(line)
-    }
-    is_done = isinstance(table, CellTable | SavedTable)
+    """Both as they are, unless an outcome is a matrix, which may come in cells already. Missing ones are left out."""
+    bound, indexed = _bindings(spec), _twice_indexed(spec)
+    is_done = isinstance(table, CellTable | SavedTable) or any(
+        all(name not in bound and name in table.names and table[name].shape == (table.row_count,) for name, _ in own)
+        for own in indexed.values()
+    )
     lines: dict[Sampling, tuple[Name, Name, Name]] = {}
-    for line in spec.statements:
-        match line:
-            case Sampling(target=Index(Name() as outcome, (Name() as first, Name() as second))):
-                is_held = outcome.name in table.names and table[outcome.name].ndim == (1 if is_done else 2)
-                if is_held or (outcome.name in bound and not is_done):
-                    lines[line] = outcome, first, second
+    for line, own in indexed.items():
+        is_held = (name := own[0].name) in table.names and table[name].ndim == (1 if is_done else 2)
+        if is_held or (name in bound and not is_done):
+            lines[line] = own
     if not lines:
         return spec, table
     (outcome, *indexes), outcomes = next(iter(lines.values())), {own[0].name for own in lines.values()}
@@ -53,6 +50,34 @@ def in_cells(spec: Spec, table: Table) -> tuple[Spec, Table]:
     kept = (line for line in spec.statements if line not in [bound.get(name) for name in outcomes])
     statements = tuple(line._replace(target=lines[line][0]) if line in lines else line for line in kept)
     return spec._replace(statements=statements, directives=(*spec.directives, *filters)), table
+
+
+def bound_outcomes(spec: Spec) -> dict[str, tuple[str, list[str]]]:
+    """For each matrix that is a `cbind` and has a line, the index of its columns, and their names."""
+    bound = _bindings(spec)
+    return {
+        outcome.name: (second.name, [each.name for each in _bound_columns(bound[outcome.name])])
+        for outcome, _, second in _twice_indexed(spec).values()
+        if outcome.name in bound
+    }
+
+
+def _bindings(spec: Spec) -> dict[str, Assignment]:
+    return {
+        line.target.name: line
+        for line in spec.statements
+        if isinstance(line, Assignment) and isinstance(line.target, Name) and _bound_columns(line)
+    }
+
+
+def _twice_indexed(spec: Spec) -> dict[Sampling, tuple[Name, Name, Name]]:
+    """The lines `Y[person, item] ~`, with those three names."""
+    lines = {}
+    for line in spec.statements:
+        match line:
+            case Sampling(target=Index(Name() as outcome, (Name() as first, Name() as second))):
+                lines[line] = outcome, first, second
+    return lines
 
 
 def _bound_columns(line: Assignment) -> list[Name]:

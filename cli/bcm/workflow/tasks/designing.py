@@ -11,6 +11,7 @@ from bcm.analysis.design.layouts import Size
 from bcm.analysis.design.power import Finding, estimand, finding, power_table
 from bcm.analysis.design.study import Study
 from bcm.analysis.design.truth import Truth, of_the_population, read_truth
+from bcm.analysis.design.widening import as_the_spec_reads
 from bcm.analysis.prediction.asked import with_line
 from bcm.analysis.prediction.scenario import Values
 from bcm.analysis.prediction.values import parse_values
@@ -83,10 +84,14 @@ def simulate(model: Project | Unfitted | AtHand, plan: Plan, seed: int | None = 
     for name in (each for each in names if study.pilot.table.traits(each).was_logical):
         if np.isin(cells := table[name], [0, 1]).all():
             columns[name] = cells == 1
+    columns = as_the_spec_reads(pilot.problem.spec, columns)
     cautions = tuple(
         f"a table cannot keep the order of the levels of '{name}'. Give it in the spec, with factor(..., levels = )"
         for name in names
-        if (own := table.traits(name)).ordered and own.levels and list(own.levels) != sorted(own.levels)
+        if name in columns
+        and (own := table.traits(name)).ordered
+        and own.levels
+        and list(own.levels) != sorted(own.levels)
     )
     labels, values = elements(
         bound, truth.draws, [x for x in bound.model.reported if ROWS not in bound.model.nodes[x].dims]
