@@ -14,7 +14,7 @@ from bcm.errors import BcmError, InputError, counted, listing
 from bcm.inference.posterior import Fit
 from bcm.inference.reweighting import toward_posterior
 from bcm.model.binding.held_out import require_separable, split, unseen_levels
-from bcm.model.graph.expressions import ROWS
+from bcm.model.distributions.markov import CHAIN
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
 from bcm.numerics.weights import effective_size
@@ -112,10 +112,11 @@ def _score_fold(given: Recipe, cells: Array) -> dict[str, Any]:
     # A row's private unknowns are integrated out, for less noise. But among the held-out rows alone, a level might
     # seem private that is not; and integrating a process out would condition it on the other held-out rows.
     as_drawn = len(held) < len(observed.counted) or bool(joint_normal(testing.bound, observed.factors[0], False))
-    # So would summing over a level's category. A chain's rows see the earlier ones, as those with a lag do.
+    # So would summing over a level's category. A chain's rows see the earlier steps, as those with a lag do.
     category = shared_category(testing.bound, observed.factors)
-    as_drawn |= bool(category and category.dims != (ROWS,))
-    scored = observations(replace(fit, problem=testing), given["outcome"], as_drawn)._replace(counted=held)
+    as_drawn |= bool(category and testing.model.priors[category.name].distribution is not CHAIN)
+    scored = observations(replace(fit, problem=testing), given["outcome"], as_drawn)
+    scored = scored._replace(counted=held, is_one_fold=True)
     with np.errstate(all="ignore"):
         reweighted, log_weights, is_corrected = toward_posterior(fit)
         corrected = plain = _predictive(replace(reweighted, problem=testing), scored, log_weights)

@@ -123,3 +123,21 @@ def test_a_held_out_series_of_a_chain_is_scored_one_step_ahead():
     fitted = fit(spec, {"y": series.ravel(), "series": np.repeat([1, 2], 6)}, method="laplace", draws=200)
     rows = bcm.compare(fitted, criterion="kfold", fold_by="series", pointwise=True, workers=1)
     np.testing.assert_allclose(rows["score"], expected, atol=0.01)
+
+
+@pytest.mark.parametrize("folds", [[1, 1, 2, 2, 1, 1, 2, 2], [1, 2] * 4])
+def test_held_out_rows_of_a_chain_along_levels_see_no_later_level(folds):
+    spec = """y ~ dnorm(a[z[year]] + b, 1); z[year] ~ dmarkov(G); a <- c(0, 2)
+    G <- rbind(c(0.9, 0.1), c(0.2, 0.8)); b ~ dnorm(0, 0.001)"""
+    years, chances, expected = np.array([[0.2, -0.5], [1.1, 0.8], [2.8, 2.1], [0.4, 1.9]]), np.array([0.5, 0.5]), []
+    for values in years:
+        densities = stats.norm.pdf(values[:, None], [0, 2])
+        for own, other in (densities, densities[::-1]):
+            known = chances * (other if folds[0] != folds[1] else 1)
+            expected.append(-2 * np.log(known @ own / known.sum()))
+        joint = chances * densities.prod(axis=0)
+        chances = joint / joint.sum() @ [[0.9, 0.1], [0.2, 0.8]]
+    data = {"y": years.ravel(), "year": np.repeat([2001, 2002, 2003, 2004], 2), "part": folds}
+    fitted = fit(spec + "; kept <- part", data, method="laplace", draws=200)
+    rows = bcm.compare(fitted, criterion="kfold", fold_by="kept", pointwise=True, workers=1)
+    np.testing.assert_allclose(rows["score"], expected, atol=0.01)

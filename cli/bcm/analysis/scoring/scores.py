@@ -58,6 +58,8 @@ class Observations(NamedTuple):
     given: Given = ""
     is_narrowed: bool = False
     """Some of the rows that it could be scored on are left out."""
+    is_one_fold: bool = False
+    """The counted cells are held out together."""
 
     @property
     def lines(self) -> dict[str, list[Factor]]:
@@ -146,7 +148,8 @@ def _terms(fit: Fit, observed: Observations) -> Iterator[Array]:
             yield from ahead
             return
         if category := shared_category(fit.bound, observed.factors):
-            parts = left_out_cells(fit.bound, fit.draws, observed.factors, category)
+            together = observed.counted if observed.is_one_fold else None
+            parts = left_out_cells(fit.bound, fit.draws, observed.factors, category, together)
             scores = np.hstack([part.scores[observed.counted] for part in parts])
             yield from np.array_split(scores, 1 + scores.size // BLOCK_CELLS // 8)
             return

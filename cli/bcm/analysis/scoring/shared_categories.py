@@ -1,7 +1,7 @@
 """Leaving out one of the rows that share a hidden category, or that lie along a hidden chain.
 
 p(y_i | rest) is the sum over k of p(y_i | k) P(k | rest). For a level, the rest is its other rows. For a chain it is
-what came before, so the score is one step ahead.
+what came before, so the score is one step ahead. For a chain along levels it is both.
 """
 
 import math
@@ -69,7 +69,10 @@ class LeftOutCells(NamedTuple):
         return log_sum_exp(self.log_chances + self.log_terms, axis=1)
 
 
-def left_out_cells(bound: Bound, draws: Draws, lines: list[Factor], category: Parameter) -> Iterator[LeftOutCells]:
+def left_out_cells(
+    bound: Bound, draws: Draws, lines: list[Factor], category: Parameter, together: Array | None = None
+) -> Iterator[LeftOutCells]:
+    """The cells that are left out `together` tell each other nothing of their own level."""
     model, prior = bound.model, bound.model.priors[category.name]
     require_room(math.prod(bound.shape(lines[0].dims)) * Evaluator(bound, draws).draw_count, "fit with fewer --draws.")
     unknowns = [each for each in private_unknowns(bound, lines, {}) if each.name != category.name]
@@ -92,7 +95,11 @@ def left_out_cells(bound: Bound, draws: Draws, lines: list[Factor], category: Pa
         if prior.distribution is CHAIN:
             forecasts = chain_of(*map(part, prior.arguments)).filtered(known + following).forecasts
             known += np.log(forecasts.clip(1e-300))
-        yield LeftOutCells(given, log_softmax(known[units] - own), own)
+        left_out = own
+        if together is not None:
+            _add(totals := np.zeros_like(known), units[together], own[together])
+            left_out = totals[units]
+        yield LeftOutCells(given, log_softmax(known[units] - left_out), own)
 
 
 def _uses(bound: Bound, line: Factor, category: Parameter) -> bool:

@@ -18,6 +18,7 @@ from bcm.model.binding.feedback import lagged_outcomes
 from bcm.model.binding.held_past import HeldPast
 from bcm.model.binding.imputation import imputed_columns
 from bcm.model.checker.formula import formula
+from bcm.model.distributions.markov import CHAIN
 from bcm.model.graph.expressions import ROWS, Apply, Codes, Computed, Expr
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor
@@ -154,6 +155,8 @@ def _expressions(model: Model) -> set[Expr]:
 def _rows_are_independent(bound: Bound) -> bool:
     """And have no unknowns of their own, whether by row or by an index with a level for each."""
     model = bound.model
+    if any(prior.distribution is CHAIN for prior in model.priors.values()):
+        return False
     if len({line.name for line in model.likelihoods}) > 1 or any(
         dim == ROWS or (dim.kind == "levels" and bound.size(dim) == bound.size(ROWS))
         for each in model.parameters
