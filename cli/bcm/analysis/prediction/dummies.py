@@ -9,7 +9,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.levels import labels_of
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.expressions import ROWS, Expr, Literal, is_call, signature
+from bcm.model.graph.expressions import Expr
 from bcm.model.graph.notation import written
 from bcm.model.queries.predictors import Predictors
 from bcm.numerics.arrays import Array
@@ -17,22 +17,11 @@ from bcm.numerics.arrays import Array
 
 def _dummy_coded(bound: Bound, predictors: Predictors, name: str) -> Iterator[Expr]:
     """Such categories as are this column, or are computed from it alone."""
-    tests: dict[object, list[Expr]] = {}
-    for expr in bound.model.reach(predictors.roots, predictors.is_settled):
-        if is_call(expr, "==") and expr.is_data and expr.dims == (ROWS,) and isinstance(expr.operands[1], Literal):
-            tests.setdefault(signature(expr.operands[0]), []).append(expr)
-    for alike in tests.values():
-        category = alike[0].operands[0]
-        if category.kind != "logical" and _follows_from(bound, category, name):
-            cells = bound.value(category)
-            untested = ~np.logical_or.reduce([bound.value(test) == 1 for test in alike]) & ~is_missing(cells)
-            if len(np.unique(cells[untested])) <= 1 < len(np.unique(cells)):
-                yield category
-
-
-def _follows_from(bound: Bound, category: Expr, name: str) -> bool:
-    own = Predictors(bound.model, [category])
-    return name in own.relevant and all(own.sources(each) == own.sources(name) for each in own.used)
+    for tests in predictors.equalities.get(name, ()):
+        cells = bound.value(category := tests[0].operands[0])
+        untested = ~np.logical_or.reduce([bound.value(test) == 1 for test in tests]) & ~is_missing(cells)
+        if len(np.unique(cells[untested])) <= 1 < len(np.unique(cells)):
+            yield category
 
 
 def _unseen(bound: Bound, category: Expr, name: str, values: Array) -> Array:
@@ -54,9 +43,9 @@ def require_fitted_levels(bound: Bound, predictors: Predictors, given: Mapping[s
     """An index has its own check. Without one, `--new-levels` can only mean that a lone test is to be false."""
     is_meant = allows_new and not any(map(predictors.is_index, predictors.used))
     for name, values in given.items():
-        for category in () if predictors.is_index(name) else _dummy_coded(bound, predictors, name):
+        for category in _dummy_coded(bound, predictors, name):
             known, unseen = np.unique(bound.value(category)), _unseen(bound, category, name, np.atleast_1d(values))
-            if len(unseen) and not (is_meant and len(known) == 2):
+            if len(unseen) and not (predictors.is_index(name) or (is_meant and len(known) == 2)):
                 spelling = bound.spelling(category)
                 label, fitted = labels_of(unseen[:1], spelling)[0], labels_of(known[~is_missing(known)], spelling)
                 hint = f"{did_you_mean(label, fitted, 'fitted values')} No other has a coefficient."

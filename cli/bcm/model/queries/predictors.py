@@ -11,6 +11,7 @@ from bcm.model.graph.expressions import (
     Apply,
     Codes,
     Expr,
+    Literal,
     PerLevel,
     Previous,
     Ref,
@@ -92,6 +93,22 @@ class Predictors:
             return is_index or (or_compared and is_call(reader, "==", "!=", "%in%"))
 
         return takes_labels(name)
+
+    @cached_property
+    def equalities(self) -> dict[str, list[list[Expr]]]:
+        """For each name, the tests `f(name) == constant` of it alone, in a list for each `f`."""
+        alike: dict[object, list[Expr]] = {}
+        for e in self.model.reach(self.roots, self.is_settled):
+            is_test = is_call(e, "==") and e.is_data and e.dims == (ROWS,)
+            if is_test and isinstance(e.operands[1], Literal) and e.operands[0].kind != "logical":
+                alike.setdefault(signature(e.operands[0]), []).append(e)
+        found: dict[str, list[list[Expr]]] = {}
+        for tests in alike.values():
+            read = self._names_in(tests[:1])
+            for name in set(read).union(*(self.ancestors[each] for each in read)):
+                if all(self.sources(each) == self.sources(name) for each in read):
+                    found.setdefault(name, []).append(tests)
+        return found
 
     @cached_property
     def _readers(self) -> dict[Expr | str, list[Expr | None]]:
