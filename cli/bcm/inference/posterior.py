@@ -92,6 +92,10 @@ class Posterior:
     def values(self, names: Iterable[str]) -> list[Array]:
         return [self.draws[name] for name in names]
 
+    def by_element(self, name: str) -> Array:
+        """As (element, draw), which may be deferred."""
+        return self.values([name])[0].reshape(-1, self.draw_count)
+
     def axes(self, name: str) -> list[tuple[str | None, list[str]]]:
         """For each axis but that of the draws, its name if it has one, and its labels."""
         return [(None, [str(at + 1) for at in range(size)]) for size in self.draws[name].shape[:-1]]
@@ -163,6 +167,11 @@ class Fit(Posterior, _OfProblem):
             else evaluate(self.problem.model.ref(self._nodes[name]))
             for name in names
         ]
+
+    def by_element(self, name: str) -> Array:
+        if self._hidden(name):
+            return super().by_element(name)
+        return Evaluator(self.bound, self.draws).by_element(self.problem.model.ref(self._nodes[name]))
 
     def axes(self, name: str) -> list[tuple[str | None, list[str]]]:
         dims = self.problem.model.nodes[self._nodes[name]].dims

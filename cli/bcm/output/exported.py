@@ -14,10 +14,12 @@ from bcm.analysis.scoring.scores import Observations, log_likelihoods, observati
 from bcm.errors import InputError
 from bcm.inference.posterior import Fit, Posterior
 from bcm.inference.programs.fitted import LOG_LIKELIHOOD, ProgramFit
+from bcm.model.evaluation.evaluate import BLOCK_CELLS
 from bcm.model.graph.expressions import ROWS, Codes, Ref, Stack
 from bcm.model.graph.latent import frozen
 from bcm.model.graph.nodes import Data
-from bcm.numerics.arrays import Array
+from bcm.numerics.arrays import Array, row_blocks
+from bcm.numerics.deferred import Deferred
 
 Axis = tuple[str, Sequence[Any] | Array]
 OBSERVATION = "observation"
@@ -30,6 +32,8 @@ class Variable(NamedTuple):
     """The name and labels of each but the draws'."""
     blocks: Callable[[], Iterator[Array]]
     """Consecutive parts along the first axis, with any draws on the last."""
+    first: int = 0
+    """Which of `axes` has been moved to the front of the blocks."""
 
     @property
     def has_draws(self) -> bool:
@@ -44,15 +48,21 @@ def variables(fit: Posterior, log_likelihood: bool = True, predictive: bool = Tr
         is_terms = isinstance(fit, ProgramFit) and name == LOG_LIKELIHOOD
         group = "log_likelihood" if is_terms else "prior" if fit.is_prior else "posterior"
         if log_likelihood or not is_terms:
-            yield Variable(group, name, axes, partial(_draws, fit, name))
+            shape = [len(labels) for _, labels in axes]
+            longest = max(range(len(shape)), key=shape.__getitem__, default=0)
+            yield Variable(group, name, axes, partial(_draws, fit, name, shape, longest), longest)
     if isinstance(fit, Fit) and not isinstance(fit, ProgramFit):
         for outcome in dict.fromkeys(line.shown for line in fit.problem.unimputed.model.likelihoods):
             yield from _of_outcome(fit, observations(fit, outcome), log_likelihood, predictive)
         yield from _constants(fit)
 
 
-def _draws(fit: Posterior, name: str) -> Iterator[Array]:
-    yield from fit.values([name])
+def _draws(fit: Posterior, name: str, shape: list[int], first: int) -> Iterator[Array]:
+    if isinstance(draws := fit.by_element(name), Deferred):
+        elements = np.moveaxis(np.arange(len(draws)).reshape(shape), first, 0)
+        yield from (draws[block] for block in row_blocks(elements, BLOCK_CELLS // fit.draw_count))
+    else:
+        yield np.moveaxis(draws.reshape(*shape, fit.draw_count), first, 0)
 
 
 def _whole(values: Array) -> Callable[[], Iterator[Array]]:

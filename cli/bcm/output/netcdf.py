@@ -72,7 +72,7 @@ def _tree(fit: Posterior, whole: Sequence[_Named], later: Sequence[_Named] = ())
     groups = {each.variable.group: xr.Dataset() for each in (*whole, *later)}
     for variable, name, coords in whole:
         first, *rest = variable.blocks()
-        values = np.concatenate([first, *rest]) if rest else first
+        values = np.moveaxis(np.concatenate([first, *rest]) if rest else first, 0, variable.first)
         values = _by_chain(values, fit.chain_count) if variable.has_draws else values
         groups[variable.group][name] = xr.DataArray(values, coords, list(coords))
     for variable, _, coords in later:
@@ -86,14 +86,15 @@ def _tree(fit: Posterior, whole: Sequence[_Named], later: Sequence[_Named] = ())
 
 
 def _write_blocks(group: Any, named: _Named) -> None:
-    chains, draws, count, *others = map(len, named.coords.values())
+    chains, draws, *others = map(len, named.coords.values())
+    count = others.pop(axis := named.variable.first)
     rows, start = min(count, max(1, _CHUNK_CELLS // math.prod([chains, draws, *others]))), 0
     for block in _in_blocks_of(rows, named.variable.blocks()):
         if not start:
-            chunk = (chains, draws, rows, *others)
+            chunk = (chains, draws, *others[:axis], rows, *others[axis:])
             target = group.create_variable(named.name, tuple(named.coords), block.dtype, chunks=chunk)
-        target[:, :, start : start + len(block)] = _by_chain(block, chains)
-        start += len(block)
+        at = slice(start, start := start + len(block))
+        target[(slice(None),) * (2 + axis) + (at,)] = _by_chain(np.moveaxis(block, 0, axis), chains)
 
 
 def _in_blocks_of(rows: int, blocks: Iterable[Array]) -> Iterator[Array]:

@@ -91,7 +91,7 @@ def _log_prior(fit: Fit, priors: Sequence[Factor]) -> Array:
     return log_density(fit.bound, fit.draws, terms) - log_density(fit.bound, fit.draws, peaks)
 
 
-def _sensitivities(fit: Fit, draws: Sequence[Array], log_terms: Array) -> Array:
+def _sensitivities(fit: Fit, draws: Array, log_terms: Array) -> Array:
     found, arviz = np.array([0.0 if np.isfinite(values).all() else np.nan for values in draws]), array_stats()
     if np.ptp(log_terms) < 1e-9:  # a flat prior is the same at any power
         return found

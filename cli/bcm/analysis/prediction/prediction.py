@@ -13,7 +13,7 @@ from bcm.analysis.prediction.grid import Grid
 from bcm.analysis.prediction.integrating import integrated
 from bcm.analysis.prediction.kriging import MOST_JOINT_POINTS, Kriging, new_sites
 from bcm.analysis.prediction.measurements import observations, require_unmeasured
-from bcm.analysis.prediction.quantities import Quantity, of_expression
+from bcm.analysis.prediction.quantities import Quantity, Value, of_expression
 from bcm.analysis.prediction.scenario import Scenario
 from bcm.analysis.prediction.sides import Sides
 from bcm.analysis.prediction.unknowns import admit, evaluator_at, repeated
@@ -25,10 +25,10 @@ from bcm.inference.posterior import Fit, generator
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.evaluation.blow_ups import require_solved
 from bcm.model.evaluation.elements import element_names
-from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.model.evaluation.evaluate import BLOCK_CELLS, Draws, Evaluator
 from bcm.model.graph.expressions import ROWS, Expr
 from bcm.model.queries.predictors import Predictors
-from bcm.numerics.arrays import Array
+from bcm.numerics.arrays import Array, row_blocks
 
 _KRIGED_CELLS = 10_000_000
 """Rows times draws of a Gaussian process that are held at once: a chosen budget of 80 MB."""
@@ -125,6 +125,15 @@ class Prediction:
     def blocks(self, quantity: Quantity) -> Iterator[Array]:
         """The draws as (row, element, draw), for consecutive rows."""
         return (np.broadcast_to(each, (*each.shape[:-1], self.fit.draw_count)) for each in self._blocks(quantity))
+
+    def flat_blocks(self, quantity: Quantity) -> Iterator[Array]:
+        """The same as (row and element, draw). A long vector that nothing varies comes some elements at a time."""
+        is_one_vector = self.size == 1 and ROWS not in quantity.dims and isinstance(quantity.values, Value)
+        is_plain = not (self.over or self.summaries or self.variant.integrated) and len(self.sides.each) == 1
+        if is_one_vector and is_plain and self.scenario.at_fitted_rows and self.fit.bound is self.variant.fitted:
+            blocks = row_blocks(Evaluator(self.fit.bound, self.fit.draws).by_element(quantity.needs[0]), BLOCK_CELLS)
+            return (np.broadcast_to(each, (len(each), self.fit.draw_count)) for each in blocks)
+        return (part for block in self.blocks(quantity) for part in row_blocks(block.reshape(-1, block.shape[-1])))
 
     def _blocks(self, quantity: Quantity) -> Iterator[Array]:
         if not self.over:

@@ -38,8 +38,17 @@ class Quantity(NamedTuple):
     """Refuses rows at which it cannot be computed."""
 
 
+class Value(NamedTuple):
+    """The values of a quantity that is just an expression."""
+
+    expr: Expr
+
+    def __call__(self, block: Evaluator, _: np.random.Generator) -> Array:
+        return block(self.expr)
+
+
 def of_expression(name: str, expr: Expr) -> Quantity:
-    return Quantity(name, expr.dims, (expr,), lambda block, _: block(expr))
+    return Quantity(name, expr.dims, (expr,), Value(expr))
 
 
 def linear_models(model: Model, chosen: Collection[str] = ()) -> list[Quantity]:

@@ -9,7 +9,7 @@ from bcm.analysis.summaries.intervals import SUMMARY_COLUMNS, Interval
 from bcm.engines.threads import map_in_threads
 from bcm.errors import InputError
 from bcm.model.queries.series import conditioning
-from bcm.numerics.arrays import Array, row_blocks
+from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 
 MAX_TABLE_ROWS = 20_000_000
@@ -33,9 +33,6 @@ def interval_table(prediction: Prediction, interval: Interval, with_sign: bool =
     count, summaries = prediction.size, []
     total = _require_room(prediction, 1)
 
-    def summarised(block: Array) -> Array:
-        return np.concatenate([figures(flat) for flat in row_blocks(block.reshape(-1, block.shape[-1]))])
-
     def figures(flat: Array) -> Array:
         sign = [np.mean(flat > 0, axis=1, keepdims=True)] if with_sign and prediction.has_sign else []
         return np.hstack([interval.figures(flat), *sign])
@@ -44,7 +41,7 @@ def interval_table(prediction: Prediction, interval: Interval, with_sign: bool =
         done = 0
         for quantity in prediction.quantities:
             parts = []
-            for part in map_in_threads(summarised, prediction.blocks(quantity)):
+            for part in map_in_threads(figures, prediction.flat_blocks(quantity)):
                 parts.append(part)
                 progress((done := done + len(part)) / total)
             by_row = np.concatenate(parts).reshape(count, -1, parts[0].shape[1])

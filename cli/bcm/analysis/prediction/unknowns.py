@@ -1,5 +1,6 @@
 """Evaluating a fit at chosen rows: per-row effects are drawn afresh there, and new levels if allowed."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
@@ -15,7 +16,8 @@ from bcm.model.evaluation.simulate import draw_factor
 from bcm.model.graph.expressions import ROWS, Apply
 from bcm.model.graph.nodes import Factor
 from bcm.model.queries.predictors import Predictors
-from bcm.numerics.arrays import Array, row_blocks
+from bcm.numerics.arrays import Array
+from bcm.numerics.deferred import joined
 
 _DRAWN_CELLS = 2**22
 """A chosen budget of levels times draws, 32 MB, since drawing takes several arrays of that size."""
@@ -93,13 +95,25 @@ def _extended(prior: Factor, evaluate: Evaluator, at_mean: bool, rng: np.random.
     """The fitted levels' draws, followed by the new levels' from their prior."""
     fitted, needed = evaluate.draws[prior.name], evaluate.bound.model.parameters_of(*prior.inputs)
     given = {name: evaluate.draws[name] for name in needed}
-    values, start = np.empty((*evaluate.shape(prior.value.dims), fitted.shape[-1])), 0
-    for part in row_blocks(np.moveaxis(values, -1, 0), _DRAWN_CELLS):
-        at = slice(start, start := start + len(part))
+    shape, count = evaluate.shape(prior.value.dims), fitted.shape[-1]
+    known = tuple(map(slice, fitted.shape[:-1]))
+    # Along each axis in turn, the cells that lie beyond all those before.
+    beyond = {
+        axis: (*(slice(None),) * axis, slice(fitted.shape[axis], None), *known[axis + 1 :])
+        for axis, size in enumerate(shape)
+        if size > fitted.shape[axis]
+    }
+    new = {axis: np.empty((*np.broadcast_to(0, shape)[cells].shape, count)) for axis, cells in beyond.items()}
+    step = max(1, _DRAWN_CELLS // math.prod(shape))
+    for start in range(0, count, step):
+        at = slice(start, min(start + step, count))
         draws = {name: x[..., at] if x.shape[-1] > 1 else x for name, x in given.items()}
-        values[..., at] = _drawn(prior, at_mean, rng, len(part), Evaluator(evaluate.bound, draws))
-    values[tuple(map(slice, fitted.shape))] = fitted
-    return values
+        values = _drawn(prior, at_mean, rng, at.stop - start, Evaluator(evaluate.bound, draws))
+        for axis, cells in beyond.items():
+            new[axis][..., at] = values[cells]
+    for axis, values in new.items():
+        fitted = joined([fitted, values], axis)
+    return fitted
 
 
 def repeated(setting: Mapping[str, Array], count: int) -> dict[str, Array]:

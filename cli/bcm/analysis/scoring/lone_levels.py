@@ -22,6 +22,7 @@ from bcm.model.graph.nodes import Factor, Parameter
 from bcm.model.queries.dependence import is_cellwise
 from bcm.model.queries.series import read_back
 from bcm.numerics.arrays import Array
+from bcm.numerics.deferred import picked
 
 Chosen = Mapping[int, Expr]
 """The codes that index some axes."""
@@ -55,7 +56,7 @@ def with_rows_for_lone_levels(bound: Bound, draws: Draws, beside_others: bool = 
             if is_enough and (model := _Inward(bound, old, dim, indexes[dim]).model()):
                 lone[old.name], rows_of[dim] = is_lone, np.zeros(bound.size(dim), np.intp)
                 rows_of[dim][order] = np.arange(len(order))
-                values = np.moveaxis(draws[old.name], old.dims.index(dim), 0)[order]
+                values = picked(np.moveaxis(draws[old.name], old.dims.index(dim), 0), order)
                 bound, draws = bound.with_model(model), {**draws, old.name: values}
                 break
     return ByRow(bound, draws, lone, rows_of)

@@ -124,9 +124,10 @@ def alike_rows(
             for line in (*lines.values(), *(line for line in measurements if line.where))
             if any(isinstance(e, Ref) and e.name in names for e in model.reach(line.expressions))
         ]
-        trial = AlikeRows(sample, rows[alike], chosen, others) if stride > 2 and len(alike) > step else None
-        for part in (slice(start, start + step) for start in range(0, len(alike), step)):
-            yield alike[part], AlikeRows(whole, rows[alike[part]], chosen, others, (trial, part) if trial else None)
+        for tried in np.split(alike, range(step * stride, len(alike), step * stride)):  # as many cells as a set has
+            trial = AlikeRows(sample, rows[tried], chosen, others) if stride > 2 and len(alike) > step else None
+            for part in (slice(start, start + step) for start in range(0, len(tried), step)):
+                yield tried[part], AlikeRows(whole, rows[tried[part]], chosen, others, (trial, part) if trial else None)
 
 
 def _before_choosing_rows(prior: Factor, expr: Expr) -> Expr:

@@ -10,6 +10,7 @@ from bcm.inference.posterior import Fit, Posterior
 from bcm.model.evaluation.elements import named_elements
 from bcm.model.queries.components import of_levels
 from bcm.numerics.arrays import Array
+from bcm.numerics.deferred import joined, picked
 
 _ROUNDING = 1e-6  # CmdStan writes 8 digits
 _DRAWS_LOOKED_AT = 20
@@ -21,7 +22,7 @@ class Elements(NamedTuple):
     keys: list[str]
     """As draws, moments and diagnostics are saved: `Rho[1,2]`."""
     draws: Array
-    """As (element, draw)."""
+    """As (element, draw), which may be deferred."""
 
 
 def of_population(fit: Fit, pars: Sequence[str]) -> list[str]:
@@ -40,35 +41,33 @@ def chosen_parts(fit: Posterior, pars: Sequence[str], every_cell: bool = False) 
         node = wanted if wanted in nodes else wanted.partition("[")[0]
         if node not in nodes:
             raise InputError(f"there is no parameter '{wanted}'", did_you_mean(wanted, nodes, "parameters"))
-        labels, (values,) = fit.shown_labels(node), fit.values([node])
+        labels, draws = fit.shown_labels(node), fit.by_element(node)
         names, keys = named_elements(node, labels), fit.element_names(node)
         if wanted == node:
-            is_kept = np.ones(len(keys), bool) if every_cell else _telling_cells(values, labels).ravel()
+            is_kept = np.ones(len(keys), bool) if every_cell else _telling_cells(draws, labels).ravel()
         else:
             is_kept = np.array([wanted in pair for pair in zip(names, keys, strict=True)])
             if not is_kept.any():
                 raise InputError(f"there is no element '{wanted}'", did_you_mean(wanted, names, "elements"))
         kept = [at for at in np.flatnonzero(is_kept).tolist() if keys[at] not in seen]
         seen.update(keys[at] for at in kept)
-        draws = values.reshape(-1, fit.draw_count)
-        yield Elements(
-            [names[at] for at in kept], [keys[at] for at in kept], draws[kept] if len(kept) < len(keys) else draws
-        )
+        draws = picked(draws, np.array(kept, np.intp)) if len(kept) < len(keys) else draws
+        yield Elements([names[at] for at in kept], [keys[at] for at in kept], draws)
 
 
-def chosen(fit: Posterior, pars: Sequence[str], every_cell: bool = False) -> tuple[list[str], list[str], list[Array]]:
-    """The names, keys and draws of each element. The draws are not joined, which would copy them."""
-    parts = list(chosen_parts(fit, pars, every_cell))
+def chosen(fit: Posterior, pars: Sequence[str]) -> Elements:
+    parts = list(chosen_parts(fit, pars))
     names, keys = [x for part in parts for x in part.names], [x for part in parts for x in part.keys]
-    return names, keys, [draws for part in parts for draws in part.draws]
+    return Elements(names, keys, joined([part.draws for part in parts]))
 
 
-def _telling_cells(values: Array, labels: list[list[str]]) -> Array:
+def _telling_cells(draws: Array, labels: list[list[str]]) -> Array:
     """Of a symmetric matrix the upper half, without a diagonal of ones. Of a Cholesky factor, the cells that vary."""
-    kept = np.ones(values.shape[:-1], bool)
+    kept = np.ones(tuple(map(len, labels)), bool)
     if len(labels) < 2 or labels[-1] != labels[-2] or len(labels[-1]) < 2:
         return kept
-    some, (row, column) = values[..., :_DRAWS_LOOKED_AT], np.indices(kept.shape[-2:])
+    some = np.asarray(draws[..., :_DRAWS_LOOKED_AT]).reshape(*kept.shape, -1)
+    row, column = np.indices(kept.shape[-2:])
     is_one = (np.abs(some - 1) < _ROUNDING).all(axis=-1)
     has_unit_diagonal, varies = is_one[..., row == column].all(), np.ptp(some, axis=-1) > 0
     if np.allclose(some, some.swapaxes(-2, -3), rtol=_ROUNDING, atol=0) and (has_unit_diagonal or varies.any()):

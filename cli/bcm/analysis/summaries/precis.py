@@ -79,14 +79,14 @@ def covariances(fit: Posterior, pars: Sequence[str] = (), as_correlations: bool 
 
 def draws_table(fit: Posterior, pars: Sequence[str] = ()) -> Result:
     """For programs, so with every cell, and by position unless an element is asked for by its components' names."""
-    shown, keys, draws = chosen(fit, pars or fit.reported, every_cell=True)
-    names = [name if name in pars else key for name, key in zip(shown, keys, strict=True)]
     chain, draw = np.divmod(np.arange(fit.draw_count), fit.draw_count // fit.chain_count)
-    columns = {".chain": chain + 1, ".draw": draw + 1, **dict(zip(names, draws, strict=True))}
+    columns = {".chain": chain + 1, ".draw": draw + 1}
+    for part in chosen_parts(fit, pars or fit.reported, every_cell=True):
+        columns |= {name if name in pars else key: draws for name, key, draws in zip(*part, strict=True)}
     return result_of(fit, columns, "One draw in each row.", {})
 
 
-def chosen_elements(fit: Posterior, pars: Sequence[str]) -> tuple[list[str], list[Array]]:
+def chosen_elements(fit: Posterior, pars: Sequence[str]) -> tuple[list[str], Array]:
     """Those of the named quantities or elements, in the order asked for; with no names, those that are shown."""
     names, _, draws = chosen(fit, pars)
     return names, draws

@@ -93,6 +93,9 @@ class ProgramFit(Fit):
     def values(self, names: Iterable[str]) -> list[Array]:
         return Posterior.values(self, names)
 
+    def by_element(self, name: str) -> Array:
+        return Posterior.by_element(self, name)
+
     def axes(self, name: str) -> list[tuple[str | None, list[str]]]:
         return Posterior.axes(self, name)
 

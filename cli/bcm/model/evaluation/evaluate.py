@@ -1,12 +1,13 @@
 """Evaluating expressions at draws of the parameters, a block of rows at a time."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.operations import operate
-from bcm.model.evaluation.some_levels import by_parts, gathered, many_levels
+from bcm.model.evaluation.some_levels import at_elements, by_parts, gathered, many_levels
 from bcm.model.evaluation.stepping import solved
 from bcm.model.evaluation.sums import Sum, as_matrix_product
 from bcm.model.graph.expressions import ROWS, Apply, Codes, Dim, Dims, Expr, Gather, Ref
@@ -15,6 +16,7 @@ from bcm.model.graph.nodes import Deterministic, Parameter
 from bcm.model.graph.systems import Solution
 from bcm.model.queries.dependence import mixes_rows
 from bcm.numerics.arrays import Array
+from bcm.numerics.deferred import Deferred, deferred
 
 Draws = Mapping[str, Array]
 """Each parameter as (*dims, draw)."""
@@ -47,6 +49,19 @@ class Evaluator:
         if expr not in self._values:
             self._values[expr] = self._compute(expr)
         return self._values[expr]
+
+    def unmade(self, expr: Expr) -> Array:
+        """The value, but a parameter whose draws are deferred is left so, for a part to be taken."""
+        draws = self.draws.get(expr.name) if isinstance(expr, Ref) and expr.name not in self.fresh else None
+        return draws if isinstance(draws, Deferred) else self(expr)
+
+    def by_element(self, expr: Expr) -> Array:
+        """As (element, draw). A large value by level is deferred."""
+        if not (dim := self._many_levels(expr)):
+            values = self(expr)
+            return values.reshape(-1, values.shape[-1])
+        shape = math.prod(self.shape(expr.dims)), self.draw_count
+        return deferred(shape, 0, lambda at, draws: at_elements(self.bound, self.unmade, expr, dim, at)[..., draws])
 
     def size(self, dim: Dim) -> int:
         return self.bound.size(dim)
@@ -99,15 +114,16 @@ class Evaluator:
             if base.dims == (ROWS,) and codes[0].dims and codes[0].is_data and not isinstance(self, _Block):
                 return self.at(self(codes[0])[:, 0].astype(np.intp) - 1)(base)
         if isinstance(expr, Apply) and (dim := self._many_levels(expr)):
-            return by_parts(self.bound, self, expr, dim, self.draw_count)
+            return by_parts(self.bound, self.unmade, expr, dim, self.draw_count)
         return operate(expr, [self(operand) for operand in expr.operands], self.size)
 
     def _many_levels(self, expr: Expr) -> Dim | None:
-        return many_levels(self.bound, expr, self.draw_count) if expr.dims and ROWS not in expr.dims else None
+        is_by_level = expr.dims and ROWS not in expr.dims
+        return many_levels(self.bound, expr, self.draws, self.draw_count) if is_by_level else None
 
     def _parameter(self, name: str) -> Array:
         if name not in self.fresh:
-            return self.draws[name]
+            return np.asarray(self.draws[name])
         if name not in self._drawn:
             self._drawn[name] = self.fresh[name](self)
         return self._drawn[name]
@@ -129,6 +145,9 @@ class _Block(Evaluator):
         self.rows = rows
         self.given = given or {}
 
+    def unmade(self, expr: Expr) -> Array:
+        return self(expr)
+
     def size(self, dim: Dim) -> int:
         if dim != ROWS:
             return self.whole.size(dim)
@@ -140,13 +159,13 @@ class _Block(Evaluator):
         if expr.dims[:1] != (ROWS,):
             return self.whole(expr)
         if expr.is_data or self._is_fitted(expr) or mixes_rows(expr):
-            return self.whole(expr)[self.rows]
+            return self.whole.unmade(expr)[self.rows]
         if isinstance(expr, Solution) and isinstance(self.rows, slice) and not (self.given or self.fresh):
             return self.whole.solved_ahead(expr, range(self.whole.size(ROWS))[self.rows])
         if isinstance(expr, Gather) and (dim := self.whole._many_levels(base := expr.operands[0])):
             codes = expr.operands[1:]
             if base.dims.index(dim) in expr.axes and all(each.is_data for each in codes):
-                return gathered(self.bound, self.whole, expr, dim, list(map(self, codes)))
+                return gathered(self.bound, self.whole.unmade, expr, dim, list(map(self, codes)))
         if not _is_arithmetic(expr):
             return super()._compute(expr)
         if not self.given and (terms := as_matrix_product(expr)):

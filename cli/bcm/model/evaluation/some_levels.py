@@ -4,16 +4,17 @@ With many groups such a value is as large as the draws, and so is each step on t
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.operations import operate
 from bcm.model.functions.matrices import MATRIX_PRODUCT
-from bcm.model.graph.expressions import Apply, Dim, Expr, Gather, Stack, is_call
+from bcm.model.graph.expressions import Apply, Dim, Expr, Gather, Ref, Stack, is_call
 from bcm.model.queries.dependence import is_cellwise
 from bcm.numerics.arrays import Array, row_blocks
+from bcm.numerics.deferred import Deferred
 
 Evaluate = Callable[[Expr], Array]
 
@@ -21,7 +22,7 @@ _LARGE_CELLS = 2**24
 """A chosen budget of elements times draws, 130 MB, up to which a value is computed whole and kept."""
 
 
-def many_levels(bound: Bound, expr: Expr, draw_count: int) -> Dim | None:
+def many_levels(bound: Bound, expr: Expr, draws: Mapping[str, Array], draw_count: int) -> Dim | None:
     """The dimension along which to compute a large value in parts, if it takes computing and can be parted."""
     if expr.is_data or math.prod(bound.shape(expr.dims)) * draw_count <= _LARGE_CELLS:
         return None
@@ -29,6 +30,8 @@ def many_levels(bound: Bound, expr: Expr, draw_count: int) -> Dim | None:
     source = bound.model.definition(expr)
     while _keeps_apart(source, dim) and (isinstance(source, Gather) or is_call(source, "t")):  # which are views
         source = bound.model.definition(source.operands[0])
+    if isinstance(source, Ref) and isinstance(draws.get(source.name), Deferred):
+        return dim
     return dim if isinstance(source, Apply) and _keeps_apart(source, dim) else None
 
 
@@ -40,6 +43,13 @@ def by_parts(bound: Bound, evaluate: Evaluate, expr: Expr, dim: Dim, draw_count:
         at = np.arange(start, start := start + len(part))
         part[:] = np.moveaxis(_at_levels(bound, evaluate, expr, dim, at), axis, 0)
     return values
+
+
+def at_elements(bound: Bound, evaluate: Evaluate, expr: Expr, dim: Dim, elements: Array) -> Array:
+    """As (element, draw), from the levels that these elements are of alone. The last index runs fastest."""
+    index, axis = list(np.unravel_index(elements, bound.shape(expr.dims))), expr.dims.index(dim)
+    at, index[axis] = np.unique(index[axis], return_inverse=True)
+    return _at_levels(bound, evaluate, expr, dim, at)[tuple(index)]
 
 
 def gathered(bound: Bound, evaluate: Evaluate, expr: Gather, dim: Dim, codes: list[Array]) -> Array:
@@ -55,7 +65,7 @@ def gathered(bound: Bound, evaluate: Evaluate, expr: Gather, dim: Dim, codes: li
 
 def _at_levels(bound: Bound, evaluate: Evaluate, expr: Expr, dim: Dim, at: Array) -> Array:
     if dim not in expr.dims:
-        return evaluate(expr)
+        return np.asarray(evaluate(expr))
     if not _keeps_apart(source := bound.model.definition(expr), dim):
         return evaluate(expr)[(slice(None),) * expr.dims.index(dim) + (at,)]
     operands = [_at_levels(bound, evaluate, each, dim, at) for each in source.operands]

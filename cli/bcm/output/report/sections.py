@@ -23,6 +23,7 @@ from bcm.errors import InputError, listing
 from bcm.inference.methods import draw_prior
 from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
+from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.graph.expressions import ROWS
 from bcm.model.graph.notation import written
 from bcm.model.queries.gaussian_processes import processes
@@ -40,6 +41,8 @@ from bcm.output.report.methods import Methods
 
 _PRIOR_DRAWS, _PRIOR_DRAWS_OF_A_PROCESS = 1000, 60
 """Budgets. Each draw of a process has a matrix of its own to factorise."""
+_PRIOR_CELLS, _FEWEST_PRIOR_DRAWS = 8_000_000, 200
+"""Budgets. The prior has fewer draws, down to so many, where parameters times draws would be more."""
 
 _EFFECT_CELLS, _FEWEST_DRAWS = 500_000_000, 400
 """Budgets. Draws are thinned, down to so many, where rows times draws times predictors would be more."""
@@ -190,6 +193,7 @@ class _Chapter:
 
     def _prior_check(self) -> Iterator[Block]:
         count = _PRIOR_DRAWS_OF_A_PROCESS if processes(self.model) else _PRIOR_DRAWS
+        count = min(count, max(_FEWEST_PRIOR_DRAWS, _PRIOR_CELLS // max(1, Coordinates(self.fit.bound).size)))
         prior = draw_prior(self.fit.problem, Settings(seed=self.fit.settings.seed, draws=count))
         yield Block("text", "What the model expects before it sees the outcome.")
         if has_series(prior):

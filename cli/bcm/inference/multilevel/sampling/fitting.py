@@ -74,8 +74,7 @@ def _for_long_enough(run: Run, blank: Fit, progress: Progress) -> tuple[Draws, D
         if (shortfall := _shortfall(*rough_convergence(parts))) <= 1:
             count = parts[0].shape[1]
             chosen = np.linspace(0, count - 1, min(count, settings.draws_per_chain)).round().astype(int)
-            parts = parts if len(chosen) == count else [part[:, chosen] for part in parts]
-            draws = layout.form.completed(named_draws(layout, parts), generator(blank.settings.seed, "recover"))
+            draws = layout.form.completed(named_draws(layout, parts, chosen), generator(settings.seed, "recover"))
             diagnosis = diagnose(blank.bound, draws, run.chain_count)
             shortfall = _shortfall(
                 *np.array([diagnosis.ess_bulk, diagnosis.ess_tail, diagnosis.rhat])[:, diagnosis.varies]

@@ -1,6 +1,5 @@
 """Running the chains for as long as their diagnostics ask, and keeping a bounded number of evenly spaced draws."""
 
-import math
 from functools import partial
 
 import numpy as np
@@ -23,6 +22,8 @@ _FEWEST_KEPT = 1000
 """Of a long chain's states, which are thinned to bound the memory. Chosen: enough to diagnose it."""
 _WATCHED = 20
 """Chosen: the effects that look worst, which are diagnosed along with all else."""
+_NAMED_CELLS = 2**21
+"""A chosen budget of effects times draws, 16 MB."""
 
 _State = list[Array]
 """The hyperparameters, as a layer of one level, and then each layer's effects."""
@@ -87,9 +88,10 @@ class Run:
         parts = [np.empty((self.chain_count, len(self._kept[0]), *each.shape[::2])) for each in self._kept[0][0]]
         start = 0
         for chains, kept in zip(self.groups, self._kept, strict=True):
-            for at, part in enumerate(parts):
-                own = part[start : start + chains.count].transpose(1, 2, 0, 3)
-                np.stack([state[at] for state in kept], out=own)
+            for draw, state in enumerate(kept):
+                for at, part in enumerate(parts):
+                    own = part[start : start + chains.count, draw].swapaxes(0, 1)
+                    own[:], state[at] = state[at], own  # so that the states are not held twice
             start += chains.count
         return parts
 
@@ -108,7 +110,15 @@ def rough_convergence(parts: list[Array]) -> Array:
     return convergence(np.concatenate(watched, axis=-1).transpose(2, 0, 1))
 
 
-def named_draws(layout: Layout, parts: list[Array]) -> dict[str, Array]:
-    hyper, *layers, population = (part.reshape(math.prod(part.shape[:2]), *part.shape[2:]) for part in parts)
-    effects = layout.as_in_form(layers)
-    return layout.form.named(hyper[..., 0], layout.coefficients_at(population.swapaxes(0, 1)), effects)
+def named_draws(layout: Layout, parts: list[Array], chosen: Array) -> dict[str, Array]:
+    """The `chosen` states of each chain. They are named in batches, since each step to that makes a copy."""
+    chains, states = np.repeat(np.arange(len(parts[0])), len(chosen)), np.tile(chosen, len(parts[0]))
+    step, draws = max(1, _NAMED_CELLS // sum(part[0, 0].size for part in parts)), dict[str, Array]()
+    for at in (slice(start, start + step) for start in range(0, len(states), step)):
+        hyper, *layers, population = (part[chains[at], states[at]] for part in parts)
+        coefficients = layout.coefficients_at(population.swapaxes(0, 1))
+        for name, values in layout.form.named(hyper[..., 0], coefficients, layout.as_in_form(layers)).items():
+            if name not in draws:
+                draws[name] = np.empty((*values.shape[:-1], len(states)))
+            draws[name][..., at] = values
+    return draws
