@@ -1,8 +1,12 @@
 """Draws that are made as they are read give the answers of whole arrays, and are never whole themselves."""
 
+import io
+
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
+from pandas.testing import assert_frame_equal
 
 from bcm.analysis.explained.r_squared import r_squared
 from bcm.analysis.prediction import predict
@@ -14,6 +18,7 @@ from bcm.analysis.summaries.precis import chosen_elements, covariances, draws_ta
 from bcm.inference.sampling.diagnosis import diagnose
 from bcm.model.evaluation import some_levels
 from bcm.numerics import deferred
+from bcm.output import csv_text
 from bcm.output.netcdf import to_arviz, write_netcdf
 from test_blocks import SPEC, made_up, peak_of
 
@@ -70,7 +75,13 @@ def test_parts_agree_with_the_whole(spec, vector, monkeypatch):
 
 def test_computed_effects_are_exported_in_parts(tmp_path, monkeypatch):
     fit = made_up(301, 400, 400, NONCENTRED)[0]
+    table = draws_table(fit).to_frame()
     defer_beyond(100, monkeypatch)
+    monkeypatch.setattr(csv_text, "_CHUNK_ROWS", 133)  # which leaves one for the last
+    assert_frame_equal(draws_table(fit).to_frame(), table)
+    assert_frame_equal(
+        pd.read_csv(io.StringIO("".join(csv_text.csv_chunks(draws_table(fit))))), table, check_dtype=False
+    )
     write_netcdf(fit, tmp_path / "draws.nc")
     tree = xr.load_datatree(tmp_path / "draws.nc", engine="h5netcdf")
     xr.testing.assert_identical(tree, to_arviz(fit))
@@ -100,6 +111,7 @@ def large():
         (SPEC, at_new_levels),
         (NONCENTRED, at_new_levels),
         (NONCENTRED, lambda fit: precis(fit, Interval(), ["v"])),
+        (NONCENTRED, draws_table),
         (NONCENTRED, lambda fit: chosen_elements(fit, ["v"])[1][7]),
     ],
 )

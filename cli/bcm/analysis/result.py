@@ -70,7 +70,7 @@ class Result:
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame(self.all_columns())
+        return pd.DataFrame({name: np.asarray(values) for name, values in self.all_columns().items()})
 
 
 def result_of(

@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -57,6 +57,33 @@ class Deferred:
             at = self._positions[start : (start := start + len(part))]
             part[:] = np.moveaxis(self.make(at, slice(None)), self.axis, 0)
         return values
+
+
+@dataclass(frozen=True, eq=False)
+class _Column:
+    """One element's draws in a table, whose rows are written a few at a time."""
+
+    source: Deferred
+    at: int
+    window: Callable[[int, int], Array]
+    dtype = np.dtype(float)
+
+    def __len__(self) -> int:
+        return self.source.shape[-1]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.source[self.at], dtype, copy=copy)
+
+    def __getitem__(self, draws: slice) -> Array:
+        return self.window(draws.start, draws.stop)[self.at]
+
+
+def as_columns(draws: Array) -> Iterable[Array]:
+    """Each row of (element, draw). Deferred ones share the last run of draws that was made, and keep nothing else."""
+    if not isinstance(source := draws, Deferred):
+        return draws
+    window = lru_cache(maxsize=1)(lambda start, stop: np.asarray(source[..., start:stop]))
+    return (cast(Array, _Column(source, at, window)) for at in range(len(source)))
 
 
 def deferred(shape: tuple[int, ...], axis: int, make: Make) -> Array:

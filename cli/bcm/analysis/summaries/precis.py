@@ -11,6 +11,7 @@ from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError
 from bcm.inference.posterior import Posterior
 from bcm.numerics.arrays import Array
+from bcm.numerics.deferred import as_columns
 
 MOST_COVARIED = 5000
 """A chosen budget: their table is 200 MB in memory, and 500 MB as text."""
@@ -81,8 +82,9 @@ def draws_table(fit: Posterior, pars: Sequence[str] = ()) -> Result:
     """For programs, so with every cell, and by position unless an element is asked for by its components' names."""
     chain, draw = np.divmod(np.arange(fit.draw_count), fit.draw_count // fit.chain_count)
     columns = {".chain": chain + 1, ".draw": draw + 1}
-    for part in chosen_parts(fit, pars or fit.reported, every_cell=True):
-        columns |= {name if name in pars else key: draws for name, key, draws in zip(*part, strict=True)}
+    for shown, keys, draws in chosen_parts(fit, pars or fit.reported, every_cell=True):
+        names = [name if name in pars else key for name, key in zip(shown, keys, strict=True)]
+        columns |= zip(names, as_columns(draws), strict=True)
     return result_of(fit, columns, "One draw in each row.", {})
 
 

@@ -60,8 +60,15 @@ class Evaluator:
         if not (dim := self._many_levels(expr)):
             values = self(expr)
             return values.reshape(-1, values.shape[-1])
-        shape = math.prod(self.shape(expr.dims)), self.draw_count
-        return deferred(shape, 0, lambda at, draws: at_elements(self.bound, self.unmade, expr, dim, at)[..., draws])
+
+        def make(at: Array, draws: slice) -> Array:
+            evaluate = self
+            if draws != slice(None):
+                needed = self.bound.model.parameters_of(expr)
+                evaluate = Evaluator(self.bound, {name: self.draws[name][..., draws] for name in needed})
+            return at_elements(self.bound, evaluate.unmade, expr, dim, at)
+
+        return deferred((math.prod(self.shape(expr.dims)), self.draw_count), 0, make)
 
     def size(self, dim: Dim) -> int:
         return self.bound.size(dim)
