@@ -15,7 +15,11 @@ from bcm.analysis.prediction.tabulate import interval_table
 from bcm.analysis.scoring.lone_levels import with_rows_for_lone_levels
 from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import chosen_elements, covariances, draws_table, precis
+from bcm.api.frames import frame_of
+from bcm.inference.methods import run_method
+from bcm.inference.multilevel.sampling import running
 from bcm.inference.sampling.diagnosis import diagnose
+from bcm.inference.settings import Settings
 from bcm.model.evaluation import some_levels
 from bcm.numerics import deferred
 from bcm.output import csv_text
@@ -78,7 +82,7 @@ def test_computed_effects_are_exported_in_parts(tmp_path, monkeypatch):
     table = draws_table(fit).to_frame()
     defer_beyond(100, monkeypatch)
     monkeypatch.setattr(csv_text, "_CHUNK_ROWS", 133)  # which leaves one for the last
-    assert_frame_equal(draws_table(fit).to_frame(), table)
+    assert_frame_equal(frame_of(draws_table(fit)), table, check_frame_type=False)
     assert_frame_equal(
         pd.read_csv(io.StringIO("".join(csv_text.csv_chunks(draws_table(fit))))), table, check_dtype=False
     )
@@ -88,6 +92,16 @@ def test_computed_effects_are_exported_in_parts(tmp_path, monkeypatch):
     z, v = (tree["posterior"][name].values[0] for name in "zv")
     np.testing.assert_array_equal(z, np.moveaxis(fit.draws["z"], -1, 0)[: len(z)])
     np.testing.assert_allclose(v, np.einsum("jks,kgs->sgj", fit.draws["Rho"], fit.draws["z"])[: len(v)], atol=1e-12)
+
+
+def test_the_block_samplers_draws_are_the_same_in_batches(monkeypatch):
+    made, settings = made_up(30, 300, 2)[0].problem, Settings(method="sample", draws=200)
+    whole = run_method(made, settings)
+    monkeypatch.setattr(running, "_BATCH_CELLS", 9000)
+    in_batches = run_method(made, settings)
+    assert "sweep" in whole.sampler
+    for name, draws in whole.draws.items():
+        np.testing.assert_allclose(in_batches.draws[name], draws, atol=1e-12)
 
 
 def test_new_levels_of_two_factors_at_once(monkeypatch):

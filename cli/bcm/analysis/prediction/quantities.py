@@ -1,7 +1,7 @@
 """What `link`, `sim` and `contrast` each compute from a fit."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -38,7 +38,8 @@ class Quantity(NamedTuple):
     """Refuses rows at which it cannot be computed."""
 
 
-class Value(NamedTuple):
+@dataclass(frozen=True)
+class Value:
     """The values of a quantity that is just an expression."""
 
     expr: Expr

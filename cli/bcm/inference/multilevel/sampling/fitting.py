@@ -68,13 +68,12 @@ def _for_long_enough(run: Run, blank: Fit, progress: Progress) -> tuple[Draws, D
     first = sweeps = max(settings.draws or math.ceil(_FEWEST_DRAWS / min(run.chain_count, 4)), _FEWEST_SWEEPS)
     while True:
         run.advance(sweeps, progress)
-        parts = run.parts()
-        _require_weak_tails(layout.form, layout.coefficients_at(np.concatenate(parts[-1]).swapaxes(0, 1)))
+        _require_weak_tails(layout.form, layout.coefficients_at(run.population()))
         run.groups[0].require_digits()
-        if (shortfall := _shortfall(*rough_convergence(parts))) <= 1:
-            count = parts[0].shape[1]
+        if (shortfall := _shortfall(*rough_convergence(run))) <= 1:
+            count = run.state_count
             chosen = np.linspace(0, count - 1, min(count, settings.draws_per_chain)).round().astype(int)
-            draws = layout.form.completed(named_draws(layout, parts, chosen), generator(settings.seed, "recover"))
+            draws = layout.form.completed(named_draws(run, chosen), generator(settings.seed, "recover"))
             diagnosis = diagnose(blank.bound, draws, run.chain_count)
             shortfall = _shortfall(
                 *np.array([diagnosis.ess_bulk, diagnosis.ess_tail, diagnosis.rhat])[:, diagnosis.varies]

@@ -1,5 +1,7 @@
 """Running the chains for as long as their diagnostics ask, and keeping a bounded number of evenly spaced draws."""
 
+import math
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -22,7 +24,7 @@ _FEWEST_KEPT = 1000
 """Of a long chain's states, which are thinned to bound the memory. Chosen: enough to diagnose it."""
 _WATCHED = 20
 """Chosen: the effects that look worst, which are diagnosed along with all else."""
-_NAMED_CELLS = 2**21
+_BATCH_CELLS = 2**21
 """A chosen budget of effects times draws, 16 MB."""
 
 _State = list[Array]
@@ -83,42 +85,65 @@ class Run:
                 states.append([chains.hyper().T[..., None], *chains.effects])
         return states
 
-    def parts(self) -> list[Array]:
-        """The hyperparameters, and then each layer's effects, as (chain, draw, column, level)."""
-        parts = [np.empty((self.chain_count, len(self._kept[0]), *each.shape[::2])) for each in self._kept[0][0]]
-        start = 0
-        for chains, kept in zip(self.groups, self._kept, strict=True):
-            for draw, state in enumerate(kept):
-                for at, part in enumerate(parts):
-                    own = part[start : start + chains.count, draw].swapaxes(0, 1)
-                    own[:], state[at] = state[at], own  # so that the states are not held twice
-            start += chains.count
-        return parts
+    @property
+    def state_count(self) -> int:
+        return len(self._kept[0])
+
+    def population(self) -> Array:
+        """Its layer, as (column, state of any chain, level)."""
+        return np.concatenate([state[-1] for kept in self._kept for state in kept], axis=1)
+
+    def batches(self, states: Array) -> Iterator[list[Array]]:
+        """Of those states: the hyperparameters, and then each layer's effects, as (chain, draw, column, level).
+
+        All at once they would be a second copy of the draws.
+        """
+        first = self._kept[0][0]
+        step = max(1, _BATCH_CELLS // (self.chain_count * sum(each[:, 0].size for each in first)))
+        for some in np.split(states, range(step, len(states), step)):
+            by_group = ([np.array([kept[i][at] for i in some]) for kept in self._kept] for at in range(len(first)))
+            yield [np.concatenate([each.transpose(2, 0, 1, 3) for each in groups]) for groups in by_group]
 
 
-def rough_convergence(parts: list[Array]) -> Array:
+def rough_convergence(run: Run) -> Array:
     """Of all but the effects, and of the effects whose half-chains differ most: far cheaper than that of all."""
-    hyper, *layers, population = (part.reshape(*part.shape[:2], -1) for part in parts)
-    watched = [hyper, population]
-    for effects in layers:
-        half = effects.shape[1] // 2
-        halves = [*effects[:, :half], *effects[:, half : 2 * half]]
-        means = np.array([each.mean(axis=0) for each in halves])
-        variances = np.array([np.einsum("de,de->e", each, each) / half for each in halves]) - means**2
+    states, half = np.arange(run.state_count), run.state_count // 2
+    watched: list[slice | Array] = []
+    for first, second in zip(_moments(run, states[:half]), _moments(run, states[half : 2 * half]), strict=True):
+        means, squares = np.concatenate([first, second], axis=1)
+        variances = squares - means**2
         apart = np.maximum(means.var(axis=0) / variances.mean(axis=0), np.log(variances).var(axis=0) / 2)
-        watched.append(effects[..., np.argsort(apart)[-_WATCHED:]])
-    return convergence(np.concatenate(watched, axis=-1).transpose(2, 0, 1))
+        watched.append(np.argsort(apart)[-_WATCHED:])
+    watched = [slice(None), *watched, slice(None)]
+    kept = [
+        np.concatenate([_flat(part)[..., own] for part, own in zip(parts, watched, strict=True)], axis=-1)
+        for parts in run.batches(states)
+    ]
+    return convergence(np.concatenate(kept, axis=1).transpose(2, 0, 1))
 
 
-def named_draws(layout: Layout, parts: list[Array], chosen: Array) -> dict[str, Array]:
-    """The `chosen` states of each chain. They are named in batches, since each step to that makes a copy."""
-    chains, states = np.repeat(np.arange(len(parts[0])), len(chosen)), np.tile(chosen, len(parts[0]))
-    step, draws = max(1, _NAMED_CELLS // sum(part[0, 0].size for part in parts)), dict[str, Array]()
-    for at in (slice(start, start + step) for start in range(0, len(states), step)):
-        hyper, *layers, population = (part[chains[at], states[at]] for part in parts)
+def _flat(part: Array) -> Array:
+    return part.reshape(*part.shape[:2], -1)
+
+
+def _moments(run: Run, states: Array) -> list[Array]:
+    """For each layer of effects, the means and the mean squares, as (2, chain, effect)."""
+    sums = [np.zeros(())] * len(run.layout.layers)
+    for _, *layers, _ in run.batches(states):
+        for at, effects in enumerate(map(_flat, layers)):
+            sums[at] = sums[at] + np.array([effects.sum(axis=1), np.einsum("cde,cde->ce", effects, effects)])
+    return [each / len(states) for each in sums]
+
+
+def named_draws(run: Run, chosen: Array) -> dict[str, Array]:
+    """The `chosen` states of each chain."""
+    layout, draws, start = run.layout, dict[str, Array](), 0
+    for parts in run.batches(chosen):
+        at = slice(start, start := start + parts[0].shape[1])
+        hyper, *layers, population = (part.reshape(math.prod(part.shape[:2]), *part.shape[2:]) for part in parts)
         coefficients = layout.coefficients_at(population.swapaxes(0, 1))
         for name, values in layout.form.named(hyper[..., 0], coefficients, layout.as_in_form(layers)).items():
             if name not in draws:
-                draws[name] = np.empty((*values.shape[:-1], len(states)))
-            draws[name][..., at] = values
-    return draws
+                draws[name] = np.empty((*values.shape[:-1], run.chain_count, len(chosen)))
+            draws[name][..., at] = values.reshape(*values.shape[:-1], run.chain_count, -1)
+    return {name: values.reshape(*values.shape[:-2], -1) for name, values in draws.items()}
