@@ -13,7 +13,6 @@ from bcm.model.binding.bound import Bound
 from bcm.model.graph.expressions import ROWS
 from bcm.model.integration.loadings import Unsuited
 from bcm.model.queries.hierarchy import can_be_noncentred, scaled_by_hand
-from bcm.model.queries.series import lags_of
 from bcm.rewrites import Rewritten
 
 if TYPE_CHECKING:
@@ -39,11 +38,6 @@ def sample(blank: Fit, rewriting: Callable[[], Rewritten]) -> Fit:
             pass
         except FellShort as reason:
             history = (f"NUTS took over from the block sampler, since {reason}",)
-    if not blank.settings.asks_for_nuts and any(not lag.is_data for lag in lags_of(blank.bound.model)):
-        from bcm.inference.sampling.proposing import sample_by_proposals
-
-        if proposed := sample_by_proposals(blank, rewriting()):
-            return proposed
     from bcm.inference.sampling import sampler
 
     fit = sampler.sample(blank)

@@ -8,6 +8,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.batches import largest_matrix
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.graph.expressions import Apply
+from bcm.model.graph.systems import solutions_in
 from bcm.numerics.arrays import Array
 
 ROUND_WORK = 6e7
@@ -15,6 +16,7 @@ ROUND_WORK = 6e7
 GRADIENTS_PER_CLIMB = 50  # a rough count
 _CHUNK_CELLS = 4e6  # a chosen budget of memory: 32 MB
 _CELLS_PER_STEP = 1000  # measured: a step on the smallest model takes 2 or 3 microseconds
+_CELLS_PER_SOLVED = 500  # measured: the solver takes over a microsecond for each state in each row
 _PRODUCTS_PER_CELL = 20  # a rough guess at how much faster a matrix product is than a cell-by-cell function
 
 
@@ -44,7 +46,9 @@ def largest_factorised(bound: Bound) -> int:
 
 def gradient_cost(coordinates: Coordinates) -> float:
     """Of one step of Stan's sampler with a diagonal metric, in cells."""
-    return _CELLS_PER_STEP + _cells_computed(coordinates)
+    bound = coordinates.bound
+    solved = sum(math.prod(bound.shape(each.dims)) for each in solutions_in(bound.model))
+    return _CELLS_PER_STEP + _cells_computed(coordinates) + _CELLS_PER_SOLVED * solved
 
 
 def dense_metric_cost(size: int, steps: float) -> float:

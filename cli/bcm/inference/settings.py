@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from typing import ClassVar
 
 from bcm.choices import ENGINES, METHODS, SAMPLERS
 from bcm.errors import InputError, did_you_mean, listing
@@ -42,6 +43,7 @@ class Settings:
     """Start values, by parameter or by element."""
     literal: bool = False
     sampler: str = "auto"
+    is_brief: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         for kind, known in {"method": METHODS, "engine": ENGINES, "sampler": SAMPLERS}.items():
@@ -91,6 +93,12 @@ class Settings:
             elif each.name != "method" and value != each.default:
                 words += [option_name(each.name)] + ([] if value is True else [str(value)])
         return words
+
+
+class BriefSettings(Settings):
+    """For one of many fits, which need only be beyond doubt, and is not worth much work if it is not."""
+
+    is_brief = True
 
 
 def option_name(setting: str) -> str:

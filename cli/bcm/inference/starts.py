@@ -13,10 +13,13 @@ from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.elements import element_names
 from bcm.model.evaluation.simulate import complete_draws
 from bcm.model.queries.components import by_position
+from bcm.model.queries.series import has_recursion
 from bcm.numerics.arrays import Array
 
 _PRIOR_DRAWS = 31  # chosen: enough for a rough median
 _RADII = (2, 0.1, 5, 10, 25)  # Stan's own, and then chosen ones, narrower and wider
+_TRIES_IF_EXPLOSIVE = 16
+"""For each chain, of which the highest are kept. Chosen: half explode for each coefficient, and no chain comes back."""
 _NEARLY_NONE = 1e-12
 """Chosen: under a log link, a predictor in large units overflows unless its slope is nearly 0."""
 
@@ -47,8 +50,10 @@ def dispersed_starts(target: TargetDensity, count: int, init: Mapping[str, float
 
 def chain_starts(target: TargetDensity, count: int, init: Mapping[str, float], rng: np.random.Generator) -> Array:
     """Stan's own, within 2 of the origin, where those work. Wide priors would start chains too far out."""
-    points = with_init(target.coordinates, rng.uniform(-2, 2, (count, target.coordinates.size)), init)
-    found = usable(target, points)
+    tried = count * (_TRIES_IF_EXPLOSIVE if has_recursion(target.coordinates.bound.model) else 1)
+    found = usable(target, with_init(target.coordinates, rng.uniform(-2, 2, (tried, target.coordinates.size)), init))
+    if len(found) > count:
+        found = found[np.argsort(-target.session.gradients(found)[0])[:count]]
     if len(found) < count:
         found = np.concatenate([found, dispersed_starts(target, count - len(found), init, rng)])
     return found

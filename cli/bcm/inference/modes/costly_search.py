@@ -8,11 +8,13 @@ import numpy as np
 from bcm.inference.modes.concavity import Role
 from bcm.inference.modes.peaks import Peaks
 from bcm.inference.starts import prior_points
+from bcm.model.graph.systems import solutions_in
 from bcm.numerics.arrays import Array
 
 _SCREENED, _CLIMBS, _MOST_ROUNDS = 200, 6, 12  # chosen budgets: the first two are of a round
 _ENOUGH_ARRIVALS = 4
 """The best mode has been reached so often by chance that a better one would most likely have been too."""
+_MOST_STALLED = 4  # chosen
 _SAME_HEIGHT = 1.0  # of log density: chosen, since L-BFGS stops a little short
 
 
@@ -21,6 +23,8 @@ def search_by_climbs(peaks: Peaks, roles: Array, rng: np.random.Generator) -> bo
     target, reached = peaks.target, np.empty(0)
     for _ in range(_MOST_ROUNDS):
         best = peaks.modes[0]
+        if _is_on_a_thin_ridge(peaks):
+            return False
         points = prior_points(target.coordinates, rng, _SCREENED)
         # Half keep some of the best point, in case the prior is vague. With the same noise, they are ranked by fit.
         is_kept = (rng.random(points.shape) < 0.5) & (np.arange(len(points)) % 2 == 0)[:, None]
@@ -35,3 +39,9 @@ def search_by_climbs(peaks: Peaks, roles: Array, rng: np.random.Generator) -> bo
         if np.sum(reached > peaks.modes[0].log_density - _SAME_HEIGHT) >= _ENOUGH_ARRIVALS:
             return True
     return peaks.modes[0].log_density < best.log_density + _SAME_HEIGHT
+
+
+def _is_on_a_thin_ridge(peaks: Peaks) -> bool:
+    """Where a recursion all but explodes, each climb stalls somewhere new. A solver's error stalls them harmlessly."""
+    highest = peaks.modes[:_MOST_STALLED]
+    return sum(not mode.converged for mode in highest) == _MOST_STALLED and not solutions_in(peaks.target.written.model)

@@ -6,11 +6,17 @@ from dataclasses import replace
 from bcm.engines.interface import Chains, SamplerPlan
 from bcm.inference.cost import gradient_cost
 from bcm.inference.target import TargetDensity
+from bcm.model.graph.systems import solutions_in
+from bcm.model.queries.series import has_recursion
 from bcm.progress import progress_bar
 
 _TO_POLISH, _TO_RESCUE = (3, 1e9), (30, 2e10)
 """Chosen: how many times the first run's work all others may take, and the work that is allowed anyway, which is a
 few seconds or a minute. More is spent to get a usable fit than to be rid of a few divergences."""
+_TO_RESCUE_BRIEFLY = (2, 1e9)
+MAX_TREEDEPTH = 10  # Stan's default
+_FEW_COORDINATES, _DEPTH_FOR_FEW = 20, 7
+"""Chosen: so few need about 10 steps an iteration, and over 127 only on a ridge that no length would cover."""
 _MOST_EXPECTED_STEPS = 100  # chosen: a fair metric needs about 10 an iteration
 _TRIAL_DRAWS = 10
 _TRIAL_WARMUP = 30
@@ -19,7 +25,8 @@ ADAPTING_WARMUP = 150
 
 
 class Budget:
-    def __init__(self) -> None:
+    def __init__(self, is_brief: bool = False) -> None:
+        self.to_rescue = _TO_RESCUE_BRIEFLY if is_brief else _TO_RESCUE
         self.spent: list[float] = []
 
     def charge(self, target: TargetDensity, plan: SamplerPlan, chains: Chains) -> None:
@@ -27,8 +34,15 @@ class Budget:
 
     def allowed_steps(self, target: TargetDensity, plan: SamplerPlan, is_needed: bool) -> float:
         """For each iteration of a further run, which `is_needed` if none so far both mixed and can be trusted."""
-        times, least = _TO_RESCUE if is_needed else _TO_POLISH
+        times, least = self.to_rescue if is_needed else _TO_POLISH
         return (max(times * self.spent[0], least) - sum(self.spent[1:])) / _work_per_step(target, plan)
+
+
+def tree_depth(target: TargetDensity, is_brief: bool) -> int:
+    """Where a recursion or a solution explodes, the density has ridges so thin that NUTS takes all it is allowed."""
+    model = target.coordinates.bound.model
+    can_explode = has_recursion(model) or solutions_in(model)
+    return _DEPTH_FOR_FEW - is_brief if can_explode and target.coordinates.size <= _FEW_COORDINATES else MAX_TREEDEPTH
 
 
 def expected_steps(target: TargetDensity, plan: SamplerPlan) -> float:

@@ -13,6 +13,8 @@ from bcm.numerics.arrays import Array
 
 GOOD_RHAT, WORST_RHAT = 1.01, 1.05  # Vehtari et al. (2021), and the looser limit of RStan's warning
 GOOD_ESS, LEAST_ESS = 400, 100  # Vehtari et al. (2021), and the chosen size at which a mean is off by 0.1 sd
+HOPELESS_RHAT = 1.5  # chosen: about that of four chains, of which one never meets the others
+_STUCK_SHARE = 0.2  # chosen: most of one chain in four
 MOST_DIVERGENT = 0.01  # chosen: fewer are a caution and not a doubt
 
 
@@ -53,6 +55,11 @@ class Diagnosis(NamedTuple):
     @property
     def is_clean(self) -> bool:
         return self.mixes and not (self.divergent or self.unseen)
+
+    @property
+    def is_stuck(self) -> bool:
+        """The chains are apart though a chain's worth of trajectories ran to their limit. Shorter steps are no cure."""
+        return self.worst_rhat > HOPELESS_RHAT and self.saturated > _STUCK_SHARE * self.total
 
     @property
     def badness(self) -> tuple[bool, bool, bool, float]:

@@ -16,10 +16,9 @@ from bcm.inference.sampling.convergence import convergence
 from bcm.inference.sampling.diagnosis import GOOD_RHAT, diagnose
 from bcm.inference.sampling.terrain import Terrain
 from bcm.inference.settings import Settings
-from bcm.inference.target import open_target
 from bcm.model.evaluation.coordinates import Coordinates
-from bcm.model.graph.lags import Recursion
 from bcm.model.queries.hierarchy import pooled_priors
+from bcm.model.queries.series import has_recursion
 from bcm.numerics.arrays import Array
 from bcm.numerics.student_mixture import StudentMixture
 from bcm.numerics.weights import efficiency
@@ -35,20 +34,21 @@ _CHUNK_CELLS = 2**26
 """A chosen budget of memory. It is large, since each step of the filter costs as much for few draws as for many."""
 
 
-def sample_by_proposals(blank: Fit, rewritten: Rewritten) -> Fit | None:
+def suits_proposals(rewritten: Rewritten) -> bool:
+    model = rewritten.bound.model
+    is_small = Coordinates(rewritten.bound).size <= _MOST_COORDINATES
+    is_pooled = pooled_priors(model) or rewritten.did("non-centring")
+    return (has_recursion(model) or rewritten.did("Kalman filter")) and is_small and not is_pooled
+
+
+def sample_by_proposals(blank: Fit, terrain: Terrain) -> Fit | None:
     """None unless the posterior has one mode, and the chain mixes well."""
-    settings, density = blank.settings, _InLargeChunks(Coordinates(rewritten.bound))
-    has_steps = any(isinstance(e, Recursion) for e in rewritten.bound.model.varying(rewritten.bound.model.inputs))
-    if not (has_steps or rewritten.did("Kalman filter")):
-        return None
-    if density.size > _MOST_COORDINATES or pooled_priors(rewritten.bound.model) or rewritten.did("non-centring"):
+    settings, target, rewritten = blank.settings, terrain.target, terrain.target.rewritten
+    if terrain.modes[1:] or terrain.modes[0].is_flat or not terrain.survey.listable:
         return None
     rng, count = generator(settings.seed, "sample"), settings.chain_count * settings.draws_per_chain
-    with open_target(rewritten, settings.engine, blank.bound) as target, np.errstate(all="ignore"):
-        terrain = Terrain(target, settings)
-        verdict = judge(target, terrain.modes[0], terrain.modes[1:])
-        if terrain.modes[1:] or terrain.modes[0].is_flat or not terrain.survey.listable:
-            return None
+    with np.errstate(all="ignore"):
+        density, verdict = _InLargeChunks(target.coordinates), judge(target, terrain.modes[0], [])
         if not (found := _well_mixed(density, terrain.survey.masses.mixture, settings, rng)):
             return None
         points, visited = found

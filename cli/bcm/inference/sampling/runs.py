@@ -12,6 +12,7 @@ from bcm.engines.interface import Chains, SamplerPlan
 from bcm.errors import BcmError, listing
 from bcm.inference.cost import dense_metric_cost, gradient_cost
 from bcm.inference.posterior import Fit, generator
+from bcm.inference.sampling.budget import MAX_TREEDEPTH, tree_depth
 from bcm.inference.sampling.diagnosis import Diagnosis, diagnose
 from bcm.inference.sampling.funnels import unreached
 from bcm.inference.sampling.terrain import Terrain
@@ -23,7 +24,6 @@ from bcm.numerics.arrays import Array
 from bcm.rewrites import rewrite
 from bcm.rewrites.rotate import FEWEST_COLUMNS
 
-MAX_TREEDEPTH = 10  # Stan's default
 CURE = "Without --literal, an untruncated dnorm prior has no such funnel; put bounded effects on a link's scale"
 _STEPS_ON_A_SPHERE = 7  # of an iteration, on a standard normal of some dozens of dimensions
 
@@ -100,7 +100,7 @@ class Runner:
             settings.draws_per_chain,
             settings.seed,
             attempt.adapt_delta,
-            settings.max_treedepth or MAX_TREEDEPTH,
+            self._depth(attempt),
             _laplace_metric(self.terrain) if self.terrain and attempt.start == "laplace" else metric,
         )
 
@@ -137,8 +137,11 @@ class Runner:
             start += f", with {listing(centred)} as written"
         return (
             f"{settings.chain_count} chains of {settings.draws_per_chain:,} {start}, warm-up {attempt.warmup:,}, "
-            f"adapt_delta {attempt.adapt_delta}, max_treedepth {settings.max_treedepth or MAX_TREEDEPTH}"
+            f"adapt_delta {attempt.adapt_delta}, max_treedepth {self._depth(attempt)}"
         ) + f", run {thinning} times as long and thinned" * (thinning > 1)
+
+    def _depth(self, attempt: Attempt) -> int:
+        return self.settings.max_treedepth or tree_depth(self.form(attempt.centred), self.settings.is_brief)
 
     def _pilot_of(self, attempt: Attempt) -> Piloted | None:
         return self.piloted if attempt.start == "pilot" else None

@@ -17,24 +17,31 @@ from bcm.inference.sampling.diagnosis import MOST_DIVERGENT, WORST_RHAT, diagnos
 from bcm.inference.sampling.extending import extension, joined
 from bcm.inference.sampling.jumping import jump
 from bcm.inference.sampling.runs import CURE, Attempt, Run, Runner
-from bcm.inference.sampling.terrain import terrain_of
+from bcm.inference.sampling.terrain import Terrain, terrain_of
 from bcm.inference.target import TargetDensity
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.queries.hierarchy import pooled_priors, scaled_by_hand
+from bcm.model.queries.series import has_recursion, lags_of
 from bcm.progress import progress_bar
 
 SHORT_WARMUP = 100
 """Under 150, so Stan keeps the metric that it is given."""
 POOLED_WARMUP = 500  # chosen: half of Stan's
 STANDARD_WARMUP = 1000  # Stan's default
+BRIEF_WARMUP = 200  # chosen: Stan then adapts the metric twice
 MAX_RUNS = 4  # a chosen budget
 _MANY_COORDINATES = 100  # chosen, and affects only speed
 _UNFINISHED = "the search was still finding higher modes when it ended. Give start values with --init"
+_EXPLODING = (
+    "the chains are stuck, as happens where a recursion all but explodes. "
+    "Keep the coefficients of its own past within 1, with a prior such as dunif(-1, 1)"
+)
 
 
 def sample(blank: Fit) -> Fit:
     with ExitStack() as stack:
-        return _Sampler(blank, stack).best_run()
+        sampler = _Sampler(blank, stack)
+        return sampler.proposed() or sampler.best_run()
 
 
 class _Sampler:
@@ -48,12 +55,23 @@ class _Sampler:
         has_map = form.rewritten.did("pairs of neighbours")
         self.is_pooled = bool(self.flexible or has_map or pooled_priors(model) or scaled_by_hand(model))
         self.terrain = self.runner.terrain = terrain_of(form, self.settings, self.is_pooled, stack)
-        self.verdict, self.budget = Verdict(), Budget()
+        self.verdict, self.budget = Verdict(), Budget(self.settings.is_brief)
         self.set_aside: list[Run] = []
         """Runs that may not be kept, whatever their diagnostics."""
         self.runs: dict[Attempt, Run] = {}
         self.stopped: list[Attempt] = []
         """Those that a trial showed to be too slow."""
+
+    def proposed(self) -> Fit | None:
+        """By independence Metropolis, where that is the faster and mixes well."""
+        if self.settings.asks_for_nuts or all(lag.is_data for lag in lags_of(self.blank.bound.model)):
+            return None
+        from bcm.inference.sampling.proposing import sample_by_proposals, suits_proposals
+
+        if not suits_proposals(self.form.rewritten):
+            return None
+        terrain = self.terrain if self.terrain and self.terrain.target is self.form else None
+        return sample_by_proposals(self.blank, terrain or Terrain(self.form, self.settings))
 
     def best_run(self) -> Fit:
         jumped, terrain = self._try_runs(), self.terrain
@@ -68,6 +86,7 @@ class _Sampler:
         if terrain and not terrain.survey.listable:
             diagnosis = kept.doubted(_UNFINISHED).diagnosis
         cautions = self.verdict.cautions + diagnosis.cautions()
+        advice = (_EXPLODING,) * (diagnosis.is_stuck and has_recursion(self.form.coordinates.bound.model))
         if terrain and terrain.modes[1:] and not diagnosis.unseen:
             if jumped:
                 several = several_modes(terrain.target, terrain.modes)
@@ -75,7 +94,9 @@ class _Sampler:
                 cautions += (f"{several}. The draws cover them all, but a mean or an interval can hide that",)
         elif terrain and terrain.modes[0].is_flat:
             cautions += self.verdict.doubts  # the chains may or may not have coped with it
-        return replace(fit, history=(*fit.history[:-1], *history), doubts=diagnosis.doubts(), cautions=cautions)
+        return replace(
+            fit, history=(*fit.history[:-1], *history), doubts=advice + diagnosis.doubts(), cautions=cautions
+        )
 
     def _try_runs(self) -> Run | None:
         """Fills `runs`, and gives draws that jump between modes if those are called for and can be had."""
@@ -94,11 +115,17 @@ class _Sampler:
                 if not run.diagnosis.is_clean and ((jumped := self._jumped(run)) or not is_crossed):
                     return jumped
             self.runs[attempt] = run
-            if run.diagnosis.is_clean or len(self.runs) == MAX_RUNS:
+            if self._is_last(attempt, run):
                 break
             untried = (each for each in self._safer(attempt, run) if each not in (*self.runs, *self.stopped))
             attempt = next(filter(self._is_affordable, untried), None)
         return None
+
+    def _is_last(self, attempt: Attempt, run: Run) -> bool:
+        diagnosis = run.diagnosis
+        suffices = diagnosis.is_clean or (self.settings.is_brief and not self._judged(attempt).diagnosis.doubts())
+        has_other_form = bool(self.flexible) or attempt.start != "afresh"
+        return suffices or (diagnosis.is_stuck and not has_other_form) or len(self.runs) == MAX_RUNS
 
     def _found_more(self, run: Run) -> bool:
         """Chains that disagree may be in modes that the search missed, which no later run may then ignore."""
@@ -159,6 +186,7 @@ class _Sampler:
         """0.8 is Stan's default, and 0.9 is chosen."""
         settings = self.settings
         warmup = POOLED_WARMUP if self.is_pooled and not settings.literal else STANDARD_WARMUP
+        warmup = BRIEF_WARMUP if settings.is_brief else warmup
         adapt_delta = settings.adapt_delta or (0.9 if self.flexible else 0.8)
         return Attempt(self.fixed, adapt_delta, warmup if settings.warmup is None else settings.warmup)
 
@@ -176,6 +204,8 @@ class _Sampler:
             safer = safer._replace(warmup=POOLED_WARMUP)
         elif settings.warmup is None and (last.start == "laplace" or not diagnosis.mixes):
             safer = safer._replace(warmup=STANDARD_WARMUP, start="afresh")
+        if settings.is_brief and last.start != "afresh":
+            safer = safer._replace(warmup=self._standard().warmup)
         if (diagnosis.divergent or diagnosis.unseen) and settings.adapt_delta is None and last.adapt_delta < 0.99:
             yield safer._replace(adapt_delta=0.95 if last.adapt_delta < 0.9 else 0.99)  # the customary steps up
         if self.flexible:

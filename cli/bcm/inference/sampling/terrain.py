@@ -21,6 +21,7 @@ from bcm.model.binding.draft import Draft
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.expressions import Computed
+from bcm.model.queries.dependence import Lineage
 from bcm.model.queries.hierarchy import pooled_priors
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import square_root_of
@@ -142,6 +143,8 @@ def terrain_of(run: TargetDensity, settings: Settings, is_pooled: bool, stack: E
     if worst == Role.BENT:
         if held := _in_the_way(form.bound, bound):
             is_exact, form = False, _with_a_mode(_holding(bound, held, generator(settings.seed, "held")))
+            if not _is_bent_by_data(form.bound, bound):
+                return None
     elif pooled_priors(form.bound.model) or _hessian_work(form.bound) > _MOST_POOLED_WORK[worst]:
         return None
     return Terrain(stack.enter_context(open_quickest(form, settings.engine, bound)), settings, is_exact)
@@ -155,6 +158,14 @@ def _with_a_mode(bound: Bound) -> Rewritten:
         if not pooled_priors(integrated.bound.model):
             return integrated
     return rewrite(bound, "sample")
+
+
+def _is_bent_by_data(searched: Bound, written: Bound) -> bool:
+    """With a walk held, its coefficients have only their priors, whose modes are bad places to start."""
+    roles, model = parameter_roles(written), searched.model
+    read = model.parameters_of(*(expr for line in model.likelihoods for expr in line.expressions))
+    read = read | Lineage(model, model.priors.values()).ancestors(read)
+    return any(roles.get(name, Role.BENT) == Role.BENT for name in read)
 
 
 def _hessian_work(bound: Bound) -> float:

@@ -26,6 +26,11 @@ def walks(model: Model) -> list[list[str]]:
     return [[name for name in order if isinstance(model.nodes[name], Parameter)] for order in found]
 
 
+def has_recursion(model: Model) -> bool:
+    """Whether its parameters go through one, which explodes at some of their values."""
+    return any(isinstance(expr, Recursion) for expr in model.varying(model.inputs))
+
+
 def read_back(model: Model, roots: Iterable[Expr]) -> set[str]:
     """The nodes whose earlier cells the expressions read, but for summaries of them."""
     lagged = [e.operands[0] if isinstance(e, Lag) else e for e in model.reach(roots) if isinstance(e, Lag | Recursion)]

@@ -1,6 +1,6 @@
 """Fitting a model again and again to data that it simulated itself."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from bcm.choices import DEFAULT_RUNS
 from bcm.engines import engine_version
 from bcm.inference.methods import run_method
 from bcm.inference.posterior import Fit, generator
-from bcm.inference.settings import Settings
+from bcm.inference.settings import BriefSettings, Settings
 from bcm.model.binding.feedback import lagged_outcomes
 from bcm.model.binding.synthetic import require_simulable, with_simulated_outcomes
 from bcm.model.binding.synthetic_series import with_simulated_series
@@ -28,7 +28,8 @@ from bcm.workflow.parallel.runs import require_runs, tallied
 LIKELIHOOD = "(log likelihood)"
 """Ranked beside the parameters, since a fit that ignored the data would pass on those alone (Modrák et al., 2023)."""
 _SHORT_RUN, _LONG_RUN = 1000, 8000
-"""Draws over all chains: a chosen budget, for a first try and for one that mixed slowly."""
+"""Draws over all chains: a chosen budget, for a first try and at most for one that mixed slowly. One that could
+not get there is left in doubt."""
 
 
 def calibrate(model: Models, executor: Executor, runs: int = DEFAULT_RUNS) -> Calibration:
@@ -56,7 +57,7 @@ def calibrate(model: Models, executor: Executor, runs: int = DEFAULT_RUNS) -> Ca
 
 def _run(given: Recipe, number: int) -> dict[str, Any]:
     problem, settings = from_recipe(given)
-    settings = replace(settings, seed=seed_for(settings.seed, f"run {number}"))
+    settings = BriefSettings(**asdict(settings) | {"seed": seed_for(settings.seed, f"run {number}")})
     rng = generator(settings.seed, "truth")
     truth = solvable_draws(problem.bound, rng, 1)[0]
     if lagged_outcomes(problem.bound):
@@ -73,12 +74,15 @@ def _independent_enough(problem: Problem, settings: Settings) -> Fit:
     """With enough draws to be independent once thinned. Otherwise ranks would pile up at the ends."""
     if settings.draws or settings.method != "sample":
         return run_method(problem, replace(settings, draws=settings.draws or RANKED_DRAWS))
-    for total in (_SHORT_RUN, _LONG_RUN):
-        fit = run_method(problem, replace(settings, draws=max(total // settings.chain_count, 100)))
-        # A chosen margin of a fifth, since the effective size is itself an estimate.
-        if not any(ess < 1.2 * RANKED_DRAWS for bulk, tail, _ in fit.convergence.values() for ess in (bulk, tail)):
-            break
-    return fit
+
+    def fitted(total: float) -> Fit:
+        return run_method(problem, replace(settings, draws=max(int(total / settings.chain_count), 100)))
+
+    fit = fitted(_SHORT_RUN)
+    least = min((ess for *sizes, _ in fit.convergence.values() for ess in sizes if ess > 0), default=np.inf)
+    needed = _SHORT_RUN * RANKED_DRAWS / least
+    # A chosen margin, since the effective size is itself an estimate.
+    return fitted(min(2 * needed, _LONG_RUN)) if _SHORT_RUN < needed < _LONG_RUN / 2 else fit
 
 
 def _quantities(fit: Fit, draws: dict[str, Array]) -> Array:
