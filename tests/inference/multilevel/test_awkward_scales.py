@@ -59,3 +59,18 @@ def test_slopes_of_a_predictor_in_large_units_need_no_start(settings):
     spec = "y ~ dpois(exp(a + u[g] * x))\nu[g] ~ dnorm(0, tau)\ntau ~ dexp(1)\na ~ dnorm(0, 10)"
     found = run_method(problem(spec, data), Settings(**settings))
     assert found.draws["u"].mean(axis=-1) * 1e7 == pytest.approx(np.arange(1, 7) - 3.5, abs=0.1)
+
+
+@pytest.mark.parametrize("method", ["sample", "laplace"])
+def test_a_plateau_is_found_where_another_scale_must_rise(method):
+    means = 1.38 * stats.norm.ppf((np.arange(20) + 0.5) / 20)
+    data = pd.DataFrame({"g": np.repeat(np.arange(20), 2) + 1, "y": (means[:, None] + [-0.55, 0.55]).ravel(), "w": 1})
+    logs, sigmas = np.linspace(-8, 3, 221), np.linspace(0.2, 5, 300)[:, None]
+    heights = stats.norm.logpdf(means[:, None, None], 0, np.hypot(np.exp(logs), sigmas / np.sqrt(2))).sum(axis=0)
+    heights += 20 * stats.norm.logpdf(1.1, 0, np.sqrt(2) * sigmas) - sigmas + 0.01 * (logs - np.exp(logs))
+    density = np.exp(heights - heights.max()).sum(axis=0)
+    share = density[0] / (density[0] + 0.01 * np.trapezoid(density, logs))
+    assert 0.04 < share < 0.2
+    spec = "y ~ dnorm(u[g], sigma) & weights(w)\nu[g] ~ dnorm(0, tau)\ntau ~ dgamma(0.01, 0.01)\nsigma ~ dexp(1)"
+    found = run_method(problem(spec, data), Settings(method=method))
+    assert np.mean(found.draws["tau"] < np.exp(-8)) == pytest.approx(share, abs=0.03)
