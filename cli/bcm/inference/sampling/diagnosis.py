@@ -7,9 +7,10 @@ import numpy as np
 from bcm.errors import counted, listing
 from bcm.inference.sampling.convergence import convergence
 from bcm.model.binding.bound import Bound
-from bcm.model.evaluation.elements import elements
-from bcm.model.evaluation.evaluate import Draws
-from bcm.numerics.arrays import Array
+from bcm.model.evaluation.elements import element_names
+from bcm.model.evaluation.evaluate import Draws, Evaluator
+from bcm.numerics.arrays import Array, row_blocks
+from bcm.numerics.deferred import joined
 
 GOOD_RHAT, WORST_RHAT = 1.01, 1.05  # Vehtari et al. (2021), and the looser limit of RStan's warning
 GOOD_ESS, LEAST_ESS = 400, 100  # Vehtari et al. (2021), and the chosen size at which a mean is off by 0.1 sd
@@ -101,11 +102,17 @@ def diagnose(bound: Bound, draws: Draws, chain_count: int, divergent: int = 0, s
     model = bound.model
     discrete = {name for name, prior in model.priors.items() if prior.distribution.discrete}
     continuous = [name for name in model.reported if not model.parameters_of(model.ref(name)) & discrete]
-    return diagnose_elements(*elements(bound, draws, continuous), chain_count, divergent, saturated)
+    names, evaluate = [each for name in continuous for each in element_names(bound, name)], Evaluator(bound, draws)
+    values = joined([evaluate.by_element(model.ref(name)) for name in continuous])
+    return diagnose_elements(names, values, chain_count, divergent, saturated)
 
 
 def diagnose_elements(names: list[str], values: Array, chain_count: int, divergent: int, saturated: int) -> Diagnosis:
     """`values` is as (element, draw)."""
-    varies = np.ptp(values, axis=1) > 1e-14 * np.abs(values).max(axis=1)  # chosen: some 50 roundings
-    ess_bulk, ess_tail, rhat = np.where(varies, convergence(values.reshape(len(values), chain_count, -1)), np.nan)
+    marks, measures = [], []
+    for block in row_blocks(values):
+        marks.append(np.ptp(block, axis=1) > 1e-14 * np.abs(block).max(axis=1))  # chosen: some 50 roundings
+        measures.append(convergence(block.reshape(len(block), chain_count, -1)))
+    varies = np.concatenate(marks)
+    ess_bulk, ess_tail, rhat = np.where(varies, np.hstack(measures), np.nan)
     return Diagnosis(names, ess_bulk, ess_tail, rhat, varies | ~varies.any(), divergent, saturated, values.shape[1])
