@@ -71,7 +71,8 @@ def checks(folder: Path) -> Iterator[Check]:
         usage = measure(f"{BCM} calibrate model --runs {_RUNS} --no-plot -o ranks.csv", folder, allowed=(0, 3))
         table = pd.read_csv(folder / "ranks.csv")
         worst = table.loc[table["p_value"].idxmin()]
-        detail = f"{worst['parameter']}, in {worst['runs']} runs. {' '.join(usage.errors.split())}"
+        # The first line only names the saved fit. The rest count the runs that failed or were in doubt.
+        detail = " ".join([f"{worst['parameter']}, in {worst['runs']} runs.", *usage.errors.splitlines()[1:]])
         yield Check(f"least p-value, {name}", worst["p_value"], at_least=_FALSE_ALARMS / len(_PATHS), detail=detail)
 
 

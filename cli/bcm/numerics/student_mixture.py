@@ -8,6 +8,7 @@ import numpy as np
 
 from bcm.numerics.arrays import Array
 from bcm.numerics.special import log_sum_exp
+from bcm.numerics.tails import slow_tails
 from bcm.numerics.weights import effective_size
 
 _DEGREES = np.array([3.0, 15.0, 500.0])
@@ -15,6 +16,7 @@ _DEGREES = np.array([3.0, 15.0, 500.0])
 _EVEN = np.ones(len(_DEGREES))
 _LEAST_SHARES = np.array([0.08, 0.02, 0.02])
 """The heavy-tailed part always stays, since it is what bounds the weights."""
+_TAIL_MASS = 0.1  # chosen, and adapted afterwards
 
 
 class StudentMixture(NamedTuple):
@@ -42,6 +44,19 @@ class StudentMixture(NamedTuple):
         """Draws, as columns, and their log importance weights for that density."""
         points = self.draw(count, rng)
         return points, log_density(points) - self.log_density(points)
+
+    def with_slow_tails(self, log_density: Callable[[Array], Array]) -> "StudentMixture":
+        """With a component along each slow tail of the first mode, twice as wide in the other coordinates."""
+        mode, sds = self.centres[0], np.linalg.norm(self.roots[0], axis=1)
+        _, steps, rates = slow_tails(lambda points: log_density(points.T), mode, sds)
+        if not len(steps):
+            return self
+        reaches = np.sign(steps) / rates[:, None]
+        return self.around(
+            np.vstack([self.centres, mode + steps + reaches]),
+            np.concatenate([self.roots, [np.diag(2 * sds + np.abs(reach)) for reach in reaches]]),
+            np.append(self.shares.sum(axis=1), np.full(len(steps), _TAIL_MASS)),
+        )
 
     def of_modes(self, chosen: Array | slice) -> "StudentMixture":
         return StudentMixture(*(part[chosen] for part in self))

@@ -74,3 +74,18 @@ def test_a_plateau_is_found_where_another_scale_must_rise(method):
     spec = "y ~ dnorm(u[g], sigma) & weights(w)\nu[g] ~ dnorm(0, tau)\ntau ~ dgamma(0.01, 0.01)\nsigma ~ dexp(1)"
     found = run_method(problem(spec, data), Settings(method=method))
     assert np.mean(found.draws["tau"] < np.exp(-8)) == pytest.approx(share, abs=0.03)
+
+
+def test_a_plateau_of_a_wandering_level_gets_its_share():
+    rng, times = np.random.default_rng(1), np.arange(1, 41)
+    y = 0.44 * rng.normal(size=40).cumsum() + 0.5 * rng.normal(size=40)
+    values, vectors = np.linalg.eigh(np.minimum.outer(times, times))
+    logs, sigmas = np.linspace(-10, 2, 241), np.linspace(0.005, 2, 200)[:, None]
+    sds = np.sqrt(values[:, None, None] * np.exp(2 * logs) + sigmas**2)
+    heights = stats.norm.logpdf((y @ vectors)[:, None, None], 0, sds).sum(axis=0) - sigmas
+    density = np.exp(heights - heights.max() + 0.01 * (logs - np.exp(logs))).sum(axis=0)
+    share = density[0] / (density[0] + 0.01 * np.trapezoid(density, logs))
+    assert 0.05 < share < 0.15
+    spec = "y ~ dnorm(level, sigma)\nlevel[i] ~ dnorm(lag(level, first = 0), tau)\n"
+    found = run_method(problem(spec + "tau ~ dgamma(0.01, 0.01)\nsigma ~ dexp(1)", {"y": y}), Settings())
+    assert np.mean(found.draws["tau"] < np.exp(-10)) == pytest.approx(share, abs=0.025)

@@ -49,7 +49,8 @@ def sample_by_proposals(blank: Fit, terrain: Terrain) -> Fit | None:
     rng, count = generator(settings.seed, "sample"), settings.chain_count * settings.draws_per_chain
     with np.errstate(all="ignore"):
         density, verdict = _InLargeChunks(target.coordinates), judge(target, terrain.modes[0], [])
-        if not (found := _well_mixed(density, terrain.survey.masses.mixture, settings, rng)):
+        mixture = terrain.survey.masses.mixture.with_slow_tails(density.log_density)
+        if not (found := _well_mixed(density, mixture, settings, rng)):
             return None
         points, visited = found
         target.check_density(points[:, :: -1 - count // 10])

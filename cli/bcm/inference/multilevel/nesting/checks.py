@@ -10,6 +10,7 @@ from bcm.inference.multilevel.nesting.search import Peak
 from bcm.model.multilevel.terms import Term
 from bcm.numerics.arrays import Array
 from bcm.numerics.sparse_pattern import summing
+from bcm.numerics.tails import slow_tails
 
 POOR_SHIFT = 0.25
 """In sds. Measured: the end of an interval is then about a third of an sd off."""
@@ -19,8 +20,7 @@ _MOST_PRIOR_SHARE = 0.5
 """Of a coefficient's precision. Chosen: with more, it takes the shape of a prior that is not normal."""
 _CELLS, _CHUNK_CELLS = 5e6, 2**17  # chosen budgets: of rows times draws, and of those at once
 _FEWEST_DRAWS, _MOST_DRAWS = 60, 1000
-_FAR, _SLOW_FALL, _MOST_BEYOND = 8, 0.5, 0.01
-"""Chosen: scales 3,000 times apart, half the rate at which a log's density falls toward 0, and a share of the mass."""
+_MOST_BEYOND = 0.01  # a chosen share of the mass
 
 
 def plateaus(peak: Peak) -> list[str]:
@@ -29,16 +29,13 @@ def plateaus(peak: Peak) -> list[str]:
     So far out the likelihood is level, and the mass is the density over the rate at which the prior falls.
     """
     inner, layout, sds = peak.inner, peak.inner.layout, np.linalg.norm(peak.root, axis=1)
-    axes, prior = np.tile(np.arange(layout.form.hyper.size), 2), layout.form.hyper.log_prior
-    lengths = _FAR * np.maximum(sds[axes], 1)
-    steps = np.eye(layout.size)[axes] * (np.repeat([-1, 1], len(axes) // 2) * lengths)[:, None]
-    if not len(steps):
+    if not (size := layout.form.hyper.size):
         return []
-    rates = (prior(layout.hyper(inner.points + steps)) - prior(layout.hyper(inner.points + 2 * steps))) / lengths
-    slow, found = np.flatnonzero(rates < _SLOW_FALL), []
-    for places, far, done in settled(layout, inner.points + steps[slow], inner.state, ROUGH_TOLERANCE):
-        at, heights = slow[places[done]], np.exp(far.log_density[done] - inner.log_density)
-        found += list(axes[at[heights > _MOST_BEYOND * np.abs(rates[at]) * sds[axes[at]] * np.sqrt(2 * np.pi)]])
+    axes, steps, rates = slow_tails(layout.form.hyper.log_prior, inner.hyper, sds[:size])
+    points, found = inner.points + np.pad(steps, ((0, 0), (0, layout.size - size))), []
+    for places, far, done in settled(layout, points, inner.state, ROUGH_TOLERANCE):
+        at, heights = places[done], np.exp(far.log_density[done] - inner.log_density)
+        found += list(axes[at[heights / rates[at] > _MOST_BEYOND * sds[axes[at]] * np.sqrt(2 * np.pi)]])
     return [layout.names[axis] for axis in found]
 
 
