@@ -31,10 +31,10 @@ def in_cells(spec: Spec, table: Table) -> tuple[Spec, Table]:
         for own in indexed.values()
     )
     lines: dict[Sampling, tuple[Name, Name, Name]] = {}
-    for line, own in indexed.items():
-        is_held = (name := own[0].name) in table.names and table[name].ndim == (1 if is_done else 2)
+    for line, parts in indexed.items():
+        is_held = (name := parts[0].name) in table.names and table[name].ndim == (1 if is_done else 2)
         if is_held or (name in bound and not is_done):
-            lines[line] = own
+            lines[line] = parts
     if not lines:
         return spec, table
     (outcome, *indexes), outcomes = next(iter(lines.values())), {own[0].name for own in lines.values()}

@@ -57,7 +57,7 @@ def calibrate(model: Models, executor: Executor, runs: int = DEFAULT_RUNS) -> Ca
 
 def _run(given: Recipe, number: int) -> dict[str, Any]:
     problem, settings = from_recipe(given)
-    settings = BriefSettings(**asdict(settings) | {"seed": seed_for(settings.seed, f"run {number}")})
+    settings = replace(BriefSettings(**asdict(settings)), seed=seed_for(settings.seed, f"run {number}"))
     rng = generator(settings.seed, "truth")
     truth = solvable_draws(problem.bound, rng, 1)[0]
     if lagged_outcomes(problem.bound):
