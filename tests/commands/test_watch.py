@@ -24,7 +24,7 @@ def test_each_save_is_fitted_and_a_mistake_does_not_stop_it(tmp_path):
 
     save("m.bcm", SPEC.format("a.csv") + "oops(")
     save("a.csv", "y\n1\n3\n")
-    command = [sys.executable, "-m", "bcm", "watch", "m.bcm"]
+    command = ["sh", "-c", "trap '' INT; exec \"$0\" -m bcm watch m.bcm", sys.executable]  # as a background job
     with subprocess.Popen(
         command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as process:
@@ -41,6 +41,6 @@ def test_each_save_is_fitted_and_a_mistake_does_not_stop_it(tmp_path):
             assert estimate() == 7
             assert (tmp_path / "results/m/report.html").read_text() != first
             process.send_signal(signal.SIGTERM)
-            assert process.wait() == 130
+            assert process.wait(60) == 130
         finally:
             process.kill()

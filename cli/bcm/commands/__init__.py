@@ -64,6 +64,13 @@ def cli() -> None:
     """
 
 
+def _terminate(*_: object) -> None:
+    """As Ctrl-C, though a shell has its background jobs ignore that."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        raise KeyboardInterrupt
+    signal.raise_signal(signal.SIGINT)
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
@@ -73,7 +80,7 @@ def main() -> None:
     os.environ["PYTHONSAFEPATH"] = "1"  # so that the workers' helpers import nothing from the user's folder
     # Chains and workers already fill the cores, and OpenBLAS's own threads crawl when they must share them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         cli(prog_name="bcm")
     finally:
