@@ -19,7 +19,7 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 def assert_clean(fitted, engine):
     assert fitted.fit.engine.startswith("stanli" if engine == "embedded" else "CmdStan")
-    assert not fitted.fit.sampler["divergent"].any() and not fitted.doubts
+    assert not np.any(fitted.fit.sampler.get("divergent")) and not fitted.doubts
 
 
 @pytest.mark.parametrize("name", EXPECTED)

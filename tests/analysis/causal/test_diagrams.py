@@ -162,7 +162,7 @@ def test_partial_correlations_are_dagittys():
     half_width = 1.598193 / np.sqrt(40 - 1 - 3)  # Fisher's. dagitty's own interval is not quite symmetric in z
     np.testing.assert_allclose(
         np.arctanh([found.lower, found.upper]).T,
-        np.arctanh(expected[["estimate"]]) + np.array([-half_width, half_width]),
+        np.arctanh(expected[["estimate"]].to_numpy()) + np.array([-half_width, half_width]),
         atol=1e-6,
     )
     np.testing.assert_allclose(found.p_value, expected["p.value"], rtol=0.03)  # by t here, and by Fisher's z there
