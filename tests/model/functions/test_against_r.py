@@ -25,7 +25,7 @@ ANSWERED = [case.strip() for case, _, refusal in LINES if case and not refusal]
 REFUSED = [(case.strip(), refusal.strip()) for case, _, refusal in LINES if case and refusal]
 
 # Libraries differ in the last digits of these. All else must agree to the last bit, as == would tell.
-INEXACT = re.compile(r"\^|%\*%|exp|log|sin|cos|tan|gamma|norm\(|softmax|scale|standardize|center")
+INEXACT = re.compile(r"\^|%\*%|exp|log|sin|cos|tan|gamma|norm\(|softmax|scale|standardize|center|^(poly|bs|ns)\(")
 EXTENDED = re.compile(r"%/?%|sum|mean|sd|var")
 
 

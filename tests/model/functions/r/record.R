@@ -41,6 +41,7 @@ borrowed <- list(
   softmax = function(...) if (...length() == 1) proportions(exp(..1)) else proportions(exp(cbind(...)), 1),
   coerce_index = function(x) as.integer(factor(x)),
   if_else = function(condition, true, false) ifelse(condition, true, false),
+  lag = function(x, k = 1, first = NA) c(rep(first, k), head(x, -k)),
   row_number = function() seq_len(nrow(d))
 )
 
@@ -64,7 +65,7 @@ as_json <- function(value) {
 }
 
 answer <- function(case) {
-  value <- try(suppressWarnings(eval(str2lang(case), c(values, borrowed, ignoring, list(d = d)))), silent = TRUE)
+  value <- try(suppressWarnings(eval(str2lang(case), c(values, borrowed, ignoring, list(d = d, bs = splines::bs, ns = splines::ns)))), silent = TRUE)
   if (inherits(value, "try-error")) "null" else as_json(value)
 }
 
