@@ -1,4 +1,4 @@
-"""Every command and Python example in the manual runs, page by page, in an empty folder."""
+"""Every command and Python example in the manual runs, page by page, and prints what its `output` shows."""
 
 import os
 import re
@@ -15,6 +15,7 @@ from bcm.workflow.catalogue import catalogue
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NUMBER = re.compile(r"-?\d+(\.\d+)?")
 BLOCK = re.compile(r"(?P<before>[^\n]*)\n+```(?P<language>\w*)\n(?P<body>.*?)```", re.DOTALL)
 
 
@@ -28,27 +29,46 @@ def require_example_data(text, example_data):
 def run_line(line, run):
     words = shlex.split(line, comments=True)
     if not words or words[0] == "make":  # the tests themselves run under make
-        return
+        return ""
     if words[0] != "bcm" or {">", "|", "<"} & set(words):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         assert os.system(f"export PATH={shlex.quote(path)}; {line}") == 0, line
-    else:
-        run(shlex.join(words[1:]))
+        return ""
+    return run(shlex.join(words[1:])).stdout
+
+
+def is_printed(line, output):
+    """With the same words. Draws differ between machines, so a figure may be off by 3%, and 3 in its last digit."""
+
+    def agree(shown, found):
+        if not (NUMBER.fullmatch(shown) and NUMBER.fullmatch(found)):
+            return shown == found
+        last_digit = 10.0 ** -len(shown.partition(".")[2])
+        return abs(float(shown) - float(found)) <= 0.03 * abs(float(shown)) + 3 * last_digit
+
+    words = line.split()
+    return any(len(each) == len(words) and all(map(agree, words, each)) for each in map(str.split, output.splitlines()))
+
+
+def test_a_figure_that_is_out_of_date_is_noticed():
+    assert is_printed("b  0.50  12", "a 1 2\nb 0.52 13")
+    assert not is_printed("b  0.50  12", "a 0.50 12\nb 0.58 12")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_examples_run(page, run, example_data):
     blocks = [block for block in BLOCK.finditer(page.read_text()) if block["language"] != "text"]
     require_example_data("\n".join(block["body"] for block in blocks), example_data)
-    namespace = {}
+    namespace, printed = {}, ""
     for before, language, body in (block.groups() for block in blocks):
         named = {"r": re.match(r"#.*\((\S+\.bcm)\)\n", body), "csv": re.search(r"([\w.-]+\.csv)`?:$", before)}
         named["stan"] = re.match(r"//.*\((\S+\.stan)\)\n", body)
         if name := named.get(language):
             Path(name[1]).write_text(body)
         elif language == "sh":
-            for line in body.replace("\\\n", " ").splitlines():
-                run_line(line, run)
+            printed = "".join(run_line(line, run) for line in body.replace("\\\n", " ").splitlines())
+        elif language == "output":
+            assert [line for line in body.splitlines() if line and not is_printed(line, printed)] == [], printed
         elif language == "python":
             with warnings.catch_warnings(action="ignore", category=bcm.BcmWarning):
                 exec(body, namespace)
