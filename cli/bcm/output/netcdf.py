@@ -72,7 +72,8 @@ def _tree(fit: Posterior, whole: Sequence[_Named], later: Sequence[_Named] = ())
     groups = {each.variable.group: xr.Dataset() for each in (*whole, *later)}
     for variable, name, coords in whole:
         first, *rest = variable.blocks()
-        values = np.moveaxis(np.concatenate([first, *rest]) if rest else first, 0, variable.first)
+        values = np.concatenate([first, *rest]) if rest else first
+        values = np.moveaxis(values, 0, variable.first) if values.ndim else values
         values = _by_chain(values, fit.chain_count) if variable.has_draws else values
         groups[variable.group][name] = xr.DataArray(values, coords, list(coords))
     for variable, _, coords in later:
