@@ -15,8 +15,6 @@ iris-two-outcomes kidney-censored lake-autoregressive lung-weibull oranges-growt
 pastes-nested penicillin-crossed schools-meta seizures-poisson sleep-shifted sleep-slopes sleep-spread
 sleep-uncorrelated-student swiss-beta teeth-cell-means ticks-negbinomial trees-transformed
 """.split()  # noqa: SIM905
-DRAWS = {"kidney-censored": 10_000}
-"""A log-normal mean has so long a tail that one draw in a few thousand can move its sd by a third."""
 
 
 def assert_alike(ours, mean, sd):
@@ -29,7 +27,7 @@ def assert_alike(ours, mean, sd):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_pasted_call_gives_what_brms_does(references, name):
     path = references / "formulas" / f"{name}.bcm"
-    expected, fitted = json.loads(path.with_suffix(".json").read_text()), fit(path, draws=DRAWS.get(name))
+    expected, fitted = json.loads(path.with_suffix(".json").read_text()), fit(path)
     assert not fitted.fit.doubts
     theirs = expected["parameters"]
     assert_alike(estimates(fitted).loc[list(theirs)], *np.array([[x["mean"], x["sd"]] for x in theirs.values()]).T)
@@ -51,3 +49,12 @@ def test_the_spec_that_new_writes_is_the_one_that_is_fitted(references, name, ru
 def test_the_spec_of_varying_slopes_is_short(references, run, tmp_path):
     run(f"new sleep --from {references / 'formulas/sleep-slopes.bcm'}")
     assert len((tmp_path / "sleep.bcm").read_text().splitlines()) <= 20
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_long_run_does_not_stick_in_a_tail(references, seed):
+    path = references / "formulas/kidney-censored.bcm"
+    outcome = json.loads(path.with_suffix(".json").read_text())["expected_outcome"]
+    ours = fit(path, draws=10_000, seed=seed).link(expected=True)
+    assert_alike(ours.iloc[np.array(outcome["row"]) - 1], np.array(outcome["mean"]), np.array(outcome["sd"]))

@@ -24,6 +24,8 @@ from bcm.numerics.arrays import Array
 
 _CELLS_AT_ONCE = 2**18
 """Of packed candidates, which are drawn for many sweeps in one go."""
+_FEW_ROWS, _WALKING_SHARE = 300, 0.5
+"""Chosen: with so few rows the coefficients' tails can be far from Gaussian, and this share of sweeps walks."""
 
 
 class FellShort(Exception):
@@ -112,6 +114,8 @@ class Chains:
                     self._move_levels(at, position, factor)
         if self.layout.is_own_apart:
             self._move_own(factor[-1])
+        if not self.layout.is_quadratic and self.layout.row_count <= _FEW_ROWS and self.rng.random() < _WALKING_SHARE:
+            self._walk()
         return list(self.effects)
 
     def _move_scales(self, at: int, is_forced: bool) -> Factor:
@@ -167,6 +171,19 @@ class Chains:
             by_row.put(rejected, before.by_row.take(rejected))
             self._errors = before._replace(predictor=predictor, by_row=by_row)
         self.changes.setdefault((at, position), []).append(np.sum(gains**2, axis=1))
+
+    def _walk(self) -> None:
+        """A short step of the coefficients. Fresh draws alone stick in a tail that is heavier than their own."""
+        at, stages = len(self.layout.paths) - 1, self.surrogate.stages[-1]
+        layers = self.layout.paths[at].layers
+        weighed, _ = self.surrogate.weigh(at, self.scales, self.surrogate.linear_terms(layers, self.effects))
+        factor, effects = [each[:, :, 0] for each in weighed], [self.effects[layer] for layer in layers]
+        *below, old = (standardised(stages, factor, effects, each) for each in range(len(stages)))
+        new, part = old.copy(), slice(len(self.layout.origin) if self.layout.is_own_apart else None)
+        if size := len(old[part]):
+            new[part] += self.rng.standard_normal(old[part].shape) * 2.4 / size**0.5  # Roberts et al. (1997)
+            moved = self._keeping_own(effects_from(stages, factor, [*below, new], []))
+            self._offer(layers, moved, np.sum(old**2 - new**2, axis=(0, 2)) / 2)
 
     def _move_own(self, columns: Array) -> None:
         """Of the family's own parameters, which the surrogate takes to be independent of all else."""
