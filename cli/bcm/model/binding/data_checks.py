@@ -36,7 +36,7 @@ def check_data(bound: Bound) -> None:
     for solution in solutions_in(model):
         require_constant_columns(bound, solution)
         require_likely_start(bound, solution)
-    if model.likelihoods and not model.parameters:
+    if model.likelihoods and all(each.hidden for each in model.parameters):
         raise SpecError("the model has no parameter to estimate", model.likelihoods[0].span, "give one a prior.")
     for parameter in model.parameters:
         if parameter.lower and parameter.upper:

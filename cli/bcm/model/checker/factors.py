@@ -68,6 +68,9 @@ class FactorChecker(Scope):
         factor = self._conformed(factor)
         if distribution.outcomes:
             span = statement.distribution.span
+            if (last := factor.arguments[-1]).dims[-1] in value.dims:
+                message = f"this has one value for each {last.dims[-1]}, where the categories need values of their own"
+                raise SpecError(message, last.span, "give it a name that nothing else in the line uses.")
             categories = self.expand("length(y)" if declared else _HIGHEST_CODE, {"y": declared or value}, span)
             count = self.expand(distribution.outcomes, {"categories": categories}, span)
             self.shapes.measure(factor.arguments[-1].dims[-1], Extent("least", count))
