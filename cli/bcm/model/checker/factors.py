@@ -68,7 +68,7 @@ class FactorChecker(Scope):
         factor = self._conformed(factor)
         if distribution.outcomes:
             span = statement.distribution.span
-            if (last := factor.arguments[-1]).dims[-1] in value.dims:
+            if not distribution.has_cutpoints and (last := factor.arguments[-1]).dims[-1] in value.dims:
                 message = f"this has one value for each {last.dims[-1]}, where the categories need values of their own"
                 raise SpecError(message, last.span, "give it a name that nothing else in the line uses.")
             categories = self.expand("length(y)" if declared else _HIGHEST_CODE, {"y": declared or value}, span)
