@@ -10,6 +10,8 @@ _ASYMMETRY = 1e-8
 """Stan's own tolerance for a symmetric matrix."""
 _JITTERS = (1e-12, 1e-10, 1e-8)
 """Relative to the variances: chosen to span rounding error, up to its square root."""
+_MOST_BY_COLUMNS = 8
+"""Of rows. Chosen: up to about this, a step for each column beats a call for each draw."""
 _FEWEST_SUBSTITUTED = 32
 """Of rows. Chosen: below about this, one general solve of all the draws beats a triangular one for each."""
 
@@ -32,16 +34,33 @@ def times_own_transpose(matrix: Array) -> Array:
     return np.einsum("iks,jks->ijs", matrix, matrix)
 
 
+def factor_in_place(columns: Array) -> Array:
+    """The first columns of Cholesky factors, from those of the matrices, as (row, column, ...)."""
+    for k in range(columns.shape[1]):
+        column = columns[k:, k]
+        if k:
+            column -= np.einsum("rk...,k...->r...", columns[k:, :k], columns[k, :k])
+            columns[:k, k] = 0
+        column /= np.sqrt(column[0])
+    return columns
+
+
 def cholesky(matrix: Array) -> Array:
     """NaN for the draws that are not symmetric and positive definite."""
+    with np.errstate(all="ignore"):
+        root = factor_in_place(matrix.astype(float)) if len(matrix) <= _MOST_BY_COLUMNS else _by_lapack(matrix)
+        is_skew = (np.abs(matrix - matrix.swapaxes(0, 1)) > _ASYMMETRY).any(axis=(0, 1))
+    root[..., is_skew | np.isnan(diagonal(root)).any(axis=0)] = np.nan
+    return root
+
+
+def _by_lapack(matrix: Array) -> Array:
     try:
-        root = np.moveaxis(np.linalg.cholesky(np.moveaxis(matrix, -1, 0)), 0, -1)
-    except np.linalg.LinAlgError:
+        return np.moveaxis(np.linalg.cholesky(np.moveaxis(matrix, -1, 0)), 0, -1)
+    except np.linalg.LinAlgError:  # which does not say for which draws
         if matrix.shape[-1] == 1:
             return np.full(matrix.shape, np.nan)
-        return np.concatenate([cholesky(half) for half in np.array_split(matrix, 2, axis=-1)], axis=-1)
-    root[..., (np.abs(matrix - matrix.swapaxes(0, 1)) > _ASYMMETRY).any(axis=(0, 1))] = np.nan
-    return root
+        return np.concatenate([_by_lapack(half) for half in np.array_split(matrix, 2, axis=-1)], axis=-1)
 
 
 def forgiving_cholesky(matrix: Array, size: Array | None = None) -> Array:

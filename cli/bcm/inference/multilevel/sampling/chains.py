@@ -44,6 +44,25 @@ class Tuning(NamedTuple):
         return self.surrogate.layout.is_quadratic or (path, position) in self.redrawn
 
 
+class Place(NamedTuple):
+    """All that some chains need to go on from, in any process."""
+
+    effects: list[Array]
+    scales: list[Array]
+    """Of each block, packed, as a single candidate."""
+    rng: np.random.Generator
+
+    @classmethod
+    def first(cls, layout: Layout, start: State, count: int, rng: np.random.Generator) -> "Place":
+        """All begin at one chain's effects, and where the scales' coordinates are zero."""
+        scales = [block.packed(np.zeros((block.size, count)))[:, None] for block in layout.blocks]
+        return cls([own.repeat(count, axis=1) for own in start], scales, rng)
+
+
+Changes = dict[tuple[int, int], list[Array]]
+"""For each stage's own steps, the sum over its levels of the squared change in the surrogate's error."""
+
+
 class _Errors(NamedTuple):
     """The surrogate's, at some effects."""
 
@@ -57,26 +76,23 @@ class _Errors(NamedTuple):
 
 
 class Chains:
-    def __init__(self, layout: Layout, start: State, count: int, rng: np.random.Generator) -> None:
-        """All begin at one chain's effects, and where the scales' coordinates are zero."""
-        self.layout, self.count, self.rng = layout, count, rng
-        self.effects = [own.repeat(count, axis=1) for own in start]
-        self.scales = [block.packed(np.zeros((block.size, count)))[:, None] for block in layout.blocks]
-        """Of each block, packed, as a single candidate."""
+    def __init__(self, tuning: Tuning, place: Place, sweeps: int) -> None:
+        """For so many sweeps."""
+        self.tuning, self.surrogate, layout = tuning, tuning.surrogate, tuning.surrogate.layout
+        self.layout, self.count, self.rng = layout, place.effects[0].shape[1], place.rng
+        self.effects, self.scales, self.changes = list(place.effects), list(place.scales), Changes()
         self._family: Family | None = None
         self._each = np.arange(self.count)
-
-    def tune(self, tuning: Tuning, sweeps: int) -> None:
-        """For about so many sweeps."""
-        self.tuning, self.surrogate, layout = tuning, tuning.surrogate, self.layout
-        self.changes: dict[tuple[int, int], list[Array]] = {}
-        """For each stage's own steps, the sum over its levels of the squared change in the surrogate's error."""
         self._candidates = [self._stream(at, sweeps) for at in range(len(layout.blocks))]
         for at, (block, proposal) in enumerate(zip(layout.blocks, tuning.proposals, strict=True)):
             points = self.scales[at][: block.size, 0]
             self.scales[at] = _weighed(block, points, proposal.log_density(points))[:, None]
         predictor = np.empty((self.count, 0)) if layout.is_quadratic else self.surrogate.predictor(self.effects)
         self._errors = self._errors_at(predictor, self.effects[-1])
+
+    @property
+    def place(self) -> Place:
+        return Place(self.effects, self.scales, self.rng)
 
     def _stream(self, at: int, sweeps: int) -> Iterator[Array]:
         block, proposal, tries = self.layout.blocks[at], self.tuning.proposals[at], self.tuning.tries[at]
@@ -90,20 +106,6 @@ class Chains:
         for block, packed in zip(self.layout.blocks, self.scales, strict=True):
             hyper[:, block.positions] = packed[: block.size, 0].T
         return hyper
-
-    def require_digits(self) -> None:
-        """Rounding could pass for information, as with collinear columns under flat priors, or almost no noise."""
-        for at, path in enumerate(self.layout.paths):
-            linear = self.surrogate.linear_terms(path.layers, self.effects)
-            factor, log_integral = self.surrogate.weigh(at, self.scales, linear)
-            noise = self.surrogate.noise(self.scales)
-            pivots, table = (
-                np.einsum("kk...->k...", each[: each.shape[1]])
-                for each in (factor[-1], self.surrogate.stages[at][-1].table)
-            )
-            is_firm = (pivots**2 * LARGEST_LOG > table * (1 if noise is None else noise)).all(axis=(0, -1))
-            if not np.any(is_firm & (log_integral < LARGEST_LOG / 10)):
-                raise FellShort("its sums of squares were losing their digits")
 
     def sweep(self, is_forced: bool = False) -> State:
         """If `is_forced`, new scales are always accepted, which is for a warm-up alone."""
@@ -238,6 +240,19 @@ class Chains:
             family = self._family_at(population)
             by_row, beside = self.surrogate.row_errors(family.rows, predictor, population), beside + family.beside
         return _Errors(predictor, by_row, beside)
+
+
+def require_digits(surrogate: Surrogate, place: Place) -> None:
+    """Rounding could pass for information, as with collinear columns under flat priors, or almost no noise."""
+    noise = surrogate.noise(place.scales)
+    for at, path in enumerate(surrogate.layout.paths):
+        factor, log_integral = surrogate.weigh(at, place.scales, surrogate.linear_terms(path.layers, place.effects))
+        pivots, table = (
+            np.einsum("kk...->k...", each[: each.shape[1]]) for each in (factor[-1], surrogate.stages[at][-1].table)
+        )
+        is_firm = (pivots**2 * LARGEST_LOG > table * (1 if noise is None else noise)).all(axis=(0, -1))
+        if not np.any(is_firm & (log_integral < LARGEST_LOG / 10)):
+            raise FellShort("its sums of squares were losing their digits")
 
 
 def _weighed(block: Block, points: Array, log_proposal: Array) -> Array:

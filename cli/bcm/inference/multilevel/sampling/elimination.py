@@ -13,7 +13,7 @@ import numpy as np
 
 from bcm.inference.multilevel.sampling.layers import Grouping
 from bcm.numerics.arrays import Array
-from bcm.numerics.linear_algebra import cholesky
+from bcm.numerics.linear_algebra import cholesky, factor_in_place
 
 _VAST = 1e300
 """On the diagonal of rows that are only carried along, so that LAPACK finds the whole positive definite."""
@@ -71,7 +71,7 @@ def eliminate(
         for below, (lower, done) in enumerate(zip(stages, factor, strict=False)):
             gap = at - below - 1
             columns -= _explained(done[lower.starts[gap] :], width, lower.parents[gap])
-        factor.append(columns := _by_lapack(columns) if stage.levels == 1 else _by_columns(columns))
+        factor.append(columns := _by_lapack(columns) if stage.levels == 1 else factor_in_place(columns))
         gains = np.square(columns[-1]) / 2 - np.log(np.einsum("kk...->k...", columns[:width]))
         log_integral = log_integral + gains.sum(axis=(0, -1))
     return factor, log_integral
@@ -83,17 +83,6 @@ def _explained(rows: Array, width: int, parents: Grouping) -> Array:
         return parents.sums(np.einsum("ak...,bk...->ab...", rows, rows[:width]))
     products = rows.transpose(1, 2, 3, 0, 4) @ rows[:width].transpose(1, 2, 3, 4, 0)
     return products.sum(axis=0).transpose(2, 3, 0, 1)[..., None]
-
-
-def _by_columns(columns: Array) -> Array:
-    """In place. Each step serves all levels, where LAPACK would be called for each."""
-    for k in range(columns.shape[1]):
-        column = columns[k:, k]
-        if k:
-            column -= np.einsum("rk...,k...->r...", columns[k:, :k], columns[k, :k])
-            columns[:k, k] = 0
-        column /= np.sqrt(column[0])
-    return columns
 
 
 def _by_lapack(columns: Array) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bcm.errors import counted
-from bcm.inference.multilevel.sampling.chains import FellShort
+from bcm.inference.multilevel.sampling.chains import FellShort, require_digits
 from bcm.inference.multilevel.sampling.layout import Layout
 from bcm.inference.multilevel.sampling.running import Run, named_draws, rough_convergence
 from bcm.inference.multilevel.sampling.starting import has_far_mode
@@ -69,7 +69,7 @@ def _for_long_enough(run: Run, blank: Fit, progress: Progress) -> tuple[Draws, D
     while True:
         run.advance(sweeps, progress)
         _require_weak_tails(layout.form, layout.coefficients_at(run.population()))
-        run.groups[0].require_digits()
+        require_digits(run.tuning.surrogate, run.groups[0])
         if (shortfall := _shortfall(*rough_convergence(run))) <= 1:
             count = run.state_count
             chosen = np.linspace(0, count - 1, min(count, settings.draws_per_chain)).round().astype(int)

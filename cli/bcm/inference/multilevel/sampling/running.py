@@ -2,21 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
-from bcm.engines.threads import map_in_threads
-from bcm.inference.multilevel.sampling.chains import Chains
+from bcm.engines.forks import in_forks
+from bcm.inference.multilevel.sampling.chains import Chains, Changes, Place
 from bcm.inference.multilevel.sampling.layout import Layout
 from bcm.inference.multilevel.sampling.tuning import learnt, nearly_right, settled, stage_errors
 from bcm.inference.sampling.convergence import convergence
 from bcm.numerics.arrays import Array
 from bcm.progress import Progress
 
-_GROUPINGS = {0: 1, 2**16: 2, 2**19: 4}
-"""From so many rows times chains, so many groups. Each has a thread, and costs Python's overhead once more."""
-_BURST_CELLS, _LONGEST_BURST = 2**24, 100
+_GROUPINGS = {0: 1, 2**13: 2, 2**18: 4}
+"""From so many rows times chains, so many groups. Each can have a core, and costs Python's overhead once more."""
+_BURST_CELLS, _LONGEST_BURST = 2**26, 100
 """Rows times sweeps, and sweeps: some tenths of a second, after which Ctrl-C is heard."""
 _LEARNING_SWEEPS = (12, 30)
 """Measured: each stretch ends with a new tuning."""
@@ -42,48 +41,52 @@ class Run:
         self.groups, self.tuning = settled(layout, sizes, rng)
         self.warmup = self.sweeps = self.retunings = 0
         for sweeps in _LEARNING_SWEEPS:
-            self._begin(sweeps)
+            self._begin()
             self.advance(sweeps, lambda _: None)
-            self.tuning = learnt(self.tuning, self.groups, self._kept, sweeps // 2)
-        errors = stage_errors(self.groups)
+            self.tuning = learnt(self.tuning, self._kept, sweeps // 2, self.groups[0].rng)
+        errors = stage_errors(self._changes)
         self.tuning, stages = self.tuning._replace(redrawn=nearly_right(errors)), self.tuning.surrogate.stages
         self.joint_error = max((errors[at, each] for at, each in errors if stages[at][each].levels == 1), default=0)
         """Of the stages that are a single level, and so are accepted or rejected whole."""
-        self._begin(_LONGEST_BURST)
+        self._begin()
 
     def retune(self) -> None:
         """With more effort, more tries and no steps saved. All sweeps so far become warm-up."""
-        tuning = learnt(self.tuning, self.groups, self._kept, _LONGEST_BURST)
+        tuning = learnt(self.tuning, self._kept, _LONGEST_BURST, self.groups[0].rng)
         self.tuning = tuning._replace(tries=[2 * each for each in tuning.tries])
         self.retunings += 1
-        self._begin(_LONGEST_BURST)
+        self._begin()
 
-    def _begin(self, sweeps: int) -> None:
-        for chains in self.groups:
-            chains.tune(self.tuning, sweeps)
+    def _begin(self) -> None:
         self.warmup, self.sweeps, self.stride = self.warmup + self.sweeps, 0, 1
         self._kept: list[list[_State]] = [[] for _ in self.groups]
 
     def advance(self, until: int, progress: Progress) -> None:
         burst = min(_LONGEST_BURST, 1 + _BURST_CELLS // (self._cells * self.chain_count * len(self.layout.paths)))
-        while self.sweeps < until:
-            sweeps = range(self.sweeps, min(until, self.sweeps + burst))
-            done = map_in_threads(partial(self._states, sweeps=sweeps), self.groups)
-            for kept, states in zip(self._kept, done, strict=True):
-                kept += states
-            if len(self._kept[0]) >= 2 * max(self.most_draws, _FEWEST_KEPT):
-                self._kept, self.stride = [kept[::2] for kept in self._kept], 2 * self.stride
-            self.sweeps = sweeps.stop
-            progress(self.sweeps / until)
+        self._changes = Changes()
+        with in_forks(self._burst, len(self.groups)) as perform:
+            while self.sweeps < until:
+                sweeps = range(self.sweeps, min(until, self.sweeps + burst))
+                tasks = [(place, sweeps, self.stride) for place in self.groups]
+                for at, (place, states, changes) in enumerate(perform(tasks)):
+                    self.groups[at] = place
+                    self._kept[at] += states
+                    for stage, own in changes.items():
+                        self._changes.setdefault(stage, []).extend(own)
+                if len(self._kept[0]) >= 2 * max(self.most_draws, _FEWEST_KEPT):
+                    self._kept, self.stride = [kept[::2] for kept in self._kept], 2 * self.stride
+                self.sweeps = sweeps.stop
+                progress(self.sweeps / until)
 
     @np.errstate(all="ignore")
-    def _states(self, chains: Chains, sweeps: range) -> list[_State]:
-        states = []
+    def _burst(self, task: tuple[Place, range, int]) -> tuple[Place, list[_State], Changes]:
+        place, sweeps, stride = task
+        chains, states = Chains(self.tuning, place, len(sweeps)), []
         for sweep in sweeps:
             chains.sweep()
-            if sweep % self.stride == 0:
+            if sweep % stride == 0:
                 states.append([chains.hyper().T[..., None], *chains.effects])
-        return states
+        return chains.place, states, chains.changes
 
     @property
     def state_count(self) -> int:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from bcm.engines.threads import map_in_threads
-from bcm.inference.multilevel.sampling.chains import Chains, Tuning
+from bcm.inference.multilevel.sampling.chains import Chains, Changes, Place, Tuning, require_digits
 from bcm.inference.multilevel.sampling.layers import Layer
 from bcm.inference.multilevel.sampling.layout import Layout
 from bcm.inference.multilevel.sampling.matching import fitted_surrogate
@@ -24,18 +24,19 @@ _FEWEST_TRIES, _MOST_TRIES = 2, 128
 _CELLS_AT_ONCE = 2**16
 
 
-def settled(layout: Layout, sizes: Sequence[int], rng: np.random.Generator) -> tuple[list[Chains], Tuning]:
+def settled(layout: Layout, sizes: Sequence[int], rng: np.random.Generator) -> tuple[list[Place], Tuning]:
     """Groups of chains of these sizes near the posterior, by moving the scales to their mode until that stays put."""
     surrogate, mode = conditional_mode(layout)
-    groups = [Chains(layout, mode, size, own) for size, own in zip(sizes, rng.spawn(len(sizes)), strict=True)]
+    groups = [Place.first(layout, mode, size, own) for size, own in zip(sizes, rng.spawn(len(sizes)), strict=True)]
     tries = _tries(surrogate, [0.7**block.size for block in layout.blocks])
     spread = np.std(layout.form.likelihood.outcome - layout.offset) if layout.is_quadratic else 1
     centres = [block.is_scale * np.log(spread or 1) for block in layout.blocks]
     for done in range(_MOST_ROUNDS):
         proposals, rise = normal_proposals(surrogate, [own[:, :1] for own in groups[0].effects], centres)
         tuning = Tuning(surrogate, proposals, tries, frozenset())
-        states = [state for own in map_in_threads(lambda chains: _forced(chains, tuning), groups) for state in own]  # noqa: B023
-        groups[0].require_digits()
+        forced = list(map_in_threads(partial(_forced, tuning), groups))
+        groups, states = [place for place, _ in forced], [state for _, own in forced for state in own]
+        require_digits(surrogate, groups[0])
         effects, centres = _joined(states), [proposal.median for proposal in proposals]
         if done == _MOST_ROUNDS - 1 or (done > 1 and rise < _SETTLED_RISE):
             break
@@ -43,7 +44,7 @@ def settled(layout: Layout, sizes: Sequence[int], rng: np.random.Generator) -> t
     if not layout.is_quadratic:
         orders = [_weakest_first(layer, own) for layer, own in zip(layout.layers, effects, strict=False)]
         layout.arrange(orders)
-        for each in (effects, *(chains.effects for chains in groups)):
+        for each in (effects, *(place.effects for place in groups)):
             each[:-1] = [own[order] for own, order in zip(each, orders, strict=False)]
     return groups, tuning._replace(surrogate=_refitted(surrogate, effects))
 
@@ -54,12 +55,13 @@ def _weakest_first(layer: Layer, effects: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def _forced(chains: Chains, tuning: Tuning) -> list[State]:
-    chains.tune(tuning, 2)
-    return [chains.sweep(is_forced=True) for _ in range(2)]
+def _forced(tuning: Tuning, place: Place) -> tuple[Place, list[State]]:
+    chains = Chains(tuning, place, 2)
+    states = [chains.sweep(is_forced=True) for _ in range(2)]
+    return chains.place, states
 
 
-def learnt(tuning: Tuning, groups: Sequence[Chains], kept: Sequence[Sequence[State]], effort: int) -> Tuning:
+def learnt(tuning: Tuning, kept: Sequence[Sequence[State]], effort: int, rng: np.random.Generator) -> Tuning:
     """From each group's states over some sweeps, which begin with their hyperparameters."""
     chosen = np.unique(np.linspace(len(kept[0]) // 4, len(kept[0]) - 1, _STATES).astype(int))
     hyper, *effects = _joined([own[at] for at in chosen[::-1] for own in kept])
@@ -73,7 +75,7 @@ def learnt(tuning: Tuning, groups: Sequence[Chains], kept: Sequence[Sequence[Sta
             log_density = partial(surrogate.log_marginal, at, which, scales, linear, effects)
             for _ in range(2):
                 shape = (effort * layout.blocks[which].size, hyper.shape[1])
-                points, log_proposal = proposals[which].draw(math.prod(shape), groups[0].rng)
+                points, log_proposal = proposals[which].draw(math.prod(shape), rng)
                 log_weights = log_density(points.reshape(-1, *shape)) - log_proposal.reshape(shape)
                 log_weights -= np.logaddexp.reduce(log_weights)
                 proposals[which] = proposals[which].adapted(points, log_weights.ravel())
@@ -108,9 +110,8 @@ def _tries(surrogate: Surrogate, efficiencies: Sequence[float]) -> list[int]:
     return tries
 
 
-def stage_errors(groups: Sequence[Chains]) -> dict[tuple[int, int], float]:
+def stage_errors(changes: Changes) -> dict[tuple[int, int], float]:
     """Roughly the variance of the log acceptance ratio, were all of a stage's effects drawn anew in one step."""
-    changes = {stage: [each for own in groups for each in own.changes[stage]] for stage in groups[0].changes}
     return {stage: float(np.quantile(np.nan_to_num(np.hstack(own), nan=1e300), 0.75)) for stage, own in changes.items()}
 
 
