@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from bcm.numerics.differences import slope_and_bend
-from bcm.numerics.linear_algebra import solve_lower, solve_transposed, square_root_of
+from bcm.numerics.linear_algebra import cholesky, solve_lower, solve_transposed, square_root_of
 from bcm.numerics.student_mixture import StudentMixture
 from bcm.numerics.weights import effective_size, log_mean, resampled
 
@@ -59,3 +59,13 @@ def test_a_mixture_has_students_density_and_its_weights_find_a_normals_constant(
     parts = [stats.multivariate_t(centre, root @ root.T, df).pdf(points.T) for df in (3, 15, 500)]
     assert_allclose(np.exp(mixture.log_density(points)), np.mean(parts, axis=0))
     assert log_mean(log_weights)[0] == pytest.approx(7, abs=0.005)
+
+
+@pytest.mark.parametrize("size", [1, 3, 12])
+def test_only_the_matrices_without_a_cholesky_factor_are_nan(size):
+    columns = np.random.default_rng(size).normal(size=(5, size, 2 * size))
+    matrices = columns @ columns.mT
+    matrices[1, -1, -1], matrices[3] = -1, 0
+    roots = np.moveaxis(cholesky(np.moveaxis(matrices, 0, -1)), -1, 0)
+    assert np.isnan(roots[[1, 3]]).all()
+    np.testing.assert_allclose(roots[::2], np.linalg.cholesky(matrices[::2]), atol=1e-12)
