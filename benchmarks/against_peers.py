@@ -62,6 +62,7 @@ def checks(folder: Path) -> Iterator[Check]:
         ours, title = runs["bcm"], workload.title
         for what, rivals, goal in (
             ("best peer", DEFAULT_PEERS, workload.goal),
+            ("hand-written Stan on stanli", ("stanli",), None),
             ("best peer with a dense or low-rank metric", ("nutpie low-rank", "numpyro dense"), None),
         ):
             if present := [name for name in rivals if name in runs]:
@@ -77,11 +78,13 @@ def checks(folder: Path) -> Iterator[Check]:
 
 def _contest(workload: Workload, folder: Path) -> dict[str, Run]:
     data = shlex.quote(str(workload.data(folder)))
-    executable, compile_seconds = _compile(workload, folder)
+    program = PEERS / f"stan/{MODEL_OF.get(workload.peer_model, workload.peer_model)}.stan"
+    chosen = os.environ.get("CONTESTANTS", "").replace(",", "\n").splitlines()
+    executable, compile_seconds = _compile(program, folder) if "stan" in (chosen or ["stan"]) else (None, 0)
 
-    def peer(script: str, *more: object) -> str:
+    def peer(script: str, *more: object, python: object = PEER_PYTHON) -> str:
         return shlex.join(
-            map(str, [PEER_PYTHON, PEERS / f"with_{script}.py", workload.peer_model, *shlex.split(data), *more])
+            map(str, [python, PEERS / f"with_{script}.py", workload.peer_model, *shlex.split(data), *more])
         )
 
     ours = f"{BCM} fit {shlex.quote(str(workload.spec))} --data {data} --method sample --format csv"
@@ -91,10 +94,10 @@ def _contest(workload: Workload, folder: Path) -> dict[str, Run]:
         "nutpie": peer("nutpie"),
         "numpyro": peer("numpyro"),
         "stan": peer("cmdstanpy", executable),
+        "stanli": peer("stanli", program, python=sys.executable),
         "nutpie low-rank": peer("nutpie", "low-rank"),
         "numpyro dense": peer("numpyro", "dense"),
     }
-    chosen = os.environ.get("CONTESTANTS", "").replace(",", "\n").splitlines()
     runs: dict[str, list[Run]] = {
         name: [] for name in commands if name not in workload.left_out and (not chosen or name in ("bcm", *chosen))
     }
@@ -129,9 +132,9 @@ def _median(runs: list[Run]) -> Run:
     return Run(*map(statistics.median, zip(*runs, strict=True)))
 
 
-def _compile(workload: Workload, folder: Path) -> tuple[Path, float]:
+def _compile(program: Path, folder: Path) -> tuple[Path, float]:
     """With the flags and precompiled headers that bcm's own programs get. An unused function defeats the cache."""
-    code = (PEERS / f"stan/{MODEL_OF.get(workload.peer_model, workload.peer_model)}.stan").read_text()
+    code = program.read_text()
     started = time.perf_counter()
     executable = compiled(f"functions {{ void unused_{time.time_ns()}() {{}} }}\n{code}", require_cmdstan())
     return Path(shutil.move(executable, folder / "hand-written")), time.perf_counter() - started

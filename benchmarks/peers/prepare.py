@@ -101,5 +101,15 @@ _REPORTED = {
 }
 
 
+def for_stan(workload, path):
+    from_one = {"g", "missing"} | ({"y"} if workload == "trolley" else set())
+    data = {name: value + 1 if name in from_one else value for name, value in PREPARE[workload](path).items()}
+    return data | {
+        "N": len(data["y"]),
+        "K": data["X"].shape[1] if "X" in data else 0,
+        "M": len(data.get("missing", ())),
+    }
+
+
 def reported_in(workload):
     return _REPORTED.get(workload, "a b sigma").split()
