@@ -107,7 +107,8 @@ def checked_by_diagram(fit: Fit, effects: Sequence[Effect], result: Result) -> R
 
     check = DiagramCheck(fit.problem.unimputed, checked(fit.problem.spec.diagram))
     for effect in effects:
-        sentences, cautions, doubts = check.verdict(effect.node, effect.lines, effect.options.total)
+        moves_past = effect.is_lagged and not effect.holds_past
+        sentences, cautions, doubts = check.verdict(effect.node, effect.lines, effect.options.total, moves_past)
         result = replace(
             result,
             caption=" ".join([result.caption, *sentences]),

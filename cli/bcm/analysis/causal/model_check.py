@@ -1,10 +1,12 @@
 """Whether a model's predictors identify an effect, if the spec's diagram is right."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import networkx as nx
 
+from bcm.analysis.causal.adjusting import Adjustment, Shortfall
 from bcm.analysis.causal.diagram import Diagram, in_order
 from bcm.analysis.causal.identification import Estimand, adjustment_sets, are_instruments, obstacles, open_path
 from bcm.analysis.prediction import mediators
@@ -12,12 +14,14 @@ from bcm.analysis.prediction.expected import mean_of
 from bcm.analysis.prediction.values import column_name
 from bcm.errors import listing
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.drawn import leaves_the_row, variates
+from bcm.model.binding.drawn import leaves_the_row, sources_of, variates
+from bcm.model.graph.cycles import is_lag
 from bcm.model.graph.expressions import ROWS, Column, Expr, Ref, is_call
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Data, Factor
 from bcm.model.queries.dependence import Lineage
 from bcm.model.queries.predictors import Predictors
+from bcm.model.queries.series import read_back
 
 
 class Verdict(NamedTuple):
@@ -27,12 +31,13 @@ class Verdict(NamedTuple):
 
 
 class DiagramCheck:
-    def __init__(self, bound: Bound, diagram: Diagram) -> None:
-        self.bound, self.model, self.diagram = bound, bound.model, diagram
+    def __init__(self, bound: Bound, diagram: Diagram, set_too: Iterable[str] = ()) -> None:
+        """`set_too` are the variables that are set along with the exposure."""
+        self.bound, self.model, self.diagram, self._set_too = bound, bound.model, diagram, set(set_too)
         self._lineage = Lineage(self.model, stop=_makes_another_variable)
 
-    def verdict(self, cause: str, lines: Sequence[Factor], is_total: bool) -> Verdict:
-        """Of the effect of a node on the outcomes of these lines."""
+    def verdict(self, cause: str, lines: Sequence[Factor], is_total: bool, moves_past: bool) -> Verdict:
+        """Of the effect of a node on the outcomes of these lines. With `moves_past`, its past changes too."""
         found, exposure = Verdict([], [], []), self._variable(cause)
         for line in lines:
             own = [name for name in variates(self.model, line) if self._variable(name) != exposure]
@@ -41,13 +46,57 @@ class DiagramCheck:
                     absent = self.model.shown(name if exposure else cause)
                     found.cautions.append(f"the diagram has no '{absent}', so it cannot vouch for this effect")
                 elif outcome != exposure:
-                    self._judge(found, Estimand(exposure, outcome), cause, line, is_total)
+                    self._judge_all(found, Estimand(exposure, outcome), cause, line, is_total, moves_past)
         return Verdict(*(list(dict.fromkeys(each)) for each in found))
 
-    def _judge(self, found: Verdict, estimand: Estimand, cause: str, line: Factor, is_total: bool) -> None:
-        model, (exposure, outcome, _) = self.model, estimand
-        followed = mediators.read_by(model, mediators.affected(model, [cause]), line.inputs) if is_total else []
-        followed = [each for each in followed if each is not line]
+    def _judge_all(
+        self, found: Verdict, estimand: Estimand, cause: str, line: Factor, is_total: bool, moves_past: bool
+    ) -> None:
+        """Lags that move with the exposure are exposures too. Each is judged on the paths that avoid the others."""
+        model = self.model
+        moving = mediators.affected(model, [cause]) if is_total else []
+        read = mediators.read_by(model, moving, line.inputs)
+        followed = [each for each in read if each is not line]
+        moved = {name for each in read for name in sources_of(model, each)} | ({cause} if moves_past else set())
+        lags, is_whole = self._lags_of(moved, [line, *followed])
+        lags -= {estimand.exposure, estimand.outcome}
+        is_read_now = any(estimand.exposure in self._read_by(each) for each in [line, *followed])
+        exposures = [estimand.exposure] * (is_read_now or (is_whole and not lags)) + in_order(lags)
+        own = Verdict([], [], [])
+        for exposure in exposures:
+            others = set(exposures) - {exposure}
+            graph = self.diagram.graph.copy()
+            graph.remove_edges_from([edge for edge in graph.edges if others.intersection(edge)])
+            check = DiagramCheck(self.bound, replace(self.diagram, graph=graph), others)
+            check._judge(own, estimand._replace(exposure=exposure), line, followed, is_total)
+        found.doubts.extend(own.doubts)
+        if not is_whole:
+            advice = f"Name each, as in `before <- lag({model.shown(cause)})`, and put that name in the diagram"
+            found.cautions.append(
+                f"the diagram lacks a lag that this effect moves, so it cannot vouch for it. {advice}"
+            )
+        elif not own.doubts:
+            found.sentences.extend(own.sentences)
+            if exposures[1:]:
+                found.sentences.append(f"The effect shown is that of {listing(exposures)} together.")
+
+    def _lags_of(self, moved: set[str], lines: Sequence[Factor]) -> tuple[set[str], bool]:
+        """The diagram's names for the earlier values of these nodes that the lines read, and whether it has all."""
+        roots = [expr for line in lines for expr in line.inputs]
+
+        def name_of(expr: Expr) -> str | None:
+            is_column = isinstance(expr, Ref) and expr.is_data and expr.dims
+            return self._variable(expr.name) if isinstance(expr, Ref) and is_column else None
+
+        reached = self.model.reach(roots, lambda expr: leaves_the_row(expr) or bool(name_of(expr)))
+        ends = (expr for expr in reached if is_lag(expr) or name_of(expr))
+        names = {name_of(expr) for expr in ends if moved & read_back(self.model, [expr])}
+        return set(filter(None, names)), None not in names
+
+    def _judge(
+        self, found: Verdict, estimand: Estimand, line: Factor, followed: Sequence[Factor], is_total: bool
+    ) -> None:
+        exposure, outcome, _ = estimand
         held = self._held([line, *followed], followed) - {exposure}
         choosing = self._choosing_rows([line, *followed]) - {exposure}
         if outcome in choosing and not (line.lower or line.upper):
@@ -63,15 +112,51 @@ class DiagramCheck:
         reasons = obstacles(self.diagram, estimand, held) or list(self._broken_links(exposure, line, followed))
         if not reasons and (reasons := obstacles(self.diagram, estimand, held | choosing)):
             reasons.insert(0, f"the rows are chosen by {listing(in_order(choosing - held))}")
-        if not reasons:
+        if reasons:
+            sets = [listing(names, 12) or "nothing" for names in adjustment_sets(self.diagram, estimand)[:3]]
+            advice = "; or for ".join(sets)
+            advice = f"Adjusting for {advice} would" if sets else "No adjustment for observed variables would"
+            why = f"{'; '.join(reasons)}. {advice}"
+        elif not (why := self._adjusted_in_part(estimand, line, followed)):
             holding = f", with {listing(between)} held" * estimand.is_direct
             found.sentences.append(f"By the diagram, the model identifies {estimand}{holding}.")
             return
-        sets = [listing(names, 12) or "nothing" for names in adjustment_sets(self.diagram, estimand)[:3]]
-        advice = (
-            f"Adjusting for {'; or for '.join(sets)} would" if sets else "No adjustment for observed variables would"
-        )
-        found.doubts.append(f"by the diagram, the model does not identify {estimand}: {'; '.join(reasons)}. {advice}")
+        found.doubts.append(f"by the diagram, the model does not identify {estimand}: {why}")
+
+    def _adjusted_in_part(self, estimand: Estimand, last: Factor, followed: Sequence[Factor]) -> str:
+        """Why a line falls short although it reads the right variables, with the remedy. Empty if none does."""
+        exposure = estimand.exposure
+        for line in [last, *followed]:
+            earlier = [each for each in mediators.read_by(self.model, followed, line.inputs) if each is not line]
+            causes = {exposure, *self._outcomes(earlier)}
+            short, read = self._shortfalls(line, causes), self._read_by(line)
+            if exposure in read - short.keys():  # its coefficient takes up what a mediator's lacks
+                short = {name: each for name, each in short.items() if name not in causes}
+            full = self._held([line, *earlier], earlier) - short.keys() - {exposure}
+            outcomes = [estimand.outcome] if line is last else in_order(self._outcomes([line]) - {exposure})
+            for outcome in outcomes:
+                whole = estimand._replace(outcome=outcome)
+                paths = obstacles(self.diagram, whole, full) if short else []
+                needed = [x for x in short if obstacles(self.diagram, whole, full | short.keys() - {x})]
+                blamed = (needed or list(short)) if paths else []
+                # A wrong offset is an omitted cause of the outcome, even where the diagram has no such arrow.
+                for name in (name for name, each in short.items() if each.is_offset and name not in blamed):
+                    if name in causes:
+                        blamed, paths = [*blamed, name], [*paths, "its effect is assumed"]
+                    elif path := open_path(self.diagram.graph, exposure, name, full):
+                        blamed, paths = [*blamed, name], [*paths, f"{self.diagram.path_text(path)} is open"]
+                if faults := [short[name] for name in in_order(blamed)]:
+                    reasons, remedies = [each.reason for each in faults], [each.remedy for each in faults]
+                    return (
+                        f"{'; '.join(reasons)}, and {paths[0]}. The line for {outcome} needs {'; and '.join(remedies)}"
+                    )
+        return ""
+
+    def _shortfalls(self, line: Factor, causes: set[str], mean: Expr | None = None) -> dict[str, Shortfall]:
+        mean = mean or mean_of(line)
+        found = Adjustment(self.bound, line, [mean] if mean else line.inputs, causes, self._variables_in).shortfalls()
+        exempt = self._fixed(line) | self._outcomes([line]) | self._set_too
+        return {name: each for name, each in found.items() if name not in exempt}
 
     def _broken_links(self, exposure: str, last: Factor, followed: Sequence[Factor]) -> Iterator[str]:
         """Through mediators, the total effect is right if each line has it right, and leaves out nothing that moves."""
@@ -93,10 +178,11 @@ class DiagramCheck:
         names = [self._variable(name) for name in variates(self.model, line)]
         if len(mean.operands) != len(names):
             return None
-        adjusted = self._read_by(line, mean.operands[names.index(estimand.outcome)])
-        adjusted -= {estimand.exposure}
+        own = mean.operands[names.index(estimand.outcome)]
+        adjusted = self._read_by(line, own) - {estimand.exposure}
         offered = held - adjusted
-        givens = adjusted, adjusted | (choosing - offered)
+        in_full = adjusted - self._shortfalls(line, {estimand.exposure}, own).keys()
+        givens = in_full, adjusted, adjusted | (choosing - offered)
         is_sound = all(are_instruments(self.diagram, estimand, offered, given) for given in givens)
         return listing(in_order(offered)) if is_sound else None
 
@@ -108,13 +194,18 @@ class DiagramCheck:
         return set(filter(None, names))
 
     def _read_by(self, line: Factor, mean: Expr | None = None) -> set[str]:
-        """The variables that its mean is adjusted for: as predictors, as what it estimates, or by rows of one value."""
-        model, mean = self.model, mean or mean_of(line)
-        roots = Predictors(model, [mean] if mean else line.inputs, per_level=True).roots
+        """The variables that its mean is conditioned on: as predictors, as what it estimates, or by rows of one value."""
+        mean = mean or mean_of(line)
+        roots = Predictors(self.model, [mean] if mean else line.inputs, per_level=True).roots
+        return (self._variables_in(roots) | self._fixed(line)) - self._outcomes([line])
+
+    def _fixed(self, line: Factor) -> set[str]:
+        """The variables that have one value in its rows."""
+        model = self.model
         tests = (test for whole in filter(None, [*model.filters, line.where]) for test in _all_of(model, whole))
         has_strata = sum(each.name == line.name for each in model.likelihoods) > 1
         strata = [line.where] if line.where and has_strata else []
-        return self._variables_in([*roots, *strata, *filter(_is_fixing, tests)]) - self._outcomes([line])
+        return self._variables_in([*strata, *filter(_is_fixing, tests)])
 
     def _choosing_rows(self, lines: Sequence[Factor]) -> set[str]:
         """To keep a range of a variable can open a path, but it closes none."""

@@ -39,7 +39,7 @@ NESTED_LAPLACE = Work(
 TEXTBOOK = Work(
     "Gelman et al. 2013",
     "Gelman, A., Carlin, J. B., Stern, H. S., Dunson, D. B., Vehtari, A. and Rubin, D. B. (2013). Bayesian Data "
-    "Analysis, third edition. Chapman and Hall/CRC.",
+    "Analysis, third edition. Chapman and Hall/CRC. doi:10.1201/b16018",
 )
 RHAT = Work(
     "Vehtari et al. 2021",
