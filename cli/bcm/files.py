@@ -38,6 +38,14 @@ def is_stream(path: Path) -> bool:
     return path.is_char_device() or path.is_fifo()
 
 
+def is_in_a_loop(path: Path) -> bool:
+    try:
+        path.stat()
+    except OSError as error:
+        return error.errno == errno.ELOOP
+    return False
+
+
 @contextmanager
 def writing(what: str | Path) -> Iterator[None]:
     """Puts the system's errors into words."""

@@ -33,6 +33,8 @@ class Result:
     """Cells of number columns as people should read them, where rounding will not do."""
     may_be_blank: tuple[str, ...] = ()
     """The columns in which NaN means that no such figure exists, and not that one could not be computed."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """What a picture calls a column or a quantity, where its name will not do."""
     own_doubt: str = ""
     """The one of `doubts` that the table's figures raise, which a changed copy works out afresh."""
 

@@ -51,6 +51,7 @@ def plot(output: Path | None, project: "Project", **options: Any) -> None:
       survival  curves over Kaplan-Meier's           hazard    their hazards, over observed rates
       forest    the studies of a meta-analysis       rootogram, calibration, pit: one panel of check
       series    outcomes along time, and with --ahead their forecast
+      averages  the expected outcome within each value of --by, as in post-stratification
 
     \b
     Examples:

@@ -18,6 +18,7 @@ from bcm.model.evaluation.blow_ups import solvable_draws
 from bcm.model.evaluation.coordinates import Coordinates
 from bcm.model.graph.systems import solutions_in
 from bcm.model.problem import Problem
+from bcm.model.queries.components import by_name
 from bcm.rewrites import Rewritten, rewrite
 
 if TYPE_CHECKING:
@@ -65,7 +66,9 @@ def run_method(problem: Problem, settings: Settings) -> Fit:
         from bcm.inference.labels import switching_labels
 
         fit = replace(fit.with_hidden_drawn(), cautions=(*switching_labels(problem.bound, fit.draws), *fit.cautions))
-    return replace(fit, cautions=(*fit.cautions, *basis_cautions(problem.bound, fit.draws)))
+    said = (*fit.cautions, *basis_cautions(problem.bound, fit.draws)), fit.doubts
+    cautions, doubts = (tuple(by_name(problem.bound, text) for text in texts) for texts in said)
+    return replace(fit, cautions=cautions, doubts=doubts)
 
 
 def _run(blank: Fit) -> Fit:

@@ -8,6 +8,7 @@ from scipy import stats
 import bcm
 from bcm.analysis.checks.frequencies import rank_shares, uniform_band
 from bcm.errors import InputError
+from bcm.output.plots.style import wrapped
 from pictures import assert_tidy, marks, picture, points, ribbon_at, texts
 from support import fit
 
@@ -235,3 +236,44 @@ def test_correlated_errors_leave_the_trend_to_draw():
     (axes,), b = picture(fitted, "sim").figure.axes, fitted.draws().iloc[0]
     ((x, y),) = points(axes, "mean")
     assert y == pytest.approx(b.b_Intercept + b.b_x * x) and not marks(axes, "prediction")
+
+
+def test_post_stratification_averages_over_each_groups_own_rows():
+    poll = pd.DataFrame({"state": ["a", "b"] * 30, "x": rng.normal(size=60), "yes": rng.integers(0, 2, 60)})
+    spec = "yes ~ dbern(inv_logit(u[state] + b * x)); u[state] ~ dnorm(0, 1); b ~ dnorm(1, 0.2)"
+    made = fit(spec, poll, method="laplace")
+    census = pd.DataFrame({"state": ["b", "a", "a", "new"], "x": [2, -1, 0, 1], "people": [5, 3, 1, 2]})
+    asked = {"newdata": census, "weight_by": "people", "by": "state", "new_levels": "mean"}
+    p, chance = made.draws(), stats.logistic.cdf
+    own = 0.75 * chance(p["u[a]"] - p.b) + 0.25 * chance(p["u[a]"]), chance(p["u[b]"] + 2 * p.b), chance(p.b)
+    [axes] = (figure := bcm.plot(made, **asked)).axes
+    assert [each.get_text() for each in axes.get_yticklabels()] == ["a", "b", "new"]
+    assert points(axes, "mean")[0][0] == pytest.approx(np.mean(own, axis=1))
+    assert made.link(expected=True, **asked)["mean"].tolist() == pytest.approx(np.mean(own, axis=1))
+    assert_tidy(figure)
+
+
+@pytest.mark.parametrize(
+    "spec", ["log(price / t) ~ x", "log(price / t) ~ dnorm(b * x, 1); b ~ dnorm(0, 1)"]
+)
+def test_an_outcome_without_a_name_is_labelled_in_words(spec):
+    made = fit(spec, TRIAL.assign(price=np.exp(TRIAL.x)), method="laplace")
+    [axes] = bcm.plot(made, x="x").axes
+    assert axes.get_ylabel() == "price per t (log scale)"
+    assert sorted(points(axes, "observed")[0][1]) == pytest.approx(sorted(np.exp(TRIAL.x) / TRIAL.t))
+    assert made.plot_effect("x").axes[0].get_xlabel() == "slope of expected log of price per t"
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("systolic_blood_pressure", ["systolic_blood_", "pressure"]),
+        ("systolicBloodPressure", ["systolicBlood", "Pressure"]),
+        ("r_school.board[Northwest]", ["r_school.board", "[Northwest]"]),
+        ("electroencephalogram", ["electroencephalogram"]),
+        ("a dose of 12345.678", ["a dose of", "12345.678"]),
+        ("x" * 32, ["x" * 16] * 2),
+    ],
+)
+def test_a_long_name_breaks_between_its_words(name, lines):
+    assert wrapped(name, 16).splitlines() == lines

@@ -6,11 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from bcm.analysis.causal.effects import Effect
+from bcm.analysis.panels.responses import event_of
+from bcm.analysis.panels.units import axis_name
 from bcm.analysis.prediction.tabulate import input_name
 from bcm.analysis.result import Result, result_of
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import counted, listing
 from bcm.inference.posterior import Fit
+from bcm.model.arguments import BINARY
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Factor
 from bcm.numerics.arrays import Array
 
 
@@ -24,7 +29,17 @@ def effect_table(effects: Sequence[Effect], interval: Interval, per_draw: bool =
     has_spread = not per_draw and effects[0].prediction.fit.draw_count > 1
     caption += f" {interval.caption}" * has_spread
     source = max((effect.prediction.fit for effect in effects), key=lambda each: len(each.cautions))
-    return result_of(source, columns, caption, {"interval": str(interval)} if has_spread else {}, inputs)
+    table = result_of(source, columns, caption, {"interval": str(interval)} if has_spread else {}, inputs)
+    labels = {line.shown: _expected(effect.bound.model, line) for effect in effects for line in effect.lines}
+    return replace(table, labels=labels)
+
+
+def _expected(model: Model, line: Factor) -> str:
+    if line.distribution.outcomes:
+        return f"probability of {line.shown}"
+    if line.distribution.variate.domain == BINARY:
+        return f"P({event_of(model, line)})"
+    return f"expected {axis_name(model, line.value)}"
 
 
 def _parts(effect: Effect, interval: Interval, per_draw: bool) -> Iterator[dict[str, Array]]:

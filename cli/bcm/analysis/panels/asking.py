@@ -33,7 +33,7 @@ def of_new_observations(scenario: Scenario) -> Scenario:
 def nameable(response: Response, scenario: Scenario) -> tuple[Predictors, set[str]]:
     """All that the user may set, and those of them that a prediction does not hold: what is simulated or measured."""
     model = response.source.bound.model
-    plain = replace(scenario, grid=True, average=False, population=False, marginal=False)
+    plain = replace(scenario, grid=True, average=False, weight_by=None, population=False, marginal=False)
     names = variant_for(response.source, plain, response.needs, scenario.do).drawn
     drawn = [line for line in model.likelihoods if line.name in names]
     unknowns = own_unknowns(model, response.needs)

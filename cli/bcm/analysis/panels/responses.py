@@ -22,7 +22,6 @@ from bcm.inference.posterior import Fit
 from bcm.model.arguments import BINARY
 from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula
-from bcm.model.evaluation.elements import element_names
 from bcm.model.graph.expressions import ROWS, Expr, Literal, Ref, Stack, is_call
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor
@@ -132,7 +131,7 @@ def weights_by_row(bound: Bound, lines: list[Factor]) -> Array | None:
 
 
 def _plain(source: Fit, quantity: Quantity, mean: Predict) -> Response:
-    units = list(map(Units, _element_names(source.bound, quantity)))
+    units = list(map(Units, quantity.names(source.bound)))
     return Response(quantity.name, units, source, quantity.needs, mean)
 
 
@@ -157,7 +156,7 @@ def _outcome(source: Fit, quantity: Quantity, model_units: bool) -> Response:
         found = found._replace(mean=None) if _can_be_kriged(bound.model, first) else found._replace(simulated=None)
     trials = None if others else _trials(first)
     if mean and (distribution.variate.domain == BINARY or (trials and (bound.value(trials) == 1).all())):
-        return found._replace(units=[Units(f"P({_event(bound.model, first)})")], simulated=None, is_event=True)
+        return found._replace(units=[Units(f"P({event_of(bound.model, first)})")], simulated=None, is_event=True)
     if trials:
         shares = None if observed is None else _share(observed, bound.value(trials).reshape(-1, 1))
         own_mean, simulated = (
@@ -166,7 +165,7 @@ def _outcome(source: Fit, quantity: Quantity, model_units: bool) -> Response:
         units = [Units(f"{name}, as a share of {trials.shown if isinstance(trials, Ref) else 'the trials'}")]
         return found._replace(units=units, mean=own_mean, simulated=simulated, observed=shares, is_share=True)
     parts = first.value.operands if isinstance(first.value, Stack) else (first.value,)
-    names = _element_names(bound, quantity)
+    names = quantity.names(bound)
     if model_units or distribution.discrete or len(parts) != len(names):
         return found._replace(units=list(map(Units, names)))
     return found._replace(units=[source_units(bound, part) for part in parts])
@@ -212,7 +211,7 @@ def _divided(
     return replace(prediction, quantities=[shares])
 
 
-def _event(model: Model, line: Factor) -> str:
+def event_of(model: Model, line: Factor) -> str:
     """Of an outcome that marks one value of a column, that value."""
     source = model.definition(line.value)
     match source.operands if is_call(source, "==") else ():
@@ -229,11 +228,6 @@ def _can_be_kriged(model: Model, factor: Factor) -> bool:
 def _trials(factor: Factor) -> Expr | None:
     distribution = factor.distribution
     return factor.arguments[distribution.upper] if distribution.discrete and distribution.upper is not None else None
-
-
-def _element_names(bound: Bound, quantity: Quantity) -> list[str]:
-    within = quantity.dims[quantity.dims[:1] == (ROWS,) :]
-    return list(quantity.parts) or element_names(bound, quantity.name.replace("`", ""), within)
 
 
 def _share(counts: Array, trials: Array) -> Array:

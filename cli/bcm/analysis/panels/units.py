@@ -1,17 +1,30 @@
 """Going back from the model's rescaled values to those in the user's table."""
 
 import math
+import re
 from typing import NamedTuple
 
 import numpy as np
 
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.expressions import Apply, Expr, Literal, Ref
-from bcm.model.graph.nodes import Parameter
+from bcm.model.graph.model import Model
+from bcm.model.graph.nodes import Data, Parameter
 from bcm.model.graph.notation import written
 from bcm.numerics.arrays import Array
 
 _LOG_BASES = {"log": math.e, "log2": 2, "log10": 10}
+_WORDS = {
+    "/": "{} per {}",
+    "*": "{} times {}",
+    "+": "{} plus {}",
+    "-": "{} minus {}",
+    "^": "{} to the power {}",
+    "sqrt": "square root of {}",
+    "abs": "absolute {}",
+    "log1p": "log of 1 plus {}",
+    **{name: f"{name} of {{}}" for name in (*_LOG_BASES, "logit", "exp")},
+}
 _LARGEST_LOG = 100.0
 """A vague prior reaches further than an axis can. Chosen well short of 709, where exp overflows."""
 
@@ -38,11 +51,36 @@ class Units(NamedTuple):
 
 
 def own_units(expr: Expr) -> Units:
-    return Units(expr.shown if isinstance(expr, Ref) else written(expr))
+    return Units(_in_words(expr))
+
+
+def axis_name(model: Model, expr: Expr) -> str:
+    """The user's name for it, or if they gave it none, what it is in words."""
+    return _in_words(_unnamed(model, expr) or expr)
+
+
+def _unnamed(model: Model, expr: Expr) -> Expr | None:
+    """The definition behind a name that only spells it out, with its signs or without them."""
+    if not (isinstance(expr, Ref) and isinstance(node := model.nodes[expr.name], Data)):
+        return None
+    if not isinstance(node.expr, Apply):
+        return None
+    return node.expr if re.sub(r"[\W_]", "", expr.shown) == re.sub(r"[\W_]", "", written(node.expr)) else None
+
+
+def _in_words(expr: Expr, is_inner: bool = False) -> str:
+    if not (isinstance(expr, Apply) and (words := _WORDS.get(expr.function.name))):
+        return expr.shown if isinstance(expr, Ref) else written(expr)
+    is_pair = len(expr.operands) == 2
+    if words.count("{}") != len(expr.operands):
+        return written(expr)
+    text = words.format(*(_in_words(each, is_pair) for each in expr.operands))
+    return f"({text})" if is_inner else text
 
 
 def source_units(bound: Bound, expr: Expr) -> Units:
     """Undoes shifts, scalings and one logarithm, as far back as they go."""
+    expr = _unnamed(bound.model, expr) or expr
     return _undone(bound, expr) or own_units(expr)._replace(is_date=bool(bound.spelling(expr).is_date))
 
 

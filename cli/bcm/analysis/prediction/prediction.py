@@ -24,7 +24,6 @@ from bcm.errors import listing
 from bcm.inference.posterior import Fit, generator
 from bcm.model.binding.new_rows import NewRows
 from bcm.model.evaluation.blow_ups import require_solved
-from bcm.model.evaluation.elements import element_names
 from bcm.model.evaluation.evaluate import BLOCK_CELLS, Draws, Evaluator
 from bcm.model.graph.expressions import ROWS, Expr
 from bcm.model.queries.predictors import Predictors
@@ -112,9 +111,7 @@ class Prediction:
         return by_setting | {name: np.tile(cells, self.grid.size) for name, cells in labels.items()}
 
     def names(self, quantity: Quantity) -> list[str]:
-        """One for each of the quantity's elements within a row."""
-        within = quantity.dims[quantity.dims[:1] == (ROWS,) :]
-        return list(quantity.parts) or element_names(self.fit.bound, quantity.name.replace("`", ""), within)
+        return quantity.names(self.fit.bound)
 
     def extrapolated(self) -> Array | None:
         if self.scenario.at_fitted_rows or self.over:

@@ -13,6 +13,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.binding.data_checks import check_arguments
 from bcm.model.binding.imputation import whole_line
 from bcm.model.evaluation.batches import in_batches
+from bcm.model.evaluation.elements import shown_elements
 from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.evaluation.simulate import draw_factor
 from bcm.model.graph.expressions import ROWS, Codes, Dim, Dims, Expr, Gather, PerLevel, Ref, Stack
@@ -36,6 +37,11 @@ class Quantity(NamedTuple):
     """Whole names for the elements of the last dimension, in place of `name[label]`."""
     check: Callable[[Bound], None] = lambda _: None
     """Refuses rows at which it cannot be computed."""
+
+    def names(self, bound: Bound) -> list[str]:
+        """One for each of its elements within a row."""
+        within = self.dims[self.dims[:1] == (ROWS,) :]
+        return list(self.parts) or shown_elements(bound, self.name.replace("`", ""), within)
 
 
 @dataclass(frozen=True)

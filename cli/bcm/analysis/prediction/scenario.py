@@ -36,7 +36,7 @@ class Scenario:
     newdata: Table | None = None
     rename: Mapping[str, str] = field(default_factory=dict)
     average: bool = False
-    """Over the fitted rows or `newdata`, for each setting."""
+    """Over the fitted rows or `newdata`, for each setting. `weight_by` and `by` imply it."""
     weight_by: str | None = None
     by: Sequence[str] = ()
     """Columns within whose values the average is taken."""
@@ -76,6 +76,8 @@ class Scenario:
         if self.population and self.marginal:
             hint = "the first is a typical level, and the second the mean over levels."
             raise InputError("give only one of --population and --marginal", hint)
+        if self.by or self.weight_by:
+            object.__setattr__(self, "average", True)
 
     def check_rows(self) -> None:
         """Asked once it is known whether the rows are averaged, which a summary such as `mean(p)` implies."""
@@ -83,8 +85,6 @@ class Scenario:
             raise InputError(
                 f"--newdata gives every predictor, so it goes with --{'at' if self.at else 'do'} only under --average"
             )
-        if (self.by or self.weight_by) and not self.average:
-            raise InputError(f"--{'by' if self.by else 'weight-by'} goes with --average, which is not given")
         if both := {folded(name) for name in self.settings} & set(map(folded, self.by)):
             raise InputError(f"'{both.pop()}' is set, so it cannot also part the rows with --by")
 

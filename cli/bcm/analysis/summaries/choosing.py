@@ -61,6 +61,11 @@ def chosen(fit: Posterior, pars: Sequence[str]) -> Elements:
     return Elements(names, keys, joined([part.draws for part in parts]))
 
 
+def convergence_as_shown(fit: Posterior, pars: Sequence[str]) -> dict[str, tuple[float, float, float]]:
+    pairs = (pair for part in chosen_parts(fit, pars) for pair in zip(part.names, part.keys, strict=True))
+    return {name: fit.convergence[key] for name, key in pairs if key in fit.convergence}
+
+
 def _telling_cells(draws: Array, labels: list[list[str]]) -> Array:
     """Of a symmetric matrix the upper half, without a diagonal of ones. Of a Cholesky factor, the cells that vary."""
     kept = np.ones(tuple(map(len, labels)), bool)

@@ -8,6 +8,7 @@ import numpy as np
 from bcm.model.binding.bound import Bound
 from bcm.model.evaluation.evaluate import Draws, Evaluator
 from bcm.model.graph.expressions import Dims
+from bcm.model.queries.components import shown_labels
 from bcm.numerics.arrays import Array
 
 
@@ -15,6 +16,12 @@ def element_names(bound: Bound, name: str, dims: Dims | None = None) -> list[str
     return named_elements(
         bound.model.shown(name), list(map(bound.labels, bound.model.nodes[name].dims if dims is None else dims))
     )
+
+
+def shown_elements(bound: Bound, name: str, dims: Dims | None = None) -> list[str]:
+    """As `element_names`, but with components by their names, as people read them."""
+    dims = bound.model.nodes[name].dims if dims is None else dims
+    return named_elements(bound.model.shown(name), shown_labels(bound, dims))
 
 
 def named_elements(name: str, labels: list[list[str]]) -> list[str]:

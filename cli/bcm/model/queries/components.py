@@ -4,7 +4,7 @@ Draws and diagnostics are saved by position, and either spelling selects an elem
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from bcm.model.binding.bound import Bound
 from bcm.model.graph.expressions import ROWS, Codes, Dim, Dims, Expr, Gather, Literal, Ref, Stack
@@ -40,17 +40,24 @@ def shown_labels(bound: Bound, dims: Dims) -> list[list[str]]:
 
 def by_position(bound: Bound, text: str) -> str:
     """With each `Rho[a,b]` in it as `Rho[1,2]`."""
+    return _respelt(bound, text, lambda names: {name: str(at + 1) for at, name in enumerate(names)})
 
-    def numbered(match: re.Match[str]) -> str:
+
+def by_name(bound: Bound, text: str) -> str:
+    """With each `Rho[1,2]` in it as `Rho[a,b]`."""
+    return _respelt(bound, text, lambda names: {str(at + 1): name for at, name in enumerate(names)})
+
+
+def _respelt(bound: Bound, text: str, spellings: Callable[[list[str]], dict[str, str]]) -> str:
+    def element(match: re.Match[str]) -> str:
         node, parts = bound.model.nodes.get(match["name"].strip("`")), match["parts"].split(",")
         if not node or len(parts) != len(node.dims):
             return match[0]
         for axis, dim in enumerate(node.dims):
-            if (part := parts[axis].strip().strip("\"'`")) in (names := _component_names(bound, dim)):
-                parts[axis] = str(names.index(part) + 1)
+            parts[axis] = spellings(_component_names(bound, dim)).get(parts[axis].strip().strip("\"'`"), parts[axis])
         return f"{match['name']}[{','.join(parts)}]"
 
-    return re.sub(r"(?P<name>`[^`]+`|[\w.]+)\[(?P<parts>[^\[\]]*)\]", numbered, text)
+    return re.sub(r"(?P<name>`[^`]+`|[\w.]+)\[(?P<parts>[^\[\]]*)\]", element, text)
 
 
 def _component_names(bound: Bound, dim: Dim) -> list[str]:

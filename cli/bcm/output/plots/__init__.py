@@ -7,6 +7,7 @@ KINDS = (
     "link",
     "sim",
     "contrast",
+    "averages",
     "check",
     "compare",
     "pareto",

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bcm.analysis.panels.smoothing import finite, is_constant, shown_range
+from bcm.analysis.summaries.choosing import convergence_as_shown
 from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import chosen_elements, covariances, require_spread
 from bcm.errors import InputError
@@ -27,6 +28,7 @@ def draw_trace(fit: Posterior, pars: Sequence[str], usual: int = 10) -> tuple[Fi
     if fit.settings.method != "sample":
         raise InputError(f"a trace shows chains, and {fit.settings.method} has none", "add --method sample.")
     names, draws, caption = _chosen(fit, pars, usual, limit=40)
+    convergence = convergence_as_shown(fit, pars)
     figure, grid = new_figure([4.4, 2.2], [0.85] * len(names))
     styles, divergent = looks(fit.chain_count), np.nonzero(fit.sampler.get("divergent", np.zeros((0, 0))))[1] + 1
     for name, values, trace, ranks in zip(names, draws, grid[::2], grid[1::2], strict=True):
@@ -42,8 +44,8 @@ def draw_trace(fit: Posterior, pars: Sequence[str], usual: int = 10) -> tuple[Fi
         even = chains.shape[1] / _RANK_BINS
         ranks.axhline(even, color=MUTED, linewidth=0.8, linestyle="--")
         ranks.set(xticks=[], yticks=[], ylim=(0, max(2 * even, ranks.get_ylim()[1])))
-        if np.isfinite(fit.convergence.get(name, np.nan)).all():
-            bulk, _, rhat = fit.convergence[name]
+        if np.isfinite(convergence.get(name, np.nan)).all():
+            bulk, _, rhat = convergence[name]
             ranks.set_title(f"R-hat {rhat:.3f}, ESS {bulk:,.0f}", fontsize=8, color=MUTED, pad=3)
         trace.tick_params(labelbottom=trace is grid[-2])
     grid[-2].set_xlabel("draw")
@@ -102,10 +104,11 @@ def _chosen(fit: Posterior, pars: Sequence[str], usual: int, limit: int) -> tupl
     kept = [at for at, values in enumerate(draws) if names[at] in pars or not is_constant(values)] or [0]
     if pars or len(kept) <= usual:
         return [names[at] for at in kept], [draws[at] for at in kept], ""
+    convergence = convergence_as_shown(fit, pars)
     lengths = Counter(name.partition("[")[0] for name in names)
 
     def priority(at: int) -> tuple[bool, int, float]:
-        bulk, _, rhat = fit.convergence.get(names[at], (0, 0, 1))
+        bulk, _, rhat = convergence.get(names[at], (0, 0, 1))
         return not rhat > 1.05, min(lengths[names[at].partition("[")[0]], 5), bulk
 
     kept = sorted(sorted(kept, key=priority)[:usual])

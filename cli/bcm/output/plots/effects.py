@@ -26,9 +26,9 @@ def effect_picture(table: Result, is_ratio: bool, framing: Framing | None = None
     sizes = {name: len(np.unique(columns[name])) for name in settings if columns[name].dtype.kind == "f"}
     along = max(sizes, key=sizes.__getitem__, default="")
     if along and sizes[along] >= _FEWEST_POINTS and not np.isnan(columns[along]).any():
-        figure = _curves(columns, along, [name for name in names if name not in ("term", "contrast", along)], is_ratio)
+        figure = _curves(table, along, [name for name in names if name not in ("term", "contrast", along)], is_ratio)
     else:
-        figure = _forest(columns, [name for name in names if name not in ("term", "contrast")], is_ratio)
+        figure = _forest(table, [name for name in names if name not in ("term", "contrast")], is_ratio)
     return finish(figure, table.title, table.caption, table.doubts, framing=framing)
 
 
@@ -41,10 +41,10 @@ def _texts(cells: Array) -> list[str]:
     return cells.tolist() if cells.dtype.kind == "U" else ["" if x != x else f"{x:.6g}" for x in cells.tolist()]
 
 
-def _axis_label(columns: dict[str, Array], rows: Array, is_ratio: bool) -> str:
-    quantities = dict.fromkeys(columns["quantity"][rows].tolist())
-    outcomes = ", ".join(dict.fromkeys(name.partition("[")[0] for name in quantities))
-    of = f"probability of {outcomes}" if all("[" in name for name in quantities) else f"expected {outcomes}"
+def _axis_label(table: Result, rows: Array, is_ratio: bool) -> str:
+    columns = table.columns
+    names = (x if x in table.labels else x.partition("[")[0] for x in columns["quantity"][rows].tolist())
+    of = ", ".join(table.labels.get(name, f"expected {name}") for name in dict.fromkeys(names))
     is_slope = not is_ratio and (columns["contrast"][rows] == "dY/dX").all()
     return f"{'ratio of' if is_ratio else 'slope of' if is_slope else 'difference in'} {of}"
 
@@ -58,8 +58,9 @@ def _null_line(axes: Axes, is_ratio: bool, vertical: bool) -> None:
     (axes.axvline if vertical else axes.axhline)(int(is_ratio), color=MUTED, linewidth=0.8, linestyle="--", zorder=1.5)
 
 
-def _forest(columns: dict[str, Array], names: list[str], is_ratio: bool) -> Figure:
+def _forest(table: Result, names: list[str], is_ratio: bool) -> Figure:
     """Each term has an axis of its own, since a slope has its predictor's units."""
+    columns = table.columns
     _require_room(len(columns["term"]), _MOST_ROWS, "rows")
     terms = {term: np.flatnonzero(columns["term"] == term) for term in dict.fromkeys(columns["term"].tolist())}
     sign = " / " if is_ratio else " - "
@@ -75,14 +76,15 @@ def _forest(columns: dict[str, Array], names: list[str], is_ratio: bool) -> Figu
         axes.plot(columns["mean"][rows], y, "o", color=BLUE, markersize=5, gid="mean")
         _null_line(axes, is_ratio, vertical=True)
         axes.set_yticks(y, shortened(labels[rows].tolist(), 52))
-        axes.set(ylim=(len(rows) - 0.35, -0.65), xlabel=wrapped(_axis_label(columns, rows, is_ratio), 64))
+        axes.set(ylim=(len(rows) - 0.35, -0.65), xlabel=wrapped(_axis_label(table, rows, is_ratio), 64))
         axes.set_title(wrapped(term, 60, 1), weight="bold")
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
     return figure
 
 
-def _curves(columns: dict[str, Array], along: str, names: list[str], is_ratio: bool) -> Figure:
+def _curves(table: Result, along: str, names: list[str], is_ratio: bool) -> Figure:
+    columns = table.columns
     pairs = zip(columns["term"].tolist(), columns["contrast"].tolist(), strict=True)
     titles = np.array([term if contrast == "dY/dX" else f"{term}: {contrast}" for term, contrast in pairs])
     series = _row_labels(columns, names)
@@ -101,7 +103,7 @@ def _curves(columns: dict[str, Array], along: str, names: list[str], is_ratio: b
         _null_line(axes, is_ratio, vertical=False)
         axes.set_title(wrapped(title))
         marks.label_axis(axes.xaxis, along)
-        marks.label_axis(axes.yaxis, _axis_label(columns, titles == title, is_ratio))
+        marks.label_axis(axes.yaxis, _axis_label(table, titles == title, is_ratio))
     if len(curve_names) > 1:
         handles = [Line2D([], [], color=look.color, linestyle=look.dashes) for look in styles]
         last_of_first_row = max(panels, key=lambda axes: (axes.get_position().y1, axes.get_position().x1))

@@ -1,7 +1,6 @@
 """Panels have the size that they ask for, and the figure grows around their labels, so nothing is clipped."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -156,7 +155,7 @@ def _paragraph(figure: Figure, words: str, room: float, **font: Any) -> Text:
     letters = len(words)
     while (width := _extent(figure, text).width) > room and letters > 8:
         letters = min(letters - 1, int(letters * room / width))
-        text.set_text(textwrap.fill(words, letters))
+        text.set_text(wrapped(words, letters, len(words)))
     return text
 
 

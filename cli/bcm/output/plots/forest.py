@@ -1,6 +1,6 @@
-"""`precis`: each parameter's mean and interval, for one model or several."""
+"""`precis` and `averages`: a mean and an interval for each parameter or group, one below the other."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from bcm.analysis.panels.smoothing import is_constant
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.scales import CORRELATION
+from bcm.model.binding.levels import labels_of
 from bcm.numerics.arrays import Array
 from bcm.output.plots import marks
 from bcm.output.plots.figures import add_legend, new_figure
@@ -55,10 +56,33 @@ def draw_forest(
         axes.set_xlabel(label * (label != following))
         if label == CORRELATION:
             axes.set_xlim(-1.03, 1.03)
-    if len(models) > 1:
-        handles = [Line2D([], [], color=look.color, marker=look.marker, markersize=5) for look in styles]
-        add_legend(grid[0], list(zip(handles, models, strict=True)))
+    _add_key(grid[0], styles, models)
     return figure
+
+
+def draw_averages(panels: Mapping[str, tuple[Result, Sequence[str]]]) -> Figure:
+    """Under each axis's label, a table with a row for each group and element, and the elements' names."""
+    first, elements = next(iter(panels.values()))
+    count, most = len(first) // len(elements), max(len(names) for _, names in panels.values())
+    cells = {name: labels_of(first.columns[name][:count]) for name in first.inputs}
+    groups = [", ".join(row) for row in zip(*cells.values(), strict=True)] or ["all rows"]
+    height = 3.5 if count > _MOST_NAMED else 0.15 + count * (0.1 + 0.11 * most) * (0.7 if count > 30 else 1)
+    figure, grid = new_figure([4.8], [height] * len(panels))
+    for axes, (label, (table, names)) in zip(grid, panels.items(), strict=True):
+        ends = np.column_stack([table.columns[each] for each in ("mean", "lower", "upper")]).reshape(len(names), -1, 3)
+        styles = looks(len(names))
+        _draw_strip(axes, groups, [dict(zip(groups, own, strict=True)) for own in ends], styles)
+        marks.label_axis(axes.xaxis, label)
+        axes.set_ylabel(wrapped(f"{', '.join(cells)}: {count:,} values, sorted") if count > _MOST_NAMED else "")
+        axes.set_title(wrapped(", ".join(cells), 60, 1), weight="bold")
+        _add_key(axes, styles, names)
+    return figure
+
+
+def _add_key(axes: Axes, styles: list[Look], names: Collection[str]) -> None:
+    if len(names) > 1:
+        handles = [Line2D([], [], color=look.color, marker=look.marker, markersize=5) for look in styles]
+        add_legend(axes, list(zip(handles, names, strict=True)))
 
 
 def _strips(models: list[Estimates], scale: Callable[[str], str]) -> list[list[str]]:

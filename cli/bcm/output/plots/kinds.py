@@ -143,6 +143,21 @@ def _contrast_forest(job: Job) -> Drawn:
     return forest.draw_forest(tables, "quantity"), f"Means and {request.interval} intervals."
 
 
+def _averages(job: Job) -> Drawn:
+    """In the model's units, since the mean of logarithms cannot be put back on the data's scale."""
+    request, panels, notes = job.request, {}, []
+    scenario = replace(request.scenario, average=True)
+    for response in _responses(set_through(job.fit, scenario), replace(request, model_units=True)):
+        predicted = response.mean or response.simulated
+        assert predicted
+        prediction = predicted(job.fit, scenario)
+        table, names = interval_table(prediction, request.interval), [units.name for units in response.units]
+        panels[f"P({response.name})" if response.categories else ", ".join(names)] = table, response.categories or names
+        notes += prediction.notes
+        job.doubts.extend(filter(None, [table.own_doubt]))
+    return forest.draw_averages(panels), " ".join([f"Means and {request.interval} intervals.", *dict.fromkeys(notes)])
+
+
 def _series(job: Job) -> Drawn:
     request = job.request
     panels, notes = time_panels(job.fit, _responses(job.fit, request), request.scenario)
@@ -220,6 +235,7 @@ _KINDS: dict[str, Callable[[Job], Drawn]] = {
     **dict.fromkeys(["link", "sim", "contrast"], _curves),
     **dict.fromkeys(["check", "rootogram", "calibration", "pit"], _check),
     **dict.fromkeys(["survival", "hazard"], _survival),
+    "averages": _averages,
     "forest": _studies,
     "compare": _compare,
     "pareto": _pareto,

@@ -20,6 +20,7 @@ _TAKES = {
     "link": (*_CURVES, "only", "label"),
     "sim": (*_CURVES, "only", "label"),
     "contrast": (*_CURVES, "expression", "between"),
+    "averages": ("by", "average", "weight_by", "only", "expression", "between", "prior", "prob", "interval", *_ROWS),
     "check": ("only", "lines", "prior", "prob", "interval", "model_units"),
     **dict.fromkeys(["rootogram", "calibration", "pit"], ("only", "prob", "interval")),
     **dict.fromkeys(["survival", "hazard"], ("color", "only", "prior", "prob", "interval", *_ROWS)),
@@ -67,8 +68,6 @@ class Request:
     def __post_init__(self) -> None:
         if self.kind is not None and self.kind not in _TAKES:
             raise InputError(f"there is no kind '{self.kind}'", did_you_mean(self.kind, _TAKES, "kinds"))
-        if self.scenario.by:
-            raise InputError("--by does not apply to a picture", "give each level a --color or a --facet.")
         if self.lines is not None and not (isinstance(self.lines, int) and 0 <= self.lines <= MOST_LINES):
             raise InputError(f"--lines takes a whole number from 0 to {MOST_LINES:,}, not {self.lines}")
 
@@ -76,7 +75,8 @@ class Request:
     def given(self) -> list[str]:
         """The options that differ from their defaults."""
         own = {each.name: getattr(self, each.name) for each in fields(self)}
-        shared = {name: getattr(self.scenario, name) for name in (*_ROWS, "average", "weight_by", "between", "ahead")}
+        of_rows = ("by", "weight_by", *_ROWS, "average", "between", "ahead")
+        shared = {name: getattr(self.scenario, name) for name in of_rows}
         interval, usual = own["interval"], Interval()
         shared |= {"prob": interval.prob != usual.prob, "interval": interval.kind != usual.kind}
         values: Mapping[str, object] = own | shared | {"lines": self.lines is not None}
@@ -85,6 +85,8 @@ class Request:
     @property
     def known_kind(self) -> str | None:
         """Unless it depends on the model."""
+        if self.scenario.by:
+            return self.kind or "averages"
         return self.kind or next((_IMPLIED_BY[name] for name in self.given if name in _IMPLIED_BY), None)
 
     def suits(self, kind: str) -> bool:

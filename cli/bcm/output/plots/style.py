@@ -1,6 +1,7 @@
 """How every picture looks, and how it is saved. Nothing here outlasts a call: there is no pyplot state."""
 
 import io
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -73,12 +74,22 @@ def looks(count: int, ordered: bool = False) -> list[Look]:
     return [Look(PALETTE[at], _MARKERS[turn % len(_MARKERS)], _DASHES[turn % len(_DASHES)]) for turn, at in rounds]
 
 
+_JOINTS = re.compile(r"(\s+)|(?<=[_:/,-])(?=[^\W\d_])|(?<=\.)(?=[^\W\d_]{2})|(?<=\w)(?=\[)|(?<=[a-z]{2})(?=[A-Z][a-z])")
+"""Spaces, and where the words of a name meet: `body_mass`, `ph.karno`, `bodyMass`, `a[north]`."""
+
+
+class _NameWrapper(textwrap.TextWrapper):
+    wordsep_re = _JOINTS
+
+
 def wrapped(text: str, width: int = 36, lines: int = 2) -> str:
     """A user's text as a label. One that is too long loses its middle, since names tend to differ at an end."""
     text = "".join(c if c.isprintable() else " " for c in text)
     if len(text) > (room := width * lines):
         text = f"{text[: room // 2]}…{text[1 - room // 2 :]}"
-    return "\n".join(textwrap.wrap(text, width))
+    # A word that is a little too long sticks out, which reads better than one that is cut.
+    wrapper = _NameWrapper(width, break_long_words=max(len(x or "") for x in _JOINTS.split(text)) > 1.5 * width)
+    return "\n".join(wrapper.wrap(text))
 
 
 def shortened(texts: Sequence[str], width: int, lines: int = 1) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from bcm.errors import counted
 from bcm.inference.posterior import Fit
 from bcm.inference.sampling.diagnosis import GOOD_ESS, GOOD_RHAT
+from bcm.model.queries.components import by_name
 from bcm.model.queries.hierarchy import effects_without_a_mode
 from bcm.output.report import references as works
 
@@ -68,9 +69,9 @@ def findings(fit: Fit) -> list[str]:
         subject = "The chains" if fit.chain_count > 1 else "The two halves of the chain"
         found += [
             f"{subject} {'agree' if rhat <= GOOD_RHAT else 'do not fully agree'}: "
-            f"the largest R-hat is {rhat:.3f}, for {worst}. Up to {GOOD_RHAT} is good.",
+            f"the largest R-hat is {rhat:.3f}, for {by_name(fit.bound, worst)}. Up to {GOOD_RHAT} is good.",
             f"There are {'enough' if ess >= GOOD_ESS else 'few'} effective draws: "
-            f"the fewest are {ess:,.0f}, for {scarcest}. From {GOOD_ESS} up is good.",
+            f"the fewest are {ess:,.0f}, for {by_name(fit.bound, scarcest)}. From {GOOD_ESS} up is good.",
         ]
     if "divergent" in fit.sampler:
         count = int(fit.sampler["divergent"].sum())

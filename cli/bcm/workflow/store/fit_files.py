@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bcm.choices import PIECES_FOLDER
 from bcm.errors import InputError
+from bcm.files import is_in_a_loop
 from bcm.workflow.store.ledger import LEDGER
 from bcm.workflow.store.packing import DAMAGE
 from bcm.workflow.store.saved_fit import format_of
@@ -46,6 +47,8 @@ def is_saved_fit(path: Path) -> bool:
 
 
 def require_not_bcms(path: Path) -> None:
+    if is_in_a_loop(path):
+        raise InputError(f"{path} leads through links that form a loop", "remove the link, or choose another name.")
     target = path.resolve()
     name = Path(target.name.casefold())
     if is_saved_fit(target) or (name.name == FIT_FILE and is_fit_folder(target.parent)):

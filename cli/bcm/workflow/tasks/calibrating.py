@@ -17,7 +17,7 @@ from bcm.model.binding.synthetic import require_simulable, with_simulated_outcom
 from bcm.model.binding.synthetic_series import with_simulated_series
 from bcm.model.evaluation.blow_ups import solvable_draws
 from bcm.model.evaluation.density import log_density
-from bcm.model.evaluation.elements import element_names, elements
+from bcm.model.evaluation.elements import elements, shown_elements
 from bcm.model.problem import Problem
 from bcm.numerics.arrays import Array
 from bcm.workflow.opening import Models, posteriors
@@ -45,7 +45,7 @@ def calibrate(model: Models, executor: Executor, runs: int = DEFAULT_RUNS) -> Ca
     outcomes = executor.run(_run, recipe(settings, problem), range(runs), "Calibrating", settings.chain_count)
     done, cautions, doubts = tallied(outcomes)
     names = np.array(
-        [*(each for name in problem.model.reported for each in element_names(problem.bound, name)), LIKELIHOOD]
+        [*(each for name in problem.model.reported for each in shown_elements(problem.bound, name)), LIKELIHOOD]
     )
     ranks = np.array([each["ranks"] for each in done]).T
     varies = ~np.isnan(ranks).all(axis=1)
