@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bcm.errors import InputError
 from support import fit
 
 GROUPS, SIZE = 300, 3
@@ -162,4 +163,10 @@ def test_a_lag_that_moves_is_an_exposure_too(system, arrows, mean, total, truth,
 def test_the_diagram_cannot_vouch_for_a_lag_that_it_lacks():
     made = fit("dag(x -> y)\ny ~ dnorm(b * x + c * lag(x), 1)\nc(b, c) ~ dnorm(0, 5)", series(), method="laplace")
     with pytest.warns(match="lacks a lag"):
+        made.effect("x", total=True)
+
+
+def test_a_total_effect_through_the_outcomes_past_is_refused_in_its_own_terms():
+    made = fit("y ~ dnorm(b * x + c * lag(y), 1)\nc(b, c) ~ dnorm(0, 5)", series(), method="laplace")
+    with pytest.raises(InputError, match="--total would have to follow 'y'"):
         made.effect("x", total=True)

@@ -77,3 +77,17 @@ def test_medians_are_on_offer(joint):
     each = joint.effect("x", per_draw=True)["value"]
     assert joint.effect("x", median=True)["median"][0] == pytest.approx(np.median(each))
     assert "median" not in joint.precis()
+
+
+@pytest.mark.slow
+def test_predictions_calibration_doubts_and_traces_name_components(joint):
+    assert list(joint.contrast("tau")["quantity"]) == ["tau[a]", "tau[b]"]
+    titles = [axes.get_title(loc="left") for axes in bcm.plot(joint, kind="trace", pars="tau[b]").axes]
+    assert titles[0] == "tau[b]" and f"{joint.fit.convergence['tau[2]'][2]:.3f}" in titles[1]
+    spec = "c(x, y) ~ multi_normal(m, Rho, tau); m <- c(a * r, r); Rho ~ dlkjcorr(2); tau ~ dexp(1); a ~ dnorm(0, 1)"
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=["x", "y", "r"])
+    short = bcm.fit(spec, data, draws=10, chains=2)
+    assert list(short.link(at={"r": 1})["quantity"]) == ["m[x]", "m[y]"]
+    assert "[x" in (said := " ".join(short.fit.doubts)) and "[1" not in said
+    table = bcm.fit(spec, data, method="laplace").calibrate(10, workers=1)
+    assert {"tau[x]", "Rho[x,y]"} <= set(table.iloc[:, 0])

@@ -253,9 +253,7 @@ def test_post_stratification_averages_over_each_groups_own_rows():
     assert_tidy(figure)
 
 
-@pytest.mark.parametrize(
-    "spec", ["log(price / t) ~ x", "log(price / t) ~ dnorm(b * x, 1); b ~ dnorm(0, 1)"]
-)
+@pytest.mark.parametrize("spec", ["log(price / t) ~ x", "log(price / t) ~ dnorm(b * x, 1); b ~ dnorm(0, 1)"])
 def test_an_outcome_without_a_name_is_labelled_in_words(spec):
     made = fit(spec, TRIAL.assign(price=np.exp(TRIAL.x)), method="laplace")
     [axes] = bcm.plot(made, x="x").axes

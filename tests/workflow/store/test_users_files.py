@@ -80,6 +80,12 @@ def test_a_refit_removes_what_is_unchanged_and_leaves_what_is_edited(run):
     assert visible(FOLDER) | visible("results") == {*BASICS, "line", "contrast.csv", *(path.name for path in edited)}
 
 
+@pytest.mark.parametrize("command", ["precis line -o loop.csv", "precis line -o loop", "plot line -o loop.csv/a.png"])
+def test_a_loop_of_links_is_refused(run, command):
+    Path("loop.csv").symlink_to("loop.csv")
+    assert "links that form a loop" in run(command, 2).stderr
+
+
 def test_a_link_in_the_place_of_a_table_is_not_written_through(run):
     Path("thesis.csv").write_text("years of work")
     (FOLDER / "sim.csv").symlink_to("../../thesis.csv")

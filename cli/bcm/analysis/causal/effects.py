@@ -136,6 +136,9 @@ class Effect:
         return [Comparison(f"{labels[b]} {sign} {labels[a]}", compare(means[b], means[a])) for a, b in pairs]
 
     def _in_time(self, fit: Fit) -> Fit:
+        if self.options.total and (lines := lagged_outcomes(self.bound)):
+            message = f"--total would have to follow '{lines[0].shown}' through its own past"
+            raise InputError(message, "leave it out, for the effect at one time with the past held.")
         if self.holds_past and self.scenario.newdata is not None:
             message = f"a lag reads '{self.term}', so its effect needs the past of the fitted rows"
             raise InputError(message, "leave out --newdata.")

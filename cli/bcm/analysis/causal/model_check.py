@@ -14,7 +14,7 @@ from bcm.analysis.prediction.expected import mean_of
 from bcm.analysis.prediction.values import column_name
 from bcm.errors import listing
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.drawn import leaves_the_row, sources_of, variates
+from bcm.model.binding.drawn import leaves_the_row, variates
 from bcm.model.graph.cycles import is_lag
 from bcm.model.graph.expressions import ROWS, Column, Expr, Ref, is_call
 from bcm.model.graph.model import Model
@@ -55,10 +55,8 @@ class DiagramCheck:
         """Lags that move with the exposure are exposures too. Each is judged on the paths that avoid the others."""
         model = self.model
         moving = mediators.affected(model, [cause]) if is_total else []
-        read = mediators.read_by(model, moving, line.inputs)
-        followed = [each for each in read if each is not line]
-        moved = {name for each in read for name in sources_of(model, each)} | ({cause} if moves_past else set())
-        lags, is_whole = self._lags_of(moved, [line, *followed])
+        followed = [each for each in mediators.read_by(model, moving, line.inputs) if each is not line]
+        lags, is_whole = self._lags_of(cause, [line, *followed]) if moves_past else (set(), True)
         lags -= {estimand.exposure, estimand.outcome}
         is_read_now = any(estimand.exposure in self._read_by(each) for each in [line, *followed])
         exposures = [estimand.exposure] * (is_read_now or (is_whole and not lags)) + in_order(lags)
@@ -76,12 +74,13 @@ class DiagramCheck:
                 f"the diagram lacks a lag that this effect moves, so it cannot vouch for it. {advice}"
             )
         elif not own.doubts:
-            found.sentences.extend(own.sentences)
-            if exposures[1:]:
-                found.sentences.append(f"The effect shown is that of {listing(exposures)} together.")
+            joint = f"the effect on {estimand.outcome} of changing {listing(exposures)} together"
+            found.sentences.extend(
+                [f"By the diagram, the model identifies {joint}."] if exposures[1:] else own.sentences
+            )
 
-    def _lags_of(self, moved: set[str], lines: Sequence[Factor]) -> tuple[set[str], bool]:
-        """The diagram's names for the earlier values of these nodes that the lines read, and whether it has all."""
+    def _lags_of(self, cause: str, lines: Sequence[Factor]) -> tuple[set[str], bool]:
+        """The diagram's names for the earlier values of this node that the lines read, and whether it has all."""
         roots = [expr for line in lines for expr in line.inputs]
 
         def name_of(expr: Expr) -> str | None:
@@ -90,7 +89,7 @@ class DiagramCheck:
 
         reached = self.model.reach(roots, lambda expr: leaves_the_row(expr) or bool(name_of(expr)))
         ends = (expr for expr in reached if is_lag(expr) or name_of(expr))
-        names = {name_of(expr) for expr in ends if moved & read_back(self.model, [expr])}
+        names = {name_of(expr) for expr in ends if cause in read_back(self.model, [expr])}
         return set(filter(None, names)), None not in names
 
     def _judge(
@@ -147,9 +146,8 @@ class DiagramCheck:
                         blamed, paths = [*blamed, name], [*paths, f"{self.diagram.path_text(path)} is open"]
                 if faults := [short[name] for name in in_order(blamed)]:
                     reasons, remedies = [each.reason for each in faults], [each.remedy for each in faults]
-                    return (
-                        f"{'; '.join(reasons)}, and {paths[0]}. The line for {outcome} needs {'; and '.join(remedies)}"
-                    )
+                    advice = f"The line for {outcome} needs {'; and '.join(remedies)}"
+                    return f"{'; '.join(reasons)}, and {paths[0]}. {advice}"
         return ""
 
     def _shortfalls(self, line: Factor, causes: set[str], mean: Expr | None = None) -> dict[str, Shortfall]:
@@ -194,7 +192,7 @@ class DiagramCheck:
         return set(filter(None, names))
 
     def _read_by(self, line: Factor, mean: Expr | None = None) -> set[str]:
-        """The variables that its mean is conditioned on: as predictors, as what it estimates, or by rows of one value."""
+        """The variables that its mean is given: as predictors, as what it estimates, or by rows of one value."""
         mean = mean or mean_of(line)
         roots = Predictors(self.model, [mean] if mean else line.inputs, per_level=True).roots
         return (self._variables_in(roots) | self._fixed(line)) - self._outcomes([line])
