@@ -63,9 +63,11 @@ def plot_power(table: "pd.DataFrame", **options: Any) -> "Figure":
     framing = framing_in(options)
     require_used(options, Framing)
     columns = {str(name): cells.to_numpy() for name, cells in table.items()}
-    sizes = ("rows", *(name for name in columns if name.endswith("_levels")))
+    # A table that was read back from a file has no notes, and its sizes are then its counts.
+    counts = [name for name, cells in columns.items() if cells.dtype.kind == "i" and name != "runs"]
+    sizes, labels = tuple(table.attrs.get("inputs", counts)), table.attrs.get("labels", {})
     key = {name: str(columns[name][0]) for name in ("test", "threshold")}
-    return power_picture(Result(table.attrs.get("title", ""), columns, key=key, inputs=sizes), framing)
+    return power_picture(Result(table.attrs.get("title", ""), columns, key=key, inputs=sizes, labels=labels), framing)
 
 
 def _plan(options: dict[str, Any]) -> designing.Plan:

@@ -18,7 +18,7 @@ class ResultFrame(pd.DataFrame):
 
 def frame_of(result: Result) -> pd.DataFrame:
     frame = ResultFrame(result.to_frame())
-    frame.attrs = {"title": result.title, "caption": result.caption, "key": result.key}
+    frame.attrs = {"title": result.title, "caption": result.caption, "key": result.key, "labels": result.labels}
     frame.attrs |= {name: list(getattr(result, name)) for name in ("cautions", "doubts", "inputs")}
     return frame
 

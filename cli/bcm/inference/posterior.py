@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,6 +32,13 @@ class Moments(NamedTuple):
     """Of each element's support, as (element, 2), where intervals are read from a normal curve."""
     gives_intervals: bool = True
     """False where the draws are from the posterior itself, since the normal curve crosses a bound."""
+
+
+class Sampler(StrEnum):
+    BLOCKS = "the block sampler"
+    INDEPENDENCE = "independence Metropolis"
+    JUMPS = "Metropolis jumps between the modes"
+    NUTS = "NUTS"
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,17 @@ class Posterior:
     def is_nested(self) -> bool:
         """By `laplace`, but with draws that are not those of one normal curve."""
         return self.settings.method == "laplace" and self.log_proposal is None and not self.is_prior
+
+    @property
+    def sampled_by(self) -> Sampler | None:
+        """The one that gave the draws, if any did. Each keeps its own record of them."""
+        if "sweep" in self.sampler:
+            return Sampler.BLOCKS
+        if "proposal" in self.sampler:
+            return Sampler.INDEPENDENCE
+        if self.settings.method != "sample" or self.is_prior:
+            return None
+        return Sampler.NUTS if self.sampler else Sampler.JUMPS
 
     @property
     def draw_count(self) -> int:

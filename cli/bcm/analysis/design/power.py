@@ -62,7 +62,9 @@ def power_table(
         rows.append([round(count.mean()), power, spread, error.mean(), covers.mean(), width.mean()])
     columns = dict(zip(("rows", "power", "power_se", "bias", "coverage", "width"), np.transpose(rows), strict=True))
     columns["rows"] = columns["rows"].astype(int)
-    levels = {f"{name}_levels": np.array([size.levels[name] for size in sizes]) for name in sizes[0].levels}
+    groups = {f"{name}_levels": name for name in sizes[0].levels}
+    levels = {column: np.array([size.levels[name] for size in sizes]) for column, name in groups.items()}
+    labels = {column: f"levels of {name}" for column, name in groups.items()}
     columns |= levels | {"runs": np.array(list(map(len, findings)))}
     test, target = written(model.definition(model.ref(CONTRAST))), written(estimand(model))
     caption = (
@@ -72,4 +74,4 @@ def power_table(
     )
     readable = {name: [f"{x:.3f}" for x in columns[name]] for name in ("power", "power_se", "coverage")}
     key = {"test": test, "threshold": f"{threshold:g}", "interval": str(interval)}
-    return Result(model.title, columns, caption, key, inputs=("rows", *levels), readable=readable)
+    return Result(model.title, columns, caption, key, inputs=("rows", *levels), readable=readable, labels=labels)

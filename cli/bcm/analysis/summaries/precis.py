@@ -18,7 +18,6 @@ MOST_COVARIED = 5000
 _CONVERGENCE = ("ess_bulk", "ess_tail", "rhat")
 _ORIGINS = {
     "laplace": "The quadratic approximation: mean is the mode. ",
-    "sample": "From NUTS. ",
     "grid": "From a grid. ",
 }
 
@@ -42,15 +41,9 @@ def precis(fit: Posterior, interval: Interval, pars: Sequence[str] = ()) -> Resu
         columns |= dict(zip(_CONVERGENCE, measures.T, strict=True))
     if method == "optimize" and not fit.is_prior:
         return result_of(fit, columns, "mean is the posterior mode; optimize gives no spread.", {"interval": "none"})
-    origin = _ORIGINS[method] if fit.moments or fit.convergence else ""
-    if fit.convergence and not fit.sampler:
-        origin = "From Metropolis jumps between the modes. "
-    if "proposal" in fit.sampler:
-        origin = "From independence Metropolis. "
-    if "sweep" in fit.sampler:
-        origin = "From the block sampler. "
+    origin = f"From {fit.sampled_by}. " if fit.sampled_by else _ORIGINS[method] if fit.moments else ""
     if fit.is_nested:
-        source = "the block sampler" if fit.sampler else "a nested Laplace approximation"
+        source = fit.sampled_by or "a nested Laplace approximation"
         origin = f"{_ORIGINS[method]}Intervals and effects are from {source}. " if fit.moments else f"From {source}. "
     elif fit.moments and not fit.moments.gives_intervals:
         origin += "Its curve crosses a bound, so intervals and draws are those of the posterior itself. "

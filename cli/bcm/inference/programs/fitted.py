@@ -1,7 +1,7 @@
 """A user's program with its data, and its fit."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, NoReturn
@@ -51,6 +51,14 @@ class ProgramFit(Fit):
     log_ratio: Array | None = None
     """Of the posterior to the approximation, at each of its draws."""
 
+    # Without a graph, these are as for any named draws.
+    quantities = Posterior.quantities
+    reported = Posterior.reported
+    values = Posterior.values
+    by_element = Posterior.by_element
+    axes = Posterior.axes
+    shown_labels = Posterior.shown_labels
+
     def __getattr__(self, name: str) -> NoReturn:
         raise needs_a_spec(self.source) if name == "problem" else AttributeError(name)
 
@@ -71,14 +79,6 @@ class ProgramFit(Fit):
         first = self.program.lstrip().partition("\n")[0]
         return first.lstrip("/ ").strip() if first.startswith("//") else ""
 
-    @property
-    def quantities(self) -> list[str]:
-        return list(self.draws)
-
-    @property
-    def reported(self) -> list[str]:
-        return self.quantities
-
     @cached_property
     def parameters(self) -> list[str]:
         computed = Outline(self.program).declared("transformed parameters", "generated quantities")
@@ -89,18 +89,6 @@ class ProgramFit(Fit):
         """What is computed from the parameters is shown if it is short."""
         short = [name for name, draws in self.draws.items() if math.prod(draws.shape[:-1]) <= _MOST_SHOWN]
         return [*self.parameters, *(n for n in short if n not in (*self.parameters, LOG_LIKELIHOOD))] or self.quantities
-
-    def values(self, names: Iterable[str]) -> list[Array]:
-        return Posterior.values(self, names)
-
-    def by_element(self, name: str) -> Array:
-        return Posterior.by_element(self, name)
-
-    def axes(self, name: str) -> list[tuple[str | None, list[str]]]:
-        return Posterior.axes(self, name)
-
-    def shown_labels(self, name: str) -> list[list[str]]:
-        return Posterior.shown_labels(self, name)
 
 
 def _roles(source: Source) -> str:

@@ -38,6 +38,7 @@ class Evaluator:
         self.fresh = fresh or {}
         self._drawn: dict[str, Array] = {}
         self._values: dict[Expr, Array] = {}
+        self._coefficients: dict[Expr, Array] = {}
         self._solved: dict[Solution, tuple[range, Array]] = {}
 
     @property
@@ -105,6 +106,13 @@ class Evaluator:
             states = operate(solution, list(map(block, solution.operands)), block.size)
             self._solved[solution] = held, states
         return states[rows.start - held.start : rows.stop - held.start]
+
+    def coefficients(self, expr: Expr, terms: Sum) -> Array:
+        """Those of a sum's columns, with their signs, as (column, draw). All blocks share them."""
+        if expr not in self._coefficients:
+            signed = (slope.sign * self(slope.coefficient) for slope in terms.slopes)
+            self._coefficients[expr] = np.array(np.broadcast_arrays(*signed), float)
+        return self._coefficients[expr]
 
     def _compute(self, expr: Expr) -> Array:
         if expr.is_data:
@@ -176,7 +184,7 @@ class _Block(Evaluator):
         if not _is_arithmetic(expr):
             return super()._compute(expr)
         if not self.given and (terms := as_matrix_product(expr)):
-            return self._summed(terms)
+            return self._summed(terms, self.whole.coefficients(expr, terms))
         return operate(expr, [self._step(each) for each in expr.operands], self.size)
 
     def _step(self, expr: Expr) -> Array:
@@ -184,12 +192,8 @@ class _Block(Evaluator):
         return self._compute(expr) if _is_arithmetic(expr) else self(expr)
 
     @np.errstate(all="ignore")
-    def _summed(self, terms: Sum) -> Array:
+    def _summed(self, terms: Sum, coefficients: Array) -> Array:
         columns = np.hstack([self.whole(slope.column)[self.rows] for slope in terms.slopes])
-        values = [self.whole(slope.coefficient) for slope in terms.slopes]
-        coefficients = np.empty((len(values), max(map(len, values))))
-        for row, slope, value in zip(coefficients, terms.slopes, values, strict=True):
-            row[:] = value if slope.sign > 0 else -value
         total = columns @ coefficients
         for sign, term in terms.rest:
             value = self._step(term)

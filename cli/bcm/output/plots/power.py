@@ -21,7 +21,9 @@ def power_picture(table: Result, framing: Framing | None = None) -> Figure:
     varied = levels + ["rows"] * (len(cells) < len(table) or not levels)
     along = max(varied, key=lambda name: len(np.unique(columns[name])))
     others = [name for name in varied if name != along]
-    labels = np.array([", ".join(_words(x, columns[x][at]) for x in others) for at in range(len(table))])
+    labels = np.array(
+        [", ".join(f"{columns[x][at]} {table.labels.get(x, x)}" for x in others) for at in range(len(table))]
+    )
     figure, (axes,) = flowing(1)
     entries, names = [], list(dict.fromkeys(labels.tolist()))
     for name, look in zip(names, looks(len(names), ordered=True), strict=True):
@@ -34,13 +36,9 @@ def power_picture(table: Result, framing: Framing | None = None) -> Figure:
     axes.axhline(_CUSTOMARY, color=MUTED, linewidth=0.8, linestyle="--")
     axes.set(ylim=(-0.02, 1.02), ylabel="power")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    marks.label_axis(axes.xaxis, _words(along, "").strip())
+    marks.label_axis(axes.xaxis, table.labels.get(along, along))
     if others:
         add_legend(axes, entries)
     test = f"P({table.key['test']}) > {table.key['threshold']}"
     caption = f"The share of simulated studies in which {test}. Bars are two standard errors; the dashed line is 0.8."
     return finish(figure, table.title, caption, table.doubts, framing=framing)
-
-
-def _words(column: str, count: object) -> str:
-    return f"{count} rows" if column == "rows" else f"{count} levels of {column.removesuffix('_levels')}"

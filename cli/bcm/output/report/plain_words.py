@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.errors import counted
-from bcm.inference.posterior import Fit
+from bcm.inference.posterior import Fit, Sampler
 from bcm.inference.sampling.diagnosis import GOOD_ESS, GOOD_RHAT
 from bcm.model.queries.components import by_name
 from bcm.model.queries.hierarchy import effects_without_a_mode
@@ -19,18 +19,22 @@ class Algorithm(NamedTuple):
     remark: str = ""
 
 
+_SAMPLERS = {
+    Sampler.BLOCKS: Algorithm(
+        "its block sampler, an exact Metropolis-within-Gibbs sampler for multilevel models",
+        (works.METROPOLIS, works.MULTIPLE_TRY),
+    ),
+    Sampler.INDEPENDENCE: Algorithm("an independence Metropolis sampler", (works.METROPOLIS,)),
+    Sampler.JUMPS: Algorithm("a Metropolis sampler that jumps between the modes", (works.METROPOLIS,)),
+    Sampler.NUTS: Algorithm("Stan's No-U-Turn sampler, NUTS", (works.NUTS, works.STAN)),
+}
+
+
 def algorithm(fit: Fit) -> Algorithm:
     """The one that gave the draws, which need not be the first that was tried."""
+    if fit.sampled_by:
+        return _SAMPLERS[fit.sampled_by]
     method = fit.settings.method
-    if "sweep" in fit.sampler:
-        name = "its block sampler, an exact Metropolis-within-Gibbs sampler for multilevel models"
-        return Algorithm(name, (works.METROPOLIS, works.MULTIPLE_TRY))
-    if "proposal" in fit.sampler:
-        return Algorithm("an independence Metropolis sampler", (works.METROPOLIS,))
-    if method == "sample" and fit.sampler:
-        return Algorithm("Stan's No-U-Turn sampler, NUTS", (works.NUTS, works.STAN))
-    if method == "sample":
-        return Algorithm("a Metropolis sampler that jumps between the modes", (works.METROPOLIS,))
     # The methods that seek a mode refuse such effects unless they are integrated out.
     without = ", with the pooled effects integrated out" * bool(effects_without_a_mode(fit.bound.model))
     if method == "optimize":

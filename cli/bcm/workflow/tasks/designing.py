@@ -1,71 +1,41 @@
 """`simulate` and `power`."""
 
-import itertools
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bcm.analysis.design.layouts import Size
-from bcm.analysis.design.power import Finding, estimand, finding, power_table
+from bcm.analysis.design.plan import Plan as Plan
+from bcm.analysis.design.power import Finding, estimand, power_table
 from bcm.analysis.design.study import Study
-from bcm.analysis.design.truth import Truth, of_the_population, read_truth
+from bcm.analysis.design.truth import of_the_population, read_truth
 from bcm.analysis.design.widening import as_the_spec_reads
 from bcm.analysis.prediction.asked import with_line
-from bcm.analysis.prediction.scenario import Values
-from bcm.analysis.prediction.values import parse_values
 from bcm.analysis.result import Result
 from bcm.analysis.summaries.intervals import Interval
-from bcm.engines.threads import keep_freed_memory
-from bcm.errors import BcmError, InputError, Say, listing
-from bcm.inference.methods import run_method
+from bcm.errors import InputError, Say, listing
 from bcm.inference.posterior import generator
 from bcm.inference.settings import Settings
-from bcm.inference.warm_starts import WarmStart
 from bcm.language.expressions import parse_expression
 from bcm.language.source import Source
 from bcm.language.syntax import names_in
-from bcm.model.binding.levels import number_in
 from bcm.model.evaluation.elements import element_names, elements
-from bcm.model.evaluation.evaluate import Evaluator
 from bcm.model.graph.expressions import ROWS
-from bcm.model.problem import Problem, prepare
-from bcm.numerics.arrays import Array
+from bcm.model.problem import Problem
 from bcm.workflow.in_memory import AtHand, Unfitted
 from bcm.workflow.inputs import spec_place
 from bcm.workflow.labels import as_shown
 from bcm.workflow.opening import posteriors
 from bcm.workflow.parallel.executor import Executor
-from bcm.workflow.parallel.recipes import from_recipe, recipe, seed_for
+from bcm.workflow.parallel.recipes import recipe
 from bcm.workflow.parallel.runs import require_runs, tallied
 from bcm.workflow.pilots import Pilot, pilot_of
 from bcm.workflow.project import Project
+from bcm.workflow.study_runs import run_piece, runs_in
 
 _RUNS_IN_A_PIECE = 25
 """Chosen, so that sending a piece, its first fit and keeping it cost little beside the rest."""
-_MOST_SIZES = 200
-_DRAWS = 1000
-"""Over all chains. A probability of 0.95 is then known to 0.007, which moves power by under 0.002."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    true: Mapping[str, Values] = field(default_factory=dict)
-    rows: Values | None = None
-    levels: Mapping[str, Values] = field(default_factory=dict)
-    from_fit: bool = False
-    """Parameters that are not `true` come from the model's fit, and not from its prior."""
-    columns: Collection[str] = ()
-    """Of a spec without data."""
-
-    def sizes(self) -> list[Size]:
-        rows = [None] if self.rows is None else _whole("--rows", self.rows)
-        levels = {name: _whole(f"--levels {name}", values) for name, values in self.levels.items()}
-        if len(rows) * np.prod([len(each) for each in levels.values()]) > _MOST_SIZES:
-            raise InputError(f"at most {_MOST_SIZES} sizes can be tried at once")
-        crossed = [dict(zip(levels, counts, strict=True)) for counts in itertools.product(*levels.values())]
-        return [Size(count, groups) for groups in crossed for count in rows]
 
 
 def simulate(model: Project | Unfitted | AtHand, plan: Plan, seed: int | None = None) -> dict[str, Result]:
@@ -124,9 +94,9 @@ def power(
     pieces = [[start, min(start + _RUNS_IN_A_PIECE, runs)] for start in range(0, runs, _RUNS_IN_A_PIECE)]
     batches = [(shared | {"size": [size.rows, dict(size.levels)]}, pieces) for size in sizes]
     findings, cautions, doubts = [], list[str](), list(pilot.fit.doubts if pilot.fit else ())
-    for size, replies in zip(sizes, executor.run_batches(_run, batches, "Simulating"), strict=True):
+    for size, replies in zip(sizes, executor.run_batches(run_piece, batches, "Simulating"), strict=True):
         done, *said = tallied(
-            [run for piece, reply in zip(pieces, replies, strict=True) for run in _runs(piece, reply)]
+            [run for piece, reply in zip(pieces, replies, strict=True) for run in runs_in(piece, reply)]
         )
         findings.append([Finding(*run["finding"]) for run in done])
         for kept, texts in zip((cautions, doubts), said, strict=True):
@@ -151,7 +121,7 @@ def _study(problem: Problem, pilot: Pilot, plan: Plan, sizes: Sequence[Size], sa
     if fit := pilot.fit:
         labels, draws = elements(fit.bound, fit.draws, of_the_population(fit.bound.model))
         fitted = dict(zip(labels, draws, strict=True))
-    study = Study(bound, read_truth(bound, {name: _numbers(name, x) for name, x in plan.true.items()}), fitted)
+    study = Study(bound, read_truth(bound, plan.true_values()), fitted)
     for size in sizes:
         study.require(size)
     study.truth.drawn(bound, {name: float(draws[0]) for name, draws in fitted.items()}, generator(0, "trial"))
@@ -171,53 +141,6 @@ def _origins(study: Study) -> str:
     return "True values: " + "; ".join(f"{listing(x, 12)} {source}" for source, x in sources.items() if x) + "."
 
 
-def _run(given: dict[str, Any], piece: list[int]) -> list[dict[str, Any]]:
-    keep_freed_memory()
-    pilot, settings = from_recipe(given["recipe"])
-    problem = with_line(pilot, Source("--test", given["test"]))[0]
-    study = Study(problem.unimputed, Truth(*given["truth"]), given["fitted"])
-    spec = problem.spec._replace(directives=tuple(x for x in problem.spec.directives if x.function.name != "filter"))
-    settings = replace(settings, draws=settings.draws or _DRAWS // settings.chain_count)
-    found: list[dict[str, Any]] = []
-    interval, start = Interval(*given["interval"]), None
-    for number in range(*piece):
-        own = replace(settings, seed=seed_for(settings.seed, f"run {number}"))
-        try:
-            truth = study.simulated(Size(*given["size"]), rng := generator(own.seed, "study"))
-            if draws := start and start.draws(truth, rng):
-                found.append({"finding": list(finding(Evaluator(truth.bound, draws), truth, interval)), "doubts": ()})
-                continue
-            fit = run_method(prepare(spec, truth.bound.table, problem.constants, problem.bound.learnt), own)
-            posterior, start = Evaluator(fit.bound, fit.draws), WarmStart.after(fit)
-            found.append({"finding": list(finding(posterior, truth, interval)), "doubts": fit.doubts})
-        except BcmError as error:
-            found.append({"error": error.reason, "is_input": isinstance(error, InputError)})
-    return found
-
-
-def _runs(piece: list[int], reply: Any) -> list[Any]:
-    if isinstance(reply, BcmError):
-        return [reply] * (piece[1] - piece[0])
-    return [(InputError if run["is_input"] else BcmError)(run["error"]) if "error" in run else run for run in reply]
-
-
 def _in_words(size: Size) -> str:
     rows = [] if size.rows is None else [f"{size.rows:,} rows"]
     return listing([*(f"{count:,} levels of {name}" for name, count in size.levels.items()), *rows])
-
-
-def _numbers(name: str, values: Values) -> Array:
-    """`0.5`, `-1,0,1` or `c(-1, 0, 1)`."""
-    bare = values.strip().removeprefix("c(").removesuffix(")") if isinstance(values, str) else np.ravel(values)
-    cells = parse_values(name, bare)
-    numbers = np.array([number_in(x) for x in cells.tolist()] if cells.dtype.kind == "U" else cells, dtype=float)
-    if not np.isfinite(numbers).all():
-        raise InputError(f"{name} takes numbers, not {values}")
-    return numbers
-
-
-def _whole(option: str, values: Values) -> list[int]:
-    numbers = _numbers(option, values)
-    if (numbers < 1).any() or (np.abs(numbers - numbers.round()) > 0).any():
-        raise InputError(f"{option} takes whole numbers of 1 or more, not {values}", "write them as in 50,100,2000.")
-    return list(dict.fromkeys(map(int, numbers.tolist())))
