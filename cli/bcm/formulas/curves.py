@@ -52,7 +52,8 @@ def _copies(by: Expression | None, draft: Draft) -> list[_Copy]:
         return [_Copy()]
     if not (each := draft.frame.variable(by)).is_category:
         return [_Copy(each.label, each.code, each.values)]
-    return [_Copy(each.label + renamed(x), f"({each.tests[j]})", each.values == j) for j, x in enumerate(each.levels)]
+    pairs = enumerate(zip(each.levels, draft.tests(each), strict=True))
+    return [_Copy(each.label + renamed(level), f"({test})", each.values == j) for j, (level, test) in pairs]
 
 
 def smooths(calls: list[Call], draft: Draft, part: Part, defaults: Defaults, slopes: Slopes) -> Iterator[str]:

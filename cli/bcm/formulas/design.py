@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.errors import listing
+from bcm.formulas.draft import Draft
 from bcm.formulas.frame import Variable
-from bcm.formulas.notation import code, renamed
+from bcm.formulas.notation import code, quoted, renamed
+from bcm.formulas.parsing import is_call
 from bcm.formulas.terms import MAX_TERMS, Term, Terms
 from bcm.language.expressions import parse_expression
 from bcm.language.source import Source, Span, SpecError
 from bcm.language.syntax import Expression, Name
+from bcm.model.functions.categories import is_numeral
 from bcm.numerics.arrays import Array
 
 _ALIASED = 1e-7
@@ -22,9 +25,7 @@ _ALIASED = 1e-7
 _BLOCK = 4096
 """Rows that are factorised at a time, chosen to fit the processor's cache."""
 TOO_MANY = "for a category of many levels, write (1 | g); or write a spec, with an index such as a[g]."
-
-Define = Callable[[str, str], str]
-"""Gives an expression a line of its own, under a name like the one wanted, and returns that name."""
+_OF_STATED_WIDTH = ("poly", "bs", "ns")
 
 
 class Column(NamedTuple):
@@ -41,7 +42,7 @@ class Column(NamedTuple):
         return code(parse_expression(Source(self.name, f"{function}({' * '.join(self.factors)})")))
 
 
-def design(terms: Terms, variable: Callable[[Expression], Variable], define: Define) -> list[Column]:
+def design(terms: Terms, variable: Callable[[Expression], Variable], draft: Draft) -> list[Column]:
     """Without the intercept's column. The first variable of a term changes fastest."""
     columns: list[Column] = []
     spans_constant = terms.has_intercept
@@ -52,7 +53,7 @@ def design(terms: Terms, variable: Callable[[Expression], Variable], define: Def
             by_contrasts = _has_margin(term, name, terms.terms[:place])
             if each.is_category and not spans_constant:  # the first category stands in for the intercept
                 by_contrasts, spans_constant = False, True
-            parts.append(_columns_of(each, by_contrasts, define, terms.variables[name].span))
+            parts.append(_columns_of(each, by_contrasts, draft, terms.variables[name].span))
         if len(columns) + math.prod(map(len, parts)) > MAX_TERMS:
             raise SpecError(f"with this there are more than {MAX_TERMS} coefficients", parts[-1][0].span, TOO_MANY)
         columns += [_product(chosen[::-1]) for chosen in itertools.product(*parts[::-1])]
@@ -68,27 +69,29 @@ def _has_margin(term: Term, name: str, earlier: Sequence[Term]) -> bool:
     return not rest or any(rest <= set(other) for other in earlier)
 
 
-def _columns_of(variable: Variable, by_contrasts: bool, define: Define, span: Span) -> list[Column]:
+def _columns_of(variable: Variable, by_contrasts: bool, draft: Draft, span: Span) -> list[Column]:
     name, values, levels = variable.label, variable.values, variable.levels
     if variable.is_category and len(levels) < 2:
         hint = "a category needs two levels or more. Remove it, or a filter."
         raise SpecError(f"{code(variable.node)} is '{levels[0]}' in every row that is fitted", span, hint)
     if variable.is_ordered and by_contrasts:
-        matrix = define(f"{name}_trends", f"poly_contrasts({code(variable.as_factor)})")
+        matrix = draft.define(f"{name}_trends", f"poly_contrasts({code(variable.as_factor)})", span)
+        draft.require(f"ncol({matrix}) == {len(levels) - 1}", span)
         trends = _polynomial_contrasts(len(levels))[values.astype(int)].T
         suffixes = [".L", ".Q", ".C", *(f"E{degree}" for degree in range(4, len(levels)))]
         return [Column(name + suffixes[j], (f"{matrix}[, {j + 1}]",), each, span) for j, each in enumerate(trends)]
     if variable.is_category:
-        return [
-            Column(name + renamed(levels[j]), (f"({variable.tests[j]})",), values == j, span)
-            for j in range(by_contrasts, len(levels))
-        ]
+        tests = list(enumerate(draft.tests(variable)))[by_contrasts:]
+        return [Column(name + renamed(levels[j]), (f"({test})",), values == j, span) for j, test in tests]
     if values.ndim == 1:
         return [Column(name, (variable.code,), values, span)]
-    matrix = variable.code if isinstance(variable.node, Name) else define(name, code(variable.node))
+    matrix = variable.code if isinstance(variable.node, Name) else draft.define(name, code(variable.node), span)
+    if not is_call(variable.node, *_OF_STATED_WIDTH):
+        draft.require(f"ncol({matrix}) == {len(levels)}", span)
+    places = [str(j + 1) if is_numeral(level) else quoted(level) for j, level in enumerate(levels)]
     return [
-        Column(name + renamed(level) * (len(levels) > 1), (f"{matrix}[, {j + 1}]",), values[:, j], span)
-        for j, level in enumerate(levels)
+        Column(name + renamed(level) * (len(levels) > 1), (f"{matrix}[, {place}]",), each, span)
+        for level, place, each in zip(levels, places, values.T, strict=True)
     ]
 
 

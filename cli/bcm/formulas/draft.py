@@ -6,7 +6,9 @@ import textwrap
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from bcm.formulas.frame import Frame
+import numpy as np
+
+from bcm.formulas.frame import Frame, Variable
 from bcm.formulas.notation import FACTOR, code, joined, label, plain
 from bcm.formulas.parsing import called, is_call, operands
 from bcm.formulas.priors import Prior, Priors, Slot
@@ -57,6 +59,7 @@ class Draft:
         self.places: dict[str, Span] = {}
         """Where the user wrote the expressions that the spec repeats."""
         self._parameters: dict[tuple[str, str], tuple[list[str], Span]] = {}
+        self._required: dict[str, Span] = {}
         self._shown: list[tuple[int, str]] = []
         self._taken: set[str] = set()
         self._defined: dict[str, str] = {}
@@ -85,6 +88,17 @@ class Draft:
             self._defined[value] = self.name(wanted)
             self.data.append(Line(f"{self._defined[value]} <- {value}", span))
         return self._defined[value]
+
+    def require(self, condition: str, span: Span) -> None:
+        """What the lines take for granted, so that they cannot be fitted to data of which it is no longer true."""
+        self._required.setdefault(condition, span)
+
+    def tests(self, category: Variable) -> list[str]:
+        """The condition for each level. A level that came later would fail them all, and pass for the baseline."""
+        if not category.is_logical:
+            cells = [*category.cells, *["NA"] * bool(np.isnan(category.values).any())]
+            self.require(f"{category.tested} %in% {listed(cells)}", category.node.span)
+        return category.tests
 
     def column(self, node: Expression, wanted: str = "") -> str:
         """A name for it, which is its own if it is one."""
@@ -139,7 +153,7 @@ class Draft:
         shown = [text for _, text in sorted(self._shown, key=lambda pair: pair[0])]
         model = self.likelihoods + self.models + self.intercepts
         showing = [Line(f"show({', '.join(shown)})", whole)] if shown else []
-        lines = list(self.data)
+        lines = self.data + [Line(f"stopifnot({condition})", span) for condition, span in self._required.items()]
         for paragraph in filter(None, [model, self.effects, priors, showing]):
             lines += [Line("", whole), *paragraph]
         return [Line(text, line.span) for line in lines for text in _wrapped(line) or [""]]

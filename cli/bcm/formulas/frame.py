@@ -9,6 +9,7 @@ import numpy as np
 from bcm.errors import counted, did_you_mean, listing
 from bcm.formulas.notation import FACTOR, code, label, plain, quoted
 from bcm.formulas.parsing import called, is_call, matched, needed, operands, word
+from bcm.language.expressions import PRECEDENCE
 from bcm.language.parser import parse
 from bcm.language.source import Source, SpecError
 from bcm.language.syntax import Assignment, Call, Expression, Name, Number, Spec, Text, names_in
@@ -40,8 +41,9 @@ class Variable(NamedTuple):
     """A number for each row, a matrix, or a category's codes from 0."""
     levels: tuple[str, ...] = ()
     """Of a category, those that occur. Of a matrix, the names of its columns."""
-    tests: tuple[str, ...] = ()
-    """Of a category, the condition for each level."""
+    tested: str = ""
+    """Of a category, what a spec compares with each of its `cells`."""
+    cells: tuple[str, ...] = ()
     is_ordered: bool = False
     is_full_factor: bool = False
     """It is a factor as it stands, and each of its levels occurs."""
@@ -58,7 +60,14 @@ class Variable(NamedTuple):
 
     @property
     def is_category(self) -> bool:
-        return bool(self.tests)
+        return bool(self.tested)
+
+    @property
+    def tests(self) -> list[str]:
+        """Of a category, the condition for each level."""
+        if self.is_logical:
+            return [f"!({self.tested})", self.tested]
+        return [f"{self.tested} == {cell}" for cell in self.cells]
 
 
 class Frame:
@@ -173,7 +182,7 @@ class Frame:
         was_logical = isinstance(source, Column) and self.table.traits(source.name).was_logical
         if (value.kind == "logical" or was_logical) and values.ndim == 1:
             holds = f"{code(node)} == TRUE" if was_logical else code(node)  # so that it is never held at its mean
-            return Variable(node, name, values, ("FALSE", "TRUE"), (f"!({holds})", holds), is_logical=True)
+            return Variable(node, name, values, ("FALSE", "TRUE"), holds, is_logical=True)
         return Variable(node, name, values, tuple(bound.labels(value.dims[1]) if value.dims[1:] else ()))
 
     def _category(self, node: Expression, name: str, is_ordered: bool) -> Variable:
@@ -183,31 +192,30 @@ class Frame:
         levels, bare = bound.labels(codes.among), node
         while is_call(bare, *_MAKES_FACTOR):
             bare = operands(bare)[0]
-        tests = []
-        for place, level in enumerate(levels):
-            own = cells[values == place]
-            if cells.dtype.kind == "U" or bound.spelling(codes.operands[0]).is_date:
-                tests.append(f"{code(bare, FACTOR - 2)} == {quoted(level)}")
-            elif (own == own[0]).all():
-                tests.append(f"{code(bare, FACTOR - 2)} == {number_text(float(own[0]))}")
+        tested, spelt = code(bare, PRECEDENCE["%in%"]), tuple(map(quoted, levels))
+        if cells.dtype.kind != "U" and not bound.spelling(codes.operands[0]).is_date:
+            numbers = cells[np.unique(values, return_index=True)[1][: len(levels)]]
+            if np.isin(cells[~np.isnan(cells)], numbers).all():
+                spelt = tuple(map(number_text, numbers.tolist()))
             else:  # such as 0.3 and 0.1 + 0.2, which are one level
-                tests.append(f"as.character({code(bare)}) == {quoted(level)}")
-        if bare is not node and cells.dtype.kind != "U" and self.variable(bare).is_logical:
-            levels = [("FALSE", "TRUE")[int(cells[values == place][0])] for place in range(len(levels))]
-        return Variable(node, name, values, tuple(levels), tuple(tests), is_ordered)
+                tested = f"as.character({code(bare)})"
+            if bare is not node and self.variable(bare).is_logical:
+                levels = [("FALSE", "TRUE")[int(number)] for number in numbers]
+        return Variable(node, name, values, tuple(levels), tested, spelt, is_ordered)
 
     def _releveled(self, call: Expression) -> Variable:
         given = matched(call, ["x", "ref"])
         old, reference = self.category(needed(given, "x", call)), needed(given, "ref", call)
+        old = self.variable(called("factor", old.node)) if old.is_logical else old
         by_place = not isinstance(reference[0], str) and reference[0] in range(1, len(old.levels) + 1)
         wanted = old.levels[int(reference[0]) - 1] if by_place else word(reference)  # type: ignore[arg-type]
         if wanted not in old.levels:
             raise SpecError(f"there is no level '{wanted}'", reference.span, did_you_mean(wanted, old.levels, "levels"))
         order = sorted(range(len(old.levels)), key=lambda place: old.levels[place] != wanted)
-        levels, tests = (tuple(each[place] for place in order) for each in (old.levels, old.tests))
+        levels, cells = (tuple(each[place] for place in order) for each in (old.levels, old.cells))
         node = called("factor", old.node, levels=called("c", *(Text(level, call.span) for level in levels)))
         codes = np.argsort(order)[old.values.astype(int)]
-        return Variable(node, label(call), codes, levels, tests, is_full_factor=True)
+        return Variable(node, label(call), codes, levels, old.tested, cells, is_full_factor=True)
 
 
 def _refuse_spoilt_numbers(cells: Array, node: Expression) -> None:

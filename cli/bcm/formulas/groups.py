@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -91,7 +90,7 @@ class Groups:
             block, span = self._block(grouping, defaults), grouping.span
             ones = Column("Intercept", (), np.ones(draft.frame.row_count), span)
             columns = [ones] * grouping.effects.has_intercept
-            columns += design(grouping.effects, draft.frame.variable, partial(draft.define, span=span))
+            columns += design(grouping.effects, draft.frame.variable, draft)
             for column, spread in zip(columns, Geometry(columns, is_centred=False).spreads(), strict=True):
                 coef = joined(*part, column.name)
                 if any(coef in other.coefs for other in self.blocks.values() if other.group == block.group):

@@ -103,7 +103,7 @@ class Predictor:
 
     def _columns(self, terms: Terms) -> list[Column]:
         terms = terms.reread() if self.draft.request.has_brms_terms else terms
-        columns = design(terms, self.unknowns.variable, partial(self.draft.define, span=self.span))
+        columns = design(terms, self.unknowns.variable, self.draft)
         for column in columns:
             self.draft.places.setdefault(column.factors[0], column.span)
             if not (finite := np.isfinite(column.values)).all():

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bcm.errors import counted, did_you_mean, listing
-from bcm.formulas.draft import Draft, Line
+from bcm.formulas.draft import Draft, Line, listed
 from bcm.formulas.families import Family
 from bcm.formulas.frame import Variable
-from bcm.formulas.notation import code, quoted, stan_name
+from bcm.formulas.notation import code, stan_name
 from bcm.formulas.parsing import is_call, matched, needed, word
 from bcm.formulas.request import Outcome
 from bcm.language.source import SpecError
@@ -58,7 +58,8 @@ def _binary(outcome: Outcome, draft: Draft) -> Response:
         found = f"{counted(len(variable.levels), 'value')}: {listing(variable.levels)}"
         hint = "for successes among trials, write y | trials(n) with the family binomial; or in glm, cbind(y, n - y)."
         raise SpecError(f"this outcome must have two values, and it has {found}", node.span, hint)
-    return Response(draft.define(f"{outcome.name}_is_{stan_name(variable.levels[1])}", variable.tests[1], node.span))
+    success = draft.tests(variable)[1]
+    return Response(draft.define(f"{outcome.name}_is_{stan_name(variable.levels[1])}", success, node.span))
 
 
 def _categories(outcome: Outcome, family: Family, draft: Draft) -> Response:
@@ -73,24 +74,28 @@ def _categories(outcome: Outcome, family: Family, draft: Draft) -> Response:
     if not 2 <= count <= _MOST_CATEGORIES:
         raise SpecError(f"this outcome has {count:,} categories, and needs from 2 to {_MOST_CATEGORIES}", node.span)
     if is_numbered:
-        return Response(draft.column(node, outcome.name), None, tuple(map(str, range(count))))
+        name = draft.column(node, outcome.name)
+        if (least := variable.values.min()) < 1:  # the thresholds are counted from it
+            draft.require(f"min({name}) == {least:g}", node.span)
+        return Response(name, None, tuple(map(str, range(count))))
     return Response(_as_factor(variable, outcome, draft, family.is_ordinal), None, variable.levels)
 
 
 def _as_factor(variable: Variable, outcome: Outcome, draft: Draft, is_ordinal: bool) -> str:
-    """Under the column's own name if it can be."""
-    node, frame = variable.node, draft.frame
+    """Under the column's own name if it can be. Coefficients and thresholds go by the levels' places, so the levels
+    are listed, and keep those places in a table that lacks one."""
+    node, frame, cells = variable.node, draft.frame, variable.cells
     is_own = isinstance(node, Name) and node.name not in (*frame.derived, *frame.read)
-    has_order = variable.is_full_factor or not is_ordinal  # to name plain text's levels would state one
-    if isinstance(node, Name) and is_own and has_order and frame.table[node.name].dtype.kind == "U":
-        # The coefficients are named after the levels, which so must keep their places in a table that lacks one.
-        levels = ", ".join(map(quoted, variable.levels))
-        draft.data.append(Line(f"{draft.written(node)} <- factor({code(node)}, levels = c({levels}))", node.span))
+    if isinstance(node, Name) and variable.is_full_factor and not is_own:
+        draft.require(f"levels({draft.written(node)}) == {listed(cells)}", node.span)
         return code(node)
-    if variable.is_full_factor or not is_own:
-        return draft.column(variable.as_factor, outcome.name + "_level" * isinstance(node, Name))
-    draft.data.append(Line(f"{draft.written(node)} <- {code(variable.as_factor)}", node.span))
-    return code(node)
+    factor, written = f"factor({variable.tested}, levels = {listed(cells)})", draft.written(node)
+    if variable.is_logical or (is_ordinal and not variable.is_full_factor):  # a list would state an order
+        factor = code(variable.as_factor)
+    if not is_own:
+        return draft.define(outcome.name + "_level" * isinstance(node, Name), factor, node.span)
+    draft.data.append(Line(f"{written} <- {factor}", node.span))
+    return written
 
 
 def first_category(family: Family, response: Response) -> str:
@@ -126,7 +131,7 @@ def _censoring(call: Expression, draft: Draft) -> list[str]:
     given = matched(call, ["x", "y2"])
     node = needed(given, "x", call)
     variable, sides = draft.frame.category(node), []
-    for level, test in zip(variable.levels, variable.tests, strict=True):
+    for level, test in zip(variable.levels, draft.tests(variable), strict=True):
         level = _SYNONYMS.get(level, level)
         if not (side := next((x for x, number in _CENSORING.items() if level == number or x.startswith(level)), None)):
             hint = "they are -1 or left, 0 or none, 1 or right, and 2 or interval. For 1 = dead, write cens(1 - dead)."

@@ -10,7 +10,8 @@ from bcm.language.source import Span, SpecError
 from bcm.language.syntax import Call, Expression, Index, Name, Number, Sampling, Spec, Text, listed
 from bcm.tables.table import ReadOptions
 
-_DIRECTIVES = ("data", "filter", "method", "show")
+CONDITIONS = ("filter", "stopifnot")
+_DIRECTIVES = ("data", *CONDITIONS, "method", "show")
 _ONLY_THE_MODEL = "a spec holds the model, with data(...), filter(...) and method(...). Remove other R code."
 _READ_OPTIONS = [field.name for field in dataclasses.fields(ReadOptions)]
 
@@ -45,8 +46,8 @@ def read_directives(spec: Spec) -> Directives:
             _read_data(call, found)
         elif name == "method":
             _read_method(call, found)
-        elif name == "filter" and (keyword := next((keyword for keyword, _ in call.arguments if keyword), None)):
-            raise SpecError("filter takes conditions", keyword.span, f"to compare, write {keyword.name} == ...")
+        elif name in CONDITIONS and (keyword := next((keyword for keyword, _ in call.arguments if keyword), None)):
+            raise SpecError(f"{name} takes conditions", keyword.span, f"to compare, write {keyword.name} == ...")
     if spec.wrapper:
         _read_wrapper(spec, spec.wrapper, found)
     return found

@@ -8,7 +8,7 @@ from bcm.language.syntax import Spec
 from bcm.model.binding.bound import Bound, Learnt, bind
 from bcm.model.binding.cells import in_cells
 from bcm.model.binding.cut_series import require_uncut
-from bcm.model.binding.data_checks import check_data, data_notes
+from bcm.model.binding.data_checks import check_data, check_requirements, data_notes
 from bcm.model.binding.extents import position_notes
 from bcm.model.binding.imputation import impute, imputed_columns, without_unmeasured_levels
 from bcm.model.binding.merging import without_merges, without_plain_merges
@@ -87,6 +87,8 @@ def prepare(
     plain_spec, named = without_plain_merges(by_cell)
     model, also_named, priors = without_merges(check_spec(plain_spec, table, constants, prior_only))
     as_written = with_outcome_codes(bind(with_distances_by_level(model), table, learnt))
+    if learnt is None:
+        check_requirements(as_written)
     measured = without_unmeasured_levels(as_written)
     unimputed = with_spectra(measured if is_format_1(table) else with_implied_signs(measured))
     if learnt is None:

@@ -1,6 +1,7 @@
 """Refusing data that the model cannot take, by column and row, before Stan sees it."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from bcm.errors import InputError, did_you_mean, listing
 from bcm.language.source import SpecError
 from bcm.model.arguments import NON_NEGATIVE, REAL, Domain, has_structure
 from bcm.model.binding.bound import Bound
-from bcm.model.binding.levels import near_identical, number_text
+from bcm.model.binding.levels import labels_of, near_identical, number_text
 from bcm.model.binding.systems import require_constant_columns, require_likely_start, require_times_in_order
 from bcm.model.functions.elementwise import is_missing
 from bcm.model.functions.filling import FILLED
@@ -41,6 +42,23 @@ def check_data(bound: Bound) -> None:
     for parameter in model.parameters:
         if parameter.lower and parameter.upper:
             _require_order(bound, parameter.lower, parameter.upper, model.priors[parameter.name])
+
+
+def check_requirements(bound: Bound) -> None:
+    for condition in bound.model.requirements:
+        if not (fails := ~(np.abs(bound.value(condition)) > 0)).any():
+            continue
+        message = f"the spec is written for other data: this does not hold{bound.places(condition.dims, fails)}"
+        for column in bound.model.reach([condition], stop=is_summary):
+            is_named = isinstance(column, Ref) and column.dims == condition.dims == (ROWS,)
+            if is_named and (gaps := is_missing(bound.value(column)) & fails).any():
+                raise bound.missing_cells(column, gaps)  # type: ignore[arg-type]
+        subject = condition.operands[0] if condition.operands else condition
+        if subject.kind != "logical" and subject.dims == condition.dims:
+            label = labels_of(bound.value(subject)[fails][:1], bound.spelling(subject))[0]
+            message += f", where {subject.span.text} is {repr(label) if subject.kind == 'text' else label}"
+        hint = "change the model to suit, and then this line; or write the spec anew from its formula, with bcm new."
+        raise SpecError(message, condition.span, "filter those rows out; or " * bool(condition.dims) + hint)
 
 
 def check_inputs(bound: Bound, roots: list[Expr]) -> None:
@@ -81,14 +99,15 @@ def data_notes(bound: Bound) -> Iterator[str]:
     if isinstance(bound.table, SavedTable):  # it lacks the rows that a filter left out
         return
     unfiltered = Bound(bound.model, bound.table, {})
-    roots = [*bound.model.filters, *map(bound.model.ref, bound.model.nodes)]
+    roots = [*bound.model.filters, *bound.model.requirements, *map(bound.model.ref, bound.model.nodes)]
+    distinct = cache(lambda column: np.unique(unfiltered.value(column)).tolist())
     for expr in bound.model.reach([*roots, *bound.model.expressions]):
         if is_call(expr, "==", "!=", "%in%") and expr.operands[0].kind == "text":
             wanted, column = sorted(expr.operands, key=lambda e: isinstance(bound.model.definition(e), Column))
             if isinstance(bound.model.definition(column), Column) and wanted.dims != column.dims:
-                present = np.unique(unfiltered.value(column))
-                for label in np.setdiff1d(unfiltered.value(wanted), present).tolist():
-                    hint = did_you_mean(label, filter(None, present.tolist()), "values")
+                present = distinct(bound.model.definition(column))
+                for label in sorted(set(unfiltered.value(wanted).ravel().tolist()).difference(present)):
+                    hint = did_you_mean(label, filter(None, present), "values")
                     yield f"no cell of {written(column)} is '{label}': {hint}"
 
 

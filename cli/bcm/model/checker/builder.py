@@ -43,17 +43,18 @@ class GraphBuilder(FactorChecker):
         self.source = spec.source
         self.factors: list[Factor] = []
         self.filters: list[Expr] = []
+        self.requirements: list[Expr] = []
         self.reported: list[str] = []
 
     def build(self) -> Model:
         lines = {line.statement.target.span: line for lines in self.roles.sampled.values() for line in lines}
-        filters = (call for call in self.spec.directives if call.function.name == "filter")
         self._attempt_all(
             [
                 partial(define_states, self),
                 *(partial(self.lookup, assigned.target.names[0]) for assigned in self.roles.assigned.values()),
                 *(partial(self._add_line, line) for line in lines.values()),
-                *(partial(self._add_filter, passed.value) for call in filters for passed in call.arguments),
+                *(partial(self._add_filter, node) for node in self._passed_to("filter")),
+                *(partial(self._add_requirement, node) for node in self._passed_to("stopifnot")),
             ]
         )
         self._choose_rows()
@@ -66,7 +67,13 @@ class GraphBuilder(FactorChecker):
             tuple(self.filters),
             tuple(sorted(self.reported + self._left_over(), key=lambda name: self.nodes[name].span.start)),
             tuple(self.notes),
+            requirements=tuple(self.requirements),
         )
+
+    def _passed_to(self, directive: str) -> list[syntax.Expression]:
+        return [
+            value for call in self.spec.directives if call.function.name == directive for _, value in call.arguments
+        ]
 
     def _attempt_all(self, steps: Iterable[Callable[[], object]]) -> None:
         """A mistake is held back, since a later line may reveal a shape with which it is none."""
@@ -274,6 +281,9 @@ class GraphBuilder(FactorChecker):
                 message = f"'{used.span.text}' is computed from the rows that this filter chooses"
                 raise SpecError(message, used.span, "filter on the source column, and give the result a new name.")
         self.filters.append(condition)
+
+    def _add_requirement(self, node: syntax.Expression) -> None:
+        self.requirements.append(self.condition(node, "stopifnot"))
 
     def _choose_rows(self) -> None:
         """Where the data is not one table, the rows are those of an outcome."""

@@ -22,6 +22,7 @@ from bcm.language.syntax import (
     names_in,
 )
 from bcm.model.checker.equations import with_equations_joined
+from bcm.model.directives import CONDITIONS
 from bcm.model.distributions import DISTRIBUTIONS
 from bcm.model.functions.elementwise import INVERSE_LINKS
 
@@ -67,7 +68,7 @@ class Roles(NamedTuple):
 
 def assign_roles(spec: Spec, constants: Mapping[str, str]) -> Roles:
     roles = Roles({}, {}, {}, set())
-    read: list[Expression | None] = [call for call in spec.directives if call.function.name == "filter"]
+    read: list[Expression | None] = [call for call in spec.directives if call.function.name in CONDITIONS]
     for statement in with_equations_joined(spec.statements):
         if isinstance(statement, Assignment):
             assigned = _assigned(statement)

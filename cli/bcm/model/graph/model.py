@@ -35,6 +35,8 @@ class Model:
     notes: tuple[str, ...] = ()
     headline: tuple[str, ...] = ()
     """Those of them that the precis shows, if not all."""
+    requirements: tuple[Expr, ...] = ()
+    """What `stopifnot` asks of the rows that are fitted."""
 
     @property
     def parameters(self) -> list[Parameter]:
