@@ -54,9 +54,6 @@ def _require_every_label(bound: Bound, line: Factor, codes: Codes) -> None:
 def _require_ordered(model: Model, cutpoints: Expr) -> None:
     """Follows the cutpoints back through indexes, shifts and scalings."""
     along, source = cutpoints.dims[-1], model.definition(cutpoints)
-    if along == ROWS and not cutpoints.is_data:
-        hint = "for cutpoints in each group, declare their number, as in ordered[3]:cut[g] ~ ..."
-        raise SpecError(f"'{cutpoints.span.text}' has one value per row, not one per cutpoint", cutpoints.span, hint)
     if isinstance(source, Gather | Broadcast) or signed_terms(source) or is_call(source, "*", "/"):
         varying = [each for each in source.operands if _varies_along(model, each, along)]
         if len(varying) == 1 and varying[0].dims[-1] == along:

@@ -68,9 +68,7 @@ class FactorChecker(Scope):
         factor = self._conformed(factor)
         if distribution.outcomes:
             span = statement.distribution.span
-            if not distribution.has_cutpoints and (last := factor.arguments[-1]).dims[-1] in value.dims:
-                message = f"this has one value for each {last.dims[-1]}, where the categories need values of their own"
-                raise SpecError(message, last.span, "give it a name that nothing else in the line uses.")
+            _require_own_length(factor)
             categories = self.expand("length(y)" if declared else _HIGHEST_CODE, {"y": declared or value}, span)
             count = self.expand(distribution.outcomes, {"categories": categories}, span)
             self.shapes.measure(factor.arguments[-1].dims[-1], Extent("least", count))
@@ -235,6 +233,15 @@ class FactorChecker(Scope):
             message = f"'{wide.span.text}' has one value per {batch[-1]}, but '{factor.shown}' {has}"
             raise SpecError(message, wide.span, "is an index missing, or %*% for a matrix times a vector?")
         return factor.with_expressions(conformed)
+
+
+def _require_own_length(factor: Factor) -> None:
+    """The cutpoints, or the values of the categories, cannot run along the outcome's cells."""
+    if (last := factor.arguments[-1]).dims[-1] in factor.dims:
+        unit = "cutpoint" if factor.distribution.has_cutpoints else "category"
+        declared = "ordered[3]:cut[g]" if factor.distribution.has_cutpoints else "vector[3]:v[g]"
+        hint = f"give it a name that nothing else in the line uses. For a set in each group, declare {declared} ~ ..."
+        raise SpecError(f"'{last.span.text}' has one value per {last.dims[-1]}, not one per {unit}", last.span, hint)
 
 
 def _require_shared_covariance(distribution: Distribution, arguments: Sequence[Expr]) -> None:
