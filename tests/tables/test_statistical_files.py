@@ -36,7 +36,7 @@ COLUMNS = {
     "with_na": (["mid", "low", "NA", "high"], Traits(("low", "mid", "high", "NA"))),
     "padded": (["b", "b", "a", ""], Traits(("b", "a"))),
     "text": (["Zürich", "Zürich", "Zürich", ""], Traits()),
-    "logical": ([1, NAN, 0, 1], Traits()),
+    "logical": ([1, NAN, 0, 1], Traits(was_logical=True)),
     "down": ([4, 3, 2, 1], Traits()),
     "deferred": (["0.3", "", "1e+05", "123456"], Traits()),
     "deferred_whole": (["1", "", "20", "-3"], Traits()),

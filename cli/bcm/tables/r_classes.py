@@ -116,7 +116,7 @@ def _vector(value: RValue, classes: set[str]) -> Stored:
         ranges.append(tuple(limits))
     # haven keeps Stata's .a to .z as NaN.
     labels = {code: text or "" for code, text in given if label(code)}
-    return without_user_missing(Stored(cells, value_labels=labels), ranges)
+    return without_user_missing(Stored(cells, value_labels=labels, is_logical=value.type == "LGL"), ranges)
 
 
 def _frame_as_matrix(frame: RValue) -> Stored:

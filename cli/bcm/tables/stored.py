@@ -33,6 +33,8 @@ class Stored:
     """The row and column labels of a matrix."""
     unusable: str = ""
     """What it is, if it is something that no model can use."""
+    is_logical: bool = False
+    """Its numbers stand for TRUE and FALSE."""
 
     @property
     def is_one_column(self) -> bool:
@@ -85,6 +87,8 @@ def typed(value: Stored, column: ColumnReader) -> Typed:
     found = _by_type(value.cells, column)
     if value.time:
         return Typed(found.values, Traits(time=value.time))
+    if value.is_logical:
+        return Typed(found.values, Traits(was_logical=True))
     return _labelled(found.values, value, column) if value.value_labels else found
 
 
@@ -130,10 +134,10 @@ def _by_type(array: Array, column: ColumnReader) -> Typed:
             f"'{column.name}' in {column.source} is not a number, a vector or a matrix",
             "each cell holds one real number or one label, and the rows of a matrix have one length",
         )
-    if {type(cell) for cell in cells} - {type(None)} == {str}:
+    if (types := {type(cell) for cell in cells} - {type(None)}) == {str}:
         return Typed(column.from_labels(cells).reshape(array.shape))
     values, traits, spelt = column.from_objects(cells)
-    shape = array.shape
+    shape, traits = array.shape, traits._replace(was_logical=True) if types == {bool} else traits
     return Typed(values.reshape(shape), traits, lambda: None if (text := spelt()) is None else text.reshape(shape))
 
 
