@@ -103,6 +103,14 @@ FAMILIES = [
 ]
 
 
+@pytest.mark.parametrize("family", [FAMILIES[0], *FAMILIES[5:]])
+@pytest.mark.parametrize("linear", ["center(cbind(x, D)) %*% w", "b1 * x + cbind(z, D, D * x) %*% w + a[g]"])
+def test_dummies_are_looked_up(linear, family):
+    data = table(0, rows=400)
+    data["D"] = np.eye(100)[np.random.default_rng(1).integers(0, 100, 400), 1:]
+    assert "excess" in assert_same_density(spec_of(family, linear), data, "design matrix")
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("seed", [0, 7, 11, 12])
 def test_merging_equal_rows(seed, family):

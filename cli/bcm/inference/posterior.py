@@ -206,7 +206,8 @@ class Fit(Posterior, _OfProblem):
         return own + super().shown_labels(name)[len(own) :]
 
     def _hidden(self, name: str) -> Parameter | None:
-        return next((each for each in self.problem.model.hidden if each.name == self._nodes[name]), None)
+        node = self.problem.model.nodes[self._nodes[name]]
+        return node if isinstance(node, Parameter) and node.hidden else None
 
     def _is_binary(self, category: Parameter) -> bool:
         return values_of(self.bound, category) == [0, 1]

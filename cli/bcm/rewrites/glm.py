@@ -10,13 +10,15 @@ from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.distributions.rewritten import REGRESSIONS, on_threads
 from bcm.model.graph.building import computed, spread, total
-from bcm.model.graph.expressions import ROWS, Expr, Literal, is_call
+from bcm.model.graph.expressions import ROWS, Literal, is_call
 from bcm.model.graph.nodes import Factor
 from bcm.model.queries.design import split
 from bcm.rewrites.likelihoods import FEWEST_CELLS, Replacement, coefficients_of, each_likelihood
+from bcm.rewrites.sparse_columns import FEWEST_SPARSE, with_lookups
 
 _FEWEST_ROWS_TO_SHARE = 20_000
 """Chosen, so that each thread's work outweighs handing it out."""
+_NO_GAIN = Skipped("there are too few slopes or rows to gain anything")
 
 
 def design_matrices(bound: Bound, threads: int = 1) -> Applied | Skipped:
@@ -39,12 +41,16 @@ def _gathered(draft: Draft, factor: Factor, threads: int) -> Replacement | Skipp
         position == 0 and taken_in == (link and link.function.name) and not any(e.dims for e in factor.arguments[1:])
     )
     is_shared = is_glm and threads > 1 and count >= _FEWEST_ROWS_TO_SHARE and len(factor.arguments) == 1
-    if count * width < FEWEST_CELLS or not (is_shared or len(slopes) > 1 or (is_glm and width > 1)):
-        return Skipped("there are too few slopes or rows to gain anything")
-    columns = draft.add_dim("design", width, factor.span)
-    design = computed(factor, "X", (ROWS, columns), np.hstack([term.columns(bound) for term in slopes]), "the design")
-    coefficients = coefficients_of(factor, slopes, columns)
-    others: list[Expr] = [*(term.expression() for term in terms if term not in slopes), *rest, *filter(None, [offset])]
+    gains = is_shared or len(slopes) > 1 or (is_glm and width > 1)
+    if count * width < FEWEST_CELLS or not (gains or width >= FEWEST_SPARSE):
+        return _NO_GAIN
+    coefficients = coefficients_of(factor, slopes, draft.add_dim("design", width, factor.span))
+    cells = np.hstack([term.columns(bound) for term in slopes])
+    cells, coefficients, others = with_lookups(draft, factor, cells, coefficients)
+    if not (gains or others):
+        return _NO_GAIN
+    design = computed(factor, "X", (ROWS, *coefficients.dims), cells, "the design")
+    others += [*(term.expression() for term in terms if term not in slopes), *rest, *filter(None, [offset])]
     if not is_glm:
         mean = total([*others, formula("x %*% b", x=design, b=coefficients)])
         mean = formula(f"{link.function.name}(x)", x=mean) if link else mean

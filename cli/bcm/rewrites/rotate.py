@@ -15,7 +15,7 @@ from bcm.model.checker.formula import formula
 from bcm.model.distributions.continuous import NORMAL
 from bcm.model.evaluation.evaluate import Draws
 from bcm.model.graph.building import computed
-from bcm.model.graph.expressions import Computed, Literal, Ref, Stack, is_call
+from bcm.model.graph.expressions import Computed, Expr, Literal, Ref, Stack, is_call
 from bcm.model.graph.model import Model
 from bcm.model.graph.nodes import Factor, Parameter
 from bcm.numerics.arrays import unstacked
@@ -53,7 +53,7 @@ def _is_wide_regression(factor: Factor) -> bool:
 
 def _plain_coefficients(model: Model, factor: Factor) -> list[str]:
     """Their names, if each is a parameter with a fixed normal prior and no other use."""
-    parts = [model.definition(part) for part in factor.arguments[0].operands[1].operands]
+    parts = _end_to_end(model, factor.arguments[0].operands[1])
     names = [part.name for part in parts if isinstance(part, Ref)]
     own = [factor, *(model.priors[name] for name in names)]
     uses = [expr for each in model.factors if not any(each is mine for mine in own) for expr in each.expressions]
@@ -65,6 +65,12 @@ def _plain_coefficients(model: Model, factor: Factor) -> list[str]:
         if not (is_free and prior.distribution is NORMAL and all(expr.is_data for expr in prior.arguments)):
             return []
     return names
+
+
+def _end_to_end(model: Model, vector: Expr) -> list[Expr]:
+    source = model.definition(vector)
+    is_joined = isinstance(source, Stack) and len(source.dims) == 1
+    return [each for part in source.operands for each in _end_to_end(model, part)] if is_joined else [source]
 
 
 def _rotated(bound: Bound, factor: Factor, names: list[str]) -> Applied | Skipped:

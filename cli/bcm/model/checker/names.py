@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from bcm.errors import closest, did_you_mean, listing
 from bcm.language import syntax
@@ -122,8 +122,9 @@ class Scope(ExpressionChecker):
 
     def _is_begun(self, name: str) -> bool:
         """Whether its line, which it may share with other names, was begun outside a lag."""
-        beside = [each.name for line in self.roles.sampled.get(name, ()) for each in line.target.names]
-        return not set(self._defining[: self._before_lag]).isdisjoint([name, *beside])
+        beside = (each.name for line in self.roles.sampled.get(name, ()) for each in line.target.names)
+        begun = set(self._defining[: self._before_lag])
+        return bool(begun) and not begun.isdisjoint([name, *beside])
 
     def _define_once(self, name: syntax.Name) -> None:
         if name.name in self._failed:
@@ -186,5 +187,6 @@ class Scope(ExpressionChecker):
         return f"if it is a parameter, give it a prior. The columns are {listing(self.table.names, most=12)}."
 
 
+@lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     return re.sub(r"[\s._]+", "_", tidy(name)).casefold()
