@@ -204,3 +204,25 @@ def test_a_factor_of_numbers_is_not_held_between_its_levels(run, table, terms):
     run("plot m --x h")
     changes = printed(run("effect m h --at x=0 --format csv"))["mean"]
     np.testing.assert_allclose(changes[:2], expected[1:] - expected[0], atol=0.03)
+
+
+def test_a_logical_column_with_gaps_is_a_category_too(table):
+    tall = (table.z > 2).astype("boolean").mask(table.h == 1)
+    assert "b_tallFALSE" in bare("y ~ 0 + tall", table.assign(tall=tall)).problem().model.headline
+
+
+def test_an_effect_may_be_asked_for_by_the_name_that_brms_gives_it(run, table):
+    run("fit 'y ~ (x | g)' --data d.csv --name m --draws 100")
+    ours = run("precis m --pars 'r_g__x[s2],r_g__Intercept[s1]'").stdout
+    assert "r_g__x[s2]" in ours
+    assert run("precis m --pars 'r_g[s2,x],r_g[s1,Intercept]'").stdout == ours
+
+
+def test_intervals_and_labels_hold_at_new_rows(run, table):
+    run(f"""fit 'y ~ cut(z, 3) + factor(k, labels = c("u", "v", "u"))' --data d.csv --name m {QUICK}""")
+    design = pd.get_dummies(pd.cut(table.z, 3)).assign(v=table.k == 4).to_numpy(float)
+    slopes = np.linalg.lstsq(design, table.y, rcond=None)[0]
+    ours = printed(run(f"link m --at z={table.z.max()} --at k=4,10 --format csv"))["mean"]
+    np.testing.assert_allclose(ours, [slopes[2] + slopes[3], slopes[2]], atol=0.1)
+    run("link m --at z=100 --at k=4", status=2)
+    run("link m --at z=2 --at k=3", status=2)

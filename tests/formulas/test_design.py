@@ -39,3 +39,14 @@ def test_the_spec_has_the_columns_that_r_makes(case, fitter):
     names, products, has_intercept = design_of(inputs)
     assert (names, has_intercept) == (expected["names"], case["intercept"])
     np.testing.assert_allclose(products, expected["products"], rtol=1e-8, atol=1e-8)
+
+
+@pytest.mark.parametrize("case", answers("levels.jsonl"), ids=lambda case: case["formula"])
+def test_a_term_may_make_its_own_levels(case):
+    test_the_spec_has_the_columns_that_r_makes(case, "lm")
+
+
+@pytest.mark.parametrize("case", CASES[::13], ids=lambda case: case["formula"])
+def test_a_design_written_as_one_matrix_has_the_same_columns(case, monkeypatch):
+    monkeypatch.setattr("bcm.formulas.predictors._WIDE", 2)
+    test_the_spec_has_the_columns_that_r_makes(case, "brm")

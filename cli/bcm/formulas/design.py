@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
@@ -33,6 +34,8 @@ class Column(NamedTuple):
     factors: tuple[str, ...]
     values: Array
     span: Span
+    matrix: str = ""
+    """The one that it is a column of, if all of that can be taken as it stands."""
 
     def times(self, coefficient: str) -> str:
         return " * ".join([coefficient, *self.factors])
@@ -40,6 +43,14 @@ class Column(NamedTuple):
     def through(self, function: str) -> str:
         """As the argument of a call. Reading it and writing it again drops needless parentheses."""
         return code(parse_expression(Source(self.name, f"{function}({' * '.join(self.factors)})")))
+
+
+def side_by_side(columns: Sequence[Column]) -> str:
+    """The columns as one matrix."""
+    parts = []
+    for matrix, alike in itertools.groupby(columns, lambda column: column.matrix):
+        parts += [matrix] if matrix else [" * ".join(column.factors) or "1" for column in alike]
+    return parts[0] if len(parts) == 1 else f"cbind({', '.join(parts)})"
 
 
 def design(terms: Terms, variable: Callable[[Expression], Variable], draft: Draft) -> list[Column]:
@@ -57,8 +68,8 @@ def design(terms: Terms, variable: Callable[[Expression], Variable], draft: Draf
         if len(columns) + math.prod(map(len, parts)) > MAX_TERMS:
             raise SpecError(f"with this there are more than {MAX_TERMS} coefficients", parts[-1][0].span, TOO_MANY)
         columns += [_product(chosen[::-1]) for chosen in itertools.product(*parts[::-1])]
-    names = [column.name for column in columns]
-    if twin := next((column for column in columns if names.count(column.name) > 1), None):
+    counts = Counter(column.name for column in columns)
+    if twin := next((column for column in columns if counts[column.name] > 1), None):
         raise SpecError(f"two coefficients would be called '{twin.name}'", twin.span, "rename a column or a level.")
     return columns
 
@@ -71,6 +82,9 @@ def _has_margin(term: Term, name: str, earlier: Sequence[Term]) -> bool:
 
 def _columns_of(variable: Variable, by_contrasts: bool, draft: Draft, span: Span) -> list[Column]:
     name, values, levels = variable.label, variable.values, variable.levels
+    if variable.is_category and (gaps := np.isnan(values)).any():
+        hint = "filter those rows out. With cut(), widen the breaks or add include.lowest = TRUE."
+        raise SpecError(f"this has no level{draft.frame.places(gaps)}", span, hint)
     if variable.is_category and len(levels) < 2:
         hint = "a category needs two levels or more. Remove it, or a filter."
         raise SpecError(f"{code(variable.node)} is '{levels[0]}' in every row that is fitted", span, hint)
@@ -89,8 +103,9 @@ def _columns_of(variable: Variable, by_contrasts: bool, draft: Draft, span: Span
     if not is_call(variable.node, *_OF_STATED_WIDTH):
         draft.require(f"ncol({matrix}) == {len(levels)}", span)
     places = [str(j + 1) if is_numeral(level) else quoted(level) for j, level in enumerate(levels)]
+    whole = matrix * all(map(is_numeral, levels))
     return [
-        Column(name + renamed(level) * (len(levels) > 1), (f"{matrix}[, {place}]",), each, span)
+        Column(name + renamed(level) * (len(levels) > 1), (f"{matrix}[, {place}]",), each, span, whole)
         for level, place, each in zip(levels, places, values.T, strict=True)
     ]
 
@@ -101,6 +116,8 @@ def _polynomial_contrasts(count: int) -> Array:
 
 
 def _product(parts: Sequence[Column]) -> Column:
+    if len(parts) == 1:
+        return parts[0]
     first, last = min(part.span for part in parts), max(part.span for part in parts)
     is_adjacent = first.source.text[first.end : last.start].strip() in (":", "*", "/")
     return Column(

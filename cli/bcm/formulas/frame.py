@@ -11,24 +11,26 @@ from bcm.formulas.notation import FACTOR, code, label, plain, quoted
 from bcm.formulas.parsing import called, is_call, matched, needed, operands, word
 from bcm.language.expressions import PRECEDENCE
 from bcm.language.parser import parse
-from bcm.language.source import Source, SpecError
+from bcm.language.source import Source, Span, SpecError
 from bcm.language.syntax import Assignment, Call, Expression, Name, Number, Spec, Text, names_in
 from bcm.model.binding.bound import Bound, bind
 from bcm.model.binding.levels import number_text
 from bcm.model.checker import built
+from bcm.model.checker.applying import taken
 from bcm.model.checker.builder import GraphBuilder
 from bcm.model.checker.names import folded
 from bcm.model.checker.roles import BUILT_IN, assign_roles
 from bcm.model.functions.elementwise import is_missing
-from bcm.model.graph.expressions import ROWS, Codes, Column, Expr
+from bcm.model.functions.intervals import EVEN_BREAKS
+from bcm.model.graph.expressions import ROWS, Apply, Codes, Column, Expr
 from bcm.model.graph.notation import as_written
 from bcm.numerics.arrays import Array
 from bcm.tables.table import Table, unit_advice, why_text
 
 _ASKED = "`"
 """A name that no spec can hold."""
-_SUMMARIES = ("mean", "median", "sd", "var", "min", "max", "sum")
-_MAKES_FACTOR = ("factor", "as.factor", "ordered")
+_SUMMARIES = ("mean", "median", "sd", "var", "min", "max", "sum", "quantile")
+_MAKES_FACTOR = ("factor", "as.factor", "ordered", "droplevels")
 _MOST_LIKELY_LEVELS = 8
 """A chosen limit, up to which such labels as 1, 2 and 3+ are likelier than a measurement with a slip in it."""
 
@@ -96,15 +98,16 @@ class Frame:
 
     def drop_incomplete(self, names: Iterable[Name]) -> tuple[str, str] | None:
         """If any of these has missing cells, the filter that is now in force, and a note that counts its rows."""
-        gappy = {}
+        gappy, tests = {}, []
         for name in {name.name: name for name in names}.values():
             _, bound, value = self._checked(name)
             if value.dims[:1] == (ROWS,) and is_missing(bound.value(value)).any():
                 gappy[name.name] = name
+                tests.append(("complete.cases({})" if value.dims[1:] else "!is.na({})").format(as_written(name.name)))
         if not gappy:
             return None
         before, self._with_gaps = self.row_count, Frame(self.header, self.table, self.constants)
-        line = f"filter({', '.join(f'!is.na({as_written(name)})' for name in gappy)})"
+        line = f"filter({', '.join(tests)})"
         self.header = self.header._replace(directives=self.header.directives + parse(Source("", line)).directives)
         try:
             self._choose_rows()
@@ -121,6 +124,8 @@ class Frame:
         node = node._replace(arguments=tuple(each._replace(value=self.spoken(each.value)) for each in node.arguments))
         if is_call(node, *_SUMMARIES):
             return self._with_gaps._number(node)
+        if is_call(node, "cut"):
+            return self._with_gaps._with_breaks(node)
         if is_call(node, "scale") and len(node.arguments) == 1 and self._with_gaps.variable(node).values.ndim == 1:
             centre, spread = (self._with_gaps._number(called(name, *operands(node))) for name in ("mean", "sd"))
             return called("scale", *operands(node), center=centre, scale=spread)
@@ -128,10 +133,22 @@ class Frame:
 
     def _number(self, summary: Call) -> Expression:
         _, bound, value = self._checked(summary)
-        if value.dims or not np.isfinite(number := float(bound.value(value))):
+        if not np.isfinite(numbers := bound.value(value)).all():
             return summary
-        size = Number(float(f"{abs(number):.12g}"), summary.span)
-        return called("negate", size) if number < 0 else size
+        # A row that holds a minimum or a quantile must still equal it.
+        is_a_cell = is_call(summary, "min", "max", "median", "quantile")
+        return _numerals(numbers if is_a_cell else np.array(float(f"{numbers:.12g}")), summary.span)
+
+    def _with_breaks(self, cut: Call) -> Call:
+        """In place of the number of intervals."""
+        _, bound, value = self._checked(cut)
+        _, count = taken(cut, "breaks", 1)
+        for breaks in bound.model.reach([value]):
+            if isinstance(breaks, Apply) and breaks.function is EVEN_BREAKS and count and breaks.span == cut.span:
+                given = _numerals(bound.value(breaks), count.span)
+                arguments = tuple(x._replace(value=given) if x.value is count else x for x in cut.arguments)
+                return cut._replace(arguments=arguments)
+        return cut
 
     def numbers(self, node: Expression, what: str, hint: str = "") -> Array:
         """One for each row, of something that must be a number."""
@@ -163,7 +180,12 @@ class Frame:
         asked = Assignment(Name(_ASKED, node.span), node, node.span)
         spec = self.header._replace(statements=(*self.header.statements, asked))
         builder, model = built(spec, assign_roles(spec, self.constants), self.table)
-        return builder, Bound(model, self.table, {}, self.kept), model.nodes[_ASKED].expr  # type: ignore[union-attr]
+        bound, value = Bound(model, self.table, {}, self.kept), model.nodes[_ASKED].expr  # type: ignore[union-attr]
+        if len(set(value.dims) - {ROWS}) == 2 and bound.size(value.dims[0]) == self.table.row_count:
+            # A matrix with labels runs along the rows only once it is used beside them.
+            rows = Call(Name("row_number", node.span), (), node.span)
+            return self._checked(called("+", node, called("*", Number(0.0, node.span), rows)))
+        return builder, bound, value
 
     def _variable(self, written: Expression) -> Variable:
         node, name = self.spoken(written), label(written)
@@ -190,7 +212,7 @@ class Frame:
         assert isinstance(codes, Codes)
         values, cells = bound.value(codes) - 1, bound.value(codes.operands[0])
         levels, bare = bound.labels(codes.among), node
-        while is_call(bare, *_MAKES_FACTOR):
+        while is_call(bare, *_MAKES_FACTOR) and not taken(bare, "labels", 2)[1]:  # type: ignore[arg-type]
             bare = operands(bare)[0]
         tested, spelt = code(bare, PRECEDENCE["%in%"]), tuple(map(quoted, levels))
         if cells.dtype.kind != "U" and not bound.spelling(codes.operands[0]).is_date:
@@ -216,6 +238,13 @@ class Frame:
         node = called("factor", old.node, levels=called("c", *(Text(level, call.span) for level in levels)))
         codes = np.argsort(order)[old.values.astype(int)]
         return Variable(node, label(call), codes, levels, old.tested, cells, is_full_factor=True)
+
+
+def _numerals(numbers: Array, span: Span) -> Expression:
+    if numbers.ndim:
+        return called("c", *(_numerals(each, span) for each in numbers))
+    size = Number(abs(float(numbers)), span)
+    return called("negate", size) if numbers < 0 else size
 
 
 def _refuse_spoilt_numbers(cells: Array, node: Expression) -> None:

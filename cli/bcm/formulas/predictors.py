@@ -8,8 +8,8 @@ import numpy as np
 
 from bcm.formulas.curves import gaussian_process, smooths
 from bcm.formulas.defaults import Defaults
-from bcm.formulas.design import Column, Geometry, design
-from bcm.formulas.draft import Draft, Line, Part, added
+from bcm.formulas.design import Column, Geometry, design, side_by_side
+from bcm.formulas.draft import Draft, Line, Part, added, listed
 from bcm.formulas.groups import Groups
 from bcm.formulas.parsing import is_call, matched, needed, within
 from bcm.formulas.priors import Prior, stacked
@@ -24,7 +24,7 @@ _UNSUPPORTED = (
 )
 _WIDE = 48
 """From about this many slopes, a regression is rotated and fits three times as fast. That needs each coefficient to be
-a parameter, so the columns are then centred one by one, which is harder to read."""
+a parameter, so the design is then written as one centred matrix, which is also quicker to check."""
 _REDUNDANT = "remove a term, merge levels, or hold the coefficients in with a prior such as normal(0, 1), class = b."
 
 
@@ -87,6 +87,10 @@ class Predictor:
             if name in _UNSUPPORTED:
                 hint = "write t2() for a smooth of several columns." * (name in ("te", "ti"))
                 raise SpecError(f"{name}() is not supported", call.function.span, hint)
+            if name == "poly" and sum(not key or key.name == "degree" for key, _ in call.arguments) > 2:
+                raise SpecError(
+                    "poly() of several columns is not supported", call.span, "write poly(x, 2) * poly(z, 2)."
+                )
             if name != "|" and (inner := [x for x in within(call) if x is not call and is_call(x, *SPECIALS)]):
                 raise SpecError(f"{inner[0].span.text} is not supported inside another call", inner[0].span)
             if name in ("|", "offset", *SPECIALS) and name not in UNKNOWNS:
@@ -124,14 +128,19 @@ class Predictor:
         if terms.has_intercept and not is_centred:
             columns.insert(0, Column("Intercept", (), np.ones(self.draft.frame.row_count), self.span))
         centre = self._intercept(bool(columns)) if is_centred else ""
-        slopes = list(zip(columns, self._slopes(columns, "b"), strict=True))
-        products = [column.times(slope) for column, slope in slopes]
+        slopes = self._slopes(columns, "b")
+        if len(columns) >= _WIDE:
+            matrix, vector = self._as_product(columns, slopes)
+            products, shifts = [f"{matrix} %*% {vector}"], [f"sum(colMeans({matrix}) * {vector})"]
+            if is_centred and not self.threshold_count:
+                self._at_zero(centre, shifts)
+                return [centre, f"center({matrix}) %*% {vector}"]
+        else:
+            pairs = list(zip(columns, slopes, strict=True))
+            products = [column.times(slope) for column, slope in pairs]
+            shifts = [f"{slope} * {column.through('mean')}" for column, slope in pairs if is_centred]
         if not is_centred:
             return products
-        shifts = [f"{slope} * {column.through('mean')}" for column, slope in slopes]
-        if not self.threshold_count and len(columns) >= _WIDE:
-            self._at_zero(centre, shifts)
-            return [centre, *(f"{slope} * {column.through('center')}" for column, slope in slopes)]
         if not self.threshold_count:
             return [self._at_zero(centre, shifts), *products]
         self.thresholds = centre
@@ -141,6 +150,15 @@ class Predictor:
             self.draft.intercepts.append(Line(f"{self.shift} <- {added(shifts)}", self.span, comment))
             self.draft.show(self.part.named("b", "Intercept"), f"{centre} + {self.shift}", "Intercept")
         return products
+
+    def _as_product(self, columns: list[Column], slopes: list[str]) -> tuple[str, str]:
+        """The names of the design, and of its slopes' vector."""
+        draft, matrix = self.draft, side_by_side(columns)
+        if matrix != columns[0].matrix:
+            matrix = draft.define(self.part.named("X"), matrix, self.span)
+        vector = draft.name(self.part.named("slopes"))
+        draft.intercepts.append(Line(f"{vector} <- {listed(slopes)}", self.span))
+        return matrix, vector
 
     def _intercept(self, is_shifted: bool) -> str:
         draft, part, count = self.draft, self.part, self.threshold_count

@@ -1,6 +1,7 @@
 """Which elements a table of parameters shows, and under which names."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,7 @@ def chosen_parts(fit: Posterior, pars: Sequence[str], every_cell: bool = False) 
     """A quantity at a time, in the order asked for; with no names, those that are shown unasked."""
     nodes, seen = fit.quantities, set[str]()
     for wanted in pars or fit.headline:
+        wanted = _as_named_here(wanted, nodes)
         node = wanted if wanted in nodes else wanted.partition("[")[0]
         if node not in nodes:
             raise InputError(f"there is no parameter '{wanted}'", did_you_mean(wanted, nodes, "parameters"))
@@ -53,6 +55,13 @@ def chosen_parts(fit: Posterior, pars: Sequence[str], every_cell: bool = False) 
         seen.update(keys[at] for at in kept)
         draws = picked(draws, np.array(kept, np.intp)) if len(kept) < len(keys) else draws
         yield Elements([names[at] for at in kept], [keys[at] for at in kept], draws)
+
+
+def _as_named_here(wanted: str, nodes: Collection[str]) -> str:
+    """brms's `r_g[a,Intercept]` is `r_g__Intercept[a]`, and its `r_g__sigma[a,x]` is `r_g__sigma_x[a]`."""
+    found = re.fullmatch(r"(r_[^\[]+)\[(.+),\s*([^,]+)\]", wanted)
+    names = [found[1] + joint + found[3] for joint in ("__", "_")] if found and found[1] not in nodes else []
+    return next((f"{name}[{found[2]}]" for name in names if found and name in nodes), wanted)
 
 
 def chosen(fit: Posterior, pars: Sequence[str]) -> Elements:

@@ -65,12 +65,12 @@ class Applier(KindChecker):
 
     def take_switch(self, call: syntax.Call, name: str, default: bool) -> tuple[syntax.Call, bool]:
         """The call without its argument of that name, and what that said."""
-        named = next((passed for passed in call.arguments if passed.keyword and passed.keyword.name == name), None)
+        rest, named = taken(call, name)
         if named is None:
             return call, default
-        if (said := self.switch(named.value)) is None:
-            raise SpecError(f"'{name}' must be TRUE or FALSE", named.value.span)
-        return call._replace(arguments=tuple(passed for passed in call.arguments if passed is not named)), said
+        if (said := self.switch(named)) is None:
+            raise SpecError(f"'{name}' must be TRUE or FALSE", named.span)
+        return rest, said
 
     def transposed(self, matrix: Expr, span: Span) -> Expr:
         """A matrix of the data may have a column for each row of the table, as a basis stored on its side does."""
@@ -116,6 +116,15 @@ class Applier(KindChecker):
 
     def _new_dim(self, of_columns: bool, span: Span) -> Dim:
         return self.shapes.current(Dim("columns", span.text)) if of_columns else self.shapes.loose(span)
+
+
+def taken(call: syntax.Call, name: str, position: int | None = None) -> tuple[syntax.Call, syntax.Expression | None]:
+    """The call without its argument of that name, or else the one without a name at that position, and the argument."""
+    named = (passed for passed in call.arguments if passed.keyword and passed.keyword.name == name)
+    placed = (passed for at, passed in enumerate(call.arguments) if at == position and not passed.keyword)
+    found = next(named, None) or next(placed, None)
+    rest = call._replace(arguments=tuple(passed for passed in call.arguments if passed is not found))
+    return rest, found.value if found else None
 
 
 def _summary(function: Function, operands: Sequence[Expr], span: Span) -> Expr:

@@ -5,15 +5,27 @@ from collections.abc import Iterator
 import numpy as np
 
 from bcm.language.source import SpecError
-from bcm.language.syntax import Call
+from bcm.language.syntax import Call, Expression, Number
 from bcm.model.arguments import Argument, Kind, match_arguments
 from bcm.model.binding.cell_labels import cells_from, spelling_of
-from bcm.model.checker.applying import Applier
+from bcm.model.checker.applying import Applier, taken
 from bcm.model.checker.forms import SpecialForm
-from bcm.model.functions.categories import AS_FACTOR, AS_INTEGER, FACTOR, LISTED, NUMBERS_FROM_TEXT, SORT, is_numeral
+from bcm.model.functions.categories import (
+    AS_FACTOR,
+    AS_INTEGER,
+    FACTOR,
+    LABELLED,
+    LABELS_FOR,
+    LISTED,
+    NUMBERS_FROM_TEXT,
+    SORT,
+    UNIQUE,
+    is_numeral,
+)
 from bcm.model.functions.groups import SIDES
+from bcm.model.functions.intervals import EVEN_BREAKS, INTERVAL, INTERVAL_NAMES
 from bcm.model.functions.record import Function
-from bcm.model.graph.expressions import Apply, Column, Expr, Literal, is_call
+from bcm.model.graph.expressions import ROWS, Apply, Column, Dim, Expr, Literal, is_call
 from bcm.model.graph.model import reach
 from bcm.model.graph.notation import written
 from bcm.tables.saved import SavedTable
@@ -27,19 +39,72 @@ def only_argument(checker: Applier, call: Call) -> Expr:
 
 def _factor(checker: Applier, call: Call) -> Expr:
     """An ordered use takes the levels' order whether or not the factor is called ordered."""
-    call, is_ordered = checker.take_switch(call, "ordered", default=call.function.name == "ordered")
+    is_said = call.function.name == "ordered" or taken(call, "ordered")[1] is not None
+    call, is_ordered = checker.take_switch(call, "ordered", default=True)
+    call, labels = taken(call, "labels", 2)
     if len(call.arguments) > 1:
         factor = checker.apply(FACTOR, list(map(checker.check, match_arguments(call, FACTOR.arguments))), call.span)
     else:
         factor = _as_levels(checker, only_argument(checker, call), call)
-    if is_ordered:
-        checker.called_ordered.add(factor)
+    is_ordered = is_ordered if is_said else checker.is_ordered(factor)
+    if labels:
+        names = _part(checker, call, "text", LABELS_FOR, checker.sorted_levels(factor), _constants(checker, labels))
+        factor = _labelled(checker, call, checker.factor_codes(factor, call.span), names)
+    checker.called_ordered[factor] = is_ordered
+    return factor
+
+
+def _constants(checker: Applier, node: Expression) -> Expr:
+    value = checker.check(node)
+    if not value.is_data or ROWS in value.dims or len(value.dims) > 1:
+        raise SpecError("this must be a list of values", node.span, "write them as c(...).")
+    return value
+
+
+def _part(checker: Applier, call: Call, kind: Kind, function: Function, *operands: Expr) -> Expr:
+    """One of several vectors that a call makes, each of a length of its own."""
+    dim = Dim("subset", f"{function.name}({', '.join(map(written, operands))})", site=1)
+    return checker.shapes.self_measured(Apply(call.span, (dim,), function, operands=operands, kind=kind))
+
+
+def _labelled(checker: Applier, call: Call, codes: Expr, labels: Expr) -> Expr:
+    """Levels that share a label become one."""
+    cells = checker.apply(LABELLED, [codes, labels], call.span)
+    return checker.apply(FACTOR, [cells, _part(checker, call, "text", UNIQUE, labels)], call.span)
+
+
+def _cut(checker: Applier, call: Call) -> Expr:
+    call, is_ordered = checker.take_switch(call, "ordered_result", default=False)
+    call, is_right = checker.take_switch(call, "right", default=True)
+    call, includes_lowest = checker.take_switch(call, "include.lowest", default=False)
+    call, digits = taken(call, "dig.lab")
+    call, labels = taken(call, "labels", 2)
+    x, given = match_arguments(call, INTERVAL.arguments[:2])
+    values, breaks = checker.check(x), checker.require_number(_constants(checker, given))
+    if not breaks.dims:
+        operands, _ = checker.check_kinds(EVEN_BREAKS.arguments, [values, breaks], "cut")
+        breaks = _part(checker, call, "number", EVEN_BREAKS, *operands)
+    ends = [breaks, *(Literal(call.span, (), float(each)) for each in (includes_lowest, is_right))]
+    codes = checker.apply(INTERVAL, [values, *ends], call.span)
+    if labels and checker.switch(labels) is False:
+        return codes
+    fewest = checker.check(digits or Number(3.0, call.span))
+    ends, _ = checker.check_kinds(INTERVAL_NAMES.arguments, [*ends, fewest], "cut")
+    names = _part(checker, call, "text", INTERVAL_NAMES, *ends)
+    if labels:
+        names = _part(checker, call, "text", LABELS_FOR, names, _constants(checker, labels))
+    factor = _labelled(checker, call, codes, names)
+    checker.called_ordered[factor] = is_ordered
     return factor
 
 
 def _as_factor(checker: Applier, call: Call) -> Expr:
     value = only_argument(checker, call)
     return value if checker.factor_levels(value) else _as_levels(checker, value, call)
+
+
+def _used_levels(checker: Applier, call: Call) -> Expr:
+    return _as_levels(checker, only_argument(checker, call), call)
 
 
 def _as_levels(checker: Applier, value: Expr, call: Call) -> Expr:
@@ -163,9 +228,15 @@ def _refuse_times(checker: Applier, value: Expr, call: Call) -> None:
 
 
 CATEGORY_FORMS = {
-    "factor": SpecialForm("x, levels", "x, with its levels in this order, or else sorted as in R", _factor),
-    "ordered": SpecialForm("x, levels", "the same, with levels that < compares", _factor),
+    "factor": SpecialForm("x, levels, labels", "x, with these levels or else sorted ones, under those labels", _factor),
+    "ordered": SpecialForm("x, levels, labels", "the same, with levels that < compares", _factor),
+    "cut": SpecialForm(
+        "x, breaks, labels, include.lowest = FALSE, right = TRUE, dig.lab = 3, ordered_result = FALSE",
+        "a factor of the interval that x is in, as in R. One number asks for so many intervals",
+        _cut,
+    ),
     "as.factor": SpecialForm("x", "x, as a factor", _as_factor),
+    "droplevels": SpecialForm("x", "a factor without its unused levels", _used_levels),
     "levels": SpecialForm("x", "the levels of a factor", _levels),
     "sort": SpecialForm("x, decreasing = FALSE", "the cells in order, without missing ones", _sort),
     "as.character": SpecialForm("x", "the label of each cell", _as_character),

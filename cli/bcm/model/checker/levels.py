@@ -25,8 +25,8 @@ class LevelChecker:
         self.table = table
         self.shapes = shapes
         self.nodes: dict[str, Node] = {}
-        self.called_ordered: set[Expr] = set()
-        """The factors that the spec makes with `ordered`."""
+        self.called_ordered: dict[Expr, bool] = {}
+        """The factors of which the spec says whether they are ordered."""
 
     def definition(self, expr: Expr) -> Expr:
         is_unfinished = isinstance(expr, Ref) and expr.name not in self.nodes  # within its own custom prior
@@ -83,7 +83,7 @@ class LevelChecker:
         if isinstance(source, Column):
             return self.table.traits(source.name).ordered
         is_factor = isinstance(source, Apply) and source.function.name in ("factor", "as.factor")
-        return source in self.called_ordered or (is_factor and self.is_ordered(source.operands[0]))
+        return self.called_ordered.get(source, is_factor and self.is_ordered(source.operands[0]))
 
     def require_order(self, value: Expr, keeps_unused: bool = True) -> Expr:
         """For an ordered use of a column: numbers have an order, and text needs one that somebody chose."""

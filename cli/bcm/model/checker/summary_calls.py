@@ -9,8 +9,8 @@ from bcm.model.checker.applying import Applier
 from bcm.model.checker.forms import SpecialForm
 from bcm.model.functions import FUNCTIONS
 from bcm.model.functions.record import Function
-from bcm.model.functions.summaries import ROOT_MEAN_SQUARE, by_column, keeping_missing
-from bcm.model.graph.expressions import Apply, Broadcast, Expr, Literal, Ref, Stack
+from bcm.model.functions.summaries import ROOT_MEAN_SQUARE, at_each_share, by_column, keeping_missing
+from bcm.model.graph.expressions import ROWS, Apply, Broadcast, Expr, Literal, Ref, Stack
 from bcm.model.graph.model import reach
 
 _SIDE_BY_SIDE = "c(...) sets columns side by side, where R would put them end to end"
@@ -23,6 +23,10 @@ def _summary(checker: Applier, call: Call) -> Expr:
 
     def summarised(x: Expr, *settings: Expr, span: Span = call.span) -> Expr:
         x = _cells(checker, function, x, span)
+        if function.name == "quantile" and x.is_data and skips_missing and _is_list(settings[0]):
+            several = at_each_share(function)
+            operands, _ = checker.check_kinds(several.arguments, [x, *settings], function.name)
+            return Apply(span, settings[0].dims, several, operands=tuple(operands))
         if skips_missing or not x.is_data:
             return checker.apply(function, [x, *settings], span)
         return checker.apply(keeping_missing(function), [x, *settings, Literal(span, (), 0.0, kind="logical")], span)
@@ -36,6 +40,10 @@ def _summary(checker: Applier, call: Call) -> Expr:
     if any(part.dims for part in parts):  # max(x - k, 0) is nearly always meant cell by cell
         match_arguments(call, function.arguments)
     return summarised(checker.stack(parts, call.span))
+
+
+def _is_list(value: Expr) -> bool:
+    return value.is_data and len(value.dims) == 1 and value.dims != (ROWS,)
 
 
 def _cells(checker: Applier, function: Function, x: Expr, span: Span) -> Expr:
@@ -101,6 +109,13 @@ def _of_each_column(checker: Applier, summary: Function, x: Expr, span: Span) ->
     return Apply(span, x.dims[1:], by_column(summary), operands=(x,))
 
 
+def _column_means(checker: Applier, call: Call) -> Expr:
+    x = checker.require_number(checker.check(*match_arguments(call, (Argument("x"),))))
+    if len(x.dims) < 2 or not x.is_data:
+        raise SpecError("colMeans takes a matrix of data", x.span, "mean(x) takes a vector.")
+    return _of_each_column(checker, FUNCTIONS["mean"], x, call.span)
+
+
 def _across_columns(checker: Applier, amount: Expr, x: Expr) -> Expr:
     if not amount.dims:
         return amount
@@ -118,5 +133,6 @@ SUMMARY_FORMS = {
     "sum": SpecialForm("..., na.rm = TRUE", "sum of all their cells", _summary),
     "min": SpecialForm("..., na.rm = TRUE", "smallest of several single values", _summary),
     "max": SpecialForm("..., na.rm = TRUE", "largest of several single values", _summary),
+    "colMeans": SpecialForm("x", "the mean of each column of a matrix of data", _column_means),
     "scale": SpecialForm("x, center = TRUE, scale = TRUE", "each column less its centre, over its scale", _rescaled),
 }

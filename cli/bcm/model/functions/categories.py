@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from bcm.errors import counted
 from bcm.model.arguments import Argument
 from bcm.model.binding.levels import collation_key, date_in, encode, labels_of, level_text
 from bcm.model.functions.elementwise import is_missing
@@ -30,6 +31,12 @@ def _factor(values: Array, levels: Array) -> Array:
     if len(set(labels)) < len(labels):
         raise Refusal("a level is given twice")
     return values
+
+
+def _labels_for(levels: Array, labels: Array) -> Array:
+    if levels.size != labels.size:
+        raise Refusal(f"there are {counted(levels.size, 'level')} and {counted(labels.size, 'label')}")
+    return np.array(labels_of(labels, level_text))
 
 
 def _unique(values: Array) -> Array:
@@ -84,6 +91,16 @@ FACTOR = Function(
     "factor", (_ANY, _LEVELS), "x, with its levels in this order", _factor, result=None, batches=True, plain=True
 )
 AS_FACTOR = Function("as.factor", (_ANY,), "x, as a factor", lambda values: values, "plus", result=None)
+LABELS_FOR = Function("labels_for", (_LEVELS, _ALL), "one label for each level", _labels_for, result="text", plain=True)
+LABELLED = Function(
+    "labelled",
+    (Argument("codes"), _LEVELS),
+    "the label of each code",
+    lambda codes, labels: np.append("", labels)[np.nan_to_num(codes).astype(np.intp)],
+    result="text",
+    batches=True,
+    plain=True,
+)
 AS_TEXT = Function("as.character", (_ANY,), "a factor's labels", lambda values: values, result="text")
 PICKED = Function(
     "pick",

@@ -64,6 +64,16 @@ def by_column(summary: Function) -> Function:
     return summary._replace(name=f"column_{summary.name}", learn=learn)
 
 
+def at_each_share(quantile: Function) -> Function:
+    def learn(values: Array, shares: Array) -> tuple[Array]:
+        assert quantile.learn
+        if not PROBABILITY.holds(shares).all():
+            raise Refusal(f"each of 'probs' must be {PROBABILITY.words}")
+        return (np.array([quantile.learn(values, share)[0] for share in shares]),)
+
+    return quantile._replace(name="quantiles", arguments=(X, Argument("probs", core="k")), plain=True, learn=learn)
+
+
 def _sequence(start: Array, stop: Array) -> Array:
     if not abs(stop - start) < MAX_MADE_LENGTH:
         raise Refusal(f"a range may have at most {MAX_MADE_LENGTH:,} elements. To number rows, use row_number()")

@@ -10,6 +10,9 @@ from bcm.model.arguments import Kind
 from bcm.model.functions.record import Function
 from bcm.numerics.arrays import Array
 
+_LONGEST_NAME = 120
+"""Of a dimension that is named after a call, in messages and comments."""
+
 
 class Dim(NamedTuple):
     """A named dimension. Two axes match only if they have the same Dim, whatever their lengths.
@@ -26,7 +29,8 @@ class Dim(NamedTuple):
         if self.kind == "loose" and self.name.isdecimal():  # named after a length or a position
             return "element"
         noun = {"rows": "row", "levels": "level", "columns": "column"}.get(self.kind, "element") + "s" * plural
-        return noun if self.kind == "rows" else f"{noun} of {self.name}".strip()
+        name = self.name if len(self.name) <= _LONGEST_NAME else f"{self.name.partition('(')[0]}(...)"
+        return noun if self.kind == "rows" else f"{noun} of {name}".strip()
 
     def __str__(self) -> str:
         return self.words()

@@ -87,7 +87,11 @@ class Predictors:
 
         def passes(reader: Expr) -> bool:
             is_ranks = isinstance(reader, Codes) and reader.are_ranks
-            if isinstance(reader, Ref | PerLevel) or is_ranks or is_call(reader, *KEEPS_CELLS, "as.character"):
+            if (
+                isinstance(reader, Ref | PerLevel)
+                or is_ranks
+                or is_call(reader, *KEEPS_CELLS, "as.character", "labelled")
+            ):
                 return takes_labels(reader.name if isinstance(reader, Ref) else reader)
             is_index = isinstance(reader, Codes) or is_call(reader, "interaction", "poly_contrasts")
             return is_index or (or_compared and is_call(reader, "==", "!=", "%in%"))
