@@ -128,7 +128,7 @@ class Frame:
             return self._with_gaps._with_breaks(node)
         if is_call(node, "scale") and len(node.arguments) == 1 and self._with_gaps.variable(node).values.ndim == 1:
             centre, spread = (self._with_gaps._number(called(name, *operands(node))) for name in ("mean", "sd"))
-            return called("scale", *operands(node), center=centre, scale=spread)
+            return called("scale", *operands(node), center=centre, scale=spread)._replace(span=node.span)
         return node
 
     def _number(self, summary: Call) -> Expression:

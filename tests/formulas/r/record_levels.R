@@ -12,7 +12,7 @@ terms <- c(
   "cut(x, c(-Inf, 0, 1.5, Inf))", "cut(h, breaks = c(Inf, 2, 0))", "cut(k, c(2, 4, 10), include.lowest = TRUE)",
   "cut(k, c(2, 4, 10), right = FALSE, include.lowest = TRUE)", 'cut(z, 3, labels = c("lo", "mid", "hi")):w',
   'cut(z, c(-9, 2, 3, 99), c("lo", "mid", "hi"), ordered_result = TRUE)', "cut(z, 5, labels = FALSE)",
-  "cut(x, quantile(x, c(0, 0.3, 0.5, 1)), include.lowest = TRUE)", "cut(z, 3) + gappy", "cut(gappy, 4)",
+  "cut(x, quantile(x, c(0, 0.3, 0.5, 1)), include.lowest = TRUE)", "cut(z, 3) + gappy", "cut(gappy, 4)", "cut(scale(x), 3) + gappy",
   "cut(w, quantile(w, 0:4/4), include.lowest = TRUE) + gappy", "cut(x, c(min(x), median(x), max(x)), include.lowest = TRUE) + gappy"
 )
 answer <- function(term) {
