@@ -84,7 +84,7 @@ class Cholesky:
         self.inverses: list[Array] = []
         self.coupling: Pairs = {}
         for s, later in enumerate(plan.later):
-            self.inverses.append(inverse := _inverse_roots(left[s, s]))
+            self.inverses.append(inverse := inverse_roots(left[s, s]))
             for pair in later:
                 self.coupling[pair] = np.einsum("ckmd,clmd->clkd", inverse[pattern.cells[pair].first], left[pair])
             for t, u in self._through_parents(s):
@@ -194,7 +194,7 @@ def _summed(matrix: Sparse, parts: Array) -> Array:
     return (matrix @ parts.reshape(len(parts), -1)).reshape(matrix.shape[0], *parts.shape[1:])
 
 
-def _inverse_roots(matrices: Array) -> Array:
+def inverse_roots(matrices: Array) -> Array:
     """Of many small matrices, as (level, k, k, draw). Eliminating in [H, I] leaves [L', L^-1]."""
     size = matrices.shape[1]
     both = np.concatenate([matrices, np.broadcast_to(np.eye(size)[..., None], matrices.shape)], axis=2)

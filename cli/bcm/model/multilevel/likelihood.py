@@ -1,5 +1,6 @@
 """The likelihood of the distinct rows, as a function of their predictor."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -59,7 +60,8 @@ class Likelihood:
         kinds = _kinds([each if len(counted) == count else each[counted] for each in (*columns, *own)], len(counted))
         self.rows = counted[np.unique(kinds, return_index=True)[1]]
         self._counted, self._weights = counted, weights[counted]
-        self._line = self._over(self.rows, np.bincount(kinds, self._weights))
+        self._repeats = np.bincount(kinds, self._weights)
+        self._line = self._over(self.rows, self._repeats)
         self.hyper = self._line.dependence.positions
         self.outcome, self.weight = self._merged(kinds, self.rows)
         self._others = slice(position + 1, None)
@@ -70,6 +72,13 @@ class Likelihood:
 
     def given(self, hyper: Array) -> "Rows":
         return _ClosedRows(self, hyper) if self.kernel else Rows(self, hyper)
+
+    def at_rows(self, at: Array) -> "Likelihood":
+        """For the terms of some distinct rows alone. Its `constant` is still that of them all."""
+        part = copy.copy(self)
+        part.rows, part.outcome, part.weight = self.rows[at], self.outcome[at], self.weight[at]
+        part._line = self._over(part.rows, self._repeats[at])
+        return part
 
     def common_scale(self, hyper: Array) -> tuple[Array, Array]:
         """A Gaussian outcome's precision for a unit of weight, and the rows' `constant`, without touching the rows."""

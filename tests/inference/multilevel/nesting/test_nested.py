@@ -10,7 +10,7 @@ from bcm.analysis.summaries.intervals import Interval
 from bcm.analysis.summaries.precis import precis
 from bcm.errors import BcmError
 from bcm.inference.methods import run_method
-from bcm.inference.multilevel.nesting import choosing, fitting
+from bcm.inference.multilevel.nesting import choosing, fitting, skewed
 from bcm.inference.settings import Settings
 from multilevel_specs import spec_of, table
 from support import fit as fitted
@@ -81,6 +81,78 @@ def test_where_it_is_poor_the_posterior_is_sampled_or_it_warns(monkeypatch):
     monkeypatch.setattr(fitting, "from_posterior", lambda *_: None)
     with pytest.warns(bcm.BcmWarning, match="poor, most of all for u"):
         bcm.fit(spec, data, method="laplace")
+
+
+def exact_predictors(family, data):
+    """The sd and the ends of each level's `a + u`, by sums over grids of it, `a` and `s`."""
+    eta, a, s = 6 * np.sinh(np.linspace(-2.7, 2.7, 1501)), np.linspace(-8, 8, 65), np.geomspace(0.3, 25, 70)
+    totals, each = np.bincount(data["g"], data["y"])[1:, None], np.count_nonzero(data["g"] == 1)
+    terms = totals * eta - each * (np.exp(eta) if family == "counts" else np.logaddexp(0, eta))
+    likelihoods = special.softmax(terms, axis=1) * np.gradient(eta)
+    priors = stats.norm.pdf(eta, a[:, None, None], s[:, None])
+    marginals = priors @ likelihoods.T + 1e-300
+    outer = special.softmax(np.log(marginals).sum(axis=2) + stats.norm.logpdf(a, 0, 2)[:, None] - s + np.log(s))
+    mass = likelihoods * np.tensordot(outer[..., None] / marginals, priors, ([0, 1], [0, 1]))
+    ends = [np.interp([0.055, 0.945], np.cumsum(own) - own / 2, eta) for own in mass]
+    return np.sqrt(mass @ eta**2 - (mass @ eta) ** 2), np.transpose(ends)
+
+
+@pytest.mark.parametrize(
+    ("family", "levels", "each", "scale"), [("binary", 8, 10, 4), ("binary", 12, 5, 3), ("counts", 15, 8, 3)]
+)
+def test_a_level_whose_outcomes_are_all_at_one_end_gets_its_skewed_interval(family, levels, each, scale):
+    data = grouped(family, levels, each, scale, seed=1)
+    assert not np.bincount(data["g"], data["y"])[1:].all()
+    found = fit(ONE_INDEX.format(LINES[family]), data, method="laplace", draws=12000)
+    assert not (found.cautions or found.doubts or found.sampler)
+    sds, ends = exact_predictors(family, data)
+    errors = (np.quantile(found.draws["a"] + found.draws["u"], [0.055, 0.945], axis=1) - ends) / sds
+    assert np.abs(errors).max() < 0.15
+
+
+def test_the_scale_makes_up_for_the_tails_that_normal_curves_cut_from_such_levels():
+    data = grouped("binary", 25, 6, 2.5, seed=1)
+    found = fit(ONE_INDEX.format(LINES["binary"]), data, method="laplace", draws=12000)
+    assert not found.sampler
+    a, s = np.linspace(-4, 4, 60), np.linspace(0.2, 8, 80)
+    mass = special.softmax(exact_log_posterior("binary", data, *np.meshgrid(a, s, indexing="ij"))).sum(axis=0)
+    assert found.draws["s"].mean() == pytest.approx(mass @ s, abs=0.05 * found.draws["s"].std())
+
+
+@pytest.mark.parametrize(("levels", "each", "scale", "steps"), [(8, 10, 4, 0), (10, 10, 8, 2)])
+def test_it_warns_of_levels_that_stay_skewed_and_of_a_scale_that_they_move_far(monkeypatch, levels, each, scale, steps):
+    monkeypatch.setattr(fitting, "from_posterior", lambda *_: None)
+    monkeypatch.setattr(fitting, "POOR_SHIFT", np.inf)
+    monkeypatch.setattr(skewed, "_STEPS", steps)
+    found = fit(ONE_INDEX.format(LINES["binary"]), grouped("binary", levels, each, scale, seed=1), method="laplace")
+    assert "poor, most of all for u" in found.cautions[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("line", "effects"),
+    [
+        ("y ~ dordlogit(eta, k)\nk ~ dnorm(0, 2)", "slopes"),
+        ("count ~ dpois(exp(eta))", "slopes"),
+        ("count ~ dpois(exp(eta))", "crossed"),
+        ("top ~ dbern(Phi(eta)) & weights(1 + (x > 1))", "crossed"),
+    ],
+)
+def test_skewed_levels_agree_with_nuts_beside_other_effects(line, effects):
+    rng, g, h = np.random.default_rng(3), np.repeat(np.arange(14), 9), np.resize(np.arange(8), 126)
+    x, (u, v) = rng.normal(size=126), rng.normal(size=(2, 14))
+    eta = 2 * u[g] + (v[g] * x if effects == "slopes" else v[h]) - 0.5
+    y, count = 1 + np.searchsorted([-1, 0, 1], eta + rng.logistic(size=126)), rng.poisson(np.exp(eta))
+    data = {"y": y, "count": count, "top": 1 * (y > 2), "x": x, "g": g + 1, "h": h + 1}
+    lines = {
+        "slopes": "eta <- b * x + u[g] + v[g] * x\nc(u, v)[g] ~ dmvnorm2(0, s, R)\nR ~ dlkjcorr(2)",
+        "crossed": "eta <- b * x + u[g] + v[h]\nu[g] ~ dnorm(0, s)\nv[h] ~ dnorm(0, t)\nt ~ dexp(1)",
+    }
+    spec = f"{line}\n{lines[effects]}\nb ~ dnorm(0, 1)\ns ~ dexp(1)"
+    found = fit(spec, data, method="laplace", draws=12000)
+    assert not (found.cautions or found.doubts or found.sampler)
+    nested, exact = (estimates(each, pars=("u", "v")) for each in (found, fit(spec, data, sampler="nuts", draws=3000)))
+    assert (nested - exact)[["lower", "upper"]].div(exact["sd"], axis=0).abs().max(axis=None) < 0.17
 
 
 def test_a_coefficient_that_separates_the_outcomes_is_not_taken_as_normal():

@@ -9,6 +9,7 @@ from bcm.inference.correction import GOOD_EFFICIENCY, LEAST_EFFICIENCY
 from bcm.inference.multilevel.nesting.inner import ROUGH_TOLERANCE, settled
 from bcm.inference.multilevel.nesting.proposal import Proposal
 from bcm.inference.multilevel.nesting.search import Peak
+from bcm.inference.multilevel.nesting.skewed import SkewedLevels
 from bcm.numerics.arrays import Array
 from bcm.numerics.weights import effective_size, efficiency, log_mean, normalised, resampled
 
@@ -33,6 +34,8 @@ class Drawn(NamedTuple):
     """The greatest weight."""
     lost: float
     """The share of points near the mode at which there was no curve."""
+    poor: list[str]
+    """The effects that are too skewed to be put right."""
 
 
 class Pilot(NamedTuple):
@@ -76,18 +79,24 @@ def draw(peak: Peak, pilot: Pilot, count: int, rng: np.random.Generator) -> Draw
     (proposal, _, level), size = pilot, int(_affordable(peak) / max(pilot.efficiency, LEAST_EFFICIENCY))
     scores, points, log_proposal = proposal.draw(size, rng)
     log_weights, made = np.full(len(points), -np.inf), dict[int, Array]()
+    skewed = SkewedLevels(peak, points)
     for places, inner, done in settled(peak.inner.layout, points, peak.inner.state, ROUGH_TOLERANCE):
         log_weights[places[done]] = inner.log_density[done] - log_proposal[places[done]]
         wanted = np.ceil(_SPARE * count * np.minimum(np.exp(log_weights[places] - level) / size, 0.05)).astype(int)
-        draws = inner.draws(max(wanted.max(), 1), rng)
-        made |= {places[at]: draws[at, :, : max(wanted[at], 1)].T.copy() for at in np.flatnonzero(done)}
+        wanted = np.where(done, np.maximum(wanted, 1), 0)
+        owners, turns = np.nonzero(np.arange(wanted.max()) < wanted[:, None])
+        draws = inner.draws(wanted.max(), rng)[owners, :, turns]
+        skewed.correct(inner, places, owners, draws, rng)
+        made |= dict(zip(places[done], np.split(draws, np.cumsum(wanted[done])[:-1]), strict=True))
     if not np.isfinite(log_weights).any():
         raise BcmError("the nested approximation failed at every likely scale", "use --method sample.")
-    weights = normalised(log_weights)
+    poor = [name for term in skewed.poor_terms(normalised(log_weights)) for name in term.names]
+    log_weights += skewed.tilts(normalised(log_weights)).sum(axis=0)
+    weights, effective = normalised(log_weights), float(effective_size(log_weights))
     chosen = resampled(weights, count, rng.random())
     repeat = np.arange(count) - np.searchsorted(chosen, chosen)
     order = rng.permutation(count)
     draws = np.array([made[at][k % len(made[at])] for at, k in zip(chosen[order], repeat[order], strict=True)])
     is_near = (np.abs(scores) < 3).all(axis=0)
     lost = float(np.mean([at not in made for at in np.flatnonzero(is_near)]))
-    return Drawn(points[chosen[order]], draws, len(points), float(effective_size(log_weights)), weights.max(), lost)
+    return Drawn(points[chosen[order]], draws, len(points), effective, weights.max(), lost, poor)

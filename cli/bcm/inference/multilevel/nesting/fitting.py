@@ -105,8 +105,11 @@ def _cautions(peak: Peak, rng: np.random.Generator, known: Iterable[str] = ()) -
     form, shifts = layout.form, shifts_by_term(peak, rng)
     poor = np.array(form.coefficients.owners, dtype=str)[~layout.held][misshapen_coefficients(peak.inner)].tolist()
     poor += [name for term, shift in zip(form.terms, shifts, strict=True) if shift > POOR_SHIFT for name in term.names]
-    poor += known
-    return (f"the nested approximation is poor, most of all for {_shown(form, poor)}. {_CURE}",) if poor else ()
+    return _poor_for(form, [*poor, *known])
+
+
+def _poor_for(form: Form, names: list[str]) -> tuple[str, ...]:
+    return (f"the nested approximation is poor, most of all for {_shown(form, names)}. {_CURE}",) if names else ()
 
 
 def _with_draws(blank: Fit, peak: Peak, pilot: Pilot, rng: np.random.Generator) -> Fit:
@@ -114,7 +117,7 @@ def _with_draws(blank: Fit, peak: Peak, pilot: Pilot, rng: np.random.Generator) 
     done = f"a nested approximation, at {counted(drawn.tried, 'point')} worth {drawn.effective:.0f} independent ones"
     layout = peak.inner.layout
     draws = layout.form.completed(layout.named(drawn.points, drawn.inner, rng), rng)
-    fit = replace(blank, draws=draws, history=(done,))
+    fit = replace(blank, draws=draws, history=(done,), cautions=blank.cautions or _poor_for(layout.form, drawn.poor))
     if drawn.lost > _MOST_LOST:
         return replace(fit, doubts=(*fit.doubts, f"the nested approximation failed at some likely scales. {_CURE}"))
     said = f"the scales' posterior rests on about {drawn.effective:.0f} points, being far from normal. {_CURE}"
