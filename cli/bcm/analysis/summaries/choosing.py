@@ -1,7 +1,8 @@
 """Which elements a table of parameters shows, and under which names."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +66,19 @@ def _as_named_here(wanted: str, nodes: Collection[str]) -> str:
 
 
 def chosen(fit: Posterior, pars: Sequence[str]) -> Elements:
-    parts = list(chosen_parts(fit, pars))
+    return _together(list(chosen_parts(fit, pars)))
+
+
+def in_batches(parts: Iterable[Elements]) -> Iterator[Elements]:
+    """With neighbouring scalars taken together, since hundreds are slow to summarise one by one."""
+    for is_scalar, alike in groupby(parts, lambda part: len(part.names) == 1):
+        if is_scalar:
+            yield _together(list(alike))
+        else:
+            yield from alike
+
+
+def _together(parts: Sequence[Elements]) -> Elements:
     names, keys = [x for part in parts for x in part.names], [x for part in parts for x in part.keys]
     return Elements(names, keys, joined([part.draws for part in parts]))
 

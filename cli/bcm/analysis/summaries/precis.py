@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from bcm.analysis.result import Result, result_of
-from bcm.analysis.summaries.choosing import chosen, chosen_parts
+from bcm.analysis.summaries.choosing import chosen, chosen_parts, in_batches
 from bcm.analysis.summaries.intervals import Interval
 from bcm.errors import InputError
 from bcm.inference.posterior import Posterior
@@ -23,7 +23,7 @@ _ORIGINS = {
 
 
 def precis(fit: Posterior, interval: Interval, pars: Sequence[str] = ()) -> Result:
-    parts = [(part.names, part.keys, interval.figures(part.draws)) for part in chosen_parts(fit, pars)]
+    parts = [(part.names, part.keys, interval.figures(part.draws)) for part in in_batches(chosen_parts(fit, pars))]
     names, keys = ([each for part in parts for each in part[at]] for at in (0, 1))
     summary, method = np.concatenate([figures for _, _, figures in parts]), fit.settings.method
     if fit.moments:
