@@ -9,6 +9,7 @@ from bcm.model.evaluation.density import log_density
 from bcm.model.evaluation.simulate import complete_draws
 from bcm.rewrites import rewrite
 from hidden_models import DATA, MODELS, enumerated, fit_at_points, log_total, one_draw, points_of
+from support import fit as fitted
 from support import problem
 
 
@@ -67,6 +68,16 @@ def test_a_weight_is_so_many_rows():
     first, second = (rewrite(bound, "sample").bound for bound in (weighted, repeated))
     np.testing.assert_allclose(log_density(first, points_of(first, 3)), log_density(second, points_of(first, 3)))
     assert_agrees(first)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    ["y ~ dpois(ifelse(z == 1, 1, m))\nz[i] ~ dbern(0.3)", "y ~ dpois(ifelse(t < k, 1, m))\nk ~ dbinom(6, 0.5)"],
+)
+def test_a_missing_outcome_is_a_row_less_where_a_category_is_compared(lines):
+    spec, y, t = lines + "\nm ~ dunif(2, 10)", np.array([0, 1, np.nan, 7, 4, 6]), np.arange(1, 7)
+    gapped, fewer = (fitted(spec, {"y": y[at], "t": t[at]}, method="optimize") for at in (t > 0, t != 3))
+    assert gapped.draws()["m"].item() == pytest.approx(fewer.draws()["m"].item(), rel=1e-4)
 
 
 @pytest.mark.cmdstan

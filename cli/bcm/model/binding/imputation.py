@@ -224,9 +224,10 @@ class _Imputer:
         columns = imputed_columns(model)
         discrete = {each.parameter for each in columns if model.priors[each.parameter].distribution.discrete}
         require_following(model, discrete)
+        imputed, summed = {each.parameter for each in columns}, discrete | {each.name for each in model.hidden}
         for expr in model.varying(model.inputs):
             is_jump = isinstance(expr, Apply) and expr.function.stan is None and expr.function is not FILLED
-            if is_jump and not model.parameters_of(expr) <= discrete:
+            if is_jump and (used := model.parameters_of(expr)) & imputed and not used <= summed:
                 raise cannot_follow(model, expr)
         used = model.parameters_of(*model.inputs)
         for column in columns:
