@@ -1,5 +1,7 @@
 """Predictions with hidden categories, against sums written out from the draws."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,5 +141,6 @@ def test_held_out_rows_of_a_chain_along_levels_see_no_later_level(folds):
         chances = joint / joint.sum() @ [[0.9, 0.1], [0.2, 0.8]]
     data = {"y": years.ravel(), "year": np.repeat([2001, 2002, 2003, 2004], 2), "part": folds}
     fitted = fit(spec + "; kept <- part", data, method="laplace", draws=200)
-    rows = bcm.compare(fitted, criterion="kfold", fold_by="kept", pointwise=True, workers=1)
+    with warnings.catch_warnings(action="error", category=bcm.BcmWarning):  # no level is predicted from its prior
+        rows = bcm.compare(fitted, criterion="kfold", fold_by="kept", pointwise=True, workers=1)
     np.testing.assert_allclose(rows["score"], expected, atol=0.01)

@@ -80,7 +80,9 @@ def split(problem: Problem, lines: Sequence[Factor], held: Array, relearn: bool,
 def unseen_levels(bound: Bound, lines: Sequence[Factor], held: Array) -> list[str]:
     """The indexes of parameters of which the held-out rows have a level that no other row has."""
     model, found = bound.model, []
-    with_effects = {dim for parameter in model.parameters for dim in parameter.dims}
+    # A chain's level is predicted from the levels before it.
+    chains = {each.name for each in model.hidden if model.priors[each.name].distribution is CHAIN}
+    with_effects = {dim for each in model.parameters if each.name not in chains for dim in each.dims}
     for expr in model.reach((expr for line in lines for expr in line.inputs), stop=lambda expr: expr.is_data):
         if isinstance(expr, Codes) and expr.is_data and expr.dims == lines[0].dims and expr.among in with_effects:
             codes = bound.value(expr)
