@@ -69,3 +69,9 @@ def test_only_the_matrices_without_a_cholesky_factor_are_nan(size):
     roots = np.moveaxis(cholesky(np.moveaxis(matrices, 0, -1)), -1, 0)
     assert np.isnan(roots[[1, 3]]).all()
     np.testing.assert_allclose(roots[::2], np.linalg.cholesky(matrices[::2]), atol=1e-12)
+
+
+def test_a_triangular_system_of_tiny_scales_is_solved():
+    lower = np.array([[1e-200, 0], [1, 1e-200]])
+    solved = solve_lower(np.stack([lower, lower], axis=-1), np.array([[0.0, 0], [1, 2]]))
+    np.testing.assert_allclose(solved, [[0, 0], [1e200, 2e200]])

@@ -78,8 +78,7 @@ def main() -> None:
     # Importing makes many objects and no garbage, and collecting them takes a tenth of a small fit's time.
     gc.set_threshold(100_000)
     os.environ["PYTHONSAFEPATH"] = "1"  # so that the workers' helpers import nothing from the user's folder
-    # Chains and workers already fill the cores, and OpenBLAS's own threads crawl when they must share them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as `one_blas_thread` does for a fit from Python
     signal.signal(signal.SIGTERM, _terminate)
     try:
         cli(prog_name="bcm")

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from bcm.engines.threads import one_blas_thread
 from bcm.errors import InputError
 from bcm.inference.grid_method import grid, require_few_scalars
 from bcm.inference.laplace import laplace, optimize, require_joint_mode
@@ -54,6 +55,7 @@ def as_run(problem: Problem, settings: Settings) -> Problem:
     return problem._replace(bound=with_solvers(problem.bound, suitable_solvers(problem.bound, settings)))
 
 
+@one_blas_thread()
 def run_method(problem: Problem, settings: Settings) -> Fit:
     if solutions_in(problem.model):
         from bcm.inference.solvers import fit_with_solvers

@@ -88,10 +88,15 @@ def _each_draw(operation: Callable[[Array, Array], Array]) -> Callable[[Array, A
     return compute
 
 
+def solve_stacked_lower(lowers: Array, rights: Array) -> Array:
+    """Both are (draw, row, column). Reversed they need no pivots, which could underflow to a singular matrix."""
+    return np.linalg.solve(lowers[:, ::-1, ::-1], rights[:, ::-1])[:, ::-1].copy()
+
+
 def _substituted(lowers: Array, rights: Array) -> Array:
     """Both are (draw, row, column)."""
     if (size := lowers.shape[-1]) < _FEWEST_SUBSTITUTED:
-        return np.linalg.solve(np.where(np.isfinite(lowers), lowers, np.eye(size)), rights)
+        return solve_stacked_lower(np.where(np.isfinite(lowers), lowers, np.eye(size)), rights)
     from scipy.linalg import solve_triangular
 
     pairs = np.broadcast(range(len(lowers)), range(len(rights)))

@@ -8,7 +8,7 @@ from bcm.model.arguments import POSITIVE, Argument, Domain
 from bcm.model.distributions.categorical import SIMPLEX
 from bcm.model.distributions.record import CONCAVE_IN_BOTH, Concavity, Distribution
 from bcm.numerics.arrays import Array
-from bcm.numerics.linear_algebra import cholesky, diagonal, times_own_transpose
+from bcm.numerics.linear_algebra import cholesky, diagonal, solve_stacked_lower, times_own_transpose
 from bcm.numerics.special import LOG_ROOT_TWO_PI, log_beta, log_gamma, times_log
 
 CORRELATIONS = Domain("a correlation matrix", open=True, structure="corr_matrix")
@@ -28,7 +28,10 @@ def _squares_and_volume(residual: Array, root: Array) -> tuple[Array, Array]:
     valid &= ~root[np.triu_indices(size, 1)].any(axis=0)
     roots = np.moveaxis(np.where(valid, root, np.eye(size)[..., None]), -1, 0)
     # One inverse serves every draw of a fixed covariance.
-    whitened = np.linalg.inv(roots) @ by_draw if len(roots) == 1 else np.linalg.solve(roots, by_draw)
+    is_fixed = len(roots) == 1
+    whitened = (
+        solve_stacked_lower(roots, np.eye(size)[None]) @ by_draw if is_fixed else solve_stacked_lower(roots, by_draw)
+    )
     squares = np.sum(whitened**2, axis=1).T.reshape(*residual.shape[:-2], -1)
     return squares, np.where(valid, np.log(diagonal(root)).sum(axis=0), np.nan)
 
