@@ -12,8 +12,8 @@ POINTS_AT_ONCE = 100  # chosen: for its values each point is a chain, with memor
 
 
 def mark_rejections(densities: Array, gradients: Array) -> tuple[Array, Array]:
-    """A point with no finite density is rejected, whether or not Stan raised an error there."""
-    rejected = ~np.isfinite(densities)
+    """A point with no finite density, or an infinite gradient, is rejected, whether or not Stan raised an error."""
+    rejected = ~np.isfinite(densities) | np.isinf(gradients).any(axis=1)
     return np.where(rejected, -np.inf, densities), np.where(rejected[:, None], np.nan, gradients)
 
 

@@ -13,6 +13,7 @@ from bcm.inference.modes.concavity import Role, parameter_roles
 from bcm.inference.posterior import generator
 from bcm.inference.sampling.grouping import Grouping
 from bcm.inference.sampling.guides import guidance_from
+from bcm.inference.sampling.necks import WALKERS
 from bcm.inference.sampling.probing import Probe
 from bcm.inference.sampling.runs import Piloted
 from bcm.inference.settings import Settings
@@ -139,7 +140,12 @@ def _fly(target: TargetDensity, starts: Array, metric: Array | None, seed: int) 
     variances[_as_written(target)] *= _EAGERNESS
     # On a normal posterior, the energy's variance is the number of dimensions.
     is_level = np.ptp(chains.energy) < _SETTLED_RANGE_IN_SDS * np.sqrt(target.coordinates.size)
-    piloted = Piloted(target, points[:, _DRAWS - 1 :: _DRAWS].T, variances)
+    piloted = Piloted(
+        target,
+        points[:, _DRAWS - 1 :: _DRAWS].T,
+        variances,
+        points[:, np.linspace(0, points.shape[1] - 1, WALKERS).astype(int)],
+    )
     return _Flight(piloted, undo.recover(sampled, generator(seed, "pilot")), bool(is_level and (variances > 0).all()))
 
 

@@ -12,17 +12,22 @@ from bcm.engines.interface import Chains, SamplerPlan
 from bcm.errors import BcmError, listing
 from bcm.inference.cost import dense_metric_cost, gradient_cost
 from bcm.inference.posterior import Fit, generator
+from bcm.inference.sampling.bridging import Bridge, Crossing, bridged_plan, lengthening
 from bcm.inference.sampling.budget import MAX_TREEDEPTH, tree_depth
 from bcm.inference.sampling.diagnosis import Diagnosis, diagnose
 from bcm.inference.sampling.funnels import unreached
+from bcm.inference.sampling.necks import WALKERS, Neck, neck_along, unreachable, vague_axes
 from bcm.inference.sampling.terrain import Terrain
 from bcm.inference.settings import Settings
+from bcm.inference.standardising import carried, with_standardised
 from bcm.inference.starts import chain_starts
 from bcm.inference.target import CHECKED_POINTS, TargetDensity, open_quickest, open_target
+from bcm.model.evaluation.evaluate import Draws
 from bcm.model.queries.hierarchy import pooled_priors
 from bcm.numerics.arrays import Array
 from bcm.rewrites import rewrite
 from bcm.rewrites.rotate import FEWEST_COLUMNS
+from bcm.rewrites.umbrella import with_umbrellas
 
 CURE = "Without --literal, an untruncated dnorm prior has no such funnel; put bounded effects on a link's scale"
 _STEPS_ON_A_SPHERE = 7  # of an iteration, on a standard normal of some dozens of dimensions
@@ -34,6 +39,7 @@ class Attempt(NamedTuple):
     warmup: int
     start: OneOf["laplace", "pilot", "afresh"] = "afresh"
     """After a pilot run, the effects are guided."""
+    bridges: tuple[Bridge, ...] = ()
 
 
 class Piloted(NamedTuple):
@@ -42,6 +48,8 @@ class Piloted(NamedTuple):
     ends: Array
     """Of the chains, as rows."""
     inverse_metric: Array
+    walkers: Array
+    """A few of their points, as columns."""
 
 
 class Run(NamedTuple):
@@ -49,6 +57,10 @@ class Run(NamedTuple):
     diagnosis: Diagnosis
     has_funnel: bool = False
     """Whether some effects with an estimated scale were sampled in the centred form."""
+    walkers: Array | None = None
+    """A few of the chains' points, as columns."""
+    better_bridges: tuple[Bridge, ...] = ()
+    """If it seldom crossed its own."""
 
     def doubted(self, reason: str) -> "Run":
         return self._replace(diagnosis=self.diagnosis._replace(unseen=(*self.diagnosis.unseen, reason)))
@@ -60,7 +72,7 @@ class Runner:
         self.terrain: Terrain | None = None
         self.piloted: Piloted | None = None
         self._forms: dict[frozenset[str], TargetDensity] = {}
-        self._targets: dict[frozenset[str] | None, TargetDensity] = {}
+        self._targets: dict[tuple[frozenset[str] | None, tuple[Bridge, ...]], TargetDensity] = {}
 
     def form(self, centred: frozenset[str]) -> TargetDensity:
         """On the quickest engine, since it may only serve to prepare a run."""
@@ -76,11 +88,30 @@ class Runner:
 
     def target(self, attempt: Attempt) -> TargetDensity:
         """On the engine that was asked for."""
-        piloted, engine = self._pilot_of(attempt), self.settings.engine
-        form, key = (piloted.target, None) if piloted else (self.form(attempt.centred), attempt.centred)
-        if form.engine != engine and key not in self._targets:
-            self._targets[key] = self.stack.enter_context(open_target(form.rewritten, engine, form.written))
+        form, engine, bridges = self._form_of(attempt), self.settings.engine, attempt.bridges
+        key = (None if self._pilot_of(attempt) else attempt.centred, bridges)
+        if (form.engine != engine or bridges) and key not in self._targets:
+            bound = with_umbrellas(form.rewritten.bound, [bridge.umbrella for bridge in bridges])
+            rewritten = form.rewritten._replace(bound=bound)
+            self._targets[key] = self.stack.enter_context(open_target(rewritten, engine, form.written))
         return self._targets.get(key, form)
+
+    def necks(self, attempt: Attempt, points: Array, plain: Attempt, known: list[Neck]) -> tuple[Attempt, list[Neck]]:
+        """Those that are not `known`, and the attempt whose form suits them: this one, or else the `plain` one."""
+        form, other, rng = self._form_of(attempt), self.form(plain.centred), generator(self.settings.seed, "necks")
+        model, written, drawn = other.coordinates.bound.model, self.blank.bound, form.coordinates.constrain(points)[0]
+        if form is not other:
+            drawn = form.rewritten.recover(drawn, rng)
+        if not (axes := vague_axes(other, drawn, known)):
+            return attempt, []
+        # Where a scale may be 0 the data say little of each level, and a guide from one end misleads at the other.
+        is_lone = [len(written.model.nodes[name].dims) for name in other.rewritten.non_centred] == [1]
+        is_lacking = any(axis.parameter.name not in form.coordinates.slices for axis in axes)
+        if form is not other and (attempt.centred != plain.centred or is_lone or is_lacking):
+            with np.errstate(all="ignore"):
+                points = carried(with_standardised(written, model, drawn), other.coordinates, rng)
+            attempt, form = plain, other
+        return attempt, [neck for axis in axes if (neck := neck_along(form, axis, points, rng))]
 
     def starts(self, attempt: Attempt) -> Array:
         settings, form = self.settings, self.form(attempt.centred)
@@ -94,7 +125,7 @@ class Runner:
     def plan(self, attempt: Attempt) -> SamplerPlan:
         settings, piloted = self.settings, self._pilot_of(attempt)
         metric = piloted.inverse_metric if piloted else None
-        return SamplerPlan(
+        plan = SamplerPlan(
             self.starts(attempt),
             attempt.warmup,
             settings.draws_per_chain,
@@ -103,29 +134,38 @@ class Runner:
             self._depth(attempt),
             _laplace_metric(self.terrain) if self.terrain and attempt.start == "laplace" else metric,
         )
+        return bridged_plan(plan, self._form_of(attempt).coordinates, attempt.bridges)
 
     def judged(self, attempt: Attempt, plan: SamplerPlan, chains: Chains, thinning: int = 1) -> Run:
         target, seed = self.target(attempt), self.settings.seed
         sampled = target.draws_of(chains)
-        spaced = np.linspace(0, chains.divergent.size - 1, CHECKED_POINTS).astype(int)
-        target.check_density(target.coordinates.unconstrain({name: x[..., spaced] for name, x in sampled.items()}))
+        target.check_density(_spaced(target, sampled, CHECKED_POINTS))
+        unseen, walkers = list[str](), _spaced(target, sampled, WALKERS)
+        better: tuple[Bridge, ...] = ()
+        if bridges := attempt.bridges:
+            crossing = Crossing(target, chains, bridges)
+            if necks := crossing.uncrossed():
+                unseen, better = [unreachable(necks)], crossing.revised()
+            walkers, chains = crossing.at_far_ends(WALKERS), crossing.thinned(generator(seed, "bridges"))
+            sampled, thinning = target.draws_of(chains), thinning * lengthening(bridges)
+        form = self._form_of(attempt)
+        has_funnel = bool(pooled_priors(form.coordinates.bound.model))
+        if has_funnel and (scales := unreached(form, sampled, seed)):
+            stopped = f"the chains stop short of the values of {listing(scales)} at which the effects are most alike"
+            unseen.append(f"{stopped}. {CURE}")
         draws = target.rewritten.recover(sampled, generator(seed, "recover"))
         trouble = int(chains.divergent.sum()), int((chains.treedepth >= plan.max_treedepth).sum())
-        diagnosis = diagnose(self.blank.bound, draws, len(plan.starts), *trouble)
-        has_funnel = bool(pooled_priors(target.coordinates.bound.model))
-        if has_funnel and (scales := unreached(target, sampled, seed)):
-            stopped = f"the chains stop short of the values of {listing(scales)} at which the effects are most alike"
-            diagnosis = diagnosis._replace(unseen=(f"{stopped}. {CURE}",))
+        diagnosis = diagnose(self.blank.bound, draws, len(plan.starts), *trouble)._replace(unseen=tuple(unseen))
         fit = replace(
             self.blank,
             draws=draws,
-            program=target.code,
+            program=form.code,
             engine=target.session.version,
             convergence=diagnosis.by_element(),
             sampler={"divergent": chains.divergent, "treedepth": chains.treedepth, "energy": chains.energy},
             history=(*target.rewritten.applied(), f"{self.described(attempt, thinning)}: {diagnosis.summary()}"),
         )
-        return Run(fit, diagnosis, has_funnel)
+        return Run(fit, diagnosis, has_funnel, walkers, better)
 
     def described(self, attempt: Attempt, thinning: int = 1) -> str:
         settings = self.settings
@@ -135,6 +175,8 @@ class Runner:
         )
         if centred := [self.blank.bound.model.shown(name) for name in sorted(attempt.centred)]:
             start += f", with {listing(centred)} as written"
+        if bridged := dict.fromkeys(bridge.axis.parameter.shown for bridge in attempt.bridges):
+            start += f", bridged to the neck of {listing(list(bridged))}"
         return (
             f"{settings.chain_count} chains of {settings.draws_per_chain:,} {start}, warm-up {attempt.warmup:,}, "
             f"adapt_delta {attempt.adapt_delta}, max_treedepth {self._depth(attempt)}"
@@ -143,12 +185,21 @@ class Runner:
     def _depth(self, attempt: Attempt) -> int:
         return self.settings.max_treedepth or tree_depth(self.form(attempt.centred), self.settings.is_brief)
 
+    def _form_of(self, attempt: Attempt) -> TargetDensity:
+        return piloted.target if (piloted := self._pilot_of(attempt)) else self.form(attempt.centred)
+
     def _pilot_of(self, attempt: Attempt) -> Piloted | None:
         return self.piloted if attempt.start == "pilot" else None
 
     def _is_from_modes(self, attempt: Attempt) -> bool:
         terrain, is_asked = self.terrain, attempt.start != "afresh" and not self.settings.init
         return bool(terrain and (terrain.places_chains or (is_asked and terrain.modes[0].is_sound)))
+
+
+def _spaced(target: TargetDensity, sampled: Draws, count: int) -> Array:
+    """So many of the draws, as columns."""
+    chosen = np.linspace(0, next(iter(sampled.values())).shape[-1] - 1, count).astype(int)
+    return target.coordinates.unconstrain({name: values[..., chosen] for name, values in sampled.items()})
 
 
 def _is_faithful(form: TargetDensity, settings: Settings) -> bool:

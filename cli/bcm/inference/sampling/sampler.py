@@ -11,17 +11,20 @@ from bcm.engines.interface import Chains, SamplerPlan
 from bcm.inference.cost import CostedDensity
 from bcm.inference.modes.search import Verdict, judge, several_modes
 from bcm.inference.posterior import Fit, generator
+from bcm.inference.sampling.bridging import Bridge
 from bcm.inference.sampling.budget import Budget, expected_steps, keeps_within, steps_of
 from bcm.inference.sampling.centring import pinned_by_data, with_starts
 from bcm.inference.sampling.diagnosis import MOST_DIVERGENT, WORST_RHAT, diagnose
 from bcm.inference.sampling.extending import extension, joined
 from bcm.inference.sampling.jumping import jump
+from bcm.inference.sampling.necks import Neck, unreachable
 from bcm.inference.sampling.runs import CURE, Attempt, Run, Runner
 from bcm.inference.sampling.terrain import Terrain, terrain_of
 from bcm.inference.target import TargetDensity
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.queries.hierarchy import pooled_priors, scaled_by_hand
 from bcm.model.queries.series import has_recursion, lags_of, walks
+from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 
 SHORT_WARMUP = 100
@@ -29,6 +32,7 @@ SHORT_WARMUP = 100
 POOLED_WARMUP = 500  # chosen: half of Stan's
 STANDARD_WARMUP = 1000  # Stan's default
 BRIEF_WARMUP = 200  # chosen: Stan then adapts the metric twice
+_BRIDGED_ADAPT_DELTA = 0.9  # chosen, as for non-centred effects
 MAX_RUNS = 4  # a chosen budget
 _MANY_COORDINATES = 100  # chosen, and affects only speed
 _STEPS_IF_PINNED = 40
@@ -63,6 +67,9 @@ class _Sampler:
         self.runs: dict[Attempt, Run] = {}
         self.stopped: list[Attempt] = []
         """Those that a trial showed to be too slow."""
+        self.necks: list[Neck] = []
+        self.has_learnt = False
+        """Whether chains have shown the mode search something new."""
 
     def proposed(self) -> Fit | None:
         """By independence Metropolis, where that is the faster and mixes well."""
@@ -81,12 +88,15 @@ class _Sampler:
         kept = min(runs, key=lambda run: run.diagnosis.badness)
         if not jumped and kept.diagnosis.doubts() and terrain and not terrain.modes[1:]:
             jumped = self._jumped(kept)
-        fit, diagnosis, _ = kept = jumped or kept
+        kept = jumped or kept
+        fit, diagnosis = kept.fit, kept.diagnosis
         runs = [*self.set_aside, *runs, *filter(None, [jumped])]
         history = [f"{'kept' if run is kept else 'set aside'}: {run.fit.history[-1]}" for run in runs]
         history[:0] = [f"stopped early as too slow: {self.runner.described(each)}" for each in self.stopped]
         if terrain and not terrain.survey.listable:
             diagnosis = kept.doubted(_UNFINISHED).diagnosis
+        if funnels := [neck for neck in self.necks if not neck.is_flat]:
+            diagnosis = diagnosis._replace(unseen=(*diagnosis.unseen, f"{unreachable(funnels)}. {CURE}"))
         cautions = self.verdict.cautions + diagnosis.cautions()
         advice = (_EXPLODING,) * (diagnosis.is_stuck and has_recursion(self.form.coordinates.bound.model))
         if terrain and terrain.modes[1:] and not diagnosis.unseen:
@@ -104,10 +114,11 @@ class _Sampler:
         """Fills `runs`, and gives draws that jump between modes if those are called for and can be had."""
         attempt: Attempt | None = self._first_attempt()
         while attempt:
-            run = self._run(attempt)
-            if self._found_more(run):
+            run, bridged = self._run(attempt)
+            if bridged or self._found_more(run):
                 self.set_aside += [*self.runs.values(), run]
-                self.runs, attempt = {}, self._standard()
+                self.budget = Budget(self.settings.is_brief) if bridged else self.budget
+                self.runs, attempt = {}, bridged or self._standard()._replace(bridges=attempt.bridges)
                 continue
             if self.terrain and self.terrain.modes[1:]:
                 is_crossed = self.terrain.is_crossed_by(run.fit.draws)
@@ -132,9 +143,21 @@ class _Sampler:
     def _found_more(self, run: Run) -> bool:
         """Chains that disagree may be in modes that the search missed, which no later run may then ignore."""
         terrain = self.terrain
-        if not terrain or not terrain.roles.any() or terrain.modes[1:] or self.set_aside:
+        if not terrain or not terrain.roles.any() or terrain.modes[1:] or self.has_learnt:
             return False
-        return WORST_RHAT < run.diagnosis.worst_rhat < np.inf and terrain.learns_from(run.fit.draws)
+        self.has_learnt = WORST_RHAT < run.diagnosis.worst_rhat < np.inf and terrain.learns_from(run.fit.draws)
+        return self.has_learnt
+
+    def _bridged(self, attempt: Attempt, walkers: Array) -> Attempt | None:
+        """The attempt to replace this one, if these points of it lead to a neck that it has no bridge to."""
+        standard = self._standard()
+        base, found = self.runner.necks(attempt, walkers, standard, self.necks)
+        self.necks += found
+        if not (bridges := tuple(Bridge(neck) for neck in found if neck.is_flat)):
+            return None
+        base = base if base.start == "pilot" else standard
+        adapt_delta = self.settings.adapt_delta or _BRIDGED_ADAPT_DELTA
+        return base._replace(adapt_delta=adapt_delta, warmup=standard.warmup, bridges=attempt.bridges + bridges)
 
     def _judged(self, attempt: Attempt) -> Run:
         """Shorter steps make fewer divergences in a funnel, and still do not get to the end of it."""
@@ -177,7 +200,7 @@ class _Sampler:
             guided, runner = self._prepared("pilot"), self.runner
             runner.piloted = pilot(self.form, runner.starts(guided), self.settings, runner.stack)
             if runner.piloted:
-                return guided
+                return self._bridged(guided, runner.piloted.walkers) or guided
             centred = standard._replace(centred=self.fixed.union(self.flexible))
             if self._is_quick(standard):
                 return standard
@@ -211,10 +234,14 @@ class _Sampler:
             safer = safer._replace(warmup=STANDARD_WARMUP, start="afresh")
         if settings.is_brief and last.start != "afresh":
             safer = safer._replace(warmup=self._standard().warmup)
+        if run.better_bridges:
+            yield (safer := safer._replace(bridges=run.better_bridges))
         if (diagnosis.divergent or diagnosis.unseen) and settings.adapt_delta is None and last.adapt_delta < 0.99:
             yield safer._replace(adapt_delta=0.95 if last.adapt_delta < 0.9 else 0.99)  # the customary steps up
         if self.flexible:
-            pinned = pinned_by_data(self.blank.bound, run.fit.draws, self.flexible)
+            model, bridged = self.blank.bound.model, {bridge.axis.parameter.name for bridge in last.bridges}
+            free = [name for name in self.flexible if not bridged & model.parameters_of(*model.priors[name].inputs)]
+            pinned = pinned_by_data(self.blank.bound, run.fit.draws, free)
             yield safer._replace(centred=self.fixed | pinned, start="afresh")
         yield safer
 
@@ -233,16 +260,18 @@ class _Sampler:
         self.stopped += [] if passes else [attempt]
         return passes
 
-    def _run(self, attempt: Attempt) -> Run:
-        """Extended, if that is all that it needs."""
+    def _run(self, attempt: Attempt) -> tuple[Run, Attempt | None]:
+        """Extended, if that is all that it needs. With it comes the attempt to replace it, if it misses a neck."""
         target, plan = self.runner.target(attempt), self.runner.plan(attempt)
         chains = self._sampled(target, plan, "Sampling again" if self.runs else "Sampling")
         run = self.runner.judged(attempt, plan, chains)
+        if not self.runs and run.walkers is not None and (bridged := self._bridged(attempt, run.walkers)):
+            return run, bridged
         more = None if self.terrain and self.terrain.modes[1:] else extension(target, plan, chains, run.diagnosis)
         if more and steps_of(chains) <= self.budget.allowed_steps(target, more, is_needed=True):
             chains = joined(chains, self._sampled(target, more, "Sampling further"))
-            return self.runner.judged(attempt, plan, chains, thinning=1 + more.draws // plan.draws)
-        return run
+            run = self.runner.judged(attempt, plan, chains, thinning=1 + more.draws // plan.draws)
+        return run, None
 
     def _sampled(self, target: TargetDensity, plan: SamplerPlan, label: str) -> Chains:
         with progress_bar(label) as progress:

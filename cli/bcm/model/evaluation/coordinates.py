@@ -41,7 +41,7 @@ class Coordinates:
                     log_jacobian += gain
                     continue
                 if parameter.lower or parameter.upper:
-                    free, gains = to_interval(free, *self._limits(parameter, evaluate))
+                    free, gains = to_interval(free, *self.limits(parameter, evaluate))
                     log_jacobian += gains.sum(axis=0)
                 draws[parameter.name] = self.shaped(parameter, free)
         return draws, log_jacobian
@@ -55,7 +55,7 @@ class Coordinates:
                 if parameter.structure:
                     parts.append(unstructured(parameter.structure, values))
                 else:
-                    parts.append(from_interval(_flat(values), *self._limits(parameter, evaluate)))
+                    parts.append(from_interval(_flat(values), *self.limits(parameter, evaluate)))
         return np.concatenate(parts)
 
     def log_density(self, points: Array) -> Array:
@@ -89,10 +89,10 @@ class Coordinates:
         lower, upper = np.full((self.size, 1), -np.inf), np.full((self.size, 1), np.inf)
         for parameter in self.parameters:
             where = self.slices[parameter.name]
-            lower[where], upper[where] = self._limits(parameter, Evaluator(self.bound, {}))
+            lower[where], upper[where] = self.limits(parameter, Evaluator(self.bound, {}))
         return lower, upper
 
-    def _limits(self, parameter: Parameter, evaluate: Evaluator) -> tuple[Array, Array]:
+    def limits(self, parameter: Parameter, evaluate: Evaluator) -> tuple[Array, Array]:
         lower = _flat(evaluate(parameter.lower)) if parameter.lower else np.full((1, 1), -np.inf)
         upper = _flat(evaluate(parameter.upper)) if parameter.upper else np.full((1, 1), np.inf)
         return lower, upper

@@ -53,6 +53,12 @@ def scaled_by_hand(model: Model) -> list[str]:
     return list(_scales_by_hand(model, singles=False))
 
 
+def scales_of_effects(model: Model) -> set[str]:
+    """The parameters in the estimated scales of effects, in either spelling."""
+    centred = model.parameters_of(*(scale for prior in pooled_priors(model) for scale in _scales(prior)))
+    return centred.union(*_scales_by_hand(model, singles=False).values())
+
+
 def pooled_singles(model: Model) -> list[str]:
     """Single numbers that share an estimated scale, centred or not, as the dummies of a pooled index do."""
     anchored = _anchored(model)
