@@ -76,6 +76,14 @@ def test_the_neck_under_a_student_outcome(effects):
     assert_right(fitted(f"y ~ dstudent(4, {effects}; {GAMMA}", y), student_evidence(y))
 
 
+def test_few_draws_still_give_the_neck_its_share():
+    y = rows(10, 1.15)
+    expected = shares_below(normal_evidence(y), PRIORS[GAMMA][0], SMALL)
+    drawn = fitted(f"{NORMAL}; {GAMMA}", y, draws=100).draws["tau"]
+    assert len(drawn) == 400
+    assert np.mean(drawn < SMALL) == pytest.approx(expected, abs=0.05)
+
+
 def test_the_neck_of_effects_that_were_summed_by_hand():
     y = 2.25 * stats.norm.ppf((np.arange(10) + 0.5) / 10)
     found = run_method(problem(f"y ~ dnorm(0, sqrt(1.2 + tau^2)); {GAMMA}", {"y": y}), Settings())

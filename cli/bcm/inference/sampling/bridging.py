@@ -26,7 +26,7 @@ _LEFT_ABOVE = 0.002  # the chosen share of the posterior that is beyond the brid
 _UNVISITED = 0.01  # chosen
 _STIFF = 2  # of a slope's root mean square: chosen
 _ENOUGH_CROSSINGS = 100  # chosen: the odds of the plateau are then known to about 20%
-_OFTEN = 1 / 120  # chosen, so that chains shorter than the default are held to less
+_USUAL_DRAWS = 4000  # the default
 _MOST_LENGTH = 8  # a chosen budget
 
 
@@ -84,9 +84,10 @@ class Bridge:
         return np.where(at < self.floor, np.interp(rng.random(at.shape), shares, edges), at)
 
 
-def lengthening(bridges: Collection[Bridge]) -> int:
-    """How many times as long the chains must be, so that thinning seldom keeps a draw twice."""
-    return min(math.ceil(1.25 * (1 + _ON_THE_WAY) ** len(bridges)), _MOST_LENGTH) if bridges else 1
+def _lengthening(bridges: Collection[Bridge], draws: int) -> int:
+    """Enough that thinning seldom keeps a draw twice, and that chains cross as often when few draws are asked for."""
+    usual = min(1.25 * (1 + _ON_THE_WAY) ** len(bridges), _MOST_LENGTH)
+    return math.ceil(usual * max(1, _USUAL_DRAWS / draws)) if bridges else 1
 
 
 def bridged_plan(plan: SamplerPlan, coordinates: Coordinates, bridges: Sequence[Bridge]) -> SamplerPlan:
@@ -97,7 +98,8 @@ def bridged_plan(plan: SamplerPlan, coordinates: Coordinates, bridges: Sequence[
         starts[:, place] = bridge.umbrella.stretch.inverse(np.maximum(gain * starts[:, place], bridge.floor)) / gain
         if metric is not None:
             metric[place] = gain**-2
-    return replace(plan, starts=starts, draws=plan.draws * lengthening(bridges), inverse_metric=metric)
+    draws = plan.draws * _lengthening(bridges, plan.draws * len(starts))
+    return replace(plan, starts=starts, draws=draws, inverse_metric=metric)
 
 
 class Crossing:
@@ -115,8 +117,8 @@ class Crossing:
 
     def uncrossed(self) -> list[Neck]:
         """Only chains that come and go many times can have spent the right time at each end."""
-        shape, least = self.chains.divergent.shape, min(_ENOUGH_CROSSINGS, len(self.weights) * _OFTEN)
-        return [bridge.neck for bridge, at in self.along.items() if bridge.crossings(at.reshape(shape)) < least]
+        shape, along = self.chains.divergent.shape, self.along.items()
+        return [bridge.neck for bridge, at in along if bridge.crossings(at.reshape(shape)) < _ENOUGH_CROSSINGS]
 
     def revised(self) -> tuple[Bridge, ...]:
         """Bridges that suit what these chains found."""
@@ -127,9 +129,9 @@ class Crossing:
         gaps = np.max([np.abs(at - bridge.middle) for bridge, at in self.along.items()], axis=0)
         return self.points[:, np.resize(np.argsort(gaps)[:count], count)]
 
-    def thinned(self, rng: np.random.Generator) -> Chains:
-        """Draws from the posterior itself, of the usual number. One is divergent if any since the last was."""
-        target, chains, count = self.target, self.chains, len(self.weights) // lengthening(self.along)
+    def thinned(self, length: int, rng: np.random.Generator) -> Chains:
+        """Chains of this length from the posterior itself. A draw is divergent if any since the last was."""
+        target, chains, count = self.target, self.chains, length * len(self.chains.divergent)
         # The chains are thinned end to end, since each on its own would have the bias of a shorter one.
         shares = np.cumsum(self.weights)
         kept = np.searchsorted(shares / shares[-1], (np.arange(count) + rng.random()) / count)

@@ -12,7 +12,7 @@ from bcm.engines.interface import Chains, SamplerPlan
 from bcm.errors import BcmError, listing
 from bcm.inference.cost import dense_metric_cost, gradient_cost
 from bcm.inference.posterior import Fit, generator
-from bcm.inference.sampling.bridging import Bridge, Crossing, bridged_plan, lengthening
+from bcm.inference.sampling.bridging import Bridge, Crossing, bridged_plan
 from bcm.inference.sampling.budget import MAX_TREEDEPTH, tree_depth
 from bcm.inference.sampling.diagnosis import Diagnosis, diagnose
 from bcm.inference.sampling.funnels import unreached
@@ -99,7 +99,8 @@ class Runner:
     def necks(self, attempt: Attempt, points: Array, plain: Attempt, known: list[Neck]) -> tuple[Attempt, list[Neck]]:
         """Those that are not `known`, and the attempt whose form suits them: this one, or else the `plain` one."""
         form, other, rng = self._form_of(attempt), self.form(plain.centred), generator(self.settings.seed, "necks")
-        model, written, drawn = other.coordinates.bound.model, self.blank.bound, form.coordinates.constrain(points)[0]
+        model, written = other.coordinates.bound.model, self.blank.bound
+        drawn: Draws = form.coordinates.constrain(points)[0]
         if form is not other:
             drawn = form.rewritten.recover(drawn, rng)
         if not (axes := vague_axes(other, drawn, known)):
@@ -146,8 +147,9 @@ class Runner:
             crossing = Crossing(target, chains, bridges)
             if necks := crossing.uncrossed():
                 unseen, better = [unreachable(necks)], crossing.revised()
-            walkers, chains = crossing.at_far_ends(WALKERS), crossing.thinned(generator(seed, "bridges"))
-            sampled, thinning = target.draws_of(chains), thinning * lengthening(bridges)
+            walkers, length = crossing.at_far_ends(WALKERS), self.settings.draws_per_chain
+            chains = crossing.thinned(length, generator(seed, "bridges"))
+            sampled, thinning = target.draws_of(chains), thinning * plan.draws // length
         form = self._form_of(attempt)
         has_funnel = bool(pooled_priors(form.coordinates.bound.model))
         if has_funnel and (scales := unreached(form, sampled, seed)):
