@@ -22,8 +22,10 @@ from bcm.inference.sampling.runs import CURE, Attempt, Run, Runner
 from bcm.inference.sampling.terrain import Terrain, terrain_of
 from bcm.inference.target import TargetDensity
 from bcm.model.distributions.continuous import CUSTOM
+from bcm.model.evaluation.evaluate import Draws
+from bcm.model.graph.model import Model
 from bcm.model.queries.hierarchy import pooled_priors, scaled_by_hand
-from bcm.model.queries.series import has_recursion, lags_of, walks
+from bcm.model.queries.series import carrying_over, has_recursion, lags_of, walks
 from bcm.numerics.arrays import Array
 from bcm.progress import progress_bar
 
@@ -99,6 +101,8 @@ class _Sampler:
             diagnosis = diagnosis._replace(unseen=(*diagnosis.unseen, f"{unreachable(funnels)}. {CURE}"))
         cautions = self.verdict.cautions + diagnosis.cautions()
         advice = (_EXPLODING,) * (diagnosis.is_stuck and has_recursion(self.form.coordinates.bound.model))
+        if diagnosis.doubts():
+            advice = _explosive_walks(self.blank.bound.model, fit.draws) or advice
         if terrain and terrain.modes[1:] and not diagnosis.unseen:
             if jumped:
                 several = several_modes(terrain.target, terrain.modes)
@@ -278,3 +282,9 @@ class _Sampler:
             chains = target.session.sample(plan, progress)
         self.budget.charge(target, plan, chains)
         return chains
+
+
+def _explosive_walks(model: Model, draws: Draws) -> tuple[str, ...]:
+    names = [model.shown(name) for name in carrying_over(model) if name in draws and np.abs(draws[name]).max() > 1]
+    said = "reaches beyond 1, where its series explodes. Keep it within 1, with a prior such as dunif(-1, 1)"
+    return tuple(f"{name} {said}" for name in names)

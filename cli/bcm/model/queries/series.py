@@ -26,6 +26,16 @@ def walks(model: Model) -> list[list[str]]:
     return [[name for name in order if isinstance(model.nodes[name], Parameter)] for order in found]
 
 
+def carrying_over(model: Model) -> list[str]:
+    """The parameters that multiply a walk's past in its own prior. Beyond 1, they make it explode."""
+    found = []
+    for walk in walks(model):
+        for expr in following(model, [expr for name in walk for expr in model.priors[name].inputs], walk):
+            factors = map(model.definition, expr.operands) if is_call(expr, "*") else ()
+            found += [each.name for each in factors if isinstance(each, Ref) and each.name not in walk]
+    return [name for name in dict.fromkeys(found) if isinstance(model.nodes[name], Parameter)]
+
+
 def has_recursion(model: Model) -> bool:
     """Whether its parameters go through one, which explodes at some of their values."""
     return any(isinstance(expr, Recursion) for expr in model.varying(model.inputs))
