@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 
 _FEWEST_ROWS = 1000
 """Measured: on fewer distinct rows, NUTS is as fast for a regression without effects."""
+_FEWEST_ROWS_OF_ONE_FACTOR, _FEW_LEVELS, _FEW_COMPONENTS = 200, 10, 2
+"""Measured: on fewer distinct rows NUTS gives more effective draws in the same time, unless the levels are few or the
+components many."""
+_SWEEPS_FOR_A_PRODUCT, _LEAST_PATIENCE = 15, 1500
+"""Measured: a run of NUTS takes about as long as so many sweeps, for each effect in each distinct row."""
 
 
 def sample(blank: Fit, rewriting: Callable[[], Rewritten]) -> Fit:
@@ -33,7 +38,7 @@ def sample(blank: Fit, rewriting: Callable[[], Rewritten]) -> Fit:
         try:
             form = multilevel_form(blank.bound)
             if _gains(form):
-                return with_program(sample_in_blocks(blank, form), rewriting())
+                return with_program(sample_in_blocks(blank, form, _patience(form)), rewriting())
         except Unsuited:
             pass
         except FellShort as reason:
@@ -56,7 +61,18 @@ def _gains(form: "Form") -> bool:
     """Stan has sufficient statistics for a Gaussian regression, and integrates out a lone smooth."""
     if form.likelihood.is_gaussian:
         return len(form.terms) > 1 or not all(term.is_smooth for term in form.terms)
-    return bool(form.terms) or len(form.offset) >= _FEWEST_ROWS
+    match form.terms:
+        case []:
+            return len(form.offset) >= _FEWEST_ROWS
+        case [term] if not term.is_smooth and term.levels > _FEW_LEVELS and term.values.shape[1] <= _FEW_COMPONENTS:
+            return len(form.offset) >= _FEWEST_ROWS_OF_ONE_FACTOR
+    return True
+
+
+def _patience(form: "Form") -> int:
+    """The sweeps that cost as much as NUTS would, so that trying them first at most doubles the time."""
+    products = len(form.offset) * max(1, sum(term.values.shape[1] for term in form.terms))
+    return max(_LEAST_PATIENCE, _SWEEPS_FOR_A_PRODUCT * products)
 
 
 def with_program(fit: Fit, rewritten: Rewritten) -> Fit:

@@ -6,7 +6,10 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from bcm.inference.methods import run_method
+from bcm.inference.multilevel.sampling.fitting import sample_in_blocks
+from bcm.inference.posterior import Fit
 from bcm.inference.settings import Settings
+from bcm.model.multilevel.recognition import multilevel_form
 from multilevel_specs import spec_of, table
 from support import problem
 
@@ -16,8 +19,7 @@ GROUPED = "eta <- c0 + c1 * x + a[g]\nc(c0, c1) ~ dnorm(0, 2)\na[g] ~ dnorm(0, s
 
 
 def by_blocks(model, draws):
-    fit = run_method(model, Settings(draws=draws))
-    assert "sweep" in fit.sampler, fit.history
+    fit = sample_in_blocks(Fit(model, Settings(draws=draws), {}), multilevel_form(model.bound))
     assert not fit.doubts + fit.cautions
     return fit
 

@@ -52,6 +52,14 @@ def test_only_a_large_regression_leaves_nuts():
     assert large.draws["b"].std() == pytest.approx(2 / np.sqrt(3000 * data["x"].var()), rel=0.06)
 
 
+@pytest.mark.parametrize(("levels", "rows", "in_blocks"), [(20, 100, False), (5, 100, True), (20, 400, True)])
+def test_nuts_keeps_a_small_table_of_many_levels(levels, rows, in_blocks):
+    rng = np.random.default_rng(0)
+    data = {"g": np.arange(rows) % levels + 1, "x": rng.normal(size=rows), "n": rng.poisson(5, rows)}
+    spec = "n ~ dpois(exp(a + u[g] + b * x))\nu[g] ~ dnorm(0, s)\nc(a, b) ~ dnorm(0, 2)\ns ~ dexp(1)"
+    assert ran_in_blocks(sampled(spec, data)) == in_blocks
+
+
 @pytest.mark.parametrize(("draws", "chains"), [(1, 1), (30, 3), (700, 2)])
 def test_it_gives_the_draws_asked_for(draws, chains):
     posterior = sampled(spec_of("normal", "normal", "nested"), draws=draws, chains=chains)

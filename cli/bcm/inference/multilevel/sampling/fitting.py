@@ -33,8 +33,8 @@ _MOST_PRIOR_SHARE = 0.5
 """Of a coefficient's posterior precision. Chosen: a heavy-tailed prior with more could be hiding a second mode."""
 
 
-def sample_in_blocks(blank: Fit, form: Form) -> Fit:
-    """Raises `Unsuited` if it cannot take the form."""
+def sample_in_blocks(blank: Fit, form: Form, patience: float = math.inf) -> Fit:
+    """Raises `Unsuited` if it cannot take the form, and `FellShort` if it needs over `patience` further sweeps."""
     settings = blank.settings
     layout, chains = Layout(form), settings.chain_count
     try:
@@ -44,7 +44,7 @@ def sample_in_blocks(blank: Fit, form: Form) -> Fit:
                 raise FellShort("the coefficients are too far from Gaussian")
             if has_far_mode(run.tuning.surrogate, run.tuning.proposals, [own[:, :1] for own in run.groups[0].effects]):
                 raise FellShort("the scales have more than one mode")
-            draws, diagnosis, chosen = _for_long_enough(run, blank, progress)
+            draws, diagnosis, chosen = _for_long_enough(run, blank, min(patience, _MOST_SWEEPS), progress)
     except np.linalg.LinAlgError:
         raise FellShort("it found no Gaussian near the posterior") from None
     done = (
@@ -62,7 +62,7 @@ def sample_in_blocks(blank: Fit, form: Form) -> Fit:
     )
 
 
-def _for_long_enough(run: Run, blank: Fit, progress: Progress) -> tuple[Draws, Diagnosis, Array]:
+def _for_long_enough(run: Run, blank: Fit, patience: float, progress: Progress) -> tuple[Draws, Diagnosis, Array]:
     """The draws, their diagnosis, and which of the run's states they are."""
     settings, layout = blank.settings, run.layout
     first = sweeps = max(settings.draws or math.ceil(_FEWEST_DRAWS / min(run.chain_count, 4)), _FEWEST_SWEEPS)
@@ -83,7 +83,7 @@ def _for_long_enough(run: Run, blank: Fit, progress: Progress) -> tuple[Draws, D
         if shortfall * sweeps > _WORTH_RETUNING * max(first, _RETUNED_SWEEPS) and run.retunings < _MOST_RETUNINGS:
             run.retune()
             sweeps = max(first, _RETUNED_SWEEPS)
-        elif shortfall * sweeps > first + _MOST_SWEEPS:
+        elif shortfall * sweeps > first + patience:
             raise FellShort(f"its chains mixed too slowly, over {counted(run.warmup + sweeps, 'sweep')}")
         else:
             sweeps = math.ceil(sweeps * min(_MARGIN * shortfall, 2))
