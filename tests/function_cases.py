@@ -25,6 +25,7 @@ TWINS = {
     "inv_logit": special.expit,
     "inv_cloglog": lambda x: 1 - np.exp(-np.exp(x)),
     "Phi": lambda x: (1 + special.erf(x / 2**0.5)) / 2,
+    "log_Phi": lambda x: np.log(special.erfc(-x / 2**0.5) / 2),
     "inv_Phi": lambda x: 2**0.5 * special.erfinv(2 * x - 1),
     "lgamma": lambda x: np.log(special.gamma(x)),
     "log_bessel_i": lambda order, x: np.log(special.iv(order, x)),

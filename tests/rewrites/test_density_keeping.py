@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import special, stats
 
 from bcm.inference.target import open_target
 from bcm.model.evaluation.coordinates import Coordinates
@@ -155,6 +156,48 @@ def test_rows_are_shared_among_idle_cores(family):
 def test_fused_link_is_exact_where_the_probability_rounds_to_one():
     bound = problem("hit ~ dbern(p); logit(p) <- b * x; b ~ dflat()", {"hit": [0, 1], "x": [1.0, 1.0]}).bound
     assert Coordinates(rewrite(bound, "laplace").bound).log_density(np.array([[50.0]])) == pytest.approx(-50)
+
+
+LOG_CHANCES = {
+    "probit": (stats.norm.logcdf, stats.norm.logsf, [-60, -36, -9, 0.5, 9, 36, 60]),
+    "cloglog": (stats.gumbel_l.logcdf, stats.gumbel_l.logsf, [-60, -9, 0.5, 4, 7]),
+}
+
+
+@pytest.mark.parametrize("link", LOG_CHANCES)
+@pytest.mark.parametrize("copies", [1, 60])
+@pytest.mark.parametrize(
+    "line", ["y ~ dbern(p)", "y ~ dbinom(n, p)", "y ~ dbern(p) & weights(w)", "y | w > 0 ~ dbern(p)"]
+)
+def test_binary_links_are_exact_in_both_tails(line, copies, link):
+    of_hit, of_miss, slopes = LOG_CHANCES[link]
+    x, y = np.tile([1, 1, 0.5], copies), np.tile([0, 1, 1], copies)
+    trials = np.full(len(y), 2 if "dbinom" in line else 1)
+    data = {"x": x, "y": y, "n": trials, "w": np.ones(len(y))}
+    bound = problem(f"{line}; {link}(p) <- b * x; b ~ dflat()", data).bound
+    points = np.array([slopes], float)
+
+    def expected(b):
+        return (y * of_hit(b.T * x) + (trials - y) * of_miss(b.T * x) + np.log(special.comb(trials, y))).sum(axis=1)
+
+    with open_target(rewrite(bound, "sample"), "embedded") as target:
+        np.testing.assert_allclose(target.coordinates.log_density(points), expected(points), 1e-10)
+        differences = (expected(points + 1e-5) - expected(points - 1e-5)) / 2e-5
+        np.testing.assert_allclose(target.session.gradients(points.T)[1][:, 0], differences, 1e-6)
+        target.check_density(points)
+
+
+@pytest.mark.parametrize("how", [{"sampler": "nuts"}, {"sampler": "auto"}, {"method": "laplace"}], ids=str)
+def test_a_probit_slope_is_not_held_back_by_one_miss_far_out(how):
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=1000)
+    y = (rng.normal(size=1000) < 1.5 * x) * 1
+    x[0], y[0] = 11, 0
+    grid = np.linspace(0.5, 1.5, 201)
+    shares = special.softmax(special.log_ndtr(np.outer(grid, (2 * y - 1) * x)).sum(axis=1) - grid**2 / 8)
+    spec = "y ~ dbern(Phi(u[g] + b * x)); u[g] ~ dnorm(0, s); s ~ dexp(1000); b ~ dnorm(0, 2)"
+    found = fit(spec, {"x": x, "y": y, "g": rng.integers(1, 5, 1000)}, **how)
+    assert estimates(found)["mean"]["b"] == pytest.approx(shares @ grid, abs=0.01)
 
 
 @pytest.mark.parametrize(

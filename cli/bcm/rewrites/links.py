@@ -1,4 +1,4 @@
-"""Fusing a link into its density, which is faster."""
+"""Fusing a link into its density, which is faster, and exact far in the tails."""
 
 from dataclasses import replace
 

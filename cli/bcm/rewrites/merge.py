@@ -36,6 +36,10 @@ _BINOMIALS = {
     counts.BINOMIAL.name: counts.BINOMIAL,
     counts.BERNOULLI_LOGIT.name: counts.BINOMIAL_LOGIT,
     counts.BINOMIAL_LOGIT.name: counts.BINOMIAL_LOGIT,
+    counts.BERNOULLI_PROBIT.name: counts.BINOMIAL_PROBIT,
+    counts.BINOMIAL_PROBIT.name: counts.BINOMIAL_PROBIT,
+    counts.BERNOULLI_CLOGLOG.name: counts.BINOMIAL_CLOGLOG,
+    counts.BINOMIAL_CLOGLOG.name: counts.BINOMIAL_CLOGLOG,
 }
 _POISSONS = {counts.POISSON.name: "n * rate", counts.POISSON_LOG.name: "rate + log(n)"}
 

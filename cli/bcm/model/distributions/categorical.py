@@ -47,7 +47,7 @@ CATEGORICAL = (
         "categorical",
         lambda y, p: np.log(chosen(p, y)),
         draw_category,
-        linked=(0, "softmax", CATEGORICAL_LOGIT),
+        linked=(("softmax", CATEGORICAL_LOGIT),),
         outcomes="categories",
         concavity=Concavity((None, "softmax")),
     ),

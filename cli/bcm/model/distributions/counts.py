@@ -14,13 +14,23 @@ from bcm.model.distributions.record import (
     restated,
 )
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import inv_logit, log1p_exp, log_beta, log_choose, log_gamma, times_log
+from bcm.numerics.special import (
+    inv_logit,
+    log1p_exp,
+    log_beta,
+    log_choose,
+    log_gamma,
+    log_normal_cdf,
+    scipy_special,
+    times_log,
+)
 
 ANY_COUNT = Argument("y", COUNT)
 SIZE = Argument("size", COUNT, ("N", "n"))
 PROB = Argument("prob", PROBABILITY, ("p", "theta"))
 LAMBDA = Argument("lambda", NON_NEGATIVE, ("rate", "mu"))
 _LOG_ODDS = Argument("alpha")
+_LOG_WAYS = "(lgamma(size + 1) - lgamma(y + 1) - lgamma(size - y + 1))"
 _UNDER_BINARY_LINKS = Concavity((None, "inv_logit", "Phi", "inv_cloglog"))
 
 
@@ -39,6 +49,11 @@ def _binomial_tail(y: Array, upper: bool, size: Array, p: Array) -> Array:
 def poisson_tail(y: Array, upper: bool, rate: Array) -> Array:
     # More than y events by time 1, exactly when event y + 1 comes before it.
     return count_tail(y, upper, gamma_tail(np.ones(()), not upper, y + 1, rate))
+
+
+def _cloglog_terms(hits: Array, misses: Array, alpha: Array) -> Array:
+    rate = np.exp(alpha)
+    return times_log(hits, -np.expm1(-rate)) - np.where(misses == 0, 0, misses * rate)
 
 
 def _gamma_poisson_log_density(y: Array, mu: Array, phi: Array) -> Array:
@@ -70,6 +85,22 @@ BERNOULLI_LOGIT = Distribution(
     concavity=CONCAVE_IN_MEAN,
     latent=(Latent("alpha", LOGISTIC_VARIANCE),),
 )
+BERNOULLI_PROBIT = BERNOULLI_LOGIT._replace(
+    names=("bernoulli_probit",),
+    stan=None,
+    log_density=lambda y, alpha: log_normal_cdf((2 * y - 1) * alpha),
+    draw=lambda rng, shape, alpha: rng.standard_normal(shape) < alpha,
+    mean="Phi(alpha)",
+    terms="log_Phi((2 * y - 1) * alpha)",
+    latent=(),
+)
+BERNOULLI_CLOGLOG = BERNOULLI_PROBIT._replace(
+    names=("bernoulli_cloglog",),
+    log_density=lambda y, alpha: _cloglog_terms(y, 1 - y, alpha),
+    draw=lambda rng, shape, alpha: rng.standard_exponential(shape) < np.exp(alpha),
+    mean="inv_cloglog(alpha)",
+    terms="y * log(-expm1(-exp(pmin(y * alpha, 100)))) - (1 - y) * exp((1 - y) * alpha)",
+)
 BERNOULLI = Distribution(
     ("dbern", "bernoulli"),
     "Bernoulli",
@@ -80,7 +111,7 @@ BERNOULLI = Distribution(
     lambda rng, shape, p: rng.random(shape) < p,
     lambda y, upper, p: count_tail(y, upper, np.log(p if upper else 1 - p), 1),
     mean="prob",
-    linked=(0, "inv_logit", BERNOULLI_LOGIT),
+    linked=(("inv_logit", BERNOULLI_LOGIT), ("Phi", BERNOULLI_PROBIT), ("inv_cloglog", BERNOULLI_CLOGLOG)),
     concavity=_UNDER_BINARY_LINKS,
     latent=_BEHIND_BINARY_LINKS,
 )
@@ -93,10 +124,29 @@ BINOMIAL_LOGIT = Distribution(
     lambda y, n, alpha: log_choose(n, y) + y * alpha - n * log1p_exp(alpha),
     lambda rng, shape, n, alpha: rng.binomial(n.astype(int), inv_logit(alpha), shape),
     mean="size * inv_logit(alpha)",
-    terms="y * alpha - size * log1p_exp(alpha) + (lgamma(size + 1) - lgamma(y + 1) - lgamma(size - y + 1))",
+    terms=f"y * alpha - size * log1p_exp(alpha) + {_LOG_WAYS}",
     upper=0,
     concavity=CONCAVE_IN_MEAN,
     latent=(Latent("alpha", LOGISTIC_VARIANCE),),
+)
+BINOMIAL_PROBIT = BINOMIAL_LOGIT._replace(
+    names=("binomial_probit",),
+    stan=None,
+    log_density=lambda y, n, alpha: log_choose(n, y) + y * log_normal_cdf(alpha) + (n - y) * log_normal_cdf(-alpha),
+    draw=lambda rng, shape, n, alpha: rng.binomial(n.astype(int), scipy_special().ndtr(alpha), shape),
+    mean="size * Phi(alpha)",
+    terms=f"y * log_Phi(alpha) + (size - y) * log_Phi(-alpha) + {_LOG_WAYS}",
+    latent=(),
+)
+BINOMIAL_CLOGLOG = BINOMIAL_PROBIT._replace(
+    names=("binomial_cloglog",),
+    log_density=lambda y, n, alpha: log_choose(n, y) + _cloglog_terms(y, n - y, alpha),
+    draw=lambda rng, shape, n, alpha: rng.binomial(n.astype(int), -np.expm1(-np.exp(alpha)), shape),
+    mean="size * inv_cloglog(alpha)",
+    terms=(
+        "y * log(-expm1(-exp(pmin(pmin(y, 1) * alpha, 100)))) - (size - y) * exp(pmin(size - y, 1) * alpha)"
+        f" + {_LOG_WAYS}"
+    ),
 )
 BINOMIAL = Distribution(
     ("dbinom", "binomial"),
@@ -110,7 +160,7 @@ BINOMIAL = Distribution(
     mean="size * prob",
     biased_tail=lambda y, upper, n, p: _binomial_tail(y - 1, upper, n - 1, p),
     upper=0,
-    linked=(1, "inv_logit", BINOMIAL_LOGIT),
+    linked=(("inv_logit", BINOMIAL_LOGIT), ("Phi", BINOMIAL_PROBIT), ("inv_cloglog", BINOMIAL_CLOGLOG)),
     concavity=_UNDER_BINARY_LINKS,
     latent=_BEHIND_BINARY_LINKS,
 )
@@ -138,7 +188,7 @@ POISSON = Distribution(
     poisson_tail,
     mean="lambda",
     biased_tail=lambda y, upper, rate: poisson_tail(y - 1, upper, rate),
-    linked=(0, "exp", POISSON_LOG),
+    linked=(("exp", POISSON_LOG),),
     concavity=Concavity((None, "exp")),
     latent=(Latent("lambda", "0", "exp", counts=True),),
 )

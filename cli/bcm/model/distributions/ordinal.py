@@ -169,7 +169,7 @@ ORDINAL = (
         ("dsratio_probit", "dcratio_probit"),
         "Stopping-ratio-probit",
         _PROBIT,
-        "(stops + passes) * log(Phi((stops - passes) * gaps))",
+        "(stops + passes) * log_Phi((stops - passes) * gaps)",
         "the same with `Phi`",
     ),
     _sequential(

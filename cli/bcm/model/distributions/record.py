@@ -93,8 +93,8 @@ class Distribution(NamedTuple):
     takes_design: bool = False
     """The Stan form itself takes such a matrix, and its other arguments as they are."""
     zeros: ExtraZeros | None = None
-    linked: "tuple[int, str, Distribution] | None" = None
-    """An argument, an inverse link, and the same density with that argument on the link's scale."""
+    linked: "tuple[tuple[str, Distribution], ...]" = ()
+    """Inverse links, each with the same density whose last argument is on the link's scale."""
     outcomes: str | None = None
     """Spec text for how long the last argument must be, given the number of `categories`."""
     ordered: bool = False

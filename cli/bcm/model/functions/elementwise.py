@@ -8,7 +8,7 @@ from bcm.model.arguments import POSITIVE, Argument
 from bcm.model.functions.arithmetic import power, quotient, remainder, rounded
 from bcm.model.functions.record import Function, Refusal
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import inv_logit, log1p_exp, log_bessel_i, logit, scipy_special
+from bcm.numerics.special import inv_logit, log1p_exp, log_bessel_i, log_normal_cdf, logit, scipy_special
 
 X = Argument("x")
 Y = Argument("y")
@@ -111,6 +111,7 @@ ELEMENTWISE = (
     Function("cloglog", (X,), "log(-log(1 - x))", expansion="log(-log1m(x))"),
     _unary("inv_cloglog", "1 - exp(-exp(x))", lambda x: -np.expm1(-np.exp(x))),
     _unary("Phi", "standard normal CDF", lambda x: scipy_special().ndtr(x), "pnorm"),
+    _unary("log_Phi", "log(Phi(x)), also far in the tail", log_normal_cdf),
     _unary("inv_Phi", "standard normal quantile", lambda x: scipy_special().ndtri(x), "qnorm"),
     _unary("lgamma", "log of the gamma function", lambda x: scipy_special().gammaln(np.where(x == -np.inf, 0, x))),
     Function(

@@ -69,11 +69,11 @@ def case_lines(line: Factor) -> list[Factor]:
 
 
 def with_fused_link(model: Model, factor: Factor) -> Factor:
-    """The link as part of the density, which is exact where `inv_logit` would round to 0 or 1."""
-    if not (factor.distribution.linked and factor._replace(weight=None).is_plain):
+    """The link as part of the density, which is exact where the probability would round to 0 or 1."""
+    if not factor._replace(weight=None, where=None).is_plain:
         return factor
-    position, inverse_link, fused = factor.distribution.linked
-    if not is_call(source := model.definition(factor.arguments[position]), inverse_link):
-        return factor
-    arguments = (*factor.arguments[:position], *source.operands, *factor.arguments[position + 1 :])
-    return factor._replace(distribution=fused, arguments=arguments, comment=f"{inverse_link} is part of this density")
+    for link, fused in factor.distribution.linked:
+        if is_call(source := model.definition(factor.arguments[-1]), link):
+            arguments = (*factor.arguments[:-1], *source.operands)
+            return factor._replace(distribution=fused, arguments=arguments, comment=f"{link} is part of this density")
+    return factor

@@ -13,6 +13,7 @@ from bcm.model.evaluation.density import log_terms
 from bcm.model.graph.building import computed
 from bcm.model.graph.expressions import ROWS, Apply, Computed, Expr, Ref
 from bcm.model.graph.nodes import Factor
+from bcm.model.graph.restating import with_fused_link
 from bcm.model.multilevel.hyperparameters import Dependence, Hyperparameters
 from bcm.model.multilevel.kernels import KERNELS, Expansion, Gaussian, Kernel, Logit, OrderedLogit
 from bcm.numerics.arrays import Array
@@ -133,7 +134,7 @@ class Likelihood:
                 return predictor
             return replace(source, dims=dims, operands=tuple(map(moved, source.operands)))
 
-        factor = self.factor._replace(where=None, weight=None).mapped(moved)
+        factor = with_fused_link(bound.model, self.factor._replace(where=None, weight=None)).mapped(moved)
         if (weight != 1).any():
             factor = factor._replace(weight=computed(factor, "weight", (dim,), weight))
         return _Line(factor, predictor, Dependence(self._hyper, bound.with_model(draft.model), factor.expressions))
