@@ -40,5 +40,6 @@ def density(values: Array, grid: Array, width: float | None = None) -> Array:
     places = np.rint((values[(grid[0] <= values) & (values <= grid[-1])] - grid[0]) / step).astype(int)
     counts = np.bincount(places, minlength=size) / (len(values) * step)
     counts[[0, -1]] *= 2  # half of each end's bin is outside
-    spread = max((bandwidth(values) if width is None else width) / step, 0.8)
+    width = np.fmin(bandwidth(values) if width is None else width, size * step)  # the sd of vast values overflows
+    spread = max(width / step, 0.8)
     return gaussian_filter1d(counts, spread, mode="mirror", radius=min(size - 1, int(4 * spread) + 1))
