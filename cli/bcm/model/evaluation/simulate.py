@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from bcm.language.source import SpecError
-from bcm.model.arguments import has_structure
+from bcm.model.arguments import POSITIVE, has_structure
 from bcm.model.binding.bound import Bound
 from bcm.model.distributions.truncation import draw_between
 from bcm.model.evaluation.batches import in_batches
@@ -18,6 +18,8 @@ from bcm.model.queries.series import lags_of, walks
 from bcm.numerics.arrays import Array
 
 _MOST_TRIES = 2000  # a chosen budget, enough where one try in a hundred is in order
+_VAST = 1e148
+"""A vague prior reaches values that round to 0 or infinity. Within this and its inverse, even their squares do not."""
 
 
 def draw_factor(factor: Factor, evaluate: Evaluator, rng: np.random.Generator, count: int) -> Array:
@@ -37,7 +39,10 @@ def draw_factor(factor: Factor, evaluate: Evaluator, rng: np.random.Generator, c
             raise SpecError(f"{rule}, and in some draws it is not", expr.span)
     draw = np.errstate(all="ignore")(partial(draw_between, distribution, rng, shape, arguments, lower, upper))
     node = evaluate.bound.model.nodes.get(factor.name)
-    return _in_order(factor, draw) if isinstance(node, Parameter) and node.is_ordered else draw()
+    if not isinstance(node, Parameter):
+        return draw()
+    drawn = _in_order(factor, draw) if node.is_ordered else draw()
+    return np.clip(drawn, 1 / _VAST, _VAST) if distribution.variate.domain == POSITIVE else drawn
 
 
 def _in_order(prior: Factor, draw: Callable[[], Array]) -> Array:
