@@ -62,8 +62,11 @@ def test_other_families_are_on_their_latent_scale(line, noise):
     check(found, d, {"g": d["tau"] ** 2}, noise)
 
 
-def test_counts_have_the_lognormal_s_variance_and_an_offset_explains_nothing():
-    found, d = shares("n ~ dgampois(mu, 9); log(mu) <- log(t) + u[g] + b * x; u[g] ~ dnorm(0, tau)")
+@pytest.mark.parametrize(
+    "mean", ["log(mu) <- log(t) + eta", "mu <- t * exp(eta)", "mu <- rate * (9 * t) / 9; log(rate) <- eta"]
+)
+def test_counts_have_the_lognormal_s_variance_and_an_offset_explains_nothing(mean):
+    found, d = shares(f"n ~ dgampois(mu, 9); {mean}; eta <- u[g] + b * x; u[g] ~ dnorm(0, tau)")
     rates = EXPOSURE * np.exp(d[[f"u[{g + 1}]" for g in G]].to_numpy() + np.outer(d["b"], X))
     check(found, d, {"g": d["tau"] ** 2}, np.log(1 + 1 / rates.mean(axis=1) + 1 / 9))
 

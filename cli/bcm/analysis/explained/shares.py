@@ -71,10 +71,21 @@ def _latent(model: Model, line: Factor) -> tuple[Expr, Latent]:
     """The linear model, and the noise about it."""
     for latent in () if line.lower or line.upper else line.distribution.latent:
         source = model.definition(given := formula(latent.value, **line.named_arguments))
+        source = _rate(model, source) if latent.counts and latent.inverse_link else source
         if not latent.inverse_link or is_call(source, latent.inverse_link):
             return source.operands[0] if latent.inverse_link else given, latent
     message = "bcm knows no residual variance on the scale of this line's linear model"
     raise SpecError(message, line.span, "compare bayes_R2 with population_R2, in 'bcm r2'.")
+
+
+def _rate(model: Model, mean: Expr) -> Expr:
+    """Without the data that multiply or divide it, which are an offset."""
+    while is_call(mean, "*", "/"):
+        left, right = mean.operands
+        if not (right.is_data or (left.is_data and is_call(mean, "*"))):
+            break
+        mean = model.definition(left if right.is_data else right)
+    return mean
 
 
 def _variances(fit: Fit, outcome: Outcome) -> tuple[Array, dict[str, Array], Array]:
