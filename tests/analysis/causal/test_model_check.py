@@ -170,3 +170,19 @@ def test_a_total_effect_through_the_outcomes_past_is_refused_in_its_own_terms():
     made = fit("y ~ dnorm(b * x + c * lag(y), 1)\nc(b, c) ~ dnorm(0, 5)", series(), method="laplace")
     with pytest.raises(InputError, match="--total would have to follow 'y'"):
         made.effect("x", total=True)
+
+
+def sized():
+    x, e, f, _ = noise()
+    return pd.DataFrame({"x": x, "y": x + f, "q": abs(x + f + e / 5)})
+
+
+@pytest.mark.parametrize(
+    ("system", "arrows", "mean", "fault"),
+    [
+        (sized, "x -> y -> q", "a + b * x", "the rows count by a spread that depends on q"),
+        (bystander, "q -> x -> y", "a + b * x", ""),
+    ],
+)
+def test_what_the_spread_reads_can_open_a_path(system, arrows, mean, fault):
+    assert_judged(system, arrows, f"y ~ dnorm({mean}, exp(c + d * q))", 1, fault)

@@ -111,6 +111,9 @@ class DiagramCheck:
         reasons = obstacles(self.diagram, estimand, held) or list(self._broken_links(exposure, line, followed))
         if not reasons and (reasons := obstacles(self.diagram, estimand, held | choosing)):
             reasons.insert(0, f"the rows are chosen by {listing(in_order(choosing - held))}")
+        weighing = self._weighing([line, *followed]) - held - choosing - {exposure, outcome}
+        if not reasons and (reasons := obstacles(self.diagram, estimand, held | choosing | weighing)):
+            reasons.insert(0, f"the rows count by a spread that depends on {listing(in_order(weighing))}")
         if reasons:
             sets = [listing(names, 12) or "nothing" for names in adjustment_sets(self.diagram, estimand)[:3]]
             advice = "; or for ".join(sets)
@@ -209,6 +212,11 @@ class DiagramCheck:
         """To keep a range of a variable can open a path, but it closes none."""
         conditions = self._variables_in(line.where for line in lines if line.where) - self._outcomes(lines)
         return self._variables_in(self.model.filters) | conditions
+
+    def _weighing(self, lines: Sequence[Factor]) -> set[str]:
+        """What a line reads beside its mean decides how much each row counts. That too can only open a path."""
+        roots = (Predictors(self.model, line.arguments, per_level=True).roots for line in lines)
+        return self._variables_in(root for own in roots for root in own) - self._outcomes(lines)
 
     def _variables_in(self, roots: Iterable[Expr]) -> set[str]:
         """Those that are read in the same row, and not those that they are computed from."""
