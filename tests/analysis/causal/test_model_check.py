@@ -186,3 +186,20 @@ def sized():
 )
 def test_what_the_spread_reads_can_open_a_path(system, arrows, mean, fault):
     assert_judged(system, arrows, f"y ~ dnorm({mean}, exp(c + d * q))", 1, fault)
+
+
+def by_group():
+    table = grouped()
+    u = np.repeat(noise(GROUPS)[3], SIZE)
+    x, later = (u > 0) * 1, np.tile([0, 0, 1], GROUPS)
+    return table.assign(x=x, later=later, y=x + 4 * u + noise()[2])
+
+
+def test_unpooled_effects_close_no_path_to_an_exposure_that_is_constant_within_levels():
+    lines = "y ~ dnorm(u[g] + b * x, s); u[g] ~ dnorm(0, 5)"
+    assert_judged(by_group, GROUPED, lines, 1, "x does not vary within the levels of g")
+
+
+def test_a_difference_in_differences_is_told_from_unpooled_effects():
+    lines = "y ~ dnorm(u[g] + (b * x + c) * later, s); u[g] ~ dnorm(0, 50)"
+    assert_judged(by_group, GROUPED, lines, 0, "")

@@ -63,6 +63,10 @@ class Adjustment:
         reading = [each for each in self.products if name in self.names_in([*each.data, *each.coefficients])]
         if not reading:
             return Shortfall(f"{name} is only an offset, with no coefficient", f"a coefficient for {name}", True)
+        if name not in self.causes and self._absorbs_causes(reading):
+            cause = listing(sorted(self.causes & self.names_in(self.roots)))
+            reason = f"{cause} does not vary within the levels of {name}, so only the priors tell their effects apart"
+            return Shortfall(reason, f"data in which {cause} varies within those levels")
         if name in self.causes or any(self._adjusts(each, name) for each in reading) or self._is_spanned(name, reading):
             return None
         indexed = [each for each in self._indexed(lambda e: e, name) if self._is_pooled(each)]
@@ -90,6 +94,17 @@ class Adjustment:
             return True
         is_rate = not product.is_added and self.causes & self.names_in(product.coefficients)
         return name in self.names_in([*product.data, *plain]) and not is_rate
+
+    def _absorbs_causes(self, reading: Sequence[Product]) -> bool:
+        """Whether its levels' free intercepts can take the place of every term that has a cause."""
+        own = [each for each in self.products if self.causes & self.names_in([*each.data, *each.coefficients])]
+        free = [each for each in reading if each not in own and not each.data and self._is_plain(each)]
+        levels = [self._columns(each) for each in free if any(map(self._is_index, each.coefficients))]
+        if not (levels and own and all(each.is_added and self._is_plain(each) for each in own)):
+            return False
+        blocks = map(self._columns, own)
+        columns = (block[:, [at]].toarray()[:, 0] for block in blocks for at in range(block.shape[1]))
+        return all(np.sum(_residual(levels, each) ** 2) < _SPANNED * len(each) * each.var() for each in columns)
 
     def _is_index(self, expr: Expr) -> bool:
         return isinstance(self.model.definition(expr), Gather)
