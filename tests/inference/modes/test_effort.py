@@ -51,3 +51,13 @@ def test_a_costly_model_leaves_out_starts_once_the_others_agree(monkeypatch, row
     x, noise = np.random.default_rng(0).normal(size=(2, rows))
     slope = surveyed("y ~ dlogis(b * x, s); b ~ dnorm(0, 5); s ~ dexp(1)", {"x": x, "y": 2 * x + noise})["b"]
     assert len(starts) == climbs and slope.item() == pytest.approx(2, abs=4 / np.sqrt(rows))
+
+
+def test_a_concave_density_is_climbed_no_more_once_its_mode_is_found(monkeypatch):
+    counts, gradients = [], EmbeddedSession.gradients
+    monkeypatch.setattr(EmbeddedSession, "gradients", lambda s, at: counts.append(len(at)) or gradients(s, at))
+    g = np.arange(400) % 40
+    y = np.random.default_rng(0).poisson(20, 400)
+    found = surveyed("y ~ dpois(exp(a[g])); a[g] ~ dnorm(0, 70)", {"y": y, "g": g + 1})["a"]
+    np.testing.assert_allclose(found.ravel(), np.log(y.reshape(10, 40).mean(axis=0)), atol=1e-4)
+    assert sum(counts) < 2 * 40 * 10  # ten Newton steps

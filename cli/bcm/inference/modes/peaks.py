@@ -18,9 +18,10 @@ _STEPS_ON_A_RIDGE = 12  # a chosen budget: from where L-BFGS stops near a mode, 
 
 
 class Peaks:
-    def __init__(self, target: TargetDensity, has_ridges: bool = False) -> None:
+    def __init__(self, target: TargetDensity, has_ridges: bool = False, is_concave: bool = False) -> None:
         """Non-centred effects make curved ridges, along which their product with the scale stays the same."""
         self.target, self.objective, self.has_ridges = target, Objective(target), has_ridges
+        self.is_concave = is_concave
         self.modes: list[Mode] = []
         """Highest first."""
         self.is_rugged = False
@@ -51,6 +52,8 @@ class Peaks:
         heights = self.target.session.gradients(stops)[0]
         depth = _HOPELESS_DEPTH + _DEPTH_PER_COORDINATE * stops.shape[1]
         for rank in np.argsort(-heights)[: np.isfinite(heights).sum()]:
+            if self.is_concave and self.modes and self.modes[0].is_sound:
+                return
             stop, height = stops[rank], heights[rank]
             if self.has_no_mode:
                 self._keep(climb(self.objective, stop, None))

@@ -60,7 +60,8 @@ def survey(target: TargetDensity, settings: Settings, hints: Array | None = None
     starts = dispersed_starts(target, STARTS, settings.init, generator(settings.seed, "starts"))
     with progress_bar("Finding the mode") as progress, ExitStack() as stack:
         has_ridges = target.rewritten.did("non-centring") and Role.BENT not in roles
-        peaks, stops = Peaks(_quickest(target, starts, stack) if roles.any() else target, has_ridges), []
+        climbed, stops = _quickest(target, starts, stack) if roles.any() else target, []
+        peaks = Peaks(climbed, has_ridges, is_concave=not roles.any())
         for batch in _batches(peaks.target, starts, roles):
             for start in batch:
                 stops.append(peaks.target.session.optimize(start))
