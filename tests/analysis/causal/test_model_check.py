@@ -180,7 +180,7 @@ def sized():
 @pytest.mark.parametrize(
     ("system", "arrows", "mean", "fault"),
     [
-        (sized, "x -> y -> q", "a + b * x", "the rows count by a spread that depends on q"),
+        (sized, "x -> y -> q", "a + b * x", "the rows count by a spread or weight that depends on q"),
         (bystander, "q -> x -> y", "a + b * x", ""),
     ],
 )
@@ -203,3 +203,27 @@ def test_unpooled_effects_close_no_path_to_an_exposure_that_is_constant_within_l
 def test_a_difference_in_differences_is_told_from_unpooled_effects():
     lines = "y ~ dnorm(u[g] + (b * x + c) * later, s); u[g] ~ dnorm(0, 50)"
     assert_judged(by_group, GROUPED, lines, 0, "")
+
+
+def test_weights_that_follow_from_the_outcome_open_a_path():
+    assert_judged(sized, "x -> y -> q", "y ~ dnorm(a + b * x, s) & weights(q)", 1, "weight that depends on q")
+    assert_judged(bystander, "q -> x -> y", "y ~ dnorm(a + b * x, s) & weights(1 + 0.2 * (q > 0))", 1, "")
+
+
+def responders():
+    """The effect is 1 on average, and larger in the treated whose outcome was high."""
+    own, e, f, before = noise()
+    x = (e > 0) * 1
+    y = x * (1 + 3 * own) + f
+    return pd.DataFrame({"x": x, "y": y, "high": (y > 1) * 1, "old": (before > 0) * 1, "gain": 1 + 3 * own})
+
+
+@pytest.mark.parametrize(("column", "is_doubted"), [("high", True), ("old", False)])
+@pytest.mark.parametrize("option", ["by", "weight_by"])
+def test_an_effect_among_rows_chosen_by_a_consequence_of_the_outcome_is_doubted(option, column, is_doubted):
+    table = responders()
+    spec = "dag(old -> x -> y -> high)\ny ~ dnorm(a + b * x, s)\nc(a, b) ~ dnorm(0, 5)\ns ~ dexp(1)"
+    with warnings.catch_warnings(action="ignore"):
+        row = fit(spec, table, method="laplace").effect("x", **{option: column}).iloc[-1]
+    assert ("a consequence of y" in row.get("warning", "")) == is_doubted
+    assert (abs(row["mean"] - table.gain[table[column] == 1].mean()) > 3 * row.sd) == is_doubted

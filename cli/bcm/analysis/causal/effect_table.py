@@ -124,6 +124,9 @@ def checked_by_diagram(fit: Fit, effects: Sequence[Effect], result: Result) -> R
     for effect in effects:
         moves_past = effect.is_lagged and not effect.holds_past
         sentences, cautions, doubts = check.verdict(effect.node, effect.lines, effect.options.total, moves_past)
+        choosing = [*effect.scenario.by, *filter(None, [effect.scenario.weight_by])]
+        if averaging := list(check.doubts_of_averaging(effect.node, effect.lines, choosing)):
+            sentences, doubts = [], [*doubts, *averaging]
         result = replace(
             result,
             caption=" ".join([result.caption, *sentences]),

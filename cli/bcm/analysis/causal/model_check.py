@@ -49,6 +49,15 @@ class DiagramCheck:
                     self._judge_all(found, Estimand(exposure, outcome), cause, line, is_total, moves_past)
         return Verdict(*(list(dict.fromkeys(each)) for each in found))
 
+    def doubts_of_averaging(self, cause: str, lines: Sequence[Factor], choosing: Iterable[str]) -> Iterator[str]:
+        """Rows that are grouped or weighted by what followed the outcome differ in more than their predictors."""
+        exposure = self._variable(cause)
+        names = {self._variable(name) if name in self.model.nodes else name for name in choosing}
+        for outcome in in_order(self._outcomes(lines) - {exposure}) if exposure else ():
+            for name in in_order({outcome, *nx.descendants(self.diagram.graph, outcome)}.intersection(names)):
+                what = "the outcome" if name == outcome else f"a consequence of {outcome}"
+                yield f"by the diagram, the effect is not identified among rows chosen by {name}, which is {what}"
+
     def _judge_all(
         self, found: Verdict, estimand: Estimand, cause: str, line: Factor, is_total: bool, moves_past: bool
     ) -> None:
@@ -113,7 +122,7 @@ class DiagramCheck:
             reasons.insert(0, f"the rows are chosen by {listing(in_order(choosing - held))}")
         weighing = self._weighing([line, *followed]) - held - choosing - {exposure, outcome}
         if not reasons and (reasons := obstacles(self.diagram, estimand, held | choosing | weighing)):
-            reasons.insert(0, f"the rows count by a spread that depends on {listing(in_order(weighing))}")
+            reasons.insert(0, f"the rows count by a spread or weight that depends on {listing(in_order(weighing))}")
         if reasons:
             sets = [listing(names, 12) or "nothing" for names in adjustment_sets(self.diagram, estimand)[:3]]
             advice = "; or for ".join(sets)
@@ -215,7 +224,8 @@ class DiagramCheck:
 
     def _weighing(self, lines: Sequence[Factor]) -> set[str]:
         """What a line reads beside its mean decides how much each row counts. That too can only open a path."""
-        roots = (Predictors(self.model, line.arguments, per_level=True).roots for line in lines)
+        read = ([*line.arguments, *filter(None, [line.weight])] for line in lines)
+        roots = (Predictors(self.model, each, per_level=True).roots for each in read)
         return self._variables_in(root for own in roots for root in own) - self._outcomes(lines)
 
     def _variables_in(self, roots: Iterable[Expr]) -> set[str]:
