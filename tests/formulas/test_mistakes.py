@@ -48,6 +48,7 @@ CALLS = [
     ("brm(y ~ (1 | g) + (x | g))", "'Intercept' varies by g twice", "x | g"),
     ("brm(y ~ (1 | gr(g, cov = K)))", "no matrix 'K'", "K"),
     ("brm(y ~ mo(a))", "ordered factor or whole numbers", "a"),
+    *((f"brm(y ~ {term})", "takes one column", "M") for term in ("me(M, 1)", "mo(M)", "mi(M)")),
     ("brm(y ~ mi(gappy))", "nothing says how to impute", "mi(gappy)"),
     ("brm(y ~ I(mo(o)^2))", "inside another call", "mo(o)"),
     ("brm(y ~ cs(x))", "for an ordinal outcome", "cs(x)"),

@@ -41,6 +41,9 @@ class Unknowns:
         if not (isinstance(node, Call) and is_call(node, *UNKNOWNS)):
             return self.draft.frame.variable(node)
         inner = self.draft.frame.variable(needed(self._given(node), "x", node))
+        if inner.values.ndim > 1:
+            message = f"{node.function.name}() takes one column, and this is a matrix"
+            raise SpecError(message, inner.node.span, "give each column a term of its own.")
         stand_in = Variable(node, label(node), np.nan_to_num(inner.values, nan=float(np.nanmean(inner.values))))
         self._calls[stand_in.code] = node
         return stand_in
