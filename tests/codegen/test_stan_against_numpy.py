@@ -103,6 +103,14 @@ def test_nor_for_categories_or_joint_outcomes():
         assert "for (" not in stan_program(problem(SHAPED[name][1], SHAPED_DATA).bound).code
 
 
+@pytest.mark.parametrize("categories", [2, 100])
+@pytest.mark.parametrize("rows", [[0], [0, 1, 2]], ids=len)
+def test_adjacent_categories_take_odds_past_what_exp_can_hold(categories, rows):
+    spec = f"y ~ dacat(b + x, cut); vector[{categories - 1}]:cut ~ dnorm(0, 1); b ~ dnorm(0, 1)"
+    data = {"y": np.array([categories, 1, 2])[rows], "x": np.array([1000.0, -1000, 9])[rows]}
+    assert_agrees(problem(spec, data).bound, gradient_tolerance=CDF_GRADIENTS)
+
+
 def test_a_truncated_vector_keeps_its_normaliser():
     """The embedded engine drops that of `T[0, ]` when the vector is a parameter and the arguments are scalars."""
     bound = problem("u ~ dnorm(t[g], 1); t[g] ~ dnorm(m, s) & T[0, ]; m ~ dnorm(0, 1); s ~ dexp(1)", SHAPED_DATA).bound

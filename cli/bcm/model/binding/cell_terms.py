@@ -7,6 +7,7 @@ from bcm.model.binding.bound import Bound
 from bcm.model.checker.formula import formula, stan_arguments
 from bcm.model.distributions.continuous import CUSTOM
 from bcm.model.functions.densities import density_of_cells
+from bcm.model.functions.matrices import LOG_OF_SUM
 from bcm.model.graph.building import computed, picked, spread
 from bcm.model.graph.expressions import Apply, Expr, Gather
 from bcm.model.graph.nodes import Factor
@@ -60,7 +61,10 @@ def cutpoint_steps(bound: Bound, line: Factor) -> Expr:
 
 
 def _of_categories(bound: Bound, line: Factor) -> dict[str, Expr]:
-    """`below` and `above` are the cutpoints around each cell, and `gaps` all of them, each less `phi`."""
+    """`below` and `above` are the cutpoints around each cell, and `gaps` all of them, each less `phi`.
+
+    `log_odds_past_first` is of all later categories against the first, if each gap is the log odds of two neighbours.
+    """
     (phi, cutpoints), dims, name = line.arguments, line.dims, line.shown
     if len(dims) > 1:
         message = f"{line.distribution.name} takes one column of answers, and '{name}' is a matrix"
@@ -78,12 +82,15 @@ def _of_categories(bound: Bound, line: Factor) -> dict[str, Expr]:
         beyond = computed(line, f"{name}_none_{label}", dims, end * (inside != position), "vast where there is none")
         return formula("cutpoint - phi + beyond", cutpoint=cutpoint, phi=phi, beyond=beyond)
 
+    gaps = formula("a - b", a=spread(cutpoints, wide), b=spread(phi, wide) if phi.dims else phi)
+    running = computed(line, "running", (along, along), np.tri(count).T, "makes running totals")
+    log_odds = formula("-(gaps %*% running)", gaps=gaps, running=running)
     return {
         "below": side("below", y - 1, -_FAR),
         "above": side("above", y, _FAR),
-        "gaps": formula("a - b", a=spread(cutpoints, wide), b=spread(phi, wide) if phi.dims else phi),
+        "gaps": gaps,
         "stops": computed(line, f"{name}_stops", wide, 1.0 * (y[..., None] == steps), "1 at the answer's own step"),
         "passes": computed(line, f"{name}_passes", wide, 1.0 * (y[..., None] > steps), "1 at each earlier step"),
         "ones": computed(line, "ones", (along,), np.ones(count)),
-        "running": computed(line, "running", (along, along), np.tri(count).T, "makes running totals"),
+        "log_odds_past_first": Apply(line.span, dims, LOG_OF_SUM, operands=(log_odds,)),
     }

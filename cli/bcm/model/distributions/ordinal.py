@@ -192,7 +192,7 @@ ORDINAL = (
         _THRESHOLDS,
         lambda y, *values: chosen(_adjacent_log_chances(*values), y),
         lambda rng, shape, *values: draw_category(rng, shape, np.exp(_adjacent_log_chances(*values))),
-        "-((passes * gaps) %*% ones) - log1p(exp(-(gaps %*% running)) %*% ones)",
+        "-((passes * gaps) %*% ones) - log_sum_exp(0, log_odds_past_first)",
         "`P(y = k + 1) / P(y = k) = exp(phi - thresholds[k])`",
     ),
 )

@@ -7,7 +7,7 @@ from bcm.model.functions.arithmetic import running_total
 from bcm.model.functions.record import Function
 from bcm.numerics.arrays import Array
 from bcm.numerics.linear_algebra import cholesky, diagonal, multiply, solve_lower, times_own_transpose
-from bcm.numerics.special import log_softmax
+from bcm.numerics.special import log_softmax, log_sum_exp
 
 _VECTOR = Argument("x", core="n")
 _MATRIX = Argument("matrix", core="mn")
@@ -33,6 +33,9 @@ SCALE_COLUMNS = Function("diag_post_multiply", (_MATRIX, _VECTOR), "", np.multip
 ADD_DIAGONAL = Function("add_diag", (_SQUARE, _VECTOR), "", _add_diagonal, "add_diag")
 DIAGONAL = Function("diagonal", (_SQUARE,), "", diagonal, "diagonal")
 SOLVE_LOWER = Function("mdivide_left_tri_low", (_SQUARE, _VECTOR), "", solve_lower, "mdivide_left_tri_low")
+LOG_OF_SUM = Function(
+    "log_sum_exp", (_VECTOR,), "", lambda x: log_sum_exp(x, axis=-2), "log_sum_exp", stan_by_row="log_sum_exp_by_row"
+)
 
 MATRIX_PRODUCT = Function(
     "%*%",

@@ -7,6 +7,7 @@ import numpy as np
 
 from bcm.model.arguments import CATEGORY, Argument
 from bcm.model.checker.formula import formula
+from bcm.model.functions.matrices import LOG_OF_SUM
 from bcm.model.functions.record import Function
 from bcm.model.graph.building import computed
 from bcm.model.graph.expressions import Apply, Dims, Expr, Literal, Stack
@@ -14,7 +15,6 @@ from bcm.model.graph.nodes import Factor
 from bcm.model.hidden.cell_densities import Piece
 from bcm.model.hidden.fixing import Workings, unspread
 from bcm.numerics.arrays import Array
-from bcm.numerics.special import log_sum_exp
 
 _NEVER = -1e300
 """The log of 0, as a number that Stan's data can hold."""
@@ -33,7 +33,6 @@ _GROUP_SUMS = Function(
     "group_sums",
     core="g",
 )
-_LOG_OF_SUM = Function("log_sum_exp", (Argument("x", core="k"),), "", lambda x: log_sum_exp(x, axis=0), "log_sum_exp")
 
 
 def by_unit(draft: Workings, prior: Factor, pieces: Iterable[Piece]) -> Expr:
@@ -78,7 +77,7 @@ def log_of_sum(draft: Workings, prior: Factor, terms: Sequence[Expr]) -> Expr:
 
 
 def log_of_elements(vector: Expr) -> Expr:
-    return Apply(vector.span, (), _LOG_OF_SUM, operands=(vector,))
+    return Apply(vector.span, (), LOG_OF_SUM, operands=(vector,))
 
 
 def _plus(first: Expr, second: Expr) -> Expr:
