@@ -235,7 +235,7 @@ def test_levels_without_rows_keep_their_prior():
 
 @pytest.mark.parametrize("method", ["laplace", "sample"])
 def test_missing_outcomes_are_drawn_from_their_line(method):
-    data = grouped("counts", 30, 4, 1)
+    data = grouped("counts", 60, 4, 1)
     data["y"] = np.where(data["row"] == 5, np.nan, data["y"])
     found = fit(ONE_INDEX.format(LINES["counts"]), data, method=method)
     assert found.is_nested or "sweep" in found.sampler
