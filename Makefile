@@ -21,7 +21,7 @@ test: bytecode cmdstan
 	$(BIN)/pytest -n auto -m "not slow"
 
 test-all: bytecode cmdstan
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 # The readers, with each dependency at the lowest version that pyproject.toml allows.
 test-lowest: $(READY)
