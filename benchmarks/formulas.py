@@ -9,6 +9,8 @@ from benchmarks.multilevel import reference_models
 from benchmarks.workloads import WORKLOADS
 
 GOAL = 1.2
+_CLOSE_CALL = 1.1
+"""Three runs can be a fifth off, so a ratio above this is taken again with more."""
 _TEN = "y ~ " + " + ".join(f"x{k}" for k in range(1, 11))
 _FORMULAS = {
     "linear": (_TEN, "gaussian"),
@@ -51,6 +53,9 @@ def checks(folder: Path) -> Iterator[Check]:
 def _ratio(title: str, formula: list[str], spec: str | Path, data: Path, folder: Path) -> Check:
     shared = ["--data", str(data), "--method", "sample"]
     models = {"formula": formula, "by hand": [str(spec)]}
-    times = alternate({key: f"{BCM} fit {shlex.join(words + shared)}" for key, words in models.items()}, folder, 3)
-    ours, theirs = (usage.seconds for usage in times.values())
+    commands = {key: f"{BCM} fit {shlex.join(words + shared)}" for key, words in models.items()}
+    for rounds in (3, 15):
+        ours, theirs = (usage.seconds for usage in alternate(commands, folder, rounds).values())
+        if ours / theirs < _CLOSE_CALL:
+            break
     return Check(f"{title}: formula / by hand", ours / theirs, GOAL, detail=f"{ours:.3g} s and {theirs:.3g} s")
